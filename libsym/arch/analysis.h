@@ -1,0 +1,17 @@
+/* Reading machine code with capstone, where nothing describes it. Thread-safe, and slow: callers
+ * cache the results. */
+#ifndef ARCH_ANALYSIS_H
+#define ARCH_ANALYSIS_H
+
+#include <libsym/plugin.h>
+#include <stdbool.h>
+
+/* The rule at `pc`, an instruction's first byte. SYM_ENOENT if the code doesn't show it. */
+int analyse_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule);
+
+#define MAX_CALL_LENGTH 8
+
+/* Whether the bytes, up to MAX_CALL_LENGTH of them, end in a call. */
+bool ends_in_call(uint32_t arch, const uint8_t *bytes, size_t length);
+
+#endif

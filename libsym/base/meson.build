@@ -1,0 +1,1 @@
+core_sources += files('errors.c', 'files.c', 'languages.c', 'objects.c')

@@ -1,0 +1,64 @@
+/* The context, a process with its runtimes, and one walk: the three handles that plugins see. */
+#ifndef HOST_CONTEXT_H
+#define HOST_CONTEXT_H
+
+#include "host/functions.h"
+#include "process/space.h"
+
+#define MAX_PLUGINS 16
+
+struct plugin {
+    struct sym_plugin hooks;
+    void *state;
+    void *library; /* from dlopen, or NULL */
+};
+
+struct sym_context {
+    struct sym_host host;
+    struct logger logger;
+    uint32_t flags;
+    struct objects objects;
+    struct module_store *modules;
+    struct functions functions;
+    SYM_VECTOR(char *) settings;
+    struct plugin plugins[MAX_PLUGINS];
+    size_t plugin_count;
+
+    pthread_mutex_t lock;   /* guards the rest */
+    struct sym_map probed;  /* a module's number to 1 | (the plugins that want it) << 1 */
+    struct sym_map pinned;  /* modules that sym_object_open() keeps, by number */
+    sym_process *processes; /* a list */
+};
+
+struct runtime {
+    const struct plugin *plugin;
+    void *state;
+    bool attached;
+    uint64_t retry_ns;
+    struct sym_mapped_module module;
+};
+
+struct sym_process {
+    sym_context *context;
+    sym_process *next, **link;
+    struct space space;
+    SYM_VECTOR(struct runtime) runtimes;
+    uint64_t modules_seen, generation_seen;
+    struct rule_cache *rule_cache; /* the unwinder's */
+};
+
+/* One unwinding. What a plugin emits goes to `stack->locations`, or with `interpreting` to
+ * `stack->interpreted`. */
+struct sym_walk {
+    sym_context *context;
+    sym_process *process;            /* NULL for a lone kernel address */
+    const struct sym_sample *sample; /* never NULL */
+    sym_stack *stack;
+    bool interpreting;
+    uint32_t flags; /* added to all that is emitted */
+    int error;      /* SYM_ENOMEM, once it happened */
+    /* Set by the unwinder, for the host's service of that name; may be NULL. */
+    void (*recover_registers)(sym_walk *walk, struct sym_registers *registers);
+};
+
+#endif

@@ -1,0 +1,35 @@
+/* What the unwinder asks of the host. */
+#ifndef HOST_WALK_H
+#define HOST_WALK_H
+
+#include "host/context.h"
+
+/* The most frames that one stack holds before its gap. */
+#define MAX_FRAMES 65536
+
+/* Empties the stack, attaches the runtimes that are due, and lays the sample's windows over the
+ * process's memory. `process` may be NULL. walk_end() returns the walk's error. */
+void walk_begin(sym_walk *walk, sym_context *context, sym_process *process,
+                const struct sym_sample *sample, sym_stack *stack);
+int walk_end(sym_walk *walk);
+
+/* As the host's `emit`. SYM_ELIMIT past MAX_FRAMES, though there is always room for a gap. */
+int walk_emit(sym_walk *walk, struct sym_location location, uint64_t anchor);
+
+/* Each emits at least one location. `kind` is an enum sym_address_kind. */
+void walk_kernel_address(sym_walk *walk, uint64_t address, uint32_t kind);
+/* An absolute address: in a module, else as a runtime or the perf map knows it, else unnamed. */
+void walk_user_address(sym_walk *walk, uint64_t address, uint32_t kind);
+
+/* Offers a frame outside every module to the runtimes, and returns an enum sym_step_result. If none
+ * wants it, emits it as the perf map knows it or else unnamed, and returns SYM_STEP_ANALYSE. So it
+ * always emits, and never returns SYM_STEP_NOT_MINE. */
+int walk_step_generated(sym_walk *walk, struct sym_step *step);
+
+/* Whether any runtime has `walk`, and so whether `stack->native` is needed. */
+bool walk_has_interpreter(const sym_walk *walk);
+/* Fills `stack->interpreted` from runtime `index`, which reads `stack->native`. False if that
+ * runtime is no interpreter. */
+bool walk_interpreter(sym_walk *walk, size_t index);
+
+#endif

@@ -1,0 +1,39 @@
+/* The record that capture.bpf.h makes of one sample, and sym_capture_decode() reads:
+ *
+ *   struct sym_record
+ *   __u64 kernel_chain[kernel_count]
+ *   window_count times: struct sym_record_window, then its bytes, padded to a multiple of 8
+ *
+ * The stack's windows come first.
+ */
+#ifndef LIBSYM_RECORD_H
+#define LIBSYM_RECORD_H
+
+#include <linux/types.h>
+
+#define SYM_RECORD_FORMAT 1
+
+/* These equal the sample flags of the same names. */
+#define SYM_RECORD_PLAN_RAN (1U << 2)
+#define SYM_RECORD_PLAN_TRUNCATED (1U << 3)
+
+struct sym_record {
+    __u32 format; /* SYM_RECORD_FORMAT */
+    __u32 length; /* of the whole record */
+    __u32 pid, tid;
+    __u32 flags;
+    __u16 kernel_count, window_count;
+    __u64 time_ns;
+    __u64 thread_pointer;
+    __u64 known; /* with `registers`, as struct sym_registers */
+    __u64 registers[33];
+    __u64 user[4]; /* the sampler's own */
+};
+
+struct sym_record_window {
+    __u64 address;
+    __u32 length;
+    __u32 reserved;
+};
+
+#endif

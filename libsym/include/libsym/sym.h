@@ -1,0 +1,465 @@
+/* libsym: one stack of named frames from a sample of any Linux thread.
+ *
+ * A profiler captures a sample, unwinds it promptly into locations, and resolves those into frames
+ * whenever and wherever it likes.
+ *
+ * Conventions:
+ *  - A function returns 0 or a negative SYM_E code, unless it says otherwise.
+ *  - A struct that begins with `size` may grow. Zero it, set `size` to its sizeof, and leave at
+ *    zero what you don't need. A non-zero field that the library doesn't know is refused.
+ *  - The library copies what it keeps. Strings that it returns are UTF-8 only if the target's were,
+ *    and stay valid until sym_context_trim() or sym_context_destroy().
+ *  - A context may be shared between threads. A process or a stack belongs to one thread at a time.
+ */
+#ifndef LIBSYM_SYM_H
+#define LIBSYM_SYM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SYM_API __attribute__((visibility("default")))
+
+typedef struct sym_context sym_context; /* caches and plugins */
+typedef struct sym_process sym_process; /* one address space, from exec to exit */
+typedef struct sym_stack sym_stack;     /* a reusable buffer of locations and frames */
+struct sym_plugin;                      /* plugin.h */
+struct sym_plan;                        /* plan.h */
+
+/* ---- Errors and reasons ---------------------------------------------------------------------- */
+
+enum sym_error {
+    SYM_ENOMEM = -1,
+    SYM_EINVAL = -2,
+    SYM_ENOENT = -3, /* no such file, symbol or plan */
+    SYM_ESRCH = -4,  /* no such process or thread */
+    SYM_EPERM = -5,
+    SYM_EIO = -6,
+    SYM_EFORMAT = -7,    /* not the format that was expected */
+    SYM_ETRUNCATED = -8, /* the right format, cut short */
+    SYM_EMISMATCH = -9,  /* a file is not the one that was asked for */
+    SYM_EFAULT = -10,    /* the target's memory can't be read there */
+    SYM_EAGAIN = -11,    /* not ready yet */
+    SYM_EUNSUPPORTED = -12,
+    SYM_ELIMIT = -13,
+};
+
+/* Why a stack has a gap, or a frame has no name. */
+enum sym_reason {
+    SYM_REASON_NONE,
+    SYM_REASON_NO_SYMBOL,
+    SYM_REASON_NO_MAPPING,
+    SYM_REASON_NO_FILE,
+    SYM_REASON_BAD_FILE,
+    SYM_REASON_BUILD_ID_MISMATCH,
+    SYM_REASON_DEBUG_FILE_MISMATCH, /* may stand beside a name that the binary itself gave */
+    SYM_REASON_UNKNOWN_CODE,        /* generated code that no runtime or perf map names */
+    SYM_REASON_KALLSYMS_RESTRICTED,
+    SYM_REASON_NO_KERNEL_SYMBOLS,
+    SYM_REASON_EVICTED,
+    SYM_REASON_NO_UNWIND_INFO,
+    SYM_REASON_BAD_FRAME,
+    SYM_REASON_MISSING_REGISTER,
+    SYM_REASON_STACK_COPY_EXHAUSTED,
+    SYM_REASON_MEMORY_UNREADABLE,
+    SYM_REASON_TOO_DEEP,
+    SYM_REASON_NOT_CAPTURED,      /* the sample holds none of the runtime's frames */
+    SYM_REASON_CAPTURE_TRUNCATED, /* it holds only the innermost */
+    SYM_REASON_UNANCHORED,        /* the order of interpreted and native frames isn't known */
+    SYM_REASON_UNSUPPORTED_RUNTIME,
+    SYM_REASON_RUNTIME_NOT_READY,
+    SYM_REASON_INCONSISTENT_RUNTIME, /* caught in the middle of an update, or corrupt */
+    SYM_REASON_BAD_METADATA,
+    SYM_REASON_CODE_UNLOADED,
+    SYM_REASON_FROZEN_FRAMES,
+    SYM_REASON_COUNT_ /* grows */
+};
+
+/* These return static strings, also for a value that they don't know. */
+SYM_API const char *sym_version(void);
+SYM_API const char *sym_strerror(int error);
+SYM_API const char *sym_reason_name(uint32_t reason);   /* "stack-copy-exhausted" */
+SYM_API const char *sym_reason_remedy(uint32_t reason); /* one sentence, for a person */
+SYM_API const char *sym_kind_name(uint32_t kind);       /* "interpreted" */
+
+/* A language's colour as 0xRRGGBB. Every name has one. */
+SYM_API uint32_t sym_language_color(const char *language);
+
+/* ---- Context --------------------------------------------------------------------------------- */
+
+enum sym_log_level { SYM_LOG_WARNING = 1, SYM_LOG_INFO, SYM_LOG_DEBUG };
+
+enum sym_file_kind { SYM_FILE_BINARY = 1, SYM_FILE_DEBUG };
+
+struct sym_file_request {
+    size_t size;
+    const char *path;     /* as the target knows the binary; may be NULL */
+    const char *build_id; /* lower-case hexadecimal; may be NULL */
+    uint32_t kind;        /* enum sym_file_kind */
+    uint32_t reserved;
+};
+
+enum sym_context_flags {
+    SYM_CONTEXT_NO_PLUGINS = 1 << 0,    /* don't load the installed plugins */
+    SYM_CONTEXT_NO_DEMANGLE = 1 << 1,   /* `function` is the linker's name */
+    SYM_CONTEXT_NO_DEBUG_INFO = 1 << 2, /* symbol tables only: no lines, no inlined calls */
+};
+
+struct sym_context_options {
+    size_t size;
+    uint32_t flags;
+    uint32_t max_open_files; /* descriptors kept for modules; the default is 256 */
+    /* Searched before /usr/lib/debug. Ends with NULL. */
+    const char *const *debug_dirs;
+    /* "plugin.key=value" strings, which each plugin's page lists. Ends with NULL. */
+    const char *const *settings;
+    /* Asked for a file that the library could not find. Returns a descriptor, which the library
+     * checks against the build ID and closes, or a negative number. */
+    int (*find_file)(void *user, const struct sym_file_request *request);
+    /* The message may quote a target's text. Both callbacks run on the calling thread, and must not
+     * call the library. */
+    void (*log)(void *user, int level, const char *message);
+    void *user;
+};
+
+struct sym_stats {
+    size_t size;
+    uint64_t bytes;     /* held in tables, and what sym_context_trim() budgets */
+    uint64_t modules;   /* distinct ELF files */
+    uint64_t functions; /* distinct runtime functions */
+    uint64_t open_files;
+    uint64_t units_indexed;
+};
+
+/* `options` may be NULL. Destroy a context's processes before the context. */
+SYM_API int sym_context_create(const struct sym_context_options *options, sym_context **context);
+SYM_API void sym_context_destroy(sym_context *context);
+
+/* Add plugins before the first process. A plugin that is linked in must outlive the context. */
+SYM_API int sym_context_load_plugin(sym_context *context, const char *path);
+SYM_API int sym_context_add_plugin(sym_context *context, const struct sym_plugin *plugin);
+
+SYM_API int sym_context_stats(sym_context *context, struct sym_stats *stats);
+
+/* Evicts down to `budget` bytes. No other thread may use the context or its processes meanwhile.
+ * Earlier strings become invalid. An earlier location resolves as before or, if its object went, to
+ * SYM_REASON_EVICTED: object numbers are never reused. */
+SYM_API void sym_context_trim(sym_context *context, uint64_t budget);
+
+/* ---- Locations and frames -------------------------------------------------------------------- */
+
+enum sym_frame_kind {
+    SYM_KIND_NATIVE,
+    SYM_KIND_KERNEL,
+    SYM_KIND_INTERPRETED,
+    SYM_KIND_JIT, /* compiled managed code, ahead of time too */
+    SYM_KIND_STUB,
+    SYM_KIND_GAP,
+};
+
+enum sym_flags {
+    /* Of locations, and of the frames that they give. */
+    SYM_INLINED = 1 << 0,
+    SYM_INTERNAL = 1 << 1, /* runtime machinery, which views fold by default */
+    SYM_LATE = 1 << 2,     /* read after the thread ran on, so perhaps not what was sampled */
+    SYM_GUESSED = 1 << 3,  /* found by a heuristic */
+    SYM_FRAME_FLAGS = 0xff,
+
+    /* Of locations only: how to read `value`. With none, it is an exact address. */
+    SYM_LOCATION_RETURN = 1 << 8,  /* a return address: the call is just before it */
+    SYM_LOCATION_LINE = 1 << 9,    /* a line of a runtime function; 0 if unknown */
+    SYM_LOCATION_OFFSET = 1 << 10, /* an offset in the module's file */
+    SYM_LOCATION_GAP = 1 << 11,    /* an enum sym_reason; there is no object */
+    SYM_LOCATION_KERNEL = 1 << 12, /* the module is kernel code */
+};
+
+/* An object is an ELF module or a runtime function, numbered within its context. In a module,
+ * `value` is an ELF address. With object 0, it is an absolute address that nothing maps. */
+struct sym_location {
+    uint64_t value;
+    uint32_t object;
+    uint32_t flags;
+};
+
+struct sym_frame {
+    size_t size;
+    const char *function; /* as its programmer wrote it; if NULL, `reason` says why */
+    const char *raw;      /* the linker's or runtime's name, or NULL if it is the same */
+    const char *file;     /* or NULL */
+    const char *module;   /* or NULL */
+    const char *build_id; /* lower-case hexadecimal, or NULL */
+    const char *language; /* NULL only for a gap */
+    uint64_t address;     /* the location's address; 0 if it has none */
+    uint32_t line;        /* 0 if unknown */
+    uint32_t color;       /* 0xRRGGBB */
+    uint32_t location;    /* the index of the location that gave this frame */
+    uint16_t reason;      /* enum sym_reason */
+    uint8_t kind;         /* enum sym_frame_kind */
+    uint8_t flags;        /* enum sym_flags */
+};
+
+enum sym_thread_flags {
+    SYM_THREAD_HOLDS_LOCK = 1 << 0, /* its interpreter's global lock (the GIL) */
+    SYM_THREAD_TASK = 1 << 1,       /* a suspended async task, not a thread */
+};
+
+SYM_API int sym_stack_create(sym_stack **stack);
+SYM_API void sym_stack_destroy(sym_stack *stack);
+
+/* What the last sym_unwind() or sym_locate() gave, leaf first. Valid until the next of them. */
+SYM_API const struct sym_location *sym_stack_locations(const sym_stack *stack, size_t *count);
+SYM_API uint32_t sym_stack_thread_flags(const sym_stack *stack);
+/* The runtime's name for the thread, if the walk came across it; else NULL. */
+SYM_API const char *sym_stack_thread_name(const sym_stack *stack);
+
+/* What the last sym_resolve() gave: leaf first, and the innermost inlined call first. A frame is
+ * valid until the next sym_resolve() on this stack; past the end it is NULL. */
+SYM_API size_t sym_stack_frame_count(const sym_stack *stack);
+SYM_API const struct sym_frame *sym_stack_frame(const sym_stack *stack, size_t index);
+
+/* Gives each location one frame or more. `locations` may be the stack's own. */
+SYM_API int sym_resolve(sym_context *context, const struct sym_location *locations, size_t count,
+                        sym_stack *stack);
+
+/* ---- Processes ------------------------------------------------------------------------------- */
+
+enum sym_arch { SYM_ARCH_HOST, SYM_ARCH_X86_64, SYM_ARCH_ARM64, SYM_ARCH_OTHER };
+
+enum sym_process_flags {
+    /* The process isn't running here. /proc is never read, and `pid` only finds its perf map. */
+    SYM_PROCESS_OFFLINE = 1 << 0,
+    /* The caller reports mappings with sym_process_map(). They are read from /proc only by
+     * sym_process_refresh(), and it is no error if the process has already gone. */
+    SYM_PROCESS_EVENTS = 1 << 1,
+};
+
+struct sym_process_options {
+    size_t size;
+    int32_t pid;
+    uint32_t flags;
+    uint32_t arch; /* enum sym_arch; SYM_ARCH_OTHER takes ready call chains only */
+    uint32_t reserved;
+    const char *root;     /* paths are resolved inside it; the default is the process's own */
+    const char *perf_map; /* a perf map or jitdump, in place of the process's own */
+    /* In place of /proc/<pid>/mem. Returns how many of the first bytes it could read. */
+    size_t (*read)(void *user, uint64_t address, void *buffer, size_t length);
+    void *user;
+};
+
+enum sym_mapping_flags {
+    SYM_MAPPING_EXECUTABLE = 1 << 0,
+    SYM_MAPPING_WRITABLE = 1 << 1,
+    SYM_MAPPING_REMOVED = 1 << 2, /* munmap */
+};
+
+struct sym_mapping {
+    size_t size;
+    uint64_t start, end, offset;
+    uint64_t time_ns;       /* on the samples' clock; 0 for "from the beginning" */
+    uint64_t device, inode; /* as in struct stat; 0 if unknown */
+    const char *path;       /* as the target knows it; NULL for anonymous memory */
+    const char *build_id;   /* hexadecimal, or NULL. A file with another one is never used. */
+    uint32_t flags;
+    uint32_t reserved;
+};
+
+enum sym_runtime_state { SYM_RUNTIME_READY, SYM_RUNTIME_STARTING, SYM_RUNTIME_UNSUPPORTED };
+
+struct sym_runtime {
+    size_t size;
+    const char *name;    /* the plugin's */
+    const char *version; /* or NULL */
+    const char *module;
+    const char *remedy; /* or NULL */
+    uint32_t state;     /* enum sym_runtime_state */
+    uint32_t reserved;
+};
+
+struct sym_thread {
+    size_t size;
+    int32_t tid; /* in the caller's PID namespace; 0 for a task */
+    uint32_t flags;
+    const char *name;                     /* the runtime's if it has one, else the kernel's */
+    const char *awaited_by;               /* the task that awaits this one, or NULL */
+    const struct sym_location *locations; /* a task's chain of awaits, innermost first */
+    size_t location_count;
+};
+
+enum sym_module_flags {
+    SYM_MODULE_SYMBOLS = 1 << 0, /* a full symbol table, not only the exported names */
+    SYM_MODULE_LINES = 1 << 1,
+    SYM_MODULE_UNWIND = 1 << 2,
+    SYM_MODULE_MANAGED = 1 << 3, /* a runtime's unit of code, such as an assembly */
+};
+
+struct sym_module {
+    size_t size;
+    const char *path;
+    const char *name;     /* managed only */
+    const char *version;  /* managed only */
+    const char *build_id; /* or NULL */
+    uint32_t flags;
+    uint32_t reason; /* what is wrong with its file or debug file, if anything */
+};
+
+/* A handle serves one address space: after exec, or when a PID is reused, make a new one. */
+SYM_API int sym_process_create(sym_context *context, const struct sym_process_options *options,
+                               sym_process **process);
+/* The child starts with its parent's mappings, and lives on without the parent. */
+SYM_API int sym_process_fork(sym_process *parent, int32_t pid, sym_process **child);
+SYM_API void sym_process_destroy(sym_process *process);
+
+/* A later mapping replaces what it overlaps, for samples from its time on. */
+SYM_API int sym_process_map(sym_process *process, const struct sym_mapping *mapping);
+/* Reports every line of text in the format of /proc/<pid>/maps. SYM_EFORMAT if none is. */
+SYM_API int sym_process_map_text(sym_process *process, const char *text, size_t length);
+/* Reads /proc again. SYM_ESRCH once the address space has gone; the handle keeps what it knew. */
+SYM_API int sym_process_refresh(sym_process *process);
+
+/* These call `visit` for each item, which is valid during the call. A non-zero result ends the
+ * listing and is returned. `visit` may resolve, but must not use the process. */
+SYM_API int sym_process_runtimes(sym_process *process,
+                                 int (*visit)(void *user, const struct sym_runtime *), void *user);
+SYM_API int sym_process_modules(sym_process *process,
+                                int (*visit)(void *user, const struct sym_module *), void *user);
+/* With SYM_THREAD_TASK in `flags`, suspended tasks follow the threads. */
+SYM_API int sym_process_threads(sym_process *process, uint32_t flags,
+                                int (*visit)(void *user, const struct sym_thread *), void *user);
+
+/* What an eBPF sampler must copy, besides the stack, for this process's interpreter. SYM_ENOENT if
+ * nothing; SYM_EAGAIN if a runtime is still starting. Ask again after new executable mappings. */
+SYM_API int sym_process_capture_plan(sym_process *process, struct sym_plan *plan, size_t size);
+
+/* ---- Samples --------------------------------------------------------------------------------- */
+
+/* Registers have their DWARF numbers. The instruction pointer has one slot on every machine. */
+enum sym_register {
+    SYM_X86_RAX = 0,
+    SYM_X86_RDX,
+    SYM_X86_RCX,
+    SYM_X86_RBX,
+    SYM_X86_RSI,
+    SYM_X86_RDI,
+    SYM_X86_RBP,
+    SYM_X86_RSP,
+    SYM_X86_R8, /* and so on to r15 */
+    SYM_ARM64_FP = 29,
+    SYM_ARM64_LR,
+    SYM_ARM64_SP,
+    SYM_REGISTER_PC = 32,
+    SYM_REGISTER_COUNT
+};
+
+struct sym_registers {
+    uint64_t known; /* bit N says that value[N] is */
+    uint64_t value[SYM_REGISTER_COUNT];
+};
+
+/* The target's memory as it was at the sample. */
+struct sym_window {
+    uint64_t address;
+    uint64_t length;
+    const void *bytes;
+};
+
+enum sym_sample_flags {
+    /* The thread has not run since, so its memory is as good as a window. */
+    SYM_SAMPLE_STOPPED = 1 << 0,
+    /* An interpreter's frames that the windows lack become a gap, instead of being read late. */
+    SYM_SAMPLE_NO_LATE_READS = 1 << 1,
+    SYM_SAMPLE_PLAN_RAN = 1 << 2,       /* the windows include the capture plan's */
+    SYM_SAMPLE_PLAN_TRUNCATED = 1 << 3, /* which hit a limit */
+};
+
+/* Give registers and windows, or a ready `user_chain`. In a chain, leaf first, the first address is
+ * exact and the others are return addresses. */
+struct sym_sample {
+    size_t size;
+    int32_t tid; /* in the caller's PID namespace */
+    uint32_t flags;
+    uint64_t time_ns;        /* CLOCK_MONOTONIC for a live process; 0 for "now" */
+    uint64_t thread_pointer; /* fs base or TPIDR_EL0; 0 if unknown */
+    uint64_t pac_mask;       /* arm64: the bits of a code pointer that hold a signature, if known */
+    struct sym_registers registers;   /* of user mode */
+    const struct sym_window *windows; /* the stack copy first */
+    size_t window_count;
+    const uint64_t *kernel_chain;
+    size_t kernel_count;
+    const uint64_t *user_chain;
+    size_t user_count;
+};
+
+/* Fills `sample` from a thread that the caller has stopped with ptrace, and may then resume. Set
+ * `sample->size` first. The windows belong to the process, until its next capture. */
+SYM_API int sym_capture(sym_process *process, int32_t tid, struct sym_sample *sample);
+
+/* Fills `sample` from a record that capture.bpf.h made. The sample points into `record`, which must
+ * be aligned to 8 bytes, and into the process, until its next capture. */
+SYM_API int sym_capture_decode(sym_process *process, const void *record, size_t length,
+                               struct sym_sample *sample);
+
+/* Replaces the stack's locations. A stack that breaks is no error: it holds a gap. Runtimes reuse
+ * their code, so call this promptly. */
+SYM_API int sym_unwind(sym_process *process, const struct sym_sample *sample, sym_stack *stack);
+
+/* ---- Single addresses and objects ------------------------------------------------------------ */
+
+enum sym_address_space {
+    SYM_SPACE_ABSOLUTE, /* in the process */
+    SYM_SPACE_ELF,      /* in `object`, as its symbol table counts */
+    SYM_SPACE_FILE,     /* an offset in the file of `object` */
+    SYM_SPACE_KERNEL,
+};
+
+enum sym_address_kind {
+    SYM_ADDRESS_EXACT,
+    SYM_ADDRESS_RETURN,   /* follows a call */
+    SYM_ADDRESS_ADJUSTED, /* a return address that was already moved back into its call */
+};
+
+struct sym_address {
+    size_t size;
+    uint64_t value;
+    uint64_t time_ns;
+    const char *symbol; /* SYM_SPACE_ELF and _KERNEL: if set, `value` counts from this symbol */
+    uint32_t space;
+    uint32_t kind;
+    uint32_t object;
+    uint32_t reserved;
+};
+
+/* Replaces the stack's locations with those of one address: several, where a runtime inlined calls.
+ * `process` is needed for SYM_SPACE_ABSOLUTE only. SYM_ENOENT if `symbol` isn't found. */
+SYM_API int sym_locate(sym_context *context, sym_process *process,
+                       const struct sym_address *address, sym_stack *stack);
+
+/* A location for a name that another tool printed. It resolves to that name demangled, or as its
+ * runtime's plugin spells it, with the language that the spelling shows. */
+SYM_API int sym_locate_name(sym_context *context, const char *name, struct sym_location *location);
+
+struct sym_object_options {
+    size_t size;
+    const char *path;
+    const char *root;     /* `path` is resolved inside it */
+    const char *build_id; /* hexadecimal. A file with another one is never used. */
+};
+
+/* Opens an ELF file, which then stays in the context. If the file is missing or unusable, the error
+ * says why, and `object` is still set: it gives frames with no name and that reason. */
+SYM_API int sym_object_open(sym_context *context, const struct sym_object_options *options,
+                            uint32_t *object);
+
+/* Describes an object in bytes that any context, on any machine, can import; a location then needs
+ * only its new number. Sets `length`, and returns SYM_ELIMIT if that is over `capacity`. */
+SYM_API int sym_object_export(sym_context *context, uint32_t object, void *buffer, size_t capacity,
+                              size_t *length);
+SYM_API int sym_object_import(sym_context *context, const void *bytes, size_t length,
+                              uint32_t *object);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,117 @@
+/* ELF modules, shared by every process that maps the same file. Every function may be called from
+ * several threads at once, except the store's trim and destroy. */
+#ifndef MODULE_MODULE_H
+#define MODULE_MODULE_H
+
+#include "base/errors.h"
+#include "base/files.h"
+#include "base/languages.h"
+#include "base/objects.h"
+#include "base/stack.h"
+
+#include <libsym/kit/cursor.h>
+
+struct module_store;
+struct module; /* begins with a struct object */
+
+/* Copies what it needs of `options`. `objects` outlives the store. */
+int module_store_create(const struct sym_context_options *options, struct objects *objects,
+                        struct module_store **store);
+void module_store_destroy(struct module_store *store);
+/* Adds its share to `bytes`, `modules`, `open_files` and `units_indexed`. */
+void module_store_stats(struct module_store *store, struct sym_stats *stats);
+/* Drops modules that nothing refers to, then tables, the least recently used first. */
+void module_store_trim(struct module_store *store, uint64_t budget);
+
+struct module_source {
+    const char *path;       /* as the target knows it */
+    struct root *root;      /* where the path and its debug files are; the module takes a ref */
+    int fd;                 /* the file itself, which the store takes over; or -1 to go by `path` */
+    const char *build_id;   /* hexadecimal, perhaps padded with zeros to 20 bytes; or NULL */
+    uint64_t device, inode; /* if `inode` isn't 0, a file found by `path` must have it */
+    const void *image;      /* the bytes of a module that has no file (the vDSO); copied */
+    size_t image_size;
+};
+
+/* Finds or makes the module, and gives the caller a reference. If the file is missing, is not ELF,
+ * or is not the one asked for, the error says so and `module` is still set, to an absent module
+ * whose frames carry the reason. `module` is NULL only with SYM_ENOMEM or SYM_ELIMIT. This is
+ * cheap: headers and notes only. */
+int module_open(struct module_store *store, const struct module_source *source,
+                struct module **module);
+struct module *module_ref(struct module *module);
+void module_unref(struct module *module);
+
+static inline uint32_t module_id(const struct module *module)
+{
+    return ((const struct object *)module)->id;
+}
+
+/* NULL unless the object is a module. */
+static inline struct module *module_by_id(const struct objects *objects, uint32_t id)
+{
+    struct object *object = objects_get(objects, id);
+    return object && object->type == OBJECT_MODULE ? (struct module *)object : NULL;
+}
+
+struct module_info {
+    const char *path;
+    const char *build_id; /* or NULL */
+    uint32_t reason;      /* not 0 for an absent module */
+    uint32_t arch;        /* enum sym_arch */
+    uint64_t entry;       /* the ELF address at which a program starts, or 0 */
+    uint64_t start, end;  /* the ELF addresses of all loaded segments */
+};
+
+const struct module_info *module_info(const struct module *module);
+
+/* By the load segments. Where two share a page of the file, an executable one wins. */
+bool module_offset_to_address(const struct module *module, uint64_t offset, uint64_t *address);
+/* The absolute address minus the ELF address, given an executable mapping of the file. */
+bool module_bias(const struct module *module, uint64_t start, uint64_t end, uint64_t offset,
+                 uint64_t *bias);
+
+/* The file's bytes at an ELF address. Returns how many of the first it could read. */
+size_t module_read(struct module *module, uint64_t address, void *buffer, size_t length);
+
+/* These return 0, SYM_ENOENT or SYM_ENOMEM, and never parse DWARF. `find_export` reads .dynsym
+ * alone, and keeps no table. `find_symbol` finds data as well as functions. `symbol_at` respects
+ * symbol sizes, and knows PLT slots and Go's functions. */
+int module_find_export(struct module *module, const char *name, struct sym_symbol *symbol);
+int module_find_symbol(struct module *module, const char *name, struct sym_symbol *symbol);
+int module_symbol_at(struct module *module, uint64_t address, struct sym_symbol *symbol);
+int module_find_section(struct module *module, const char *name, struct sym_symbol *section);
+
+/* Appends the frames of `count` locations of this module, whose indexes begin at `first`. */
+int module_resolve(struct module *module, const struct sym_location *locations, size_t count,
+                   uint32_t first, frame_vector *frames);
+
+/* Fills in the path, build ID, reason, SYM_MODULE_SYMBOLS and SYM_MODULE_LINES. */
+void module_describe(struct module *module, struct sym_module *description);
+
+/* Writes the demangled name, and returns its language; LANGUAGE_NATIVE if it isn't mangled. */
+enum language demangle(const char *name, char *buffer, size_t size);
+
+/* ---- For the unwinding rules (cfi.h), which the module owns ---- */
+
+/* An ELF file in memory with only the unwinding sections, uncompressed and at their own addresses,
+ * for elf_memory(): .eh_frame and .eh_frame_hdr (also where only PT_GNU_EH_FRAME shows them), or
+ * with `debug`, .debug_frame from the binary or its debug file. The caller frees it. SYM_ENOENT if
+ * there are none. */
+int module_unwind_image(struct module *module, bool debug, void **image, size_t *size);
+
+struct go_frame {
+    uint64_t sp_delta; /* how far the stack pointer is below its value at the function's entry */
+    const char *name;
+    bool top_frame; /* the root of a goroutine or thread */
+    bool writes_sp; /* switches stacks, so the delta may not hold */
+};
+
+/* From .gopclntab. SYM_ENOENT if the address isn't Go code. */
+int module_go_frame(struct module *module, uint64_t address, struct go_frame *frame);
+
+/* Made on first use by cfi_create(); the store calls cfi_bytes() and cfi_destroy(). NULL when
+ * memory ran out. */
+struct cfi *module_cfi(struct module *module);
+
+#endif

@@ -1,0 +1,51 @@
+/* A process's mappings over time. */
+#ifndef PROCESS_MAPPINGS_H
+#define PROCESS_MAPPINGS_H
+
+#include "module/module.h"
+
+struct mapping {
+    uint64_t start, end, offset;
+    uint64_t from_ns, until_ns; /* `until_ns` is 0 while it stands */
+    uint64_t device, inode;
+    char *path; /* NULL for anonymous memory */
+    uint32_t flags;
+    /* Set for an executable mapping of an ELF file, or of a file that can't be found and so may be
+     * one. NULL for generated code and data. */
+    struct module *module;
+    bool has_bias; /* false if the module is absent, or has no such segment */
+    uint64_t bias;
+};
+
+typedef SYM_VECTOR(struct mapping) mapping_vector;
+
+struct mappings {
+    mapping_vector current; /* sorted, and disjoint */
+    mapping_vector retired; /* executable ones that were replaced, oldest first; bounded */
+    uint64_t forgotten_ns;  /* the history before this time is incomplete */
+    /* What was learnt about an address in a module holds for samples from `settled_ns` on, for as
+     * long as `generation` stays. */
+    uint64_t generation, settled_ns;
+};
+
+/* Takes over the mapping's path and its reference to the module, even on failure. */
+int mappings_add(struct mappings *mappings, struct mapping *mapping);
+int mappings_remove(struct mappings *mappings, uint64_t start, uint64_t end, uint64_t time_ns);
+int mappings_copy(struct mappings *copy, const struct mappings *original);
+void mappings_deinit(struct mappings *mappings);
+
+/* What was mapped at an address at a time (0 for now), or NULL. Valid until the next change. */
+const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address,
+                                    uint64_t time_ns);
+
+/* The location of an absolute address. `mapping` has a module. */
+static inline struct sym_location mapping_locate(const struct mapping *mapping, uint64_t address,
+                                                 uint32_t flags)
+{
+    if (mapping->has_bias)
+        return (struct sym_location){address - mapping->bias, module_id(mapping->module), flags};
+    return (struct sym_location){address - mapping->start + mapping->offset,
+                                 module_id(mapping->module), flags | SYM_LOCATION_OFFSET};
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* A process's memory: a sample's windows, over /proc/<pid>/mem or the caller's reader. */
+#ifndef PROCESS_MEMORY_H
+#define PROCESS_MEMORY_H
+
+#include <libsym/kit/arena.h>
+#include <libsym/kit/map.h>
+#include <libsym/kit/vector.h>
+#include <libsym/plugin.h>
+
+#define MEMORY_PAGE 4096U
+#define CACHED_PAGES 32U
+
+/* The pages that one unwinding read, to be the windows of a sample. */
+struct recording {
+    SYM_VECTOR(struct sym_window) windows;
+    struct sym_map pages; /* address to bytes */
+    struct sym_arena bytes;
+    bool on;
+};
+
+struct memory {
+    int fd; /* or -1 */
+    size_t (*read)(void *user, uint64_t address, void *buffer, size_t length);
+    void *user;
+
+    const struct sym_sample *sample; /* NULL outside an unwinding */
+    size_t window_hint;              /* plugins read windows in about the order of their plan */
+    bool read_late;                  /* a volatile read went past the windows */
+
+    uint64_t page_tags[CACHED_PAGES]; /* a page's address plus one */
+    uint8_t *pages;
+    struct recording recording;
+};
+
+/* Every call of the library that reads memory stands between these. `sample` may be NULL. */
+void memory_begin(struct memory *memory, const struct sym_sample *sample);
+void memory_end(struct memory *memory);
+void memory_forget(struct memory *memory);
+void memory_deinit(struct memory *memory);
+
+/* As the host's `read` in plugin.h. */
+int memory_read(struct memory *memory, uint64_t address, void *buffer, size_t length, int mode);
+
+/* From here until the next call, or until `recording.on` is cleared, every page read is kept. */
+void memory_start_recording(struct memory *memory);
+/* Sorts and joins the recorded pages, with the window that holds `sp` first. */
+int memory_finish_recording(struct memory *memory, uint64_t sp);
+
+#endif

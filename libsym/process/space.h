@@ -1,0 +1,50 @@
+/* One address space: its mappings, memory, root and perf map. */
+#ifndef PROCESS_SPACE_H
+#define PROCESS_SPACE_H
+
+#include "process/mappings.h"
+#include "process/memory.h"
+
+struct space {
+    struct module_store *store;
+    const struct logger *logger;
+    int32_t pid, inner_pid;
+    uint32_t arch;       /* never SYM_ARCH_HOST */
+    uint32_t flags;      /* enum sym_process_flags */
+    uint64_t started_ns; /* on CLOCK_REALTIME; 0 if unknown */
+    uint32_t owner;      /* its user */
+    bool nested;         /* in a PID namespace below ours */
+    struct root *root;
+    struct mappings mappings;
+    struct memory memory;
+    uint64_t refreshed_ns;
+    uint64_t modules_added; /* counts up, so that plugins know when to look again */
+    struct sym_map inner_tids;
+    char *perf_map_path;
+    struct perf_map *perf_map;
+};
+
+int space_init(struct space *space, struct module_store *store, const struct logger *logger,
+               const struct sym_process_options *options);
+int space_init_fork(struct space *space, const struct space *parent, int32_t pid);
+void space_deinit(struct space *space);
+
+int space_map(struct space *space, const struct sym_mapping *mapping);
+int space_map_text(struct space *space, const char *text, size_t length);
+int space_refresh(struct space *space);
+
+/* As mappings_find(). If nothing is there and no one reports this process's mappings, it reads
+ * /proc again, though not often; that ends the life of every earlier `struct mapping` pointer. */
+const struct mapping *space_find(struct space *space, uint64_t address, uint64_t time_ns);
+
+/* Code, from the module's file or else from memory. Returns how many of the first bytes it read. */
+size_t space_read_code(struct space *space, uint64_t address, void *buffer, size_t length);
+/* Whether a call instruction ends just before the address. */
+bool space_follows_call(struct space *space, uint64_t address);
+
+/* A descriptor of the file behind a mapping, or an error. */
+int space_open_mapped(const struct space *space, const struct mapping *mapping);
+
+int32_t space_inner_tid(struct space *space, int32_t tid);
+
+#endif

@@ -1,0 +1,13 @@
+/* From a sample to its locations. */
+#ifndef UNWIND_UNWIND_H
+#define UNWIND_UNWIND_H
+
+#include "host/walk.h"
+
+/* As sym_unwind(), for a sample of the current size. */
+int unwind_sample(sym_process *process, const struct sym_sample *sample, sym_stack *stack);
+
+/* Frees what the unwinder remembers of a process. Takes NULL. */
+void rule_cache_destroy(struct rule_cache *cache);
+
+#endif

@@ -1,0 +1,32 @@
+project('libsym', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.63',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',
+  cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+    '-Wformat=2', '-Wundef', '-Wno-missing-field-initializers', '-Wno-format-truncation'),
+  language: 'c')
+
+xxhash = dependency('libxxhash')
+libdeflate = dependency('libdeflate', required: false)
+if not libdeflate.found()
+  libdeflate = cc.find_library('deflate', has_headers: 'libdeflate.h')
+endif
+zstd = dependency('libzstd')
+libelf = dependency('libelf')
+threads = dependency('threads')
+
+subdir('libsym')
+subdir('plugins')
+if get_option('tools')
+  subdir('tools/symtool')
+  subdir('examples')
+endif
+if get_option('tests')
+  subdir('tests/unit')
+  subdir('tools/bench')
+endif

@@ -1,0 +1,28 @@
+/* Follows processes and threads through the event stream, and unwinds samples into a profile. */
+#ifndef SYMTOOL_PROFILE_TRACKER_H
+#define SYMTOOL_PROFILE_TRACKER_H
+
+#include "profile/events.h"
+
+struct profile;
+struct tracker;
+
+struct tracker_options {
+    uint32_t process_flags; /* enum sym_process_flags, for every process */
+    uint32_t arch;
+    const char *sysroot;
+    bool only_lock_holders; /* keep only samples that hold the GIL */
+};
+
+/* The context and the profile outlive the tracker. NULL when memory ran out. */
+struct tracker *tracker_create(sym_context *context, struct profile *profile,
+                               const struct tracker_options *options);
+void tracker_destroy(struct tracker *tracker);
+
+/* Returns 0, or an error after which the producer should stop, such as a full disk. */
+int tracker_push(struct tracker *tracker, const struct event *event);
+
+/* The handle of a process's current address space, or NULL. Valid until the next push. */
+sym_process *tracker_process(struct tracker *tracker, int32_t pid);
+
+#endif
