@@ -1,0 +1,70 @@
+/* Takes samples, names their frames, adds them up, and hands them to a sink.
+ *
+ * One thread calls all of these. They copy what they keep. Those that add return 0, or a SYM_E code
+ * after which the caller should stop adding and call profile_finish(), which says what is wrong.
+ */
+#ifndef SYMTOOL_PROFILE_PROFILE_H
+#define SYMTOOL_PROFILE_PROFILE_H
+
+#include "profile/sample.h"
+
+#include <libsym/sym.h>
+#include <stdbool.h>
+
+struct profile;
+struct sink;   /* sink.h */
+struct tables; /* tables.h */
+
+enum profile_kind {
+    /* Samples of something running. A second thread names and writes them, so that adding one never
+     * waits for a debug file. It starts with the first sample, and takes no signals. */
+    PROFILE_LIVE,
+    PROFILE_RECORDED, /* samples from a file */
+    PROFILE_SNAPSHOT, /* single stacks, shown in the order given and with no summary */
+};
+
+struct profile_options {
+    enum profile_kind kind;
+    /* For samples that don't have these labels themselves, such as LABEL_HOST. */
+    const char *labels[LABEL_COUNT];
+    /* Keeps only the samples for which it is true, in every format. May be NULL. */
+    bool (*filter)(void *user, const struct sample *sample);
+    void *filter_user;
+    /* Completes "no samples were recorded: ". May be NULL. */
+    const char *why_empty;
+};
+
+/* Takes the sink over, even if it fails. NULL when memory ran out. Commands call
+ * output_create_profile() instead. */
+struct profile *profile_create(sym_context *context, const struct profile_options *options,
+                               struct sink *sink);
+
+/* Stacks are leaf first. */
+int profile_add(struct profile *profile, const struct sample *sample,
+                const struct sym_location *locations, size_t count);
+/* For frames that already have their names. */
+int profile_add_frames(struct profile *profile, const struct sample *sample,
+                       const struct sym_frame *frames, size_t count);
+void profile_add_lost(struct profile *profile, uint64_t count);
+
+/* Listings for the text view of a snapshot, shown above the stacks of process `pid`. */
+int profile_add_runtime(struct profile *profile, int32_t pid, const struct sym_runtime *runtime);
+int profile_add_module(struct profile *profile, int32_t pid, const struct sym_module *module);
+
+/* Has the sink write out what it holds. A live profile does so twice a second by itself. */
+int profile_flush(struct profile *profile);
+
+/* Waits for every sample to be named. The tables may be read until the next call that adds. */
+const struct tables *profile_tables(struct profile *profile);
+
+/* Calls sym_context_trim() if no sample is still waiting for its names, and says whether it did. */
+bool profile_trim(struct profile *profile, uint64_t budget);
+
+/* Completes the output, prints the summary and destroys the profile. Says what is wrong and returns
+ * an exit status. A profile with no samples fails, and leaves an existing file as it was. */
+int profile_finish(struct profile *profile);
+
+/* Destroys the profile of a run that failed, quietly, and leaves an existing file as it was. */
+void profile_discard(struct profile *profile);
+
+#endif
