@@ -4,7 +4,7 @@
  *   __u64 kernel_chain[kernel_count]
  *   window_count times: struct sym_record_window, then its bytes, padded to a multiple of 8
  *
- * The stack's windows come first.
+ * The stack's windows come first. A thread with no user mode has no `known` register.
  */
 #ifndef LIBSYM_RECORD_H
 #define LIBSYM_RECORD_H
@@ -12,6 +12,7 @@
 #include <linux/types.h>
 
 #define SYM_RECORD_FORMAT 1
+#define SYM_RECORD_MAX (512U << 10) /* bytes in a record */
 
 /* These equal the sample flags of the same names. */
 #define SYM_RECORD_PLAN_RAN (1U << 2)

@@ -1,0 +1,303 @@
+/* Captures the current thread in an eBPF program, as one record for sym_capture_decode().
+ *
+ *     struct sym_scratch *scratch = sym_capture_begin(pid_namespace);
+ *     if (scratch && is_wanted(scratch->record.pid)) {
+ *         sym_capture_fill(context, scratch);
+ *         sym_capture_submit(scratch, &ring, 0);
+ *     }
+ *
+ * The loader sets the size of the map `sym_scratches` to the number of possible CPUs, and keeps the
+ * result of sym_process_capture_plan() in the map `sym_plans`, from when it is ready until the
+ * process execs or exits.
+ *
+ * Needs Linux 5.15 with BTF, a GPL-compatible licence, and -D__TARGET_ARCH_x86 or _arm64. Include
+ * it in one source file of a program. A CPU has one scratch buffer, so the programs that use it
+ * must not interrupt each other, which perf_event and kprobe programs never do.
+ */
+#ifndef LIBSYM_CAPTURE_BPF_H
+#define LIBSYM_CAPTURE_BPF_H
+
+#ifndef __VMLINUX_H__
+#include <linux/bpf.h>
+#endif
+
+#include <libsym/scratch.bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <libsym/plan.bpf.h>
+
+#ifndef SYM_STACK_MAX
+#define SYM_STACK_MAX (256U << 10) /* bytes of stack in a record */
+#endif
+#ifndef SYM_PLANS_MAX
+#define SYM_PLANS_MAX 8192 /* processes that have a plan */
+#endif
+
+#define SYM_KERNEL_CHAIN_MAX 127
+#define SYM_PID_LEVELS 33
+#define SYM_PAGE 4096ULL
+#define SYM_PC_SLOT 32
+#define SYM_PF_KTHREAD 0x00200000
+
+#if defined(__TARGET_ARCH_x86)
+#define SYM_SP_SLOT 7
+#define SYM_RED_ZONE 128
+#elif defined(__TARGET_ARCH_arm64)
+#define SYM_SP_SLOT 31
+#define SYM_RED_ZONE 0
+#else
+#error "define __TARGET_ARCH_x86 or __TARGET_ARCH_arm64"
+#endif
+
+/* The kernel's types, as far as they are read. libbpf finds the real offsets when it loads. */
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct ns_common___sym {
+    unsigned int inum;
+};
+struct pid_namespace___sym {
+    struct ns_common___sym ns;
+};
+struct upid___sym {
+    int nr;
+    struct pid_namespace___sym *ns;
+};
+struct pid___sym {
+    unsigned int level;
+    struct upid___sym numbers[1];
+};
+struct mm_struct___sym {
+    unsigned long start_code, start_stack;
+};
+struct thread_struct___sym {
+    unsigned long fsbase;
+    struct {
+        unsigned long tp_value;
+    } uw;
+};
+struct task_struct___sym {
+    unsigned int flags;
+    int tgid;
+    __u64 start_time, self_exec_id;
+    struct mm_struct___sym *mm;
+    struct task_struct___sym *group_leader, *real_parent;
+    struct pid___sym *thread_pid;
+    struct thread_struct___sym thread;
+};
+#pragma clang attribute pop
+
+/* An array, because a per-CPU map refuses values this large. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct sym_scratch);
+} sym_scratches SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, SYM_PLANS_MAX);
+    __type(key, __u32); /* a PID, as in the record */
+    __type(value, struct sym_plan);
+} sym_plans SEC(".maps");
+
+static __always_inline struct task_struct___sym *sym_current_task(void)
+{
+    return (struct task_struct___sym *)bpf_get_current_task_btf();
+}
+
+static __always_inline struct upid___sym *sym_pid_at(struct pid___sym *pid, __u64 level)
+{
+    /* Read through helpers only: the verifier refuses a variable offset in a kernel object. */
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof address, &pid);
+    return (struct upid___sym *)(address + __builtin_preserve_field_info(pid->numbers, 0) +
+                                 level * bpf_core_type_size(struct upid___sym));
+}
+
+/* A task has an ID in its own PID namespace and in each one above it. */
+static __always_inline __u32 sym_task_id(struct task_struct___sym *task, __u64 level)
+{
+    struct pid___sym *pid = task->thread_pid;
+    struct upid___sym *id = sym_pid_at(pid, level);
+    return level <= pid->level ? BPF_CORE_READ(id, nr) : 0;
+}
+
+/* How deep the namespace with this inode lies, or -1 if the current task is outside it. */
+__noinline int sym_namespace_level(__u64 inode)
+{
+    struct pid___sym *pid = sym_current_task()->thread_pid;
+    for (__u64 level = 0; level < SYM_PID_LEVELS && level <= pid->level; level++) {
+        struct upid___sym *id = sym_pid_at(pid, level);
+        if (!inode || BPF_CORE_READ(id, ns, ns.inum) == inode)
+            return level;
+    }
+    return -1;
+}
+
+/* Starts a record, with its time, PID and TID. `pid_namespace` is the inode number of the
+ * profiler's /proc/self/ns/pid, or 0 for the machine's. NULL for the idle task, and for one that
+ * the namespace can't see. */
+static __always_inline struct sym_scratch *sym_capture_begin(__u64 pid_namespace)
+{
+    __u32 cpu = bpf_get_smp_processor_id();
+    struct sym_scratch *scratch = bpf_map_lookup_elem(&sym_scratches, &cpu);
+    int level = sym_namespace_level(pid_namespace);
+    if (!scratch || level < 0)
+        return NULL;
+
+    struct task_struct___sym *task = sym_current_task();
+    struct task_struct___sym *leader = task->group_leader, *parent = leader->real_parent;
+    __builtin_memset(&scratch->record, 0, sizeof scratch->record);
+    scratch->record.format = SYM_RECORD_FORMAT;
+    scratch->record.length = sizeof scratch->record;
+    scratch->record.time_ns = bpf_ktime_get_ns();
+    scratch->record.pid = sym_task_id(leader, level);
+    scratch->record.tid = sym_task_id(task, level);
+    scratch->inner_tid = sym_task_id(task, task->thread_pid->level);
+    scratch->space = (leader->start_time + task->self_exec_id) * 0x9e3779b97f4a7c15ULL + task->tgid;
+    scratch->parent_pid =
+        task->self_exec_id == parent->self_exec_id ? sym_task_id(parent->group_leader, level) : 0;
+    return scratch->record.pid && scratch->record.tid ? scratch : NULL;
+}
+
+#if defined(__TARGET_ARCH_x86)
+static __always_inline void sym_copy_registers(struct sym_record *record, const void *saved)
+{
+    struct {
+        __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+        __u64 orig_ax, ip, cs, flags, sp;
+    } r;
+    const __u16 compat_code_segment = 0x23;
+    if (bpf_probe_read_kernel(&r, sizeof r, saved) || (__u16)r.cs == compat_code_segment)
+        return;
+    __u64 *to = record->registers;
+    to[0] = r.ax, to[1] = r.dx, to[2] = r.cx, to[3] = r.bx;
+    to[4] = r.si, to[5] = r.di, to[6] = r.bp, to[7] = r.sp;
+    to[8] = r.r8, to[9] = r.r9, to[10] = r.r10, to[11] = r.r11;
+    to[12] = r.r12, to[13] = r.r13, to[14] = r.r14, to[15] = r.r15;
+    to[SYM_PC_SLOT] = r.ip;
+    record->known = 0xffff | 1ULL << SYM_PC_SLOT;
+    record->thread_pointer = sym_current_task()->thread.fsbase;
+}
+#else
+static __always_inline void sym_copy_registers(struct sym_record *record, const void *saved)
+{
+    /* The kernel saves x0 to x30, sp and pc in the record's order. */
+    if (bpf_probe_read_kernel(record->registers, sizeof record->registers, saved))
+        return;
+    record->known = (2ULL << SYM_PC_SLOT) - 1;
+    record->thread_pointer = sym_current_task()->thread.uw.tp_value;
+}
+#endif
+
+/* Copies stack up to `end` or the end of the page. A read of several pages would fail whole on one
+ * that was never touched. Neighbouring pieces share a window. */
+__noinline int sym_append_stack_page(struct sym_scratch *scratch, __u64 address, __u64 end)
+{
+    if (!scratch)
+        return 0;
+    __u64 length = SYM_PAGE - (address & (SYM_PAGE - 1));
+    if (length > end - address)
+        length = end - address;
+    __asm__ volatile("" : "+r"(length));
+    length &= 2 * SYM_PAGE - 8;
+
+    if (!scratch->stack_window) {
+        int offset = sym_append_window(scratch, address, length);
+        if (offset >= 0)
+            scratch->stack_window = offset - sizeof(struct sym_record_window);
+        return 0;
+    }
+    __u64 used = scratch->record.length;
+    if (used + length > SYM_RECORD_MAX ||
+        bpf_probe_read_user(sym_scratch_at(scratch, used), length, (const void *)address)) {
+        scratch->stack_window = 0;
+        return 0;
+    }
+    struct sym_record_window *window = sym_scratch_at(scratch, scratch->stack_window);
+    window->length += length;
+    scratch->record.length = used + length;
+    return 0;
+}
+
+__noinline int sym_append_stack(struct sym_scratch *scratch, __u64 address, __u64 end)
+{
+    if (!scratch)
+        return 0;
+    scratch->stack_window = 0;
+    address &= ~7ULL;
+    for (int page = 0; page <= SYM_STACK_MAX / SYM_PAGE && address < end; page++) {
+        sym_append_stack_page(scratch, address, end);
+        address = (address | (SYM_PAGE - 1)) + 1;
+    }
+    return 0;
+}
+
+/* The main thread's stack ends at its arguments. glibc and musl put any other thread's control
+ * block just above its stack, so that one ends at the thread pointer. */
+static __always_inline void sym_copy_stack(struct sym_scratch *scratch, __u64 arguments)
+{
+    const __u64 main_reach = 128 << 20, thread_reach = 8 << 20;
+    __u64 low = scratch->record.registers[SYM_SP_SLOT] - SYM_RED_ZONE;
+    __u64 main_top = arguments + 16, thread_top = scratch->record.thread_pointer;
+    __u64 used = main_top - low;
+    if (thread_top - low < used && thread_top - low <= thread_reach)
+        used = thread_top - low;
+    if (used <= main_reach) {
+        sym_append_stack(scratch, low, low + (used < SYM_STACK_MAX ? used : SYM_STACK_MAX));
+        return;
+    }
+    /* A signal stack or a coroutine's, of unknown size. Its frames may lead back to the thread's
+     * own stack, so the outer part of that goes along. */
+    __u64 top = scratch->record.pid == scratch->record.tid ? main_top : thread_top;
+    sym_append_stack(scratch, low, low + SYM_STACK_MAX / 4);
+    sym_append_stack(scratch, top - SYM_STACK_MAX / 8, top);
+}
+
+/* Adds the kernel chain, the user registers, the stack in use and the plan's windows. `context` is
+ * the program's argument. */
+static __always_inline void sym_capture_fill(void *context, struct sym_scratch *scratch)
+{
+    struct sym_record *record = &scratch->record;
+    long bytes = bpf_get_stack(context, scratch->bytes + sizeof *record,
+                               SYM_KERNEL_CHAIN_MAX * sizeof(__u64), 0);
+    if (bytes > 0) {
+        record->kernel_count = (__u64)bytes / sizeof(__u64);
+        record->length += bytes;
+    }
+
+    /* Until exec has set `start_code`, the saved registers are still the previous program's. */
+    struct task_struct___sym *task = sym_current_task();
+    struct mm_struct___sym *memory = task->mm;
+    if (task->flags & SYM_PF_KTHREAD || !memory || !memory->start_code)
+        return;
+    sym_copy_registers(record, (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+    if (!record->registers[SYM_PC_SLOT]) { /* a worker that the kernel runs for the process */
+        record->known = 0;
+        return;
+    }
+    sym_copy_stack(scratch, memory->start_stack);
+
+    struct sym_plan *plan = bpf_map_lookup_elem(&sym_plans, &record->pid);
+    if (!plan && scratch->parent_pid)
+        plan = bpf_map_lookup_elem(&sym_plans, &scratch->parent_pid);
+    if (plan)
+        sym_plan_run(scratch, plan);
+}
+
+/* Copies the record into a BPF_MAP_TYPE_RINGBUF, with the flags of bpf_ringbuf_output(). Returns 0,
+ * or a negative number if the sample was lost. */
+static __always_inline long sym_capture_submit(struct sym_scratch *scratch, void *ring, __u64 flags)
+{
+    __u64 length = scratch->record.length;
+    __asm__ volatile("" : "+r"(length));
+    if (length > SYM_RECORD_MAX)
+        return -1;
+    long error = bpf_ringbuf_output(ring, scratch->bytes, length, flags);
+    if (!error && scratch->record.flags & SYM_RECORD_PLAN_RAN)
+        sym_plan_commit(scratch);
+    return error;
+}
+
+#endif
