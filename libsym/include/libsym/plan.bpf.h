@@ -1,0 +1,246 @@
+/* Runs a capture plan (plan.h) on the current task. Include capture.bpf.h rather than this.
+ *
+ * The machine's state is in a map and the loops are split over global functions, so that the
+ * verifier checks each once, however long a plan may run.
+ */
+#ifndef LIBSYM_PLAN_BPF_H
+#define LIBSYM_PLAN_BPF_H
+
+#include <libsym/plan.h>
+#include <libsym/scratch.bpf.h>
+
+#ifndef SYM_PLAN_MEMORY_SLOTS
+#define SYM_PLAN_MEMORY_SLOTS 65536 /* what all plans together can remember; a power of two */
+#endif
+
+#define SYM_PLAN_PENDING 512 /* what one sample can add to that */
+#define SYM_PLAN_SLICE 32    /* operations in one call */
+
+/* All CPUs share the slots with no lock. `check` is the key's hash XOR the value, so a slot that is
+ * half written matches no key. */
+struct sym_plan_slot {
+    __u64 check, value;
+};
+
+struct sym_plan_memory {
+    struct sym_plan_slot slots[SYM_PLAN_MEMORY_SLOTS];
+};
+
+struct sym_plan_machine {
+    __u64 registers[SYM_PLAN_REGISTERS];
+    __u64 next;
+    __u64 copy, copy_length; /* the latest copy, in the scratch buffer */
+    __u64 pending_count;
+    struct sym_plan_slot pending[SYM_PLAN_PENDING];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct sym_plan_machine);
+} sym_plan_machines SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct sym_plan_memory);
+} sym_plan_memories SEC(".maps");
+
+enum sym_plan_outcome { SYM_PLAN_GO_ON, SYM_PLAN_JUMP, SYM_PLAN_DONE, SYM_PLAN_CUT_SHORT };
+
+/* An index that the verifier can see to be below `count`, a power of two. */
+static __always_inline __u64 sym_plan_index(__u64 index, __u64 count)
+{
+    __asm__ volatile("" : "+r"(index));
+    return index & (count - 1);
+}
+
+static __always_inline struct sym_plan_slot *sym_plan_slot_of(__u64 hash)
+{
+    __u32 first = 0;
+    struct sym_plan_memory *memory = bpf_map_lookup_elem(&sym_plan_memories, &first);
+    return memory ? &memory->slots[sym_plan_index(hash, SYM_PLAN_MEMORY_SLOTS)] : NULL;
+}
+
+static __always_inline int sym_plan_recall(struct sym_scratch *scratch, __u64 key, __u64 *to)
+{
+    __u64 hash = sym_plan_mix(scratch->space, key);
+    volatile struct sym_plan_slot *slot = sym_plan_slot_of(hash);
+    if (!slot)
+        return SYM_PLAN_JUMP;
+    __u64 value = slot->value;
+    if ((slot->check ^ value) != hash)
+        return SYM_PLAN_JUMP;
+    *to = value;
+    return SYM_PLAN_GO_ON;
+}
+
+static __always_inline void sym_plan_remember(struct sym_scratch *scratch,
+                                              struct sym_plan_machine *machine, __u64 key,
+                                              __u64 value)
+{
+    __u64 count = machine->pending_count;
+    if (count >= SYM_PLAN_PENDING)
+        return;
+    struct sym_plan_slot *slot = &machine->pending[sym_plan_index(count, SYM_PLAN_PENDING)];
+    slot->check = sym_plan_mix(scratch->space, key) ^ value;
+    slot->value = value;
+    machine->pending_count = count + 1;
+}
+
+static __always_inline int sym_plan_copy(struct sym_scratch *scratch,
+                                         struct sym_plan_machine *machine, __u64 address,
+                                         __u64 length)
+{
+    machine->copy_length = 0;
+    if (!length)
+        return SYM_PLAN_GO_ON;
+    int offset = sym_append_window(scratch, address, length);
+    if (offset < 0)
+        return offset == SYM_WINDOW_UNREADABLE ? SYM_PLAN_JUMP : SYM_PLAN_CUT_SHORT;
+    machine->copy = offset;
+    machine->copy_length = length;
+    return SYM_PLAN_GO_ON;
+}
+
+static __always_inline int sym_plan_note(struct sym_scratch *scratch, __u64 number, __u64 value)
+{
+    __u64 start = scratch->record.length;
+    __u64 end = start + sizeof(struct sym_record_window) + sizeof value;
+    if (end > SYM_RECORD_MAX || scratch->record.window_count == 0xffff)
+        return SYM_PLAN_CUT_SHORT;
+    struct sym_record_window *window = sym_scratch_at(scratch, start);
+    window->address = SYM_PLAN_NOTE_ADDRESS(number);
+    window->length = sizeof value;
+    window->reserved = 0;
+    *(__u64 *)(window + 1) = value;
+    scratch->record.length = end;
+    scratch->record.window_count++;
+    return SYM_PLAN_GO_ON;
+}
+
+/* Apart from the others, so that the verifier goes through its loop only once. */
+__noinline int sym_plan_digest_copy(struct sym_scratch *scratch, struct sym_plan_machine *machine,
+                                    __u64 to, __u64 seed, __u64 chosen)
+{
+    if (!scratch || !machine)
+        return 0;
+    __u64 digest =
+        sym_plan_digest(seed, sym_scratch_at(scratch, machine->copy), machine->copy_length, chosen);
+    machine->registers[sym_plan_index(to, SYM_PLAN_REGISTERS)] = digest;
+    return 0;
+}
+
+static __always_inline int sym_plan_step(struct sym_scratch *scratch,
+                                         struct sym_plan_machine *machine,
+                                         const struct sym_plan_op *op)
+{
+    __u64 *to = &machine->registers[sym_plan_index(op->to, SYM_PLAN_REGISTERS)];
+    __u64 from = machine->registers[sym_plan_index(op->from, SYM_PLAN_REGISTERS)];
+    __u64 with = machine->registers[sym_plan_index(op->with, SYM_PLAN_REGISTERS)];
+    __u64 value = op->value;
+    __s64 offset = op->offset;
+
+    switch (op->code) {
+    case SYM_PLAN_STOP:
+        return value ? SYM_PLAN_CUT_SHORT : SYM_PLAN_DONE;
+    case SYM_PLAN_ADD:
+        *to = from + with * offset + value;
+        return SYM_PLAN_GO_ON;
+    case SYM_PLAN_LOAD:
+        if (bpf_probe_read_user(to, sizeof *to, (const void *)(from + offset)))
+            return SYM_PLAN_JUMP;
+        *to &= op->value;
+        return SYM_PLAN_GO_ON;
+    case SYM_PLAN_COPY:
+        return sym_plan_copy(scratch, machine, from + offset,
+                             op->with && with < value ? with : value);
+    case SYM_PLAN_FIELD:
+        *to = *(__u64 *)sym_scratch_at(scratch, machine->copy + offset) & value;
+        return SYM_PLAN_GO_ON;
+    case SYM_PLAN_IF_EQUAL:
+        return from == with + value ? SYM_PLAN_JUMP : SYM_PLAN_GO_ON;
+    case SYM_PLAN_IF_NOT_EQUAL:
+        return from != with + value ? SYM_PLAN_JUMP : SYM_PLAN_GO_ON;
+    case SYM_PLAN_IF_ABOVE:
+        return from > with + value ? SYM_PLAN_JUMP : SYM_PLAN_GO_ON;
+    case SYM_PLAN_MARK:
+        *to = sym_scratch_mark(scratch);
+        return SYM_PLAN_GO_ON;
+    case SYM_PLAN_REWIND:
+        if ((__u32)from < sizeof scratch->record || (__u32)from > scratch->record.length)
+            return SYM_PLAN_CUT_SHORT;
+        sym_scratch_rewind(scratch, from);
+        return SYM_PLAN_GO_ON;
+    case SYM_PLAN_DIGEST:
+        sym_plan_digest_copy(scratch, machine, op->to, from, value);
+        return SYM_PLAN_GO_ON;
+    case SYM_PLAN_NOTE:
+        return sym_plan_note(scratch, from, with);
+    case SYM_PLAN_REMEMBER:
+        sym_plan_remember(scratch, machine, from, with);
+        return SYM_PLAN_GO_ON;
+    case SYM_PLAN_RECALL:
+        return sym_plan_recall(scratch, from, to);
+    default:
+        return SYM_PLAN_CUT_SHORT;
+    }
+}
+
+__noinline int sym_plan_slice(struct sym_scratch *scratch, struct sym_plan_machine *machine,
+                              struct sym_plan *plan)
+{
+    if (!scratch || !machine || !plan)
+        return SYM_PLAN_CUT_SHORT;
+#pragma clang loop unroll(disable)
+    for (int i = 0; i < SYM_PLAN_SLICE; i++) {
+        const struct sym_plan_op *op = &plan->ops[sym_plan_index(machine->next++, SYM_PLAN_OPS)];
+        int outcome = sym_plan_step(scratch, machine, op);
+        if (outcome == SYM_PLAN_JUMP)
+            machine->next = op->jump;
+        else if (outcome != SYM_PLAN_GO_ON)
+            return outcome;
+    }
+    return SYM_PLAN_GO_ON;
+}
+
+/* Adds the plan's windows to the record, and sets its flags. */
+__noinline int sym_plan_run(struct sym_scratch *scratch, struct sym_plan *plan)
+{
+    __u32 first = 0;
+    struct sym_plan_machine *machine = bpf_map_lookup_elem(&sym_plan_machines, &first);
+    if (!scratch || !plan || !machine || plan->format != SYM_PLAN_FORMAT)
+        return 0;
+    __builtin_memset(machine, 0, __builtin_offsetof(struct sym_plan_machine, pending));
+    machine->registers[SYM_PLAN_THREAD_POINTER] = scratch->record.thread_pointer;
+    machine->registers[SYM_PLAN_THREAD_ID] = scratch->inner_tid;
+
+    int outcome = SYM_PLAN_GO_ON;
+    for (int i = 0; i < SYM_PLAN_STEPS / SYM_PLAN_SLICE && outcome == SYM_PLAN_GO_ON; i++)
+        outcome = sym_plan_slice(scratch, machine, plan);
+    scratch->record.flags |= SYM_RECORD_PLAN_RAN;
+    if (outcome != SYM_PLAN_DONE)
+        scratch->record.flags |= SYM_RECORD_PLAN_TRUNCATED;
+    return 0;
+}
+
+/* What a plan remembers takes effect only here, once its record has been delivered: the names in a
+ * record that was lost are then sent again. */
+__noinline int sym_plan_commit(struct sym_scratch *scratch)
+{
+    __u32 first = 0;
+    struct sym_plan_machine *machine = bpf_map_lookup_elem(&sym_plan_machines, &first);
+    if (!scratch || !machine)
+        return 0;
+    for (__u64 i = 0; i < SYM_PLAN_PENDING && i < machine->pending_count; i++) {
+        const struct sym_plan_slot *pending = &machine->pending[i];
+        struct sym_plan_slot *slot = sym_plan_slot_of(pending->check ^ pending->value);
+        if (slot)
+            *slot = *pending;
+    }
+    return 0;
+}
+
+#endif
