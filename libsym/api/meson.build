@@ -1,1 +1,2 @@
-core_sources += files()
+core_sources += files('context.c', 'listings.c', 'locate.c', 'names.c', 'objects.c', 'process.c',
+  'samples.c', 'stack.c')

@@ -14,6 +14,8 @@ struct anchored_location {
     uint64_t anchor;
 };
 
+typedef SYM_VECTOR(struct anchored_location) anchored_vector;
+
 struct sym_stack {
     location_vector locations;
     frame_vector frames;
@@ -22,7 +24,7 @@ struct sym_stack {
 
     /* Scratch space of the unwinder, kept here so that a warm unwinding allocates nothing. */
     SYM_VECTOR(struct sym_native_frame) native;
-    SYM_VECTOR(struct anchored_location) interpreted;
+    anchored_vector interpreted;
 };
 
 #endif

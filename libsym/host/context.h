@@ -34,7 +34,8 @@ struct runtime {
     const struct plugin *plugin;
     void *state;
     bool attached;
-    uint64_t retry_ns;
+    int error; /* why it isn't */
+    uint64_t asked_ns;
     struct sym_mapped_module module;
 };
 
@@ -45,6 +46,7 @@ struct sym_process {
     SYM_VECTOR(struct runtime) runtimes;
     uint64_t modules_seen, generation_seen;
     struct rule_cache *rule_cache; /* the unwinder's */
+    sym_stack *scratch;            /* for sym_capture() */
 };
 
 /* One unwinding. What a plugin emits goes to `stack->locations`, or with `interpreting` to

@@ -1,1 +1,1 @@
-core_sources += files()
+core_sources += files('functions.c', 'plugins.c', 'runtimes.c', 'services.c', 'spelling.c', 'walk.c')

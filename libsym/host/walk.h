@@ -16,6 +16,9 @@ int walk_end(sym_walk *walk);
 /* As the host's `emit`. SYM_ELIMIT past MAX_FRAMES, though there is always room for a gap. */
 int walk_emit(sym_walk *walk, struct sym_location location, uint64_t anchor);
 
+/* As the host's `emit_from_perf_map`. */
+int walk_perf_map_address(sym_walk *walk, uint64_t address, uint32_t kind);
+
 /* Each emits at least one location. `kind` is an enum sym_address_kind. */
 void walk_kernel_address(sym_walk *walk, uint64_t address, uint32_t kind);
 /* An absolute address: in a module, else as a runtime or the perf map knows it, else unnamed. */

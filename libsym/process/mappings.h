@@ -15,6 +15,7 @@ struct mapping {
     struct module *module;
     bool has_bias; /* false if the module is absent, or has no such segment */
     uint64_t bias;
+    uint64_t fingerprint; /* of the module's first page in memory, where mappings are polled */
 };
 
 typedef SYM_VECTOR(struct mapping) mapping_vector;
@@ -22,7 +23,6 @@ typedef SYM_VECTOR(struct mapping) mapping_vector;
 struct mappings {
     mapping_vector current; /* sorted, and disjoint */
     mapping_vector retired; /* executable ones that were replaced, oldest first; bounded */
-    uint64_t forgotten_ns;  /* the history before this time is incomplete */
     /* What was learnt about an address in a module holds for samples from `settled_ns` on, for as
      * long as `generation` stays. */
     uint64_t generation, settled_ns;
@@ -31,6 +31,7 @@ struct mappings {
 /* Takes over the mapping's path and its reference to the module, even on failure. */
 int mappings_add(struct mappings *mappings, struct mapping *mapping);
 int mappings_remove(struct mappings *mappings, uint64_t start, uint64_t end, uint64_t time_ns);
+bool mappings_overlap(const struct mappings *mappings, uint64_t start, uint64_t end);
 int mappings_copy(struct mappings *copy, const struct mappings *original);
 void mappings_deinit(struct mappings *mappings);
 

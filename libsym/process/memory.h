@@ -38,6 +38,11 @@ void memory_end(struct memory *memory);
 void memory_forget(struct memory *memory);
 void memory_deinit(struct memory *memory);
 
+/* Memory as it is now, past windows and caches. Returns how many of the first bytes it read. */
+size_t memory_read_now(const struct memory *memory, uint64_t address, void *buffer, size_t length);
+/* Whether there is memory to read: false once the process has exited or called exec. */
+bool memory_is_there(const struct memory *memory);
+
 /* As the host's `read` in plugin.h. */
 int memory_read(struct memory *memory, uint64_t address, void *buffer, size_t length, int mode);
 

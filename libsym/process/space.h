@@ -2,6 +2,7 @@
 #ifndef PROCESS_SPACE_H
 #define PROCESS_SPACE_H
 
+#include "process/jit_names.h"
 #include "process/mappings.h"
 #include "process/memory.h"
 
@@ -9,19 +10,21 @@ struct space {
     struct module_store *store;
     const struct logger *logger;
     int32_t pid, inner_pid;
-    uint32_t arch;       /* never SYM_ARCH_HOST */
-    uint32_t flags;      /* enum sym_process_flags */
+    int32_t view_tid; /* whose folder in /proc is read: the main thread's is empty once it exits */
+    uint32_t arch;    /* never SYM_ARCH_HOST */
+    uint32_t flags;   /* enum sym_process_flags */
     uint64_t started_ns; /* on CLOCK_REALTIME; 0 if unknown */
     uint32_t owner;      /* its user */
     bool nested;         /* in a PID namespace below ours */
     struct root *root;
+    bool root_given; /* by the caller */
     struct mappings mappings;
     struct memory memory;
-    uint64_t refreshed_ns;
+    char *chroot_prefix; /* what /proc puts before the paths inside a chroot; or NULL */
+    uint64_t refreshed_ns, checked_ns;
     uint64_t modules_added; /* counts up, so that plugins know when to look again */
     struct sym_map inner_tids;
-    char *perf_map_path;
-    struct perf_map *perf_map;
+    struct jit_names jit_names;
 };
 
 int space_init(struct space *space, struct module_store *store, const struct logger *logger,
@@ -37,10 +40,27 @@ int space_refresh(struct space *space);
  * /proc again, though not often; that ends the life of every earlier `struct mapping` pointer. */
 const struct mapping *space_find(struct space *space, uint64_t address, uint64_t time_ns);
 
+/* Where no one reports mappings, a library can be swapped for another unseen. This checks that the
+ * modules of these locations are still in memory, and refreshes if one isn't. */
+void space_check_modules(struct space *space, const struct sym_location *locations, size_t count);
+
+static inline bool space_is_live(const struct space *space)
+{
+    return !(space->flags & SYM_PROCESS_OFFLINE);
+}
+
+static inline bool space_is_polled(const struct space *space)
+{
+    return !(space->flags & (SYM_PROCESS_OFFLINE | SYM_PROCESS_EVENTS));
+}
+
 /* Code, from the module's file or else from memory. Returns how many of the first bytes it read. */
 size_t space_read_code(struct space *space, uint64_t address, void *buffer, size_t length);
 /* Whether a call instruction ends just before the address. */
 bool space_follows_call(struct space *space, uint64_t address);
+
+/* Gives an executable mapping its module, if it has one. */
+int space_load_module(struct space *space, struct mapping *mapping, const char *build_id);
 
 /* A descriptor of the file behind a mapping, or an error. */
 int space_open_mapped(const struct space *space, const struct mapping *mapping);

@@ -157,6 +157,7 @@ struct sym_host {
      * stack address inside the native frame that runs this frame, which is placed just leafward of
      * that one. Frames with anchor 0 go with the next that has one. An error means stop. */
     const struct sym_sample *(*sample)(sym_walk *walk);
+    sym_process *(*process)(sym_walk *walk); /* NULL for a lone kernel address */
     int (*emit)(sym_walk *walk, struct sym_location location, uint64_t anchor);
     void (*set_thread)(sym_walk *walk, const char *name, uint32_t flags); /* `name` may be NULL */
     /* In `walk`: the machine's frames, leaf first. The hook may add SYM_INTERNAL to their flags. */

@@ -1,0 +1,116 @@
+#include "host/plugins.h"
+#include "unwind/unwind.h"
+
+#define KNOWN_FLAGS (SYM_CONTEXT_NO_PLUGINS | SYM_CONTEXT_NO_DEMANGLE | SYM_CONTEXT_NO_DEBUG_INFO)
+
+static int init(sym_context *context, const struct sym_context_options *options)
+{
+    context->logger = (struct logger){options->log, options->user};
+    context->flags = options->flags;
+    context->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    services_init(context);
+    functions_init(&context->functions, &context->objects);
+    int error = objects_init(&context->objects);
+    if (!error)
+        error = module_store_create(options, &context->objects, &context->modules);
+    for (const char *const *setting = options->settings; !error && setting && *setting; setting++) {
+        if (!strchr(*setting, '='))
+            return SYM_EINVAL;
+        char *copy = strdup(*setting);
+        if (!copy || !sym_vector_push(&context->settings, copy)) {
+            free(copy);
+            return SYM_ENOMEM;
+        }
+    }
+    return error || (options->flags & SYM_CONTEXT_NO_PLUGINS) ? error
+                                                              : plugins_load_installed(context);
+}
+
+int sym_context_create(const struct sym_context_options *theirs, sym_context **context)
+{
+    *context = NULL;
+    struct sym_context_options options;
+    int error = sized_copy_in(&options, sizeof options, theirs);
+    if (error || (options.flags & ~(uint32_t)KNOWN_FLAGS))
+        return error ? error : SYM_EUNSUPPORTED;
+    sym_context *made = calloc(1, sizeof *made);
+    error = made ? init(made, &options) : SYM_ENOMEM;
+    if (error)
+        sym_context_destroy(made);
+    else
+        *context = made;
+    return error;
+}
+
+static void unpin(void *module)
+{
+    module_unref(module);
+}
+
+void sym_context_destroy(sym_context *context)
+{
+    if (!context)
+        return;
+    plugins_unload(context);
+    functions_clear(&context->functions);
+    sym_map_free_with(&context->pinned, unpin);
+    sym_map_free(&context->probed);
+    if (context->modules)
+        module_store_destroy(context->modules);
+    objects_deinit(&context->objects);
+    for (size_t i = 0; i < context->settings.count; i++)
+        free(context->settings.items[i]);
+    free((void *)context->settings.items);
+    free(context);
+}
+
+int sym_context_load_plugin(sym_context *context, const char *path)
+{
+    return path ? plugins_load(context, path) : SYM_EINVAL;
+}
+
+int sym_context_add_plugin(sym_context *context, const struct sym_plugin *plugin)
+{
+    return plugins_add(context, plugin, NULL);
+}
+
+int sym_context_stats(sym_context *context, struct sym_stats *stats)
+{
+    struct sym_stats ours = {0};
+    module_store_stats(context->modules, &ours);
+    functions_stats(&context->functions, &ours);
+    return sized_copy_out(stats, &ours, sizeof ours);
+}
+
+static void forget_functions(sym_context *context)
+{
+    for (sym_process *process = context->processes; process; process = process->next) {
+        sym_map_free(&process->space.jit_names.known);
+        for (size_t i = 0; i < process->runtimes.count; i++) {
+            const struct runtime *runtime = &process->runtimes.items[i];
+            if (runtime->attached && runtime->plugin->hooks.trim)
+                runtime->plugin->hooks.trim(runtime->state);
+        }
+    }
+    for (size_t i = 0; i < context->plugin_count; i++)
+        if (context->plugins[i].hooks.trim_plugin)
+            context->plugins[i].hooks.trim_plugin(context->plugins[i].state);
+    functions_clear(&context->functions);
+}
+
+void sym_context_trim(sym_context *context, uint64_t budget)
+{
+    /* Functions go all at once, and some can never be read again, so they get the first half. */
+    struct sym_stats functions = {0};
+    functions_stats(&context->functions, &functions);
+    if (functions.bytes > budget / 2) {
+        forget_functions(context);
+        functions.bytes = 0;
+    }
+    for (sym_process *process = context->processes; process; process = process->next) {
+        rule_cache_destroy(process->rule_cache);
+        process->rule_cache = NULL;
+    }
+    sym_map_free(&context->probed);
+    module_store_trim(context->modules, budget - functions.bytes);
+}

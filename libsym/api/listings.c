@@ -1,0 +1,206 @@
+/* What a process holds: runtimes, modules, threads, and a capture plan. */
+#include "host/runtimes.h"
+#include "module/cfi.h"
+#include "process/procfs.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The size of glibc's struct pthread, rounded up. */
+#define THREAD_DESCRIPTOR_SIZE 2560U
+
+static int update(sym_process *process)
+{
+    memory_begin(&process->space.memory, NULL);
+    return runtimes_update(process, 0);
+}
+
+int sym_process_runtimes(sym_process *process, int (*visit)(void *, const struct sym_runtime *),
+                         void *user)
+{
+    int result = update(process);
+    for (size_t i = 0; !result && i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        struct sym_runtime status = {.size = sizeof status,
+                                     .name = runtime->plugin->hooks.name,
+                                     .module = runtime->module.path};
+        if (!runtime->attached) {
+            bool starting = runtime->error == SYM_EAGAIN;
+            status.state = starting ? SYM_RUNTIME_STARTING : SYM_RUNTIME_UNSUPPORTED;
+            status.remedy =
+                sym_reason_remedy(starting                       ? SYM_REASON_RUNTIME_NOT_READY
+                                  : runtime->error == SYM_EFAULT ? SYM_REASON_MEMORY_UNREADABLE
+                                                                 : SYM_REASON_UNSUPPORTED_RUNTIME);
+        } else if (runtime->plugin->hooks.status) {
+            runtime->plugin->hooks.status(runtime->state, &status);
+        }
+        result = visit(user, &status);
+    }
+    return result;
+}
+
+int sym_process_modules(sym_process *process, int (*visit)(void *, const struct sym_module *),
+                        void *user)
+{
+    const mapping_vector *mappings = &process->space.mappings.current;
+    struct sym_map seen = {0};
+    int result = update(process);
+    for (size_t i = 0; !result && i < mappings->count; i++) {
+        struct module *module = mappings->items[i].module;
+        if (!module || sym_map_get(&seen, module_id(module)))
+            continue;
+        struct sym_module description = {.size = sizeof description};
+        module_describe(module, &description);
+        description.path = mappings->items[i].path;
+        struct cfi *cfi = module_cfi(module);
+        if (cfi && cfi_present(cfi))
+            description.flags |= SYM_MODULE_UNWIND;
+        result = sym_map_put(&seen, module_id(module), 1) ? visit(user, &description) : SYM_ENOMEM;
+    }
+    sym_map_free(&seen);
+    for (size_t i = 0; !result && i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        if (runtime->attached && runtime->plugin->hooks.modules)
+            result = runtime->plugin->hooks.modules(runtime->state, visit, user);
+    }
+    return result;
+}
+
+int sym_process_capture_plan(sym_process *process, struct sym_plan *plan, size_t size)
+{
+    if (size != sizeof *plan)
+        return SYM_EUNSUPPORTED;
+    int error = update(process);
+    if (error)
+        return error;
+    int answer = SYM_ENOENT;
+    for (size_t i = 0; answer && i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        if (!runtime->plugin->hooks.capture_plan)
+            continue;
+        memset(plan, 0, sizeof *plan);
+        if (runtime->attached)
+            error = runtime->plugin->hooks.capture_plan(runtime->state, plan);
+        else
+            error = memory_is_there(&process->space.memory) ? SYM_EAGAIN : SYM_ENOENT;
+        if (error != SYM_ENOENT)
+            answer = error;
+    }
+    return answer;
+}
+
+/* The runtimes' threads and tasks, copied, to be joined with the kernel's list. */
+struct census {
+    SYM_VECTOR(struct sym_runtime_thread) threads;
+    struct sym_map by_tid; /* to the index plus one */
+    bool has_pointers;     /* some are known by their thread pointer only */
+    struct sym_arena arena;
+};
+
+static int count_thread(void *user, const struct sym_runtime_thread *theirs)
+{
+    struct census *census = user;
+    struct sym_runtime_thread thread;
+    int error = sized_copy_in(&thread, sizeof thread, theirs);
+    if (error)
+        return error;
+    size_t bytes = thread.location_count * sizeof *thread.locations;
+    if ((thread.name && !(thread.name = sym_arena_string(&census->arena, thread.name))) ||
+        (thread.awaited_by &&
+         !(thread.awaited_by = sym_arena_string(&census->arena, thread.awaited_by))) ||
+        !(thread.locations = (void *)sym_arena_copy(&census->arena, thread.locations, bytes)))
+        return SYM_ENOMEM;
+    if (!(thread.flags & SYM_THREAD_TASK) && thread.inner_tid) {
+        /* A thread may be in several interpreters, of which one knows its name. */
+        uint64_t earlier = sym_map_get(&census->by_tid, (uint64_t)thread.inner_tid);
+        if (earlier && census->threads.items) {
+            struct sym_runtime_thread *first = &census->threads.items[earlier - 1];
+            first->flags |= thread.flags;
+            first->name = first->name ? first->name : thread.name;
+            return 0;
+        }
+        if (!sym_map_put(&census->by_tid, (uint64_t)thread.inner_tid, census->threads.count + 1))
+            return SYM_ENOMEM;
+    }
+    census->has_pointers |= !thread.inner_tid && thread.thread_pointer;
+    return sym_vector_push(&census->threads, thread) ? 0 : SYM_ENOMEM;
+}
+
+static const struct sym_runtime_thread *find_thread(const struct census *census,
+                                                    struct space *space, int32_t tid)
+{
+    uint64_t index = sym_map_get(&census->by_tid, (uint64_t)space_inner_tid(space, tid));
+    if (index && census->threads.items)
+        return &census->threads.items[index - 1];
+    /* A thread's pointer can't be read without stopping it, but its robust futex list can, and that
+     * lies in the descriptor that the pointer points to. */
+    uintptr_t list = 0;
+    size_t length;
+    if (!census->has_pointers || syscall(SYS_get_robust_list, tid, &list, &length) || !list)
+        return NULL;
+    for (size_t i = 0; i < census->threads.count; i++)
+        if (!census->threads.items[i].inner_tid &&
+            list - census->threads.items[i].thread_pointer < THREAD_DESCRIPTOR_SIZE)
+            return &census->threads.items[i];
+    return NULL;
+}
+
+static int visit_live_threads(const struct census *census, struct space *space,
+                              int (*visit)(void *, const struct sym_thread *), void *user)
+{
+    tid_vector tids = {0};
+    int result = proc_list_threads(space->pid, &tids);
+    for (size_t i = 0; !result && i < tids.count; i++) {
+        const struct sym_runtime_thread *known = find_thread(census, space, tids.items[i]);
+        struct sym_thread thread = {.size = sizeof thread,
+                                    .tid = tids.items[i],
+                                    .flags = known ? known->flags : 0,
+                                    .name = known ? known->name : NULL};
+        char *name = NULL;
+        size_t length;
+        if (!thread.name || !*thread.name) {
+            if (proc_read(thread.tid, "comm", &name, &length))
+                continue;
+            name[length - (length > 0)] = '\0';
+            thread.name = name;
+        }
+        result = visit(user, &thread);
+        free(name);
+    }
+    free(tids.items);
+    return result;
+}
+
+int sym_process_threads(sym_process *process, uint32_t flags,
+                        int (*visit)(void *, const struct sym_thread *), void *user)
+{
+    if (flags & ~(uint32_t)SYM_THREAD_TASK)
+        return SYM_EUNSUPPORTED;
+    struct census census = {0};
+    int result = update(process);
+    /* A runtime whose list is broken still gives the threads before the break. */
+    for (size_t i = 0; !result && i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        if (runtime->attached && runtime->plugin->hooks.threads &&
+            runtime->plugin->hooks.threads(runtime->state, flags, count_thread, &census) ==
+                SYM_ENOMEM)
+            result = SYM_ENOMEM;
+    }
+    bool live = space_is_live(&process->space);
+    if (!result && live)
+        result = visit_live_threads(&census, &process->space, visit, user);
+    for (size_t i = 0; !result && i < census.threads.count; i++) {
+        const struct sym_runtime_thread *known = &census.threads.items[i];
+        bool is_task = known->flags & SYM_THREAD_TASK;
+        struct sym_thread thread = {sizeof thread,        is_task ? 0 : known->inner_tid,
+                                    known->flags,         known->name,
+                                    known->awaited_by,    known->locations,
+                                    known->location_count};
+        if (is_task ? flags & SYM_THREAD_TASK : !live && known->inner_tid)
+            result = visit(user, &thread);
+    }
+    free(census.threads.items);
+    sym_map_free(&census.by_tid);
+    sym_arena_free(&census.arena);
+    return result;
+}

@@ -1,0 +1,100 @@
+/* A process handle's life and mappings. */
+#include "host/runtimes.h"
+#include "unwind/unwind.h"
+
+#define PROCESS_FLAGS (SYM_PROCESS_OFFLINE | SYM_PROCESS_EVENTS)
+#define MAPPING_FLAGS (SYM_MAPPING_EXECUTABLE | SYM_MAPPING_WRITABLE | SYM_MAPPING_REMOVED)
+
+static sym_process *allocate(sym_context *context)
+{
+    sym_process *process = calloc(1, sizeof *process);
+    if (!process)
+        return NULL;
+    process->context = context;
+    pthread_mutex_lock(&context->lock);
+    process->link = &context->processes;
+    process->next = context->processes;
+    if (process->next)
+        process->next->link = &process->next;
+    context->processes = process;
+    pthread_mutex_unlock(&context->lock);
+    return process;
+}
+
+static int keep_unless(int error, sym_process **process)
+{
+    if (error) {
+        sym_process_destroy(*process);
+        *process = NULL;
+    }
+    return error;
+}
+
+int sym_process_create(sym_context *context, const struct sym_process_options *theirs,
+                       sym_process **process)
+{
+    *process = NULL;
+    struct sym_process_options options;
+    int error = sized_copy_in(&options, sizeof options, theirs);
+    if (error)
+        return error;
+    if ((options.flags & ~(uint32_t)PROCESS_FLAGS) || options.arch > SYM_ARCH_OTHER ||
+        options.reserved)
+        return SYM_EUNSUPPORTED;
+    if (!(*process = allocate(context)))
+        return SYM_ENOMEM;
+    return keep_unless(space_init(&(*process)->space, context->modules, &context->logger, &options),
+                       process);
+}
+
+int sym_process_fork(sym_process *parent, int32_t pid, sym_process **child)
+{
+    if (!(*child = allocate(parent->context)))
+        return SYM_ENOMEM;
+    int error = space_init_fork(&(*child)->space, &parent->space, pid);
+    return keep_unless(error ? error : runtimes_fork(*child, parent), child);
+}
+
+void sym_process_destroy(sym_process *process)
+{
+    if (!process)
+        return;
+    pthread_mutex_lock(&process->context->lock);
+    *process->link = process->next;
+    if (process->next)
+        process->next->link = process->link;
+    pthread_mutex_unlock(&process->context->lock);
+    runtimes_detach(process);
+    rule_cache_destroy(process->rule_cache);
+    sym_stack_destroy(process->scratch);
+    space_deinit(&process->space);
+    free(process);
+}
+
+int sym_process_map(sym_process *process, const struct sym_mapping *theirs)
+{
+    struct sym_mapping mapping;
+    int error = sized_copy_in(&mapping, sizeof mapping, theirs);
+    if (error || (mapping.flags & ~(uint32_t)MAPPING_FLAGS) || mapping.reserved)
+        return error ? error : SYM_EUNSUPPORTED;
+    return space_map(&process->space, &mapping);
+}
+
+int sym_process_map_text(sym_process *process, const char *text, size_t length)
+{
+    return text ? space_map_text(&process->space, text, length) : SYM_EINVAL;
+}
+
+int sym_process_refresh(sym_process *process)
+{
+    int error = space_refresh(&process->space);
+    if (error)
+        return error;
+    memory_begin(&process->space.memory, NULL);
+    for (size_t i = 0; i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        if (runtime->attached && runtime->plugin->hooks.refresh)
+            runtime->plugin->hooks.refresh(runtime->state);
+    }
+    return runtimes_update(process, 0);
+}

@@ -1,0 +1,106 @@
+/* The result buffer, and resolving into it. */
+#include "host/context.h"
+
+int sym_stack_create(sym_stack **stack)
+{
+    *stack = calloc(1, sizeof **stack);
+    return *stack ? 0 : SYM_ENOMEM;
+}
+
+void sym_stack_destroy(sym_stack *stack)
+{
+    if (!stack)
+        return;
+    free(stack->locations.items);
+    free(stack->frames.items);
+    free(stack->native.items);
+    free(stack->interpreted.items);
+    free(stack);
+}
+
+const struct sym_location *sym_stack_locations(const sym_stack *stack, size_t *count)
+{
+    *count = stack->locations.count;
+    return stack->locations.items;
+}
+
+uint32_t sym_stack_thread_flags(const sym_stack *stack)
+{
+    return stack->thread_flags;
+}
+
+const char *sym_stack_thread_name(const sym_stack *stack)
+{
+    return stack->thread_name[0] ? stack->thread_name : NULL;
+}
+
+size_t sym_stack_frame_count(const sym_stack *stack)
+{
+    return stack->frames.count;
+}
+
+const struct sym_frame *sym_stack_frame(const sym_stack *stack, size_t index)
+{
+    return index < stack->frames.count ? &stack->frames.items[index] : NULL;
+}
+
+/* The one frame of a location that is in no module. */
+static struct sym_frame plain_frame(const struct sym_location *location,
+                                    const struct function *function, uint32_t index)
+{
+    struct sym_frame frame = {.size = sizeof frame, .location = index};
+    if (location->flags & SYM_LOCATION_GAP) {
+        frame.kind = SYM_KIND_GAP;
+        frame.reason = (uint16_t)location->value;
+        return frame;
+    }
+    frame.flags = (uint8_t)(location->flags & SYM_FRAME_FLAGS);
+    if (location->flags & SYM_LOCATION_LINE)
+        frame.line = (uint32_t)location->value;
+    else
+        frame.address = location->value;
+    if (!function) {
+        frame.language = language_tags[LANGUAGE_NATIVE].name;
+        frame.color = language_tags[LANGUAGE_NATIVE].color;
+        frame.reason = location->object ? SYM_REASON_EVICTED : SYM_REASON_NO_MAPPING;
+        return frame;
+    }
+    const struct sym_function *description = &function->description;
+    frame.function = description->name;
+    frame.raw = description->raw;
+    frame.file = description->file;
+    frame.module = description->module;
+    frame.language = description->language;
+    frame.color = function->color;
+    frame.reason = (uint16_t)description->reason;
+    frame.kind = (uint8_t)description->kind;
+    frame.flags |= (uint8_t)description->flags;
+    return frame;
+}
+
+int sym_resolve(sym_context *context, const struct sym_location *locations, size_t count,
+                sym_stack *stack)
+{
+    stack->frames.count = 0;
+    if (count > UINT32_MAX || (count && !locations))
+        return SYM_EINVAL;
+    for (size_t first = 0, next; first < count; first = next) {
+        const struct sym_location *location = &locations[first];
+        struct object *object = location->flags & SYM_LOCATION_GAP
+                                    ? NULL
+                                    : objects_get(&context->objects, location->object);
+        next = first + 1;
+        if (object && object->type == OBJECT_MODULE) {
+            while (next < count && locations[next].object == location->object)
+                next++;
+            int error = module_resolve((struct module *)object, location, next - first,
+                                       (uint32_t)first, &stack->frames);
+            if (error)
+                return error;
+        } else if (!sym_vector_push(&stack->frames, plain_frame(location, (struct function *)object,
+                                                                (uint32_t)first))) {
+            return SYM_ENOMEM;
+        }
+    }
+    return 0;
+}

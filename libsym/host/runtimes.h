@@ -1,0 +1,16 @@
+/* Finding the runtimes of a process, and attaching their plugins. */
+#ifndef HOST_RUNTIMES_H
+#define HOST_RUNTIMES_H
+
+#include "host/context.h"
+
+/* Brings the list up to date with the mappings, and attaches what is due. A runtime that was not
+ * ready after `time_ns` wasn't then either, and is not asked again; 0 always asks. Call it between
+ * memory_begin() and memory_end(), with no sample. */
+int runtimes_update(sym_process *process, uint64_t time_ns);
+int runtimes_fork(sym_process *child, const sym_process *parent);
+void runtimes_detach(sym_process *process);
+
+void describe_mapped_module(const struct mapping *mapping, struct sym_mapped_module *module);
+
+#endif

@@ -1,0 +1,234 @@
+#include "host/walk.h"
+
+#include "host/runtimes.h"
+#include "host/spelling.h"
+
+#include <xxhash.h>
+
+#define MAX_KNOWN_JIT_ENTRIES (1U << 18)
+
+void walk_begin(sym_walk *walk, sym_context *context, sym_process *process,
+                const struct sym_sample *sample, sym_stack *stack)
+{
+    *walk = (sym_walk){.context = context, .process = process, .sample = sample, .stack = stack};
+    stack->locations.count = stack->native.count = stack->interpreted.count = 0;
+    stack->thread_flags = 0;
+    stack->thread_name[0] = '\0';
+    if (!process)
+        return;
+    struct memory *memory = &process->space.memory;
+    memory_begin(memory, NULL);
+    walk->error = runtimes_update(process, sample->time_ns);
+    memory->sample = sample;
+}
+
+int walk_end(sym_walk *walk)
+{
+    if (walk->process)
+        memory_end(&walk->process->space.memory);
+    return walk->error;
+}
+
+int walk_emit(sym_walk *walk, struct sym_location location, uint64_t anchor)
+{
+    sym_stack *stack = walk->stack;
+    bool is_gap = location.flags & SYM_LOCATION_GAP;
+    size_t count = walk->interpreting ? stack->interpreted.count : stack->locations.count;
+    if (count >= MAX_FRAMES + (is_gap ? 2U : 0U))
+        return SYM_ELIMIT;
+    if (!is_gap)
+        location.flags |=
+            walk->flags | (walk->process && walk->process->space.memory.read_late ? SYM_LATE : 0);
+    if (walk->interpreting
+            ? sym_vector_push(&stack->interpreted, (struct anchored_location){location, anchor})
+            : sym_vector_push(&stack->locations, location))
+        return 0;
+    return walk->error = SYM_ENOMEM;
+}
+
+static uint32_t kind_flags(uint32_t kind)
+{
+    return kind == SYM_ADDRESS_RETURN ? SYM_LOCATION_RETURN : 0;
+}
+
+static void note_error(sym_walk *walk, int error)
+{
+    if (error == SYM_ENOMEM)
+        walk->error = error;
+}
+
+static void emit_unnamed(sym_walk *walk, const struct sym_function *function, uint64_t address,
+                         uint32_t kind)
+{
+    uint32_t object = 0;
+    note_error(walk, functions_intern(&walk->context->functions, function, &object));
+    walk_emit(walk, (struct sym_location){address, object, kind_flags(kind)}, 0);
+}
+
+void walk_kernel_address(sym_walk *walk, uint64_t address, uint32_t kind)
+{
+    size_t before = walk->stack->locations.count;
+    for (size_t i = 0; i < walk->context->plugin_count; i++) {
+        const struct plugin *plugin = &walk->context->plugins[i];
+        if (plugin->hooks.describe_kernel)
+            note_error(walk, plugin->hooks.describe_kernel(plugin->state, walk, address, kind));
+        if (walk->stack->locations.count > before)
+            return;
+    }
+    struct sym_function function = {.module = "[kernel]",
+                                    .language = language_tags[LANGUAGE_KERNEL].name,
+                                    .kind = SYM_KIND_KERNEL,
+                                    .reason = SYM_REASON_NO_KERNEL_SYMBOLS};
+    emit_unnamed(walk, &function, address, kind);
+}
+
+int walk_perf_map_address(sym_walk *walk, uint64_t address, uint32_t kind)
+{
+    struct space *space = &walk->process->space;
+    struct sym_map *known = &space->jit_names.known;
+    struct jit_entry entry;
+    if (!jit_names_find(space, address - (kind == SYM_ADDRESS_RETURN), walk->sample->time_ns,
+                        &entry))
+        return SYM_ENOENT;
+    uint64_t key = XXH3_64bits(&entry, sizeof entry), value = sym_map_get(known, key);
+    if (!value) {
+        struct jit_description description;
+        uint32_t object;
+        if (!jit_names_describe(&space->jit_names, &entry, &description))
+            return SYM_ENOENT;
+        int error =
+            spell_name(walk->context, walk->process, description.name,
+                       description.file[0] ? description.file : NULL, SYM_KIND_JIT, &object);
+        note_error(walk, error);
+        if (error)
+            return error;
+        value = (uint64_t)description.line << 32 | object;
+        if (known->count >= MAX_KNOWN_JIT_ENTRIES)
+            sym_map_free(known);
+        sym_map_put(known, key, value);
+    }
+    return walk_emit(walk, sym_location_line((uint32_t)value, (uint32_t)(value >> 32), 0), 0);
+}
+
+/* For an address outside every module that no runtime wanted. */
+static void emit_generated(sym_walk *walk, uint64_t address, uint32_t kind)
+{
+    if (!walk_perf_map_address(walk, address, kind))
+        return;
+    const struct mapping *mapping =
+        mappings_find(&walk->process->space.mappings, address - (kind == SYM_ADDRESS_RETURN),
+                      walk->sample->time_ns);
+    if (!mapping || !(mapping->flags & SYM_MAPPING_EXECUTABLE)) {
+        walk_emit(walk, (struct sym_location){address, 0, kind_flags(kind)}, 0);
+        return;
+    }
+    struct sym_function function = {
+        .module = mapping->path, .kind = SYM_KIND_JIT, .reason = SYM_REASON_UNKNOWN_CODE};
+    emit_unnamed(walk, &function, address, kind);
+}
+
+/* Whether a hook emitted anything. A late read counts for that hook alone. */
+static bool hook_emitted(sym_walk *walk, size_t before, int result)
+{
+    walk->process->space.memory.read_late = false;
+    note_error(walk, result);
+    return walk->stack->locations.count > before;
+}
+
+void walk_user_address(sym_walk *walk, uint64_t address, uint32_t kind)
+{
+    sym_process *process = walk->process;
+    const struct mapping *mapping =
+        space_find(&process->space, address - (kind == SYM_ADDRESS_RETURN), walk->sample->time_ns);
+    if (mapping && mapping->module) {
+        walk_emit(walk, mapping_locate(mapping, address, kind_flags(kind)), 0);
+        return;
+    }
+    size_t before = walk->stack->locations.count;
+    for (size_t i = 0; i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        const struct sym_plugin *hooks = &runtime->plugin->hooks;
+        if (runtime->attached && hooks->describe &&
+            hook_emitted(walk, before, hooks->describe(runtime->state, walk, address, kind)))
+            return;
+    }
+    emit_generated(walk, address, kind);
+}
+
+int walk_step_generated(sym_walk *walk, struct sym_step *step)
+{
+    sym_process *process = walk->process;
+    uint64_t pc = step->registers.value[SYM_REGISTER_PC];
+    uint32_t kind = step->exact ? SYM_ADDRESS_EXACT : SYM_ADDRESS_RETURN;
+    size_t before = walk->stack->locations.count;
+    int result = SYM_STEP_NOT_MINE;
+    for (size_t i = 0; result == SYM_STEP_NOT_MINE && i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        if (runtime->attached && runtime->plugin->hooks.step)
+            result = runtime->plugin->hooks.step(runtime->state, walk, step);
+    }
+    if (!hook_emitted(walk, before, result))
+        emit_generated(walk, pc, kind);
+    if (result >= SYM_STEP_NOT_MINE && result <= SYM_STEP_END)
+        return result == SYM_STEP_NOT_MINE ? SYM_STEP_ANALYSE : result;
+    walk_emit(walk,
+              sym_location_gap(result == SYM_ELIMIT   ? SYM_REASON_TOO_DEEP
+                               : result == SYM_EFAULT ? SYM_REASON_MEMORY_UNREADABLE
+                                                      : SYM_REASON_INCONSISTENT_RUNTIME),
+              0);
+    return SYM_STEP_END;
+}
+
+/* A recording holds no interpreter's memory, and its native stacks stand by themselves. */
+static bool interprets(const sym_process *process, const struct runtime *runtime)
+{
+    return runtime->plugin->hooks.walk &&
+           (runtime->attached || (runtime->error != SYM_EAGAIN && space_is_live(&process->space)));
+}
+
+bool walk_has_interpreter(const sym_walk *walk)
+{
+    for (size_t i = 0; walk->process && i < walk->process->runtimes.count; i++)
+        if (interprets(walk->process, &walk->process->runtimes.items[i]))
+            return true;
+    return false;
+}
+
+/* An interpreter that can't be read has missing frames wherever its code is on the stack. */
+static void mark_unreadable(sym_walk *walk, const struct runtime *runtime)
+{
+    for (size_t i = 0; i < walk->stack->native.count; i++) {
+        const struct sym_native_frame *frame = &walk->stack->native.items[i];
+        if (frame->location.object == runtime->module.object) {
+            walk_emit(walk, sym_location_gap(SYM_REASON_MEMORY_UNREADABLE), 0);
+            return;
+        }
+    }
+}
+
+bool walk_interpreter(sym_walk *walk, size_t index)
+{
+    const struct runtime *runtime = &walk->process->runtimes.items[index];
+    if (!interprets(walk->process, runtime))
+        return false;
+    anchored_vector *emitted = &walk->stack->interpreted;
+    uint32_t flags = walk->flags;
+    emitted->count = 0;
+    walk->flags = 0;
+    walk->interpreting = true;
+    int error = 0;
+    if (runtime->attached)
+        error = runtime->plugin->hooks.walk(runtime->state, walk);
+    else
+        mark_unreadable(walk, runtime);
+    hook_emitted(walk, 0, error);
+    if (error < 0 &&
+        !(emitted->count && (emitted->items[emitted->count - 1].location.flags & SYM_LOCATION_GAP)))
+        walk_emit(walk,
+                  sym_location_gap(error == SYM_ELIMIT ? SYM_REASON_TOO_DEEP
+                                                       : SYM_REASON_INCONSISTENT_RUNTIME),
+                  0);
+    walk->interpreting = false;
+    walk->flags = flags;
+    return true;
+}

@@ -1,0 +1,33 @@
+/* The names that a JIT writes down for its code: a perf map, a jitdump, or both. */
+#ifndef PROCESS_JIT_NAMES_H
+#define PROCESS_JIT_NAMES_H
+
+#include "process/jitdump.h"
+#include "process/perf_map.h"
+
+#include <libsym/kit/map.h>
+
+struct space;
+
+struct jit_names {
+    struct perf_map *map;
+    struct jitdump *dump;
+    bool given;           /* by the caller, so never looked for */
+    uint64_t polled_ns;   /* when the files were last checked for growth */
+    uint64_t looked_ns;   /* when the map was last looked for */
+    struct sym_map known; /* the host's: an entry's key to its object and line */
+};
+
+/* A file of either format, by a path of the caller's. */
+int jit_names_use_file(struct jit_names *names, const char *path);
+/* Takes over the descriptor, which may be an error. */
+void jit_names_use_dump(struct jit_names *names, int fd);
+void jit_names_deinit(struct jit_names *names);
+
+/* Finding is cheap, and describing reads the file. */
+bool jit_names_find(struct space *space, uint64_t address, uint64_t time_ns,
+                    struct jit_entry *entry);
+bool jit_names_describe(const struct jit_names *names, const struct jit_entry *entry,
+                        struct jit_description *description);
+
+#endif

@@ -1,0 +1,24 @@
+/* A jitdump: timed records of code that a JIT loaded or moved, with line tables. */
+#ifndef PROCESS_JITDUMP_H
+#define PROCESS_JITDUMP_H
+
+#include "process/jit_entry.h"
+
+struct jitdump;
+
+bool jitdump_recognise(int fd);
+
+/* Takes over the descriptor. NULL when memory ran out. */
+struct jitdump *jitdump_create(int fd);
+void jitdump_destroy(struct jitdump *dump);
+
+/* Reads the whole records that are new. */
+void jitdump_update(struct jitdump *dump);
+
+/* The code that was at the address at that time; with time 0, the newest. */
+bool jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time_ns,
+                  struct jit_entry *entry);
+bool jitdump_describe(const struct jitdump *dump, const struct jit_entry *entry,
+                      struct jit_description *description);
+
+#endif

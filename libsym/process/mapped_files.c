@@ -1,0 +1,164 @@
+/* From a mapping to the file behind it, and to its code. */
+#include "arch/analysis.h"
+#include "arch/machine.h"
+#include "process/procfs.h"
+#include "process/space.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <libsym/kit/text.h>
+#include <limits.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_VDSO_SIZE (1U << 20)
+
+/* Keeps the descriptor if its file is the mapped one. A stacked file system (overlayfs) may show
+ * the mapping under the numbers of the layer below: there the kernel's `link` has to do. */
+static int keep_if_mapped(int fd, const struct mapping *mapping, const char *link)
+{
+    struct stat status;
+    if (fd < 0 || !mapping->inode)
+        return fd;
+    if (!fstat(fd, &status)) {
+        if (status.st_ino == mapping->inode)
+            return fd;
+        char target[PATH_MAX] = "";
+        if (link && status.st_dev != mapping->device &&
+            readlink(link, target, sizeof target - 1) > 0 && sym_ends_with(target, mapping->path))
+            return fd;
+    }
+    close(fd);
+    return SYM_EMISMATCH;
+}
+
+static int open_through_proc(const struct space *space, const struct mapping *mapping)
+{
+    if (!space_is_live(space) || !mapping->inode)
+        return SYM_ENOENT;
+    char name[64], path[PROC_PATH_SIZE];
+    snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    proc_path(path, space->view_tid, name);
+    int fd = keep_if_mapped(root_open_file(NULL, path), mapping, path);
+    if (fd >= 0)
+        return fd;
+    /* map_files needs privilege, but the program's own file has a link that doesn't. */
+    proc_path(path, space->view_tid, "exe");
+    return keep_if_mapped(root_open_file(NULL, path), mapping, path);
+}
+
+int space_open_mapped(const struct space *space, const struct mapping *mapping)
+{
+    if (!mapping->path)
+        return SYM_ENOENT;
+    int fd = open_through_proc(space, mapping);
+    if (fd >= 0 || mapping->path[0] == '[')
+        return fd;
+    return keep_if_mapped(root_open_file(space->root, mapping->path), mapping, NULL);
+}
+
+/* For a mapping whose file can't be opened: whether its name shows that it is no ELF file. */
+static bool named_as_other_code(const char *path)
+{
+    static const char *const prefixes[] = {"[", "/memfd:", "/dev/", "/SYSV", "/anon_hugepage"};
+    for (size_t i = 0; i < SYM_COUNT(prefixes); i++)
+        if (sym_starts_with(path, prefixes[i]) && !sym_starts_with(path, "/dev/shm/"))
+            return true;
+    return sym_ends_with(path, ".dll") || sym_ends_with(path, ".exe");
+}
+
+/* Reads the vDSO. Ours stands in for that of a live process that has gone, and for one whose build
+ * ID the module's check will compare. */
+static void *read_vdso(const struct space *space, const struct mapping *mapping, bool has_build_id,
+                       size_t *size)
+{
+    *size = mapping->end - mapping->start;
+    void *image = *size <= MAX_VDSO_SIZE ? calloc(1, *size) : NULL;
+    if (!image || memory_read_now(&space->memory, mapping->start, image, *size) == *size)
+        return image;
+    const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    bool same = has_build_id || (space_is_live(space) && mapping->start > UINT32_MAX);
+    if (own && same && space->arch == HOST_ARCH) {
+        size_t own_size = own->e_shoff + (size_t)own->e_shnum * own->e_shentsize;
+        if (own_size <= *size)
+            return memcpy(image, own, own_size);
+    }
+    free(image);
+    return NULL;
+}
+
+int space_load_module(struct space *space, struct mapping *mapping, const char *build_id)
+{
+    struct module_source source = {
+        .path = mapping->path,
+        .root = space->root,
+        .fd = -1,
+        .build_id = build_id,
+        .device = mapping->device,
+        .inode = mapping->inode,
+    };
+    const char *name = sym_base_name(mapping->path);
+    if (sym_starts_with(name, "jit-") && sym_ends_with(name, ".dump")) {
+        /* A JIT maps its dump to announce it. */
+        jit_names_use_dump(&space->jit_names, space_open_mapped(space, mapping));
+        return 0;
+    }
+    void *vdso = NULL;
+    if (!strcmp(mapping->path, "[vdso]")) {
+        source.image = vdso = read_vdso(space, mapping, build_id != NULL, &source.image_size);
+        mapping->offset = 0;
+    } else {
+        int fd = space_open_mapped(space, mapping);
+        char magic[SELFMAG];
+        if (fd >= 0 && !file_read_at(fd, 0, magic, SELFMAG) && memcmp(magic, ELFMAG, SELFMAG)) {
+            close(fd);
+            return 0;
+        }
+        if (fd < 0 && named_as_other_code(mapping->path))
+            return 0;
+        source.fd = fd < 0 ? -1 : fd;
+    }
+    int error = module_open(space->store, &source, &mapping->module);
+    free(vdso);
+    if (!mapping->module)
+        return error;
+    mapping->has_bias =
+        module_bias(mapping->module, mapping->start, mapping->end, mapping->offset, &mapping->bias);
+    return 0;
+}
+
+size_t space_read_code(struct space *space, uint64_t address, void *buffer, size_t length)
+{
+    const struct sym_sample *sample = space->memory.sample;
+    const struct mapping *mapping =
+        mappings_find(&space->mappings, address, sample ? sample->time_ns : 0);
+    size_t done = 0;
+    if (mapping && mapping->has_bias)
+        done = module_read(mapping->module, address - mapping->bias, buffer, length);
+    if (done)
+        return done;
+    while (done < length) {
+        size_t part = SYM_MIN(length - done, MEMORY_PAGE - (address + done) % MEMORY_PAGE);
+        if (memory_read(&space->memory, address + done, (char *)buffer + done, part,
+                        SYM_READ_STABLE))
+            break;
+        done += part;
+    }
+    return done;
+}
+
+bool space_follows_call(struct space *space, uint64_t address)
+{
+    uint8_t bytes[MAX_CALL_LENGTH];
+    size_t length = sizeof bytes;
+    if (address < length)
+        return false;
+    if (space_read_code(space, address - length, bytes, length) != length) {
+        length = address % MEMORY_PAGE; /* the call may open its mapping */
+        if (length >= sizeof bytes ||
+            space_read_code(space, address - length, bytes, length) != length)
+            return false;
+    }
+    return ends_in_call(space->arch, bytes, length);
+}

@@ -1,0 +1,134 @@
+#include "process/procfs.h"
+
+#include "base/clock.h"
+#include "base/errors.h"
+#include "base/files.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libsym/kit/text.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+const char *proc_path(char buffer[PROC_PATH_SIZE], int32_t tid, const char *name)
+{
+    snprintf(buffer, PROC_PATH_SIZE, "/proc/%d/%s", tid, name);
+    return buffer;
+}
+
+int proc_read(int32_t tid, const char *name, char **text, size_t *length)
+{
+    char path[PROC_PATH_SIZE];
+    int error = file_read_text(AT_FDCWD, proc_path(path, tid, name), text, length);
+    return error == SYM_ENOENT ? SYM_ESRCH : error;
+}
+
+int proc_list_threads(int32_t pid, tid_vector *tids)
+{
+    char path[PROC_PATH_SIZE];
+    DIR *directory = opendir(proc_path(path, pid, "task"));
+    if (!directory)
+        return errno == ENOENT ? SYM_ESRCH : error_from_errno(errno);
+    int error = 0;
+    for (const struct dirent *entry; !error && (entry = readdir(directory));)
+        if (isdigit((unsigned char)entry->d_name[0]) &&
+            !sym_vector_push(tids, (int32_t)strtol(entry->d_name, NULL, 10)))
+            error = SYM_ENOMEM;
+    closedir(directory);
+    return error;
+}
+
+/* Reads up to `most` numbers of a line, keeps the last, and returns how many there were. The only
+ * text of the target's in this file is its name, in which the kernel escapes line breaks. */
+static int status_field(const char *text, const char *key, int most, long *value)
+{
+    const char *at = strstr(text, key);
+    if (!at)
+        return 0;
+    int count = 0;
+    for (at += strlen(key); count < most && *at == '\t'; count++) {
+        char *end;
+        *value = strtol(at, &end, 10);
+        at = end;
+    }
+    return count;
+}
+
+int proc_read_status(int32_t tid, struct proc_status *status)
+{
+    char *text;
+    int error = proc_read(tid, "status", &text, NULL);
+    if (error)
+        return error;
+    long pid = tid, inner_tid = tid, owner = 0;
+    status_field(text, "\nTgid:", 1, &pid);
+    long inner_pid = pid;
+    status_field(text, "\nUid:", 2, &owner);
+    status_field(text, "\nNSpid:", 64, &inner_tid);
+    bool nested = status_field(text, "\nNStgid:", 64, &inner_pid) > 1;
+    *status = (struct proc_status){(int32_t)pid,
+                                   (int32_t)inner_pid,
+                                   (int32_t)inner_tid,
+                                   (uint32_t)owner,
+                                   nested,
+                                   strstr(text, "\nVmSize:") != NULL};
+    free(text);
+    return 0;
+}
+
+uint64_t proc_start_time(int32_t pid)
+{
+    char *text;
+    if (proc_read(pid, "stat", &text, NULL))
+        return 0;
+    const char *at = strrchr(text, ')');
+    for (int field = 2; at && field < 22; field++)
+        at = strchr(at + 1, ' ');
+    uint64_t started = 0;
+    if (at)
+        started = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+                  strtoull(at, NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    free(text);
+    return started;
+}
+
+/* A number, and then one of the characters of `ends` or the end of the line. */
+static bool take_number(char **at, int base, const char *ends, uint64_t *value)
+{
+    *at += strspn(*at, " \t");
+    if (!isxdigit((unsigned char)**at))
+        return false;
+    errno = 0;
+    *value = strtoull(*at, at, base);
+    if (errno || !strchr(ends, **at))
+        return false;
+    *at += **at != '\0';
+    return true;
+}
+
+bool proc_parse_mapping(char *line, struct sym_mapping *mapping)
+{
+    *mapping = (struct sym_mapping){.size = sizeof *mapping};
+    size_t length = strlen(line);
+    while (length && isspace((unsigned char)line[length - 1]))
+        line[--length] = '\0';
+    char *at = line;
+    if (!take_number(&at, 16, "-", &mapping->start) || !take_number(&at, 16, " \t", &mapping->end))
+        return false;
+    at += strspn(at, " \t");
+    if (strspn(at, "rwxps-") != 4)
+        return false;
+    mapping->flags =
+        (at[1] == 'w' ? SYM_MAPPING_WRITABLE : 0) | (at[2] == 'x' ? SYM_MAPPING_EXECUTABLE : 0);
+    at += 4;
+    uint64_t major, minor;
+    if (!take_number(&at, 16, " \t", &mapping->offset) || !take_number(&at, 16, ":", &major) ||
+        !take_number(&at, 16, " \t", &minor) || !take_number(&at, 10, " \t", &mapping->inode))
+        return false;
+    mapping->device = makedev(major, minor);
+    at += strspn(at, " \t");
+    mapping->path = *at ? at : NULL;
+    return mapping->start < mapping->end;
+}
