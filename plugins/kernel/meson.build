@@ -1,0 +1,4 @@
+plugin_parts += {'kernel': {
+  'sources': files('extents.c', 'kallsyms.c', 'plugin.c', 'vmlinux.c'),
+  'dependencies': [threads],
+}}

@@ -108,7 +108,7 @@ struct sym_code {
     uint64_t address; /* of the first byte */
     uint64_t entry;   /* where the function is entered; 0 if unknown */
     uint32_t arch;
-    uint32_t reserved;
+    uint32_t returned_to; /* the pc is a return address, whose call may never return */
 };
 
 struct sym_host {

@@ -1,0 +1,201 @@
+/* Kernel frames.
+ *
+ * The kernel unwinds its own stacks, so there is only naming to do. kallsyms lists the functions of
+ * the image, of modules and of eBPF programs at their addresses of this boot. The image never
+ * changes, but the others come and go, so an address outside the image may cause the list to be
+ * read again. Where vmlinux is at hand, the image's frames are that ELF module's, with lines.
+ *
+ * Settings: kernel.kallsyms, a saved list to use in place of the running kernel's, and
+ * kernel.vmlinux.
+ */
+#include "vmlinux.h"
+
+#include <libsym/kit/text.h>
+#include <limits.h>
+#include <pthread.h>
+#include <time.h>
+
+/* Reading the list takes tens of milliseconds, so the pause between reads doubles while they don't
+ * help. */
+#define SHORTEST_PAUSE 1
+#define LONGEST_PAUSE 64
+
+struct kernel {
+    const struct sym_host *host;
+    const char *saved; /* or NULL for the running kernel */
+    pthread_mutex_t lock;
+    bool loaded, looked_for_image;
+    time_t read_at, pause;
+    struct kallsyms table;
+    struct vmlinux image;
+};
+
+static time_t now(void)
+{
+    struct timespec time = {0};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    return time.tv_sec;
+}
+
+static int load(struct kernel *kernel)
+{
+    const char *path = kernel->saved ? kernel->saved : "/proc/kallsyms";
+    kallsyms_free(&kernel->table);
+    int error = kallsyms_read(&kernel->table, path);
+    kernel->loaded = error != SYM_ENOMEM;
+    kernel->read_at = now();
+    if (!kernel->loaded)
+        return error;
+    if (error && kernel->saved) {
+        char message[PATH_MAX + 96];
+        snprintf(message, sizeof message, "%s %s, so kernel frames have no names", path,
+                 error == SYM_EFORMAT ? "is not a copy of /proc/kallsyms" : "can't be read");
+        kernel->host->log(kernel->host->context, SYM_LOG_WARNING, message);
+    }
+    kernel->table.restricted |= error == SYM_EPERM && !kernel->saved;
+    if (!kernel->table.symbols.count)
+        return 0;
+    if (!kernel->saved)
+        kallsyms_measure(&kernel->table);
+    if (!kernel->looked_for_image)
+        kernel->image = vmlinux_find(kernel->host, &kernel->table, !kernel->saved);
+    kernel->looked_for_image = true;
+    return 0;
+}
+
+static bool in_image(const struct kernel *kernel, uint64_t address)
+{
+    return kernel->table.text_start <= address && address < kernel->table.text_end;
+}
+
+static struct kernel_symbol *look_up(struct kernel *kernel, uint64_t address)
+{
+    struct kernel_symbol *symbol = kallsyms_at(&kernel->table, address);
+    if (kernel->saved || !kernel->table.symbols.count || in_image(kernel, address))
+        return symbol;
+    time_t age = now() - kernel->read_at;
+    if (symbol && symbol->program && !program_is_loaded(symbol->program))
+        symbol = NULL;
+    if (symbol ? symbol->program || age < LONGEST_PAUSE : age < kernel->pause)
+        return symbol;
+    load(kernel);
+    symbol = kallsyms_at(&kernel->table, address);
+    kernel->pause = symbol ? SHORTEST_PAUSE : SYM_MIN(kernel->pause * 2, LONGEST_PAUSE);
+    return symbol;
+}
+
+static int intern(const struct kernel *kernel, const struct kernel_symbol *symbol, uint32_t reason,
+                  uint32_t *object)
+{
+    char name[1024];
+    struct sym_function function = {.size = sizeof function,
+                                    .module = "[kernel]",
+                                    .language = "kernel",
+                                    .kind = SYM_KIND_KERNEL,
+                                    .reason = reason};
+    if (symbol) {
+        /* No C name holds a dot: what follows one is the compiler's, as in ".isra.0". */
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(symbol->name + 1, ".") + 1, symbol->name);
+        function.name = name;
+        function.raw = symbol->name;
+        function.module = symbol->module ? symbol->module : function.module;
+    }
+    return kernel->host->intern(kernel->host->context, &function, object);
+}
+
+static int locate(struct kernel *kernel, uint64_t address, struct sym_location *location)
+{
+    int error = kernel->loaded ? 0 : load(kernel);
+    if (error)
+        return error;
+    struct kernel_symbol *symbol = look_up(kernel, address);
+    if (!symbol) {
+        uint32_t reason = kernel->table.restricted ? SYM_REASON_KALLSYMS_RESTRICTED
+                                                   : SYM_REASON_NO_KERNEL_SYMBOLS;
+        return intern(kernel, NULL, reason, &location->object);
+    }
+    const struct sym_host *host = kernel->host;
+    struct sym_symbol known;
+    if (!symbol->module && kernel->image.object &&
+        !host->symbol_at(host->context, kernel->image.object, address - kernel->image.slide,
+                         &known)) {
+        location->value -= kernel->image.slide;
+        location->object = kernel->image.object;
+        location->flags |= SYM_LOCATION_KERNEL;
+        return 0;
+    }
+    error = symbol->object ? 0 : intern(kernel, symbol, 0, &symbol->object);
+    location->object = symbol->object;
+    return error;
+}
+
+static int describe_kernel(void *plugin, sym_walk *walk, uint64_t address, uint32_t kind)
+{
+    struct kernel *kernel = plugin;
+    const struct sym_host *host = kernel->host;
+    /* A recording's addresses are those of another boot. */
+    struct sym_process_info info = {.size = sizeof info};
+    if (host->process(walk))
+        host->process_info(host->process(walk), &info);
+    if ((info.flags & SYM_PROCESS_OFFLINE) && !kernel->saved)
+        return SYM_ENOENT;
+
+    bool returns = kind == SYM_ADDRESS_RETURN;
+    struct sym_location location = {address, 0, returns ? SYM_LOCATION_RETURN : 0};
+    pthread_mutex_lock(&kernel->lock);
+    int error = locate(kernel, address - returns, &location);
+    pthread_mutex_unlock(&kernel->lock);
+    return error ? error : host->emit(walk, location, 0);
+}
+
+static int find_kernel_symbol(void *plugin, const char *name, uint64_t *address)
+{
+    struct kernel *kernel = plugin;
+    pthread_mutex_lock(&kernel->lock);
+    int error = kernel->loaded ? 0 : load(kernel);
+    const struct kernel_symbol *symbol = kallsyms_named(&kernel->table, name);
+    if (symbol)
+        *address = symbol->start;
+    pthread_mutex_unlock(&kernel->lock);
+    return error ? error : symbol ? 0 : SYM_ENOENT;
+}
+
+static void trim_plugin(void *plugin)
+{
+    struct kernel *kernel = plugin;
+    for (size_t i = 0; i < kernel->table.symbols.count; i++)
+        kernel->table.symbols.items[i].object = 0;
+}
+
+static int create(const struct sym_host *host, void **plugin)
+{
+    struct kernel *kernel = malloc(sizeof *kernel);
+    if (!kernel)
+        return SYM_ENOMEM;
+    *kernel = (struct kernel){.host = host,
+                              .saved = host->setting(host->context, "kernel.kallsyms"),
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .pause = SHORTEST_PAUSE};
+    *plugin = kernel;
+    return 0;
+}
+
+static void destroy(void *plugin)
+{
+    struct kernel *kernel = plugin;
+    kallsyms_free(&kernel->table);
+    free(kernel);
+}
+
+static const struct sym_plugin hooks = {
+    .size = sizeof hooks,
+    .abi = SYM_PLUGIN_ABI,
+    .name = "kernel",
+    .create = create,
+    .destroy = destroy,
+    .describe_kernel = describe_kernel,
+    .find_kernel_symbol = find_kernel_symbol,
+    .trim_plugin = trim_plugin,
+};
+
+SYM_PLUGIN_ENTRY(kernel, hooks)

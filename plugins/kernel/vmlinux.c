@@ -1,0 +1,100 @@
+#include "vmlinux.h"
+
+#include <elf.h>
+#include <libsym/kit/cursor.h>
+#include <libsym/kit/text.h>
+#include <limits.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define BUILD_ID_SIZE 129
+#define PROBES 64
+
+static bool read_running_build_id(char id[BUILD_ID_SIZE])
+{
+    uint8_t notes[4096];
+    FILE *file = fopen("/sys/kernel/notes", "re");
+    if (!file)
+        return false;
+    struct sym_cursor cursor = sym_cursor_of(notes, fread(notes, 1, sizeof notes, file));
+    fclose(file);
+    struct sym_text text = sym_text_in(id, BUILD_ID_SIZE);
+    while (sym_cursor_left(&cursor) && !text.length) {
+        uint64_t name_size = sym_cursor_u32(&cursor), size = sym_cursor_u32(&cursor);
+        uint32_t type = sym_cursor_u32(&cursor);
+        const uint8_t *name = sym_cursor_take(&cursor, (name_size + 3) & ~UINT64_C(3));
+        const uint8_t *bytes = sym_cursor_take(&cursor, (size + 3) & ~UINT64_C(3));
+        if (name && bytes && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4))
+            for (size_t i = 0; i < size; i++)
+                sym_text_printf(&text, "%02x", bytes[i]);
+    }
+    return text.length && !text.overflowed;
+}
+
+/* Another build has its functions elsewhere, so a function must begin in the file wherever one of
+ * a spread of the table's does. Assembly labels have no size, so a few may be missing. */
+static bool find_slide(const struct sym_host *host, const struct kallsyms *table,
+                       struct vmlinux *image)
+{
+    const struct kernel_symbol *anchor = kallsyms_named(table, "_stext");
+    struct sym_symbol symbol;
+    if (!anchor || host->find_symbol(host->context, image->object, anchor->name, &symbol))
+        return false;
+    image->slide = anchor->start - symbol.address;
+    size_t right = 0, wrong = 0;
+    for (size_t i = 0; i < table->symbols.count; i += table->symbols.count / PROBES + 1) {
+        const struct kernel_symbol *probe = &table->symbols.items[i];
+        if (probe->module || probe->end == probe->start || sym_starts_with(probe->name, "__pfx_"))
+            continue;
+        uint64_t address = probe->start - image->slide;
+        if (!host->symbol_at(host->context, image->object, address, &symbol) &&
+            symbol.address == address)
+            right++;
+        else
+            wrong++;
+    }
+    return right > 0 && wrong * 8 <= right;
+}
+
+static struct vmlinux try_file(const struct sym_host *host, const struct kallsyms *table,
+                               const char *path, const char *build_id)
+{
+    struct sym_object_options options = {sizeof options, path, NULL, build_id};
+    struct vmlinux image = {0};
+    int error = host->open_module(host->context, &options, &image.object);
+    if (!error && find_slide(host, table, &image))
+        return image;
+    char message[PATH_MAX + 128];
+    snprintf(message, sizeof message, "%s is not used for kernel lines: %s", path,
+             error && error != SYM_EMISMATCH
+                 ? "it can't be read as an ELF file"
+                 : "it is not the kernel that kallsyms describes; supply that build's vmlinux");
+    host->log(host->context, SYM_LOG_WARNING, message);
+    return (struct vmlinux){0};
+}
+
+struct vmlinux vmlinux_find(const struct sym_host *host, const struct kallsyms *table, bool running)
+{
+    static const char *const places[][2] = {
+        {"/usr/lib/debug/boot/vmlinux-", ""},
+        {"/usr/lib/debug/lib/modules/", "/vmlinux"},
+        {"/lib/modules/", "/build/vmlinux"},
+        {"/boot/vmlinux-", ""},
+    };
+    char id[BUILD_ID_SIZE];
+    const char *build_id = running && read_running_build_id(id) ? id : NULL;
+    const char *given = host->setting(host->context, "kernel.vmlinux");
+    if (given)
+        return try_file(host, table, given, build_id);
+    struct vmlinux image = {0};
+    struct utsname system;
+    if (!build_id || uname(&system))
+        return image;
+    for (size_t i = 0; !image.object && i < SYM_COUNT(places); i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, "%s%s%s", places[i][0], system.release, places[i][1]);
+        if (!access(path, R_OK))
+            image = try_file(host, table, path, build_id);
+    }
+    return image;
+}

@@ -1,0 +1,17 @@
+/* The kernel's own ELF file, for source lines and inlined calls. */
+#ifndef KERNEL_VMLINUX_H
+#define KERNEL_VMLINUX_H
+
+#include "kallsyms.h"
+
+struct vmlinux {
+    uint32_t object; /* 0 if there is none */
+    uint64_t slide;  /* how far KASLR moved the kernel from its ELF addresses */
+};
+
+/* Opens the file that the settings name or, for the running kernel, looks in the usual places. A
+ * file is used only if its symbols lie where the table's do. */
+struct vmlinux vmlinux_find(const struct sym_host *host, const struct kallsyms *table,
+                            bool running);
+
+#endif
