@@ -57,8 +57,9 @@ struct sym_walk {
     const struct sym_sample *sample; /* never NULL */
     sym_stack *stack;
     bool interpreting;
-    uint32_t flags; /* added to all that is emitted */
-    int error;      /* SYM_ENOMEM, once it happened */
+    uint32_t flags;    /* added to all that is emitted */
+    int error;         /* SYM_ENOMEM, once it happened */
+    size_t native_end; /* if not 0, an interpreter says that this many native frames are all */
     /* Set by the unwinder, for the host's service of that name; may be NULL. */
     void (*recover_registers)(sym_walk *walk, struct sym_registers *registers);
 };

@@ -198,6 +198,12 @@ static struct sym_native_frame *host_native_frames(sym_walk *walk, size_t *count
     return walk->stack->native.items;
 }
 
+static void host_end_native(sym_walk *walk, size_t count)
+{
+    if (walk->interpreting && count <= walk->stack->native.count)
+        walk->native_end = count;
+}
+
 static void host_recover_registers(sym_walk *walk, struct sym_registers *registers)
 {
     if (walk->recover_registers)
@@ -243,6 +249,7 @@ void services_init(sym_context *context)
         .emit = walk_emit,
         .set_thread = host_set_thread,
         .native_frames = host_native_frames,
+        .end_native = host_end_native,
         .recover_registers = host_recover_registers,
         .emit_from_perf_map = walk_perf_map_address,
         .analyse_code = host_analyse_code,

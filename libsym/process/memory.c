@@ -139,7 +139,7 @@ int memory_read(struct memory *memory, uint64_t address, void *buffer, size_t le
         return SYM_EFAULT;
     uint8_t *out = buffer;
     const struct sym_window *window;
-    while (length && (window = find_window(memory, address, length))) {
+    while (length && mode != SYM_READ_CURRENT && (window = find_window(memory, address, length))) {
         uint64_t offset = address - window->address;
         size_t part = SYM_MIN(length, window->length - offset);
         memcpy(out, (const uint8_t *)window->bytes + offset, part);
@@ -152,7 +152,7 @@ int memory_read(struct memory *memory, uint64_t address, void *buffer, size_t le
 
     const struct sym_sample *sample = memory->sample;
     bool late = sample && mode != SYM_READ_STABLE && !(sample->flags & SYM_SAMPLE_STOPPED);
-    if (late && (mode != SYM_READ_VOLATILE || (sample->flags & SYM_SAMPLE_NO_LATE_READS)))
+    if (late && (mode == SYM_READ_CAPTURED || (sample->flags & SYM_SAMPLE_NO_LATE_READS)))
         return SYM_EFAULT;
     if (!read_past_windows(memory, address, out, length, mode))
         return SYM_EFAULT;

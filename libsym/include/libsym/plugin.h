@@ -23,11 +23,12 @@ extern "C" {
 
 typedef struct sym_walk sym_walk; /* one unwinding of one sample; valid during a hook */
 
-/* The sample's windows come first in every mode. */
+/* The sample's windows come first in every mode but the last. */
 enum sym_read_mode {
     SYM_READ_STABLE,   /* does not change as the thread runs: code, names, tables */
     SYM_READ_VOLATILE, /* does: a later read is SYM_READ_WAS_LATE, or is refused */
     SYM_READ_CAPTURED, /* only as it was at the sample: the stack */
+    SYM_READ_CURRENT,  /* as it is now, to go with other late reads; otherwise as volatile */
 };
 
 #define SYM_READ_WAS_LATE 1
@@ -162,6 +163,9 @@ struct sym_host {
     void (*set_thread)(sym_walk *walk, const char *name, uint32_t flags); /* `name` may be NULL */
     /* In `walk`: the machine's frames, leaf first. The hook may add SYM_INTERNAL to their flags. */
     struct sym_native_frame *(*native_frames)(sym_walk *walk, size_t *count);
+    /* In `walk`: the first `count` of those frames are the whole stack, as in a coroutine that runs
+     * on a borrowed one. The rest are dropped, with their gap. */
+    void (*end_native)(sym_walk *walk, size_t count);
     /* In `step`: above the leaf, the core tracks pc, sp and the frame pointer only. This recovers
      * the callee-saved registers too, as far as it can. */
     void (*recover_registers)(sym_walk *walk, struct sym_registers *registers);
