@@ -65,6 +65,9 @@ struct module_info {
 
 const struct module_info *module_info(const struct module *module);
 
+/* What identifies a file that has no build ID. The first call reads all of it; 0 if that fails. */
+uint64_t module_content_hash(struct module *module);
+
 /* By the load segments. Where two share a page of the file, an executable one wins. */
 bool module_offset_to_address(const struct module *module, uint64_t offset, uint64_t *address);
 /* The absolute address minus the ELF address, given an executable mapping of the file. */

@@ -1,0 +1,319 @@
+#include "module/file.h"
+
+#include "base/errors.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SCAN_PIECE ((size_t)1 << 17)
+
+int file_identify(int fd, struct file_identity *identity)
+{
+    struct stat status;
+    *identity = (struct file_identity){0};
+    if (fstat(fd, &status))
+        return error_from_errno(errno);
+    *identity = (struct file_identity){status.st_dev, status.st_ino, (uint64_t)status.st_size,
+                                       (uint64_t)status.st_mtim.tv_sec * 1000000000U +
+                                           (uint64_t)status.st_mtim.tv_nsec};
+    return S_ISREG(status.st_mode) ? 0 : SYM_EFORMAT;
+}
+
+static char *path_of_descriptor(int fd)
+{
+    char link[64], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
+    ssize_t length = readlink(link, path, sizeof path);
+    return strndup(path, length > 0 ? (size_t)length : 0);
+}
+
+int file_init(struct file *file, int fd, struct root *root, const char *path)
+{
+    *file = (struct file){.fd = fd, .root = path ? root_ref(root) : NULL};
+    file->path = path ? strdup(path) : path_of_descriptor(fd);
+    int error = file->path ? file_identify(fd, &file->identity) : SYM_ENOMEM;
+    file->size = file->identity.size;
+    return error;
+}
+
+void file_init_image(struct file *file, void *image, size_t size)
+{
+    *file = (struct file){.fd = -1, .image = image, .size = size};
+}
+
+static void lock(const struct file *file)
+{
+    if (file->descriptors)
+        pthread_mutex_lock(&file->descriptors->lock);
+}
+
+static void unlock(const struct file *file)
+{
+    if (file->descriptors)
+        pthread_mutex_unlock(&file->descriptors->lock);
+}
+
+static bool has_same_content(const struct file *file, int fd)
+{
+    struct file_identity now;
+    uint8_t mark[sizeof file->mark];
+    if (file_identify(fd, &now) || now.size != file->size)
+        return false;
+    return !memcmp(&now, &file->identity, sizeof now) ||
+           (file->mark_length && !file_read_at(fd, file->mark_offset, mark, file->mark_length) &&
+            !memcmp(mark, file->mark, file->mark_length));
+}
+
+static int open_again(const struct file *file)
+{
+    int fd = root_open_file(file->root, file->path);
+    if (fd < 0 || has_same_content(file, fd))
+        return fd;
+    close(fd);
+    return SYM_EMISMATCH;
+}
+
+static bool has_path(const struct file *file)
+{
+    int fd = open_again(file);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+static void close_descriptor(struct file *file)
+{
+    struct descriptors *descriptors = file->descriptors;
+    for (size_t i = 0; descriptors && i < descriptors->open.count; i++)
+        if (descriptors->open.items[i] == file)
+            descriptors->open.items[i] = descriptors->open.items[--descriptors->open.count];
+    if (file->fd >= 0)
+        close(file->fd);
+    file->fd = -1;
+}
+
+static void copy_parts(struct file *file)
+{
+    if (!has_same_content(file, file->fd))
+        return;
+    for (size_t i = 0; i < file->parts.count; i++) {
+        struct file_part *part = &file->parts.items[i];
+        if (part->bytes || (part->only_if_gone && !file->gone))
+            continue;
+        part->bytes = malloc(part->length);
+        if (part->bytes && file_read_at(file->fd, part->offset, part->bytes, part->length)) {
+            free(part->bytes);
+            part->bytes = NULL;
+        }
+    }
+}
+
+/* Files that no path leads to any more are closed last. */
+static void enforce_limit(struct descriptors *descriptors)
+{
+    while (descriptors->open.count > descriptors->limit) {
+        struct file *oldest = NULL;
+        for (size_t i = 0; i < descriptors->open.count; i++) {
+            struct file *file = descriptors->open.items[i];
+            if (!file->readers &&
+                (!oldest ||
+                 (file->gone == oldest->gone ? file->last_use < oldest->last_use : oldest->gone)))
+                oldest = file;
+        }
+        if (!oldest)
+            return;
+        if (!oldest->gone && !has_path(oldest)) {
+            oldest->gone = true;
+            continue;
+        }
+        copy_parts(oldest);
+        close_descriptor(oldest);
+    }
+}
+
+static int enlist(struct file *file)
+{
+    file->last_use = ++file->descriptors->clock;
+    if (!sym_vector_push(&file->descriptors->open, file)) {
+        close_descriptor(file);
+        return SYM_ENOMEM;
+    }
+    enforce_limit(file->descriptors);
+    return 0;
+}
+
+int file_share(struct file *file, struct descriptors *descriptors)
+{
+    if (file->image)
+        return 0;
+    file->descriptors = descriptors;
+    lock(file);
+    int error = enlist(file);
+    unlock(file);
+    return error;
+}
+
+void file_deinit(struct file *file)
+{
+    lock(file);
+    close_descriptor(file);
+    unlock(file);
+    for (size_t i = 0; i < file->parts.count; i++)
+        free(file->parts.items[i].bytes);
+    sym_vector_free(&file->parts);
+    root_unref(file->root);
+    free(file->path);
+    free(file->image);
+}
+
+void file_adopt(struct file *file, struct file *twin)
+{
+    if (file->image || twin->image)
+        return;
+    lock(file);
+    if (!file->readers && !(file->fd >= 0 ? has_same_content(file, file->fd) : has_path(file))) {
+        close_descriptor(file);
+        root_unref(file->root);
+        free(file->path);
+        file->identity = twin->identity;
+        file->root = twin->root;
+        file->path = twin->path;
+        file->fd = twin->fd;
+        file->gone = false;
+        twin->root = NULL;
+        twin->path = NULL;
+        twin->fd = -1;
+        enlist(file);
+    }
+    unlock(file);
+}
+
+static bool read_copied_part(const struct file *file, uint64_t offset, void *buffer, size_t length)
+{
+    for (size_t i = 0; i < file->parts.count; i++) {
+        const struct file_part *part = &file->parts.items[i];
+        if (part->bytes && offset >= part->offset &&
+            offset + length <= part->offset + part->length) {
+            memcpy(buffer, part->bytes + (offset - part->offset), length);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Leaves `fd` open on the right content, for as long as `readers` isn't zero. */
+static int prepare_descriptor(struct file *file)
+{
+    if (file->fd >= 0 && has_same_content(file, file->fd)) {
+        file->last_use = ++file->descriptors->clock;
+        return 0;
+    }
+    if (file->fd >= 0 && file->readers > 1)
+        return SYM_EMISMATCH;
+    close_descriptor(file);
+    int fd = open_again(file);
+    if (fd < 0)
+        return fd;
+    file->fd = fd;
+    file->gone = false;
+    return enlist(file);
+}
+
+int file_read(struct file *file, uint64_t offset, void *buffer, size_t length)
+{
+    if (offset > file->size || length > file->size - offset)
+        return SYM_ETRUNCATED;
+    if (file->image) {
+        memcpy(buffer, file->image + offset, length);
+        return 0;
+    }
+    if (!file->descriptors)
+        return file_read_at(file->fd, offset, buffer, length);
+
+    int error = 0;
+    lock(file);
+    if (!read_copied_part(file, offset, buffer, length)) {
+        file->readers++;
+        error = prepare_descriptor(file);
+        int fd = file->fd;
+        unlock(file);
+        if (!error)
+            error = file_read_at(fd, offset, buffer, length);
+        lock(file);
+        file->readers--;
+        enforce_limit(file->descriptors);
+    }
+    unlock(file);
+    return error;
+}
+
+int file_load(struct file *file, uint64_t offset, uint64_t length, uint8_t **bytes)
+{
+    *bytes = NULL;
+    if (length > file->size)
+        return SYM_ETRUNCATED;
+    uint8_t *copy = malloc(length + 1);
+    if (!copy)
+        return SYM_ENOMEM;
+    int error = file_read(file, offset, copy, length);
+    if (error) {
+        free(copy);
+        return error;
+    }
+    copy[length] = 0;
+    *bytes = copy;
+    return 0;
+}
+
+int file_scan(struct file *file, void (*consume)(void *state, const void *bytes, size_t length),
+              void *state)
+{
+    uint8_t *piece = malloc(SCAN_PIECE);
+    int error = piece ? 0 : SYM_ENOMEM;
+    for (uint64_t offset = 0; !error && offset < file->size; offset += SCAN_PIECE) {
+        size_t length = SYM_MIN(SCAN_PIECE, file->size - offset);
+        error = file_read(file, offset, piece, length);
+        if (!error)
+            consume(state, piece, length);
+    }
+    free(piece);
+    return error;
+}
+
+void file_folder(struct file *file, char *folder, size_t size, struct root **root)
+{
+    lock(file);
+    *root = root_ref(file->root);
+    char *real = file->path && !file->root ? realpath(file->path, NULL) : NULL;
+    const char *path = real ? real : file->path;
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    snprintf(folder, size, "%.*s", slash ? (int)(slash - path) : 1, slash ? path : ".");
+    unlock(file);
+    free(real);
+}
+
+size_t file_bytes(struct file *file)
+{
+    size_t bytes = file->image ? file->size : 0;
+    lock(file);
+    for (size_t i = 0; i < file->parts.count; i++)
+        bytes += file->parts.items[i].bytes ? file->parts.items[i].length : 0;
+    unlock(file);
+    return bytes;
+}
+
+void file_trim(struct file *file)
+{
+    if (file->image || !file_bytes(file))
+        return;
+    lock(file);
+    bool reachable = file->fd >= 0 ? has_same_content(file, file->fd) : has_path(file);
+    for (size_t i = 0; reachable && i < file->parts.count; i++) {
+        free(file->parts.items[i].bytes);
+        file->parts.items[i].bytes = NULL;
+    }
+    unlock(file);
+}

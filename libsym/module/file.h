@@ -1,0 +1,76 @@
+/* The bytes of a file, behind a descriptor that may be closed and opened again. */
+#ifndef MODULE_FILE_H
+#define MODULE_FILE_H
+
+#include "base/files.h"
+
+#include <libsym/kit/vector.h>
+#include <pthread.h>
+
+struct file_identity {
+    uint64_t device, inode, size, modified_ns;
+};
+
+/* A part that is copied into memory before the descriptor closes, in case the file then goes. */
+struct file_part {
+    uint64_t offset, length;
+    bool only_if_gone; /* not worth the memory while a path still leads to the file */
+    uint8_t *bytes;
+};
+
+struct file {
+    struct descriptors *descriptors;
+    uint64_t size;
+    uint8_t *image; /* all of the bytes, where there is no file */
+
+    /* Bytes that tell a file which was only touched from one that was written over. */
+    uint64_t mark_offset;
+    uint8_t mark[16];
+    size_t mark_length;
+
+    /* The rest is under the lock of `descriptors`. */
+    struct file_identity identity;
+    struct root *root;
+    char *path;
+    int fd;
+    unsigned readers;
+    uint64_t last_use;
+    bool gone;
+    SYM_VECTOR(struct file_part) parts;
+};
+
+struct descriptors {
+    pthread_mutex_t lock;
+    SYM_VECTOR(struct file *) open;
+    size_t limit;
+    uint64_t clock;
+};
+
+int file_identify(int fd, struct file_identity *identity);
+
+/* Takes over `fd`, also on failure. A NULL `path` stands for wherever the descriptor leads. The
+ * descriptor stays open, and outside the limit, until file_share(). */
+int file_init(struct file *file, int fd, struct root *root, const char *path);
+/* Takes over `image`. */
+void file_init_image(struct file *file, void *image, size_t size);
+int file_share(struct file *file, struct descriptors *descriptors);
+void file_deinit(struct file *file);
+
+/* Reads through `twin`, an unshared file with the same content, if this one can't be reached. */
+void file_adopt(struct file *file, struct file *twin);
+
+int file_read(struct file *file, uint64_t offset, void *buffer, size_t length);
+/* Gives a copy that the caller frees, with a NUL after it. */
+int file_load(struct file *file, uint64_t offset, uint64_t length, uint8_t **bytes);
+/* Passes all of the file to `consume`, piece by piece. */
+int file_scan(struct file *file, void (*consume)(void *state, const void *bytes, size_t length),
+              void *state);
+
+/* The folder that holds the file, and a reference to the root which that is in. */
+void file_folder(struct file *file, char *folder, size_t size, struct root **root);
+
+size_t file_bytes(struct file *file);
+/* Frees the copied parts, if the file can still be reached. */
+void file_trim(struct file *file);
+
+#endif

@@ -1,0 +1,85 @@
+/* What the files of this folder share: the store, a module and its lazily read parts. */
+#ifndef MODULE_INTERNAL_H
+#define MODULE_INTERNAL_H
+
+#include "module/elf_file.h"
+#include "module/module.h"
+
+#include <libsym/kit/arena.h>
+#include <libsym/kit/map.h>
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
+struct module_store {
+    struct objects *objects;
+    struct logger logger;
+    uint32_t flags; /* enum sym_context_flags */
+    int (*find_file)(void *user, const struct sym_file_request *request);
+    SYM_VECTOR(char *) debug_dirs; /* the caller's, then SYSTEM_DEBUG_DIR */
+    struct descriptors descriptors;
+    /* Advances on slow paths only, so that a warm look-up seldom writes to its module. */
+    _Atomic uint64_t epoch;
+
+    pthread_mutex_t lock;
+    SYM_VECTOR(struct module *) modules;
+    struct sym_map by_key; /* to module numbers; a module has several keys */
+};
+
+struct module {
+    struct object object;
+    struct module_store *store;
+    _Atomic(struct index *) index;
+    _Atomic uint64_t last_use;
+    struct module_info info;
+    struct root *root;
+    struct elf_file *binary; /* NULL for an absent module */
+    char build_id[BUILD_ID_TEXT];
+
+    atomic_uint references;
+    _Atomic uint64_t content_hash; /* 0 until it is needed */
+    _Atomic size_t table_bytes, units_indexed;
+    _Atomic(struct cfi *) cfi;
+    _Atomic(struct symbols *) symbols;
+    _Atomic(struct go_table *) go;
+    atomic_bool go_sought;
+
+    /* Held while anything above is built, and for all that follows. */
+    pthread_mutex_t lock;
+    bool debug_sought;
+    uint32_t debug_reason; /* why a debug file that was found is of no use */
+    struct elf_file *debug;
+    struct sym_arena strings;
+    struct sym_map exported_names;
+};
+
+void module_lock(struct module *module);
+/* Also brings `table_bytes` up to date. */
+void module_unlock(struct module *module);
+/* Frees all that can be read again. */
+void module_drop_tables(struct module *module);
+
+/* A damaged or missing part costs only that part; running out of memory is the caller's to know. */
+static inline int only_fatal(int error)
+{
+    return error == SYM_ENOMEM ? error : 0;
+}
+
+/* ---- Finding files (search.c) ---- */
+
+/* These leave a file unshared, or NULL with an error. */
+int search_binary(struct module_store *store, const struct module_source *source,
+                  const char *build_id, struct elf_file **binary);
+/* The file that dwz moved shared DWARF into. */
+int search_supplement(struct module *module, struct elf_file *debug, struct elf_file **supplement);
+
+/* Under the module's lock. Sets `module->debug`, unless the binary has DWARF or none is found. */
+int search_debug_file(struct module *module);
+/* After that, the one of the two files that has the section, or NULL. */
+struct elf_file *module_file_with(const struct module *module, const char *section);
+
+/* ---- The dynamic segment (exports.c) ---- */
+
+/* Describes .dynsym and .dynstr for a file without section headers. */
+int dynamic_sections(struct elf_file *elf, GElf_Shdr *symbols, GElf_Shdr *strings);
+
+#endif

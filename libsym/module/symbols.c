@@ -1,0 +1,365 @@
+#include "module/symbols.h"
+
+#include "module/go.h"
+
+#include <libsym/kit/text.h>
+
+#define MAX_NESTING 32
+#define TABLE_DATAREL_SDATA4 0x3b
+
+GElf_Sym symbol_decode(const uint8_t *entry, size_t entry_size)
+{
+    GElf_Sym wide;
+    Elf32_Sym narrow;
+    if (entry_size == sizeof wide) {
+        memcpy(&wide, entry, sizeof wide);
+        return wide;
+    }
+    memcpy(&narrow, entry, sizeof narrow);
+    return (GElf_Sym){narrow.st_name,  narrow.st_info,  narrow.st_other,
+                      narrow.st_shndx, narrow.st_value, narrow.st_size};
+}
+
+const char *symbol_table_entry(const struct symbol_table *table, size_t index, GElf_Sym *symbol)
+{
+    *symbol = (GElf_Sym){0};
+    if (index >= table->count)
+        return "";
+    *symbol = symbol_decode(table->entries + index * table->entry_size, table->entry_size);
+    return symbol->st_name < table->strings_size ? (char *)table->strings + symbol->st_name : "";
+}
+
+static int read_table(struct elf_file *elf, uint32_t type, struct symbol_table *table)
+{
+    GElf_Shdr own_entries, own_strings;
+    const GElf_Shdr *entries = elf_section_of_type(elf, type), *strings = &own_strings;
+    if (entries) {
+        if (entries->sh_link >= elf->section_count)
+            return SYM_EFORMAT;
+        strings = &elf->sections[entries->sh_link];
+    } else {
+        int error = elf && type == SHT_DYNSYM && !elf->section_count
+                        ? dynamic_sections(elf, &own_entries, &own_strings)
+                        : SYM_ENOENT;
+        if (error)
+            return only_fatal(error);
+        entries = &own_entries;
+    }
+    size_t size = 0;
+    int error = section_load(elf, strings, &table->strings, &table->strings_size);
+    if (!error)
+        error = section_load(elf, entries, &table->entries, &size);
+    table->entry_size = symbol_entry_size(elf);
+    table->count = size / table->entry_size;
+    return error;
+}
+
+/* Of aliases, the one that a caller would write: sized, public, with the fewest underscores. */
+static uint16_t rank_of(const GElf_Sym *symbol, const char *name)
+{
+    unsigned underscores = name[0] != '_' ? 0 : name[1] != '_' ? 1 : 2;
+    const char *version = strchr(name, '@');
+    size_t length = version ? (size_t)(version - name) : strlen(name);
+    bool outdated = version && version[1] != '@';
+    return (uint16_t)((symbol->st_size ? 0 : 1U << 15) |
+                      (GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? 1U << 14 : 0) |
+                      (outdated ? 1U << 13 : 0) | underscores << 11 | SYM_MIN(length, 2047));
+}
+
+/* The end of the code section that holds the symbol, or 0 if it isn't a function. */
+static uint64_t function_limit(const struct elf_file *elf, const GElf_Sym *symbol, const char *name)
+{
+    unsigned type = GELF_ST_TYPE(symbol->st_info);
+    bool typed = type == STT_FUNC || type == STT_GNU_IFUNC;
+    /* Arm marks code and data with "$x" and "$d", and mold labels its PLT with "name$plt". */
+    if ((!typed && type != STT_NOTYPE) || symbol->st_shndx == SHN_UNDEF || !name[0] ||
+        (!symbol->st_size && (strchr(name, '$') || sym_starts_with(name, ".L"))))
+        return 0;
+    if (symbol->st_shndx >= elf->section_count)
+        return typed && symbol->st_size ? UINT64_MAX : 0;
+    const GElf_Shdr *section = &elf->sections[symbol->st_shndx];
+    if (!elf_is_code(section) || symbol->st_value - section->sh_addr >= section->sh_size)
+        return 0;
+    /* In an object file every section starts at zero. */
+    if (elf->header.e_type == ET_REL && strcmp(elf_section_name(elf, section), ".text"))
+        return 0;
+    return section->sh_addr + section->sh_size;
+}
+
+static bool has_local_functions(const struct symbol_table *table)
+{
+    for (size_t i = 1; i < table->count; i++) {
+        GElf_Sym symbol;
+        symbol_table_entry(table, i, &symbol);
+        if (symbol.st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC))
+            return true;
+    }
+    return false;
+}
+
+/* A symbol without a size names one byte, unless the table is known to list what follows it. */
+static bool add_functions(symbol_vector *functions, const struct elf_file *elf,
+                          const struct symbol_table *table, bool is_complete)
+{
+    if (!sym_vector_reserve(functions, table->count))
+        return false;
+    for (size_t i = 1; i < table->count; i++) {
+        GElf_Sym symbol;
+        const char *name = symbol_table_entry(table, i, &symbol);
+        uint64_t limit = function_limit(elf, &symbol, name), start = symbol.st_value;
+        if (elf->header.e_machine == EM_ARM)
+            start &= ~(uint64_t)1; /* the Thumb bit */
+        if (limit <= start)
+            continue;
+        uint64_t size = symbol.st_size ? symbol.st_size : is_complete ? UINT64_MAX : 1;
+        functions->items[functions->count++] =
+            (struct symbol){start,
+                            start + SYM_MIN(size, limit - start),
+                            name,
+                            NO_SYMBOL,
+                            rank_of(&symbol, name),
+                            GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC ? SYMBOL_IFUNC : 0};
+    }
+    return true;
+}
+
+static bool is_sizeless(const struct symbol *symbol)
+{
+    return symbol->rank >> 15;
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return a->rank != b->rank ? a->rank - b->rank : strcmp(a->name, b->name);
+}
+
+uint32_t symbols_holding(const struct symbols *symbols, size_t started, uint64_t address)
+{
+    const struct symbol *functions = symbols->functions.items;
+    uint32_t index = started ? (uint32_t)started - 1 : NO_SYMBOL;
+    for (size_t depth = 0; index != NO_SYMBOL && depth < MAX_NESTING; depth++) {
+        if (address < functions[index].end)
+            return index;
+        index = functions[index].enclosing;
+    }
+    return NO_SYMBOL;
+}
+
+/* Keeps one of each set of aliases, and drops mere labels inside a function. */
+static void arrange(struct symbols *symbols)
+{
+    struct symbol *functions = symbols->functions.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < symbols->functions.count; i++) {
+        struct symbol symbol = functions[i], *previous = kept ? &functions[kept - 1] : NULL;
+        if (previous && previous->start == symbol.start) {
+            if (!is_sizeless(&symbol))
+                previous->end = SYM_MAX(previous->end, symbol.end);
+            if ((symbol.flags & SYMBOL_IFUNC) && !(previous->flags & SYMBOL_IFUNC))
+                previous->name = symbol.name;
+            previous->flags |= symbol.flags;
+            continue;
+        }
+        if (previous && is_sizeless(previous))
+            previous->end = SYM_MIN(previous->end, symbol.start);
+        symbol.enclosing = symbols_holding(symbols, kept, symbol.start);
+        if (symbol.enclosing == NO_SYMBOL || !is_sizeless(&symbol))
+            functions[kept++] = symbol;
+    }
+    symbols->functions.count = kept;
+}
+
+/* Code whose own symbols were discarded may follow a sizeless one, but it has unwinding entries,
+ * and .eh_frame_hdr lists where those start. */
+static int bound_sizeless(struct symbols *symbols, struct elf_file *binary)
+{
+    const GElf_Shdr *section = elf_section(binary, ".eh_frame_hdr");
+    uint8_t *bytes;
+    size_t size;
+    int error = section_load(binary, section, &bytes, &size);
+    if (error)
+        return only_fatal(error);
+    struct sym_cursor table = sym_cursor_of(bytes, size);
+    bool usable = sym_cursor_u32(&table) >> 24 == TABLE_DATAREL_SDATA4;
+    sym_cursor_take(&table, 8);
+    uint64_t entry = 0;
+    for (size_t i = 0; usable && i < symbols->functions.count; i++) {
+        struct symbol *symbol = &symbols->functions.items[i];
+        while (is_sizeless(symbol) && entry <= symbol->start && sym_cursor_left(&table) >= 8)
+            entry = section->sh_addr + (uint64_t)(int64_t)(int32_t)sym_cursor_u64(&table);
+        if (is_sizeless(symbol) && entry > symbol->start)
+            symbol->end = SYM_MIN(symbol->end, entry);
+    }
+    free(bytes);
+    return 0;
+}
+
+static int add_plt(struct symbols *symbols, struct elf_file *binary)
+{
+    symbol_vector slots = {0}, *functions = &symbols->functions;
+    int error = plt_symbols(binary, symbols, &slots);
+    if (!error && !sym_vector_reserve(functions, slots.count))
+        error = SYM_ENOMEM;
+    if (!error && slots.count) {
+        sym_vector_sort(&slots, compare_symbols);
+        size_t old = functions->count, left = slots.count;
+        functions->count += slots.count;
+        for (size_t at = functions->count; left; at--) {
+            bool old_is_later =
+                old && compare_symbols(&functions->items[old - 1], &slots.items[left - 1]) > 0;
+            functions->items[at - 1] = old_is_later ? functions->items[--old] : slots.items[--left];
+        }
+        arrange(symbols);
+    }
+    sym_vector_free(&slots);
+    return error;
+}
+
+static int add_table(struct symbols *symbols, struct elf_file *elf, uint32_t type)
+{
+    struct symbol_table *table = type == SHT_SYMTAB ? &symbols->full : &symbols->exported;
+    int error = read_table(elf, type, table);
+    if (error) {
+        bool is_gone = error == SYM_ENOENT || error == SYM_EMISMATCH;
+        symbols->reason = is_gone ? SYM_REASON_NO_FILE : SYM_REASON_BAD_FILE;
+        return only_fatal(error);
+    }
+    bool is_complete = type == SHT_SYMTAB && has_local_functions(table);
+    return !elf || add_functions(&symbols->functions, elf, table, is_complete) ? 0 : SYM_ENOMEM;
+}
+
+static int add_full_table(struct symbols *symbols, struct module *module)
+{
+    /* What a binary keeps beside a debug file may be only part of the table. */
+    int error = search_debug_file(module);
+    if (error)
+        return error;
+    if (elf_section_of_type(module->debug, SHT_SYMTAB))
+        return add_table(symbols, module->debug, SHT_SYMTAB);
+    if (elf_section_of_type(module->binary, SHT_SYMTAB))
+        return add_table(symbols, module->binary, SHT_SYMTAB);
+    struct elf_file *embedded;
+    error = section_open_embedded(module->binary, &embedded);
+    error = error ? only_fatal(error) : add_table(symbols, embedded, SHT_SYMTAB);
+    elf_file_close(embedded);
+    return error;
+}
+
+static int build(struct symbols *symbols, struct module *module)
+{
+    int error = add_full_table(symbols, module);
+    if (!error)
+        error = add_table(symbols, module->binary, SHT_DYNSYM);
+    if (!error)
+        error = go_load(module);
+    if (!error && module->go)
+        error = go_symbols(module->go, &symbols->functions);
+    if (error)
+        return error;
+    sym_vector_sort(&symbols->functions, compare_symbols);
+    arrange(symbols);
+    error = bound_sizeless(symbols, module->binary);
+    return error || !module->binary ? error : add_plt(symbols, module->binary);
+}
+
+int symbols_load(struct module *module)
+{
+    if (module->symbols)
+        return 0;
+    struct symbols *symbols = calloc(1, sizeof *symbols);
+    int error = symbols ? build(symbols, module) : SYM_ENOMEM;
+    if (error)
+        symbols_destroy(symbols);
+    else
+        module->symbols = symbols;
+    return error;
+}
+
+void symbols_destroy(struct symbols *symbols)
+{
+    if (!symbols)
+        return;
+    free(symbols->full.entries);
+    free(symbols->full.strings);
+    free(symbols->exported.entries);
+    free(symbols->exported.strings);
+    sym_vector_free(&symbols->functions);
+    sym_arena_free(&symbols->names);
+    free(symbols);
+}
+
+static size_t table_bytes(const struct symbol_table *table)
+{
+    return table->count * table->entry_size + table->strings_size;
+}
+
+size_t symbols_bytes(const struct symbols *symbols)
+{
+    if (!symbols)
+        return 0;
+    return sizeof *symbols + table_bytes(&symbols->full) + table_bytes(&symbols->exported) +
+           symbols->functions.capacity * sizeof(struct symbol) + symbols->names.bytes;
+}
+
+static const struct symbols *symbols_of(struct module *module)
+{
+    if (!module->symbols) {
+        module_lock(module);
+        symbols_load(module);
+        module_unlock(module);
+    }
+    return module->symbols;
+}
+
+static int describe(const struct symbol *function, struct sym_symbol *symbol)
+{
+    *symbol = (struct sym_symbol){function->start, function->end - function->start, function->name};
+    return 0;
+}
+
+int module_symbol_at(struct module *module, uint64_t address, struct sym_symbol *symbol)
+{
+    const struct symbols *symbols = symbols_of(module);
+    if (!symbols)
+        return SYM_ENOMEM;
+    const symbol_vector *functions = &symbols->functions;
+    size_t started =
+        sym_count_up_to(functions->items, functions->count, sizeof(struct symbol), address);
+    uint32_t index = symbols_holding(symbols, started, address);
+    return index == NO_SYMBOL ? SYM_ENOENT : describe(&functions->items[index], symbol);
+}
+
+/* Backwards, because global symbols follow the local ones. */
+static bool find_in_table(const struct symbol_table *table, const char *name,
+                          struct sym_symbol *found)
+{
+    size_t length = strlen(name);
+    for (size_t i = table->count; i-- > 1;) {
+        GElf_Sym symbol;
+        const char *own = symbol_table_entry(table, i, &symbol);
+        if (own[0] == name[0] && !strncmp(own, name, length) &&
+            (!own[length] || sym_starts_with(own + length, "@@")) && symbol.st_shndx != SHN_UNDEF &&
+            GELF_ST_TYPE(symbol.st_info) != STT_FILE) {
+            *found = (struct sym_symbol){symbol.st_value, symbol.st_size, own};
+            return true;
+        }
+    }
+    return false;
+}
+
+int module_find_symbol(struct module *module, const char *name, struct sym_symbol *symbol)
+{
+    const struct symbols *symbols = symbols_of(module);
+    if (!symbols)
+        return SYM_ENOMEM;
+    if (name[0] && (find_in_table(&symbols->full, name, symbol) ||
+                    find_in_table(&symbols->exported, name, symbol)))
+        return 0;
+    for (size_t i = 0; i < symbols->functions.count; i++)
+        if (!strcmp(symbols->functions.items[i].name, name))
+            return describe(&symbols->functions.items[i], symbol);
+    return SYM_ENOENT;
+}

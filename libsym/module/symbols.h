@@ -1,0 +1,57 @@
+/* A module's functions by address, from its symbol tables, its PLT and Go's table. */
+#ifndef MODULE_SYMBOLS_H
+#define MODULE_SYMBOLS_H
+
+#include "module/internal.h"
+
+#define NO_SYMBOL UINT32_MAX
+
+enum symbol_flags {
+    SYMBOL_GO = 1 << 0,
+    SYMBOL_IFUNC = 1 << 1,
+};
+
+struct symbol {
+    uint64_t start, end;
+    const char *name;
+    uint32_t enclosing; /* the symbol that this one starts inside, or NO_SYMBOL */
+    uint16_t rank;      /* among those at one address, the lowest gives the name */
+    uint16_t flags;
+};
+
+/* A symbol table as the file has it. */
+struct symbol_table {
+    uint8_t *entries, *strings;
+    size_t count, entry_size, strings_size;
+};
+
+typedef SYM_VECTOR(struct symbol) symbol_vector;
+
+struct symbols {
+    struct symbol_table full, exported;
+    symbol_vector functions; /* sorted, one for each address */
+    struct sym_arena names;
+    uint32_t reason; /* why a table could not be read */
+};
+
+/* Under the module's lock. Sets `module->symbols`; fails only with SYM_ENOMEM. */
+int symbols_load(struct module *module);
+void symbols_destroy(struct symbols *symbols);
+size_t symbols_bytes(const struct symbols *symbols);
+
+/* The innermost function that holds `address`, given how many start at or below it. */
+uint32_t symbols_holding(const struct symbols *symbols, size_t started, uint64_t address);
+
+static inline size_t symbol_entry_size(const struct elf_file *elf)
+{
+    return elf_word_size(elf) == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
+
+GElf_Sym symbol_decode(const uint8_t *entry, size_t entry_size);
+/* The name of an entry, or "". */
+const char *symbol_table_entry(const struct symbol_table *table, size_t index, GElf_Sym *symbol);
+
+/* Appends a "name@plt" for each slot. `symbols->functions` is sorted, and names the ifuncs. */
+int plt_symbols(struct elf_file *binary, struct symbols *symbols, symbol_vector *slots);
+
+#endif
