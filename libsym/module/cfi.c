@@ -1,0 +1,282 @@
+/* libdw finds and runs the call frame programs. Its rows are copied into a form that needs no lock,
+ * and equal ones are shared: a large binary has a few thousand. */
+#include "module/cfi.h"
+
+#include "arch/machine.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <libsym/kit/map.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <xxhash.h>
+
+#define MAX_ROW_OPS 160
+
+struct table {
+    bool opened;
+    void *image;
+    Elf *elf;
+    Dwarf *dwarf; /* for .debug_frame; it owns `frames` */
+    Dwarf_CFI *frames;
+};
+
+struct cfi {
+    struct module *module;
+    atomic_size_t bytes;
+    pthread_mutex_t lock; /* guards the rest */
+    struct table tables[2];
+    struct sym_map rows; /* by the hash of their bytes */
+};
+
+struct cfi *cfi_create(struct module *module)
+{
+    struct cfi *cfi = calloc(1, sizeof *cfi);
+    if (!cfi)
+        return NULL;
+    cfi->module = module;
+    cfi->bytes = sizeof *cfi;
+    pthread_mutex_init(&cfi->lock, NULL);
+    return cfi;
+}
+
+void cfi_destroy(struct cfi *cfi)
+{
+    if (!cfi)
+        return;
+    for (size_t i = 0; i < SYM_COUNT(cfi->tables); i++) {
+        struct table *table = &cfi->tables[i];
+        if (table->dwarf)
+            dwarf_end(table->dwarf);
+        else if (table->frames)
+            dwarf_cfi_end(table->frames);
+        elf_end(table->elf);
+        free(table->image);
+    }
+    sym_map_free_with(&cfi->rows, free);
+    pthread_mutex_destroy(&cfi->lock);
+    free(cfi);
+}
+
+size_t cfi_bytes(const struct cfi *cfi)
+{
+    return cfi ? cfi->bytes : 0;
+}
+
+static int open_table(struct cfi *cfi, enum cfi_section section)
+{
+    struct table *table = &cfi->tables[section];
+    if (table->opened)
+        return table->frames ? 0 : SYM_ENOENT;
+
+    size_t size = 0;
+    int error = module_unwind_image(cfi->module, section == CFI_DEBUG_FRAME, &table->image, &size);
+    table->opened = error != SYM_ENOMEM;
+    if (error) {
+        table->image = NULL;
+        return table->opened ? SYM_ENOENT : error;
+    }
+    cfi->bytes += size;
+    elf_version(EV_CURRENT);
+    table->elf = elf_memory(table->image, size);
+    if (table->elf && section == CFI_EH_FRAME) {
+        table->frames = dwarf_getcfi_elf(table->elf);
+    } else if (table->elf) {
+        table->dwarf = dwarf_begin_elf(table->elf, DWARF_C_READ, NULL);
+        table->frames = dwarf_getcfi(table->dwarf);
+    }
+    return table->frames ? 0 : SYM_ENOENT;
+}
+
+static bool set_offset(struct cfi_rule *rule, enum cfi_kind kind, uint64_t source, uint64_t offset)
+{
+    rule->kind = kind;
+    rule->source = (uint8_t)source;
+    rule->offset = (int32_t)offset;
+    return source < SYM_REGISTER_COUNT && (uint64_t)rule->offset == offset;
+}
+
+/* The column of x86-64's return address is also its instruction pointer. */
+static uint64_t register_number(const struct machine *machine, uint64_t column)
+{
+    if (machine->arch == SYM_ARCH_X86_64 && column >= machine->link)
+        return column == machine->link ? SYM_REGISTER_PC : SYM_REGISTER_COUNT;
+    return SYM_MIN(column, SYM_REGISTER_COUNT);
+}
+
+static size_t branch_target(const Dwarf_Op *ops, size_t count, const Dwarf_Op *branch)
+{
+    uint64_t offset = branch->offset + 3 + (uint64_t)(int16_t)branch->number;
+    size_t index = 0;
+    while (index < count && ops[index].offset != offset)
+        index++;
+    return index;
+}
+
+static bool copy_expression(const struct machine *machine, const Dwarf_Op *ops, size_t count,
+                            struct cfi_row *row, struct cfi_rule *rule)
+{
+    if (count > (size_t)MAX_ROW_OPS - row->op_count)
+        return false;
+    rule->offset = row->op_count;
+    rule->op_count = (uint8_t)count;
+    for (const Dwarf_Op *op = ops; op < ops + count; op++) {
+        struct cfi_op copy = {.operand = op->number, .code = op->atom};
+        if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
+            copy = (struct cfi_op){op->number, DW_OP_bregx,
+                                   register_number(machine, op->atom - DW_OP_breg0)};
+        else if (op->atom == DW_OP_bregx)
+            copy = (struct cfi_op){op->number2, DW_OP_bregx, register_number(machine, op->number)};
+        else if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
+            copy = (struct cfi_op){op->atom - DW_OP_lit0, DW_OP_constu};
+        else if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
+            copy.code = DW_OP_constu;
+        else if (op->atom == DW_OP_bra || op->atom == DW_OP_skip)
+            copy.operand = branch_target(ops, count, op);
+        row->ops[row->op_count++] = copy;
+    }
+    return true;
+}
+
+static bool copy_cfa(const struct machine *machine, Dwarf_Frame *frame, struct cfi_row *row)
+{
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_frame_cfa(frame, &ops, &count) || !count)
+        return false;
+    if (count == 1 && ops->atom == DW_OP_bregx)
+        return set_offset(&row->cfa, CFI_REGISTER, register_number(machine, ops->number),
+                          ops->number2);
+    row->cfa.kind = CFI_EXPRESSION;
+    return copy_expression(machine, ops, count, row, &row->cfa);
+}
+
+static bool copy_location(const struct machine *machine, const Dwarf_Op *ops, size_t count,
+                          struct cfi_row *row, struct cfi_rule *rule)
+{
+    if (count == 1 && ops->atom == DW_OP_regx)
+        return set_offset(rule, CFI_REGISTER, register_number(machine, ops->number), 0);
+    bool is_value = ops[count - 1].atom == DW_OP_stack_value;
+    count -= is_value;
+    if (ops->atom == DW_OP_call_frame_cfa &&
+        (count == 1 || (count == 2 && ops[1].atom == DW_OP_plus_uconst)))
+        return set_offset(rule, is_value ? CFI_FROM_CFA : CFI_AT_CFA, 0,
+                          count == 2 ? ops[1].number : 0);
+    rule->kind = is_value ? CFI_EXPRESSION : CFI_AT_EXPRESSION;
+    return copy_expression(machine, ops, count, row, rule);
+}
+
+static bool copy_register(const struct machine *machine, Dwarf_Frame *frame, unsigned column,
+                          unsigned target, struct cfi_row *row)
+{
+    Dwarf_Op storage[3], *ops;
+    size_t count;
+    if (dwarf_frame_register(frame, (int)column, storage, &ops, &count))
+        return false;
+
+    struct cfi_rule rule = {.target = (uint8_t)target};
+    if (count) {
+        if (!copy_location(machine, ops, count, row, &rule))
+            return false;
+        if (target == machine->sp && rule.kind == CFI_FROM_CFA && !rule.offset)
+            return true;
+    } else if (target != SYM_REGISTER_PC) {
+        return true;
+    } else if (ops && column == machine->link) {
+        row->root = true;
+        return true;
+    } else if (!set_offset(&rule, CFI_REGISTER, register_number(machine, column), 0)) {
+        /* libdw calls an unusual return column undefined until it is saved, but it is live. */
+        return false;
+    }
+    row->rules[row->rule_count++] = rule;
+    return true;
+}
+
+static bool copy_row(const struct machine *machine, Dwarf_Frame *frame, struct cfi_row *row)
+{
+    bool signal = false;
+    int return_column = dwarf_frame_info(frame, NULL, NULL, &signal);
+    if (return_column < 0 ||
+        !copy_register(machine, frame, (unsigned)return_column, SYM_REGISTER_PC, row))
+        return false;
+    if (row->root)
+        return true;
+    row->signal = signal;
+    for (unsigned number = 0; number < machine->register_count; number++)
+        if ((signal || number != machine->link) &&
+            !copy_register(machine, frame, number, number, row))
+            return false;
+    return copy_cfa(machine, frame, row);
+}
+
+static int share_row(struct cfi *cfi, const struct cfi_row *row, const struct cfi_row **shared)
+{
+    size_t size = sizeof *row + row->op_count * sizeof *row->ops;
+    uint64_t hash = XXH3_64bits(row, size);
+    *shared = sym_map_get_pointer(&cfi->rows, hash);
+    if (*shared)
+        return 0;
+    struct cfi_row *copy = malloc(size);
+    if (!copy || !sym_map_put_pointer(&cfi->rows, hash, copy)) {
+        free(copy);
+        return SYM_ENOMEM;
+    }
+    *shared = memcpy(copy, row, size);
+    cfi->bytes += size + 2 * sizeof(struct sym_map_slot);
+    return 0;
+}
+
+static int find_locked(struct cfi *cfi, enum cfi_section section, uint64_t address,
+                       const struct cfi_row **row)
+{
+    const struct machine *machine = machine_of(module_info(cfi->module)->arch);
+    int error = machine ? open_table(cfi, section) : SYM_ENOENT;
+    if (error)
+        return error;
+    Dwarf_Frame *frame;
+    if (dwarf_cfi_addrframe(cfi->tables[section].frames, address, &frame))
+        return SYM_ENOENT;
+
+    union {
+        struct cfi_row row;
+        char room[sizeof(struct cfi_row) + MAX_ROW_OPS * sizeof(struct cfi_op)];
+    } draft;
+    memset(&draft.row, 0, sizeof draft.row);
+    error = copy_row(machine, frame, &draft.row) ? share_row(cfi, &draft.row, row) : SYM_ENOENT;
+    free(frame);
+    return error;
+}
+
+int cfi_find(struct cfi *cfi, enum cfi_section section, uint64_t address,
+             const struct cfi_row **row)
+{
+    pthread_mutex_lock(&cfi->lock);
+    int error = find_locked(cfi, section, address, row);
+    pthread_mutex_unlock(&cfi->lock);
+    return error;
+}
+
+bool cfi_present(struct cfi *cfi)
+{
+    enum { PROBES = 32, TINY_TEXT = 1024 };
+    struct sym_symbol text;
+    if (module_find_section(cfi->module, ".text", &text)) {
+        pthread_mutex_lock(&cfi->lock);
+        bool present = open_table(cfi, CFI_EH_FRAME) == 0;
+        pthread_mutex_unlock(&cfi->lock);
+        return present;
+    }
+
+    unsigned described = 0;
+    for (unsigned i = 0; i < PROBES; i++) {
+        uint64_t address = text.address + text.length / PROBES * i;
+        const struct cfi_row *row;
+        struct go_frame go;
+        described += !cfi_find(cfi, CFI_EH_FRAME, address, &row) ||
+                     !module_go_frame(cfi->module, address, &go) ||
+                     !cfi_find(cfi, CFI_DEBUG_FRAME, address, &row);
+    }
+    /* Much of a tiny module is the compiler's start-up code, which is never described. */
+    return described > (text.length < TINY_TEXT ? 0 : PROBES / 2);
+}

@@ -1,0 +1,300 @@
+#include "unwind/derive.h"
+
+#include "arch/analysis.h"
+#include "arch/idioms.h"
+
+#define ANALYSIS_REACH 16384 /* on each side of the pc, in code with no known bounds */
+#define MAX_FUNCTION_BYTES (1 << 18)
+#define MAX_ENTRY_BYTES 256
+#define PLT_SLOT_BYTES 16
+
+/* The frame that a rule is wanted for. */
+struct site {
+    const struct rules *rules;
+    const struct mapping *mapping;
+    uint64_t pc;
+    uint64_t inside; /* an address within the frame's instruction */
+    bool exact;
+};
+
+static bool set_offsets(const struct machine *machine, const struct sym_code_rule *offsets,
+                        enum method method, struct rule *rule)
+{
+    if (offsets->return_offset != (int16_t)offsets->return_offset ||
+        offsets->fp_offset != (int16_t)offsets->fp_offset)
+        return false;
+    rule->method = method == METHOD_OFFSETS && !offsets->return_offset ? METHOD_LINK : method;
+    rule->from_fp = offsets->cfa_register == machine->fp;
+    rule->cfa_offset = offsets->cfa_offset;
+    rule->return_offset = (int16_t)offsets->return_offset;
+    rule->fp_offset = (int16_t)offsets->fp_offset;
+    return true;
+}
+
+/* False if the row needs more than the stack and frame pointers to give the caller's. */
+static bool row_offsets(const struct machine *machine, const struct cfi_row *row,
+                        struct sym_code_rule *offsets)
+{
+    *offsets = (struct sym_code_rule){row->cfa.source, row->cfa.offset};
+    for (const struct cfi_rule *rule = row->rules; rule < row->rules + row->rule_count; rule++) {
+        bool is_return = rule->target == SYM_REGISTER_PC;
+        if (is_return && rule->kind == CFI_REGISTER && rule->source == machine->link)
+            continue;
+        if (rule->target == machine->sp)
+            return false;
+        if (!is_return && rule->target != machine->fp)
+            continue;
+        if (rule->kind != CFI_AT_CFA || rule->offset >= 0)
+            return false;
+        *(is_return ? &offsets->return_offset : &offsets->fp_offset) = rule->offset;
+    }
+    return !row->signal && row->cfa.kind == CFI_REGISTER &&
+           (row->cfa.source == machine->sp || row->cfa.source == machine->fp);
+}
+
+static void rule_from_row(const struct machine *machine, const struct cfi_row *row,
+                          struct rule *rule)
+{
+    struct sym_code_rule offsets;
+    if (row->root)
+        rule->method = METHOD_ROOT;
+    else if (!row_offsets(machine, row, &offsets) ||
+             !set_offsets(machine, &offsets, METHOD_OFFSETS, rule))
+        rule->method = METHOD_ROW;
+}
+
+static bool is_runtime(const struct go_frame *frame, const char *name)
+{
+    return frame->name && !strncmp(frame->name, "runtime.", 8) && !strcmp(frame->name + 8, name);
+}
+
+static void rule_from_go(const struct machine *machine, const struct go_frame *frame,
+                         struct rule *rule)
+{
+    /* Go's own tracebacks stop at sigtramp, though the interrupted code lies beyond it. mcall leaves
+     * its goroutine for good, and starts the thread's own stack afresh. */
+    if ((frame->top_frame && !is_runtime(frame, "sigtramp")) || is_runtime(frame, "mcall")) {
+        rule->method = METHOD_ROOT;
+        return;
+    }
+    rule->method = METHOD_DEAD_END;
+    if (frame->writes_sp) {
+        if (frame->sp_delta && machine->call_push)
+            rule->method = METHOD_SWITCHED;
+        return;
+    }
+    if (frame->sp_delta > INT32_MAX / 2)
+        return;
+
+    int32_t size = (int32_t)frame->sp_delta;
+    struct sym_code_rule offsets = {machine->sp, size + machine->call_push, -8, size ? -16 : 0};
+    if (!machine->call_push) {
+        /* The frame pointer is saved below the frame, and no Go frame needs it here. */
+        offsets.return_offset = -size;
+        offsets.fp_offset = 0;
+    }
+    bool injected = is_runtime(frame, "asyncPreempt") || is_runtime(frame, "sigpanic");
+    set_offsets(machine, &offsets, injected ? METHOD_INJECTED : METHOD_OFFSETS, rule);
+}
+
+/* A read that begins in an unreadable page is tried again from the pc's own. */
+static void read_code(const struct rules *rules, const struct mapping *mapping, uint64_t pc,
+                      uint64_t start, uint64_t end, uint8_t *buffer, struct sym_code *code)
+{
+    start = SYM_MAX(start, mapping->start);
+    end = SYM_MAX(start, SYM_MIN(end, mapping->end));
+    size_t length = space_read_code(rules->space, start, buffer, end - start);
+    uint64_t page = pc & ~(uint64_t)(MEMORY_PAGE - 1);
+    if (start + length < page && page < end) {
+        start = page;
+        length = space_read_code(rules->space, start, buffer, end - start);
+    }
+    *code = (struct sym_code){.size = sizeof *code,
+                              .bytes = buffer,
+                              .length = length,
+                              .address = start,
+                              .arch = rules->machine->arch};
+}
+
+void read_code_near(const struct rules *rules, const struct mapping *mapping, uint64_t pc,
+                    size_t reach, uint8_t *buffer, struct sym_code *code)
+{
+    read_code(rules, mapping, pc, pc - SYM_MIN(pc, reach), pc + reach, buffer, code);
+}
+
+/* Analyses the code from `start` to `end`. `pushed` bytes lie on the return address at `entry`. */
+static int analyse(const struct site *site, uint64_t start, uint64_t end, uint64_t entry,
+                   int32_t pushed, struct rule *rule)
+{
+    uint8_t *buffer = malloc(end - start);
+    if (!buffer)
+        return SYM_ENOMEM;
+    struct sym_code code;
+    read_code(site->rules, site->mapping, site->pc, start, end, buffer, &code);
+    code.entry = entry;
+    code.returned_to = !site->exact;
+    struct sym_code_rule offsets;
+    int error = analyse_code(&code, site->pc, &offsets);
+    free(buffer);
+    if (!error) {
+        offsets.cfa_offset += pushed;
+        set_offsets(site->rules->machine, &offsets, METHOD_ANALYSED, rule);
+    }
+    return error == SYM_ENOMEM ? error : 0;
+}
+
+static int analyse_unbounded(const struct site *site, struct rule *rule)
+{
+    return analyse(site, site->pc - SYM_MIN(site->pc, ANALYSIS_REACH), site->pc + ANALYSIS_REACH, 0,
+                   0, rule);
+}
+
+/* Only GNU ld describes its linkage table, and only on x86-64. The table begins with a header, to
+ * which a slot jumps on its first use; with GNU ld's layout the slot has by then pushed its number,
+ * and the header's first instruction is another push. */
+static int analyse_plt(const struct site *site, uint64_t table, struct rule *rule)
+{
+    uint8_t first[2] = {0};
+    space_read_code(site->rules->space, table, first, sizeof first);
+    bool slots_push = site->rules->machine->call_push && first[0] == 0xff && first[1] == 0x35;
+    uint64_t header = slots_push ? PLT_SLOT_BYTES : 2 * PLT_SLOT_BYTES;
+    if (site->pc - table < header)
+        return analyse(site, table, table + header, table, slots_push ? 8 : 0, rule);
+
+    uint64_t slot = site->pc - (site->pc - table) % PLT_SLOT_BYTES;
+    /* After its first jump, a slot pushes and jumps again. */
+    uint64_t entry = slots_push && site->pc - slot == 11 ? slot + 6 : site->pc;
+    return analyse(site, slot, slot + PLT_SLOT_BYTES, entry, 0, rule);
+}
+
+static bool in_entry(const struct site *site)
+{
+    uint64_t entry = module_info(site->mapping->module)->entry;
+    if (!entry || site->inside - site->mapping->bias - entry >= MAX_ENTRY_BYTES)
+        return false;
+    uint8_t buffer[MAX_ENTRY_BYTES];
+    struct sym_code code;
+    entry += site->mapping->bias;
+    read_code(site->rules, site->mapping, entry, entry, entry + sizeof buffer, buffer, &code);
+    code.entry = entry;
+    code.returned_to = !site->exact;
+    return in_program_entry(&code, site->pc);
+}
+
+static int rule_from_code(const struct site *site, struct rule *rule)
+{
+    struct module *module = site->mapping->module;
+    uint64_t bias = site->mapping->bias;
+    if (in_entry(site)) {
+        rule->method = METHOD_ROOT;
+        return 0;
+    }
+    struct sym_symbol found;
+    if (!module_find_section(module, ".plt", &found) &&
+        site->inside - bias - found.address < found.length)
+        return analyse_plt(site, found.address + bias, rule);
+
+    int error = module_symbol_at(module, site->inside - bias, &found);
+    if (error == SYM_ENOMEM)
+        return error;
+    /* A function's cold part is entered with the frame already built. */
+    if (error || !found.length || found.length > MAX_FUNCTION_BYTES || strstr(found.name, ".cold"))
+        return analyse_unbounded(site, rule);
+    uint64_t start = found.address + bias;
+    return analyse(site, start, start + found.length, start, 0, rule);
+}
+
+static int find_row(const struct mapping *mapping, enum cfi_section section, uint64_t address,
+                    const struct cfi_row **row)
+{
+    struct cfi *cfi = module_cfi(mapping->module);
+    return cfi ? cfi_find(cfi, section, address - mapping->bias, row) : SYM_ENOMEM;
+}
+
+/* Go's own table goes before its .debug_frame, which marks neither roots nor stack switches. */
+static int find_description(const struct mapping *mapping, uint64_t address,
+                            const struct cfi_row **row, struct go_frame *go)
+{
+    *row = NULL;
+    if (!mapping->has_bias)
+        return SYM_ENOENT;
+    int error = find_row(mapping, CFI_EH_FRAME, address, row);
+    if (error == SYM_ENOENT)
+        error = module_go_frame(mapping->module, address - mapping->bias, go);
+    if (error == SYM_ENOENT)
+        error = find_row(mapping, CFI_DEBUG_FRAME, address, row);
+    return error;
+}
+
+int derive_row(const struct mapping *mapping, uint64_t address, const struct cfi_row **row)
+{
+    struct go_frame go;
+    return find_description(mapping, address, row, &go) == SYM_ENOMEM ? SYM_ENOMEM : 0;
+}
+
+static int rule_from_module(const struct site *site, struct rule *rule, bool *is_signal)
+{
+    const struct cfi_row *row;
+    struct go_frame go;
+    int error = find_description(site->mapping, site->inside, &row, &go);
+    if (error == SYM_ENOENT)
+        return site->mapping->has_bias ? rule_from_code(site, rule) : analyse_unbounded(site, rule);
+    if (error)
+        return error == SYM_ENOMEM ? error : 0;
+    if (row)
+        rule_from_row(site->rules->machine, row, rule);
+    else
+        rule_from_go(site->rules->machine, &go, rule);
+    *is_signal = row && row->signal;
+    return 0;
+}
+
+/* False if the idiom leaves the rule to be found. */
+static bool rule_from_idiom(enum idiom idiom, struct rule *rule)
+{
+    if (idiom == IDIOM_NONE || idiom == IDIOM_CLONE_RETURN)
+        return false;
+    rule->method = idiom == IDIOM_SIGNAL_RETURN ? METHOD_SIGNAL : METHOD_ROOT;
+    return true;
+}
+
+int derive_rule(const struct rules *rules, const struct mapping *mapping, uint64_t pc, bool exact,
+                struct rule *rule)
+{
+    struct site site = {rules, mapping, pc, pc - !exact, exact};
+    *rule = (struct rule){.method = METHOD_UNKNOWN};
+    uint8_t buffer[2 * IDIOM_REACH];
+    struct sym_code near;
+    read_code_near(rules, mapping, pc, IDIOM_REACH, buffer, &near);
+    enum idiom idiom = idiom_at(&near, pc);
+    bool is_trampoline = idiom == IDIOM_SIGNAL_RETURN || idiom == IDIOM_CONTEXT_START;
+    int error = rule_from_idiom(idiom, rule) ? 0 : rule_from_module(&site, rule, &is_trampoline);
+    if (idiom == IDIOM_CLONE_RETURN && rule->method == METHOD_ANALYSED)
+        rule->method = METHOD_CLONE;
+
+    /* Nothing called a trampoline: its return address is its own first byte. Any other that follows
+     * no call was put there by hand, or came from a wrong rule. */
+    uint32_t flags = exact || is_trampoline ? 0 : SYM_LOCATION_RETURN;
+    uint64_t before = pc - near.address;
+    if (flags && before && before <= near.length) {
+        size_t length = SYM_MIN(before, MAX_CALL_LENGTH);
+        rule->follows_call = ends_in_call(near.arch, buffer + before - length, length);
+        flags |= rule->follows_call || rule->method == METHOD_ROOT ? 0 : SYM_GUESSED;
+    }
+    struct sym_location location = mapping_locate(mapping, pc, flags);
+    rule->value = location.value;
+    rule->object = location.object;
+    rule->flags = (uint16_t)location.flags;
+    return error;
+}
+
+int derive_generated_rule(const struct rules *rules, const struct mapping *mapping, uint64_t pc,
+                          bool exact, struct rule *rule)
+{
+    struct site site = {rules, mapping, pc, pc - !exact, exact};
+    *rule = (struct rule){.method = METHOD_UNKNOWN};
+    uint8_t buffer[2 * IDIOM_REACH];
+    struct sym_code near;
+    read_code_near(rules, mapping, pc, IDIOM_REACH, buffer, &near);
+    return rule_from_idiom(idiom_at(&near, pc), rule) ? 0 : analyse_unbounded(&site, rule);
+}

@@ -1,0 +1,211 @@
+#include "unwind/native.h"
+
+/* Room that the fast path asks for. It leaves by the slow path when that is used up. */
+#define BATCH 64
+/* In place of an enum sym_reason: the last frame has been emitted. */
+#define WALK_OVER UINT32_MAX
+
+static struct sym_location location_of(const struct rule *rule)
+{
+    return (struct sym_location){rule->value, rule->object, rule->flags};
+}
+
+/* The warm path. It takes every frame that has cached offsets and lies within the first window, and
+ * leaves the cursor on the first that does not. */
+static inline __attribute__((always_inline)) void run_cached(struct unwinder *unwinder,
+                                                             bool with_extents)
+{
+    sym_stack *stack = unwinder->walk.stack;
+    size_t room = SYM_MIN(stack->locations.capacity, MAX_FRAMES);
+    room -= SYM_MIN(room, stack->locations.count);
+    if (with_extents)
+        room = SYM_MIN(room, stack->native.capacity - stack->native.count);
+    struct sym_location *locations = stack->locations.items + stack->locations.count;
+    struct sym_native_frame *extents =
+        with_extents ? stack->native.items + stack->native.count : NULL;
+
+    struct rule *slots = unwinder->rules.cache->slots;
+    const size_t mask = unwinder->rules.cache->mask;
+    const char *bytes = unwinder->stack.first.bytes;
+    const uint64_t base = unwinder->stack.first.address;
+    const uint64_t last = unwinder->stack.first.length - sizeof(uint64_t);
+    const uint64_t code_mask = unwinder->code_mask;
+
+    struct frame *frame = &unwinder->frame;
+    uint64_t pc = frame->pc, sp = frame->sp, fp = frame->fp;
+    const struct rule *rule = rules_probe(slots, mask, pc, frame->exact ? KEY_EXACT : KEY_RETURN);
+    size_t count = 0;
+    for (; count < room && rule->method == METHOD_OFFSETS; count++) {
+        /* A frame pointer that isn't known is 0, and so fails the first test. */
+        uint64_t cfa = (rule->from_fp ? fp : sp) + (uint64_t)rule->cfa_offset;
+        uint64_t return_at = cfa - base + (uint64_t)rule->return_offset;
+        uint64_t fp_at = cfa - base + (uint64_t)rule->fp_offset;
+        if (cfa <= sp || return_at > last || (rule->fp_offset && fp_at > last))
+            break;
+        uint64_t caller;
+        memcpy(&caller, bytes + return_at, sizeof caller);
+        caller &= code_mask;
+        /* The slow path judges a return address that hasn't been seen before. */
+        const struct rule *next = rules_probe(slots, mask, caller, KEY_RETURN);
+        if (next->method == METHOD_EMPTY)
+            break;
+
+        locations[count] = location_of(rule);
+        if (with_extents)
+            extents[count] = (struct sym_native_frame){location_of(rule), pc, sp, cfa};
+        if (rule->fp_offset) {
+            memcpy(&fp, bytes + fp_at, sizeof fp);
+            frame->fp_known = true;
+        }
+        pc = caller;
+        sp = cfa;
+        rule = next;
+    }
+    if (!count)
+        return;
+    *frame = (struct frame){.pc = pc, .sp = sp, .fp = fp, .fp_known = frame->fp_known};
+    unwinder->steps_behind += count;
+    stack->locations.count += count;
+    stack->native.count += with_extents ? count : 0;
+}
+
+static void recover_registers(sym_walk *walk, struct sym_registers *registers)
+{
+    struct sym_registers recovered;
+    step_get_registers((struct unwinder *)walk, true, &recovered);
+    for (unsigned number = 0; number < SYM_REGISTER_COUNT; number++)
+        if (sym_register_known(&recovered, number) && !sym_register_known(registers, number))
+            sym_register_set(registers, number, recovered.value[number]);
+}
+
+static uint32_t follow_rule(struct unwinder *unwinder, const struct rule *rule)
+{
+    return step_at_root(unwinder, rule) ? WALK_OVER : step_by_rule(unwinder, rule);
+}
+
+static uint32_t take_module_frame(struct unwinder *unwinder, const struct rule *rule)
+{
+    if (walk_emit(&unwinder->walk, location_of(rule), 0))
+        return SYM_REASON_TOO_DEEP;
+    uint32_t reason = follow_rule(unwinder, rule);
+    if (reason != SYM_REASON_NO_UNWIND_INFO)
+        return reason;
+    /* A missing file is the better explanation. */
+    const struct module *module = module_by_id(&unwinder->walk.context->objects, rule->object);
+    return module && module_info(module)->reason ? module_info(module)->reason : reason;
+}
+
+static uint32_t leave_generated_frame(struct unwinder *unwinder)
+{
+    struct rules *rules = &unwinder->rules;
+    const struct frame *frame = &unwinder->frame;
+    const location_vector *locations = &unwinder->walk.stack->locations;
+    const struct mapping *mapping = space_find(rules->space, frame->pc, rules->time_ns);
+    bool named = locations->count && locations->items[locations->count - 1].object;
+    if (!mapping && !named)
+        return SYM_REASON_NO_MAPPING;
+    if (mapping && !(mapping->flags & SYM_MAPPING_EXECUTABLE) && !frame->exact &&
+        !space_follows_call(rules->space, frame->pc))
+        return SYM_REASON_BAD_FRAME;
+    struct rule rule;
+    rules_find_generated(rules, frame->pc, frame->exact, &rule);
+    return follow_rule(unwinder, &rule);
+}
+
+static uint32_t take_generated_frame(struct unwinder *unwinder)
+{
+    struct sym_step step = {.size = sizeof step, .exact = unwinder->frame.exact};
+    step_get_registers(unwinder, false, &step.registers);
+    int result = walk_step_generated(&unwinder->walk, &step);
+    if (result == SYM_ELIMIT || unwinder->walk.stack->locations.count >= MAX_FRAMES)
+        return SYM_REASON_TOO_DEEP;
+    if (result == SYM_STEP_END)
+        return WALK_OVER;
+    if (result == SYM_STEP_ANALYSE)
+        return leave_generated_frame(unwinder);
+    if (result != SYM_STEP_CALLER)
+        return SYM_REASON_BAD_FRAME;
+    uint32_t reason = step_to_registers(unwinder, &step.registers, step.exact);
+    unwinder->frame.guessed = step.guessed;
+    return reason;
+}
+
+/* Of the locations of one machine frame, the outermost has its extent, and the others are empty. */
+static void add_extents(struct unwinder *unwinder, size_t first, const struct frame *frame)
+{
+    sym_stack *stack = unwinder->walk.stack;
+    for (size_t i = first; i < stack->locations.count; i++) {
+        bool outermost = i + 1 == stack->locations.count;
+        uint64_t cfa = outermost ? SYM_MAX(frame->sp, unwinder->frame.sp) : frame->sp;
+        struct sym_native_frame extent = {stack->locations.items[i], frame->pc, frame->sp, cfa};
+        if (!sym_vector_push(&stack->native, extent))
+            unwinder->walk.error = SYM_ENOMEM;
+    }
+}
+
+/* Emits one frame, and moves to its caller. Returns 0, WALK_OVER or why there is a gap. */
+static uint32_t take_frame(struct unwinder *unwinder, bool with_extents)
+{
+    sym_walk *walk = &unwinder->walk;
+    const struct frame frame = unwinder->frame;
+    size_t first = walk->stack->locations.count;
+    struct rule rule;
+    walk->flags |= frame.guessed ? SYM_GUESSED : 0;
+    uint32_t reason = rules_find(&unwinder->rules, frame.pc, frame.exact, &rule)
+                          ? take_module_frame(unwinder, &rule)
+                          : take_generated_frame(unwinder);
+    walk->flags &= ~(uint32_t)SYM_GUESSED;
+    if (with_extents)
+        add_extents(unwinder, first, &frame);
+    if (unwinder->rules.error)
+        walk->error = unwinder->rules.error;
+    return walk->error ? WALK_OVER : reason;
+}
+
+static uint32_t take_frames(struct unwinder *unwinder, bool with_extents)
+{
+    sym_stack *stack = unwinder->walk.stack;
+    bool fast = unwinder->rules.cached && unwinder->stack.first.length >= sizeof(uint64_t);
+    uint32_t reason = 0;
+    while (!reason) {
+        if (!sym_vector_reserve(&stack->locations, BATCH) ||
+            (with_extents && !sym_vector_reserve(&stack->native, BATCH))) {
+            unwinder->walk.error = SYM_ENOMEM;
+            return WALK_OVER;
+        }
+        if (fast && !unwinder->frame.guessed && with_extents)
+            run_cached(unwinder, true);
+        else if (fast && !unwinder->frame.guessed)
+            run_cached(unwinder, false);
+        reason = take_frame(unwinder, with_extents);
+    }
+    return reason;
+}
+
+void unwind_native(struct unwinder *unwinder, bool with_extents)
+{
+    sym_walk *walk = &unwinder->walk;
+    const struct sym_sample *sample = walk->sample;
+    const struct machine *machine = unwinder->rules.machine;
+    uint32_t reason = machine ? SYM_REASON_MISSING_REGISTER : SYM_REASON_NO_UNWIND_INFO;
+    if (machine && sym_register_known(&sample->registers, machine->sp)) {
+        unwinder->stack = (struct stack_copy){.memory = &walk->process->space.memory};
+        if (sample->window_count)
+            unwinder->stack.first = sample->windows[0];
+        step_begin(unwinder, &sample->registers);
+        walk->recover_registers = recover_registers;
+        reason = take_frames(unwinder, with_extents);
+        walk->recover_registers = NULL;
+    } else {
+        size_t first = walk->stack->locations.count;
+        unwinder->frame = (struct frame){.pc = sample->registers.value[SYM_REGISTER_PC]};
+        walk_user_address(walk, unwinder->frame.pc, SYM_ADDRESS_EXACT);
+        if (with_extents)
+            add_extents(unwinder, first, &unwinder->frame);
+    }
+
+    if (reason == SYM_REASON_MEMORY_UNREADABLE && !(sample->flags & SYM_SAMPLE_STOPPED))
+        reason = SYM_REASON_STACK_COPY_EXHAUSTED;
+    if (reason != WALK_OVER)
+        walk_emit(walk, sym_location_gap(reason), 0);
+}

@@ -1,0 +1,142 @@
+#include "unwind/rules.h"
+
+#include "unwind/derive.h"
+#include "unwind/unwind.h"
+
+#include <xxhash.h>
+
+#define FIRST_SLOTS 64
+#define MAX_SLOTS (1 << 17)
+#define CONTENT_REACH 128 /* the bytes on each side of the pc that identify generated code */
+
+void rule_cache_destroy(struct rule_cache *cache)
+{
+    if (!cache)
+        return;
+    free(cache->slots);
+    sym_map_free(&cache->rows);
+    sym_vector_free(&cache->placed);
+    free(cache);
+}
+
+static void empty(struct rule_cache *cache)
+{
+    if (cache->count)
+        memset(cache->slots, 0, (cache->mask + 1) * sizeof *cache->slots);
+    cache->count = 0;
+    sym_map_free(&cache->rows);
+}
+
+static bool resize(struct rule_cache *cache, size_t count)
+{
+    struct rule *slots = aligned_alloc(sizeof *slots, count * sizeof *slots);
+    if (!slots)
+        return false;
+    memset(slots, 0, count * sizeof *slots);
+    for (size_t i = 0; cache->slots && i <= cache->mask; i++) {
+        const struct rule *rule = &cache->slots[i];
+        if (rule->method != METHOD_EMPTY)
+            *rules_probe(slots, count - 1, rule->key, rule->key_kind) = *rule;
+    }
+    free(cache->slots);
+    cache->slots = slots;
+    cache->mask = count - 1;
+    return true;
+}
+
+int rules_begin(struct rules *rules, sym_process *process, uint64_t time_ns)
+{
+    if (!process->rule_cache)
+        process->rule_cache = calloc(1, sizeof *process->rule_cache);
+    struct rule_cache *cache = process->rule_cache;
+    if (!cache || (!cache->slots && !resize(cache, FIRST_SLOTS)))
+        return SYM_ENOMEM;
+
+    const struct mappings *mappings = &process->space.mappings;
+    if (cache->generation != mappings->generation)
+        empty(cache);
+    cache->generation = mappings->generation;
+    *rules = (struct rules){.cache = cache,
+                            .space = &process->space,
+                            .machine = machine_of(process->space.arch),
+                            .time_ns = time_ns,
+                            .cached = !time_ns || time_ns >= mappings->settled_ns};
+    return 0;
+}
+
+static bool recall(const struct rule_cache *cache, uint64_t key, enum rule_key kind,
+                   struct rule *rule)
+{
+    *rule = *rules_probe(cache->slots, cache->mask, key, kind);
+    return rule->method != METHOD_EMPTY;
+}
+
+static void remember(struct rule_cache *cache, uint64_t key, enum rule_key kind, struct rule *rule)
+{
+    size_t slots = cache->mask + 1;
+    if (cache->count >= slots / 2 && (slots == MAX_SLOTS || !resize(cache, 2 * slots)))
+        empty(cache);
+    rule->key = key;
+    rule->key_kind = kind;
+    *rules_probe(cache->slots, cache->mask, key, kind) = *rule;
+    cache->count++;
+}
+
+bool rules_find(struct rules *rules, uint64_t pc, bool exact, struct rule *rule)
+{
+    enum rule_key kind = exact ? KEY_EXACT : KEY_RETURN;
+    if (rules->cached && recall(rules->cache, pc, kind, rule))
+        return true;
+    const struct mapping *found = space_find(rules->space, pc - !exact, rules->time_ns);
+    if (!found || !found->module)
+        return false;
+
+    /* Reading code may refresh the mappings, and so drop this one. */
+    struct mapping mapping = *found;
+    module_ref(mapping.module);
+    int error = derive_rule(rules, &mapping, pc, exact, rule);
+    module_unref(mapping.module);
+    if (error)
+        rules->error = error;
+    else if (rules->cached)
+        remember(rules->cache, pc, kind, rule);
+    return true;
+}
+
+void rules_find_generated(struct rules *rules, uint64_t pc, bool exact, struct rule *rule)
+{
+    const struct mapping *found = space_find(rules->space, pc, rules->time_ns);
+    struct mapping bounds = {.start = found ? found->start : pc, .end = found ? found->end : pc};
+    uint8_t buffer[2 * CONTENT_REACH];
+    struct sym_code near;
+    read_code_near(rules, &bounds, pc, CONTENT_REACH, buffer, &near);
+    if (!near.length) {
+        *rule = (struct rule){.method = METHOD_UNKNOWN};
+        return;
+    }
+
+    uint64_t key = XXH3_64bits_withSeed(buffer, near.length, 2 * pc + exact);
+    if (recall(rules->cache, key, KEY_CONTENT, rule))
+        return;
+    int error = derive_generated_rule(rules, &bounds, pc, exact, rule);
+    if (error)
+        rules->error = error;
+    else
+        remember(rules->cache, key, KEY_CONTENT, rule);
+}
+
+const struct cfi_row *rules_find_row(struct rules *rules, uint64_t pc, bool exact)
+{
+    uint64_t address = pc - !exact;
+    struct sym_map *rows = &rules->cache->rows;
+    const struct cfi_row *row = rules->cached ? sym_map_get_pointer(rows, address) : NULL;
+    if (row)
+        return row;
+    const struct mapping *mapping = space_find(rules->space, address, rules->time_ns);
+    if (!mapping || !mapping->module)
+        return NULL;
+    if (derive_row(mapping, address, &row) ||
+        (row && rules->cached && !sym_map_put_pointer(rows, address, row)))
+        rules->error = SYM_ENOMEM;
+    return row;
+}

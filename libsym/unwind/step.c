@@ -1,0 +1,335 @@
+#include "unwind/step.h"
+
+/* Signals, stack switches and calls that left the return address in a register. */
+#define MAX_IRREGULAR_STEPS 256
+/* A frame pointer that is further from the stack pointer is taken for some other value. */
+#define MAX_GUESSED_FRAME (1 << 20)
+
+static struct frame frame_of(const struct machine *machine, const struct sym_registers *registers,
+                             bool exact)
+{
+    bool fp_known = sym_register_known(registers, machine->fp);
+    return (struct frame){.pc = registers->value[SYM_REGISTER_PC],
+                          .sp = registers->value[machine->sp],
+                          .fp = fp_known ? registers->value[machine->fp] : 0,
+                          .fp_known = fp_known,
+                          .exact = exact};
+}
+
+static void put_frame(const struct machine *machine, const struct frame *frame,
+                      struct sym_registers *registers)
+{
+    sym_register_set(registers, SYM_REGISTER_PC, frame->pc);
+    sym_register_set(registers, machine->sp, frame->sp);
+    if (frame->fp_known)
+        sym_register_set(registers, machine->fp, frame->fp);
+}
+
+void step_begin(struct unwinder *unwinder, const struct sym_registers *registers)
+{
+    unwinder->frame = frame_of(unwinder->rules.machine, registers, true);
+    unwinder->lowest_sp = unwinder->frame.sp;
+    unwinder->irregular_steps = 0;
+    unwinder->registers = registers;
+    unwinder->steps_behind = 0;
+    unwinder->registers_exact = true;
+}
+
+static void adopt_own_registers(struct unwinder *unwinder)
+{
+    put_frame(unwinder->rules.machine, &unwinder->frame, &unwinder->own_registers);
+    unwinder->registers = &unwinder->own_registers;
+    unwinder->steps_behind = 0;
+    unwinder->registers_exact = unwinder->frame.exact;
+}
+
+/* Takes the steps of the fast path again, by their full rows. */
+static void catch_up(struct unwinder *unwinder)
+{
+    struct sym_registers callee = *unwinder->registers, *caller = &unwinder->own_registers;
+    bool exact = unwinder->registers_exact;
+    for (size_t left = unwinder->steps_behind; left; left--, exact = false) {
+        const struct cfi_row *row =
+            rules_find_row(&unwinder->rules, callee.value[SYM_REGISTER_PC], exact);
+        if (!row || row->root ||
+            row_step(unwinder->rules.machine, &unwinder->stack, row, &callee, caller)) {
+            caller->known = 0;
+            break;
+        }
+        callee = *caller;
+        callee.value[SYM_REGISTER_PC] &= unwinder->code_mask;
+    }
+    adopt_own_registers(unwinder);
+}
+
+void step_get_registers(struct unwinder *unwinder, bool recover, struct sym_registers *registers)
+{
+    if (recover && unwinder->steps_behind)
+        catch_up(unwinder);
+    if (unwinder->steps_behind)
+        *registers = (struct sym_registers){0};
+    else
+        *registers = *unwinder->registers;
+    put_frame(unwinder->rules.machine, &unwinder->frame, registers);
+}
+
+static bool get_at_hand(const struct unwinder *unwinder, unsigned number, uint64_t *value)
+{
+    if (unwinder->steps_behind || !unwinder->frame.exact ||
+        !sym_register_known(unwinder->registers, number))
+        return false;
+    *value = unwinder->registers->value[number];
+    return true;
+}
+
+/* With no mask from the sample, the size of the address space is not known either: a signature may
+ * reach down to bit 39. */
+static uint64_t strip_signature(struct unwinder *unwinder, uint64_t pc)
+{
+    pc &= unwinder->code_mask;
+    struct rules *rules = &unwinder->rules;
+    if (rules->machine->arch != SYM_ARCH_ARM64 || unwinder->walk.sample->pac_mask ||
+        !(pc >> 39) || space_find(rules->space, pc, rules->time_ns))
+        return pc;
+    static const uint8_t widths[] = {47, 42, 39};
+    for (size_t i = 0; i < SYM_COUNT(widths); i++) {
+        uint64_t mask = ~(UINT64_MAX << widths[i]);
+        const struct mapping *mapping = space_find(rules->space, pc & mask, rules->time_ns);
+        if (mapping && (mapping->flags & SYM_MAPPING_EXECUTABLE) && !(unwinder->frame.sp & ~mask)) {
+            unwinder->code_mask = mask;
+            return pc & mask;
+        }
+    }
+    return pc;
+}
+
+/* A caller lies higher on the same stack. Anything else must be somewhere new, and is rationed, so
+ * that no walk can loop. */
+static bool makes_progress(struct unwinder *unwinder, const struct frame *caller, bool may_switch)
+{
+    const struct frame *frame = &unwinder->frame;
+    if (caller->sp > frame->sp)
+        return true;
+    bool allowed = caller->sp == frame->sp
+                       ? frame->exact && caller->pc != frame->pc
+                       : caller->exact || (may_switch && caller->sp < unwinder->lowest_sp);
+    return allowed && ++unwinder->irregular_steps <= MAX_IRREGULAR_STEPS;
+}
+
+static uint32_t move(struct unwinder *unwinder, const struct frame *caller, bool may_switch)
+{
+    if ((!caller->pc && !caller->exact) || !makes_progress(unwinder, caller, may_switch))
+        return SYM_REASON_BAD_FRAME;
+    unwinder->frame = *caller;
+    unwinder->lowest_sp = SYM_MIN(unwinder->lowest_sp, caller->sp);
+    return 0;
+}
+
+/* For a step that says nothing of the other registers. */
+static uint32_t move_and_forget(struct unwinder *unwinder, const struct frame *caller,
+                                bool may_switch)
+{
+    uint32_t reason = move(unwinder, caller, may_switch);
+    if (!reason) {
+        unwinder->own_registers.known = 0;
+        adopt_own_registers(unwinder);
+    }
+    return reason;
+}
+
+static uint32_t move_to_registers(struct unwinder *unwinder, const struct sym_registers *registers,
+                                  bool exact, bool may_switch)
+{
+    const struct machine *machine = unwinder->rules.machine;
+    if (!sym_register_known(registers, SYM_REGISTER_PC) ||
+        !sym_register_known(registers, machine->sp))
+        return SYM_REASON_MISSING_REGISTER;
+    struct frame caller = frame_of(machine, registers, exact);
+    caller.pc = strip_signature(unwinder, caller.pc);
+    uint32_t reason = move(unwinder, &caller, may_switch);
+    if (!reason) {
+        unwinder->own_registers = *registers;
+        adopt_own_registers(unwinder);
+    }
+    return reason;
+}
+
+uint32_t step_to_registers(struct unwinder *unwinder, const struct sym_registers *caller,
+                           bool exact)
+{
+    return move_to_registers(unwinder, caller, exact, true);
+}
+
+static uint32_t follow_offsets(struct unwinder *unwinder, const struct rule *rule,
+                               struct frame *caller)
+{
+    const struct frame *frame = &unwinder->frame;
+    if (rule->from_fp && !frame->fp_known)
+        return SYM_REASON_MISSING_REGISTER;
+    uint64_t cfa = (rule->from_fp ? frame->fp : frame->sp) + (uint64_t)rule->cfa_offset;
+    *caller = (struct frame){.sp = cfa, .fp = frame->fp, .fp_known = frame->fp_known};
+    if (!rule->return_offset) {
+        if (!get_at_hand(unwinder, unwinder->rules.machine->link, &caller->pc))
+            return SYM_REASON_MISSING_REGISTER;
+    } else if (!stack_read(&unwinder->stack, cfa + (uint64_t)rule->return_offset, &caller->pc)) {
+        return SYM_REASON_MEMORY_UNREADABLE;
+    }
+    caller->pc = strip_signature(unwinder, caller->pc);
+
+    /* An epilogue's rows still name the slots that it has popped, which no stack copy holds. */
+    uint64_t slot = cfa + (uint64_t)rule->fp_offset, fp;
+    if (rule->fp_offset && stack_read(&unwinder->stack, slot, &fp)) {
+        caller->fp = fp;
+        caller->fp_known = true;
+    } else if (rule->fp_offset && slot >= frame->sp) {
+        caller->fp = 0;
+        caller->fp_known = false;
+    }
+    return 0;
+}
+
+static uint32_t step_by_offsets(struct unwinder *unwinder, const struct rule *rule)
+{
+    struct frame caller;
+    uint32_t reason = follow_offsets(unwinder, rule, &caller);
+    if (!reason)
+        reason = move(unwinder, &caller, rule->from_fp);
+    unwinder->steps_behind += !reason;
+    return reason;
+}
+
+static uint32_t step_by_row(struct unwinder *unwinder)
+{
+    const struct cfi_row *row =
+        rules_find_row(&unwinder->rules, unwinder->frame.pc, unwinder->frame.exact);
+    if (!row)
+        return SYM_REASON_NO_UNWIND_INFO;
+    struct sym_registers callee, caller;
+    step_get_registers(unwinder, true, &callee);
+    uint32_t reason = row_step(unwinder->rules.machine, &unwinder->stack, row, &callee, &caller);
+    return reason ? reason : move_to_registers(unwinder, &caller, row->signal, true);
+}
+
+static uint32_t step_over_signal(struct unwinder *unwinder)
+{
+    struct sym_registers interrupted = {0};
+    uint32_t reason =
+        signal_step(unwinder->rules.machine, &unwinder->stack, unwinder->frame.sp, &interrupted);
+    return reason ? reason : move_to_registers(unwinder, &interrupted, true, true);
+}
+
+/* Go makes an interrupted goroutine seem to have called. Where calls use a link register, it first
+ * pushes the old one, in a frame of 16 bytes. */
+static uint32_t step_over_injected_call(struct unwinder *unwinder, const struct rule *rule)
+{
+    const struct machine *machine = unwinder->rules.machine;
+    struct frame caller;
+    uint32_t reason = follow_offsets(unwinder, rule, &caller);
+    if (reason)
+        return reason;
+    struct sym_registers registers = {0};
+    uint64_t link;
+    if (!machine->call_push) {
+        if (stack_read(&unwinder->stack, caller.sp, &link))
+            sym_register_set(&registers, machine->link, link);
+        caller.sp += 16;
+    }
+    put_frame(machine, &caller, &registers);
+    return move_to_registers(unwinder, &registers, true, false);
+}
+
+/* ---- Heuristics ---- */
+
+static bool could_be_returned_to(struct unwinder *unwinder, uint64_t pc)
+{
+    struct rules *rules = &unwinder->rules;
+    const struct mapping *mapping = space_find(rules->space, pc - 1, rules->time_ns);
+    if (!mapping || !(mapping->flags & SYM_MAPPING_EXECUTABLE))
+        return false;
+    struct rule rule;
+    if (!rules_find(rules, pc, false, &rule)) {
+        if (space_follows_call(rules->space, pc))
+            return true;
+        rules_find_generated(rules, pc, false, &rule);
+        return rule.method == METHOD_SIGNAL;
+    }
+    return rule.follows_call || !(rule.flags & SYM_LOCATION_RETURN);
+}
+
+static uint32_t accept_guess(struct unwinder *unwinder, struct frame *caller, bool may_switch)
+{
+    caller->guessed = true;
+    if (!could_be_returned_to(unwinder, caller->pc) ||
+        move_and_forget(unwinder, caller, may_switch))
+        return SYM_REASON_NO_UNWIND_INFO;
+    return 0;
+}
+
+/* On arm64 a frame record may lie anywhere in its frame, so it gives only a bound on the caller's
+ * stack pointer. The caller's own record, and its rule, give the rest. */
+static uint32_t find_arm64_sp(struct unwinder *unwinder, struct frame *caller)
+{
+    struct rule rule;
+    if (!rules_find(&unwinder->rules, caller->pc, false, &rule) || rule.from_fp ||
+        (rule.method != METHOD_OFFSETS && rule.method != METHOD_ANALYSED))
+        return 0;
+    uint64_t sp = caller->fp - (uint64_t)rule.fp_offset - (uint64_t)rule.cfa_offset;
+    if (!rule.fp_offset || sp - caller->sp > MAX_GUESSED_FRAME)
+        return SYM_REASON_NO_UNWIND_INFO;
+    caller->sp = sp;
+    return 0;
+}
+
+static uint32_t step_by_frame_pointer(struct unwinder *unwinder, bool may_switch)
+{
+    static const struct rule chain = {
+        .from_fp = true, .cfa_offset = 16, .return_offset = -8, .fp_offset = -16};
+    const struct frame *frame = &unwinder->frame;
+    if (frame->fp_known &&
+        (frame->fp % 8 || (!may_switch && frame->fp - frame->sp > MAX_GUESSED_FRAME)))
+        return SYM_REASON_NO_UNWIND_INFO;
+    struct frame caller;
+    uint32_t reason = follow_offsets(unwinder, &chain, &caller);
+    if (!reason && unwinder->rules.machine->arch == SYM_ARCH_ARM64)
+        reason = find_arm64_sp(unwinder, &caller);
+    return reason ? reason : accept_guess(unwinder, &caller, may_switch);
+}
+
+static uint32_t step_by_analysis(struct unwinder *unwinder, const struct rule *rule)
+{
+    struct frame caller;
+    uint32_t reason = follow_offsets(unwinder, rule, &caller);
+    if (reason)
+        return reason;
+    return accept_guess(unwinder, &caller, false) ? step_by_frame_pointer(unwinder, false) : 0;
+}
+
+bool step_at_root(const struct unwinder *unwinder, const struct rule *rule)
+{
+    uint64_t result;
+    return rule->method == METHOD_ROOT ||
+           (rule->method == METHOD_CLONE && get_at_hand(unwinder, SYM_X86_RAX, &result) && !result);
+}
+
+uint32_t step_by_rule(struct unwinder *unwinder, const struct rule *rule)
+{
+    switch (rule->method) {
+    case METHOD_OFFSETS:
+    case METHOD_LINK:
+        return step_by_offsets(unwinder, rule);
+    case METHOD_ROW:
+        return step_by_row(unwinder);
+    case METHOD_SIGNAL:
+        return step_over_signal(unwinder);
+    case METHOD_INJECTED:
+        return step_over_injected_call(unwinder, rule);
+    case METHOD_ANALYSED:
+    case METHOD_CLONE:
+        return step_by_analysis(unwinder, rule);
+    case METHOD_SWITCHED:
+    case METHOD_UNKNOWN:
+        return step_by_frame_pointer(unwinder, rule->method == METHOD_SWITCHED);
+    default:
+        return SYM_REASON_NO_UNWIND_INFO;
+    }
+}
