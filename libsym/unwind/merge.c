@@ -81,3 +81,13 @@ int merge_finish(sym_stack *stack, size_t first, const placed_vector *placed)
     }
     return 0;
 }
+
+void merge_cut(sym_stack *stack, size_t first, size_t count, placed_vector *placed)
+{
+    if (count > stack->native.count)
+        return;
+    stack->native.count = count;
+    stack->locations.count = first + count;
+    for (size_t i = 0; i < placed->count; i++)
+        placed->items[i].before = SYM_MIN(placed->items[i].before, first + count);
+}

@@ -10,4 +10,7 @@
 int merge_place(const sym_stack *stack, size_t first, placed_vector *placed);
 int merge_finish(sym_stack *stack, size_t first, const placed_vector *placed);
 
+/* Makes the first `count` native frames the whole of the machine's stack. */
+void merge_cut(sym_stack *stack, size_t first, size_t count, placed_vector *placed);
+
 #endif

@@ -34,8 +34,11 @@ static int merge_interpreters(sym_walk *walk, size_t first, placed_vector *place
 {
     placed->count = 0;
     for (size_t i = 0; i < walk->process->runtimes.count; i++) {
-        walk->stack->interpreted.count = 0;
-        if (walk_interpreter(walk, i) && merge_place(walk->stack, first, placed))
+        if (!walk_interpreter(walk, i))
+            continue;
+        if (walk->native_end)
+            merge_cut(walk->stack, first, walk->native_end, placed);
+        if (merge_place(walk->stack, first, placed))
             return SYM_ENOMEM;
     }
     return merge_finish(walk->stack, first, placed);
@@ -57,7 +60,6 @@ static int take_user_stack(struct unwinder *unwinder)
 
     size_t first = walk->stack->locations.count;
     bool interprets = walk_has_interpreter(walk);
-    walk->stack->native.count = 0;
     if (sample->user_count) {
         take_user_chain(walk, unwinder->code_mask);
         /* A bare chain says nothing of an interpreter's frames. */
