@@ -5,8 +5,33 @@ symtool_c_args = []
 symtool_commands = []
 symtool_include = include_directories('.')
 
-foreach folder : ['cli', 'profile', 'outputs', 'inputs', 'commands', 'samplers']
+foreach folder : ['cli', 'profile', 'outputs', 'inputs', 'samplers', 'commands']
   if import('fs').exists(folder / 'meson.build')
     subdir(folder)
   endif
 endforeach
+
+symtool_parts = static_library('symtool-parts', symtool_sources,
+  c_args: symtool_c_args,
+  dependencies: symtool_dependencies,
+)
+symtool_parts_dep = declare_dependency(link_with: symtool_parts,
+  include_directories: symtool_include, dependencies: symtool_dependencies)
+
+command_list = ''
+foreach name : symtool_commands
+  command_list += 'COMMAND(@0@)'.format(name)
+endforeach
+
+# The library is found relative to the program, so that an installed tree may move.
+up_to_prefix = '$ORIGIN'
+foreach part : get_option('bindir').split('/')
+  up_to_prefix = up_to_prefix / '..'
+endforeach
+
+symtool = executable('symtool', 'main.c',
+  c_args: '-DSYMTOOL_COMMANDS=' + command_list,
+  dependencies: symtool_parts_dep,
+  install: true,
+  install_rpath: up_to_prefix / get_option('libdir'),
+)

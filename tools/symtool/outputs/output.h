@@ -5,6 +5,8 @@
 #include "cli/options.h"
 #include "profile/profile.h"
 
+struct format; /* format.h */
+
 /* All zeros is the default. */
 struct output_options {
     const char *path, *format;
@@ -19,6 +21,9 @@ extern const struct option_spec output_option_specs[];
 
 /* Whether the profile will go to standard output, so that nothing else should. */
 bool output_is_stdout(const struct output_options *options);
+
+/* Says what is wrong and returns NULL, which is wrong usage. */
+const struct format *output_format(const struct output_options *options);
 
 /* Checks that the output can be written, and creates a profile that ends in it. Says what is wrong
  * and returns an exit status. The context and both sets of options outlive the profile. */

@@ -51,7 +51,7 @@ void profile_add_lost(struct profile *profile, uint64_t count);
 int profile_add_runtime(struct profile *profile, int32_t pid, const struct sym_runtime *runtime);
 int profile_add_module(struct profile *profile, int32_t pid, const struct sym_module *module);
 
-/* Has the sink write out what it holds. A live profile does so twice a second by itself. */
+/* Has the sink write out what it holds. A live profile does so four times a second by itself. */
 int profile_flush(struct profile *profile);
 
 /* Waits for every sample to be named. The tables may be read until the next call that adds. */

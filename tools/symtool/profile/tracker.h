@@ -12,6 +12,7 @@ struct tracker_options {
     uint32_t arch;
     const char *sysroot;
     bool only_lock_holders; /* keep only samples that hold the GIL */
+    uint64_t memory_budget; /* for the context's tables; 0 for 256 MB */
 };
 
 /* The context and the profile outlive the tracker. NULL when memory ran out. */

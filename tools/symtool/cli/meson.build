@@ -1,0 +1,8 @@
+symtool_sources += files('debuginfod.c', 'messages.c', 'options.c', 'symbols.c', 'writer.c')
+
+# Only its header is needed: the library is opened at run time.
+debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))
+if debuginfod.found()
+  symtool_dependencies += [debuginfod.partial_dependency(compile_args: true), dependency('dl')]
+  symtool_c_args += '-DSYMTOOL_DEBUGINFOD'
+endif

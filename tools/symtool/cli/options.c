@@ -1,0 +1,161 @@
+#include "cli/options.h"
+
+#include "cli/messages.h"
+
+#include <getopt.h>
+#include <libsym/kit/text.h>
+#include <stdlib.h>
+
+#define MAX_OPTIONS 96
+#define FIRST_LONG_KEY 256
+#define MAX_SECONDS 1e9
+
+/* The groups, as getopt_long() wants them. */
+struct parser {
+    struct option longs[MAX_OPTIONS + 2];
+    char letters[2 * MAX_OPTIONS + 4];
+    const struct option_spec *specs[MAX_OPTIONS];
+    void *fields[MAX_OPTIONS];
+    int count;
+};
+
+static void prepare(struct parser *parser, const struct command *command,
+                    const struct option_group *groups)
+{
+    struct sym_text letters = sym_text_in(parser->letters, sizeof parser->letters);
+    sym_text_add(&letters, command->runs_program ? "+:h" : ":h");
+    for (; groups->specs; groups++) {
+        for (const struct option_spec *spec = groups->specs;
+             spec->name && parser->count < MAX_OPTIONS; spec++) {
+            int index = parser->count++;
+            bool takes_value = spec->type != OPTION_FLAG;
+            parser->specs[index] = spec;
+            parser->fields[index] = (char *)groups->values + spec->offset;
+            parser->longs[index] = (struct option){
+                spec->name, takes_value, NULL, spec->letter ? spec->letter : FIRST_LONG_KEY + index};
+            if (spec->letter)
+                sym_text_printf(&letters, "%c%s", spec->letter, takes_value ? ":" : "");
+        }
+    }
+    parser->longs[parser->count] = (struct option){"help", no_argument, NULL, 'h'};
+}
+
+static void print_option(const struct option_spec *spec)
+{
+    enum { HELP_COLUMN = 28 };
+    int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
+    width += printf("--%s", spec->name);
+    if (spec->argument)
+        width += printf(" %s", spec->argument);
+    if (width > HELP_COLUMN - 2) {
+        putchar('\n');
+        width = 0;
+    }
+    printf("%*s%s\n", HELP_COLUMN - width, "", spec->help);
+}
+
+static void print_help(const struct command *command, const struct parser *parser)
+{
+    printf("Usage: symtool %s %s\n\n%s\n\nOptions:\n", command->name, command->usage,
+           command->summary);
+    for (int i = 0; i < parser->count; i++)
+        print_option(parser->specs[i]);
+    print_option(&(struct option_spec){'h', "help", .help = "print this help"});
+    if (command->details)
+        printf("\n%s%s", command->details, sym_ends_with(command->details, "\n") ? "" : "\n");
+}
+
+static bool parse_choice(const char *choices, const char *word, int *field)
+{
+    for (int index = 0; *choices; index++) {
+        size_t length = strcspn(choices, "|");
+        if (length == strlen(word) && !memcmp(choices, word, length)) {
+            *field = index;
+            return true;
+        }
+        choices += length + (choices[length] == '|');
+    }
+    return false;
+}
+
+/* Returns NULL, or what the value should have been. */
+static const char *set_field(const struct option_spec *spec, void *field, const char *value)
+{
+    char *end;
+    switch (spec->type) {
+    case OPTION_FLAG:
+        *(bool *)field = true;
+        return NULL;
+    case OPTION_STRING:
+        *(const char **)field = value;
+        return *value ? NULL : spec->argument;
+    case OPTION_STRINGS: {
+        struct option_strings *strings = field;
+        if (strings->count == OPTION_MAX_REPEATS)
+            return "fewer repeats";
+        strings->items[strings->count++] = value;
+        return *value ? NULL : spec->argument;
+    }
+    case OPTION_NUMBER: {
+        long long number = strtoll(value, &end, 10);
+        if (*end || number <= 0 || number > INT32_MAX)
+            return "a whole number above zero";
+        *(int32_t *)field = (int32_t)number;
+        return NULL;
+    }
+    case OPTION_SECONDS: {
+        double seconds = strtod(value, &end);
+        if ((*end && strcmp(end, "s") != 0) || !(seconds > 0 && seconds <= MAX_SECONDS))
+            return "a number of seconds above zero";
+        *(double *)field = seconds;
+        return NULL;
+    }
+    case OPTION_CHOICE:
+        return parse_choice(spec->argument, value, field) ? NULL : spec->argument;
+    }
+    return NULL;
+}
+
+static int find_key(const struct parser *parser, int key)
+{
+    for (int i = 0; i < parser->count; i++)
+        if (parser->longs[i].val == key)
+            return i;
+    return -1;
+}
+
+static int reject(const struct command *command, const struct parser *parser, const char *word)
+{
+    int index = find_key(parser, optopt);
+    if (index >= 0) {
+        const struct option_spec *spec = parser->specs[index];
+        return message_usage(command, "--%s takes %s", spec->name,
+                             spec->argument ? spec->argument : "no value");
+    }
+    if (optopt)
+        return message_usage(command, "unknown option '-%c'", optopt);
+    return message_usage(command, "unknown option '%s'", word);
+}
+
+char **options_parse(const struct command *command, int argc, char **argv,
+                     const struct option_group *groups)
+{
+    struct parser parser = {0};
+    prepare(&parser, command, groups);
+    optind = 0;
+    for (int key; (key = getopt_long(argc, argv, parser.letters, parser.longs, NULL)) != -1;) {
+        if (key == 'h') {
+            print_help(command, &parser);
+            exit(STATUS_OK);
+        }
+        int index = find_key(&parser, key);
+        if (index < 0)
+            exit(reject(command, &parser, argv[optind - 1]));
+        const struct option_spec *spec = parser.specs[index];
+        const char *value = optarg ? optarg : "";
+        const char *wanted = set_field(spec, parser.fields[index], value);
+        if (wanted)
+            exit(message_usage(command, "--%s takes %s, not '%s'", spec->name, wanted, value));
+    }
+    return argv + optind;
+}

@@ -1,0 +1,210 @@
+/* A flame graph coloured by language. It holds no script, so it is safe wherever a picture is. */
+#include "outputs/tree.h"
+#include "profile/summary.h"
+
+#include <inttypes.h>
+
+enum {
+    WIDTH = 1200,
+    MARGIN = 16,
+    ROW = 18,
+    LEGEND_TOP = 66,
+    LEGEND_ROW = 22,
+    MAX_LANGUAGES = 32,
+};
+
+#define CHARACTER_WIDTH 6.65 /* of 11px monospace */
+#define NARROWEST 0.1        /* pixels; narrower boxes are left out */
+#define PROCESS_COLOR 0xe4e2dc
+
+static const char preamble[] =
+    "<style>\n"
+    "text{font:11px ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace;fill:#1c2128;"
+    "white-space:pre}\n"
+    ".title{font:600 17px system-ui,'DejaVu Sans',sans-serif}\n"
+    ".note{font:12px system-ui,'DejaVu Sans',sans-serif;fill:#59636e}\n"
+    ".unnamed{font-style:italic;fill:#48505a}\n"
+    ".frame:hover rect{stroke:#1c2128}\n"
+    "</style>\n"
+    "<defs><pattern id=\"gap\" width=\"6\" height=\"6\" patternUnits=\"userSpaceOnUse\" "
+    "patternTransform=\"rotate(45)\"><rect width=\"6\" height=\"6\" fill=\"#fdf1ef\"/>"
+    "<rect width=\"2\" height=\"6\" fill=\"#f0bdb5\"/></pattern></defs>\n"
+    "<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n";
+
+struct legend_item {
+    const struct sym_frame *frame; /* any of that language */
+    uint64_t own;
+    double x;
+    int row;
+};
+
+struct legend {
+    struct legend_item items[MAX_LANGUAGES];
+    size_t count;
+    int rows;
+};
+
+static const char *language_of(const struct sym_frame *frame)
+{
+    return frame->kind == SYM_KIND_GAP ? "gap" : frame->language;
+}
+
+static double percent(uint64_t part, const struct tree *tree)
+{
+    return 100.0 * (double)part / (double)tree->nodes.items[0].total;
+}
+
+static double pixels(uint64_t samples, const struct tree *tree)
+{
+    return percent(samples, tree) / 100 * (WIDTH - 2 * MARGIN);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct legend_item *a = left, *b = right;
+    if (a->own != b->own)
+        return a->own < b->own ? 1 : -1;
+    return strcmp(language_of(a->frame), language_of(b->frame));
+}
+
+static void lay_out_legend(struct legend *legend, const struct tree *tree)
+{
+    for (size_t i = 0; i < tree->nodes.count; i++) {
+        const struct tree_node *node = &tree->nodes.items[i];
+        const struct sym_frame *frame = tree->functions.items[node->function].frame;
+        size_t at = 0;
+        while (frame && at < legend->count && legend->items[at].frame->language != frame->language)
+            at++;
+        if (!frame || at == MAX_LANGUAGES)
+            continue;
+        legend->count += at == legend->count;
+        legend->items[at].frame = frame;
+        legend->items[at].own += node->own;
+    }
+    qsort(legend->items, legend->count, sizeof *legend->items, largest_first);
+    double x = MARGIN;
+    for (size_t i = 0; i < legend->count; i++) {
+        struct legend_item *item = &legend->items[i];
+        double width = 34 + CHARACTER_WIDTH * (double)(strnlen(language_of(item->frame), 24) + 6);
+        if (x + width > WIDTH - MARGIN) {
+            x = MARGIN;
+            legend->rows++;
+        }
+        item->x = x;
+        item->row = legend->rows;
+        x += width;
+    }
+    legend->rows++;
+}
+
+static void write_rectangle(struct writer *out, double x, int y, double width, int height,
+                            const struct sym_frame *frame)
+{
+    write_format(out, "<rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" rx=\"2\" ", x, y,
+                 width, height);
+    if (frame && frame->kind == SYM_KIND_GAP)
+        write_string(out, "fill=\"url(#gap)\"/>");
+    else
+        write_format(out, "fill=\"#%06x\"/>", frame ? frame->color & 0xffffff : PROCESS_COLOR);
+}
+
+static void write_legend(struct writer *out, const struct legend *legend, const struct tree *tree)
+{
+    for (size_t i = 0; i < legend->count; i++) {
+        const struct legend_item *item = &legend->items[i];
+        int y = LEGEND_TOP + item->row * LEGEND_ROW;
+        write_string(out, "<g class=\"legend\">");
+        write_rectangle(out, item->x, y, 13, 13, item->frame);
+        write_format(out, "<text x=\"%.2f\" y=\"%d\">", item->x + 18, y + 11);
+        write_clipped(out, language_of(item->frame), 24, ESCAPE_XML);
+        write_format(out, " %.1f%%</text></g>\n", percent(item->own, tree));
+    }
+}
+
+static void write_tooltip(struct writer *out, const struct tree *tree, const struct tree_node *node)
+{
+    const struct tree_function *function = &tree->functions.items[node->function];
+    const struct sym_frame *frame = function->frame;
+    write_string(out, "<title>");
+    write_escaped(out, function->label, ESCAPE_XML);
+    write_format(out, "\n%" PRIu64 " sample%s (%.2f%%), %" PRIu64 " own", node->total,
+                 node->total == 1 ? "" : "s", percent(node->total, tree), node->own);
+    if (frame) {
+        write_char(out, '\n');
+        write_escaped(out, language_of(frame), ESCAPE_XML);
+        if (!frame->function) {
+            write_string(out, ": ");
+            write_escaped(out, sym_reason_remedy(frame->reason), ESCAPE_XML);
+        }
+    }
+    write_string(out, "</title>");
+}
+
+static void write_box(struct writer *out, const struct tree *tree, const struct tree_node *node,
+                      int root_y)
+{
+    const struct tree_function *function = &tree->functions.items[node->function];
+    double x = MARGIN + pixels(node->start, tree), width = pixels(node->total, tree);
+    int y = root_y - (int)node->depth * ROW;
+    write_string(out, "<g class=\"frame\">");
+    write_tooltip(out, tree, node);
+    write_rectangle(out, x, y, width > 2 ? width - 0.75 : width, ROW - 1, function->frame);
+    double characters = (width - 7) / CHARACTER_WIDTH;
+    if (characters >= 3) {
+        bool unnamed = function->frame && !function->frame->function;
+        write_format(out, "<text x=\"%.2f\" y=\"%d\"%s>", x + 4, y + 12,
+                     unnamed ? " class=\"unnamed\"" : "");
+        write_clipped(out, function->label, (size_t)characters, ESCAPE_XML);
+        write_string(out, "</text>");
+    }
+    write_string(out, "</g>\n");
+}
+
+static void write_heading(const struct view *view, int height)
+{
+    struct writer *out = view->out;
+    write_format(out,
+                 "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                 "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+                 "viewBox=\"0 0 %d %d\">\n%s<text class=\"title\" x=\"%d\" y=\"30\">",
+                 WIDTH, height, WIDTH, height, preamble, MARGIN);
+    write_clipped(out, view->title ? view->title : "Flame graph", 100, ESCAPE_XML);
+    write_format(out, "</text>\n<text class=\"note\" x=\"%d\" y=\"51\">", MARGIN);
+    char buffer[256];
+    struct sym_text text = sym_text_in(buffer, sizeof buffer);
+    struct summary summary = summary_of(view->tables);
+    summary_describe(&summary, &text);
+    write_escaped(out, buffer, ESCAPE_XML);
+    write_string(out, ". Callers stand below their callees. A language's share is of the frames on "
+                      "top.</text>\n");
+}
+
+static bool finish(struct view *view)
+{
+    struct tree *tree = view->state;
+    if (!tree_build(tree, view))
+        return false;
+    uint32_t depth = 0;
+    for (size_t i = 0; i < tree->nodes.count; i++)
+        if (pixels(tree->nodes.items[i].total, tree) >= NARROWEST)
+            depth = SYM_MAX(depth, tree->nodes.items[i].depth);
+    struct legend legend = {0};
+    lay_out_legend(&legend, tree);
+    int root_y = LEGEND_TOP + legend.rows * LEGEND_ROW + 8 + (int)depth * ROW;
+
+    write_heading(view, root_y + ROW + MARGIN);
+    write_legend(view->out, &legend, tree);
+    for (size_t i = 0; i < tree->nodes.count && writer_flush_if_full(view->out); i++)
+        if (pixels(tree->nodes.items[i].total, tree) >= NARROWEST)
+            write_box(view->out, tree, &tree->nodes.items[i], root_y);
+    write_string(view->out, "</svg>\n");
+    return true;
+}
+
+const struct format svg_format = {
+    .name = "svg",
+    .suffix = ".svg",
+    .state_size = sizeof(struct tree),
+    .finish = finish,
+    .free_state = tree_free,
+};

@@ -1,0 +1,32 @@
+/* A profile's stacks merged into a call tree, with a tower for each process name. */
+#ifndef SYMTOOL_OUTPUTS_TREE_H
+#define SYMTOOL_OUTPUTS_TREE_H
+
+#include "outputs/format.h"
+
+/* Frames with the same label and language are one function, whatever their lines. */
+struct tree_function {
+    const char *label;
+    const struct sym_frame *frame; /* the first of them; NULL for a process and the root */
+};
+
+struct tree_node {
+    uint32_t parent, function, depth;
+    uint64_t total, own;
+    uint64_t start; /* the samples to its left, with siblings in the order of their labels */
+};
+
+/* Node 0 is the root, and a parent comes before its children. All zeros is empty. */
+struct tree {
+    SYM_VECTOR(struct tree_node) nodes;
+    SYM_VECTOR(struct tree_function) functions;
+    struct intern_table labels, function_keys;
+    struct sym_map children; /* parent and function -> node */
+    struct sym_map frame_functions; /* frame -> function + 1 */
+};
+
+/* False when memory ran out. */
+bool tree_build(struct tree *tree, const struct view *view);
+void tree_free(void *tree);
+
+#endif

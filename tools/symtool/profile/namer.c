@@ -1,0 +1,66 @@
+#include "profile/namer.h"
+
+static bool resolve_location(struct namer *namer, const struct sym_location *location)
+{
+    if ((!namer->resolved && sym_stack_create(&namer->resolved)) ||
+        sym_resolve(namer->context, location, 1, namer->resolved))
+        return false;
+    for (size_t i = 0; i < sym_stack_frame_count(namer->resolved); i++) {
+        uint32_t id = tables_add_frame(namer->tables, sym_stack_frame(namer->resolved, i));
+        if (id == NO_ID || !sym_vector_push(&namer->frames, id))
+            return false;
+    }
+    return sym_vector_push(&namer->ends, namer->frames.count);
+}
+
+static bool append_location(struct namer *namer, const struct sym_location *location)
+{
+    uint32_t id = intern(&namer->locations, location, sizeof *location);
+    if (id == NO_ID || (id >= namer->ends.count && !resolve_location(namer, location)))
+        return false;
+    for (size_t i = id ? namer->ends.items[id - 1] : 0; i < namer->ends.items[id]; i++)
+        if (!sym_vector_push(&namer->scratch, namer->frames.items[i]))
+            return false;
+    return true;
+}
+
+static uint32_t add_scratch(struct namer *namer)
+{
+    return tables_add_stack(namer->tables,
+                            (struct frame_list){namer->scratch.items, namer->scratch.count});
+}
+
+uint32_t namer_add_locations(struct namer *namer, const struct sym_location *locations,
+                             size_t count)
+{
+    namer->scratch.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!append_location(namer, &locations[i])) {
+            namer_clear(namer); /* `locations` and `ends` may be out of step */
+            return NO_ID;
+        }
+    }
+    return add_scratch(namer);
+}
+
+uint32_t namer_add_frames(struct namer *namer, const struct sym_frame *frames, size_t count)
+{
+    namer->scratch.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t id = tables_add_frame(namer->tables, &frames[i]);
+        if (id == NO_ID || !sym_vector_push(&namer->scratch, id))
+            return NO_ID;
+    }
+    return add_scratch(namer);
+}
+
+void namer_clear(struct namer *namer)
+{
+    if (namer->resolved)
+        sym_stack_destroy(namer->resolved);
+    namer->resolved = NULL;
+    intern_table_free(&namer->locations);
+    sym_vector_free(&namer->ends);
+    sym_vector_free(&namer->frames);
+    sym_vector_free(&namer->scratch);
+}

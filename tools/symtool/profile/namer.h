@@ -1,0 +1,26 @@
+/* Turns locations into a stack in the tables, resolving each distinct location once. */
+#ifndef SYMTOOL_PROFILE_NAMER_H
+#define SYMTOOL_PROFILE_NAMER_H
+
+#include "profile/tables.h"
+
+/* Set `context` and `tables`, and zero the rest. */
+struct namer {
+    sym_context *context;
+    struct tables *tables;
+    sym_stack *resolved;
+    struct intern_table locations;
+    SYM_VECTOR(size_t) ends;      /* of each location's run in `frames` */
+    SYM_VECTOR(uint32_t) frames;  /* of every location */
+    SYM_VECTOR(uint32_t) scratch; /* of the stack in hand */
+};
+
+/* These return the stack's number, or NO_ID when memory ran out. */
+uint32_t namer_add_locations(struct namer *namer, const struct sym_location *locations,
+                             size_t count);
+uint32_t namer_add_frames(struct namer *namer, const struct sym_frame *frames, size_t count);
+
+/* Frees all that it remembers. It may be used again. */
+void namer_clear(struct namer *namer);
+
+#endif

@@ -1,0 +1,21 @@
+/* Where a profile goes: a file in some format, or a live view. A sink is the first member of its
+ * own state. Its hooks are never called at the same time, but in a live profile `add` and `flush`
+ * run on the profile's own thread. Those two may be NULL. */
+#ifndef SYMTOOL_PROFILE_SINK_H
+#define SYMTOOL_PROFILE_SINK_H
+
+#include "profile/tables.h"
+
+struct sink {
+    bool wants_timeline;
+    /* Each sample, once it is in the tables. These two return false to stop the recording; the
+     * samples that were already taken still arrive. */
+    bool (*add)(struct sink *sink, const struct tables *tables, const struct entry *entry);
+    bool (*flush)(struct sink *sink, const struct tables *tables);
+    /* One of these comes last, and frees the sink. `finish` says what is wrong, and returns an exit
+     * status. */
+    int (*finish)(struct sink *sink, const struct tables *tables);
+    void (*discard)(struct sink *sink);
+};
+
+#endif

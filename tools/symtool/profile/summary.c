@@ -1,0 +1,114 @@
+#include "profile/summary.h"
+
+#include "cli/messages.h"
+
+#include <inttypes.h>
+
+#define MAX_CAUSES 64
+
+/* The first causes that were met, which in practice are all of them. */
+struct causes {
+    struct shortfall items[MAX_CAUSES];
+    size_t count;
+    uint64_t samples;
+};
+
+static void blame(struct causes *causes, const struct sym_frame *frame, uint64_t samples)
+{
+    if (!frame)
+        return;
+    causes->samples += samples;
+    size_t i = 0;
+    while (i < causes->count &&
+           (causes->items[i].reason != frame->reason || causes->items[i].module != frame->module))
+        i++;
+    if (i == MAX_CAUSES)
+        return;
+    if (i == causes->count)
+        causes->items[causes->count++] = (struct shortfall){0, frame->reason, frame->module};
+    causes->items[i].samples += samples;
+}
+
+static struct shortfall commonest(const struct causes *causes)
+{
+    struct shortfall best = {0};
+    for (size_t i = 0; i < causes->count; i++)
+        if (causes->items[i].samples > best.samples)
+            best = causes->items[i];
+    best.samples = causes->samples;
+    return best;
+}
+
+struct summary summary_of(const struct tables *tables)
+{
+    struct summary summary = {.samples = tables->samples, .lost = tables->lost};
+    struct causes gaps = {0}, unnamed = {0};
+    for (size_t i = 0; i < tables->totals.count; i++) {
+        const struct entry *total = &tables->totals.items[i];
+        struct frame_list stack = tables_stack(tables, total->stack);
+        const struct sym_frame *gap = NULL, *leaf = NULL;
+        bool late = false;
+        for (size_t depth = stack.count; depth--;) {
+            const struct sym_frame *frame = tables_frame(tables, stack.ids[depth]);
+            late |= frame->flags & SYM_LATE;
+            if (frame->kind == SYM_KIND_GAP)
+                gap = frame;
+            else if (!(frame->flags & SYM_INTERNAL) || !leaf || leaf->flags & SYM_INTERNAL)
+                leaf = frame;
+        }
+        blame(&gaps, gap, total->count);
+        blame(&unnamed, leaf && !leaf->function ? leaf : NULL, total->count);
+        summary.late += late ? total->count : 0;
+    }
+    summary.incomplete = commonest(&gaps);
+    summary.unnamed = commonest(&unnamed);
+    return summary;
+}
+
+static void add_share(struct sym_text *text, uint64_t part, uint64_t whole, const char *what)
+{
+    double percent = part ? 100.0 * (double)part / (double)whole : 0;
+    if (part && percent < 0.05)
+        sym_text_printf(text, "<0.1%% %s", what);
+    else
+        sym_text_printf(text, "%.*f%% %s", part ? 1 : 0, percent, what);
+}
+
+void summary_describe(const struct summary *summary, struct sym_text *text)
+{
+    sym_text_printf(text, "%" PRIu64 " sample%s: ", summary->samples,
+                    summary->samples == 1 ? "" : "s");
+    add_share(text, summary->lost, summary->samples + summary->lost, "lost, ");
+    add_share(text, summary->incomplete.samples, summary->samples, "incomplete, ");
+    add_share(text, summary->unnamed.samples, summary->samples, "unnamed");
+    if (summary->late) {
+        sym_text_add(text, ", ");
+        add_share(text, summary->late, summary->samples, "read late");
+    }
+}
+
+static void print_shortfall(const char *what, const struct shortfall *shortfall)
+{
+    if (shortfall->samples)
+        message_info("  %s: %" PRIu64 ", most often %s%s%s. %s", what, shortfall->samples,
+                     sym_reason_name(shortfall->reason), shortfall->module ? " in " : "",
+                     shortfall->module ? shortfall->module : "",
+                     sym_reason_remedy(shortfall->reason));
+}
+
+void summary_print(const struct tables *tables)
+{
+    struct summary summary = summary_of(tables);
+    char buffer[256];
+    struct sym_text text = sym_text_in(buffer, sizeof buffer);
+    summary_describe(&summary, &text);
+    message_info("%s", buffer);
+    if (summary.lost)
+        message_info("  lost: %" PRIu64 "; " LOST_REMEDY ".", summary.lost);
+    print_shortfall("incomplete", &summary.incomplete);
+    print_shortfall("unnamed", &summary.unnamed);
+    if (summary.late)
+        message_info("  read late: %" PRIu64 ", whose interpreted frames may be from a later "
+                     "moment. The bpf and ptrace samplers read them in time.",
+                     summary.late);
+}

@@ -1,0 +1,32 @@
+/* How far a profile can be trusted. */
+#ifndef SYMTOOL_PROFILE_SUMMARY_H
+#define SYMTOOL_PROFILE_SUMMARY_H
+
+#include "profile/tables.h"
+
+#include <libsym/kit/text.h>
+
+#define LOST_REMEDY "lower -F, or record fewer processes"
+
+struct shortfall {
+    uint64_t samples;
+    uint32_t reason;    /* the commonest */
+    const char *module; /* where that is commonest, or NULL */
+};
+
+struct summary {
+    uint64_t samples, lost;
+    struct shortfall incomplete; /* the stack holds a gap */
+    struct shortfall unnamed;    /* the innermost frame that views show has no name */
+    uint64_t late;               /* some frame was read after the thread ran on */
+};
+
+struct summary summary_of(const struct tables *tables);
+
+/* "1200 samples: 0% lost, 0.2% incomplete, 3.1% unnamed" */
+void summary_describe(const struct summary *summary, struct sym_text *text);
+
+/* That line on standard error, and a remedy for each share that is not zero. */
+void summary_print(const struct tables *tables);
+
+#endif

@@ -1,0 +1,91 @@
+#include "profile/tables.h"
+
+/* Frames and origins are compared as bytes. */
+_Static_assert(sizeof(struct origin) == LABEL_COUNT * sizeof(char *) + 16, "padding in an origin");
+
+/* Replaces a string with the tables' copy of it, and an empty one with NULL. */
+static bool own_string(struct tables *tables, const char **string)
+{
+    if (!*string || !**string) {
+        *string = NULL;
+        return true;
+    }
+    uint32_t id = intern(&tables->strings, *string, strlen(*string));
+    if (id == NO_ID)
+        return false;
+    *string = tables->strings.entries.items[id].bytes;
+    return true;
+}
+
+uint32_t tables_add_frame(struct tables *tables, const struct sym_frame *frame)
+{
+    struct sym_frame copy = *frame;
+    copy.size = sizeof copy;
+    copy.location = 0;
+    const char **strings[] = {&copy.function, &copy.raw,      &copy.file,
+                              &copy.module,   &copy.build_id, &copy.language};
+    for (size_t i = 0; i < SYM_COUNT(strings); i++)
+        if (!own_string(tables, strings[i]))
+            return NO_ID;
+    if (copy.kind != SYM_KIND_GAP) {
+        if (!copy.function && !copy.reason)
+            copy.reason = SYM_REASON_NO_SYMBOL;
+        if (!copy.language) {
+            copy.language = "native";
+            if (!own_string(tables, &copy.language))
+                return NO_ID;
+        }
+        if (!copy.color)
+            copy.color = sym_language_color(copy.language);
+    }
+    return intern(&tables->frames, &copy, sizeof copy);
+}
+
+uint32_t tables_add_stack(struct tables *tables, struct frame_list frames)
+{
+    return intern(&tables->stacks, frames.ids, frames.count * sizeof *frames.ids);
+}
+
+uint32_t tables_add_origin(struct tables *tables, const struct origin *origin)
+{
+    struct origin copy = *origin;
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        if (!own_string(tables, &copy.labels[i]))
+            return NO_ID;
+    return intern(&tables->origins, &copy, sizeof copy);
+}
+
+bool tables_add_to_total(struct tables *tables, const struct entry *entry)
+{
+    uint64_t key = (uint64_t)entry->origin << 32 | entry->stack;
+    uint64_t place = sym_map_get(&tables->total_indexes, key);
+    if (!place) {
+        place = tables->totals.count + 1;
+        if (!sym_vector_reserve(&tables->totals, 1) ||
+            !sym_map_put(&tables->total_indexes, key, place))
+            return false;
+        tables->totals.items[tables->totals.count++] = (struct entry){entry->origin, entry->stack};
+    }
+    tables->totals.items[place - 1].count += entry->count;
+    tables->totals.items[place - 1].weight_ns += entry->weight_ns;
+    tables->samples += entry->count;
+    return true;
+}
+
+bool tables_add_note(struct tables *tables, struct note note)
+{
+    return own_string(tables, &note.topic) && own_string(tables, &note.text) &&
+           sym_vector_push(&tables->notes, note);
+}
+
+void tables_free(struct tables *tables)
+{
+    intern_table_free(&tables->strings);
+    intern_table_free(&tables->frames);
+    intern_table_free(&tables->stacks);
+    intern_table_free(&tables->origins);
+    sym_vector_free(&tables->totals);
+    sym_map_free(&tables->total_indexes);
+    sym_vector_free(&tables->timeline);
+    sym_vector_free(&tables->notes);
+}

@@ -1,0 +1,63 @@
+/* What a profile holds: distinct strings, frames, stacks and origins, and a total for each pair of
+ * origin and stack. Tables only grow, and own their text, so they outlast sym_context_trim(). Equal
+ * strings in them are the same pointer. All zeros is empty. */
+#ifndef SYMTOOL_PROFILE_TABLES_H
+#define SYMTOOL_PROFILE_TABLES_H
+
+#include "profile/intern.h"
+#include "profile/sample.h"
+
+#include <libsym/sym.h>
+
+/* One sample, or with no time, the total of several. */
+struct entry {
+    uint32_t origin, stack;
+    uint64_t time_ns, count, weight_ns;
+};
+
+struct frame_list {
+    const uint32_t *ids; /* leaf first */
+    size_t count;
+};
+
+/* A line about a process, such as a runtime that it holds. */
+struct note {
+    const char *topic, *text;
+    int32_t pid;
+};
+
+struct tables {
+    struct intern_table strings, frames, stacks, origins;
+    SYM_VECTOR(struct entry) totals;   /* in the order of their first samples */
+    struct sym_map total_indexes;      /* origin and stack -> index + 1 */
+    SYM_VECTOR(struct entry) timeline; /* every sample, if the sink wants that */
+    SYM_VECTOR(struct note) notes;
+    uint64_t samples, lost;
+};
+
+/* These return NO_ID or false when memory ran out. */
+uint32_t tables_add_frame(struct tables *tables, const struct sym_frame *frame);
+uint32_t tables_add_stack(struct tables *tables, struct frame_list frames);
+uint32_t tables_add_origin(struct tables *tables, const struct origin *origin);
+bool tables_add_to_total(struct tables *tables, const struct entry *entry);
+bool tables_add_note(struct tables *tables, struct note note);
+
+void tables_free(struct tables *tables);
+
+static inline const struct sym_frame *tables_frame(const struct tables *tables, uint32_t id)
+{
+    return tables->frames.entries.items[id].bytes;
+}
+
+static inline const struct origin *tables_origin(const struct tables *tables, uint32_t id)
+{
+    return tables->origins.entries.items[id].bytes;
+}
+
+static inline struct frame_list tables_stack(const struct tables *tables, uint32_t id)
+{
+    const struct interned *stack = &tables->stacks.entries.items[id];
+    return (struct frame_list){stack->bytes, stack->length / sizeof(uint32_t)};
+}
+
+#endif
