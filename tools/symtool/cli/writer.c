@@ -117,6 +117,7 @@ static bool is_control(uint32_t point)
 }
 
 static const char *const replacements[][256] = {
+    [ESCAPE_TABBED] = {['\t'] = "\t"},
     [ESCAPE_FOLDED] = {[';'] = ":"},
     [ESCAPE_XML] =
         {['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&quot;", ['\''] = "&#39;"},

@@ -17,9 +17,10 @@ struct writer {
     uint64_t written; /* by the flushes that succeeded */
 };
 
-/* Every style gives valid UTF-8 with no control characters, and so no line breaks. */
+/* Every style gives valid UTF-8 with no line breaks or terminal escapes. */
 enum escape {
     ESCAPE_TERMINAL,
+    ESCAPE_TABBED, /* as for a terminal, but tabs stay */
     ESCAPE_FOLDED, /* `;` becomes `:` */
     ESCAPE_XML,    /* for text, and for attributes in quotes */
     ESCAPE_JSON,   /* the inside of a string, which decodes to the text itself */

@@ -1,0 +1,2 @@
+symtool_sources += files('resolve.c')
+symtool_commands += 'resolve'

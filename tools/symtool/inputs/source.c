@@ -1,0 +1,143 @@
+#include "inputs/source.h"
+
+#include "cli/messages.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libsym/kit/vector.h>
+#include <poll.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define GZIP_WINDOW (16 + MAX_WBITS)
+
+struct source {
+    const char *name;
+    int fd;
+    struct source_idle idle;
+    bool started, ended, compressed, inside_member;
+    z_stream stream; /* its input fields track `raw`, compressed or not */
+    unsigned char raw[64 << 10];
+};
+
+static int fail(const char *name, int error)
+{
+    message_error("cannot read %s: %s; give the path of a file that you may read", name,
+                  strerror(error));
+    return -1;
+}
+
+struct source *source_open(const char *path, struct source_idle idle)
+{
+    bool standard = !strcmp(path, "-");
+    const char *name = standard ? "standard input" : path;
+    int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+    struct source *source = fd < 0 ? NULL : calloc(1, sizeof *source);
+    if (!source) {
+        fail(name, errno);
+        if (fd >= 0)
+            close(fd);
+        return NULL;
+    }
+    source->name = name;
+    source->fd = fd;
+    source->idle = idle;
+    return source;
+}
+
+void source_close(struct source *source)
+{
+    if (!source)
+        return;
+    if (source->compressed)
+        inflateEnd(&source->stream);
+    close(source->fd);
+    free(source);
+}
+
+const char *source_name(const struct source *source)
+{
+    return source->name;
+}
+
+/* Reads into `raw`, after its first `kept` bytes. */
+static ssize_t fill(struct source *source, size_t kept)
+{
+    ssize_t length = 0;
+    while (!source->ended) {
+        struct pollfd readable = {source->fd, POLLIN, 0};
+        if (poll(&readable, 1, 0) == 0) {
+            if (source->idle.call)
+                source->idle.call(source->idle.user);
+            poll(&readable, 1, -1);
+        }
+        length = read(source->fd, source->raw + kept, sizeof source->raw - kept);
+        if (length >= 0)
+            break;
+        if (errno != EINTR && errno != EAGAIN)
+            return fail(source->name, errno);
+    }
+    source->ended = length <= 0;
+    source->stream.next_in = source->raw;
+    source->stream.avail_in = (uInt)(kept + (size_t)SYM_MAX(length, 0));
+    return source->stream.avail_in;
+}
+
+static bool detect_compression(struct source *source)
+{
+    source->started = true;
+    ssize_t length = fill(source, 0);
+    if (length == 1 && source->raw[0] == 0x1f)
+        length = fill(source, 1);
+    if (length < 2 || source->raw[0] != 0x1f || source->raw[1] != 0x8b)
+        return length >= 0;
+    source->compressed = inflateInit2(&source->stream, GZIP_WINDOW) == Z_OK;
+    if (!source->compressed)
+        message_out_of_memory();
+    return source->compressed;
+}
+
+static ssize_t read_compressed(struct source *source, void *buffer, size_t capacity)
+{
+    z_stream *stream = &source->stream;
+    uInt room = (uInt)SYM_MIN(capacity, UINT_MAX);
+    stream->next_out = buffer;
+    stream->avail_out = room;
+    for (;;) {
+        source->inside_member |= stream->avail_in > 0;
+        int result = inflate(stream, Z_SYNC_FLUSH);
+        if (result == Z_STREAM_END) { /* another member may follow */
+            inflateReset(stream);
+            source->inside_member = false;
+        }
+        if (stream->avail_out < room)
+            return room - stream->avail_out;
+        if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) {
+            message_error("%s is damaged gzip data; get a good copy", source->name);
+            return -1;
+        }
+        ssize_t length = stream->avail_in ? stream->avail_in : fill(source, 0);
+        if (length > 0)
+            continue;
+        if (!length && source->inside_member)
+            message_warning("%s is cut short; the part that is there was read", source->name);
+        source->inside_member = false;
+        return length;
+    }
+}
+
+ssize_t source_read(struct source *source, void *buffer, size_t capacity)
+{
+    if (!source->started && !detect_compression(source))
+        return -1;
+    if (source->compressed)
+        return read_compressed(source, buffer, capacity);
+    z_stream *stream = &source->stream;
+    if (!stream->avail_in && fill(source, 0) < 0)
+        return -1;
+    size_t length = SYM_MIN(capacity, stream->avail_in);
+    memcpy(buffer, stream->next_in, length);
+    stream->next_in += length;
+    stream->avail_in -= (uInt)length;
+    return (ssize_t)length;
+}
