@@ -1,0 +1,220 @@
+/* symtool dump: what every thread and task of a process is doing now. */
+#include "cli/messages.h"
+#include "cli/symbols.h"
+#include "outputs/output.h"
+#include "samplers/clock.h"
+#include "samplers/procfs.h"
+#include "samplers/snapshot.h"
+#include "samplers/tracer.h"
+
+#include <unistd.h>
+
+#define CPU_INTERVAL_NS (100 * NS_PER_MS)
+
+struct settings {
+    int32_t pid;
+};
+
+static const struct option_spec option_specs[] = {
+    {'p', "pid", "PID", OPTION_NUMBER, offsetof(struct settings, pid), "the process to read"},
+    {0},
+};
+
+struct thread {
+    int32_t tid;
+    char *name;
+    uint64_t cpu_ns, measured_ns;
+    float cpu_percent;
+};
+
+struct dump {
+    struct snapshot snapshot;
+    struct profile *profile;
+    char process_name[THREAD_NAME_SIZE];
+    SYM_VECTOR(struct thread) threads;
+    size_t stack_count;
+    int add_error; /* the profile reports it */
+};
+
+static struct sample sample_of(const struct dump *dump, int32_t tid)
+{
+    struct sample sample = {.origin = {.pid = dump->snapshot.pid, .tid = tid}};
+    sample.origin.labels[LABEL_PROCESS] = dump->process_name;
+    sample.time_ns = clock_now();
+    return sample;
+}
+
+static int note_thread(void *user, const struct sym_thread *found)
+{
+    struct dump *dump = user;
+    struct thread thread = {.tid = found->tid, .name = strdup(found->name ? found->name : "")};
+    if (thread.name && sym_vector_push(&dump->threads, thread))
+        return 0;
+    free(thread.name);
+    return SYM_ENOMEM;
+}
+
+/* Sets each thread's use of the CPU since the previous call. */
+static void measure_cpu(struct dump *dump)
+{
+    for (size_t i = 0; i < dump->threads.count; i++) {
+        struct thread *thread = &dump->threads.items[i];
+        uint64_t cpu_ns = procfs_thread_cpu_time(dump->snapshot.pid, thread->tid);
+        uint64_t now = clock_now();
+        uint64_t used = cpu_ns > thread->cpu_ns ? cpu_ns - thread->cpu_ns : 0;
+        thread->cpu_percent = SYM_MIN(100, 100 * (float)used / (float)(now - thread->measured_ns));
+        thread->cpu_ns = cpu_ns;
+        thread->measured_ns = now;
+    }
+}
+
+static void explain_missing_stack(int32_t pid, int32_t tid, int error)
+{
+    char reason[300];
+    struct sym_text problem = sym_text_in(reason, sizeof reason);
+    if (error == SYM_EAGAIN)
+        sym_text_add(&problem, "it is busy in the kernel and didn't stop; try again");
+    else if (error != SYM_EPERM || tracer_may_stop(pid, &problem))
+        sym_text_add(&problem, sym_strerror(error));
+    message_warning("thread %d has no stack: %s", tid, reason);
+}
+
+static int add_threads(void *user)
+{
+    struct dump *dump = user;
+    struct snapshot *snapshot = &dump->snapshot;
+    for (size_t i = 0; i < dump->threads.count && !dump->add_error; i++) {
+        const struct thread *thread = &dump->threads.items[i];
+        int error = snapshot_take(snapshot, thread->tid);
+        if (error == SYM_ESRCH)
+            continue;
+        const struct sym_location gap = {SYM_REASON_MISSING_REGISTER, 0, SYM_LOCATION_GAP};
+        struct sample sample = sample_of(dump, thread->tid);
+        sample.origin.labels[LABEL_THREAD] = thread->name;
+        sample.origin.cpu_percent = thread->cpu_percent;
+        sample.origin.flags = ORIGIN_HAS_CPU;
+        if (error)
+            explain_missing_stack(snapshot->pid, thread->tid, error);
+        else if (snapshot->thread_flags & SYM_THREAD_HOLDS_LOCK)
+            sample.origin.flags |= ORIGIN_HOLDS_LOCK;
+        dump->add_error = error ? profile_add(dump->profile, &sample, &gap, 1)
+                                : profile_add(dump->profile, &sample, snapshot->locations.items,
+                                              snapshot->locations.count);
+        dump->stack_count++;
+    }
+    return STATUS_OK;
+}
+
+static int add_task(void *user, const struct sym_thread *task)
+{
+    struct dump *dump = user;
+    if (!(task->flags & SYM_THREAD_TASK))
+        return 0;
+    struct sample sample = sample_of(dump, 0);
+    sample.origin.labels[LABEL_TASK] = task->name;
+    sample.origin.labels[LABEL_AWAITED_BY] = task->awaited_by;
+    return profile_add(dump->profile, &sample, task->locations, task->location_count);
+}
+
+static int add_runtime(void *user, const struct sym_runtime *runtime)
+{
+    struct dump *dump = user;
+    return profile_add_runtime(dump->profile, dump->snapshot.pid, runtime);
+}
+
+static int add_module(void *user, const struct sym_module *module)
+{
+    struct dump *dump = user;
+    if (!(module->flags & SYM_MODULE_MANAGED))
+        return 0;
+    return profile_add_module(dump->profile, dump->snapshot.pid, module);
+}
+
+static int add_everything(struct dump *dump)
+{
+    sym_process *process = dump->snapshot.process;
+    int32_t pid = dump->snapshot.pid;
+    procfs_read(pid, pid, "comm", dump->process_name, sizeof dump->process_name);
+    char *newline = strrchr(dump->process_name, '\n');
+    if (newline)
+        *newline = '\0';
+    int error = sym_process_threads(process, 0, note_thread, dump);
+    if (error)
+        return message_process_error(pid, error);
+
+    measure_cpu(dump);
+    clock_sleep_until(clock_now() + CPU_INTERVAL_NS);
+    measure_cpu(dump);
+    int status = tracer_run(add_threads, dump);
+    if (status)
+        return status;
+    if (!dump->stack_count)
+        return message_process_error(pid, SYM_ESRCH);
+    /* If the process ends now, its threads' stacks still stand. */
+    sym_process_threads(process, SYM_THREAD_TASK, add_task, dump);
+    sym_process_runtimes(process, add_runtime, dump);
+    sym_process_modules(process, add_module, dump);
+    return STATUS_OK;
+}
+
+static int dump_process(int32_t pid, const char *root, sym_context *context,
+                        struct profile *profile)
+{
+    struct dump dump = {.snapshot = {.context = context, .pid = pid}, .profile = profile};
+    struct sym_process_options options = {.size = sizeof options, .pid = pid, .root = root};
+    int error = sym_process_create(context, &options, &dump.snapshot.process);
+    if (!error)
+        error = sym_stack_create(&dump.snapshot.stack);
+    int status = error ? message_process_error(pid, error) : add_everything(&dump);
+    if (status)
+        profile_discard(profile);
+    else
+        status = profile_finish(profile);
+
+    for (size_t i = 0; i < dump.threads.count; i++)
+        free(dump.threads.items[i].name);
+    sym_vector_free(&dump.threads);
+    sym_vector_free(&dump.snapshot.locations);
+    sym_stack_destroy(dump.snapshot.stack);
+    sym_process_destroy(dump.snapshot.process);
+    return status;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    struct settings settings = {0};
+    struct output_options output = {0};
+    struct symbol_options symbol_options = {0};
+    char **operands = options_parse(command, argc, argv,
+                                    (struct option_group[]){{option_specs, &settings},
+                                                            {output_option_specs, &output},
+                                                            {symbol_option_specs, &symbol_options},
+                                                            {0}});
+    if (!settings.pid || operands[0])
+        return message_usage(command, "name one process, with -p PID");
+    int32_t pid = tracer_find_process(settings.pid);
+    if (!pid)
+        return STATUS_FAILED;
+
+    struct symbols symbols;
+    int status = symbols_open(&symbols, &symbol_options);
+    if (status)
+        return status;
+    struct profile_options profile_options = {.kind = PROFILE_SNAPSHOT};
+    struct profile *profile;
+    status = output_create_profile(&output, &profile_options, symbols.context, &profile);
+    if (!status)
+        status = dump_process(pid, symbol_options.sysroot, symbols.context, profile);
+    symbols_close(&symbols);
+    return status;
+}
+
+const struct command dump_command = {
+    .name = "dump",
+    .summary = "Show the stack of every thread of a process",
+    .usage = "-p PID [OPTION...]",
+    .details = "A blocked thread is read without being interrupted, wherever that gives its whole\n"
+               "stack. Any other is stopped for a moment. Suspended async tasks follow the\n"
+               "threads. Kernel frames need root.",
+    .run = run,
+};

@@ -1,0 +1,217 @@
+#include "samplers/follower.h"
+
+#include "cli/messages.h"
+#include "samplers/procfs.h"
+#include "samplers/tracer.h"
+
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#define SMALLEST_RING (64U << 10)
+#define LARGEST_RING (512U << 10)
+#define LARGEST_USER_RING (128U << 10) /* leaves most of a user's locked memory for samples */
+#define NEVER UINT64_MAX
+
+struct map_record {
+    struct perf_event_header header;
+    int32_t pid, tid;
+    uint64_t start, length, offset;
+    uint32_t major, minor;
+    uint64_t inode, generation;
+    uint32_t protection, flags;
+    char path[];
+};
+
+struct name_record {
+    struct perf_event_header header;
+    int32_t pid, tid;
+    char name[];
+};
+
+struct task_record {
+    struct perf_event_header header;
+    int32_t pid, parent_pid, tid, parent_tid;
+};
+
+bool follower_open(struct follower *follower, const struct sampler_options *options,
+                   struct sym_text *problem)
+{
+    const struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .exclude_kernel = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+    };
+    if (!tracer_may_read(options->pid, problem))
+        return false;
+    follower->before_exec = options->before_exec;
+    int error =
+        rings_open(&follower->rings, SMALLEST_RING, geteuid() ? LARGEST_USER_RING : LARGEST_RING);
+    if (!error)
+        error = rings_attach(&follower->rings, attributes, options->pid, options->before_exec);
+    if (error)
+        perf_describe_error(error, problem);
+    return !error;
+}
+
+void follower_close(struct follower *follower)
+{
+    rings_close(&follower->rings);
+    sym_map_free(&follower->processes);
+    sym_map_free(&follower->good_from[0]);
+    sym_map_free(&follower->good_from[1]);
+}
+
+static void push(struct follower *follower, const struct event *event)
+{
+    recording_push(follower->recording, event);
+    if (tracker_process(follower->recording->tracker, event->pid))
+        sym_map_put(&follower->processes, event->pid, 1);
+    else
+        sym_map_remove(&follower->processes, event->pid);
+    if (follower->observe)
+        follower->observe(follower->user, event);
+}
+
+bool follower_start(struct follower *follower, struct recording *recording)
+{
+    follower->recording = recording;
+    if (!follower->before_exec)
+        push(follower, &(struct event){.type = EVENT_PROCESS, .pid = recording->pid});
+    return rings_watch(&follower->rings, recording) == 0;
+}
+
+static uint64_t good_from(const struct follower *follower, int32_t tid)
+{
+    uint64_t time_ns = sym_map_get(&follower->good_from[0], tid);
+    return time_ns ? time_ns : sym_map_get(&follower->good_from[1], tid);
+}
+
+static void set_good_from(struct follower *follower, int32_t tid, uint64_t time_ns)
+{
+    sym_map_remove(&follower->good_from[1], tid);
+    if (time_ns)
+        sym_map_put(&follower->good_from[0], tid, time_ns);
+    else
+        sym_map_remove(&follower->good_from[0], tid);
+}
+
+static void handle_map(struct follower *follower, const struct map_record *record, uint64_t time_ns)
+{
+    struct sym_mapping mapping = {
+        .size = sizeof mapping,
+        .start = record->start,
+        .end = record->start + record->length,
+        .time_ns = time_ns,
+        .flags = (record->protection & PROT_EXEC ? SYM_MAPPING_EXECUTABLE : 0) |
+                 (record->protection & PROT_WRITE ? SYM_MAPPING_WRITABLE : 0),
+    };
+    if (!sym_starts_with(record->path, "//")) { /* as in "//anon" */
+        mapping.path = record->path;
+        mapping.offset = record->inode ? record->offset : 0;
+        mapping.device = makedev(record->major, record->minor);
+        mapping.inode = record->inode;
+    }
+    push(follower, &(struct event){.type = EVENT_MAP,
+                                   .pid = record->pid,
+                                   .tid = record->tid,
+                                   .time_ns = time_ns,
+                                   .mapping = &mapping});
+}
+
+static void handle_name(struct follower *follower, const struct name_record *record,
+                        uint64_t time_ns)
+{
+    bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+    if (exec) {
+        follower->before_exec = false;
+        set_good_from(follower, record->tid, time_ns);
+    }
+    push(follower, &(struct event){.type = exec ? EVENT_EXEC : EVENT_NAME,
+                                   .pid = record->pid,
+                                   .tid = record->tid,
+                                   .time_ns = time_ns,
+                                   .name = record->name});
+}
+
+static void handle_task(struct follower *follower, const struct task_record *record,
+                        uint64_t time_ns)
+{
+    bool exit = record->header.type == PERF_RECORD_EXIT;
+    set_good_from(follower, record->tid, exit ? NEVER : 0);
+    push(follower, &(struct event){.type = exit ? EVENT_EXIT : EVENT_FORK,
+                                   .pid = record->pid,
+                                   .tid = record->tid,
+                                   .parent_pid = record->parent_pid,
+                                   .time_ns = time_ns});
+}
+
+/* Any process may have mapped, exec'd or exited unseen, so each starts anew from /proc. */
+static void handle_loss(struct follower *follower, uint64_t time_ns)
+{
+    if (!follower->warned)
+        message_warning("the kernel dropped records of mappings and processes, as symtool fell "
+                        "behind; some frames may lack names");
+    follower->warned = true;
+    struct sym_map known = follower->processes;
+    follower->processes = (struct sym_map){0};
+    for (size_t i = 0; i < known.capacity; i++) {
+        if (!known.slots[i].value)
+            continue;
+        int32_t pid = (int32_t)known.slots[i].key;
+        struct event event = {.type = EVENT_EXEC, .pid = pid, .tid = pid, .time_ns = time_ns};
+        push(follower, &event);
+        event.type = EVENT_EXIT;
+        push(follower, &event);
+        event.type = EVENT_PROCESS;
+        if (procfs_live_thread(pid))
+            push(follower, &event);
+    }
+    sym_map_free(&known);
+}
+
+bool follower_advance(struct follower *follower, uint64_t until_ns)
+{
+    if (until_ns > follower->rotated_ns + NS_PER_SECOND) {
+        sym_map_free(&follower->good_from[1]);
+        follower->good_from[1] = follower->good_from[0];
+        follower->good_from[0] = (struct sym_map){0};
+        follower->rotated_ns = until_ns;
+    }
+    bool any = false;
+    uint64_t time_ns;
+    for (const struct perf_event_header *record;
+         (record = rings_next(&follower->rings, until_ns, &time_ns)); any = true) {
+        if (record->type == PERF_RECORD_MMAP2)
+            handle_map(follower, (const struct map_record *)record, time_ns);
+        else if (record->type == PERF_RECORD_COMM)
+            handle_name(follower, (const struct name_record *)record, time_ns);
+        else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
+            handle_task(follower, (const struct task_record *)record, time_ns);
+        else if (record->type == PERF_RECORD_LOST)
+            handle_loss(follower, time_ns);
+    }
+    return any;
+}
+
+sym_process *follower_admit(struct follower *follower, int32_t pid, int32_t tid, uint64_t time_ns)
+{
+    follower_advance(follower, time_ns);
+    if (follower->before_exec || time_ns < good_from(follower, tid))
+        return NULL;
+    struct tracker *tracker = follower->recording->tracker;
+    if (!tracker_process(tracker, pid) && procfs_live_thread(pid))
+        push(follower, &(struct event){.type = EVENT_PROCESS, .pid = pid, .time_ns = time_ns});
+    return tracker_process(tracker, pid);
+}
+
+bool follower_execed_lately(const struct follower *follower, int32_t pid)
+{
+    uint64_t time_ns = good_from(follower, pid);
+    return time_ns && time_ns != NEVER;
+}

@@ -1,0 +1,45 @@
+/* Turns the kernel's records of a process tree's mappings, execs, forks, exits and names into
+ * events. A sampler interleaves its samples with them by time. */
+#ifndef SYMTOOL_SAMPLERS_FOLLOWER_H
+#define SYMTOOL_SAMPLERS_FOLLOWER_H
+
+#include "samplers/rings.h"
+#include "samplers/sampler.h"
+
+#include <libsym/kit/map.h>
+
+/* All zeros is a closed one. */
+struct follower {
+    /* Called after each event that the follower pushed. May be NULL. */
+    void (*observe)(void *user, const struct event *event);
+    void *user;
+
+    struct rings rings;
+    struct recording *recording;
+    bool before_exec, warned;
+    struct sym_map processes; /* those that live */
+    /* For threads that exited or exec'd lately, the time from which their samples are good. The
+     * second map is the older, and is dropped in its turn. */
+    struct sym_map good_from[2];
+    uint64_t rotated_ns;
+};
+
+/* If it can't, describes the cause and the remedy. */
+bool follower_open(struct follower *follower, const struct sampler_options *options,
+                   struct sym_text *problem);
+void follower_close(struct follower *follower);
+
+/* Pushes the process that is there already, and has records end the recording's waits. False when
+ * memory ran out. */
+bool follower_start(struct follower *follower, struct recording *recording);
+
+/* Pushes the events up to that time, and says whether there were any. */
+bool follower_advance(struct follower *follower, uint64_t until_ns);
+
+/* Advances to a sample's time, and returns its process. NULL for a sample that is to be dropped:
+ * one from before the command's exec, or from the last moments of a thread that has exited. */
+sym_process *follower_admit(struct follower *follower, int32_t pid, int32_t tid, uint64_t time_ns);
+
+bool follower_execed_lately(const struct follower *follower, int32_t pid);
+
+#endif

@@ -1,0 +1,228 @@
+/* The perf sampler. The kernel copies registers and a fixed span of stack at each sample. An
+ * interpreter's frames lie outside that span and are read late, so every sample wakes us. */
+#include "cli/messages.h"
+#include "samplers/follower.h"
+#include "samplers/procfs.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define STACK_COPY 65528U /* the most that a record can hold */
+#define SMALLEST_RING (128U << 10)
+#define LARGEST_RING (8U << 20)
+#define ALL_RINGS_BUDGET (128U << 20)
+#define SAMPLES_PER_RING 16
+#define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, from Linux 6.0 */
+
+/* Each register's slot in a sample, in the order of the bits of the mask. */
+#if defined(__x86_64__)
+#define REGISTER_MASK 0xff01ffULL
+static const uint8_t register_slots[] = {
+    SYM_X86_RAX,    SYM_X86_RBX,    SYM_X86_RCX,    SYM_X86_RDX,     SYM_X86_RSI,
+    SYM_X86_RDI,    SYM_X86_RBP,    SYM_X86_RSP,    SYM_REGISTER_PC, SYM_X86_R8,
+    SYM_X86_R8 + 1, SYM_X86_R8 + 2, SYM_X86_R8 + 3, SYM_X86_R8 + 4,  SYM_X86_R8 + 5,
+    SYM_X86_R8 + 6, SYM_X86_R8 + 7,
+};
+#define REGISTER_SLOT(index) register_slots[index]
+#define SP_SLOT SYM_X86_RSP
+#else
+#define REGISTER_MASK ((1ULL << SYM_REGISTER_COUNT) - 1)
+#define REGISTER_SLOT(index) (index)
+#define SP_SLOT SYM_ARM64_SP
+#endif
+
+struct sample_record {
+    struct perf_event_header header;
+    int32_t pid, tid;
+    uint64_t time_ns;
+    uint64_t chain_count;
+    uint64_t words[]; /* the chain; the registers' ABI and values; the stack's size, bytes and use */
+};
+
+struct lost_record {
+    struct perf_event_header header;
+    uint64_t id, count;
+};
+
+struct perf_sampler {
+    struct sampler base;
+    struct follower follower;
+    struct rings rings;
+    struct sym_map last_sampled; /* by thread, where events overlap */
+    uint64_t lost;
+};
+
+static size_t largest_ring(void)
+{
+    size_t size = LARGEST_RING;
+    while (size > SMALLEST_RING && size * (size_t)perf_cpu_count() > ALL_RINGS_BUDGET)
+        size /= 2;
+    return size;
+}
+
+/* Leaves out what this kernel lacks, or refuses this user. */
+static void adapt_to_kernel(struct perf_sampler *self, struct perf_event_attr *attributes)
+{
+    for (int attempt = 0; attempt < 2; attempt++) {
+        struct perf_event_attr trial = *attributes;
+        trial.disabled = 1;
+        int fd = perf_open(trial, 0, -1);
+        if (fd >= 0) {
+            close(fd);
+            break;
+        }
+        if (errno == EINVAL)
+            attributes->read_format = 0;
+        else
+            attributes->exclude_kernel = 1;
+    }
+    if (attributes->exclude_kernel)
+        self->base.limitation = "time in the kernel isn't sampled; for that, run with sudo, or "
+                                "run: sudo sysctl kernel.perf_event_paranoid=1";
+}
+
+static bool open_perf(struct sampler *sampler, struct sym_text *problem)
+{
+    struct perf_sampler *self = (struct perf_sampler *)sampler;
+    if (!follower_open(&self->follower, &sampler->options, problem))
+        return false;
+    int error = rings_open(&self->rings, SMALLEST_RING, largest_ring());
+    if (!error) {
+        struct perf_event_attr attributes = {
+            .type = PERF_TYPE_SOFTWARE,
+            .config = PERF_COUNT_SW_CPU_CLOCK,
+            .sample_period = sampler->period_ns,
+            .sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+            .read_format = FORMAT_LOST,
+            .exclude_callchain_user = 1,
+            .sample_regs_user = REGISTER_MASK,
+            .sample_stack_user = SYM_MIN(STACK_COPY, self->rings.ring_size / SAMPLES_PER_RING),
+        };
+        adapt_to_kernel(self, &attributes);
+        error = rings_attach(&self->rings, attributes, sampler->options.pid,
+                             sampler->options.before_exec);
+    }
+    if (error)
+        perf_describe_error(error, problem);
+    return !error;
+}
+
+static void close_perf(struct sampler *sampler)
+{
+    struct perf_sampler *self = (struct perf_sampler *)sampler;
+    rings_close(&self->rings);
+    follower_close(&self->follower);
+    sym_map_free(&self->last_sampled);
+}
+
+/* Each event fires once in a period of its thread's time on its CPU. A sample that comes sooner is
+ * from a second event. */
+static bool is_duplicate(struct perf_sampler *self, const struct sample_record *record)
+{
+    const size_t most_remembered = 65536;
+    if (!self->rings.overlapping)
+        return false;
+    uint64_t key = (uint64_t)self->rings.current->cpu << 32 | (uint32_t)record->tid;
+    if (record->time_ns - sym_map_get(&self->last_sampled, key) < self->base.period_ns / 8 * 7)
+        return true;
+    if (self->last_sampled.count >= most_remembered)
+        sym_map_free(&self->last_sampled);
+    sym_map_put(&self->last_sampled, key, record->time_ns);
+    return false;
+}
+
+static void decode(const struct sample_record *record, struct sym_sample *sample,
+                   struct sym_window *stack)
+{
+    const uint64_t *word = record->words, *chain_end = word + record->chain_count;
+    while (word < chain_end && *word >= PERF_CONTEXT_MAX)
+        word++;
+    sample->kernel_chain = word;
+    sample->kernel_count = (size_t)(chain_end - word);
+
+    word = chain_end;
+    if (*word++ != PERF_SAMPLE_REGS_ABI_64)
+        return;
+    for (int i = 0; i < __builtin_popcountll(REGISTER_MASK); i++) {
+        sample->registers.value[REGISTER_SLOT(i)] = *word++;
+        sample->registers.known |= 1ULL << REGISTER_SLOT(i);
+    }
+    uint64_t reserved = *word++;
+    uint64_t copied = reserved ? word[reserved / sizeof *word] : 0;
+    *stack = (struct sym_window){sample->registers.value[SP_SLOT], copied, word};
+    sample->windows = stack;
+    sample->window_count = copied > 0;
+}
+
+static void handle_sample(struct perf_sampler *self, const struct sample_record *record)
+{
+    if (!follower_admit(&self->follower, record->pid, record->tid, record->time_ns) ||
+        is_duplicate(self, record))
+        return;
+    struct sym_window stack;
+    struct sym_sample sample = {sizeof sample, .tid = record->tid, .time_ns = record->time_ns};
+    decode(record, &sample, &stack);
+    /* Inside exec, the registers are still the previous program's, whose stack has gone. */
+    if (!sample.window_count && sample.kernel_count &&
+        follower_execed_lately(&self->follower, record->pid))
+        sample.registers.known = 0;
+    recording_push(self->follower.recording, &(struct event){.type = EVENT_SAMPLE,
+                                                             .pid = record->pid,
+                                                             .tid = record->tid,
+                                                             .time_ns = record->time_ns,
+                                                             .sample = &sample,
+                                                             .weight_ns = self->base.period_ns});
+}
+
+static void drain(struct perf_sampler *self)
+{
+    uint64_t now = clock_now(), time_ns;
+    for (const struct perf_event_header *record;
+         (record = rings_next(&self->rings, now, &time_ns));) {
+        if (record->type == PERF_RECORD_SAMPLE) {
+            handle_sample(self, (const struct sample_record *)record);
+        } else if (record->type == PERF_RECORD_LOST) {
+            uint64_t count = ((const struct lost_record *)record)->count;
+            self->lost += count;
+            recording_push_lost(self->follower.recording, time_ns, count);
+        }
+    }
+    follower_advance(&self->follower, now);
+}
+
+/* A ring reports a loss only with the next record that fits, which may never come. */
+static uint64_t unreported_losses(const struct perf_sampler *self)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < self->rings.events.count; i++) {
+        struct {
+            uint64_t value, lost;
+        } counts;
+        if (read(self->rings.events.items[i], &counts, sizeof counts) == sizeof counts)
+            total += counts.lost;
+    }
+    return total > self->lost ? total - self->lost : 0;
+}
+
+static int run_perf(struct sampler *sampler, struct recording *recording)
+{
+    struct perf_sampler *self = (struct perf_sampler *)sampler;
+    if (!follower_start(&self->follower, recording) || rings_watch(&self->rings, recording))
+        return message_out_of_memory();
+    recording_begin(recording);
+    while (recording_wait(recording, clock_now() + NS_PER_SECOND))
+        drain(self);
+    rings_control(&self->rings, PERF_EVENT_IOC_DISABLE);
+    drain(self);
+    recording_push_lost(recording, clock_now(), unreported_losses(self));
+    return STATUS_OK;
+}
+
+const struct sampler_type perf_sampler = {
+    .name = "perf",
+    .size = sizeof(struct perf_sampler),
+    .process_flags = SYM_PROCESS_EVENTS,
+    .open = open_perf,
+    .run = run_perf,
+    .close = close_perf,
+};

@@ -1,0 +1,156 @@
+#include "samplers/procfs.h"
+
+#include "samplers/clock.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define PATH_SIZE 96
+
+int procfs_open(int32_t pid, int32_t tid, const char *name)
+{
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool read_text(int fd, char *text, size_t size)
+{
+    ssize_t length = fd < 0 ? -1 : pread(fd, text, size - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+static bool read_and_close(int fd, char *text, size_t size)
+{
+    bool done = read_text(fd, text, size);
+    if (fd >= 0)
+        close(fd);
+    return done;
+}
+
+bool procfs_read(int32_t pid, int32_t tid, const char *name, char *text, size_t size)
+{
+    return read_and_close(procfs_open(pid, tid, name), text, size);
+}
+
+int64_t procfs_status(int32_t pid, int32_t tid, const char *label)
+{
+    char text[16384], line_start[64];
+    int length = snprintf(line_start, sizeof line_start, "\n%s:", label);
+    procfs_read(pid, tid, "status", text, sizeof text);
+    const char *found = strstr(text, line_start);
+    return found ? strtoll(found + length, NULL, 10) : -1;
+}
+
+static bool parse_stat(const char *text, struct thread_stat *stat)
+{
+    enum { STATE = 3, USER_TIME = 14, SYSTEM_TIME, MAPPED_BYTES = 23 };
+    /* A name may hold spaces and parentheses. */
+    const char *name = strchr(text, '('), *field = strrchr(text, ')');
+    if (!name || !field || field < name || !field[1])
+        return false;
+    *stat = (struct thread_stat){.state = field[2]};
+    memcpy(stat->name, name + 1, SYM_MIN((size_t)(field - name - 1), sizeof stat->name - 1));
+    for (int number = STATE; number <= MAPPED_BYTES && (field = strchr(field + 1, ' ')); number++) {
+        if (number == USER_TIME || number == SYSTEM_TIME)
+            stat->cpu_ns += strtoull(field, NULL, 10) * 10 * NS_PER_MS;
+        else if (number == MAPPED_BYTES)
+            stat->mapped_bytes = strtoull(field, NULL, 10);
+    }
+    return true;
+}
+
+bool procfs_stat(int fd, struct thread_stat *stat)
+{
+    char text[1024];
+    return read_text(fd, text, sizeof text) && parse_stat(text, stat);
+}
+
+bool procfs_cpu_time(int fd, uint64_t *cpu_ns)
+{
+    char text[96];
+    read_text(fd, text, sizeof text);
+    *cpu_ns = strtoull(text, NULL, 10);
+    return *cpu_ns != 0;
+}
+
+uint64_t procfs_thread_cpu_time(int32_t pid, int32_t tid)
+{
+    char text[1024];
+    struct thread_stat stat;
+    procfs_read(pid, tid, "schedstat", text, sizeof text);
+    uint64_t cpu_ns = strtoull(text, NULL, 10);
+    if (!cpu_ns && procfs_read(pid, tid, "stat", text, sizeof text) && parse_stat(text, &stat))
+        return stat.cpu_ns;
+    return cpu_ns;
+}
+
+bool procfs_thread_lives(int32_t pid, int32_t tid)
+{
+    char text[1024];
+    struct thread_stat stat;
+    return procfs_read(pid, tid, "stat", text, sizeof text) && parse_stat(text, &stat) &&
+           stat.state != 'Z' && stat.state != 'X';
+}
+
+void procfs_threads(int32_t pid, id_list *threads)
+{
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int32_t tid = (int32_t)strtol(entry->d_name, NULL, 10);
+        if (tid > 0 && !sym_vector_push(threads, tid))
+            break;
+    }
+    closedir(folder);
+}
+
+void procfs_children(int32_t pid, id_list *children)
+{
+    id_list threads = {0};
+    procfs_threads(pid, &threads);
+    for (size_t i = 0; i < threads.count; i++) {
+        char text[4096], *next = text;
+        procfs_read(pid, threads.items[i], "children", text, sizeof text);
+        /* A space follows each number that was read whole. */
+        for (int32_t child; (child = (int32_t)strtol(next, &next, 10)) > 0 && *next == ' ';)
+            if (!sym_vector_push(children, child))
+                break;
+    }
+    sym_vector_free(&threads);
+}
+
+int32_t procfs_live_thread(int32_t pid)
+{
+    if (procfs_thread_lives(pid, pid))
+        return pid;
+    id_list threads = {0};
+    int32_t found = 0;
+    procfs_threads(pid, &threads);
+    for (size_t i = 0; i < threads.count && !found; i++)
+        if (procfs_thread_lives(pid, threads.items[i]))
+            found = threads.items[i];
+    sym_vector_free(&threads);
+    return found;
+}
+
+int procfs_setting(const char *name, int fallback)
+{
+    char path[PATH_SIZE], text[32];
+    snprintf(path, sizeof path, "/proc/sys/kernel/%s", name);
+    if (!read_and_close(open(path, O_RDONLY | O_CLOEXEC), text, sizeof text))
+        return fallback;
+    return (int)strtol(text, NULL, 10);
+}
+
+bool procfs_is_ours(void)
+{
+    char self[16] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}

@@ -1,0 +1,45 @@
+/* What /proc says of processes and threads. */
+#ifndef SYMTOOL_SAMPLERS_PROCFS_H
+#define SYMTOOL_SAMPLERS_PROCFS_H
+
+#include <libsym/kit/vector.h>
+
+#define THREAD_NAME_SIZE 64
+
+typedef SYM_VECTOR(int32_t) id_list;
+
+struct thread_stat {
+    char name[THREAD_NAME_SIZE];
+    char state; /* 'R' if it runs or could */
+    uint64_t cpu_ns; /* in steps of 10 ms */
+    uint64_t mapped_bytes;
+};
+
+/* Opens /proc/PID/task/TID/NAME. Returns -1 and sets errno if it can't. */
+int procfs_open(int32_t pid, int32_t tid, const char *name);
+/* The start of such a file, as a string. */
+bool procfs_read(int32_t pid, int32_t tid, const char *name, char *text, size_t size);
+
+/* The number after a label of the status file, such as "Tgid", or -1. */
+int64_t procfs_status(int32_t pid, int32_t tid, const char *label);
+/* Given the descriptor of a thread's "stat". */
+bool procfs_stat(int fd, struct thread_stat *stat);
+/* Given that of its "schedstat", which a kernel may lack. Exact unless the thread is on a CPU. */
+bool procfs_cpu_time(int fd, uint64_t *cpu_ns);
+/* From whichever of the two there is; 0 if the thread has gone. */
+uint64_t procfs_thread_cpu_time(int32_t pid, int32_t tid);
+bool procfs_thread_lives(int32_t pid, int32_t tid);
+
+/* These add to the list, as far as they can. */
+void procfs_threads(int32_t pid, id_list *threads);
+void procfs_children(int32_t pid, id_list *children);
+
+/* A thread that has not exited, which the main one may have; else 0. */
+int32_t procfs_live_thread(int32_t pid);
+/* The number in a file of /proc/sys/kernel. */
+int procfs_setting(const char *name, int fallback);
+
+/* Whether /proc is that of our PID namespace. */
+bool procfs_is_ours(void);
+
+#endif

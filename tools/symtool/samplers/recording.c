@@ -1,0 +1,119 @@
+#include "samplers/recording.h"
+
+#include "cli/messages.h"
+#include "samplers/procfs.h"
+
+#include <errno.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The first of the watched descriptors, which the recording owns. */
+enum { WATCHED_SIGNALS, WATCHED_TARGET, WATCHED_OWN };
+
+int recording_init(struct recording *recording)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGCHLD);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
+        sigaddset(&signals, SIGHUP);
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, the kernel discards a child's status */
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+
+    if (!sym_vector_reserve(&recording->watched, WATCHED_OWN))
+        return message_out_of_memory();
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (fd < 0)
+        return message_error("can't wait for signals: %s; raise `ulimit -n`", strerror(errno));
+    recording_watch(recording, fd);
+    /* Before Linux 5.3 this fails, and poll ignores the -1. */
+    recording_watch(recording,
+                    recording->child ? -1 : (int)syscall(SYS_pidfd_open, recording->pid, 0));
+    return STATUS_OK;
+}
+
+void recording_deinit(struct recording *recording)
+{
+    for (size_t i = 0; i < SYM_MIN(recording->watched.count, WATCHED_OWN); i++)
+        if (recording->watched.items[i].fd >= 0)
+            close(recording->watched.items[i].fd);
+    sym_vector_free(&recording->watched);
+}
+
+void recording_begin(struct recording *recording)
+{
+    recording->began_ns = clock_now();
+    if (recording->child)
+        child_release(recording->child);
+}
+
+bool recording_watch(struct recording *recording, int fd)
+{
+    return sym_vector_push(&recording->watched, (struct pollfd){.fd = fd, .events = POLLIN});
+}
+
+static void end(struct recording *recording, enum ending ending)
+{
+    if (!recording->ending)
+        recording->ending = ending;
+}
+
+static void take_signals(struct recording *recording)
+{
+    struct signalfd_siginfo taken[4];
+    ssize_t length = read(recording->watched.items[WATCHED_SIGNALS].fd, taken, sizeof taken);
+    for (ssize_t i = 0; i < length / (ssize_t)sizeof *taken; i++) {
+        if (taken[i].ssi_signo == SIGCHLD || recording->ending)
+            continue;
+        recording->signal = (int)taken[i].ssi_signo;
+        recording->signal_from_terminal = taken[i].ssi_code == SI_KERNEL;
+        end(recording, ENDING_SIGNAL);
+    }
+}
+
+static bool target_has_exited(const struct recording *recording)
+{
+    if (recording->child)
+        return child_has_ended(recording->child);
+    const struct pollfd *target = &recording->watched.items[WATCHED_TARGET];
+    return target->fd >= 0 ? target->revents != 0 : !procfs_live_thread(recording->pid);
+}
+
+bool recording_wait(struct recording *recording, uint64_t until_ns)
+{
+    if (recording->ending)
+        return false;
+    uint64_t deadline =
+        recording->duration_ns ? recording->began_ns + recording->duration_ns : UINT64_MAX;
+    uint64_t now = clock_now();
+    until_ns = SYM_MIN(until_ns, deadline);
+    struct timespec timeout = clock_timespec(until_ns > now ? until_ns - now : 0);
+    /* A tracer may have reaped the child, and then no signal is left to end the wait. */
+    if (!recording->child || !recording->child->reaped)
+        ppoll(recording->watched.items, recording->watched.count, &timeout, NULL);
+
+    if (recording->watched.items[WATCHED_SIGNALS].revents)
+        take_signals(recording);
+    if (target_has_exited(recording))
+        end(recording, ENDING_TARGET_EXITED);
+    if (clock_now() >= deadline)
+        end(recording, ENDING_DEADLINE);
+    return !recording->ending;
+}
+
+void recording_push(struct recording *recording, const struct event *event)
+{
+    if (recording->ending != ENDING_PUSH_FAILED && tracker_push(recording->tracker, event))
+        recording->ending = ENDING_PUSH_FAILED;
+}
+
+void recording_push_lost(struct recording *recording, uint64_t time_ns, uint64_t count)
+{
+    if (count)
+        recording_push(recording,
+                       &(struct event){.type = EVENT_LOST, .time_ns = time_ns, .count = count});
+}
