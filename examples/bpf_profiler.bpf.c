@@ -1,7 +1,7 @@
 /* The eBPF half of bpf_profiler.c: it captures whichever thread its perf event interrupts. */
 #include <libsym/capture.bpf.h>
 
-char license[] SEC("license") = "Dual MIT/GPL";
+char program_license[] SEC("license") = "Dual MIT/GPL";
 
 const volatile __u64 pid_namespace SEC(".rodata.namespace");
 

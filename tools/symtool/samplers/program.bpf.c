@@ -5,7 +5,7 @@
 
 #define MAX_UNKNOWN_ANCESTORS 8
 
-char license[] SEC("license") = "Dual MIT/GPL";
+char program_license[] SEC("license") = "Dual MIT/GPL";
 
 const volatile struct program_settings settings SEC(".rodata.settings");
 
