@@ -1,0 +1,34 @@
+/* Files and seeded numbers for the core's tests. */
+#ifndef TESTS_SCRATCH_H
+#define TESTS_SCRATCH_H
+
+#include "unit.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static inline uint64_t next_random(uint64_t *seed)
+{
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    return *seed >> 33;
+}
+
+static inline int scratch_file(void)
+{
+    int fd = memfd_create("scratch", MFD_CLOEXEC);
+    assert_true(fd >= 0);
+    return fd;
+}
+
+static inline void append_bytes(int fd, const void *bytes, size_t length)
+{
+    assert_int_equal(write(fd, bytes, length), length);
+}
+
+static inline void append_text(int fd, const char *text)
+{
+    append_bytes(fd, text, strlen(text));
+}
+
+#endif
