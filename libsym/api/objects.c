@@ -8,8 +8,6 @@
  */
 #include "host/plugins.h"
 
-uint64_t module_content_hash(struct module *module);
-
 #define MAGIC "SYMO"
 #define FORMAT 1
 
