@@ -169,15 +169,15 @@ int lines_next(struct lines *lines, struct line *line)
            lines->end - lines->start < LONGEST_LINE)
         if (!read_more(lines))
             return -1;
-    bool continues = !length && !lines->ended;
+    bool piece = !length && (!lines->ended || source_was_cut(lines->source));
     if (!length)
         length = lines->end - lines->start;
     if (!length)
         return 0;
     lines->number += !lines->inside_long_line;
     *line = (struct line){lines->decoded + lines->start, length, lines->text, lines->number};
-    clean(lines->text, line->bytes, continues || lines->inside_long_line ? 0 : length);
-    lines->inside_long_line = continues;
+    clean(lines->text, line->bytes, piece || lines->inside_long_line ? 0 : length);
+    lines->inside_long_line = piece;
     lines->start += length;
     return 1;
 }

@@ -12,7 +12,7 @@ struct line {
     const char *bytes; /* as they came, with the ending, though never as UTF-16 */
     size_t length;
     /* For parsing: without the ending, terminal escapes, invisible marks or trailing space. It is
-     * empty if the line is binary, or over a megabyte and so given in pieces. */
+     * empty if the line is binary, was cut short, or is over a megabyte and so given in pieces. */
     const char *text;
     uint64_t number; /* from 1 */
 };

@@ -15,7 +15,7 @@ struct source {
     const char *name;
     int fd;
     struct source_idle idle;
-    bool started, ended, compressed, inside_member;
+    bool started, ended, compressed, inside_member, cut;
     z_stream stream; /* its input fields track `raw`, compressed or not */
     unsigned char raw[64 << 10];
 };
@@ -58,6 +58,11 @@ void source_close(struct source *source)
 const char *source_name(const struct source *source)
 {
     return source->name;
+}
+
+bool source_was_cut(const struct source *source)
+{
+    return source->cut;
 }
 
 /* Reads into `raw`, after its first `kept` bytes. */
@@ -119,9 +124,10 @@ static ssize_t read_compressed(struct source *source, void *buffer, size_t capac
         ssize_t length = stream->avail_in ? stream->avail_in : fill(source, 0);
         if (length > 0)
             continue;
-        if (!length && source->inside_member)
+        if (!length && source->inside_member && !source->cut) {
             message_warning("%s is cut short; the part that is there was read", source->name);
-        source->inside_member = false;
+            source->cut = true;
+        }
         return length;
     }
 }

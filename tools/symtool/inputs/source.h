@@ -2,6 +2,7 @@
 #ifndef SYMTOOL_INPUTS_SOURCE_H
 #define SYMTOOL_INPUTS_SOURCE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -19,6 +20,9 @@ void source_close(struct source *source);
 
 /* For messages. */
 const char *source_name(const struct source *source);
+
+/* Whether the end came too early, so that the last line or record may be a piece of one. */
+bool source_was_cut(const struct source *source);
 
 /* At least one byte, 0 at the end, or -1 after saying what is wrong. A compressed file that is cut
  * short ends there, with a warning. */
