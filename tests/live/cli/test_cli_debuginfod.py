@@ -2,14 +2,22 @@
 import signal
 import socket
 import subprocess
-import urllib.request
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from cli_support import address_of, build, on_terminal
-from harness import (PATIENCE, SYMTOOL, Target, functions, gaps, need_root, parse_stacks, program,
-                     run, stacks, symtool, wait_until)
+from harness import (DEBIAN_PYTHON, PATIENCE, SYMTOOL, Target, functions, gaps, need_root,
+                     parse_stacks, program, run, stacks, wait_until)
+
+WITH_LOOPBACK = """
+import fcntl, os, socket, struct, sys
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+print("READY", flush=True)
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 
 
 @pytest.fixture(scope="module")
@@ -23,25 +31,22 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server(folder):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    url = f"http://127.0.0.1:{port}"
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    notes = run("readelf", "-n", folder / "bare").stdout
+def near_server(folder):
+    """Runs a command beside debuginfod. That listens on every interface, so it gets a network
+    namespace that has only loopback."""
+    need_root()
+    build_id = run("readelf", "-n", folder / "bare").stdout.split("Build ID:")[1].split()[0]
+    with Target(program("unshare"), "--net", DEBIAN_PYTHON, "-c", WITH_LOOPBACK,
+                program("debuginfod"), "-F", "-p", 8002, "-d", folder / "index", "-c", 1,
+                folder / "served", stderr=subprocess.DEVNULL) as server:
+        def near(*command, **options):
+            with tempfile.TemporaryDirectory() as cache:
+                return run("nsenter", "--net", "-t", server.pid, *command,
+                           env=client(8002, Path(cache)), **options)
 
-    def serves_the_file():
-        try:
-            build_id = notes.split("Build ID:")[1].split()[0]
-            with direct.open(f"{url}/buildid/{build_id}/debuginfo", timeout=PATIENCE) as response:
-                return response.read()
-        except OSError:
-            return None
-
-    with Target(program("debuginfod"), "-F", "-p", port, "-d", folder / "index", "-c", 1,
-                folder / "served", ready=None, stderr=subprocess.DEVNULL):
-        wait_until(serves_the_file, "debuginfod's scan")
-        yield url
+        find = [program("debuginfod-find"), "debuginfo", build_id]
+        wait_until(lambda: near(*find, check=False).returncode == 0, "debuginfod's scan")
+        yield near
 
 
 @pytest.fixture
@@ -51,29 +56,27 @@ def silent():
         yield listener
 
 
-def client(url, cache, **more):
-    if isinstance(url, socket.socket):
-        url = f"http://127.0.0.1:{url.getsockname()[1]}"
-    return {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": str(cache / "cache"),
-            "no_proxy": "127.0.0.1", **more}
+def client(port, folder, **more):
+    return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "no_proxy": "127.0.0.1",
+            "DEBUGINFOD_CACHE_PATH": str(folder / "cache"), **more}
 
 
-def test_a_stripped_file_gets_its_names_only_when_a_server_is_set(folder, server, tmp_path):
+def test_a_stripped_file_gets_its_names_only_when_a_server_is_set(folder, near_server):
     options = ["resolve", "-e", folder / "bare", folder / "address"]
     assert functions(*stacks(*options)) == [None]
-    assert functions(*stacks(*options, env=client(server, tmp_path))) == ["inner", "outer"]
+    fetched = near_server(SYMTOOL, *options, "-f", "json").stdout
+    assert functions(*parse_stacks(fetched)) == ["inner", "outer"]
 
 
-def test_a_file_that_the_server_lacks_is_no_error(folder, server, tmp_path):
+def test_a_file_that_the_server_lacks_is_no_error(folder, near_server, tmp_path):
     run("strip", build(tmp_path / "other", "-O2"))
-    done = symtool("resolve", "-e", tmp_path / "other", folder / "address",
-                   env=client(server, tmp_path))
+    done = near_server(SYMTOOL, "resolve", "-e", tmp_path / "other", folder / "address")
     assert "??" in done.stdout and done.stderr == ""
 
 
 def test_a_silent_server_shows_progress_and_times_out(folder, silent, tmp_path):
     shown = on_terminal("resolve", "-e", folder / "bare", folder / "address",
-                        env=client(silent, tmp_path, DEBUGINFOD_TIMEOUT="2"))
+                        env=client(silent.getsockname()[1], tmp_path, DEBUGINFOD_TIMEOUT="2"))
     assert "debuginfod: asking for bare" in shown
     assert shown.count("timed out") == 1 and "no-symbol" in shown
 
@@ -88,7 +91,7 @@ def test_sampling_goes_on_while_a_download_hangs(folder, silent, tmp_path):
 
     with Target(folder / "bare", "spin") as target, Target(
             SYMTOOL, "record", "-p", target.pid, "--sampler", "ptrace", "-o", output, ready=None,
-            env=client(silent, tmp_path, DEBUGINFOD_TIMEOUT="600")) as recorder:
+            env=client(silent.getsockname()[1], tmp_path, DEBUGINFOD_TIMEOUT="600")) as recorder:
         with silent.accept()[0]:
             before = times_stopped(target.pid)
             wait_until(lambda: times_stopped(target.pid) > before + 50, "more samples")

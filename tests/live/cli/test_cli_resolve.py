@@ -157,9 +157,9 @@ def test_bad_input_gets_one_line(app, address, tmp_path):
     assert_fails(resolve("-e", app, "--debug-dir", tmp_path / "typo"), "typo", "--debug-dir")
 
 
-def test_another_users_process_needs_permission(app):
+def test_another_users_process_needs_permission():
     need_root()
-    with Target(app, user=65534, cwd="/", executable="/bin/cat", ready=None) as target:
+    with Target("/bin/cat", user=65534, ready=None) as target:
         done = run(program("setpriv"), "--bounding-set=-all", "--inh-caps=-all", SYMTOOL, "resolve",
                    "-p", target.pid, input="0x1000", check=False)
     assert_fails(done, "no permission", "sudo")

@@ -120,6 +120,7 @@ TEST(a_reused_pid_has_nothing_of_its_last_owner)
     start_as_this_program(&fixture, 10, "first");
     push(&fixture, (struct event){EVENT_PROCESS, 20, 20, .name = "second"});
     push(&fixture, (struct event){EVENT_EXIT, 10, 10});
+    assert_false(tracker_process_lives(fixture.tracker, 10));
     expect_sample(&fixture, 10, 10, "first/first/discard"); /* on its way out */
     push(&fixture, (struct event){EVENT_FORK, 10, 10, 20});
     expect_sample(&fixture, 10, 10, "second/second/?");
@@ -138,6 +139,7 @@ TEST(workers_outlive_their_main_thread_and_the_dead_are_forgotten)
         push(&fixture, (struct event){EVENT_FORK, pid, pid, 10});
         push(&fixture, (struct event){EVENT_EXIT, pid, pid});
     }
+    assert_true(tracker_process_lives(fixture.tracker, 10));
     expect_sample(&fixture, 10, 12, "app/worker/discard");
     for (int32_t pid = 100; pid < 3000; pid++)
         assert_null(tracker_process(fixture.tracker, pid));

@@ -90,7 +90,7 @@ void summary_describe(const struct summary *summary, struct sym_text *text)
 static void print_shortfall(const char *what, const struct shortfall *shortfall)
 {
     if (shortfall->samples)
-        message_info("  %s: %" PRIu64 ", most often %s%s%s. %s", what, shortfall->samples,
+        message_info("  %" PRIu64 " %s, most often %s%s%s. %s", shortfall->samples, what,
                      sym_reason_name(shortfall->reason), shortfall->module ? " in " : "",
                      shortfall->module ? shortfall->module : "",
                      sym_reason_remedy(shortfall->reason));
@@ -104,11 +104,11 @@ void summary_print(const struct tables *tables)
     summary_describe(&summary, &text);
     message_info("%s", buffer);
     if (summary.lost)
-        message_info("  lost: %" PRIu64 "; " LOST_REMEDY ".", summary.lost);
+        message_info("  %" PRIu64 " samples were lost; " LOST_REMEDY ".", summary.lost);
     print_shortfall("incomplete", &summary.incomplete);
     print_shortfall("unnamed", &summary.unnamed);
     if (summary.late)
-        message_info("  read late: %" PRIu64 ", whose interpreted frames may be from a later "
-                     "moment. The bpf and ptrace samplers read them in time.",
+        message_info("  %" PRIu64 " with late frames, read after the thread ran on. "
+                     "--sampler bpf or ptrace gives exact ones.",
                      summary.late);
 }

@@ -2,10 +2,7 @@
 
 #include "cli/clock.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <libsym/kit/vector.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define FIRST_INTERVAL_NS (20 * MILLISECOND_NS)
@@ -67,39 +64,26 @@ void threads_exit(struct thread_set *set, int32_t tid)
     }
 }
 
-bool thread_read_proc(int32_t pid, int32_t tid, char name[static 64], bool *running)
+bool thread_read_stat(int32_t pid, int32_t tid, struct thread_stat *stat)
 {
-    char text[128];
-    snprintf(text, sizeof text, "/proc/%d/task/%d/stat", pid, tid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    int fd = procfs_open(pid, tid, "stat");
     if (fd < 0)
         return false;
-    ssize_t length = read(fd, text, sizeof text - 1);
+    bool done = procfs_stat(fd, stat);
     close(fd);
-    text[SYM_MAX(length, 0)] = '\0';
-    /* "TID (NAME) STATE ...", where the name may hold brackets. */
-    const char *start = strchr(text, '('), *end = strrchr(text, ')');
-    if (!start || !end || end < start || !end[1])
-        return false;
-    snprintf(name, 64, "%.*s", (int)(end - start - 1), start + 1);
-    *running = end[2] != 'Z' && end[2] != 'X';
-    return true;
+    return done;
 }
 
 void threads_read_proc(struct thread_set *set, int32_t pid)
 {
-    char path[64], name[64];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *directory = opendir(path);
-    if (!directory)
-        return;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        int32_t tid = (int32_t)strtol(entry->d_name, NULL, 10);
-        bool running;
-        if (tid > 0 && thread_read_proc(pid, tid, name, &running) && running)
-            threads_start(set, tid, name);
+    id_list tids = {0};
+    procfs_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count; i++) {
+        struct thread_stat stat;
+        if (thread_read_stat(pid, tids.items[i], &stat) && stat.state != 'Z' && stat.state != 'X')
+            threads_start(set, tids.items[i], stat.name);
     }
-    closedir(directory);
+    sym_vector_free(&tids);
 }
 
 void thread_set_kernel_name(struct thread *thread, const char *name)

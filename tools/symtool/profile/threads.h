@@ -2,6 +2,8 @@
 #ifndef SYMTOOL_PROFILE_THREADS_H
 #define SYMTOOL_PROFILE_THREADS_H
 
+#include "samplers/procfs.h"
+
 #include <libsym/kit/map.h>
 #include <libsym/sym.h>
 
@@ -27,8 +29,8 @@ void threads_exit(struct thread_set *set, int32_t tid);
 
 /* Starts each thread that /proc lists as running. */
 void threads_read_proc(struct thread_set *set, int32_t pid);
-/* False if the thread has gone. A zombie has a name, but is not `running`. */
-bool thread_read_proc(int32_t pid, int32_t tid, char name[static 64], bool *running);
+/* False if the thread has gone. */
+bool thread_read_stat(int32_t pid, int32_t tid, struct thread_stat *stat);
 
 void thread_set_kernel_name(struct thread *thread, const char *name);
 void thread_set_walked_name(struct thread *thread, const char *name);

@@ -97,10 +97,9 @@ static sym_process *create_handle(const struct tracker *tracker, int32_t pid)
 
 static void read_process_name(struct process *process)
 {
-    char name[64];
-    bool running;
-    if (thread_read_proc(process->pid, process->pid, name, &running))
-        replace_name(&process->name, name);
+    struct thread_stat stat;
+    if (thread_read_stat(process->pid, process->pid, &stat))
+        replace_name(&process->name, stat.name);
 }
 
 /* For a process whose start was not seen. */
@@ -199,9 +198,6 @@ static struct thread *name_thread(struct process *process, int32_t tid, const ch
 static const char *best_name(const struct tracker *tracker, struct process *process,
                              struct thread *thread, uint64_t now_ns)
 {
-    const char *walked = sym_stack_thread_name(tracker->stack);
-    if (walked)
-        thread_set_walked_name(thread, walked);
     bool asked = is_live(tracker) && !process->exited &&
                  threads_ask_names(&process->threads, thread, process->handle, now_ns);
     if (asked && !(tracker->options.process_flags & SYM_PROCESS_EVENTS))
@@ -220,6 +216,9 @@ static int on_sample(struct tracker *tracker, const struct event *event, uint64_
         profile_add_lost(tracker->profile, event->count ? event->count : 1);
         return 0;
     }
+    const char *walked = sym_stack_thread_name(tracker->stack);
+    if (walked)
+        thread_set_walked_name(thread, walked);
     bool holds_lock = sym_stack_thread_flags(tracker->stack) & SYM_THREAD_HOLDS_LOCK;
     if (tracker->options.only_lock_holders && !holds_lock)
         return 0;
@@ -330,6 +329,12 @@ sym_process *tracker_process(struct tracker *tracker, int32_t pid)
 {
     const struct process *process = find(tracker, pid);
     return process ? process->handle : NULL;
+}
+
+bool tracker_process_lives(struct tracker *tracker, int32_t pid)
+{
+    const struct process *process = find(tracker, pid);
+    return process && !process->exited;
 }
 
 struct tracker *tracker_create(sym_context *context, struct profile *profile,

@@ -25,5 +25,7 @@ int tracker_push(struct tracker *tracker, const struct event *event);
 
 /* The handle of a process's current address space, or NULL. Valid until the next push. */
 sym_process *tracker_process(struct tracker *tracker, int32_t pid);
+/* False once its last thread has exited, though its handle stays a while for late samples. */
+bool tracker_process_lives(struct tracker *tracker, int32_t pid);
 
 #endif
