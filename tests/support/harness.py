@@ -115,6 +115,12 @@ def wait_until(condition: Callable[[], Optional[T]], what: str) -> T:
     return result
 
 
+def only_child(pid: int) -> int:
+    """Such as the first process of the namespaces that `unshare -pf` made."""
+    child, = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return int(child)
+
+
 class Target:
     """A process in a session of its own, which ends with the `with` block, children included."""
 

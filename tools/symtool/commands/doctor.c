@@ -1,0 +1,220 @@
+/* symtool doctor: what works here, what doesn't, and the fix for each. */
+#include "cli/messages.h"
+#include "cli/symbols.h"
+#include "cli/writer.h"
+#include "samplers/sampler.h"
+#include "samplers/tracer.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum verdict { GOOD, PARTLY, BAD };
+
+struct doctor {
+    int32_t pid;
+    sym_context *context;
+    struct writer out;
+    size_t runtimes;
+};
+
+static const struct option_spec doctor_options[] = {
+    {'p', "pid", "PID", OPTION_NUMBER, offsetof(struct doctor, pid),
+     "check this process's runtimes and modules too"},
+    {0},
+};
+
+static void finding(struct doctor *doctor, enum verdict verdict, const char *subject,
+                    const char *detail)
+{
+    static const char *const words[] = {"  ok       ", "  partly   ", "  no       "};
+    write_string(&doctor->out, words[verdict]);
+    write_escaped(&doctor->out, subject, ESCAPE_TERMINAL);
+    if (detail && *detail) {
+        write_string(&doctor->out, ": ");
+        write_escaped(&doctor->out, detail, ESCAPE_TERMINAL);
+    }
+    write_char(&doctor->out, '\n');
+}
+
+static void fix(struct doctor *doctor, const char *remedy)
+{
+    write_string(&doctor->out, "           Fix: ");
+    write_escaped(&doctor->out, remedy, ESCAPE_TERMINAL);
+    write_char(&doctor->out, '\n');
+}
+
+static bool check_samplers(struct doctor *doctor)
+{
+    bool any = false;
+    write_string(&doctor->out, "Samplers, best first\n");
+    for (const struct sampler_type *const *type = sampler_types; *type; type++) {
+        char note[SAMPLER_PROBLEM_SIZE];
+        bool allowed = sampler_check(*type, doctor->pid, note);
+        finding(doctor, !allowed ? BAD : *note ? PARTLY : GOOD, (*type)->name, note);
+        any |= allowed;
+    }
+    return any;
+}
+
+/* Every kernel has schedule(). If that isn't found, any other address tells why. */
+static int check_kernel(struct doctor *doctor)
+{
+    sym_stack *stack;
+    if (sym_stack_create(&stack))
+        return SYM_ENOMEM;
+    struct sym_address address = {
+        .size = sizeof address, .space = SYM_SPACE_KERNEL, .symbol = "schedule"};
+    int error = sym_locate(doctor->context, NULL, &address, stack);
+    if (error == SYM_ENOENT) {
+        address.symbol = NULL;
+        error = sym_locate(doctor->context, NULL, &address, stack);
+    }
+    size_t count;
+    const struct sym_location *locations = sym_stack_locations(stack, &count);
+    if (!error)
+        error = sym_resolve(doctor->context, locations, count, stack);
+    const struct sym_frame *frame = error ? NULL : sym_stack_frame(stack, 0);
+    write_string(&doctor->out, "\nKernel\n");
+    if (frame && !frame->function) {
+        finding(doctor, BAD, "names", sym_reason_name(frame->reason));
+        fix(doctor, sym_reason_remedy(frame->reason));
+    } else if (frame) {
+        finding(doctor, GOOD, "names", NULL);
+        finding(doctor, frame->line ? GOOD : BAD, "lines", frame->line ? frame->module : NULL);
+        if (!frame->line)
+            fix(doctor, "Install the kernel's debug package (Debian: linux-image-$(uname -r)-dbg), "
+                        "or give --vmlinux.");
+    }
+    sym_stack_destroy(stack);
+    return error;
+}
+
+static int check_runtime(void *user, const struct sym_runtime *runtime)
+{
+    struct doctor *doctor = user;
+    char chars[PATH_MAX + 256];
+    struct sym_text subject = sym_text_in(chars, sizeof chars);
+    sym_text_printf(&subject, "%s %s in %s", runtime->name,
+                    runtime->version ? runtime->version : "of unknown version", runtime->module);
+    if (runtime->state == SYM_RUNTIME_READY)
+        finding(doctor, runtime->remedy ? PARTLY : GOOD, chars, NULL);
+    else if (runtime->state == SYM_RUNTIME_STARTING)
+        finding(doctor, PARTLY, chars, "still starting");
+    else
+        finding(doctor, BAD, chars, "can't be read");
+    if (runtime->remedy)
+        fix(doctor, runtime->remedy);
+    doctor->runtimes++;
+    return 0;
+}
+
+static void suggest_debug_file(struct doctor *doctor, const struct sym_module *module)
+{
+    char chars[PATH_MAX];
+    struct sym_text remedy = sym_text_in(chars, sizeof chars);
+    if (module->build_id && strlen(module->build_id) > 2)
+        sym_text_printf(&remedy,
+                        "Install its debug package (Debian: the one named with -dbgsym or -dbg), "
+                        "which has /usr/lib/debug/.build-id/%.2s/%s.debug, or set DEBUGINFOD_URLS. "
+                        "If it is yours, build it with -g.",
+                        module->build_id, module->build_id + 2);
+    else
+        sym_text_add(&remedy, "It has no build ID to find a debug file by: build it with -g and "
+                              "-Wl,--build-id, and don't strip it.");
+    fix(doctor, chars);
+}
+
+static int check_module(void *user, const struct sym_module *module)
+{
+    struct doctor *doctor = user;
+    if (module->flags & SYM_MODULE_MANAGED) {
+        if (module->reason) {
+            finding(doctor, BAD, module->path ? module->path : module->name,
+                    sym_reason_name(module->reason));
+            fix(doctor, sym_reason_remedy(module->reason));
+        }
+        return 0;
+    }
+    if (module->reason && module->reason != SYM_REASON_DEBUG_FILE_MISMATCH) {
+        finding(doctor, BAD, module->path, sym_reason_name(module->reason));
+        fix(doctor, sym_reason_remedy(module->reason));
+        return 0;
+    }
+    /* The vDSO is the kernel's, and has no debug file to install. */
+    bool described = (module->flags & SYM_MODULE_LINES) || module->path[0] == '[';
+    bool unwinds = module->flags & SYM_MODULE_UNWIND;
+    char detail[96];
+    snprintf(detail, sizeof detail, "%s, %s, %s",
+             module->flags & SYM_MODULE_SYMBOLS ? "symbols" : "exported symbols only",
+             module->flags & SYM_MODULE_LINES ? "lines" : "no lines",
+             unwinds ? "unwind data" : "no unwind data");
+    finding(doctor, described && unwinds ? GOOD : PARTLY, module->path, detail);
+    if (module->reason)
+        fix(doctor, sym_reason_remedy(module->reason));
+    if (!described)
+        suggest_debug_file(doctor, module);
+    if (!unwinds)
+        fix(doctor, "Its callers are found by reading its code, and flagged guessed. For certain "
+                    "ones, build it with -fasynchronous-unwind-tables.");
+    return 0;
+}
+
+static int check_process(struct doctor *doctor, const char *sysroot)
+{
+    sym_process *process;
+    struct sym_process_options options = {
+        .size = sizeof options, .pid = doctor->pid, .root = sysroot};
+    int error = sym_process_create(doctor->context, &options, &process);
+    if (error)
+        return error;
+    write_format(&doctor->out, "\nRuntimes in process %d\n", doctor->pid);
+    error = sym_process_runtimes(process, check_runtime, doctor);
+    if (!doctor->runtimes)
+        finding(doctor, GOOD, "none", "its stacks are native");
+    write_string(&doctor->out, "\nModules\n");
+    if (!error)
+        error = sym_process_modules(process, check_module, doctor);
+    sym_process_destroy(process);
+    return error;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    struct doctor doctor = {.out.fd = STDOUT_FILENO};
+    struct symbol_options symbol_options = {0};
+    const struct option_group groups[] = {
+        {doctor_options, &doctor}, {symbol_option_specs, &symbol_options}, {0}};
+    char **operands = options_parse(command, argc, argv, groups);
+    if (*operands)
+        return message_usage(command, "%s is not an option; give a process with -p", *operands);
+    if (doctor.pid && !(doctor.pid = tracer_find_process(doctor.pid)))
+        return STATUS_FAILED;
+    struct symbols symbols;
+    int status = symbols_open(&symbols, &symbol_options);
+    if (status)
+        return status;
+    doctor.context = symbols.context;
+
+    bool can_sample = check_samplers(&doctor);
+    int error = check_kernel(&doctor);
+    if (!error && doctor.pid)
+        error = check_process(&doctor, symbol_options.sysroot);
+    if (!writer_flush(&doctor.out))
+        status = message_error("can't write to standard output: %s", strerror(doctor.out.error));
+    else if (error)
+        status = message_process_error(doctor.pid, error);
+    else if (!can_sample)
+        status = message_error("no sampler is allowed here; apply one of the fixes above");
+    writer_free(&doctor.out);
+    symbols_close(&symbols);
+    return status;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Say what works here, and how to fix what doesn't",
+    .usage = "[-p PID] [OPTION...]",
+    .details = "Fails only if no sampler is allowed, or if the process can't be read.\n",
+    .run = run,
+};
