@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-#define CPU_INTERVAL_NS (100 * NS_PER_MS)
+#define CPU_INTERVAL_NS (100 * MILLISECOND_NS)
 
 struct settings {
     int32_t pid;

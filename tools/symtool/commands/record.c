@@ -10,7 +10,7 @@
 #define DEFAULT_FREQUENCY 99
 #define MAX_FREQUENCY 20000
 #define MAX_SECONDS 1e9
-#define CHILD_PATIENCE_NS (5 * NS_PER_SECOND)
+#define CHILD_PATIENCE_NS (5 * SECOND_NS)
 
 struct settings {
     int32_t pid, frequency;
@@ -92,7 +92,7 @@ static int await_child(struct child *child, int signal)
 {
     uint64_t deadline = clock_now() + CHILD_PATIENCE_NS;
     while (!child_has_ended(child) && clock_now() < deadline)
-        clock_sleep_until(clock_now() + 5 * NS_PER_MS);
+        clock_sleep_until(clock_now() + 5 * MILLISECOND_NS);
     if (!child->reaped) {
         message_warning("%s goes on running; to end it, run: kill -KILL %d", child->program,
                         child->pid);
@@ -102,16 +102,23 @@ static int await_child(struct child *child, int signal)
     return signal && status == STATUS_SIGNALLED + signal ? STATUS_OK : status;
 }
 
+/* What was recorded before a failure is kept. */
+static int finish_profile(const struct recording *recording, struct profile *profile)
+{
+    int status = profile_finish(profile);
+    return !status && recording->push_error ? message_out_of_memory() : status;
+}
+
 static int finish(const struct recording *recording, struct profile *profile)
 {
     if (!recording->child) {
         if (recording->ending == ENDING_TARGET_EXITED)
             message_info("process %d exited after %.1f s, which ends the recording", recording->pid,
-                         (double)(clock_now() - recording->began_ns) / NS_PER_SECOND);
-        return profile_finish(profile);
+                         (double)(clock_now() - recording->began_ns) / SECOND_NS);
+        return finish_profile(recording, profile);
     }
     int signal = ask_child_to_end(recording);
-    int status = profile_finish(profile);
+    int status = finish_profile(recording, profile);
     int own_status = await_child(recording->child, signal);
     return own_status ? own_status : status;
 }
@@ -122,7 +129,7 @@ static int record(const struct settings *settings, sym_context *context, struct 
     struct child child;
     struct recording recording = {
         .pid = settings->pid,
-        .duration_ns = settings->seconds ? 1 + (uint64_t)(settings->seconds * NS_PER_SECOND) : 0,
+        .duration_ns = settings->seconds ? 1 + (uint64_t)(settings->seconds * SECOND_NS) : 0,
     };
     int status = STATUS_OK;
     if (!settings->pid) {

@@ -11,8 +11,8 @@
 #include <libsym/plan.h>
 #include <libsym/record.h>
 
-#define BATCH_NS (100 * NS_PER_MS)
-#define EVENT_BATCH_NS NS_PER_MS /* keeps a storm of events from waking us for each */
+#define BATCH_NS (100 * MILLISECOND_NS)
+#define EVENT_BATCH_NS MILLISECOND_NS /* keeps a storm of events from waking us for each */
 
 struct plan_request {
     int32_t pid;
@@ -52,7 +52,7 @@ static void request_plan(struct bpf_sampler *self, int32_t pid)
 static void observe(void *user, const struct event *event)
 {
     struct bpf_sampler *self = user;
-    if (event->type == EVENT_EXIT && !tracker_process(self->recording->tracker, event->pid)) {
+    if (event->type == EVENT_EXIT && !tracker_process_lives(self->recording->tracker, event->pid)) {
         bpf_map_delete_elem(self->program.targets, &event->pid);
         bpf_map_delete_elem(self->program.plans, &event->pid);
     } else if (event->type == EVENT_EXEC) {
@@ -100,7 +100,7 @@ static uint64_t install_plans(struct bpf_sampler *self)
 static void push_sample(struct bpf_sampler *self, const struct sym_record *record, size_t length)
 {
     int32_t pid = (int32_t)record->pid, tid = (int32_t)record->tid;
-    sym_process *process = follower_admit(&self->follower, pid, tid, record->time_ns);
+    sym_process *process = follower_admit(&self->follower, pid, record->time_ns);
     struct sym_sample sample = {.size = sizeof sample};
     if (!process)
         return;
@@ -165,7 +165,7 @@ static int run_bpf(struct sampler *sampler, struct recording *recording)
     drain(self);
     if (sampler->options.verbose)
         message_info("the eBPF program ran for %.3f ms",
-                     (double)program_count(&self->program).busy_ns / NS_PER_MS);
+                     (double)program_count(&self->program).busy_ns / MILLISECOND_NS);
     return STATUS_OK;
 }
 

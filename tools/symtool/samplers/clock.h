@@ -2,27 +2,16 @@
 #ifndef SYMTOOL_SAMPLERS_CLOCK_H
 #define SYMTOOL_SAMPLERS_CLOCK_H
 
-#include <stdint.h>
-#include <time.h>
-
-#define NS_PER_MS UINT64_C(1000000)
-#define NS_PER_SECOND UINT64_C(1000000000)
+#include "cli/clock.h"
 
 static inline uint64_t clock_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
-static inline struct timespec clock_timespec(uint64_t ns)
-{
-    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+    return clock_ns(CLOCK_MONOTONIC);
 }
 
 static inline void clock_sleep_until(uint64_t time_ns)
 {
-    struct timespec until = clock_timespec(time_ns);
+    struct timespec until = timespec_of(time_ns);
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 }
 

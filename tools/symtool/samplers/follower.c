@@ -11,7 +11,6 @@
 #define SMALLEST_RING (64U << 10)
 #define LARGEST_RING (512U << 10)
 #define LARGEST_USER_RING (128U << 10) /* leaves most of a user's locked memory for samples */
-#define NEVER UINT64_MAX
 
 struct map_record {
     struct perf_event_header header;
@@ -63,14 +62,14 @@ void follower_close(struct follower *follower)
 {
     rings_close(&follower->rings);
     sym_map_free(&follower->processes);
-    sym_map_free(&follower->good_from[0]);
-    sym_map_free(&follower->good_from[1]);
+    sym_map_free(&follower->execs[0]);
+    sym_map_free(&follower->execs[1]);
 }
 
 static void push(struct follower *follower, const struct event *event)
 {
     recording_push(follower->recording, event);
-    if (tracker_process(follower->recording->tracker, event->pid))
+    if (tracker_process_lives(follower->recording->tracker, event->pid))
         sym_map_put(&follower->processes, event->pid, 1);
     else
         sym_map_remove(&follower->processes, event->pid);
@@ -86,19 +85,11 @@ bool follower_start(struct follower *follower, struct recording *recording)
     return rings_watch(&follower->rings, recording) == 0;
 }
 
-static uint64_t good_from(const struct follower *follower, int32_t tid)
+/* 0 unless it was in the last second or two. */
+static uint64_t exec_time(const struct follower *follower, int32_t pid)
 {
-    uint64_t time_ns = sym_map_get(&follower->good_from[0], tid);
-    return time_ns ? time_ns : sym_map_get(&follower->good_from[1], tid);
-}
-
-static void set_good_from(struct follower *follower, int32_t tid, uint64_t time_ns)
-{
-    sym_map_remove(&follower->good_from[1], tid);
-    if (time_ns)
-        sym_map_put(&follower->good_from[0], tid, time_ns);
-    else
-        sym_map_remove(&follower->good_from[0], tid);
+    uint64_t time_ns = sym_map_get(&follower->execs[0], pid);
+    return time_ns ? time_ns : sym_map_get(&follower->execs[1], pid);
 }
 
 static void handle_map(struct follower *follower, const struct map_record *record, uint64_t time_ns)
@@ -130,7 +121,7 @@ static void handle_name(struct follower *follower, const struct name_record *rec
     bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
     if (exec) {
         follower->before_exec = false;
-        set_good_from(follower, record->tid, time_ns);
+        sym_map_put(&follower->execs[0], record->pid, time_ns);
     }
     push(follower, &(struct event){.type = exec ? EVENT_EXEC : EVENT_NAME,
                                    .pid = record->pid,
@@ -143,7 +134,6 @@ static void handle_task(struct follower *follower, const struct task_record *rec
                         uint64_t time_ns)
 {
     bool exit = record->header.type == PERF_RECORD_EXIT;
-    set_good_from(follower, record->tid, exit ? NEVER : 0);
     push(follower, &(struct event){.type = exit ? EVENT_EXIT : EVENT_FORK,
                                    .pid = record->pid,
                                    .tid = record->tid,
@@ -177,10 +167,10 @@ static void handle_loss(struct follower *follower, uint64_t time_ns)
 
 bool follower_advance(struct follower *follower, uint64_t until_ns)
 {
-    if (until_ns > follower->rotated_ns + NS_PER_SECOND) {
-        sym_map_free(&follower->good_from[1]);
-        follower->good_from[1] = follower->good_from[0];
-        follower->good_from[0] = (struct sym_map){0};
+    if (until_ns > follower->rotated_ns + SECOND_NS) {
+        sym_map_free(&follower->execs[1]);
+        follower->execs[1] = follower->execs[0];
+        follower->execs[0] = (struct sym_map){0};
         follower->rotated_ns = until_ns;
     }
     bool any = false;
@@ -199,10 +189,10 @@ bool follower_advance(struct follower *follower, uint64_t until_ns)
     return any;
 }
 
-sym_process *follower_admit(struct follower *follower, int32_t pid, int32_t tid, uint64_t time_ns)
+sym_process *follower_admit(struct follower *follower, int32_t pid, uint64_t time_ns)
 {
     follower_advance(follower, time_ns);
-    if (follower->before_exec || time_ns < good_from(follower, tid))
+    if (follower->before_exec || time_ns < exec_time(follower, pid))
         return NULL;
     struct tracker *tracker = follower->recording->tracker;
     if (!tracker_process(tracker, pid) && procfs_live_thread(pid))
@@ -212,6 +202,5 @@ sym_process *follower_admit(struct follower *follower, int32_t pid, int32_t tid,
 
 bool follower_execed_lately(const struct follower *follower, int32_t pid)
 {
-    uint64_t time_ns = good_from(follower, pid);
-    return time_ns && time_ns != NEVER;
+    return exec_time(follower, pid) != 0;
 }

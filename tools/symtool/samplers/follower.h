@@ -18,9 +18,7 @@ struct follower {
     struct recording *recording;
     bool before_exec, warned;
     struct sym_map processes; /* those that live */
-    /* For threads that exited or exec'd lately, the time from which their samples are good. The
-     * second map is the older, and is dropped in its turn. */
-    struct sym_map good_from[2];
+    struct sym_map execs[2];  /* times by PID; the second is older, and is dropped in its turn */
     uint64_t rotated_ns;
 };
 
@@ -37,8 +35,8 @@ bool follower_start(struct follower *follower, struct recording *recording);
 bool follower_advance(struct follower *follower, uint64_t until_ns);
 
 /* Advances to a sample's time, and returns its process. NULL for a sample that is to be dropped:
- * one from before the command's exec, or from the last moments of a thread that has exited. */
-sym_process *follower_admit(struct follower *follower, int32_t pid, int32_t tid, uint64_t time_ns);
+ * one from before its process's exec, or of a process that has gone unseen. */
+sym_process *follower_admit(struct follower *follower, int32_t pid, uint64_t time_ns);
 
 bool follower_execed_lately(const struct follower *follower, int32_t pid);
 

@@ -156,7 +156,7 @@ static void decode(const struct sample_record *record, struct sym_sample *sample
 
 static void handle_sample(struct perf_sampler *self, const struct sample_record *record)
 {
-    if (!follower_admit(&self->follower, record->pid, record->tid, record->time_ns) ||
+    if (!follower_admit(&self->follower, record->pid, record->time_ns) ||
         is_duplicate(self, record))
         return;
     struct sym_window stack;
@@ -210,7 +210,7 @@ static int run_perf(struct sampler *sampler, struct recording *recording)
     if (!follower_start(&self->follower, recording) || rings_watch(&self->rings, recording))
         return message_out_of_memory();
     recording_begin(recording);
-    while (recording_wait(recording, clock_now() + NS_PER_SECOND))
+    while (recording_wait(recording, clock_now() + SECOND_NS))
         drain(self);
     rings_control(&self->rings, PERF_EVENT_IOC_DISABLE);
     drain(self);

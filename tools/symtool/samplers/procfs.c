@@ -47,19 +47,16 @@ int64_t procfs_status(int32_t pid, int32_t tid, const char *label)
 
 static bool parse_stat(const char *text, struct thread_stat *stat)
 {
-    enum { STATE = 3, USER_TIME = 14, SYSTEM_TIME, MAPPED_BYTES = 23 };
+    enum { STATE = 3, USER_TIME = 14, SYSTEM_TIME };
     /* A name may hold spaces and parentheses. */
     const char *name = strchr(text, '('), *field = strrchr(text, ')');
     if (!name || !field || field < name || !field[1])
         return false;
     *stat = (struct thread_stat){.state = field[2]};
     memcpy(stat->name, name + 1, SYM_MIN((size_t)(field - name - 1), sizeof stat->name - 1));
-    for (int number = STATE; number <= MAPPED_BYTES && (field = strchr(field + 1, ' ')); number++) {
-        if (number == USER_TIME || number == SYSTEM_TIME)
-            stat->cpu_ns += strtoull(field, NULL, 10) * 10 * NS_PER_MS;
-        else if (number == MAPPED_BYTES)
-            stat->mapped_bytes = strtoull(field, NULL, 10);
-    }
+    for (int number = STATE; number <= SYSTEM_TIME && (field = strchr(field + 1, ' ')); number++)
+        if (number >= USER_TIME)
+            stat->cpu_ns += strtoull(field, NULL, 10) * 10 * MILLISECOND_NS;
     return true;
 }
 

@@ -12,7 +12,6 @@ struct thread_stat {
     char name[THREAD_NAME_SIZE];
     char state; /* 'R' if it runs or could */
     uint64_t cpu_ns; /* in steps of 10 ms */
-    uint64_t mapped_bytes;
 };
 
 /* Opens /proc/PID/task/TID/NAME. Returns -1 and sets errno if it can't. */

@@ -17,10 +17,8 @@
 #include <unistd.h>
 
 #define MAX_UNSAMPLED_PERIODS 32 /* CPU time beyond this counts as lost samples */
-#define DORMANT_AFTER_NS NS_PER_SECOND
+#define DORMANT_AFTER_NS SECOND_NS
 #define DORMANT_CHECKS_PER_TICK 64
-#define REFRESH_AFTER_CHANGE_NS (20 * NS_PER_MS)
-#define REFRESH_ANYWAY_NS NS_PER_SECOND
 #define REPORTS_PER_ROUND 256 /* so that a storm of signals can't hold off the ticks */
 
 struct thread {
@@ -29,7 +27,6 @@ struct thread {
     struct thread_stat stat;
     uint64_t active_ns; /* when it was last seen to use the CPU */
     uint64_t paid_ns;   /* the CPU time that its samples stand for */
-    uint64_t refreshed_ns, refreshed_bytes;
     bool interrupted;
 };
 
@@ -72,7 +69,6 @@ static struct thread *add_thread(struct ptrace_sampler *self, int32_t pid, int32
         return NULL;
     }
     *thread = (struct thread){.pid = pid, .tid = tid, .active_ns = clock_now()};
-    thread->refreshed_ns = thread->active_ns;
     thread->stat_fd = procfs_open(pid, tid, "stat");
     if (thread->stat_fd < 0 && errno == EMFILE && !self->warned) {
         message_warning("too many open files, so some threads aren't sampled; raise `ulimit -n`");
@@ -127,25 +123,6 @@ static int seize_all(struct ptrace_sampler *self, int32_t pid)
 }
 
 /* ---- Ticks ----------------------------------------------------------------------------------- */
-
-/* Nothing reports mappings here. The library looks again when it misses one, but can't notice that
- * one was replaced. */
-static void refresh_mappings(struct ptrace_sampler *self, struct thread *thread, uint64_t now)
-{
-    bool changed = thread->stat.mapped_bytes != thread->refreshed_bytes;
-    if (now - thread->refreshed_ns < (changed ? REFRESH_AFTER_CHANGE_NS : REFRESH_ANYWAY_NS))
-        return;
-    sym_process *process = tracker_process(self->recording->tracker, thread->pid);
-    if (process)
-        sym_process_refresh(process);
-    for (size_t i = 0; i < self->threads.capacity; i++) {
-        struct thread *sibling = sym_map_pointer_at(&self->threads, i);
-        if (sibling && sibling->pid == thread->pid) {
-            sibling->refreshed_ns = now;
-            sibling->refreshed_bytes = thread->stat.mapped_bytes;
-        }
-    }
-}
 
 static bool is_running(struct ptrace_sampler *self, struct thread *thread, uint64_t now)
 {
@@ -215,9 +192,8 @@ static void sample_and_resume(struct ptrace_sampler *self, struct thread *thread
     struct sym_sample sample = {.size = sizeof sample};
     int error = process ? sym_capture(process, thread->tid, &sample) : SYM_ESRCH;
     resume(report);
-    uint64_t now = clock_now();
     if (error) {
-        recording_push_lost(self->recording, now, 1);
+        recording_push_lost(self->recording, clock_now(), 1);
         return;
     }
     recording_push(self->recording, &(struct event){.type = EVENT_SAMPLE,
@@ -226,12 +202,14 @@ static void sample_and_resume(struct ptrace_sampler *self, struct thread *thread
                                                     .time_ns = sample.time_ns,
                                                     .sample = &sample,
                                                     .weight_ns = self->base.period_ns});
-    refresh_mappings(self, thread, now);
 }
 
-/* The thread that execs takes over the ID of the main one. */
+/* The thread that execs takes over the ID of the main one. The kernel then refuses requests for
+ * that ID until the report has been taken, rather than only peeked at. */
 static void handle_exec(struct ptrace_sampler *self, int32_t pid)
 {
+    siginfo_t taken;
+    waitid(P_PID, pid, &taken, WSTOPPED | WNOHANG | __WALL);
     unsigned long former_tid = 0;
     ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former_tid);
     forget_thread(self, (int32_t)former_tid);

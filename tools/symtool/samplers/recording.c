@@ -91,7 +91,7 @@ bool recording_wait(struct recording *recording, uint64_t until_ns)
         recording->duration_ns ? recording->began_ns + recording->duration_ns : UINT64_MAX;
     uint64_t now = clock_now();
     until_ns = SYM_MIN(until_ns, deadline);
-    struct timespec timeout = clock_timespec(until_ns > now ? until_ns - now : 0);
+    struct timespec timeout = timespec_of(until_ns > now ? until_ns - now : 0);
     /* A tracer may have reaped the child, and then no signal is left to end the wait. */
     if (!recording->child || !recording->child->reaped)
         ppoll(recording->watched.items, recording->watched.count, &timeout, NULL);
@@ -107,8 +107,10 @@ bool recording_wait(struct recording *recording, uint64_t until_ns)
 
 void recording_push(struct recording *recording, const struct event *event)
 {
-    if (recording->ending != ENDING_PUSH_FAILED && tracker_push(recording->tracker, event))
-        recording->ending = ENDING_PUSH_FAILED;
+    if (!recording->push_error)
+        recording->push_error = tracker_push(recording->tracker, event);
+    if (recording->push_error)
+        end(recording, ENDING_PUSH_FAILED);
 }
 
 void recording_push_lost(struct recording *recording, uint64_t time_ns, uint64_t count)

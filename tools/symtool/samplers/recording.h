@@ -14,7 +14,7 @@ enum ending {
     ENDING_DEADLINE,
     ENDING_SIGNAL,
     ENDING_TARGET_EXITED,
-    ENDING_PUSH_FAILED, /* the profile knows why */
+    ENDING_PUSH_FAILED,
 };
 
 struct recording {
@@ -26,6 +26,7 @@ struct recording {
 
     uint64_t began_ns;
     enum ending ending;
+    int push_error;
     int signal;                /* that ended it */
     bool signal_from_terminal; /* and so reached the child too */
     SYM_VECTOR(struct pollfd) watched;

@@ -12,7 +12,7 @@ const struct sampler_type *const sampler_types[] = {&bpf_sampler, &perf_sampler,
  * rate, instead of meeting the same part of it each time. */
 static uint64_t period_for(int32_t frequency)
 {
-    return (uint64_t)(1.00618034 * NS_PER_SECOND / frequency);
+    return (uint64_t)(1.00618034 * SECOND_NS / frequency);
 }
 
 /* Every sampler holds descriptors for each thread. */

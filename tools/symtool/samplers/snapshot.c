@@ -10,8 +10,8 @@
 #include <sys/ptrace.h>
 
 #define BLOCKED_ATTEMPTS 3
-#define STOP_PATIENCE_NS (2 * NS_PER_SECOND)
-#define STOP_POLL_NS (NS_PER_MS / 20)
+#define STOP_PATIENCE_NS (2 * SECOND_NS)
+#define STOP_POLL_NS (MILLISECOND_NS / 20)
 
 #if defined(__x86_64__)
 #define SP_SLOT SYM_X86_RSP
