@@ -163,7 +163,7 @@ def test_lost_samples_are_reported(scenes, sampler, tmp_path):
         recorder.process.send_signal(signal.SIGCONT)
         recorder.await_samples(taken + 100)
         assert recorder.finish(signal.SIGINT) == 0
-    assert int(re.search(r"lost: (\d+)", recorder.stderr).group(1)) > 100
+    assert int(re.search(r"(\d+) samples were lost", recorder.stderr).group(1)) > 100
 
 
 @pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True)
