@@ -19,7 +19,8 @@ def build(path: Path, *flags: str) -> Path:
 
 
 def address_of(binary: Path, symbol: str) -> str:
-    rows = [line.split() for line in run(program("nm"), binary).stdout.splitlines()]
+    listing = run(program("nm"), binary, errors="replace").stdout
+    rows = [line.split() for line in listing.splitlines()]
     return next(hex(int(row[0], 16)) for row in rows if row[-1] == symbol)
 
 
