@@ -69,7 +69,8 @@ def test_hostile_names_are_text_with_as_many_frames_in_every_format(spinner):
 def test_a_recording_ends_with_a_summary_that_matches_it(spinner):
     done = symtool(*recording(spinner, "-d", 1, "-f", "json"))
     found = parse_stacks(done.stdout)
-    assert re.search(rf"{total(found)} samples?: .*% lost, .*% incomplete, .*% unnamed", done.stderr)
+    shares = ".*% lost, .*% incomplete, .*% unnamed"
+    assert re.search(rf"{total(found)} samples?: {shares}", done.stderr)
     times = [stack["time_ns"] for stack in found]
     assert times == sorted(set(times))
 

@@ -38,7 +38,8 @@ def test_each_line_gives_one_stack_in_order(app, address):
 
 
 def test_text_annotates_addresses_and_passes_the_rest_through(app, address):
-    lines = symtool("resolve", "-e", app, input=f"Crash:\n\n{address}\n\tthe end").stdout.split("\n")
+    text = f"Crash:\n\n{address}\n\tthe end"
+    lines = symtool("resolve", "-e", app, input=text).stdout.split("\n")
     assert lines[:2] == ["Crash:", ""] and lines[4:] == ["\tthe end"]
     assert re.fullmatch(rf"{address} inner at .*\.c:{line_of('inner')} \[c, inlined]", lines[2])
     assert re.fullmatch(rf" +outer at .*\.c:{line_of('outer')} \[c]", lines[3])

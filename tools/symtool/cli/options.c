@@ -31,10 +31,11 @@ static void prepare(struct parser *parser, const struct command *command,
             bool takes_value = spec->type != OPTION_FLAG;
             parser->specs[index] = spec;
             parser->fields[index] = (char *)groups->values + spec->offset;
-            parser->longs[index] = (struct option){
-                spec->name, takes_value, NULL, spec->letter ? spec->letter : FIRST_LONG_KEY + index};
+            parser->longs[index] =
+                (struct option){spec->name, takes_value, NULL,
+                                spec->letter ? (int)spec->letter : FIRST_LONG_KEY + index};
             if (spec->letter)
-                sym_text_printf(&letters, "%c%s", spec->letter, takes_value ? ":" : "");
+                sym_text_printf(&letters, "%c%s", (int)spec->letter, takes_value ? ":" : "");
         }
     }
     parser->longs[parser->count] = (struct option){"help", no_argument, NULL, 'h'};
@@ -43,7 +44,7 @@ static void prepare(struct parser *parser, const struct command *command,
 static void print_option(const struct option_spec *spec)
 {
     enum { HELP_COLUMN = 28 };
-    int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
+    int width = spec->letter ? printf("  -%c, ", (int)spec->letter) : printf("      ");
     width += printf("--%s", spec->name);
     if (spec->argument)
         width += printf(" %s", spec->argument);

@@ -25,7 +25,7 @@ struct option_strings {
 
 /* {'p', "pid", "PID", OPTION_NUMBER, offsetof(struct settings, pid), "the process to read"} */
 struct option_spec {
-    char letter; /* or 0 */
+    long letter; /* or 0; as wide as its neighbours, so that tables hold no avoidable padding */
     const char *name;
     const char *argument; /* NULL for a flag */
     enum option_type type;

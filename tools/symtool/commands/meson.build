@@ -1,2 +1,2 @@
-symtool_sources += files('resolve.c')
-symtool_commands += 'resolve'
+symtool_sources += files('doctor.c', 'resolve.c')
+symtool_commands += ['resolve', 'doctor']

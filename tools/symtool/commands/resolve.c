@@ -52,7 +52,8 @@ static void pass_through(struct resolver *resolver, const struct line *line)
     struct writer *out = &resolver->destination.out;
     if (!resolver->terminal) {
         write_bytes(out, line->bytes, line->length);
-        resolver->mid_line = !memchr("\r\n", line->bytes[line->length - 1], 2);
+        char last = line->bytes[line->length - 1];
+        resolver->mid_line = last != '\n' && last != '\r';
         return;
     }
     write_escaped(out, line->text, ESCAPE_TABBED);
@@ -159,7 +160,8 @@ static int open_output(struct resolver *resolver, const struct output_options *o
     return STATUS_OK;
 }
 
-/* After a failure, a pipe or terminal still gets what was resolved, and a file is left as it was. */
+/* After a failure, a pipe or terminal still gets what was resolved, and a file is left as it was.
+ */
 static int close_output(struct resolver *resolver, const char *path, int status)
 {
     if (resolver->profile) {

@@ -15,8 +15,8 @@ struct lines {
     enum encoding encoding;
     bool ended, inside_long_line;
     uint64_t number;
-    size_t raw_length;  /* bytes of `raw` that are not decoded yet */
-    size_t start, end;  /* of what `decoded` holds that has not been given out */
+    size_t raw_length; /* bytes of `raw` that are not decoded yet */
+    size_t start, end; /* of what `decoded` holds that has not been given out */
     uint8_t raw[CHUNK];
     char decoded[LONGEST_LINE + 2 * CHUNK];
     char text[LONGEST_LINE + 2 * CHUNK];

@@ -8,7 +8,8 @@
 
 struct source;
 
-/* Called when a read is about to wait, so that the results so far can be shown. May be all zeros. */
+/* Called when a read is about to wait, so that the results so far can be shown. May be all zeros.
+ */
 struct source_idle {
     void (*call)(void *user);
     void *user;

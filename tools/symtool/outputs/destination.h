@@ -20,7 +20,8 @@ bool destination_open_temporary(struct destination *destination, const char *dir
 
 /* Completes the file. Whatever the result, destination_close() follows. */
 bool destination_commit(struct destination *destination);
-/* After a failure: cuts the file back to its whole records, and returns its name if any are left. */
+/* After a failure: cuts the file back to its whole records, and returns its name if any are left.
+ */
 const char *destination_salvage(struct destination *destination);
 /* Unless `keep` is set, removes the file that was made. */
 void destination_close(struct destination *destination, bool keep);

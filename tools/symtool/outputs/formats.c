@@ -25,7 +25,8 @@ const struct format *format_choose(const char *name, const char *path)
     for (size_t i = 0; i < SYM_COUNT(formats); i++) {
         if (name ? !strcmp(name, formats[i]->name) : has_suffix(path, formats[i]->suffix))
             return formats[i];
-        sym_text_printf(&known, "%s%s", i ? ", " : "", name ? formats[i]->name : formats[i]->suffix);
+        sym_text_printf(&known, "%s%s", i ? ", " : "",
+                        name ? formats[i]->name : formats[i]->suffix);
     }
     if (name)
         message_error("unknown format '%s'; -f takes one of %s", name, buffer);

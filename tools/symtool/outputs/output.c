@@ -12,7 +12,8 @@
 #define FIELD(name) offsetof(struct output_options, name)
 
 const struct option_spec output_option_specs[] = {
-    {'o', "output", "FILE", OPTION_STRING, FIELD(path), "write to FILE, whose name tells the format"},
+    {'o', "output", "FILE", OPTION_STRING, FIELD(path),
+     "write to FILE, whose name tells the format"},
     {'f', "format", "FORMAT", OPTION_STRING, FIELD(format), "text, json, folded or svg"},
     {0, "show-internal", NULL, OPTION_FLAG, FIELD(show_internal),
      "show the runtimes' own frames, which views fold"},
@@ -46,8 +47,8 @@ bool output_is_stdout(const struct output_options *options)
 const struct format *output_format(const struct output_options *options)
 {
     const char *path = path_of(options);
-    bool says_nothing = path && (!strcmp(path, "-") || !strcmp(path, "/dev/stdout") ||
-                                 !strcmp(path, "/dev/null"));
+    bool says_nothing =
+        path && (!strcmp(path, "-") || !strcmp(path, "/dev/stdout") || !strcmp(path, "/dev/null"));
     return format_choose(options->format, says_nothing ? NULL : path);
 }
 

@@ -21,7 +21,7 @@ struct tree {
     SYM_VECTOR(struct tree_node) nodes;
     SYM_VECTOR(struct tree_function) functions;
     struct intern_table labels, function_keys;
-    struct sym_map children; /* parent and function -> node */
+    struct sym_map children;        /* parent and function -> node */
     struct sym_map frame_functions; /* frame -> function + 1 */
 };
 

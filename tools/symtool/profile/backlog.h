@@ -26,8 +26,8 @@ void backlog_destroy(struct backlog *backlog);
 bool backlog_push(struct backlog *backlog, const struct sample *sample,
                   const struct sym_location *locations, size_t count);
 
-/* Waits until the consumer has had every sample, for ever if `patience_ns` is 0. If so, the consumer
- * rests until the next push. */
+/* Waits until the consumer has had every sample, for ever if `patience_ns` is 0. If so, the
+ * consumer rests until the next push. */
 bool backlog_drain(struct backlog *backlog, uint64_t patience_ns);
 
 #endif

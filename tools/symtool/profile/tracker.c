@@ -59,7 +59,8 @@ static void forget(struct tracker *tracker, struct process *process)
     destroy_process(process);
 }
 
-/* Takes the handle over, in place of any earlier one of that PID. `name` may be the earlier one's. */
+/* Takes the handle over, in place of any earlier one of that PID. `name` may be the earlier one's.
+ */
 static struct process *install(struct tracker *tracker, int32_t pid, sym_process *handle,
                                const char *name)
 {
