@@ -1,28 +1,35 @@
 #include "module/index.h"
 
 #include "module/canvas.h"
+#include "module/debug_info.h"
 #include "module/go.h"
 #include "module/symbols.h"
 
-#define MAX_NAME 2048
 #define BUCKETS_PER_SPAN 4
 
 _Static_assert(LANGUAGE_GO <= NAME_LANGUAGE_MASK, "a native language must fit in a name");
 
 typedef SYM_VECTOR(struct span) span_vector;
 
+uint64_t index_name_as(struct index *index, const char *function, const char *raw,
+                       enum language language)
+{
+    if (!function[0] || index->module->store->flags & SYM_CONTEXT_NO_DEMANGLE)
+        function = raw;
+    if (!function[0])
+        return name_make(0, 0, language);
+    uint32_t raw_offset = strcmp(function, raw) ? pool_intern(&index->pool, raw) : 0;
+    return name_make(pool_intern(&index->pool, function), raw_offset, language);
+}
+
 uint64_t index_name(struct index *index, const char *symbol, enum language language)
 {
-    char plain[MAX_NAME];
-    const char *function = symbol;
-    if (language != LANGUAGE_GO) {
-        enum language mangling = demangle(symbol, plain, sizeof plain);
-        language = mangling == LANGUAGE_NATIVE ? language : mangling;
-        if (!(index->module->store->flags & SYM_CONTEXT_NO_DEMANGLE) && plain[0])
-            function = plain;
-    }
-    uint32_t raw = strcmp(function, symbol) ? pool_intern(&index->pool, symbol) : 0;
-    return name_make(pool_intern(&index->pool, function), raw, language);
+    if (language == LANGUAGE_GO)
+        return index_name_as(index, symbol, symbol, language);
+    char function[MAX_NAME];
+    enum language mangling = demangle(symbol, function, sizeof function);
+    return index_name_as(index, function, symbol,
+                         mangling == LANGUAGE_NATIVE ? language : mangling);
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -125,8 +132,8 @@ static bool store_spans(struct index *index, const span_vector *spans)
 static uint64_t pool_size(const struct index *index, size_t span_count)
 {
     const struct module *module = index->module;
-    uint64_t size = span_count * 64 + 32 * (symbols_bytes(module->symbols) + go_bytes(module->go));
-    return size + (1U << 20);
+    uint64_t size = span_count * 64 + 32 * (symbols_bytes(index->symbols) + go_bytes(module->go));
+    return size + (index->dwarf ? (1U << 28) + 16 * debug_info_bytes(index->dwarf) : 1U << 20);
 }
 
 static int add_units(struct index *index, unit_range_vector *ranges)
@@ -134,8 +141,17 @@ static int add_units(struct index *index, unit_range_vector *ranges)
     struct module *module = index->module;
     if (module->store->flags & SYM_CONTEXT_NO_DEBUG_INFO)
         return 0;
-    (void)ranges;
-    return 0;
+    int error = debug_info_open(module, &index->dwarf, ranges, &index->dwarf_units);
+    if (error && error != SYM_ENOENT && error != SYM_ENOMEM) {
+        module->debug_reason = SYM_REASON_BAD_FILE;
+        log_message(&module->store->logger, SYM_LOG_WARNING,
+                    "%s: its DWARF is damaged or of an unknown kind, so it gives no lines",
+                    module->info.path);
+    }
+    index->unit_count = index->dwarf_units;
+    if (only_fatal(error) || !module->go)
+        return only_fatal(error);
+    return go_units(module->go, ranges, &index->unit_count);
 }
 
 static int build(struct index *index)
@@ -143,12 +159,14 @@ static int build(struct index *index)
     struct module *module = index->module;
     unit_range_vector ranges = {0};
     span_vector spans = {0};
-    int error = symbols_load(module);
+    int error = request_debug_file(module);
+    if (!error && !(index->symbols = symbols_of(module)))
+        error = SYM_ENOMEM;
     if (!error)
         error = add_units(index, &ranges);
     if (!error) {
         make_disjoint(&ranges);
-        if (!cut_spans(module->symbols, &ranges, &spans) ||
+        if (!cut_spans(index->symbols, &ranges, &spans) ||
             !pool_init(&index->pool, pool_size(index, spans.count)) || !store_spans(index, &spans))
             error = SYM_ENOMEM;
     }
@@ -156,7 +174,7 @@ static int build(struct index *index)
     sym_vector_free(&spans);
     if (error)
         return error;
-    const uint32_t reasons[] = {module->info.reason, module->symbols->reason, module->debug_reason,
+    const uint32_t reasons[] = {module->info.reason, index->symbols->reason, module->debug_reason,
                                 SYM_REASON_NO_SYMBOL};
     for (size_t i = 0; !index->reason; i++)
         index->reason = reasons[i];
@@ -168,7 +186,7 @@ static int build(struct index *index)
 int index_load(struct module *module)
 {
     int error = 0;
-    module_lock(module);
+    module_lock_index(module);
     if (!module->index) {
         struct index *index = calloc(1, sizeof *index);
         if (index)
@@ -179,7 +197,7 @@ int index_load(struct module *module)
         else
             module->index = index;
     }
-    module_unlock(module);
+    module_unlock_index(module);
     return error;
 }
 
@@ -187,6 +205,7 @@ void index_destroy(struct index *index)
 {
     if (!index)
         return;
+    debug_info_close(index->dwarf);
     pool_deinit(&index->pool);
     free(index->first_span);
     free(index);
@@ -196,31 +215,87 @@ size_t index_bytes(const struct index *index)
 {
     if (!index)
         return 0;
-    return sizeof *index + pool_bytes(&index->pool) +
+    return sizeof *index + pool_bytes(&index->pool) + debug_info_bytes(index->dwarf) +
            (index->unit_count + index->span_count) * sizeof(uint32_t);
+}
+
+/* An index that has used up its addresses stops growing; any other shortage may pass. */
+static int conclude(struct index *index, int error)
+{
+    error = index->pool.exhausted ? SYM_ENOMEM : only_fatal(error);
+    index->pool.exhausted = false;
+    return index->pool.is_full ? 0 : error;
+}
+
+/* A damaged unit gives no lines at all: without its inlined calls they would mislead. */
+static int index_unit(struct index *index, uint32_t unit)
+{
+    struct canvas canvas;
+    int error = canvas_init(&canvas, index, unit);
+    if (!error)
+        error = unit < index->dwarf_units
+                    ? debug_info_paint(index->dwarf, &canvas)
+                    : go_paint(index->module->go, unit - index->dwarf_units, &canvas);
+    if (!error)
+        error = canvas_finish(&canvas);
+    canvas_deinit(&canvas);
+    error = conclude(index, error);
+    if (!error) {
+        index->first_span[unit] = 0;
+        index->module->units_indexed++;
+    }
+    return error;
+}
+
+/* After link-time optimisation a unit mixes languages, so the function itself is asked. */
+static int span_language(struct index *index, const struct span *span, enum language *language)
+{
+    uint32_t offset =
+        span->cells ? cell_row(index, span_cell(index, span, span->start), 0)->scope : 0;
+    while (offset && !(offset & SCOPE_IS_FUNCTION))
+        offset = index_scope(index, offset)->parent;
+    uint64_t name = offset ? index_scope(index, offset)->name : name_pending(0);
+    *language = (enum language)(name & NAME_LANGUAGE_MASK);
+    if (!(name & NAME_PENDING))
+        return 0;
+    return debug_info_language(index->dwarf, span->unit, name_origin(name), language);
 }
 
 static int prepare_span(struct index *index, struct span *span)
 {
-    if (span->symbol != NO_SYMBOL) {
-        const struct symbol *symbol = &index->module->symbols->functions.items[span->symbol];
-        span->name = index_name(index, symbol->name, LANGUAGE_NATIVE);
-    }
-    atomic_store_explicit(&span->ready, true, memory_order_release);
-    return 0;
+    int error = 0;
+    if (span->unit != NO_UNIT && index->first_span[span->unit])
+        error = index_unit(index, span->unit);
+    if (error || span->symbol == NO_SYMBOL)
+        return error;
+    const struct symbol *symbol = &index->symbols->functions.items[span->symbol];
+    enum language language = symbol->flags & SYMBOL_GO ? LANGUAGE_GO : LANGUAGE_NATIVE;
+    if (language != LANGUAGE_GO && span->unit < index->dwarf_units)
+        error = span_language(index, span, &language);
+    span->name = index_name(index, symbol->name, language);
+    return conclude(index, error);
 }
 
 int index_prepare_span(struct index *index, struct span *span)
 {
-    module_lock(index->module);
+    module_lock_index(index->module);
     int error = span->ready ? 0 : prepare_span(index, span);
-    module_unlock(index->module);
+    if (!error)
+        atomic_store_explicit(&span->ready, true, memory_order_release);
+    module_unlock_index(index->module);
     return error;
 }
 
 int index_prepare_scope(struct index *index, struct scope *scope)
 {
-    (void)index;
-    scope->name = 0;
-    return 0;
+    module_lock_index(index->module);
+    uint64_t name = scope->name;
+    int error = 0;
+    if (name & NAME_PENDING)
+        error = conclude(
+            index, debug_info_name(index->dwarf, index, scope->unit, name_origin(name), &name));
+    if (!error)
+        atomic_store_explicit(&scope->name, name, memory_order_release);
+    module_unlock_index(index->module);
+    return error;
 }

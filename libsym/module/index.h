@@ -5,7 +5,7 @@
  * every 32 bytes of code, with one bit for each byte at which a row starts. Counting bits gives the
  * row, and the row gives the line and the innermost scope. Names are worked out on first use.
  *
- * All of it is built under the module's lock and read without. A span's `ready` and a scope's
+ * All of it is built under the module's index lock and read without. A span's `ready` and a scope's
  * `name` are stored last, and nothing changes afterwards. */
 #ifndef MODULE_INDEX_H
 #define MODULE_INDEX_H
@@ -15,6 +15,7 @@
 
 #define CELL_BYTES 32
 #define NO_UNIT UINT32_MAX
+#define MAX_NAME 2048
 #define MAX_INLINE_DEPTH 255
 
 /* A name is the offsets of `function` and `raw`, with the language in the spare bits of the first.
@@ -83,12 +84,13 @@ struct index {
 
     /* For building only. Go's functions are numbered as units after DWARF's. */
     struct module *module;
+    const struct symbols *symbols;
     struct dwarf *dwarf;
     size_t dwarf_units, unit_count;
     uint32_t *first_span, *next_span; /* each unit's spans as a list, until it is indexed */
 };
 
-/* These three take the module's lock, and fail only with SYM_ENOMEM. */
+/* These three take the index lock, and fail only with SYM_ENOMEM. */
 int index_load(struct module *module);
 int index_prepare_span(struct index *index, struct span *span);
 int index_prepare_scope(struct index *index, struct scope *scope);
@@ -98,6 +100,13 @@ size_t index_bytes(const struct index *index);
 
 /* The name for a linker's symbol. `language` holds unless the mangling shows another. */
 uint64_t index_name(struct index *index, const char *symbol, enum language language);
+uint64_t index_name_as(struct index *index, const char *function, const char *raw,
+                       enum language language);
+
+static inline struct scope *index_scope(const struct index *index, uint32_t offset)
+{
+    return pool_at(&index->pool, offset & ~SCOPE_IS_FUNCTION);
+}
 
 /* The span must have cells. */
 static inline const struct cell *span_cell(const struct index *index, const struct span *span,

@@ -37,24 +37,32 @@ struct module {
 
     atomic_uint references;
     _Atomic uint64_t content_hash; /* 0 until it is needed */
-    _Atomic size_t table_bytes, units_indexed;
+    _Atomic size_t table_bytes, index_bytes, units_indexed;
     _Atomic(struct cfi *) cfi;
+    _Atomic uint32_t debug_reason; /* why a debug file that was found is of no use */
+
+    /* Held for what may take long: building the index, and asking the caller for a file. Nothing
+     * that unwinding needs waits for it. It is taken before `lock`. */
+    pthread_mutex_t index_lock;
+    bool debug_requested;
+
+    /* Held to change the rest. */
+    pthread_mutex_t lock;
+    _Atomic(struct elf_file *) debug;
     _Atomic(struct symbols *) symbols;
+    struct symbols *early_symbols; /* read before the caller gave a debug file, and maybe in use */
     _Atomic(struct go_table *) go;
     atomic_bool go_sought;
-
-    /* Held while anything above is built, and for all that follows. */
-    pthread_mutex_t lock;
     bool debug_sought;
-    uint32_t debug_reason; /* why a debug file that was found is of no use */
-    struct elf_file *debug;
     struct sym_arena strings;
     struct sym_map exported_names;
 };
 
+/* Unlocking also brings the count of bytes up to date. */
 void module_lock(struct module *module);
-/* Also brings `table_bytes` up to date. */
 void module_unlock(struct module *module);
+void module_lock_index(struct module *module);
+void module_unlock_index(struct module *module);
 /* Frees all that can be read again. */
 void module_drop_tables(struct module *module);
 
@@ -74,7 +82,9 @@ int search_supplement(struct module *module, struct elf_file *debug, struct elf_
 
 /* Under the module's lock. Sets `module->debug`, unless the binary has DWARF or none is found. */
 int search_debug_file(struct module *module);
-/* After that, the one of the two files that has the section, or NULL. */
+/* Under the index lock alone. The same, and if that finds none, it asks the caller. */
+int request_debug_file(struct module *module);
+/* After those, the one of the two files that has the section, or NULL. */
 struct elf_file *module_file_with(const struct module *module, const char *section);
 
 /* ---- The dynamic segment (exports.c) ---- */

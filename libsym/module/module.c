@@ -16,7 +16,7 @@ void module_lock(struct module *module)
 
 static void count_bytes(struct module *module)
 {
-    module->table_bytes = index_bytes(module->index) + symbols_bytes(module->symbols) +
+    module->table_bytes = symbols_bytes(module->early_symbols) + symbols_bytes(module->symbols) +
                           go_bytes(module->go) + module->strings.bytes;
 }
 
@@ -26,20 +26,33 @@ void module_unlock(struct module *module)
     pthread_mutex_unlock(&module->lock);
 }
 
+void module_lock_index(struct module *module)
+{
+    pthread_mutex_lock(&module->index_lock);
+}
+
+void module_unlock_index(struct module *module)
+{
+    module->index_bytes = index_bytes(module->index);
+    pthread_mutex_unlock(&module->index_lock);
+}
+
 void module_drop_tables(struct module *module)
 {
     if (module->cfi)
         cfi_destroy(module->cfi);
     index_destroy(module->index);
     symbols_destroy(module->symbols);
+    symbols_destroy(module->early_symbols);
     go_destroy(module->go);
     module->cfi = NULL;
     module->index = NULL;
-    module->symbols = NULL;
+    module->symbols = module->early_symbols = NULL;
     module->go = NULL;
     module->go_sought = false;
-    module->debug_sought = module->debug != NULL; /* one may have been installed since */
-    module->units_indexed = 0;
+    /* A debug file may have been installed since. */
+    module->debug_sought = module->debug_requested = module->debug != NULL;
+    module->index_bytes = module->units_indexed = 0;
     sym_arena_free(&module->strings);
     sym_map_free(&module->exported_names);
     if (module->binary)
@@ -115,8 +128,9 @@ int module_find_section(struct module *module, const char *name, struct sym_symb
 
 void module_describe(struct module *module, struct sym_module *description)
 {
-    module_lock(module);
-    search_debug_file(module);
+    module_lock_index(module);
+    request_debug_file(module);
+    module_unlock_index(module);
     description->path = module->info.path;
     description->build_id = module->info.build_id;
     description->reason = module->info.reason ? module->info.reason : module->debug_reason;
@@ -125,7 +139,6 @@ void module_describe(struct module *module, struct sym_module *description)
         description->flags |= SYM_MODULE_SYMBOLS;
     if (is_go || module_file_with(module, ".debug_line"))
         description->flags |= SYM_MODULE_LINES;
-    module_unlock(module);
 }
 
 /* Without section headers, .eh_frame is known only by the pointer in .eh_frame_hdr. It ends with a

@@ -77,9 +77,9 @@ bool module_bias(const struct module *module, uint64_t start, uint64_t end, uint
 /* The file's bytes at an ELF address. Returns how many of the first it could read. */
 size_t module_read(struct module *module, uint64_t address, void *buffer, size_t length);
 
-/* These return 0, SYM_ENOENT or SYM_ENOMEM, and never parse DWARF. `find_export` reads .dynsym
- * alone, and keeps no table. `find_symbol` finds data as well as functions. `symbol_at` respects
- * symbol sizes, and knows PLT slots and Go's functions. */
+/* These return 0, SYM_ENOENT or SYM_ENOMEM, and neither parse DWARF nor call `find_file`.
+ * `find_export` reads .dynsym alone, and keeps no table. `find_symbol` finds data as well as
+ * functions. `symbol_at` respects symbol sizes, and knows PLT slots and Go's functions. */
 int module_find_export(struct module *module, const char *name, struct sym_symbol *symbol);
 int module_find_symbol(struct module *module, const char *name, struct sym_symbol *symbol);
 int module_symbol_at(struct module *module, uint64_t address, struct sym_symbol *symbol);

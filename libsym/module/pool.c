@@ -55,6 +55,7 @@ uint32_t pool_allocate(struct pool *pool, uint64_t size)
     size_t offset = pool->used, end = offset + round_up(size, 8);
     if (size > pool->reserved - offset || (end > pool->usable && !grow(pool, end))) {
         pool->exhausted = true;
+        pool->is_full |= size > pool->reserved - offset;
         return 0;
     }
     pool->used = end;

@@ -11,6 +11,7 @@ struct pool {
     size_t used, usable, reserved;
     struct sym_map strings; /* a hash of the text to its offset */
     bool exhausted;         /* an allocation failed since this was last cleared */
+    bool is_full;           /* one failed for want of addresses, not of memory */
 };
 
 /* Reserves addresses for `size` bytes, which take no memory until they are used. */

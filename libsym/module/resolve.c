@@ -34,11 +34,6 @@ static struct span *span_of(const struct index *index, uint64_t address)
     return span;
 }
 
-static const struct scope *scope_at(const struct index *index, uint32_t offset)
-{
-    return pool_at(&index->pool, offset & ~SCOPE_IS_FUNCTION);
-}
-
 static int find_rows(struct index *index, struct lookup *lookups, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -61,18 +56,18 @@ static int find_rows(struct index *index, struct lookup *lookups, size_t count)
         __builtin_prefetch(lookup->row);
     }
     for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(scope_at(index, lookups[i].row->scope));
+        __builtin_prefetch(index_scope(index, lookups[i].row->scope));
     for (size_t i = 0; i < count; i++) {
         uint32_t scope = lookups[i].row->scope;
         if (scope && !(scope & SCOPE_IS_FUNCTION))
-            __builtin_prefetch(scope_at(index, scope_at(index, scope)->parent));
+            __builtin_prefetch(index_scope(index, index_scope(index, scope)->parent));
     }
     return 0;
 }
 
 static inline bool scope_name(struct index *index, uint32_t offset, uint64_t *name)
 {
-    struct scope *scope = pool_at(&index->pool, offset & ~SCOPE_IS_FUNCTION);
+    struct scope *scope = index_scope(index, offset);
     *name = atomic_load_explicit(&scope->name, memory_order_acquire);
     if (!(*name & NAME_PENDING))
         return true;
@@ -121,7 +116,7 @@ static inline bool add_frames(struct index *index, const struct lookup *lookup, 
         };
         if (!is_inlined)
             return true;
-        const struct scope *call = scope_at(index, scope);
+        const struct scope *call = index_scope(index, scope);
         file = call->call_file;
         line = call->call_line;
         scope = call->parent;

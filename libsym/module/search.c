@@ -159,44 +159,73 @@ static void try_link_name(struct search *search, struct module *module, const ch
 }
 
 /* .gnu_debuglink holds a file name, padding to 4 bytes, and that file's CRC. */
-static void try_debuglink(struct search *search, struct module *module)
+static void read_debuglink(struct search *search, struct elf_file *binary, char name[NAME_MAX + 1])
 {
     uint8_t *bytes;
     size_t size;
-    if (is_over(search) || !module->binary)
-        return;
-    const GElf_Shdr *section = elf_section(module->binary, ".gnu_debuglink");
-    search->error = only_fatal(section_load(module->binary, section, &bytes, &size));
+    const GElf_Shdr *section = elf_section(binary, ".gnu_debuglink");
+    search->error = only_fatal(section_load(binary, section, &bytes, &size));
     struct sym_cursor link = sym_cursor_of(bytes, size);
-    const char *name = sym_cursor_string(&link);
+    const char *path = sym_cursor_string(&link);
     sym_cursor_seek(&link, (link.position + 3) & ~(size_t)3);
     search->crc = sym_cursor_u32(&link);
     search->has_crc = !link.failed;
-    if (name && search->has_crc && !module->binary->file.image)
-        try_link_name(search, module, sym_base_name(name));
+    snprintf(name, NAME_MAX + 1, "%s", path && search->has_crc ? sym_base_name(path) : "");
     free(bytes);
+}
+
+static int adopt_debug_file(struct module *module, const struct search *search)
+{
+    struct elf_file *found = search->found;
+    int error = found ? file_share(&found->file, &module->store->descriptors) : search->error;
+    if (error) {
+        elf_file_close(found);
+        return error;
+    }
+    module->debug = found;
+    if (found || search->reason)
+        module->debug_reason = found ? 0 : search->reason;
+    return 0;
 }
 
 int search_debug_file(struct module *module)
 {
     if (module->debug_sought || elf_section(module->binary, ".debug_info"))
         return 0;
+    char name[NAME_MAX + 1];
     struct search search = {module->store, module->build_id, SYM_FILE_DEBUG};
+    read_debuglink(&search, module->binary, name);
     try_build_id(&search, module->root, ".debug");
-    try_debuglink(&search, module);
-    if (!(module->store->flags & SYM_CONTEXT_NO_DEBUG_INFO) ||
-        !elf_section_of_type(module->binary, SHT_SYMTAB))
-        try_callback(&search, module->info.path);
-    if (search.found)
-        search.error = file_share(&search.found->file, &module->store->descriptors);
-    if (search.error) {
-        elf_file_close(search.found);
-        return search.error;
+    if (!is_over(&search) && name[0] && !module->binary->file.image)
+        try_link_name(&search, module, name);
+    int error = adopt_debug_file(module, &search);
+    module->debug_sought = !error;
+    return error;
+}
+
+int request_debug_file(struct module *module)
+{
+    module_lock(module);
+    int error = search_debug_file(module);
+    module_unlock(module);
+    bool wants_lines = !(module->store->flags & SYM_CONTEXT_NO_DEBUG_INFO);
+    if (error || module->debug || module->debug_requested ||
+        elf_section(module->binary, wants_lines ? ".debug_info" : ".symtab"))
+        return error;
+    char name[NAME_MAX + 1];
+    struct search search = {module->store, module->build_id, SYM_FILE_DEBUG};
+    read_debuglink(&search, module->binary, name);
+    try_callback(&search, module->info.path);
+
+    module_lock(module);
+    error = adopt_debug_file(module, &search);
+    if (module->debug) {
+        module->early_symbols = module->symbols;
+        module->symbols = NULL;
     }
-    module->debug_sought = true;
-    module->debug = search.found;
-    module->debug_reason = search.found ? 0 : search.reason;
-    return 0;
+    module_unlock(module);
+    module->debug_requested = !error;
+    return error;
 }
 
 struct elf_file *module_file_with(const struct module *module, const char *section)

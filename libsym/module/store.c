@@ -55,6 +55,7 @@ static void destroy_module(struct module *module)
     elf_file_close(module->debug);
     elf_file_close(module->binary);
     root_unref(module->root);
+    pthread_mutex_destroy(&module->index_lock);
     pthread_mutex_destroy(&module->lock);
     free(module);
 }
@@ -182,6 +183,7 @@ static int create_locked(struct module_store *store, const struct module_source 
         .info = {.path = memcpy(module + 1, source->path, path_size), .reason = reason},
         .root = root_ref(source->root),
         .binary = binary,
+        .index_lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     memcpy(module->build_id, build_id, strlen(build_id) + 1);
@@ -373,7 +375,7 @@ static size_t module_bytes(struct module *module)
 {
     struct cfi *cfi = module->cfi;
     return sizeof *module + elf_file_bytes(module->binary) + module->table_bytes +
-           (cfi ? cfi_bytes(cfi) : 0);
+           module->index_bytes + (cfi ? cfi_bytes(cfi) : 0);
 }
 
 void module_store_stats(struct module_store *store, struct sym_stats *stats)

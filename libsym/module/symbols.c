@@ -265,17 +265,16 @@ static int build(struct symbols *symbols, struct module *module)
     return error || !module->binary ? error : add_plt(symbols, module->binary);
 }
 
-int symbols_load(struct module *module)
+static const struct symbols *load_locked(struct module *module)
 {
-    if (module->symbols)
-        return 0;
-    struct symbols *symbols = calloc(1, sizeof *symbols);
-    int error = symbols ? build(symbols, module) : SYM_ENOMEM;
-    if (error)
-        symbols_destroy(symbols);
-    else
-        module->symbols = symbols;
-    return error;
+    if (!module->symbols) {
+        struct symbols *symbols = calloc(1, sizeof *symbols);
+        if (symbols && !build(symbols, module))
+            module->symbols = symbols;
+        else
+            symbols_destroy(symbols);
+    }
+    return module->symbols;
 }
 
 void symbols_destroy(struct symbols *symbols)
@@ -304,14 +303,15 @@ size_t symbols_bytes(const struct symbols *symbols)
            symbols->functions.capacity * sizeof(struct symbol) + symbols->names.bytes;
 }
 
-static const struct symbols *symbols_of(struct module *module)
+const struct symbols *symbols_of(struct module *module)
 {
-    if (!module->symbols) {
+    const struct symbols *symbols = module->symbols;
+    if (!symbols) {
         module_lock(module);
-        symbols_load(module);
+        symbols = load_locked(module);
         module_unlock(module);
     }
-    return module->symbols;
+    return symbols;
 }
 
 static int describe(const struct symbol *function, struct sym_symbol *symbol)

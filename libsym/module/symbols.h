@@ -34,8 +34,8 @@ struct symbols {
     uint32_t reason; /* why a table could not be read */
 };
 
-/* Under the module's lock. Sets `module->symbols`; fails only with SYM_ENOMEM. */
-int symbols_load(struct module *module);
+/* Reads them on first use, and `module->go` with them. NULL when memory ran out. */
+const struct symbols *symbols_of(struct module *module);
 void symbols_destroy(struct symbols *symbols);
 size_t symbols_bytes(const struct symbols *symbols);
 

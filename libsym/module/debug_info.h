@@ -1,0 +1,26 @@
+/* A module's DWARF, as the index uses it. All of this runs under the index lock. */
+#ifndef MODULE_DEBUG_INFO_H
+#define MODULE_DEBUG_INFO_H
+
+#include "module/canvas.h"
+
+struct dwarf;
+
+/* Loads the sections and appends the ranges of the units, which are numbered from 0. SYM_ENOENT if
+ * the module has no DWARF. */
+int debug_info_open(struct module *module, struct dwarf **dwarf, unit_range_vector *ranges,
+                    size_t *unit_count);
+void debug_info_close(struct dwarf *dwarf);
+size_t debug_info_bytes(const struct dwarf *dwarf);
+
+/* Paints the lines and scopes of the canvas's unit. The scopes' names are left pending. */
+int debug_info_paint(struct dwarf *dwarf, struct canvas *canvas);
+
+/* These take the origin of a pending name in a unit that was painted. With origin 0, the language
+ * is the unit's. */
+int debug_info_name(struct dwarf *dwarf, struct index *index, uint32_t unit, uint64_t origin,
+                    uint64_t *name);
+int debug_info_language(struct dwarf *dwarf, uint32_t unit, uint64_t origin,
+                        enum language *language);
+
+#endif

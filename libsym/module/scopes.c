@@ -1,0 +1,113 @@
+/* One pass over a unit's DIEs that paints its functions and the calls inlined into them. */
+#include "module/lines.h"
+#include "module/units.h"
+
+#define MAX_DIE_DEPTH 512
+
+struct walk {
+    struct unit_view *view;
+    struct line_program *lines;
+    struct canvas *canvas;
+    bool types_hold_code; /* C++ compilers define methods outside their class, unless it is local */
+    int error;
+};
+
+/* What the children of a DIE are inside. */
+struct level {
+    uint32_t scope;
+    uint16_t inline_depth;
+    bool in_function;
+};
+
+/* Gives the new scope, or 0 if none of the DIE's code is this unit's. */
+static uint32_t paint_die(struct walk *walk, Dwarf_Die *die, struct code_attributes *attributes,
+                          uint32_t parent)
+{
+    const code_range_vector *ranges = &walk->view->dwarf->ranges;
+    if (!read_ranges(walk->view, attributes))
+        walk->error = SYM_ENOMEM;
+    uint32_t scope = 0;
+    for (const struct code_range *range = ranges->items; range != ranges->items + ranges->count;
+         range++) {
+        if (!scope && canvas_overlaps(walk->canvas, range->start, range->end)) {
+            uint64_t file = attribute_number(walk->view, &attributes->call_file, UINT64_MAX);
+            const uint8_t *info = walk->view->file->sections[DEBUG_INFO].bytes;
+            scope = canvas_add_scope(
+                walk->canvas, name_pending((uint64_t)((const uint8_t *)die->addr - info)), parent,
+                line_program_file(walk->lines, file, &walk->canvas->index->pool),
+                (uint32_t)attribute_number(walk->view, &attributes->call_line, 0));
+        }
+        if (scope)
+            canvas_paint_scope(walk->canvas, range->start, range->end, scope);
+    }
+    return scope;
+}
+
+/* Turns `level` into that of the DIE's children, and tells whether they may have code. */
+static bool visit(struct walk *walk, Dwarf_Die *die, struct level *level)
+{
+    struct code_attributes attributes;
+    switch (dwarf_tag(die)) {
+    case DW_TAG_subprogram:
+        if (!read_code_attributes(die, &attributes) || attributes.is_declaration)
+            return false;
+        /* One without code of its own can still hold a nested function or a lambda. */
+        *level = (struct level){paint_die(walk, die, &attributes, 0), 0, true};
+        return true;
+    case DW_TAG_inlined_subroutine:
+        if (!level->scope || level->inline_depth++ >= MAX_INLINE_DEPTH ||
+            !read_code_attributes(die, &attributes))
+            return false;
+        level->scope = paint_die(walk, die, &attributes, level->scope);
+        return level->scope;
+    case DW_TAG_class_type:
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+    case DW_TAG_enumeration_type:
+        return level->in_function || walk->types_hold_code;
+    case DW_TAG_namespace:
+    case DW_TAG_module:
+    case DW_TAG_lexical_block:
+    case DW_TAG_try_block:
+    case DW_TAG_catch_block:
+        return true;
+    default:
+        return false;
+    }
+}
+
+int paint_scopes(struct unit_view *view, struct line_program *lines, struct canvas *canvas)
+{
+    enum language language = root_language(&view->die);
+    struct walk walk = {view, lines, canvas, language != LANGUAGE_C && language != LANGUAGE_CPP};
+    struct level levels[MAX_DIE_DEPTH];
+    levels[0] = (struct level){0};
+    size_t depth = 0;
+    Dwarf_Die die, next;
+    int result = dwarf_child(&view->die, &die);
+    if (result)
+        return result < 0 ? SYM_EFORMAT : 0;
+    while (!walk.error) {
+        struct level level = levels[depth];
+        if (visit(&walk, &die, &level) && depth + 1 < MAX_DIE_DEPTH && !dwarf_child(&die, &next)) {
+            levels[++depth] = level;
+            die = next;
+            continue;
+        }
+        /* At the end of a list, libdw gives the address of its terminator. Going on from there
+         * spares it from skipping each parent's children a second time. */
+        result = dwarf_siblingof(&die, &next);
+        if (result > 0 && !next.addr)
+            return 0;
+        if (result < 0 || next.addr <= die.addr)
+            return SYM_EFORMAT;
+        uint8_t *at = next.addr;
+        for (; at < view->end && !*at; at++)
+            if (!depth--)
+                return 0;
+        if (at >= view->end)
+            return 0;
+        die = (Dwarf_Die){.addr = at, .cu = view->die.cu};
+    }
+    return walk.error;
+}
