@@ -1,0 +1,89 @@
+"""Address look-ups with lines and inlined calls. SYM_BENCH_SUBJECTS=libc,... picks the binaries."""
+from __future__ import annotations
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+from harness import SYMTOOL, Argument, program
+from measure import Cost, Ratio, cost, driver
+from subjects import Subject, address_lines, subject
+
+ADDRESSES = 100_000
+LEAST_AGREEMENT = 0.99  # libbacktrace and llvm-symbolizer differ from each other by about half that
+ENVIRONMENT = {"DEBUGINFOD_URLS": "", "SYMTOOL_NO_CACHE": "1"}
+
+
+class Comparison:
+    def __init__(self, target: Subject, folder: Path) -> None:
+        self.target, self.debug_file = target, target.debug_file
+        self.repeats = 2 if target.name == "libjvm" else 7
+        addresses = target.addresses(ADDRESSES)
+        self.one, self.all = folder / "one", folder / "all"
+        self.one.write_text(address_lines(addresses[:1]))
+        self.all.write_text(address_lines(addresses))
+
+    def lookup(self, library: str, mode: str) -> list[Argument]:
+        return [driver(f"lookup-{library}"), mode, self.target.binary, self.target.debug_dir,
+                self.debug_file]
+
+    def llvm(self) -> list[Argument]:
+        return [program("llvm-symbolizer-19"), "-e", self.debug_file]
+
+    def best(self, command: list[Argument], addresses: Path, keep_output: bool = True) -> Cost:
+        return min((cost(*command, stdin=addresses, env=ENVIRONMENT, keep_output=keep_output)
+                    for _ in range(self.repeats)), key=lambda run: run.cpu)
+
+    def figures(self, library: str, mode: str) -> list[float]:
+        return list(map(float, cost(*self.lookup(library, mode), stdin=self.all).output.split()))
+
+    def lines(self, library: str) -> dict[str, list[str]]:
+        """Each address's line numbers, one for every level of inlining."""
+        found: dict[str, list[str]] = {}
+        for row in cost(*self.lookup(library, "print"), stdin=self.all).output.splitlines():
+            address, _, _, line = row.split("\t")
+            found.setdefault(address, []).append(line)
+        return found
+
+    def check_agreement(self) -> None:
+        ours, theirs = self.lines("libsym"), self.lines("libbacktrace")
+        share = sum(theirs.get(address) == lines for address, lines in ours.items()) / len(ours)
+        assert share >= LEAST_AGREEMENT, f"{self.target.name}: only {share:.2%} of answers agree"
+
+    def ratios(self) -> Iterator[Ratio]:
+        name = self.target.name
+        yield Ratio(f"Warm look-up, {name}", "libbacktrace", self.figures("libsym", "warm")[0],
+                    self.figures("libbacktrace", "warm")[0], "ns", 4)
+
+        peers = {"libbacktrace": self.lookup("libbacktrace", "print"),
+                 "addr2line": [program("addr2line"), "-fiC", "-e", self.debug_file],
+                 "llvm-symbolizer": self.llvm()}
+        fastest, peer = min((self.best(command, self.one).cpu, peer)
+                            for peer, command in peers.items())
+        first = self.best(self.lookup("libsym", "print"), self.one).cpu
+        yield Ratio(f"First answer, {name}", peer, first * 1e3, fastest * 1e3, "ms", 1.5)
+
+        ours, theirs = (self.best(self.lookup(library, "cold"), self.all)
+                        for library in ("libsym", "libbacktrace"))
+        yield Ratio(f"{ADDRESSES:,} from cold, {name}", "libbacktrace", ours.cpu * 1e3,
+                    theirs.cpu * 1e3, "ms", 1.3)
+        yield Ratio(f"Peak memory of that, {name}", "libbacktrace", float(ours.output),
+                    float(theirs.output), "MB", 1)
+
+        tool: list[Argument] = [SYMTOOL, "resolve", "-e", self.target.binary, "--debug-dir",
+                                self.target.debug_dir]
+        ours, theirs = (self.best(command, self.all, False) for command in (tool, self.llvm()))
+        yield Ratio(f"The same by symtool resolve, {name}", "llvm-symbolizer", ours.cpu * 1e3,
+                    theirs.cpu * 1e3, "ms", 2 if name == "libjvm" else 3)
+
+        one, two = self.figures("libsym", "threads")
+        yield Ratio(f"Warm from two threads, {name}", "one thread", two, one, "ns", 1.8)
+
+
+def run() -> Iterator[Ratio]:
+    for name in os.environ.get("SYM_BENCH_SUBJECTS", "libc,python3.11,libjvm").split(","):
+        with tempfile.TemporaryDirectory() as folder:
+            comparison = Comparison(subject(name), Path(folder))
+            comparison.check_agreement()
+            yield from comparison.ratios()

@@ -1,0 +1,113 @@
+/* lookup MODE BINARY DEBUG_DIR DEBUG_FILE < ADDRESSES
+ *
+ *   print    one line for each frame
+ *   cold     every address once, and then the peak memory in MB
+ *   warm     nanoseconds of CPU for an address that was seen before
+ *   threads  nanoseconds of wall time for such an address, with one thread and with two */
+#include "lookup.h"
+
+#include <inttypes.h>
+#include <libsym/kit/text.h>
+#include <libsym/kit/vector.h>
+#include <pthread.h>
+#include <time.h>
+
+#define TRIALS 7
+#define THREAD_PASSES 10
+
+struct job {
+    struct symbolizer *symbolizer;
+    SYM_VECTOR(uint64_t) addresses;
+    int passes;
+};
+
+static void print_frame(void *user, uint64_t address, const char *function, const char *file,
+                        unsigned line)
+{
+    fprintf(user, "%" PRIx64 "\t%s\t%s\t%u\n", address, function ? function : "", file ? file : "",
+            line);
+}
+
+static void sum_frame(void *user, uint64_t address, const char *function, const char *file,
+                      unsigned line)
+{
+    *(uint64_t *)user += address + (uintptr_t)function + (uintptr_t)file + line;
+}
+
+static void *look_up_all(void *argument)
+{
+    const struct job *job = argument;
+    uint64_t sum = 0;
+    for (int pass = 0; pass < job->passes; pass++)
+        if (!symbolizer_look_up(job->symbolizer, job->addresses.items, job->addresses.count,
+                                sum_frame, &sum))
+            exit(1);
+    return NULL;
+}
+
+static double nanoseconds(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+static double best_time(struct job *job, clockid_t clock, bool two_threads)
+{
+    double best = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        pthread_t second;
+        double start = nanoseconds(clock);
+        if (two_threads && pthread_create(&second, NULL, look_up_all, job))
+            exit(1);
+        look_up_all(job);
+        if (two_threads)
+            pthread_join(second, NULL);
+        double time = nanoseconds(clock) - start;
+        best = trial && best < time ? best : time;
+    }
+    return best / (double)job->addresses.count / job->passes / (two_threads ? 2 : 1);
+}
+
+/* getrusage() would count the memory that the parent had when it forked. */
+static void print_peak_memory(void)
+{
+    char line[256];
+    FILE *status = fopen("/proc/self/status", "re");
+    while (status && fgets(line, sizeof line, status))
+        if (sym_starts_with(line, "VmHWM:"))
+            printf("%f\n", strtod(line + 6, NULL) / 1024);
+    if (status)
+        fclose(status);
+}
+
+static bool run(struct job *job, const char *mode)
+{
+    if (!strcmp(mode, "print"))
+        return symbolizer_look_up(job->symbolizer, job->addresses.items, job->addresses.count,
+                                  print_frame, stdout);
+    look_up_all(job);
+    if (!strcmp(mode, "cold")) {
+        print_peak_memory();
+    } else if (!strcmp(mode, "warm")) {
+        printf("%f\n", best_time(job, CLOCK_PROCESS_CPUTIME_ID, false));
+    } else {
+        job->passes = THREAD_PASSES;
+        printf("%f\n", best_time(job, CLOCK_MONOTONIC, false));
+        printf("%f\n", best_time(job, CLOCK_MONOTONIC, true));
+    }
+    return true;
+}
+
+int main(int count, char **arguments)
+{
+    if (count != 5)
+        return 2;
+    struct job job = {symbolizer_open(arguments[2], arguments[3], arguments[4]), .passes = 1};
+    bool fine = job.symbolizer;
+    for (char line[64]; fine && fgets(line, sizeof line, stdin);)
+        fine = sym_vector_push(&job.addresses, strtoull(line, NULL, 16));
+    fine = fine && run(&job, arguments[1]);
+    sym_vector_free(&job.addresses);
+    return fine ? 0 : 1;
+}
