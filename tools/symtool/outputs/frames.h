@@ -18,7 +18,7 @@ static inline bool frame_is_shown(const struct sym_frame *frame, bool folding)
 /* The function, "[libc.so.6]", "[unknown]" or "[gap: too-deep]". Not yet escaped. */
 const char *frame_label(const struct sym_frame *frame, char buffer[static FRAME_LABEL_SIZE]);
 
-/* What stands below the origin's stacks in a flame graph. Not yet escaped. */
+/* What is the root of the origin's stacks in a flame graph. Not yet escaped. */
 const char *origin_label(const struct origin *origin);
 
 #endif

@@ -1,4 +1,5 @@
-/* A flame graph coloured by language. It holds no script, so it is safe wherever a picture is. */
+/* A flame graph coloured by language. It holds no script, so it is safe wherever a picture is.
+ * The root is at the top: otherwise one thin, deep stack would leave the first screen empty. */
 #include "outputs/tree.h"
 #include "profile/summary.h"
 
@@ -145,7 +146,7 @@ static void write_box(struct writer *out, const struct tree *tree, const struct 
 {
     const struct tree_function *function = &tree->functions.items[node->function];
     double x = MARGIN + pixels(node->start, tree), width = pixels(node->total, tree);
-    int y = root_y - (int)node->depth * ROW;
+    int y = root_y + (int)node->depth * ROW;
     write_string(out, "<g class=\"frame\">");
     write_tooltip(out, tree, node);
     write_rectangle(out, x, y, width > 2 ? width - 0.75 : width, ROW - 1, function->frame);
@@ -175,8 +176,8 @@ static void write_heading(const struct view *view, int height)
     struct summary summary = summary_of(view->tables);
     summary_describe(&summary, &text);
     write_escaped(out, buffer, ESCAPE_XML);
-    write_string(out, ". Callers stand below their callees. A language's share is of the frames on "
-                      "top.</text>\n");
+    write_string(out, ". Callees hang below their callers. The legend counts each sample's innermost "
+                      "frame.</text>\n");
 }
 
 static bool finish(struct view *view)
@@ -190,9 +191,9 @@ static bool finish(struct view *view)
             depth = SYM_MAX(depth, tree->nodes.items[i].depth);
     struct legend legend = {0};
     lay_out_legend(&legend, tree);
-    int root_y = LEGEND_TOP + legend.rows * LEGEND_ROW + 8 + (int)depth * ROW;
+    int root_y = LEGEND_TOP + legend.rows * LEGEND_ROW + 8;
 
-    write_heading(view, root_y + ROW + MARGIN);
+    write_heading(view, root_y + (int)(depth + 1) * ROW + MARGIN);
     write_legend(view->out, &legend, tree);
     for (size_t i = 0; i < tree->nodes.count && writer_flush_if_full(view->out); i++)
         if (pixels(tree->nodes.items[i].total, tree) >= NARROWEST)
