@@ -9,7 +9,9 @@
 #ifndef LIBSYM_RECORD_H
 #define LIBSYM_RECORD_H
 
+#ifndef __VMLINUX_H__
 #include <linux/types.h>
+#endif
 
 #define SYM_RECORD_FORMAT 1
 #define SYM_RECORD_MAX (512U << 10) /* bytes in a record */

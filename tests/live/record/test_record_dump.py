@@ -56,8 +56,8 @@ def test_the_text_shows_cpu_use(scenes):
             lines = harness.symtool("dump", "-p", target.pid).stdout.splitlines()
             use = {name: line for line in lines for name in ("waiter", "spinner")
                    if name in line and "%" in line}
-            assert " 0%" in use["waiter"]
-            return "spinner" in use and " 0%" not in use["spinner"]
+            assert "(0%" in use["waiter"]
+            return "spinner" in use and "(0%" not in use["spinner"]
         harness.wait_until(shows_spinning, "the spinner to use the CPU")
 
 

@@ -74,7 +74,7 @@ static void adapt_to_kernel(struct perf_sampler *self, struct perf_event_attr *a
         if (errno == EINVAL)
             attributes->read_format = 0;
         else
-            attributes->exclude_kernel = 1;
+            attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
     }
     if (attributes->exclude_kernel)
         self->base.limitation = "time in the kernel isn't sampled; for that, run with sudo, or "
