@@ -13,7 +13,7 @@ struct {
 SEC("perf_event")
 int on_timer(void *context)
 {
-    struct sym_scratch *scratch = sym_capture_begin(pid_namespace);
+    struct sym_record_scratch *scratch = sym_capture_begin(pid_namespace);
     if (scratch) {
         sym_capture_fill(context, scratch);
         sym_capture_submit(scratch, &samples, 0);

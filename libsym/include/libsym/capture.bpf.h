@@ -1,6 +1,6 @@
 /* Captures the current thread in an eBPF program, as one record for sym_capture_decode().
  *
- *     struct sym_scratch *scratch = sym_capture_begin(pid_namespace);
+ *     struct sym_record_scratch *scratch = sym_capture_begin(pid_namespace);
  *     if (scratch && is_wanted(scratch->record.pid)) {
  *         sym_capture_fill(context, scratch);
  *         sym_capture_submit(scratch, &ring, 0);
@@ -90,7 +90,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, struct sym_scratch);
+    __type(value, struct sym_record_scratch);
 } sym_scratches SEC(".maps");
 
 struct {
@@ -138,10 +138,10 @@ __noinline int sym_namespace_level(__u64 inode)
 /* Starts a record, with its time, PID and TID. `pid_namespace` is the inode number of the
  * profiler's /proc/self/ns/pid, or 0 for the machine's. NULL for the idle task, and for one that
  * the namespace can't see. */
-static __always_inline struct sym_scratch *sym_capture_begin(__u64 pid_namespace)
+static __always_inline struct sym_record_scratch *sym_capture_begin(__u64 pid_namespace)
 {
     __u32 cpu = bpf_get_smp_processor_id();
-    struct sym_scratch *scratch = bpf_map_lookup_elem(&sym_scratches, &cpu);
+    struct sym_record_scratch *scratch = bpf_map_lookup_elem(&sym_scratches, &cpu);
     int level = sym_namespace_level(pid_namespace);
     if (!scratch || level < 0)
         return NULL;
@@ -193,7 +193,7 @@ static __always_inline void sym_copy_registers(struct sym_record *record, const 
 
 /* Copies stack up to `end` or the end of the page. A read of several pages would fail whole on one
  * that was never touched. Neighbouring pieces share a window. */
-__noinline int sym_append_stack_page(struct sym_scratch *scratch, __u64 address, __u64 end)
+__noinline int sym_append_stack_page(struct sym_record_scratch *scratch, __u64 address, __u64 end)
 {
     if (!scratch)
         return 0;
@@ -221,7 +221,7 @@ __noinline int sym_append_stack_page(struct sym_scratch *scratch, __u64 address,
     return 0;
 }
 
-__noinline int sym_append_stack(struct sym_scratch *scratch, __u64 address, __u64 end)
+__noinline int sym_append_stack(struct sym_record_scratch *scratch, __u64 address, __u64 end)
 {
     if (!scratch)
         return 0;
@@ -236,7 +236,7 @@ __noinline int sym_append_stack(struct sym_scratch *scratch, __u64 address, __u6
 
 /* The main thread's stack ends at its arguments. glibc and musl put any other thread's control
  * block just above its stack, so that one ends at the thread pointer. */
-static __always_inline void sym_copy_stack(struct sym_scratch *scratch, __u64 arguments)
+static __always_inline void sym_copy_stack(struct sym_record_scratch *scratch, __u64 arguments)
 {
     const __u64 main_reach = 128 << 20, thread_reach = 8 << 20;
     __u64 low = scratch->record.registers[SYM_SP_SLOT] - SYM_RED_ZONE;
@@ -257,7 +257,7 @@ static __always_inline void sym_copy_stack(struct sym_scratch *scratch, __u64 ar
 
 /* Adds the kernel chain, the user registers, the stack in use and the plan's windows. `context` is
  * the program's argument. */
-static __always_inline void sym_capture_fill(void *context, struct sym_scratch *scratch)
+static __always_inline void sym_capture_fill(void *context, struct sym_record_scratch *scratch)
 {
     struct sym_record *record = &scratch->record;
     long bytes = bpf_get_stack(context, scratch->bytes + sizeof *record,
@@ -288,7 +288,8 @@ static __always_inline void sym_capture_fill(void *context, struct sym_scratch *
 
 /* Copies the record into a BPF_MAP_TYPE_RINGBUF, with the flags of bpf_ringbuf_output(). Returns 0,
  * or a negative number if the sample was lost. */
-static __always_inline long sym_capture_submit(struct sym_scratch *scratch, void *ring, __u64 flags)
+static __always_inline long sym_capture_submit(struct sym_record_scratch *scratch, void *ring,
+                                               __u64 flags)
 {
     __u64 length = scratch->record.length;
     __asm__ volatile("" : "+r"(length));

@@ -11,7 +11,8 @@
 #define SYM_WINDOW_UNREADABLE (-1)
 #define SYM_WINDOW_NO_ROOM (-2)
 
-struct sym_scratch {
+#define sym_scratch sym_record_scratch
+struct sym_record_scratch {
     __u64 space;      /* tells address spaces apart: it changes with fork, exec and PID reuse */
     __u32 inner_tid;  /* the thread's ID in its own PID namespace */
     __u32 parent_pid; /* while the process still runs the program that it was forked with; else 0 */
@@ -24,7 +25,7 @@ struct sym_scratch {
 };
 
 /* The record's bytes from `offset` on, of which the verifier allows SYM_WINDOW_MAX to be used. */
-static __always_inline void *sym_scratch_at(struct sym_scratch *scratch, __u64 offset)
+static __always_inline void *sym_scratch_at(struct sym_record_scratch *scratch, __u64 offset)
 {
     __asm__ volatile("" : "+r"(offset)); /* keeps the mask where clang knows it to be needless */
     return scratch->bytes + (offset & (SYM_RECORD_MAX - 1));
@@ -33,7 +34,7 @@ static __always_inline void *sym_scratch_at(struct sym_scratch *scratch, __u64 o
 /* Copies user memory into a new window. Returns the offset of its bytes, which is a multiple of 8,
  * or SYM_WINDOW_UNREADABLE or SYM_WINDOW_NO_ROOM, and then the record is as it was. This function
  * is global so that the verifier checks it once, and not at each call. */
-__noinline int sym_append_window(struct sym_scratch *scratch, __u64 address, __u64 length)
+__noinline int sym_append_window(struct sym_record_scratch *scratch, __u64 address, __u64 length)
 {
     if (!scratch || length > SYM_WINDOW_MAX)
         return SYM_WINDOW_NO_ROOM;
@@ -52,12 +53,12 @@ __noinline int sym_append_window(struct sym_scratch *scratch, __u64 address, __u
 }
 
 /* sym_scratch_rewind() takes back the windows that were added since sym_scratch_mark(). */
-static __always_inline __u64 sym_scratch_mark(const struct sym_scratch *scratch)
+static __always_inline __u64 sym_scratch_mark(const struct sym_record_scratch *scratch)
 {
     return (__u64)scratch->record.window_count << 32 | scratch->record.length;
 }
 
-static __always_inline void sym_scratch_rewind(struct sym_scratch *scratch, __u64 mark)
+static __always_inline void sym_scratch_rewind(struct sym_record_scratch *scratch, __u64 mark)
 {
     scratch->record.window_count = mark >> 32;
     scratch->record.length = (__u32)mark;

@@ -138,7 +138,8 @@ void program_unload(struct program *program)
 void program_enable(const struct program *program, bool enabled)
 {
     for (size_t i = 0; i < program->timers.count; i++)
-        ioctl(program->timers.items[i], enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        ioctl(program->timers.items[i], enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+              0);
 }
 
 struct program_counts program_count(const struct program *program)

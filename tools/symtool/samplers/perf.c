@@ -18,10 +18,9 @@
 #if defined(__x86_64__)
 #define REGISTER_MASK 0xff01ffULL
 static const uint8_t register_slots[] = {
-    SYM_X86_RAX,    SYM_X86_RBX,    SYM_X86_RCX,    SYM_X86_RDX,     SYM_X86_RSI,
-    SYM_X86_RDI,    SYM_X86_RBP,    SYM_X86_RSP,    SYM_REGISTER_PC, SYM_X86_R8,
-    SYM_X86_R8 + 1, SYM_X86_R8 + 2, SYM_X86_R8 + 3, SYM_X86_R8 + 4,  SYM_X86_R8 + 5,
-    SYM_X86_R8 + 6, SYM_X86_R8 + 7,
+    SYM_X86_RAX,    SYM_X86_RBX,    SYM_X86_RCX,     SYM_X86_RDX,    SYM_X86_RSI,    SYM_X86_RDI,
+    SYM_X86_RBP,    SYM_X86_RSP,    SYM_REGISTER_PC, SYM_X86_R8,     SYM_X86_R8 + 1, SYM_X86_R8 + 2,
+    SYM_X86_R8 + 3, SYM_X86_R8 + 4, SYM_X86_R8 + 5,  SYM_X86_R8 + 6, SYM_X86_R8 + 7,
 };
 #define REGISTER_SLOT(index) register_slots[index]
 #define SP_SLOT SYM_X86_RSP
@@ -36,7 +35,8 @@ struct sample_record {
     int32_t pid, tid;
     uint64_t time_ns;
     uint64_t chain_count;
-    uint64_t words[]; /* the chain; the registers' ABI and values; the stack's size, bytes and use */
+    uint64_t
+        words[]; /* the chain; the registers' ABI and values; the stack's size, bytes and use */
 };
 
 struct lost_record {

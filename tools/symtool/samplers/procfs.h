@@ -10,7 +10,7 @@ typedef SYM_VECTOR(int32_t) id_list;
 
 struct thread_stat {
     char name[THREAD_NAME_SIZE];
-    char state; /* 'R' if it runs or could */
+    char state;      /* 'R' if it runs or could */
     uint64_t cpu_ns; /* in steps of 10 ms */
 };
 

@@ -47,7 +47,7 @@ __noinline int is_target(void)
 
 static __always_inline long capture(void *context)
 {
-    struct sym_scratch *scratch = sym_capture_begin(settings.pid_namespace);
+    struct sym_record_scratch *scratch = sym_capture_begin(settings.pid_namespace);
     if (!scratch)
         return 0;
     sym_capture_fill(context, scratch);

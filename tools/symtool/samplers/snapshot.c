@@ -109,8 +109,8 @@ static int read_blocked(struct snapshot *snapshot, int32_t tid, struct blocked *
 
     /* In this order: a thread that woke is either still running, or has been switched out since. */
     struct blocked after;
-    bool still = read_position(snapshot->pid, tid, &after) &&
-                 count_switches(snapshot->pid, tid) == switches;
+    bool still =
+        read_position(snapshot->pid, tid, &after) && count_switches(snapshot->pid, tid) == switches;
     return still ? error : SYM_EAGAIN;
 }
 
