@@ -70,12 +70,12 @@ def test_millions_of_lines_take_little_memory(tmp_path, full):
 def record_node(tmp_path, flag):
     """Node's builtins lie in its own binary, and keep frame pointers instead of unwind data."""
     script = (f"exec {SYMTOOL} record -f json -F 499 -- {program('node')} {flag} "
-              f"--no-turbo-inlining {SOURCES}/hot.js")
+              f"--interpreted-frames-native-stack --no-turbo-inlining {SOURCES}/hot.js")
     found = parse_stacks(run(*contained(script), cwd=tmp_path).stdout)
     hot = [stack for stack in found if functions(stack, "javascript")[:1] == ["hotLeaf"]]
     assert total(hot) > 100
-    assert share(hot, lambda stack: "outerLoop" in functions(stack, "javascript")) > 0.95
-    assert share(hot, gaps) < 0.05
+    assert share(hot, lambda s: functions(s, "javascript")[1:2] == ["outerLoop"]) > 0.95
+    assert share(hot, gaps) < 0.02
     return [frame for stack in hot for frame in stack["frames"]
             if frame.get("function") == "hotLeaf"]
 
