@@ -129,8 +129,10 @@ static int count_thread(void *user, const struct sym_runtime_thread *theirs)
 static const struct sym_runtime_thread *find_thread(const struct census *census,
                                                     struct space *space, int32_t tid)
 {
+    if (!census->threads.items)
+        return NULL;
     uint64_t index = sym_map_get(&census->by_tid, (uint64_t)space_inner_tid(space, tid));
-    if (index && census->threads.items)
+    if (index)
         return &census->threads.items[index - 1];
     /* A thread's pointer can't be read without stopping it, but its robust futex list can, and that
      * lies in the descriptor that the pointer points to. */

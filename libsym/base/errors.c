@@ -1,40 +1,11 @@
 #include "base/errors.h"
 
-#include <errno.h>
 #include <libsym/kit/vector.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 /* No public struct comes near it, so a larger size is a field that was never set. */
 #define MAX_STRUCT_SIZE 4096
-
-int error_from_errno(int number)
-{
-    switch (number) {
-    case ENOMEM:
-        return SYM_ENOMEM;
-    case EINVAL:
-        return SYM_EINVAL;
-    case ENOENT:
-    case ENOTDIR:
-    case ELOOP:
-    case EXDEV:
-        return SYM_ENOENT;
-    case ESRCH:
-        return SYM_ESRCH;
-    case EPERM:
-    case EACCES:
-        return SYM_EPERM;
-    case EFAULT:
-        return SYM_EFAULT;
-    case EMFILE:
-    case ENFILE:
-    case ENAMETOOLONG:
-        return SYM_ELIMIT;
-    default:
-        return SYM_EIO;
-    }
-}
 
 void log_message(const struct logger *logger, int level, const char *format, ...)
 {

@@ -2,10 +2,37 @@
 #ifndef BASE_ERRORS_H
 #define BASE_ERRORS_H
 
+#include <errno.h>
 #include <libsym/sym.h>
 
 /* The SYM_E code nearest to an errno. */
-int error_from_errno(int number);
+static inline int error_from_errno(int number)
+{
+    switch (number) {
+    case ENOMEM:
+        return SYM_ENOMEM;
+    case EINVAL:
+        return SYM_EINVAL;
+    case ENOENT:
+    case ENOTDIR:
+    case ELOOP:
+    case EXDEV:
+        return SYM_ENOENT;
+    case ESRCH:
+        return SYM_ESRCH;
+    case EPERM:
+    case EACCES:
+        return SYM_EPERM;
+    case EFAULT:
+        return SYM_EFAULT;
+    case EMFILE:
+    case ENFILE:
+    case ENAMETOOLONG:
+        return SYM_ELIMIT;
+    default:
+        return SYM_EIO;
+    }
+}
 
 struct logger {
     void (*write)(void *user, int level, const char *message);

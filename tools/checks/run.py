@@ -20,7 +20,8 @@ SANITIZER_OPTIONS = ["-Dtests=true", "-Dwerror=true", "-Db_sanitize=address,unde
 def report(name: str, problem: str, started: float) -> Counter[str]:
     if problem:
         print(problem)
-    print(f"{'FAIL' if problem else 'ok  '} {name} ({time.monotonic() - started:.0f} s)", flush=True)
+    seconds = time.monotonic() - started
+    print(f"{'FAIL' if problem else 'ok  '} {name} ({seconds:.0f} s)", flush=True)
     return Counter({"failed" if problem else "passed": 1})
 
 

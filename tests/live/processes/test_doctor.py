@@ -30,15 +30,16 @@ def test_a_runtime_is_listed():
 
 
 def test_a_module_without_symbols_or_unwind_data(built, tmp_path):
-    library = build_library(tmp_path / "bare\x1b[31m.so", "bare", "-g0", "-s", "-Wl,--build-id=0xabcdef",
-                            "-fno-asynchronous-unwind-tables", "-nostartfiles",
+    library = build_library(tmp_path / "bare\x1b[31m.so", "bare", "-g0", "-s", "-nostartfiles",
+                            "-Wl,--build-id=0xabcdef", "-fno-asynchronous-unwind-tables",
                             "-Wl,--no-ld-generated-unwind-info")
     with Target(built / "situations", "load", library) as target:
         report = symtool("doctor", "-p", target.pid).stdout
     assert "\x1b" not in report
     bare = finding(report, tmp_path / "bare")
     assert "exported symbols only, no lines, no unwind data" in bare
-    assert "/usr/lib/debug/.build-id/ab/cdef.debug" in bare and "-fasynchronous-unwind-tables" in bare
+    assert "/usr/lib/debug/.build-id/ab/cdef.debug" in bare
+    assert "-fasynchronous-unwind-tables" in bare
     assert finding(report, built / "situations").startswith("  ok")
 
 

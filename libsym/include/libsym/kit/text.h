@@ -75,12 +75,13 @@ static inline void sym_text_add_code_point(struct sym_text *text, uint32_t point
 /* Adds `count` little-endian UTF-16 code units. */
 static inline void sym_text_add_utf16(struct sym_text *text, const void *units, size_t count)
 {
-    const uint8_t *bytes = (const uint8_t *)units;
     for (size_t i = 0; i < count; i++) {
-        uint32_t point = bytes[2 * i] | (uint32_t)bytes[2 * i + 1] << 8;
-        if (point >> 10 == 0x36 && i + 1 < count && bytes[2 * i + 3] >> 2 == 0x37) {
+        uint16_t pair[2] = {0, 0};
+        memcpy(pair, (const char *)units + 2 * i, i + 1 < count ? 4 : 2);
+        uint32_t point = pair[0];
+        if (pair[0] >> 10 == 0x36 && pair[1] >> 10 == 0x37) {
+            point = 0x10000 + ((point & 0x3ff) << 10 | (pair[1] & 0x3ffU));
             i++;
-            point = 0x10000 + ((point & 0x3ff) << 10 | (bytes[2 * i + 1] & 3U) << 8 | bytes[2 * i]);
         }
         sym_text_add_code_point(text, point);
     }
