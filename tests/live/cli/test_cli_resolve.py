@@ -126,7 +126,7 @@ def test_a_gzip_file_that_is_cut_short_gives_its_whole_lines(app, address, tmp_p
 @pytest.mark.parametrize("output", ["text", "json"])
 def test_an_answer_comes_before_the_input_ends(app, output):
     with Target(SYMTOOL, "resolve", "-e", app, "-f", output, ready=None) as resolver:
-        for name in "main", "outer":
+        for name in "main", "_start":
             resolver.send(address_of(app, name))
             assert name in resolver.expect("")
 

@@ -132,9 +132,10 @@ TEST(workers_outlive_their_main_thread_and_the_dead_are_forgotten)
     struct fixture fixture;
     open_fixture(&fixture, PROFILE_RECORDED, 0);
     start_as_this_program(&fixture, 10, "app");
-    push(&fixture, (struct event){EVENT_FORK, 10, 12, 10});
+    push(&fixture, (struct event){EVENT_FORK, 10, 11, 10});
     push(&fixture, (struct event){EVENT_NAME, 10, 12, .name = "worker"});
     push(&fixture, (struct event){EVENT_EXIT, 10, 10});
+    push(&fixture, (struct event){EVENT_EXIT, 10, 11});
     for (int32_t pid = 100; pid < 3100; pid++) {
         push(&fixture, (struct event){EVENT_FORK, pid, pid, 10});
         push(&fixture, (struct event){EVENT_EXIT, pid, pid});

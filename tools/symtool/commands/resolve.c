@@ -5,6 +5,7 @@
 #include "inputs/locator.h"
 #include "outputs/destination.h"
 #include "outputs/format.h"
+#include "outputs/json.h"
 #include "outputs/output.h"
 #include "outputs/text.h"
 
@@ -21,9 +22,10 @@ struct resolver {
     struct locator locator;
     sym_stack *stack;
     struct sample sample;
-    /* The text format annotates the input, in `destination`. The others hold only its stacks. */
+    /* Text and JSON go straight to `destination`. The formats that add stacks up need a profile. */
     struct profile *profile;
     struct destination destination;
+    bool annotating; /* the output is the input, with names: the text format */
     bool color, terminal;
     bool mid_line; /* the last file did not end its last line */
     bool output_failed;
@@ -60,12 +62,8 @@ static void pass_through(struct resolver *resolver, const struct line *line)
     write_char(out, '\n');
 }
 
-static int annotate(struct resolver *resolver, const struct reference *reference,
-                    const struct sym_location *locations, size_t count)
+static void annotate(struct resolver *resolver, const struct reference *reference)
 {
-    int error = sym_resolve(resolver->locator.context, locations, count, resolver->stack);
-    if (error)
-        return error;
     struct writer *out = &resolver->destination.out;
     size_t start = out->length;
     write_hex(out, reference->value);
@@ -75,7 +73,6 @@ static int annotate(struct resolver *resolver, const struct reference *reference
         text_write_frame(out, sym_stack_frame(resolver->stack, i), resolver->color);
         write_char(out, '\n');
     }
-    return 0;
 }
 
 static int resolve_reference(struct resolver *resolver, const struct reference *reference)
@@ -85,9 +82,18 @@ static int resolve_reference(struct resolver *resolver, const struct reference *
         return error;
     size_t count;
     const struct sym_location *locations = sym_stack_locations(resolver->stack, &count);
-    if (!resolver->profile)
-        return annotate(resolver, reference, locations, count);
-    resolver->output_failed = profile_add(resolver->profile, &resolver->sample, locations, count);
+    if (resolver->profile) {
+        if (profile_add(resolver->profile, &resolver->sample, locations, count))
+            resolver->output_failed = true;
+        return 0;
+    }
+    error = sym_resolve(resolver->locator.context, locations, count, resolver->stack);
+    if (error)
+        return error;
+    if (resolver->annotating)
+        annotate(resolver, reference);
+    else
+        json_write_stack(&resolver->destination.out, &resolver->sample, resolver->stack);
     return 0;
 }
 
@@ -105,11 +111,10 @@ static int resolve_line(struct resolver *resolver, const struct lines *lines,
                    : error ? &resolver->unplaced
                            : &resolver->resolved,
                    lines, line);
-    if (!resolver->profile) {
-        if (error)
-            pass_through(resolver, line);
-        resolver->output_failed = !writer_flush_if_full(&resolver->destination.out);
-    }
+    if (error && resolver->annotating)
+        pass_through(resolver, line);
+    if (!writer_flush_if_full(&resolver->destination.out))
+        resolver->output_failed = true;
     return STATUS_OK;
 }
 
@@ -140,7 +145,7 @@ static int judge_input(const struct resolver *resolver)
         return message_error("no address was recognised in the input; give one hexadecimal address "
                              "on each line, such as 0x4011d6");
     /* Text shows these lines. Elsewhere, stacks would silently be fewer than lines. */
-    if (unknown->count && resolver->profile)
+    if (unknown->count && !resolver->annotating)
         message_warning("skipped %" PRIu64 " line%s with no address, from line %" PRIu64 " of %s",
                         unknown->count, unknown->count == 1 ? "" : "s", unknown->first,
                         unknown->file);
@@ -150,7 +155,9 @@ static int judge_input(const struct resolver *resolver)
 static int open_output(struct resolver *resolver, const struct output_options *options)
 {
     static const struct profile_options snapshot = {.kind = PROFILE_SNAPSHOT};
-    if (output_format(options) != &text_format)
+    const struct format *format = output_format(options);
+    resolver->annotating = format == &text_format;
+    if (!resolver->annotating && format != &json_format)
         return output_create_profile(options, &snapshot, resolver->locator.context,
                                      &resolver->profile);
     if (!destination_open(&resolver->destination, options->path))

@@ -1,4 +1,6 @@
 /* JSON Lines: one stack a line, with nothing hidden. */
+#include "outputs/json.h"
+
 #include "outputs/format.h"
 
 /* Each frame is spelled once, and copied into every stack that holds it. */
@@ -113,18 +115,35 @@ static void write_origin(struct writer *out, const struct origin *origin)
         write_format(out, "\"cpu_percent\": %.1f, ", origin->cpu_percent);
 }
 
+static void begin_line(struct writer *out, const struct sample *sample)
+{
+    write_char(out, '{');
+    write_origin(out, &sample->origin);
+    write_number_member(out, "time_ns", sample->time_ns);
+    write_number_member(out, "count", SYM_MAX(sample->count, 1));
+    write_number_member(out, "weight_ns", sample->weight_ns);
+    write_string(out, "\"frames\": [");
+}
+
+void json_write_stack(struct writer *out, const struct sample *sample, const sym_stack *stack)
+{
+    begin_line(out, sample);
+    for (size_t i = 0; i < sym_stack_frame_count(stack); i++) {
+        if (i)
+            write_string(out, ", ");
+        write_frame(out, sym_stack_frame(stack, i));
+    }
+    write_string(out, "]}\n");
+}
+
 static bool add(struct view *view, const struct entry *entry)
 {
     struct json_state *state = view->state;
     struct writer *out = view->out;
     if (!spell_new_frames(state, view->tables))
         return false;
-    write_char(out, '{');
-    write_origin(out, tables_origin(view->tables, entry->origin));
-    write_number_member(out, "time_ns", entry->time_ns);
-    write_number_member(out, "count", entry->count);
-    write_number_member(out, "weight_ns", entry->weight_ns);
-    write_string(out, "\"frames\": [");
+    begin_line(out, &(struct sample){*tables_origin(view->tables, entry->origin), entry->time_ns,
+                                     entry->count, entry->weight_ns});
     struct frame_list stack = tables_stack(view->tables, entry->stack);
     for (size_t i = 0; i < stack.count; i++) {
         uint32_t id = stack.ids[i];

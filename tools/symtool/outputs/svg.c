@@ -176,8 +176,9 @@ static void write_heading(const struct view *view, int height)
     struct summary summary = summary_of(view->tables);
     summary_describe(&summary, &text);
     write_escaped(out, buffer, ESCAPE_XML);
-    write_string(out, ". Callees hang below their callers. The legend counts each sample's innermost "
-                      "frame.</text>\n");
+    write_string(out,
+                 ". Callees hang below their callers. The legend counts each sample's innermost "
+                 "frame.</text>\n");
 }
 
 static bool finish(struct view *view)

@@ -196,6 +196,16 @@ static struct thread *name_thread(struct process *process, int32_t tid, const ch
     return thread;
 }
 
+static bool on_name(struct tracker *tracker, const struct event *event)
+{
+    struct process *process = find_or_adopt(tracker, event->pid);
+    const struct thread *thread = name_thread(process, event->tid, event->name);
+    /* In a recording, its name is all that announces a thread that was there from the start. */
+    if (thread && !thread->alive && !is_live(tracker))
+        return threads_start(&process->threads, event->tid, event->name);
+    return thread;
+}
+
 static const char *best_name(const struct tracker *tracker, struct process *process,
                              struct thread *thread, uint64_t now_ns)
 {
@@ -297,7 +307,7 @@ static int dispatch(struct tracker *tracker, const struct event *event, uint64_t
         on_thread_exit(tracker, event);
         break;
     case EVENT_NAME:
-        done = name_thread(find_or_adopt(tracker, event->pid), event->tid, event->name);
+        done = on_name(tracker, event);
         break;
     case EVENT_MAP:
         process = find_or_adopt(tracker, event->pid);
