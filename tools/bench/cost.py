@@ -7,7 +7,7 @@ from __future__ import annotations
 import ctypes
 import os
 import re
-import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -40,10 +40,6 @@ class Cost:
     def share_of_target(self) -> float:
         return self.seconds / self.target
 
-    def __sub__(self, other: Cost) -> Cost:
-        return Cost(self.samples - other.samples, self.symtool - other.symtool,
-                    self.ebpf - other.ebpf, self.target - other.target)
-
     def __str__(self) -> str:
         return (f"{self.microseconds_per_sample:.1f} µs a sample, {self.share_of_target:.2%} of "
                 f"the target's CPU ({self.samples} samples; symtool {self.symtool * 1e3:.0f} ms, "
@@ -58,40 +54,42 @@ def process_cpu(pid: int) -> float:
     return time.clock_gettime(clock.value)
 
 
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def measure_steady(pid: int, seconds: float, *arguments: harness.Argument, hz: int = 99,
+                   sampler: str = "bpf") -> tuple[Cost, Cost]:
+    """Records a running process to folded stacks. Gives the cost of everything from symtool's start
+    to its exit, and that of most of the second half, when it has met the target's files."""
+    if sampler != "ptrace":
+        harness.need_root()
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as messages:
+        output = Path(folder) / "cost.folded"
+        command = [harness.SYMTOOL, "record", "-v", "-p", pid, "-d", seconds, "-F", hz, "--sampler",
+                   sampler, "-o", output, *arguments]
+        target, start = process_cpu(pid), time.monotonic()
+        with subprocess.Popen([str(word) for word in command], stderr=messages) as symtool:
+            time.sleep(seconds * 0.5)
+            late_own, late_target = process_cpu(symtool.pid), process_cpu(pid)
+            time.sleep(seconds * 0.45)
+            late_own, late_target = (process_cpu(symtool.pid) - late_own,
+                                     process_cpu(pid) - late_target)
+            _, status, usage = os.wait4(symtool.pid, 0)
+        # Of the target's time, only that counts in which it was sampled.
+        target = (process_cpu(pid) - target) * seconds / (time.monotonic() - start)
+        messages.seek(0)
+        said = messages.read()
+        assert status == 0, said
+        samples = sum(int(line.rpartition(b" ")[2]) for line in output.read_bytes().splitlines())
+    reported = re.search(r"the eBPF program ran for ([\d.]+) ms", said)
+    assert reported or sampler != "bpf", said
+    ebpf = float(reported.group(1)) / 1e3 if reported else 0.0
+    part = late_target / target
+    return (Cost(samples, usage.ru_utime + usage.ru_stime, ebpf, target - ebpf),
+            Cost(round(samples * part), late_own, ebpf * part, (target - ebpf) * part))
 
 
 def measure(pid: int, seconds: float, *arguments: harness.Argument, hz: int = 99,
             sampler: str = "bpf") -> Cost:
-    """Records a running process to folded stacks, and counts everything from symtool's start to
-    its exit. No other child of the caller may be reaped meanwhile."""
-    if sampler != "ptrace":
-        harness.need_root()
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder) / "cost.folded"
-        own, target, start = children_cpu(), process_cpu(pid), time.monotonic()
-        done = harness.symtool("record", "-v", "-p", pid, "-d", seconds, "-F", hz, "--sampler",
-                               sampler, "-o", output, *arguments)
-        own, target = children_cpu() - own, process_cpu(pid) - target
-        target *= seconds / (time.monotonic() - start)  # only what it used while it was sampled
-        samples = sum(int(line.rpartition(b" ")[2]) for line in output.read_bytes().splitlines())
-    ebpf = 0.0
-    if sampler == "bpf":
-        reported = re.search(r"the eBPF program ran for ([\d.]+) ms", done.stderr)
-        assert reported, done.stderr
-        ebpf = float(reported.group(1)) / 1e3
-    return Cost(samples, own, ebpf, target - ebpf)
-
-
-def measure_steady(pid: int, seconds: float, *arguments: harness.Argument, hz: int = 99,
-                   sampler: str = "bpf") -> tuple[Cost, Cost]:
-    """The cost as measure() gives it, and what is left after taking away that of a recording a
-    fifth as long: the cost of going on, without that of starting."""
-    brief = measure(pid, seconds / 5, *arguments, hz=hz, sampler=sampler)
-    whole = measure(pid, seconds, *arguments, hz=hz, sampler=sampler)
-    return whole, whole - brief
+    """The cost of a whole recording, its start included."""
+    return measure_steady(pid, seconds, *arguments, hz=hz, sampler=sampler)[0]
 
 
 def main(pid: str, seconds: str = "10", hz: str = "99", sampler: str = "bpf") -> None:

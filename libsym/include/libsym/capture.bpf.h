@@ -35,6 +35,7 @@
 
 #define SYM_KERNEL_CHAIN_MAX 127
 #define SYM_PID_LEVELS 33
+#define SYM_FIRST_PID_NAMESPACE 0xeffffffcULL /* its inode number is fixed */
 #define SYM_PAGE 4096ULL
 #define SYM_PC_SLOT 32
 #define SYM_PF_KTHREAD 0x00200000
@@ -76,7 +77,7 @@ struct thread_struct___sym {
 };
 struct task_struct___sym {
     unsigned int flags;
-    int tgid;
+    int pid, tgid;
     __u64 start_time, self_exec_id;
     struct mm_struct___sym *mm;
     struct task_struct___sym *group_leader, *real_parent;
@@ -118,6 +119,8 @@ static __always_inline struct upid___sym *sym_pid_at(struct pid___sym *pid, __u6
 /* A task has an ID in its own PID namespace and in each one above it. */
 static __always_inline __u32 sym_task_id(struct task_struct___sym *task, __u64 level)
 {
+    if (!level)
+        return task->pid;
     struct pid___sym *pid = task->thread_pid;
     struct upid___sym *id = sym_pid_at(pid, level);
     return level <= pid->level ? BPF_CORE_READ(id, nr) : 0;
@@ -126,10 +129,12 @@ static __always_inline __u32 sym_task_id(struct task_struct___sym *task, __u64 l
 /* How deep the namespace with this inode lies, or -1 if the current task is outside it. */
 __noinline int sym_namespace_level(__u64 inode)
 {
+    if (!inode || inode == SYM_FIRST_PID_NAMESPACE)
+        return 0;
     struct pid___sym *pid = sym_current_task()->thread_pid;
     for (__u64 level = 0; level < SYM_PID_LEVELS && level <= pid->level; level++) {
         struct upid___sym *id = sym_pid_at(pid, level);
-        if (!inode || BPF_CORE_READ(id, ns, ns.inum) == inode)
+        if (BPF_CORE_READ(id, ns, ns.inum) == inode)
             return level;
     }
     return -1;

@@ -101,8 +101,8 @@ def await_cpu(pid, seconds):
 
 def await_waiters(pid, count):
     def all_wait():
-        return count == sum(status(pid, "Name", tid) == "waiter" and status(pid, "State", tid) == "S"
-                            for tid in threads(pid))
+        states = [(status(pid, "Name", tid), status(pid, "State", tid)) for tid in threads(pid)]
+        return states.count(("waiter", "S")) == count
     harness.wait_until(all_wait, "the threads to block")
 
 

@@ -62,8 +62,8 @@ def test_the_ebpf_profiler(flags, libdir, tmp_path):
     harness.need_root()
     compile_program(flags, {"x86_64": "x86", "aarch64": "arm64"}[platform.machine()],
                     tmp_path / "program.o")
-    run("cc", *STRICT, EXAMPLES / "bpf_profiler.c", *flags("--cflags", "--libs", "libsym", "libbpf"),
-        f"-Wl,-rpath,{libdir}", "-o", tmp_path / "profiler")
+    run("cc", *STRICT, EXAMPLES / "bpf_profiler.c", f"-Wl,-rpath,{libdir}",
+        *flags("--cflags", "--libs", "libsym", "libbpf"), "-o", tmp_path / "profiler")
     with Target(PYTHON, WORKLOADS / "zeros.py") as target:
         lines = run(tmp_path / "profiler", tmp_path / "program.o", target.pid, 30).stdout
     assert len(re.findall(r"^_start .*;main \[python\];fill \[python\];.*;vfs_read \[kernel\]",

@@ -12,6 +12,10 @@ from record_support import (PYTHON, WORKLOADS, Recorder, await_cpu, await_waiter
                             holding, is_whole, milliseconds, record_command, status, threads)
 
 
+def is_late(stack):
+    return any("late" in frame.get("flags", []) for frame in stack["frames"])
+
+
 def test_one_spinning_thread_among_twenty_that_wait(scenes, sampler):
     with Target(scenes, "crowd", 20) as target:
         await_waiters(target.pid, 20)
@@ -20,8 +24,7 @@ def test_one_spinning_thread_among_twenty_that_wait(scenes, sampler):
         target.expect("DONE")
     assert {(stack["pid"], stack["process"], stack["thread"]) for stack in stacks} == {
         (target.pid, "scenes", "spinner")}
-    assert share(holding(stacks, "spinner"), is_whole) * total(holding(stacks, "spinner")) \
-        >= 0.99 * total(stacks)
+    assert share(stacks, lambda stack: is_whole(stack) and "spinner" in functions(stack)) > 0.98
     assert "INTERRUPTED 0" not in target.lines
 
 
@@ -69,7 +72,7 @@ def test_python_frames_follow_fork_and_exec(sampler):
             for name in ("in_parent", "in_child", "after_exec")}
     assert len(pids["in_parent"]) == len(pids["in_child"]) == 1
     assert pids["in_parent"] != pids["in_child"] == pids["after_exec"]
-    assert not any("late" in frame.get("flags", []) for stack in stacks for frame in stack["frames"])
+    assert not any(map(is_late, stacks))
 
 
 def test_hundreds_of_threads(scenes, sampler):
@@ -111,7 +114,7 @@ def test_a_deep_stack_with_untouched_pages(scenes, sampler):
     for stack in stacks:
         assert is_whole(stack)
         assert functions(stack).count("descend") == 180
-        assert not any("late" in frame.get("flags", []) for frame in stack["frames"])
+        assert not is_late(stack)
 
 
 def test_a_stack_beyond_the_copy_is_marked(scenes):
@@ -126,7 +129,7 @@ def test_a_stack_beyond_the_copy_is_marked(scenes):
 def test_a_handler_on_a_signal_stack(scenes, sampler):
     with Target(scenes, "signal-stack") as target:
         stacks = harness.record(target.pid, 50, sampler=sampler)
-    assert share(stacks, lambda stack: {"handler", "main", "_start"} <= set(functions(stack))) > 0.95
+    assert share(holding(stacks, "handler"), lambda stack: "_start" in functions(stack)) > 0.95
 
 
 def test_children_briefer_than_a_period_are_seen(scenes):

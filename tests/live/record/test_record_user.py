@@ -1,4 +1,5 @@
 """An ordinary user gets what the kernel allows, and hears what more privilege would give."""
+import shutil
 from pathlib import Path
 
 import pytest
@@ -63,3 +64,13 @@ def test_two_capabilities_are_enough_for_bpf(nobody, scenes):
                        f"--ambient-caps={capabilities}", nobody.binary, "record", "--sampler",
                        "bpf", "-f", "json", "--", scenes, "spin", 300, cwd="/")
     assert share(holding(parse_stacks(done.stdout), "spin"), is_whole) > 0.9
+
+
+def test_bpf_finds_a_set_user_id_program_again(nobody, scenes):
+    program = scenes.with_name("privileged")
+    shutil.copy(scenes, program)
+    shutil.chown(program, 65533)
+    program.chmod(0o4755)
+    stacks = harness.stacks("record", "--sampler", "bpf", "-F", 499, "--", "sh", "-c",
+                            f"{program} spin 600; true")
+    assert {stack["process"] for stack in holding(stacks, "burn")} == {"privileged"}

@@ -99,7 +99,7 @@ static uint64_t install_plans(struct bpf_sampler *self)
 
 static void push_sample(struct bpf_sampler *self, const struct sym_record *record, size_t length)
 {
-    int32_t pid = (int32_t)record->pid, tid = (int32_t)record->tid;
+    int32_t pid = (int32_t)record->pid;
     sym_process *process = follower_admit(&self->follower, pid, record->time_ns);
     struct sym_sample sample = {.size = sizeof sample};
     if (!process)
@@ -109,12 +109,7 @@ static void push_sample(struct bpf_sampler *self, const struct sym_record *recor
         return;
     }
     sample.flags |= SYM_SAMPLE_NO_LATE_READS;
-    recording_push(self->recording, &(struct event){.type = EVENT_SAMPLE,
-                                                    .pid = pid,
-                                                    .tid = tid,
-                                                    .time_ns = record->time_ns,
-                                                    .sample = &sample,
-                                                    .weight_ns = self->base.period_ns});
+    follower_push_sample(&self->follower, pid, &sample, self->base.period_ns);
 }
 
 /* A batch ends with the first sample from after its start, even if the ring never runs empty. */

@@ -11,6 +11,7 @@
 #define SMALLEST_RING (64U << 10)
 #define LARGEST_RING (512U << 10)
 #define LARGEST_USER_RING (128U << 10) /* leaves most of a user's locked memory for samples */
+#define MAX_ADOPTIONS 256              /* each holds descriptors until the end */
 
 struct map_record {
     struct perf_event_header header;
@@ -33,19 +34,20 @@ struct task_record {
     int32_t pid, parent_pid, tid, parent_tid;
 };
 
+static const struct perf_event_attr attributes = {
+    .type = PERF_TYPE_SOFTWARE,
+    .config = PERF_COUNT_SW_DUMMY,
+    .exclude_kernel = 1,
+    .mmap = 1,
+    .mmap2 = 1,
+    .comm = 1,
+    .comm_exec = 1,
+    .task = 1,
+};
+
 bool follower_open(struct follower *follower, const struct sampler_options *options,
                    struct sym_text *problem)
 {
-    const struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_DUMMY,
-        .exclude_kernel = 1,
-        .mmap = 1,
-        .mmap2 = 1,
-        .comm = 1,
-        .comm_exec = 1,
-        .task = 1,
-    };
     if (!tracer_may_read(options->pid, problem))
         return false;
     follower->before_exec = options->before_exec;
@@ -141,6 +143,13 @@ static void handle_task(struct follower *follower, const struct task_record *rec
                                    .time_ns = time_ns});
 }
 
+/* /proc shows the process as it is now, and it may have exec'd since an earlier sample. */
+static void read_anew(struct follower *follower, int32_t pid, uint64_t time_ns)
+{
+    sym_map_put(&follower->execs[0], pid, clock_now());
+    push(follower, &(struct event){.type = EVENT_PROCESS, .pid = pid, .time_ns = time_ns});
+}
+
 /* Any process may have mapped, exec'd or exited unseen, so each starts anew from /proc. */
 static void handle_loss(struct follower *follower, uint64_t time_ns)
 {
@@ -148,21 +157,21 @@ static void handle_loss(struct follower *follower, uint64_t time_ns)
         message_warning("the kernel dropped records of mappings and processes, as symtool fell "
                         "behind; some frames may lack names");
     follower->warned = true;
-    struct sym_map known = follower->processes;
-    follower->processes = (struct sym_map){0};
-    for (size_t i = 0; i < known.capacity; i++) {
-        if (!known.slots[i].value)
-            continue;
-        int32_t pid = (int32_t)known.slots[i].key;
+    id_list pids = {0};
+    for (size_t i = 0; i < follower->processes.capacity; i++)
+        if (follower->processes.slots[i].value &&
+            !sym_vector_push(&pids, (int32_t)follower->processes.slots[i].key))
+            break;
+    for (size_t i = 0; i < pids.count; i++) {
+        int32_t pid = pids.items[i];
         struct event event = {.type = EVENT_EXEC, .pid = pid, .tid = pid, .time_ns = time_ns};
         push(follower, &event);
         event.type = EVENT_EXIT;
         push(follower, &event);
-        event.type = EVENT_PROCESS;
         if (procfs_live_thread(pid))
-            push(follower, &event);
+            read_anew(follower, pid, time_ns);
     }
-    sym_map_free(&known);
+    sym_vector_free(&pids);
 }
 
 bool follower_advance(struct follower *follower, uint64_t until_ns)
@@ -189,18 +198,45 @@ bool follower_advance(struct follower *follower, uint64_t until_ns)
     return any;
 }
 
+/* At the exec of a set-user-ID program, the kernel reports an exit and takes the events away. */
+static void adopt(struct follower *follower, int32_t pid, uint64_t time_ns)
+{
+    if (follower->adoptions >= MAX_ADOPTIONS ||
+        rings_attach(&follower->rings, attributes, pid, false))
+        return;
+    follower->adoptions++;
+    read_anew(follower, pid, time_ns);
+}
+
 sym_process *follower_admit(struct follower *follower, int32_t pid, uint64_t time_ns)
 {
     follower_advance(follower, time_ns);
-    if (follower->before_exec || time_ns < exec_time(follower, pid))
+    if (follower->before_exec)
         return NULL;
     struct tracker *tracker = follower->recording->tracker;
-    if (!tracker_process(tracker, pid) && procfs_live_thread(pid))
-        push(follower, &(struct event){.type = EVENT_PROCESS, .pid = pid, .time_ns = time_ns});
-    return tracker_process(tracker, pid);
+    if (!tracker_process_lives(tracker, pid))
+        adopt(follower, pid, time_ns);
+    sym_process *process = tracker_process(tracker, pid);
+    if (process && time_ns >= exec_time(follower, pid))
+        return process;
+    recording_push_lost(follower->recording, time_ns, 1);
+    return NULL;
 }
 
-bool follower_execed_lately(const struct follower *follower, int32_t pid)
+void follower_push_sample(struct follower *follower, int32_t pid, struct sym_sample *sample,
+                          uint64_t weight_ns)
 {
-    return exec_time(follower, pid) != 0;
+    /* After the report of an exit, the mappings that we know may not be the process's. */
+    if (!tracker_process_lives(follower->recording->tracker, pid))
+        sample->registers.known = sample->window_count = 0;
+    if (!sample->registers.known && !sample->kernel_count) {
+        recording_push_lost(follower->recording, sample->time_ns, 1);
+        return;
+    }
+    recording_push(follower->recording, &(struct event){.type = EVENT_SAMPLE,
+                                                        .pid = pid,
+                                                        .tid = sample->tid,
+                                                        .time_ns = sample->time_ns,
+                                                        .sample = sample,
+                                                        .weight_ns = weight_ns});
 }

@@ -20,6 +20,7 @@ struct follower {
     struct sym_map processes; /* those that live */
     struct sym_map execs[2];  /* times by PID; the second is older, and is dropped in its turn */
     uint64_t rotated_ns;
+    size_t adoptions;
 };
 
 /* If it can't, describes the cause and the remedy. */
@@ -34,10 +35,12 @@ bool follower_start(struct follower *follower, struct recording *recording);
 /* Pushes the events up to that time, and says whether there were any. */
 bool follower_advance(struct follower *follower, uint64_t until_ns);
 
-/* Advances to a sample's time, and returns its process. NULL for a sample that is to be dropped:
- * one from before its process's exec, or of a process that has gone unseen. */
+/* Advances to a sample's time, and returns its process. NULL for a sample from before the command's
+ * exec, and for one whose address space isn't known, which counts as lost. */
 sym_process *follower_admit(struct follower *follower, int32_t pid, uint64_t time_ns);
 
-bool follower_execed_lately(const struct follower *follower, int32_t pid);
+/* Pushes a sample that was admitted, without its user mode if that could be misread. */
+void follower_push_sample(struct follower *follower, int32_t pid, struct sym_sample *sample,
+                          uint64_t weight_ns);
 
 #endif

@@ -2,7 +2,7 @@
  * interpreter's frames lie outside that span and are read late, so every sample wakes us. */
 #include "cli/messages.h"
 #include "samplers/follower.h"
-#include "samplers/procfs.h"
+#include "samplers/machine.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -13,22 +13,6 @@
 #define ALL_RINGS_BUDGET (128U << 20)
 #define SAMPLES_PER_RING 16
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, from Linux 6.0 */
-
-/* Each register's slot in a sample, in the order of the bits of the mask. */
-#if defined(__x86_64__)
-#define REGISTER_MASK 0xff01ffULL
-static const uint8_t register_slots[] = {
-    SYM_X86_RAX,    SYM_X86_RBX,    SYM_X86_RCX,     SYM_X86_RDX,    SYM_X86_RSI,    SYM_X86_RDI,
-    SYM_X86_RBP,    SYM_X86_RSP,    SYM_REGISTER_PC, SYM_X86_R8,     SYM_X86_R8 + 1, SYM_X86_R8 + 2,
-    SYM_X86_R8 + 3, SYM_X86_R8 + 4, SYM_X86_R8 + 5,  SYM_X86_R8 + 6, SYM_X86_R8 + 7,
-};
-#define REGISTER_SLOT(index) register_slots[index]
-#define SP_SLOT SYM_X86_RSP
-#else
-#define REGISTER_MASK ((1ULL << SYM_REGISTER_COUNT) - 1)
-#define REGISTER_SLOT(index) (index)
-#define SP_SLOT SYM_ARM64_SP
-#endif
 
 struct sample_record {
     struct perf_event_header header;
@@ -152,6 +136,9 @@ static void decode(const struct sample_record *record, struct sym_sample *sample
     *stack = (struct sym_window){sample->registers.value[SP_SLOT], copied, word};
     sample->windows = stack;
     sample->window_count = copied > 0;
+    /* Inside exec, the registers are still the previous program's, whose stack has gone. */
+    if (!copied && sample->kernel_count && MAY_BE_IN_EXEC(sample->registers.value))
+        sample->registers.known = 0;
 }
 
 static void handle_sample(struct perf_sampler *self, const struct sample_record *record)
@@ -162,16 +149,7 @@ static void handle_sample(struct perf_sampler *self, const struct sample_record 
     struct sym_window stack;
     struct sym_sample sample = {sizeof sample, .tid = record->tid, .time_ns = record->time_ns};
     decode(record, &sample, &stack);
-    /* Inside exec, the registers are still the previous program's, whose stack has gone. */
-    if (!sample.window_count && sample.kernel_count &&
-        follower_execed_lately(&self->follower, record->pid))
-        sample.registers.known = 0;
-    recording_push(self->follower.recording, &(struct event){.type = EVENT_SAMPLE,
-                                                             .pid = record->pid,
-                                                             .tid = record->tid,
-                                                             .time_ns = record->time_ns,
-                                                             .sample = &sample,
-                                                             .weight_ns = self->base.period_ns});
+    follower_push_sample(&self->follower, record->pid, &sample, self->base.period_ns);
 }
 
 static void drain(struct perf_sampler *self)

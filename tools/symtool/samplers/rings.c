@@ -147,6 +147,7 @@ int rings_attach(struct rings *rings, struct perf_event_attr attributes, int32_t
 
     /* A thread that starts meanwhile may or may not inherit the event, so it gets its own. */
     struct sym_map attached = {0};
+    size_t earlier_events = rings->events.count;
     int error = 0;
     for (int pass = 0; pass < MAX_ATTACH_PASSES && !error; pass++) {
         size_t before = attached.count;
@@ -156,7 +157,7 @@ int rings_attach(struct rings *rings, struct perf_event_attr attributes, int32_t
         rings->overlapping = pass > 0;
     }
     sym_map_free(&attached);
-    return error || rings->events.count ? error : ESRCH;
+    return error || rings->events.count > earlier_events ? error : ESRCH;
 }
 
 int rings_watch(const struct rings *rings, struct recording *recording)

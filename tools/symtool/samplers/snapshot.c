@@ -4,6 +4,7 @@
 #include "samplers/snapshot.h"
 
 #include "samplers/clock.h"
+#include "samplers/machine.h"
 #include "samplers/procfs.h"
 #include "samplers/tracer.h"
 
@@ -12,12 +13,6 @@
 #define BLOCKED_ATTEMPTS 3
 #define STOP_PATIENCE_NS (2 * SECOND_NS)
 #define STOP_POLL_NS (MILLISECOND_NS / 20)
-
-#if defined(__x86_64__)
-#define SP_SLOT SYM_X86_RSP
-#else
-#define SP_SLOT SYM_ARM64_SP
-#endif
 
 /* What was read of a blocked thread, besides the snapshot's locations. */
 struct blocked {
