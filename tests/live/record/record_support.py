@@ -2,6 +2,7 @@
 import re
 import subprocess
 from pathlib import Path
+from signal import SIGSTOP
 
 import harness
 
@@ -43,6 +44,12 @@ class Recorder:
             assert self.process.poll() is None, self.process.stderr.read()
             return harness.total(self.stacks()) >= count
         harness.wait_until(enough, f"{count} samples")
+
+    def suspend(self):
+        self.process.send_signal(SIGSTOP)
+        pid = self.process.pid
+        harness.wait_until(lambda: {status(pid, "State", tid) for tid in threads(pid)} == {"T"},
+                           "symtool to stop")
 
     def finish(self, signal=None):
         if signal:

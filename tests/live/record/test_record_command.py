@@ -57,6 +57,20 @@ def test_a_signal_ends_the_recording_and_keeps_it(scenes, sampler, ending, tmp_p
     assert not Path(f"/proc/{stacks[0]['pid']}").exists()
 
 
+def test_ctrl_c_on_a_terminal(scenes, sampler, tmp_path):
+    output = tmp_path / "out.folded"
+    keyboard, terminal = os.openpty()
+    with subprocess.Popen(["setsid", "--ctty", harness.SYMTOOL, "record", "--sampler", sampler,
+                           "-o", output, "--", "sh", "-c", f"echo $$; exec {scenes} spin"],
+                          stdin=terminal, stdout=subprocess.PIPE) as recorder:
+        await_cpu(int(recorder.stdout.readline()), 0.2)
+        os.write(keyboard, b"\x03")
+        assert recorder.wait(harness.PATIENCE) == 0
+    os.close(keyboard)
+    os.close(terminal)
+    assert ";spin;burn" in output.read_text()
+
+
 def test_a_target_that_is_killed_midway(scenes, sampler, tmp_path):
     with Target(scenes, "spin") as target, \
             Recorder(tmp_path, sampler, "-p", target.pid, "-d", 600) as recorder:

@@ -150,18 +150,37 @@ def test_work_at_the_sampling_rate_is_not_met_in_step(scenes, sampler):
     assert 0.25 < share(stacks, lambda stack: "even_half" in functions(stack)) < 0.75
 
 
+def runs_freely(pid, seconds):
+    goal = cpu_seconds(pid) + seconds
+    harness.wait_until(lambda: cpu_seconds(pid) >= goal or
+                       "t" in [status(pid, "State", tid) for tid in threads(pid)], "the target")
+    return cpu_seconds(pid) >= goal
+
+
+def test_a_lost_exec_is_made_up_for(scenes, tmp_path):
+    harness.need_root()
+    script = ("trap 'asked=1' USR1; echo READY; until [ $asked ]; do :; done;"
+              f"for i in $(seq 1000); do /bin/true; done; exec {scenes} periodic")
+    with Target("taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c", script) as target:
+        with Recorder(tmp_path, "bpf", "-p", target.pid) as recorder:
+            recorder.suspend()
+            os.kill(target.pid, signal.SIGUSR1)
+            target.expect("READY")
+            recorder.process.send_signal(signal.SIGCONT)
+            harness.wait_until(lambda: holding(recorder.stacks(), "periodic"), "the new program")
+            assert recorder.finish(signal.SIGINT) == 0
+    assert "dropped records" in recorder.stderr
+
+
 def test_lost_samples_are_reported(scenes, sampler, tmp_path):
     with Target(scenes, "deep", 40) as target, \
             Recorder(tmp_path, sampler, "-p", target.pid, hz=2000) as recorder:
         while True:
-            recorder.process.send_signal(signal.SIGSTOP)
-            harness.wait_until(lambda: {status(recorder.process.pid, "State", tid) for tid in
-                                        threads(recorder.process.pid)} == {"T"}, "symtool to stop")
-            if all(status(target.pid, "State", tid) != "t" for tid in threads(target.pid)):
+            recorder.suspend()
+            if runs_freely(target.pid, 0.6):
                 break
             recorder.process.send_signal(signal.SIGCONT)  # it was stopped in the middle of a sample
             await_cpu(target.pid, 0.01)
-        await_cpu(target.pid, 0.6)
         taken = total(recorder.stacks())
         recorder.process.send_signal(signal.SIGCONT)
         recorder.await_samples(taken + 100)

@@ -53,6 +53,19 @@ static void describe_target(const struct settings *settings, struct sym_text *ti
         sym_text_printf(title, "%s%s", title->length ? " " : "", *word);
 }
 
+/* Reading the kernel's symbols takes tens of milliseconds. At the first kernel frame, that would
+ * hold up a starting interpreter's capture plan, and fill a small ring. */
+static void preload_kernel_symbols(sym_context *context)
+{
+    struct sym_address address = {
+        .size = sizeof address, .value = UINT64_MAX, .space = SYM_SPACE_KERNEL};
+    sym_stack *stack;
+    if (sym_stack_create(&stack))
+        return;
+    sym_locate(context, NULL, &address, stack);
+    sym_stack_destroy(stack);
+}
+
 static int sample(const struct settings *settings, struct recording *recording,
                   sym_context *context, struct profile *profile)
 {
@@ -60,8 +73,11 @@ static int sample(const struct settings *settings, struct recording *recording,
                                       .before_exec = recording->child != NULL,
                                       .frequency = settings->frequency,
                                       .verbose = settings->symbols.verbose};
-    struct sampler *sampler =
-        sampler_open(settings->sampler ? sampler_types[settings->sampler - 1] : NULL, &options);
+    const struct sampler_type *type =
+        settings->sampler ? sampler_types[settings->sampler - 1] : NULL;
+    if (type != &ptrace_sampler)
+        preload_kernel_symbols(context);
+    struct sampler *sampler = sampler_open(type, &options);
     if (!sampler)
         return STATUS_FAILED;
     struct tracker_options tracking = {.process_flags = sampler->type->process_flags,

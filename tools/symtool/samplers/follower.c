@@ -4,6 +4,7 @@
 #include "samplers/procfs.h"
 #include "samplers/tracer.h"
 
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -11,7 +12,8 @@
 #define SMALLEST_RING (64U << 10)
 #define LARGEST_RING (512U << 10)
 #define LARGEST_USER_RING (128U << 10) /* leaves most of a user's locked memory for samples */
-#define MAX_ADOPTIONS 256              /* each holds descriptors until the end */
+#define LARGEST_RECORD (PATH_MAX + 256)
+#define MAX_ADOPTIONS 256 /* each holds descriptors until the end */
 
 struct map_record {
     struct perf_event_header header;
@@ -155,7 +157,7 @@ static void handle_loss(struct follower *follower, uint64_t time_ns)
 {
     if (!follower->warned)
         message_warning("the kernel dropped records of mappings and processes, as symtool fell "
-                        "behind; some frames may lack names");
+                        "behind; that time's samples are lost");
     follower->warned = true;
     id_list pids = {0};
     for (size_t i = 0; i < follower->processes.capacity; i++)
@@ -174,14 +176,8 @@ static void handle_loss(struct follower *follower, uint64_t time_ns)
     sym_vector_free(&pids);
 }
 
-bool follower_advance(struct follower *follower, uint64_t until_ns)
+static bool push_records(struct follower *follower, uint64_t until_ns)
 {
-    if (until_ns > follower->rotated_ns + SECOND_NS) {
-        sym_map_free(&follower->execs[1]);
-        follower->execs[1] = follower->execs[0];
-        follower->execs[0] = (struct sym_map){0};
-        follower->rotated_ns = until_ns;
-    }
     bool any = false;
     uint64_t time_ns;
     for (const struct perf_event_header *record;
@@ -196,6 +192,28 @@ bool follower_advance(struct follower *follower, uint64_t until_ns)
             handle_loss(follower, time_ns);
     }
     return any;
+}
+
+bool follower_advance(struct follower *follower, uint64_t until_ns)
+{
+    if (until_ns > follower->rotated_ns + SECOND_NS) {
+        sym_map_free(&follower->execs[1]);
+        follower->execs[1] = follower->execs[0];
+        follower->execs[0] = (struct sym_map){0};
+        follower->rotated_ns = until_ns;
+    }
+    if (!follower->full_since_ns)
+        follower->full_since_ns = rings_full_since(&follower->rings, LARGEST_RECORD);
+    if (!follower->full_since_ns || until_ns <= follower->full_since_ns)
+        return push_records(follower, until_ns);
+
+    /* No sample from the overflow until now can be trusted to meet its own mappings. */
+    uint64_t now = clock_now();
+    push_records(follower, now);
+    handle_loss(follower, now);
+    follower->full_since_ns = 0;
+    follower->blind_until_ns = now;
+    return true;
 }
 
 /* At the exec of a set-user-ID program, the kernel reports an exit and takes the events away. */
@@ -217,7 +235,7 @@ sym_process *follower_admit(struct follower *follower, int32_t pid, uint64_t tim
     if (!tracker_process_lives(tracker, pid))
         adopt(follower, pid, time_ns);
     sym_process *process = tracker_process(tracker, pid);
-    if (process && time_ns >= exec_time(follower, pid))
+    if (process && time_ns >= exec_time(follower, pid) && time_ns >= follower->blind_until_ns)
         return process;
     recording_push_lost(follower->recording, time_ns, 1);
     return NULL;

@@ -20,6 +20,7 @@ struct follower {
     struct sym_map processes; /* those that live */
     struct sym_map execs[2];  /* times by PID; the second is older, and is dropped in its turn */
     uint64_t rotated_ns;
+    uint64_t full_since_ns, blind_until_ns; /* around an overflow of the rings */
     size_t adoptions;
 };
 

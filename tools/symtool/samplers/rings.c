@@ -194,6 +194,21 @@ static const void *unread(const struct rings *rings, const struct ring *ring, si
     return data + ((ring->control->data_tail + offset) & (rings->ring_size - 1));
 }
 
+uint64_t rings_full_since(const struct rings *rings, size_t size)
+{
+    uint64_t earliest = 0;
+    for (size_t i = 0; i < rings->cpus.count; i++) {
+        const struct ring *ring = &rings->cpus.items[i];
+        uint64_t used =
+            __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->control->data_tail;
+        if (used + size <= rings->ring_size)
+            continue;
+        uint64_t time = *(const uint64_t *)unread(rings, ring, used - sizeof time);
+        earliest = earliest ? SYM_MIN(earliest, time) : time;
+    }
+    return earliest;
+}
+
 /* A sample begins with its PID, TID and time. Any other record ends with them. */
 static uint64_t next_time(const struct rings *rings, const struct ring *ring)
 {
