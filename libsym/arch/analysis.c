@@ -6,7 +6,7 @@
  *
  * The trap in each is a call that never returns, since what follows it belongs to another path or
  * another function. So paths that pass fewer calls go first, and a return counts only if it undoes
- * something that the last call needed.
+ * something that the first call needed.
  */
 #include "arch/analysis.h"
 
@@ -22,7 +22,7 @@
 struct path {
     uint64_t address;
     uint32_t calls;
-    struct value sp_at_call; /* at the last of them */
+    struct value sp_at_call; /* at the first of them */
     struct values values;
 };
 
@@ -127,8 +127,8 @@ static void advance(struct analysis *analysis, struct path *path,
         break;
     case FLOW_CALL:
         path->address = next;
-        path->calls++;
-        path->sp_at_call = path->values.registers[analysis->machine->sp];
+        if (!path->calls++)
+            path->sp_at_call = path->values.registers[analysis->machine->sp];
         add_path(analysis, &analysis->after_call, path);
         path->address = 0;
         break;
@@ -189,6 +189,13 @@ static bool ready_to_call(const struct analysis *analysis, const struct path *pa
     return height % 16 == 8;
 }
 
+/* In code with no bounds, this is most often the end of a function. */
+static bool padding_follows(struct analysis *analysis, uint64_t address)
+{
+    const struct instruction *next = decoder_at(&analysis->decoder, address);
+    return !analysis->decoder.code->entry && next && next->padding;
+}
+
 static bool search_from_entry(struct analysis *analysis, uint64_t entry, struct sym_code_rule *rule)
 {
     struct path path;
@@ -201,7 +208,11 @@ static bool search_from_entry(struct analysis *analysis, uint64_t entry, struct 
             values_call(&path.values, analysis->machine);
             return rule_since_entry(analysis, &path.values, rule);
         }
-        advance(analysis, &path, instruction);
+        if (instruction->flow == FLOW_CALL &&
+            padding_follows(analysis, path.address + instruction->length))
+            path.address = 0;
+        else
+            advance(analysis, &path, instruction);
     }
     return false;
 }

@@ -9,7 +9,7 @@ static const struct value unknown;
 
 void values_init(struct values *values, const struct machine *machine, bool at_entry)
 {
-    *values = (struct values){0};
+    *values = (struct values){.highest_sp = value_of(machine->sp, 0)};
     for (unsigned number = 0; number < machine->register_count; number++)
         values->registers[number] = value_of(number, 0);
     if (at_entry && machine->call_push)
@@ -33,14 +33,18 @@ static bool on_stack(const struct machine *machine, struct value address)
            (address.base == machine->sp || address.base == machine->fp);
 }
 
+static bool given_up(const struct values *values, struct value address)
+{
+    return address.base == values->highest_sp.base && address.offset < values->highest_sp.offset;
+}
+
 struct value values_load(const struct values *values, const struct machine *machine,
                          struct value address)
 {
     for (size_t i = 0; i < values->slot_count; i++)
         if (value_equal(values->slots[i].address, address))
             return values->slots[i].content;
-    /* What lies below the first stack pointer was put there during the run. */
-    if (!on_stack(machine, address) || (address.base == machine->sp && address.offset < 0))
+    if (!on_stack(machine, address) || given_up(values, address))
         return unknown;
     address.kind = VALUE_MEMORY;
     return address;
@@ -73,7 +77,8 @@ static void store(struct values *values, const struct machine *machine, struct v
         return;
     forget(values, address, address.offset + 8);
     bool matters = value_equal(content, value_of(machine->fp, 0)) ||
-                   value_equal(content, value_of(machine->link, 0));
+                   value_equal(content, value_of(machine->link, 0)) ||
+                   (content.kind == VALUE_MEMORY && given_up(values, address));
     if (matters && values->slot_count < SYM_COUNT(values->slots))
         values->slots[values->slot_count++] = (struct slot){address, content};
 }
@@ -129,5 +134,7 @@ void values_run(struct values *values, const struct machine *machine,
     if (on_stack(machine, after) && !value_equal(before, after)) {
         bool comparable = before.kind == VALUE_REGISTER && before.base == after.base;
         forget(values, comparable ? before : value_of(after.base, -MAX_OFFSET), after.offset);
+        if (!given_up(values, after))
+            values->highest_sp = after;
     }
 }

@@ -17,14 +17,15 @@ struct value {
     int32_t offset;
 };
 
-/* A word of the stack that was given a frame pointer or a return address. */
+/* A word of the stack that was given what may be a frame pointer or a return address. */
 struct slot {
     struct value address, content;
 };
 
 struct values {
     struct value registers[NO_REGISTER + 1];
-    struct slot slots[6];
+    struct value highest_sp; /* what lay below it has been given up */
+    struct slot slots[12];
     size_t slot_count;
 };
 

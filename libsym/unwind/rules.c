@@ -87,15 +87,10 @@ bool rules_find(struct rules *rules, uint64_t pc, bool exact, struct rule *rule)
     enum rule_key kind = exact ? KEY_EXACT : KEY_RETURN;
     if (rules->cached && recall(rules->cache, pc, kind, rule))
         return true;
-    const struct mapping *found = space_find(rules->space, pc - !exact, rules->time_ns);
-    if (!found || !found->module)
+    const struct mapping *mapping = space_find(rules->space, pc - !exact, rules->time_ns);
+    if (!mapping || !mapping->module)
         return false;
-
-    /* Reading code may refresh the mappings, and so drop this one. */
-    struct mapping mapping = *found;
-    module_ref(mapping.module);
-    int error = derive_rule(rules, &mapping, pc, exact, rule);
-    module_unref(mapping.module);
+    int error = derive_rule(rules, mapping, pc, exact, rule);
     if (error)
         rules->error = error;
     else if (rules->cached)
@@ -105,11 +100,11 @@ bool rules_find(struct rules *rules, uint64_t pc, bool exact, struct rule *rule)
 
 void rules_find_generated(struct rules *rules, uint64_t pc, bool exact, struct rule *rule)
 {
-    const struct mapping *found = space_find(rules->space, pc, rules->time_ns);
-    struct mapping bounds = {.start = found ? found->start : pc, .end = found ? found->end : pc};
+    const struct mapping *mapping = space_find(rules->space, pc, rules->time_ns);
     uint8_t buffer[2 * CONTENT_REACH];
-    struct sym_code near;
-    read_code_near(rules, &bounds, pc, CONTENT_REACH, buffer, &near);
+    struct sym_code near = {0};
+    if (mapping)
+        read_code_near(rules, mapping, pc, CONTENT_REACH, buffer, &near);
     if (!near.length) {
         *rule = (struct rule){.method = METHOD_UNKNOWN};
         return;
@@ -118,7 +113,7 @@ void rules_find_generated(struct rules *rules, uint64_t pc, bool exact, struct r
     uint64_t key = XXH3_64bits_withSeed(buffer, near.length, 2 * pc + exact);
     if (recall(rules->cache, key, KEY_CONTENT, rule))
         return;
-    int error = derive_generated_rule(rules, &bounds, pc, exact, rule);
+    int error = derive_generated_rule(rules, mapping, pc, exact, rule);
     if (error)
         rules->error = error;
     else
