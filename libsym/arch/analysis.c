@@ -17,6 +17,8 @@
 #define MAX_STEPS 65536 /* in all searches together */
 #define ENTRY_REACH 2048
 #define MAX_ENTRIES_TRIED 48
+#define SMALL_FUNCTION 128 /* instructions */
+#define X86_CALL 5 /* the length of a direct one */
 #define UNKNOWN_HEIGHT INT32_MIN
 
 struct path {
@@ -106,6 +108,33 @@ static const struct instruction *fetch(struct analysis *analysis, struct path *p
     return NULL;
 }
 
+/* Whether the call is of a small function that plainly returns. Compilers call those without first
+ * aligning the stack, and so perhaps with no frame at all. */
+static bool surely_returns(struct analysis *analysis, const struct instruction *call)
+{
+    uint64_t address = call->target, returns[4];
+    size_t depth = 0;
+    for (unsigned steps = 0; steps < SMALL_FUNCTION && address; steps++) {
+        const struct instruction *instruction = decoder_at(&analysis->decoder, address);
+        if (!instruction)
+            return false;
+        address += instruction->length;
+        if (instruction->flow == FLOW_RETURN && !depth)
+            return true;
+        if (instruction->flow == FLOW_RETURN) {
+            address = returns[--depth];
+        } else if (instruction->flow == FLOW_CALL && depth < SYM_COUNT(returns)) {
+            returns[depth++] = address;
+            address = instruction->target;
+        } else if (instruction->flow == FLOW_JUMP) {
+            address = instruction->target;
+        } else if (instruction->flow != FLOW_NEXT && instruction->flow != FLOW_BRANCH) {
+            return false;
+        }
+    }
+    return false;
+}
+
 /* Runs the instruction. A path that ends, or that must wait, is left with no address. */
 static void advance(struct analysis *analysis, struct path *path,
                     const struct instruction *instruction)
@@ -127,6 +156,8 @@ static void advance(struct analysis *analysis, struct path *path,
         break;
     case FLOW_CALL:
         path->address = next;
+        if (surely_returns(analysis, instruction))
+            break;
         if (!path->calls++)
             path->sp_at_call = path->values.registers[analysis->machine->sp];
         add_path(analysis, &analysis->after_call, path);
@@ -257,8 +288,10 @@ static bool search_to_return(struct analysis *analysis, struct sym_code_rule *ru
     struct path path;
     begin_search(analysis, &path, analysis->pc, false);
     if (analysis->returned_to) {
+        const struct instruction *call = decoder_at(&analysis->decoder, analysis->pc - X86_CALL);
         values_call(&path.values, analysis->machine);
-        path.calls = 1;
+        path.calls = !analysis->machine->call_push || !call || call->flow != FLOW_CALL ||
+                     call->length != X86_CALL || !surely_returns(analysis, call);
         path.sp_at_call = path.values.registers[analysis->machine->sp];
     }
     for (const struct instruction *instruction; (instruction = fetch(analysis, &path));) {
@@ -281,10 +314,12 @@ static bool behaves_as_entry(struct analysis *analysis, uint64_t address)
     for (const struct instruction *instruction;
          (instruction = fetch(analysis, &path)) && !path.calls;) {
         int32_t height = height_of(analysis, &path);
-        if ((height < 0 && height != UNKNOWN_HEIGHT) ||
-            (instruction->flow == FLOW_CALL && !ready_to_call(analysis, &path)))
+        if (height < 0 && height != UNKNOWN_HEIGHT)
             return false;
-        calls |= instruction->flow == FLOW_CALL;
+        if (instruction->flow == FLOW_CALL && ready_to_call(analysis, &path))
+            calls = true;
+        else if (instruction->flow == FLOW_CALL && !surely_returns(analysis, instruction))
+            return false;
         advance(analysis, &path, instruction);
     }
     return calls;

@@ -11,7 +11,7 @@
 
 enum flow {
     FLOW_NEXT,
-    FLOW_CALL,
+    FLOW_CALL,      /* of `target`, if that isn't 0 */
     FLOW_BRANCH,    /* to `target`, or on */
     FLOW_JUMP,      /* to `target` */
     FLOW_COMPUTED,  /* a switch or a tail call */

@@ -82,9 +82,9 @@ static bool decode_flow(const cs_insn *decoded, struct instruction *instruction)
     switch (decoded->id) {
     case X86_INS_CALL:
         instruction->flow = FLOW_CALL;
+        instruction->target = operand->type == X86_OP_IMM ? (uint64_t)operand->imm : 0;
         /* Code calls the next instruction to learn its own address. */
-        if (operand->type == X86_OP_IMM &&
-            (uint64_t)operand->imm == decoded->address + decoded->size) {
+        if (instruction->target == decoded->address + decoded->size) {
             instruction->flow = FLOW_NEXT;
             add_effect(instruction, EFFECT_COPY, SP, SP, -8);
         }

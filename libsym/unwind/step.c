@@ -243,7 +243,7 @@ static uint32_t step_over_injected_call(struct unwinder *unwinder, const struct 
 static bool could_be_returned_to(struct unwinder *unwinder, uint64_t pc)
 {
     struct rules *rules = &unwinder->rules;
-    const struct mapping *mapping = space_find(rules->space, pc - 1, rules->time_ns);
+    const struct mapping *mapping = space_find(rules->space, pc, rules->time_ns);
     if (!mapping || !(mapping->flags & SYM_MAPPING_EXECUTABLE))
         return false;
     struct rule rule;
