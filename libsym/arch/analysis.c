@@ -213,11 +213,10 @@ static bool ready_to_call(const struct analysis *analysis, const struct path *pa
     const struct machine *machine = analysis->machine;
     if (!machine->call_push)
         return values_find(&path->values, value_of(machine->link, 0));
-    int32_t height = height_of(analysis, path);
-    if (height == UNKNOWN_HEIGHT)
-        return from_first_sp(machine, path->values.registers[machine->fp]) &&
-               values_find(&path->values, value_of(machine->fp, 0));
-    return height % 16 == 8;
+    const struct slot *saved = values_find(&path->values, value_of(machine->fp, 0));
+    if (saved && value_equal(saved->address, path->values.registers[machine->fp]))
+        return true;
+    return height_of(analysis, path) % 16 == 8;
 }
 
 /* In code with no bounds, this is most often the end of a function. */
@@ -305,24 +304,25 @@ static bool search_to_return(struct analysis *analysis, struct sym_code_rule *ru
 
 /* ---- From an entry that has to be found ---- */
 
-/* Whether the code makes a call, and builds a frame before its first call on every path. */
+/* Whether the code builds a frame, and on every path does so before its first call. */
 static bool behaves_as_entry(struct analysis *analysis, uint64_t address)
 {
     struct path path;
-    bool calls = false;
+    bool builds_frame = false;
     begin_search(analysis, &path, address, true);
     for (const struct instruction *instruction;
          (instruction = fetch(analysis, &path)) && !path.calls;) {
         int32_t height = height_of(analysis, &path);
         if (height < 0 && height != UNKNOWN_HEIGHT)
             return false;
-        if (instruction->flow == FLOW_CALL && ready_to_call(analysis, &path))
-            calls = true;
+        bool leaves = instruction->flow == FLOW_CALL || instruction->flow == FLOW_COMPUTED;
+        if (leaves && ready_to_call(analysis, &path))
+            builds_frame = true;
         else if (instruction->flow == FLOW_CALL && !surely_returns(analysis, instruction))
             return false;
         advance(analysis, &path, instruction);
     }
-    return calls;
+    return builds_frame;
 }
 
 static bool search_for_entry(struct analysis *analysis, struct sym_code_rule *rule)

@@ -75,7 +75,7 @@ static void store(struct values *values, const struct machine *machine, struct v
 {
     if (!on_stack(machine, address))
         return;
-    forget(values, address, address.offset + 8);
+    forget(values, address, address.offset + 1);
     bool matters = value_equal(content, value_of(machine->fp, 0)) ||
                    value_equal(content, value_of(machine->link, 0)) ||
                    (content.kind == VALUE_MEMORY && given_up(values, address));

@@ -97,16 +97,15 @@ static void rule_from_go(const struct machine *machine, const struct go_frame *f
     set_offsets(machine, &offsets, injected ? METHOD_INJECTED : METHOD_OFFSETS, rule);
 }
 
-/* A read that begins in an unreadable page is tried again from the pc's own. */
+/* A read that ends before the pc, at a hole or the end of a segment, is tried again from closer. */
 static void read_code(const struct rules *rules, const struct mapping *mapping, uint64_t pc,
                       uint64_t start, uint64_t end, uint8_t *buffer, struct sym_code *code)
 {
     start = SYM_MAX(start, mapping->start);
     end = SYM_MAX(start, SYM_MIN(end, mapping->end));
     size_t length = space_read_code(rules->space, start, buffer, end - start);
-    uint64_t page = pc & ~(uint64_t)(MEMORY_PAGE - 1);
-    if (start + length < page && page < end) {
-        start = page;
+    while (start + length < pc && pc <= end) {
+        start += (pc - start + 1) / 2;
         length = space_read_code(rules->space, start, buffer, end - start);
     }
     *code = (struct sym_code){.size = sizeof *code,

@@ -182,6 +182,18 @@ static uint64_t evaluate(struct evaluation *evaluation, const struct cfi_row *ro
     return run(evaluation, row->ops + rule->offset, rule->op_count);
 }
 
+/* In a frame that it has realigned, gcc finds saved registers through the frame pointer, and goes on
+ * doing so after the epilogue has popped them all. */
+static bool is_stale(const struct machine *machine, const struct cfi_row *row,
+                     const struct cfi_rule *rule, bool inside_frame)
+{
+    if (rule->kind != CFI_AT_EXPRESSION || row->cfa.kind != CFI_REGISTER || row->signal ||
+        inside_frame || !rule->op_count || !(machine->preserved & register_bit(rule->target)))
+        return false;
+    const struct cfi_op *last = &row->ops[rule->offset + rule->op_count - 1];
+    return last->code == DW_OP_bregx && last->source == machine->fp;
+}
+
 uint32_t row_step(const struct machine *machine, const struct stack_copy *stack,
                   const struct cfi_row *row, const struct sym_registers *callee,
                   struct sym_registers *caller)
@@ -199,6 +211,8 @@ uint32_t row_step(const struct machine *machine, const struct stack_copy *stack,
         evaluation.reason = 0;
         uint64_t value = evaluate(&evaluation, row, rule);
         bool in_memory = rule->kind == CFI_AT_CFA || rule->kind == CFI_AT_EXPRESSION;
+        if (is_stale(machine, row, rule, value - sp < evaluation.cfa - sp))
+            continue;
         bool below_sp = in_memory && !evaluation.reason && value < sp;
         if (in_memory)
             value = load(&evaluation, value);
