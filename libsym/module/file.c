@@ -84,6 +84,11 @@ static bool has_path(const struct file *file)
     return fd >= 0;
 }
 
+static bool is_reachable(const struct file *file)
+{
+    return file->fd >= 0 ? has_same_content(file, file->fd) : has_path(file);
+}
+
 static void close_descriptor(struct file *file)
 {
     struct descriptors *descriptors = file->descriptors;
@@ -174,7 +179,7 @@ void file_adopt(struct file *file, struct file *twin)
     if (file->image || twin->image)
         return;
     lock(file);
-    if (!file->readers && !(file->fd >= 0 ? has_same_content(file, file->fd) : has_path(file))) {
+    if (!file->readers && !is_reachable(file)) {
         close_descriptor(file);
         root_unref(file->root);
         free(file->path);
@@ -310,7 +315,7 @@ void file_trim(struct file *file)
     if (file->image || !file_bytes(file))
         return;
     lock(file);
-    bool reachable = file->fd >= 0 ? has_same_content(file, file->fd) : has_path(file);
+    bool reachable = is_reachable(file);
     for (size_t i = 0; reachable && i < file->parts.count; i++) {
         free(file->parts.items[i].bytes);
         file->parts.items[i].bytes = NULL;

@@ -8,6 +8,7 @@
 
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
+#define MODULEDATA_TEXT 22 /* in words */
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2
 #define MAX_INLINED_CALLS 65536
@@ -18,12 +19,13 @@ struct go_layout {
     uint8_t flag;      /* where it is in a function, counted from after the entry */
     uint8_t call_size; /* of an inlined call, and where its fields are */
     uint8_t call_name, call_site;
+    uint8_t rodata; /* in words of `moduledata`; `gofunc` follows it */
 };
 
 static const struct go_layout layouts[] = {
-    {0xfffffffa, false, 33, 20, 12, 16}, /* Go 1.16 */
-    {0xfffffff0, true, 33, 20, 12, 16},  /* Go 1.18 */
-    {0xfffffff1, true, 37, 16, 4, 8},    /* Go 1.20 */
+    {0xfffffffa, false, 33, 20, 12, 16, 0}, /* Go 1.16 */
+    {0xfffffff0, true, 33, 20, 12, 16, 37}, /* Go 1.18 */
+    {0xfffffff1, true, 37, 16, 4, 8, 39},   /* Go 1.20 */
 };
 
 struct go_table {
@@ -202,26 +204,19 @@ static int relocate(struct go_table *table, uint64_t address, uint8_t *bytes, si
     return only_fatal(error);
 }
 
-/* In words from its start: the text's address, and the range in which `rodata` is followed by
- * `gofunc`. Fields have been added before those two, but `rodata` can be recognised. */
-enum { MODULE_TEXT = 22, MODULE_FIRST_RODATA = 37, MODULE_LAST_RODATA = 41 };
-
 static void read_moduledata(struct go_table *table, struct sym_cursor data, size_t offset)
 {
     size_t word = table->word;
     if (!table->text)
-        table->text = number_at(data, offset + MODULE_TEXT * word, word);
-    /* It repeats `types` in a program that isn't relocated, and else lies in .rodata. */
-    const GElf_Shdr *rodata = elf_section(table->elf, ".rodata");
-    for (size_t field = MODULE_LAST_RODATA; rodata && field >= MODULE_FIRST_RODATA; field -= 2) {
-        uint64_t start = number_at(data, offset + field * word, word), ignored;
-        uint64_t gofunc = number_at(data, offset + (field + 1) * word, word);
-        if (start - rodata->sh_addr < rodata->sh_size && gofunc >= start &&
-            elf_locate(table->elf, gofunc, &ignored)) {
-            table->gofunc = gofunc;
-            return;
-        }
-    }
+        table->text = number_at(data, offset + MODULEDATA_TEXT * word, word);
+    uint64_t field = offset + table->layout->rodata * word;
+    uint64_t rodata = number_at(data, field, word), gofunc = number_at(data, field + word, word);
+    /* A release that adds fields must cost the inlined calls, not invent them. */
+    const GElf_Shdr *section = elf_section(table->elf, ".rodata");
+    uint64_t ignored;
+    if (section && rodata - section->sh_addr < section->sh_size && gofunc >= rodata &&
+        elf_locate(table->elf, gofunc, &ignored))
+        table->gofunc = gofunc;
 }
 
 static int find_moduledata(struct go_table *table)

@@ -93,13 +93,13 @@ def address_lines(addresses: list[int]) -> str:
 
 def llvm_frames(file: Argument, addresses: list[int], *options: Argument) -> list[list[Frame]]:
     """Each address's frames, innermost first."""
-    text = run(program("llvm-symbolizer-19"), "--no-demangle", "--no-debuginfod", "--basenames",
-               "-e", file, *options, input=address_lines(addresses)).stdout
+    text = run(program("llvm-symbolizer-19"), "--no-demangle", "--no-debuginfod", "-e", file,
+               *options, input=address_lines(addresses)).stdout
     answers = []
     for block in text.split("\n\n")[:-1]:
         lines = block.replace("??", "").split("\n")
         places = (place.rsplit(":", 2) for place in lines[1::2])
-        answers.append([Frame(name, place[0], int(place[1]))
+        answers.append([Frame(name, place[0].rsplit("/")[-1], int(place[1]))
                         for name, place in zip(lines[::2], places)])
     assert len(answers) == len(addresses)
     return answers
