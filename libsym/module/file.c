@@ -116,19 +116,18 @@ static void copy_parts(struct file *file)
     }
 }
 
-/* Files that no path leads to any more are closed last. */
+/* Files that no path leads to any more are closed last. One that is being read is left for its
+ * reader to close. */
 static void enforce_limit(struct descriptors *descriptors)
 {
     while (descriptors->open.count > descriptors->limit) {
-        struct file *oldest = NULL;
-        for (size_t i = 0; i < descriptors->open.count; i++) {
+        struct file *oldest = descriptors->open.items[0];
+        for (size_t i = 1; i < descriptors->open.count; i++) {
             struct file *file = descriptors->open.items[i];
-            if (!file->readers &&
-                (!oldest ||
-                 (file->gone == oldest->gone ? file->last_use < oldest->last_use : oldest->gone)))
+            if (file->gone == oldest->gone ? file->last_use < oldest->last_use : oldest->gone)
                 oldest = file;
         }
-        if (!oldest)
+        if (oldest->readers)
             return;
         if (!oldest->gone && !has_path(oldest)) {
             oldest->gone = true;

@@ -133,7 +133,7 @@ static uint64_t pool_size(const struct index *index, size_t span_count)
 {
     const struct module *module = index->module;
     uint64_t size = span_count * 64 + 32 * (symbols_bytes(index->symbols) + go_bytes(module->go));
-    return size + (index->dwarf ? (1U << 28) + 16 * debug_info_bytes(index->dwarf) : 1U << 20);
+    return size + (index->dwarf ? (1U << 26) + 16 * debug_info_bytes(index->dwarf) : 1U << 20);
 }
 
 static int add_units(struct index *index, unit_range_vector *ranges)
@@ -142,7 +142,7 @@ static int add_units(struct index *index, unit_range_vector *ranges)
     if (module->store->flags & SYM_CONTEXT_NO_DEBUG_INFO)
         return 0;
     int error = debug_info_open(module, &index->dwarf, ranges, &index->dwarf_units);
-    if (error && error != SYM_ENOENT && error != SYM_ENOMEM) {
+    if (error && error != SYM_ENOENT && error != SYM_EMISMATCH && error != SYM_ENOMEM) {
         module->debug_reason = SYM_REASON_BAD_FILE;
         log_message(&module->store->logger, SYM_LOG_WARNING,
                     "%s: its DWARF is damaged or of an unknown kind, so it gives no lines",

@@ -78,7 +78,8 @@ def unpacked(name: str, *packages: str) -> Path:
 
 def subject(name: str) -> Subject:
     if name == "libc":
-        return Subject(name, Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip()).resolve())
+        path = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
+        return Subject(name, Path(path).resolve())
     if name == "python3.11":
         return Subject(name, Path(DEBIAN_PYTHON))
     assert name == "libjvm"

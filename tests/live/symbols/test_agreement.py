@@ -5,7 +5,8 @@ from subjects import subject
 from symbolizing import compare
 
 
-@pytest.mark.parametrize("name", ["libc", "python3.11", pytest.param("libjvm", marks=pytest.mark.full)])
+@pytest.mark.parametrize("name", ["libc", "python3.11",
+                                  pytest.param("libjvm", marks=pytest.mark.full)])
 def test_agrees_with_llvm_symbolizer(name, full):
     target = subject(name)
     result = compare(target.binary, target.addresses(100_000 if full else 10_000),

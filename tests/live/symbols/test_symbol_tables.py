@@ -112,7 +112,8 @@ def test_vdso(tmp_path):
     (None, "", "x86_64"), (None, "-buildmode=pie", "x86_64"),
     (None, "-buildmode=pie -ldflags=-linkmode=external", "x86_64"),
     *(pytest.param(*case, marks=pytest.mark.full) for case in [
-        (None, "", "aarch64"), ("1.17", "", "x86_64"), ("1.22", "", "x86_64"),
+        (None, "", "aarch64"), ("1.17", "-ldflags=-compressdwarf=false", "x86_64"),
+        ("1.22", "", "x86_64"),
         ("1.26", "", "x86_64"), ("1.26", "-buildmode=pie", "x86_64")])])
 def test_stripped_go_has_lines_and_inlined_calls(tmp_path, release, flags, machine):
     whole, binary = tmp_path / "whole", tmp_path / "program"
