@@ -1,0 +1,27 @@
+/* Reading a thread state's list of frames. */
+#ifndef PYTHON_FRAMES_H
+#define PYTHON_FRAMES_H
+
+#include "states.h"
+
+/* From 3.14 a frame's references to objects carry tags in their low bits. */
+#define REFERENCE_MASK (~(uint64_t)3)
+
+struct frame_source {
+    struct reader *reader;
+    uint32_t sample_flags;
+    /* The stack is unwound this far, so a copy of it may lack what lies above. */
+    uint64_t stack_known_to;
+    /* The sampled function's own part of the stack, which it may be halfway through writing. */
+    uint64_t leaf_start, leaf_end;
+};
+
+/* Appends the state's frames to `runtime->frames`, leaf first, and a gap if the list breaks. From
+ * 3.11 on they get their anchors. Fails only when memory runs out. */
+int frames_read(const struct frame_source *source, const struct state *state);
+
+/* A frame that is on no thread's list, such as a suspended coroutine's. Returns 0, SYM_ENOMEM, or
+ * SYM_EFORMAT if it is no frame. */
+int frames_read_one(struct reader *reader, uint64_t address, struct frame *frame);
+
+#endif

@@ -1,0 +1,23 @@
+/* Threads' names, which only the `threading` module knows. */
+#ifndef PYTHON_NAMES_H
+#define PYTHON_NAMES_H
+
+#include "states.h"
+
+struct thread_name {
+    int32_t native_id; /* 0 if unknown */
+    char name[];
+};
+
+/* Reads every name again. What it can't read or keep is left out. */
+void names_refresh(struct runtime *runtime);
+
+/* Both results are NULL if unknown, and valid until the next refresh. The second function refreshes
+ * when that is due. */
+const struct thread_name *names_find(struct runtime *runtime, const struct state *state);
+const char *names_of_sampled(struct runtime *runtime, const struct state *state,
+                             const struct sym_sample *sample);
+
+void name_cache_clear(struct name_cache *cache);
+
+#endif

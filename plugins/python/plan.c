@@ -1,0 +1,286 @@
+/* The capture plan. It copies what states.c, frames.c and code.c will read, in about their order,
+ * and leaves all checking to them. */
+#include "code.h"
+#include "frames.h"
+#include "objects.h"
+
+#include <libsym/kit/planner.h>
+
+/* 256 frames, and room for a few that a traceback leaves out. Entry frames don't count. */
+#define FRAMES_CAPTURED (256 + 4)
+#define LINES_CAPTURED (16 << 10) /* bytes; a longer table is read later */
+
+enum plan_register {
+    ZERO = SYM_PLAN_ZERO,
+    INTERP = SYM_PLAN_FIRST_FREE,
+    STATE,
+    RECALLED, /* the state is the one from an earlier sample, so the search may be spared */
+    STATES,   /* how many have been noted */
+    FRAME,
+    PREVIOUS,
+    OUTER, /* the frame that the list must come to, until it has */
+    FRAMES,
+    CODE,
+    LAST_CODE,
+    NAME,
+    FILE_NAME,
+    TABLE,
+    KEY,
+    DIGEST,
+    MARK,
+    LENGTH,
+    A,
+    B,
+};
+
+enum plan_label {
+    SEARCH,
+    AT_INTERP,
+    AT_STATE,
+    NOT_THIS_STATE,
+    NEXT_STATE,
+    NEXT_INTERP,
+    AT_FRAME,
+    NOT_OUTER,
+    HAVE_BYTECODE,
+    READ_CONTENTS,
+    KNOWN,
+    UNKNOWN,
+    PARTIAL,
+    COPY_LINES,
+    NOTE_CODE,
+    NEXT_FRAME,
+    LIST_END,
+    HAVE_GIL,
+    TOO_DEEP,
+    DONE,
+    FIRST_STRING_LABEL,
+};
+
+enum string_label { HAVE_LENGTH, HAVE_DATA, COPY_DATA, STRING_LABELS };
+
+static void if_equal(struct sym_planner *p, int from, int with, uint64_t value, int label)
+{
+    sym_planner_if(p, SYM_PLAN_IF_EQUAL, from, with, value, label);
+}
+
+static void if_not_equal(struct sym_planner *p, int from, int with, uint64_t value, int label)
+{
+    sym_planner_if(p, SYM_PLAN_IF_NOT_EQUAL, from, with, value, label);
+}
+
+/* Leaves STATE at a state of this thread that has frames, and FRAME at its top, or goes to DONE. */
+static void plan_search(struct sym_planner *p, const struct binary *binary)
+{
+    const struct layout *layout = &binary->layout;
+    sym_planner_set(p, A, ZERO, binary->runtime + layout->runtime_interpreters);
+    sym_planner_load(p, INTERP, A, 0, DONE);
+    sym_planner_load(p, A, INTERP, layout->interp_next, DONE);
+    if_not_equal(p, A, ZERO, 0, AT_INTERP);
+    sym_planner_recall(p, STATE, SYM_PLAN_THREAD_ID, AT_INTERP);
+    sym_planner_set(p, RECALLED, ZERO, 1);
+    sym_planner_goto(p, AT_STATE);
+
+    sym_planner_label(p, NEXT_INTERP);
+    sym_planner_load(p, INTERP, INTERP, layout->interp_next, DONE);
+    if_equal(p, INTERP, ZERO, 0, DONE);
+    sym_planner_label(p, AT_INTERP);
+    sym_planner_set(p, RECALLED, ZERO, 0);
+    sym_planner_load(p, STATE, INTERP, layout->interp_threads, DONE);
+    sym_planner_goto(p, SEARCH);
+
+    sym_planner_label(p, NOT_THIS_STATE);
+    if_not_equal(p, RECALLED, ZERO, 0, AT_INTERP);
+    sym_planner_label(p, NEXT_STATE);
+    sym_planner_load(p, STATE, STATE, layout->state_next, NEXT_INTERP);
+    sym_planner_label(p, SEARCH);
+    if_equal(p, STATE, ZERO, 0, NEXT_INTERP);
+    sym_planner_label(p, AT_STATE);
+    sym_planner_load(p, A, STATE, layout->state_thread_id, NOT_THIS_STATE);
+    sym_planner_add(p, A, SYM_PLAN_THREAD_POINTER, A, -1);
+    sym_planner_if(p, SYM_PLAN_IF_ABOVE, A, ZERO, THREAD_ID_REACH - 1, NOT_THIS_STATE);
+
+    sym_planner_copy(p, STATE, 0, binary->state_span, NOT_THIS_STATE);
+    sym_planner_field(p, A, layout->state_interp, UINT64_MAX);
+    if_not_equal(p, A, INTERP, 0, NOT_THIS_STATE);
+    sym_planner_field(p, FRAME, layout->state_frame ? layout->state_frame : layout->state_cframe,
+                      UINT64_MAX);
+    if_equal(p, FRAME, ZERO, 0, NOT_THIS_STATE);
+    if (!layout->state_frame)
+        if_equal(p, FRAME, STATE, (uint64_t)layout->state_root_cframe, NOT_THIS_STATE);
+    if (layout->state_base_frame) {
+        sym_planner_field(p, A, layout->state_base_frame, UINT64_MAX);
+        if_equal(p, FRAME, A, 0, NOT_THIS_STATE);
+    }
+    sym_planner_set(p, STATES, STATES, 1);
+    sym_planner_note(p, STATES, STATE);
+    sym_planner_remember(p, SYM_PLAN_THREAD_ID, STATE);
+}
+
+static void plan_gil(struct sym_planner *p, const struct binary *binary)
+{
+    const struct layout *layout = &binary->layout;
+    if (layout->interp_gil) {
+        sym_planner_copy(p, INTERP, layout->interp_gil, 8, HAVE_GIL);
+        sym_planner_field(p, A, 0, UINT64_MAX);
+    } else {
+        sym_planner_set(p, A, ZERO, binary->runtime + layout->runtime_gil);
+    }
+    sym_planner_copy(p, A, 0, (uint32_t)layout->gil_locked + 8, HAVE_GIL);
+    sym_planner_label(p, HAVE_GIL);
+}
+
+/* From the cframe in FRAME to its frame. If that one is stale, the list won't come to OUTER. */
+static void plan_cframe(struct sym_planner *p, const struct layout *layout)
+{
+    sym_planner_copy(p, STATE, layout->state_stack_top, 16, LIST_END);
+    sym_planner_copy(p, FRAME, 0, (uint32_t)layout->cframe_previous + 8, LIST_END);
+    sym_planner_field(p, FRAME, layout->cframe_frame, UINT64_MAX);
+    sym_planner_field(p, A, layout->cframe_previous, UINT64_MAX);
+    sym_planner_load(p, OUTER, A, layout->cframe_frame, AT_FRAME);
+}
+
+/* Copies the string in register `string`, and adds its characters to DIGEST. */
+static void plan_string(struct sym_planner *p, const struct binary *binary, int string, int labels)
+{
+    const struct layout *layout = &binary->layout;
+    uint64_t usual = (uint64_t)(layout->string_ascii | layout->string_compact);
+    uint64_t narrow = (uint64_t)layout->string_narrow;
+    sym_planner_copy(p, string, 0, binary->string_span, PARTIAL);
+    sym_planner_field(p, LENGTH, layout->string_length, UINT64_MAX);
+    sym_planner_field(p, A, layout->string_state, usual);
+    if_equal(p, A, ZERO, usual, labels + COPY_DATA);
+
+    /* Any other string's characters are elsewhere. `string` is moved to where an ASCII one would
+     * be that had its characters there. */
+    sym_planner_field(p, B, layout->string_state, narrow);
+    if_not_equal(p, B, ZERO, 0, labels + HAVE_LENGTH);
+    sym_planner_add(p, LENGTH, LENGTH, LENGTH, 1);
+    sym_planner_field(p, B, layout->string_state, narrow << 1);
+    if_not_equal(p, B, ZERO, 0, labels + HAVE_LENGTH);
+    sym_planner_add(p, LENGTH, LENGTH, LENGTH, 1);
+    sym_planner_label(p, labels + HAVE_LENGTH);
+    sym_planner_set(p, string, string, (uint64_t)layout->string_compact_data);
+    if_equal(p, A, ZERO, (uint64_t)layout->string_compact, labels + HAVE_DATA);
+    sym_planner_load(p, string, string, 0, PARTIAL);
+    sym_planner_label(p, labels + HAVE_DATA);
+    sym_planner_set(p, string, string, -(uint64_t)layout->string_ascii_data);
+
+    sym_planner_label(p, labels + COPY_DATA);
+    sym_planner_copy_sized(p, string, layout->string_ascii_data, LENGTH, STRING_MAX, PARTIAL);
+    sym_planner_digest(p, DIGEST, DIGEST, UINT64_MAX);
+}
+
+/* Notes CODE's digest, and keeps the bytes behind it only if they are new. */
+static void plan_code(struct sym_planner *p, const struct binary *binary)
+{
+    const struct layout *layout = &binary->layout;
+    sym_planner_mark(p, MARK);
+    sym_planner_copy(p, CODE, 0, binary->code_span, LIST_END);
+    sym_planner_digest(p, KEY, CODE, binary->code_identity);
+    if (layout->code_version) {
+        sym_planner_field(p, A, layout->code_version, UINT32_MAX);
+        if_equal(p, A, ZERO, 0, READ_CONTENTS);
+        sym_planner_recall(p, DIGEST, KEY, READ_CONTENTS);
+        sym_planner_goto(p, KNOWN);
+    }
+
+    sym_planner_label(p, READ_CONTENTS);
+    sym_planner_set(p, DIGEST, KEY, 0);
+    sym_planner_field(p, NAME, layout->code_name, UINT64_MAX);
+    sym_planner_field(p, FILE_NAME, layout->code_file, UINT64_MAX);
+    sym_planner_field(p, TABLE, layout->code_lines, UINT64_MAX);
+    plan_string(p, binary, NAME, FIRST_STRING_LABEL);
+    plan_string(p, binary, FILE_NAME, FIRST_STRING_LABEL + STRING_LABELS);
+    sym_planner_copy(p, TABLE, 0, (uint32_t)layout->object_size + 8, PARTIAL);
+    sym_planner_field(p, LENGTH, layout->object_size, UINT64_MAX);
+    sym_planner_copy_sized(p, TABLE, layout->bytes_data, LENGTH, LINES_DIGESTED, PARTIAL);
+    sym_planner_digest(p, DIGEST, DIGEST, UINT64_MAX);
+    if (!layout->code_version) {
+        sym_planner_set(p, KEY, DIGEST, 0);
+        sym_planner_recall(p, A, KEY, UNKNOWN);
+        sym_planner_goto(p, KNOWN);
+    }
+
+    sym_planner_label(p, UNKNOWN);
+    sym_planner_remember(p, KEY, DIGEST);
+    if (layout->function_qualname) { /* the first argument, whose class may hold the function */
+        sym_planner_copy(p, FRAME, layout->frame_locals, 8, COPY_LINES);
+        sym_planner_field(p, A, 0, UINT64_MAX);
+        sym_planner_copy(p, A, layout->object_type, 8, COPY_LINES);
+    }
+    sym_planner_label(p, COPY_LINES);
+    sym_planner_copy_sized(p, TABLE, layout->bytes_data, LENGTH, LINES_CAPTURED, NOTE_CODE);
+    sym_planner_goto(p, NOTE_CODE);
+
+    sym_planner_label(p, PARTIAL);
+    sym_planner_note(p, CODE, KEY);
+    sym_planner_goto(p, NEXT_FRAME);
+
+    sym_planner_label(p, KNOWN);
+    sym_planner_rewind(p, MARK);
+    sym_planner_label(p, NOTE_CODE);
+    sym_planner_note(p, CODE, DIGEST);
+}
+
+static void plan_frames(struct sym_planner *p, const struct binary *binary)
+{
+    const struct layout *layout = &binary->layout;
+    sym_planner_label(p, AT_FRAME);
+    if (layout->frame_style == FRAMES_CFRAMES) {
+        if_not_equal(p, FRAME, OUTER, 0, NOT_OUTER);
+        sym_planner_set(p, OUTER, ZERO, 0);
+        sym_planner_label(p, NOT_OUTER);
+    }
+    if_equal(p, FRAME, ZERO, 0, LIST_END); /* a fault costs more than a test */
+    sym_planner_copy(p, FRAME, 0, binary->frame_span, LIST_END);
+    sym_planner_field(p, PREVIOUS, layout->frame_previous, UINT64_MAX);
+    if (layout->owner_entry) {
+        sym_planner_field(p, A, layout->frame_owner, UINT8_MAX);
+        if_equal(p, A, ZERO, (uint64_t)layout->owner_entry, NEXT_FRAME);
+    }
+    if_equal(p, FRAMES, ZERO, FRAMES_CAPTURED, TOO_DEEP);
+    sym_planner_set(p, FRAMES, FRAMES, 1);
+    sym_planner_field(p, CODE, layout->frame_code, REFERENCE_MASK);
+    if (layout->frame_bytecode_index) {
+        sym_planner_field(p, A, layout->frame_bytecode_index, UINT32_MAX);
+        if_equal(p, A, ZERO, 0, HAVE_BYTECODE);
+        sym_planner_copy(p, CODE, layout->code_bytecodes, 8, LIST_END);
+        sym_planner_field(p, B, 0, UINT64_MAX);
+        sym_planner_add(p, B, B, A, 8);
+        sym_planner_copy(p, B, layout->bytecodes_entries, 8, LIST_END);
+        sym_planner_label(p, HAVE_BYTECODE);
+    }
+    if_equal(p, CODE, LAST_CODE, 0, NEXT_FRAME);
+    sym_planner_set(p, LAST_CODE, CODE, 0);
+    plan_code(p, binary);
+    sym_planner_label(p, NEXT_FRAME);
+    sym_planner_set(p, FRAME, PREVIOUS, 0);
+    sym_planner_goto(p, AT_FRAME);
+
+    sym_planner_label(p, LIST_END);
+    if (layout->frame_style == FRAMES_CFRAMES) {
+        sym_planner_set(p, FRAME, OUTER, 0);
+        if_not_equal(p, FRAME, ZERO, 0, AT_FRAME);
+    }
+}
+
+int runtime_capture_plan(void *attached, struct sym_plan *plan)
+{
+    const struct binary *binary = &((const struct runtime *)attached)->binary;
+    if (!binary->supported)
+        return SYM_ENOENT;
+    struct sym_planner planner, *p = &planner;
+    sym_planner_init(p, plan);
+    plan_search(p, binary);
+    plan_gil(p, binary);
+    if (binary->layout.frame_style == FRAMES_CFRAMES)
+        plan_cframe(p, &binary->layout);
+    plan_frames(p, binary);
+    if_equal(p, RECALLED, ZERO, 0, NEXT_STATE);
+    sym_planner_label(p, DONE);
+    sym_planner_stop(p, false);
+    sym_planner_label(p, TOO_DEEP);
+    sym_planner_stop(p, true);
+    return sym_planner_finish(p) ? 0 : SYM_EUNSUPPORTED;
+}

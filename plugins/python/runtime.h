@@ -1,0 +1,104 @@
+/* One process's CPython: what its file says, and what has been learnt from its memory. */
+#ifndef PYTHON_RUNTIME_H
+#define PYTHON_RUNTIME_H
+
+#include "layout.h"
+
+#include <libsym/kit/arena.h>
+#include <libsym/kit/map.h>
+#include <libsym/kit/text.h>
+#include <libsym/kit/vector.h>
+#include <libsym/plugin.h>
+
+#define LANGUAGE "python"
+#define INTERPRETERS_MAX 1024
+#define THREADS_MAX 65536
+
+/* What is known from the interpreter's ELF file alone. Addresses are absolute. */
+struct binary {
+    uint32_t object;
+    bool supported; /* if not, `layout` and what follows from it are unset */
+    char version[40];
+    uint64_t runtime;              /* _PyRuntime */
+    uint64_t eval_start, eval_end; /* the eval loop, less any part that the compiler split off */
+    uint64_t code_type, string_type, bytes_type;
+    struct layout layout;
+    uint32_t state_span, frame_span, code_span, string_span;
+    uint64_t code_identity;
+};
+
+/* One frame of a thread, or a gap among them. */
+struct frame {
+    uint64_t address;
+    uint64_t anchor; /* on the C stack, in the call of the eval loop that runs it; 0 if unknown */
+    uint32_t object; /* 0 for a gap, and for a frame that a traceback would leave out */
+    uint32_t line;
+    uint16_t gap; /* an enum sym_reason */
+    bool suspended;
+};
+
+struct code_cache {
+    struct sym_map by_digest; /* to a struct code */
+    struct sym_arena arena;
+};
+
+struct name_cache {
+    struct sym_map by_thread_id; /* to a struct thread_name */
+    struct sym_map registries;   /* an interpreter, to its threading._active */
+    struct sym_map searched;     /* an interpreter with none, to how many modules it had */
+    struct sym_map misses;       /* a thread's ID, to how often it was not found */
+    struct sym_arena arena;
+    uint64_t read_ns;
+};
+
+struct runtime {
+    const struct sym_host *host;
+    sym_process *process;
+    struct binary binary;
+
+    struct code_cache codes;
+    struct name_cache names;
+    struct sym_map states;    /* a thread's ID, to its latest thread state */
+    struct sym_map roles;     /* an ELF address in the interpreter, to an enum native_role */
+    struct sym_map greenlets; /* a module, to 1 plus whether it is greenlet's */
+    uint64_t anchor_depth;    /* how far below its CFA the eval loop keeps an anchor */
+    uint32_t jit_object;      /* what stands for the JIT's code, once some has been seen */
+
+    /* Buffers that each walk fills anew. */
+    SYM_VECTOR(struct frame) frames;
+    SYM_VECTOR(uint8_t) native_roles;
+};
+
+/* The plugin's hooks of the same names. */
+int runtime_probe(void *plugin, uint32_t object);
+int runtime_attach(void *plugin, sym_process *process, const struct sym_mapped_module *module,
+                   void **attached);
+int runtime_fork(void *parent, sym_process *process, void **child);
+void runtime_detach(void *attached);
+void runtime_status(void *attached, struct sym_runtime *status);
+void runtime_trim(void *attached);
+int runtime_walk(void *attached, sym_walk *walk);
+int runtime_step(void *attached, sym_walk *walk, struct sym_step *step);
+int runtime_capture_plan(void *attached, struct sym_plan *plan);
+int runtime_threads(void *attached, uint32_t flags,
+                    int (*visit)(void *user, const struct sym_runtime_thread *), void *user);
+
+/* Members of a structure that has been read whole. */
+static inline uint64_t word_in(const void *structure, int32_t offset)
+{
+    uint64_t word;
+    memcpy(&word, (const char *)structure + offset, sizeof word);
+    return word;
+}
+
+static inline int32_t int_in(const void *structure, int32_t offset)
+{
+    return (int32_t)word_in(structure, offset);
+}
+
+static inline uint8_t byte_in(const void *structure, int32_t offset)
+{
+    return ((const uint8_t *)structure)[offset];
+}
+
+#endif

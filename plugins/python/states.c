@@ -1,0 +1,181 @@
+#include "states.h"
+
+#include "objects.h"
+
+bool reader_read(struct reader *reader, uint64_t address, void *buffer, size_t length)
+{
+    struct runtime *runtime = reader->runtime;
+    int result = runtime->host->read(runtime->process, address, buffer, length, reader->mode);
+    if (result == SYM_READ_WAS_LATE)
+        reader->mode = SYM_READ_CURRENT;
+    return result >= 0;
+}
+
+static bool read_word(struct reader *reader, uint64_t address, uint64_t *word)
+{
+    return reader_read(reader, address, word, sizeof *word);
+}
+
+uint64_t reader_note(struct reader *reader, uint64_t number)
+{
+    struct runtime *runtime = reader->runtime;
+    uint64_t value;
+    return runtime->host->read(runtime->process, SYM_PLAN_NOTE_ADDRESS(number), &value,
+                               sizeof value, SYM_READ_CAPTURED)
+               ? 0
+               : value;
+}
+
+static uint64_t optional_word(const void *structure, int32_t offset)
+{
+    return offset ? word_in(structure, offset) : 0;
+}
+
+static bool read_state(struct reader *reader, uint64_t address, struct state *state)
+{
+    const struct layout *layout = &reader->runtime->binary.layout;
+    uint8_t bytes[STRUCT_MAX];
+    if (!reader_read(reader, address, bytes, reader->runtime->binary.state_span))
+        return false;
+    *state = (struct state){
+        .address = address,
+        .interpreter = word_in(bytes, layout->state_interp),
+        .next = word_in(bytes, layout->state_next),
+        .thread_id = word_in(bytes, layout->state_thread_id),
+        .frame = optional_word(bytes, layout->state_frame),
+        .cframe = optional_word(bytes, layout->state_cframe),
+        .base_frame = optional_word(bytes, layout->state_base_frame),
+        .native_id = (int32_t)optional_word(bytes, layout->state_native_id),
+    };
+    state->has_frames = layout->state_frame
+                            ? state->frame && state->frame != state->base_frame
+                            : state->cframe && state->cframe != address + layout->state_root_cframe;
+    return true;
+}
+
+bool states_next(struct state_iterator *iterator, struct state *state)
+{
+    struct reader *reader = iterator->reader;
+    const struct binary *binary = &reader->runtime->binary;
+    while (!iterator->next || iterator->states_seen++ >= THREADS_MAX ||
+           !read_state(reader, iterator->next, state) ||
+           state->interpreter != iterator->interpreter) {
+        uint64_t link = iterator->interpreter
+                            ? iterator->interpreter + binary->layout.interp_next
+                            : binary->runtime + binary->layout.runtime_interpreters;
+        if (iterator->interpreters_seen++ >= INTERPRETERS_MAX ||
+            !read_word(reader, link, &iterator->interpreter) || !iterator->interpreter ||
+            !read_word(reader, iterator->interpreter + binary->layout.interp_threads,
+                       &iterator->next))
+            return false;
+    }
+    iterator->next = state->next;
+    return true;
+}
+
+/* A thread is known by its thread pointer, or else by its ID. */
+struct identity {
+    uint64_t thread_pointer;
+    int32_t native_id;
+};
+
+static bool is_of(const struct state *state, struct identity thread)
+{
+    return state->has_frames &&
+           (thread.thread_pointer ? thread.thread_pointer - state->thread_id < THREAD_ID_REACH
+                                  : thread.native_id && state->native_id == thread.native_id);
+}
+
+/* Before 3.11 a state lacks the thread's ID. The main thread's pointer is on record, and any other
+ * thread's is the nearest above its stack. */
+static uint64_t infer_thread_pointer(struct reader *reader, bool is_main, uint64_t stack_address)
+{
+    const struct binary *binary = &reader->runtime->binary;
+    uint64_t nearest = 0;
+    if (is_main)
+        return read_word(reader, binary->runtime + binary->layout.runtime_main_thread, &nearest)
+                   ? nearest
+                   : 0;
+    struct state_iterator iterator = {.reader = reader};
+    struct state state;
+    while (stack_address && states_next(&iterator, &state))
+        if (state.thread_id > stack_address && (!nearest || state.thread_id < nearest))
+            nearest = state.thread_id;
+    return nearest;
+}
+
+static struct identity identify(struct reader *reader, const struct sym_sample *sample,
+                                uint64_t stack_address)
+{
+    struct runtime *runtime = reader->runtime;
+    if (sample->thread_pointer)
+        return (struct identity){sample->thread_pointer, 0};
+    if (runtime->binary.layout.state_native_id)
+        return (struct identity){0, runtime->host->inner_tid(runtime->process, sample->tid)};
+    struct sym_process_info process = {.size = sizeof process};
+    runtime->host->process_info(runtime->process, &process);
+    return (struct identity){
+        infer_thread_pointer(reader, process.pid == sample->tid, stack_address), 0};
+}
+
+static void find_noted(struct reader *reader, struct state_list *found)
+{
+    uint64_t address;
+    while (found->count < STATES_MAX && (address = reader_note(reader, found->count + 1)) &&
+           read_state(reader, address, &found->items[found->count]))
+        found->count++;
+}
+
+uint32_t states_find(struct reader *reader, const struct sym_sample *sample, uint64_t stack_address,
+                     struct state_list *found)
+{
+    struct runtime *runtime = reader->runtime;
+    const struct layout *layout = &runtime->binary.layout;
+    found->count = 0;
+    if (sample->flags & SYM_SAMPLE_PLAN_RAN) {
+        find_noted(reader, found);
+        return !found->count && sample->flags & SYM_SAMPLE_PLAN_TRUNCATED
+                   ? SYM_REASON_CAPTURE_TRUNCATED
+                   : 0;
+    }
+
+    uint64_t interpreter, second;
+    if (!read_word(reader, runtime->binary.runtime + layout->runtime_interpreters, &interpreter))
+        return sample->flags & SYM_SAMPLE_NO_LATE_READS ? SYM_REASON_NOT_CAPTURED
+                                                        : SYM_REASON_MEMORY_UNREADABLE;
+    if (!interpreter)
+        return stack_address ? SYM_REASON_RUNTIME_NOT_READY : 0;
+
+    struct identity thread = identify(reader, sample, stack_address);
+    struct state *state = found->items;
+    uint64_t latest = sym_map_get(&runtime->states, (uint64_t)sample->tid);
+    if (latest && read_word(reader, interpreter + layout->interp_next, &second) && !second &&
+        read_state(reader, latest, state) && state->interpreter == interpreter &&
+        is_of(state, thread)) {
+        found->count = 1;
+        return 0;
+    }
+
+    struct state_iterator iterator = {.reader = reader};
+    while (found->count < STATES_MAX && states_next(&iterator, &found->items[found->count]))
+        found->count += is_of(&found->items[found->count], thread);
+    if (runtime->states.count >= THREADS_MAX)
+        sym_map_free(&runtime->states);
+    sym_map_remove(&runtime->states, (uint64_t)sample->tid);
+    if (found->count == 1) /* if this fails, the next sample searches again */
+        sym_map_put(&runtime->states, (uint64_t)sample->tid, state->address);
+    return 0;
+}
+
+bool state_holds_gil(struct reader *reader, const struct state *state)
+{
+    const struct binary *binary = &reader->runtime->binary;
+    const struct layout *layout = &binary->layout;
+    uint64_t gil = binary->runtime + layout->runtime_gil;
+    uint8_t bytes[STRUCT_MAX];
+    return (!layout->interp_gil ||
+            read_word(reader, state->interpreter + layout->interp_gil, &gil)) &&
+           reader_read(reader, gil, bytes, (size_t)layout->gil_locked + 8) &&
+           int_in(bytes, layout->gil_locked) > 0 &&
+           word_in(bytes, layout->gil_holder) == state->address;
+}
