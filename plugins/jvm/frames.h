@@ -1,0 +1,42 @@
+/* Machine frames on the sampled stack, and whether a supposed one is real. */
+#ifndef JVM_FRAMES_H
+#define JVM_FRAMES_H
+
+#include "methods.h"
+
+/* `sp` is the stack pointer before any adapter or interpreted callee moved it. `fp` is 0 if
+ * unknown. */
+struct frame {
+    uint64_t pc, sp, fp;
+};
+
+/* One call of the step hook. */
+struct walker {
+    struct jvm *jvm;
+    sym_walk *walk;
+    struct sym_step *step;
+    struct frame frame, caller;
+    bool exact;
+    bool off_the_copy; /* a read of the stack failed */
+};
+
+/* Words from an interpreted frame's frame pointer. */
+enum interpreter_slot { SLOT_SENDER_SP = 1, SLOT_METHOD = 3 };
+
+bool walker_read(struct walker *walker, uint64_t address, uint64_t *value);
+/* 0 if unknown. Above the leaf, only registers that calls preserve can be known. */
+uint64_t walker_register(struct walker *walker, unsigned number);
+int walker_emit(struct walker *walker, struct sym_location location);
+
+bool frame_follow(struct walker *walker, const struct frame *frame, struct sym_code_rule rule,
+                  struct frame *caller);
+/* The method of a complete interpreted frame and its saved bytecode index, or NULL. */
+const struct method *frame_method(struct walker *walker, const struct frame *frame,
+                                  uint32_t *index);
+/* Whether a frame could have been returned to, judging by it and by up to `depth` of its callers.
+ * `by_method` says that its callee is a Java method, which only a described call can reach. */
+bool frame_is_sound(struct walker *walker, struct frame frame, bool by_method, unsigned depth);
+/* Finds the frame of Continuation.run above a virtual thread's frames. */
+bool frame_find_carrier(struct walker *walker, uint64_t reach, struct frame *carrier);
+
+#endif

@@ -1,0 +1,135 @@
+#include "jvm.h"
+
+#include <time.h>
+
+#define MAX_COUNTERS 4096
+/* Code that is on a stack outlives the sweep or marking that is under way, and the next one. */
+#define SWEEPS_BEFORE_REUSE 2
+
+/* The address of one of the counters that jstat shows. 0 under -XX:-UsePerfData. */
+static uint64_t find_counter(const struct jvm *jvm, const char *wanted)
+{
+    const struct layout *layout = &jvm->layout;
+    struct reader reader = jvm_reader(jvm);
+    uint64_t prologue = read_field(&reader, 0, layout->vm.counters);
+    uint64_t entry = prologue + read_field(&reader, prologue, layout->counters.first_entry);
+    uint64_t count = read_field(&reader, prologue, layout->counters.entry_count);
+    for (uint64_t i = 0; i < count && i < MAX_COUNTERS && !reader.failed; i++) {
+        char name[64];
+        read_string(&reader, entry + read_field(&reader, entry, layout->counters.name), name,
+                    sizeof name);
+        if (!strcmp(name, wanted))
+            return entry + read_field(&reader, entry, layout->counters.data);
+        entry += read_field(&reader, entry, layout->counters.entry_length);
+    }
+    return 0;
+}
+
+struct observation history_now(struct jvm *jvm)
+{
+    struct history *history = &jvm->history;
+    struct reader reader = jvm_reader(jvm);
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    jvm->target.host->forget_reads(jvm->target.process);
+    struct observation observation = {
+        .time_ns = history->stopped && history->sample_ns
+                       ? history->sample_ns
+                       : (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
+        .newest_compile_id = history->newest_compile_id,
+        .sweeps = history->vanished * SWEEPS_BEFORE_REUSE,
+    };
+    if (history->sweeps_at)
+        observation.sweeps = (uint32_t)read_number(&reader, history->sweeps_at, 4);
+    observation.unloads = (uint32_t)read_number(&reader, history->unloads_at, 4);
+    if (reader.failed && !history->gone)
+        history->gone = target_is_gone(&jvm->target, jvm->layout.vm.major.offset);
+    return observation;
+}
+
+static const struct observation *latest(const struct history *history)
+{
+    return &history->observations[(history->count - 1) % HISTORY_LENGTH];
+}
+
+static void observe(struct jvm *jvm)
+{
+    struct history *history = &jvm->history;
+    struct observation now = history_now(jvm);
+    if (history->gone) {
+        now.unloads = latest(history)->unloads;
+        now.sweeps = latest(history)->sweeps;
+    }
+    history->observations[history->count++ % HISTORY_LENGTH] = now;
+}
+
+void history_start(struct jvm *jvm)
+{
+    struct history *history = &jvm->history;
+    struct reader reader = jvm_reader(jvm);
+    history->sweeps_at = target_variable(&jvm->target, jvm->layout.release->sweep_counter);
+    history->unloads_at = find_counter(jvm, "java.cls.unloadedClasses");
+    /* Failing that, any collection may have unloaded classes. */
+    if (!history->unloads_at)
+        history->unloads_at = read_field(&reader, 0, jvm->layout.vm.collected_heap) +
+                              jvm->layout.vm.collections.offset;
+    observe(jvm);
+}
+
+void history_turn_to(struct jvm *jvm, const struct sym_sample *sample)
+{
+    struct history *history = &jvm->history;
+    uint64_t time_ns = history->offline ? 0 : sample->time_ns;
+    history->stopped = sample->flags & SYM_SAMPLE_STOPPED;
+    if (time_ns && time_ns == history->sample_ns)
+        return;
+    history->sample_ns = time_ns;
+    if (!time_ns || time_ns > latest(history)->time_ns)
+        observe(jvm);
+    history->before = NULL;
+    for (uint64_t age = 1; !history->before && age <= history->count && age <= HISTORY_LENGTH;
+         age++) {
+        const struct observation *observation =
+            &history->observations[(history->count - age) % HISTORY_LENGTH];
+        if (!time_ns || observation->time_ns <= time_ns)
+            history->before = observation;
+    }
+}
+
+uint32_t history_unloads(const struct history *history)
+{
+    return latest(history)->unloads;
+}
+
+bool history_is_calm(const struct history *history)
+{
+    return history->before && history->before->unloads == history_unloads(history);
+}
+
+static bool came_first(const struct history *history, const struct observation *seen)
+{
+    return !history->sample_ns || seen->time_ns <= history->sample_ns;
+}
+
+enum trust history_trust_method(const struct history *history, const struct observation *seen)
+{
+    if (came_first(history, seen))
+        return TRUST_SURE;
+    if (!history->before)
+        return TRUST_LATE;
+    return seen->unloads == history->before->unloads ? TRUST_SURE : TRUST_NONE;
+}
+
+enum trust history_trust_code(const struct history *history, const struct observation *seen,
+                              uint32_t compile_id)
+{
+    const struct observation *before = history->before;
+    if (came_first(history, seen))
+        return history->gone ? TRUST_LATE : TRUST_SURE;
+    if (!before)
+        return TRUST_LATE;
+    if (seen->unloads == before->unloads && seen->sweeps - before->sweeps < SWEEPS_BEFORE_REUSE)
+        return TRUST_SURE;
+    /* IDs are given as methods join the compilers' queues, so a lower one is nearly always older. */
+    return compile_id <= before->newest_compile_id ? TRUST_LATE : TRUST_NONE;
+}

@@ -1,0 +1,56 @@
+/* Whether what is in the VM's memory now was there when a sample was taken.
+ *
+ * Something that was read both before the sample and after it was there. For something first read
+ * after the sample, the VM's counts of unloaded classes and of sweeps tell whether its memory could
+ * have changed hands in between. */
+#ifndef JVM_HISTORY_H
+#define JVM_HISTORY_H
+
+#include "reader.h"
+
+#define HISTORY_LENGTH 16
+
+struct jvm;
+
+struct observation {
+    uint64_t time_ns;
+    uint32_t unloads, sweeps;
+    uint32_t newest_compile_id; /* of the compiled methods that had been read by then */
+};
+
+struct history {
+    uint64_t unloads_at, sweeps_at; /* the addresses of the counts; 0 if there is none */
+    uint32_t vanished;              /* blobs found gone, for want of a count of sweeps */
+    uint32_t newest_compile_id;
+    bool offline; /* samples' times are not on this machine's clock */
+    bool gone;    /* the process has, so only the caches can answer */
+
+    /* A cached entry is checked once for each observation, which serves all earlier samples. */
+    uint64_t count;
+    struct observation observations[HISTORY_LENGTH];
+
+    uint64_t sample_ns;               /* 0 if the sample is of the present */
+    bool stopped;                     /* its thread has not run since */
+    const struct observation *before; /* the last one before the sample, or NULL */
+};
+
+enum trust {
+    TRUST_SURE,
+    TRUST_LATE, /* very probably what was sampled, and to be flagged */
+    TRUST_NONE,
+};
+
+void history_start(struct jvm *jvm);
+/* Call before using the caches for a sample. */
+void history_turn_to(struct jvm *jvm, const struct sym_sample *sample);
+/* The state of the VM just after something was read. */
+struct observation history_now(struct jvm *jvm);
+uint32_t history_unloads(const struct history *history);
+/* Whether no class has been unloaded since the sample. */
+bool history_is_calm(const struct history *history);
+
+enum trust history_trust_method(const struct history *history, const struct observation *seen);
+enum trust history_trust_code(const struct history *history, const struct observation *seen,
+                              uint32_t compile_id);
+
+#endif

@@ -1,0 +1,241 @@
+#include "layout.h"
+
+#include "tables.h"
+
+#define SWEEPER "_ZN14NMethodSweeper11_traversalsE"
+#define COLLECTOR "_ZN9CodeCache9_gc_epochE"
+
+static const struct release releases[] = {
+    {8, 8, 7, 0, 32, 1, 1U << 3, false, false, SWEEPER},
+    {11, 19, 8, 0, 24, 0, 1U << 3, false, false, SWEEPER},
+    {20, 20, 8, 1, 24, 0, 1U << 3, false, false, COLLECTOR},
+    {21, 22, 8, 1, 24, 0, 1U << 12, true, false, COLLECTOR},
+    {23, 25, 8, 1, 24, 0, 1U << 12, true, true, COLLECTOR},
+};
+
+#define MAX_NAMES 3
+
+/* The first of the names that the VM knows is taken. */
+struct wanted {
+    size_t member;
+    enum table table;
+    bool needed;
+    const char *names[MAX_NAMES];
+};
+
+#define ROW(member, table, needed, ...)                                                            \
+    {                                                                                              \
+        offsetof(struct layout, member), table, needed,                                            \
+        {                                                                                          \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    }
+#define NEED(member, ...) ROW(member, TABLE_FIELDS, true, __VA_ARGS__)
+#define MAYBE(member, ...) ROW(member, TABLE_FIELDS, false, __VA_ARGS__)
+#define SIZE(member, ...) ROW(member, TABLE_TYPES, true, __VA_ARGS__)
+#define WELL_KNOWN(name)                                                                           \
+    "vmClasses::_klasses[static_cast<int>(vmClassID::" name "_klass_knum)]",                       \
+        "SystemDictionary::_well_known_klasses[SystemDictionary::" name "_klass_knum]"
+
+static const struct wanted wanted[] = {
+    NEED(vm.major, "Abstract_VM_Version::_vm_major_version"),
+    MAYBE(vm.security, "Abstract_VM_Version::_vm_security_version"),
+    NEED(vm.name, "Abstract_VM_Version::_s_vm_release"),
+    NEED(vm.flags, "JVMFlag::flags", "Flag::flags"),
+    NEED(vm.flag_count, "JVMFlag::numFlags", "Flag::numFlags"),
+    NEED(vm.flag_name, "JVMFlag::_name", "Flag::_name"),
+    NEED(vm.flag_address, "JVMFlag::_addr", "Flag::_addr"),
+    SIZE(vm.flag_size, "JVMFlag", "Flag"),
+    NEED(vm.collected_heap, "Universe::_collectedHeap"),
+    NEED(vm.collections, "CollectedHeap::_total_collections"),
+    MAYBE(vm.counters, "PerfMemory::_prologue"),
+    NEED(vm.call_stub_return, "StubRoutines::_call_stub_return_address"),
+    NEED(vm.array_length, "GrowableArrayBase::_len", "GenericGrowableArray::_len"),
+    NEED(vm.array_items, "GrowableArray<int>::_data"),
+    NEED(vm.pointers_data, "Array<Klass*>::_data"),
+    NEED(vm.shorts_data, "Array<u2>::_data"),
+    NEED(vm.bytes_data, "Array<u1>::_data"),
+
+    MAYBE(counters.first_entry, "PerfDataPrologue::entry_offset"),
+    MAYBE(counters.entry_count, "PerfDataPrologue::num_entries"),
+    MAYBE(counters.entry_length, "PerfDataEntry::entry_length"),
+    MAYBE(counters.name, "PerfDataEntry::name_offset"),
+    MAYBE(counters.data, "PerfDataEntry::data_offset"),
+
+    MAYBE(code_heap.only, "CodeCache::_heap"),
+    MAYBE(code_heap.all, "CodeCache::_heaps"),
+    NEED(code_heap.memory, "CodeHeap::_memory"),
+    NEED(code_heap.segment_map, "CodeHeap::_segmap"),
+    NEED(code_heap.segment_shift, "CodeHeap::_log2_segment_size"),
+    NEED(code_heap.low, "VirtualSpace::_low"),
+    NEED(code_heap.high_boundary, "VirtualSpace::_high_boundary"),
+    NEED(code_heap.used, "HeapBlock::Header::_used"),
+    SIZE(code_heap.block_size, "HeapBlock"),
+
+    NEED(blob.name, "CodeBlob::_name"),
+    NEED(blob.size, "CodeBlob::_size"),
+    NEED(blob.frame_size, "CodeBlob::_frame_size"),
+    NEED(blob.frame_complete, "CodeBlob::_frame_complete_offset"),
+    MAYBE(blob.code_begin, "CodeBlob::_code_begin"),
+    MAYBE(blob.code_offset, "CodeBlob::_code_offset"),
+    NEED(blob.data_offset, "CodeBlob::_data_offset"),
+    MAYBE(blob.mutable_data, "CodeBlob::_mutable_data"),
+    MAYBE(blob.relocation_size, "CodeBlob::_relocation_size"),
+
+    NEED(nmethod.method, "nmethod::_method", "CompiledMethod::_method"),
+    NEED(nmethod.compile_id, "nmethod::_compile_id"),
+    MAYBE(nmethod.entry, "nmethod::_verified_entry_point"),
+    MAYBE(nmethod.entry_offset, "nmethod::_verified_entry_offset"),
+    NEED(nmethod.osr_entry, "nmethod::_osr_entry_point"),
+    NEED(nmethod.original_pc, "nmethod::_orig_pc_offset"),
+    MAYBE(nmethod.deopt[0], "CompiledMethod::_deopt_handler_begin"),
+    MAYBE(nmethod.deopt[1], "CompiledMethod::_deopt_mh_handler_begin"),
+    MAYBE(nmethod.deopt_offset[0], "nmethod::_deopt_handler_offset", "nmethod::_deoptimize_offset"),
+    MAYBE(nmethod.deopt_offset[1], "nmethod::_deopt_mh_handler_offset",
+          "nmethod::_deoptimize_mh_offset"),
+    MAYBE(nmethod.immutable_data, "nmethod::_immutable_data"),
+    NEED(nmethod.pcs, "nmethod::_scopes_pcs_offset"),
+    NEED(nmethod.pcs_end, "nmethod::_dependencies_offset", "nmethod::_scopes_data_offset"),
+    MAYBE(nmethod.scopes, "CompiledMethod::_scopes_data_begin"),
+    MAYBE(nmethod.scopes_offset, "nmethod::_scopes_data_offset"),
+    MAYBE(nmethod.metadata, "nmethod::_metadata_offset"),
+    NEED(nmethod.pc_offset, "PcDesc::_pc_offset"),
+    NEED(nmethod.pc_scope, "PcDesc::_scope_decode_offset"),
+    SIZE(nmethod.pc_size, "PcDesc"),
+
+    NEED(interpreter.queue, "AbstractInterpreter::_code"),
+    NEED(interpreter.buffer, "StubQueue::_stub_buffer"),
+    NEED(interpreter.limit, "StubQueue::_buffer_limit"),
+    NEED(interpreter.end, "StubQueue::_queue_end"),
+    NEED(interpreter.codelet_size, "InterpreterCodelet::_size"),
+    NEED(interpreter.description, "InterpreterCodelet::_description"),
+
+    NEED(method.constant, "Method::_constMethod"),
+    NEED(method.access, "Method::_access_flags"),
+    NEED(method.hidden_near, "ConstMethod::_flags._flags", "Method::_flags",
+         "Method::_intrinsic_id"),
+    NEED(method.pool, "ConstMethod::_constants"),
+    NEED(method.flags, "ConstMethod::_flags._flags", "ConstMethod::_flags"),
+    NEED(method.code_size, "ConstMethod::_code_size"),
+    NEED(method.name_index, "ConstMethod::_name_index"),
+    SIZE(method.constant_size, "ConstMethod"),
+    ROW(method.has_lines, TABLE_CONSTANTS, true, "ConstMethodFlags::_misc_has_linenumber_table",
+        "ConstMethod::_has_linenumber_table"),
+
+    NEED(pool.holder, "ConstantPool::_pool_holder"),
+    NEED(pool.length, "ConstantPool::_length"),
+    NEED(pool.cache, "ConstantPool::_cache"),
+    NEED(pool.cache_pool, "ConstantPoolCache::_constant_pool"),
+    MAYBE(pool.source_index, "ConstantPool::_source_file_name_index"),
+    MAYBE(pool.classes, "ConstantPool::_resolved_klasses"),
+    SIZE(pool.size, "ConstantPool"),
+
+    NEED(klass.name, "Klass::_name"),
+    NEED(klass.pool, "InstanceKlass::_constants"),
+    MAYBE(klass.source_index, "InstanceKlass::_source_file_name_index"),
+    MAYBE(klass.fields, "InstanceKlass::_fields"),
+    MAYBE(klass.field_stream, "InstanceKlass::_fieldinfo_stream"),
+    MAYBE(klass.debug_extension, "InstanceKlass::_source_debug_extension"),
+    NEED(klass.symbol_length, "Symbol::_length"),
+    NEED(klass.symbol_body, "Symbol::_body"),
+
+    NEED(thread.count, "Threads::_number_of_threads"),
+    MAYBE(thread.first, "Threads::_thread_list"),
+    MAYBE(thread.next, "JavaThread::_next"),
+    MAYBE(thread.list, "ThreadsSMRSupport::_java_thread_list"),
+    MAYBE(thread.list_length, "ThreadsList::_length"),
+    MAYBE(thread.list_items, "ThreadsList::_threads"),
+    MAYBE(thread.object, "JavaThread::_threadObj"),
+    MAYBE(thread.handle, "OopHandle::_obj"),
+    MAYBE(thread.os_thread, "JavaThread::_osthread", "Thread::_osthread"),
+    MAYBE(thread.id, "OSThread::_thread_id"),
+
+    MAYBE(heap.oop_base, "CompressedOops::_base", "CompressedOops::_narrow_oop._base",
+          "Universe::_narrow_oop._base"),
+    MAYBE(heap.oop_shift, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift",
+          "Universe::_narrow_oop._shift"),
+    MAYBE(heap.klass_base, "CompressedKlassPointers::_base",
+          "CompressedKlassPointers::_narrow_klass._base", "Universe::_narrow_klass._base"),
+    MAYBE(heap.klass_shift, "CompressedKlassPointers::_shift",
+          "CompressedKlassPointers::_narrow_klass._shift", "Universe::_narrow_klass._shift"),
+    MAYBE(heap.thread_class, WELL_KNOWN("Thread")),
+    MAYBE(heap.string_class, WELL_KNOWN("String")),
+
+    MAYBE(zgc.globals, "ZGlobalsForVMStructs::_instance_p"),
+    MAYBE(zgc.offset_mask, "ZGlobalsForVMStructs::_ZAddressOffsetMask"),
+    MAYBE(zgc.load_good_mask, "ZGlobalsForVMStructs::_ZPointerLoadGoodMask"),
+    MAYBE(zgc.heap, "ZCollectedHeap::_heap"),
+    MAYBE(zgc.page_table, "ZHeap::_page_table"),
+    MAYBE(zgc.granules, "ZGranuleMapForForwarding::_map"),
+    MAYBE(zgc.range, "ZForwarding::_virtual"),
+    MAYBE(zgc.range_start, "ZVirtualMemory::_start"),
+    MAYBE(zgc.alignment_shift, "ZForwarding::_object_alignment_shift"),
+    MAYBE(zgc.entry_count, "ZForwarding::_entries"),
+    ROW(zgc.heap_size, TABLE_TYPES, false, "ZHeap"),
+    ROW(zgc.forwarding_size, TABLE_TYPES, false, "ZForwarding"),
+
+    MAYBE(legacy_zgc.globals, "XGlobalsForVMStructs::_instance_p",
+          "ZGlobalsForVMStructs::_instance_p"),
+    MAYBE(legacy_zgc.offset_mask, "XGlobalsForVMStructs::_XAddressOffsetMask",
+          "ZGlobalsForVMStructs::_ZAddressOffsetMask"),
+    MAYBE(legacy_zgc.good_mask, "XGlobalsForVMStructs::_XAddressGoodMask",
+          "ZGlobalsForVMStructs::_ZAddressGoodMask"),
+    MAYBE(legacy_zgc.weak_bad_mask, "XGlobalsForVMStructs::_XAddressWeakBadMask",
+          "ZGlobalsForVMStructs::_ZAddressWeakBadMask"),
+    MAYBE(legacy_zgc.heap, "XCollectedHeap::_heap", "ZCollectedHeap::_heap"),
+    MAYBE(legacy_zgc.forwarding_table, "XHeap::_forwarding_table", "ZHeap::_forwarding_table"),
+    MAYBE(legacy_zgc.granules, "XGranuleMapForForwarding::_map", "ZGranuleMapForForwarding::_map"),
+    MAYBE(legacy_zgc.range, "XForwarding::_virtual", "ZForwarding::_virtual"),
+    MAYBE(legacy_zgc.range_start, "XVirtualMemory::_start", "ZVirtualMemory::_start"),
+    MAYBE(legacy_zgc.alignment_shift, "XForwarding::_object_alignment_shift",
+          "ZForwarding::_object_alignment_shift"),
+    MAYBE(legacy_zgc.entry_count, "XForwarding::_entries", "ZForwarding::_entries"),
+    ROW(legacy_zgc.forwarding_size, TABLE_TYPES, false, "XForwarding", "ZForwarding"),
+};
+
+static bool fill(const struct tables *tables, const struct wanted *row, struct layout *layout)
+{
+    for (size_t i = 0; i < MAX_NAMES && row->names[i]; i++) {
+        const struct table_entry *entry = tables_find(tables, row->table, row->names[i]);
+        if (!entry)
+            continue;
+        char *member = (char *)layout + row->member;
+        if (row->table == TABLE_FIELDS)
+            *(struct field *)member = tables_field(tables, row->names[i]);
+        else
+            *(uint64_t *)member = entry->value;
+        return true;
+    }
+    return false;
+}
+
+int layout_read(const struct target *target, struct layout *layout, const char **missing)
+{
+    struct tables tables;
+    int error = tables_read(target, &tables);
+    *layout = (struct layout){0};
+    *missing = "gHotSpotVMStructs";
+    for (size_t i = 0; !error && i < SYM_COUNT(wanted); i++) {
+        if (!fill(&tables, &wanted[i], layout) && wanted[i].needed) {
+            *missing = wanted[i].names[0];
+            error = SYM_EFORMAT;
+        }
+    }
+    tables_free(&tables);
+    return error;
+}
+
+int layout_choose_release(const struct target *target, struct layout *layout)
+{
+    struct reader reader = {target, false};
+    uint64_t version = read_field(&reader, 0, layout->vm.major);
+    if (!version)
+        return SYM_EAGAIN;
+    /* Before JDK 9, which added the security number, HotSpot had numbers of its own. */
+    if (!layout->vm.security.width)
+        version = version == 25 ? 8 : 0;
+    for (size_t i = 0; i < SYM_COUNT(releases); i++)
+        if (releases[i].first <= version && version <= releases[i].last)
+            layout->release = &releases[i];
+    return layout->release ? 0 : SYM_EUNSUPPORTED;
+}

@@ -1,0 +1,268 @@
+#include "methods.h"
+
+#include "jvm.h"
+#include "spelling.h"
+
+#include <libsym/kit/text.h>
+
+#define ACCESS_BRIDGE 0x40
+#define ACCESS_NATIVE 0x100
+#define MAX_LINES 65536
+#define MAX_LAMBDA_POOL 128
+#define LINE_ESCAPE 0xff
+
+typedef SYM_VECTOR(struct method_line) line_vector;
+
+/* Class files spell a character beyond U+FFFF as two surrogates of three bytes each. */
+static void join_surrogates(char *string)
+{
+    char *to = string;
+    for (const uint8_t *from = (const uint8_t *)string; *from;) {
+        if (from[0] != 0xed || strnlen((const char *)from, 6) < 6 || from[1] >> 4 != 0xa ||
+            from[3] != 0xed || from[4] >> 4 != 0xb) {
+            *to++ = (char)*from++;
+            continue;
+        }
+        uint32_t point = 0x10000 + ((from[1] & 0xfU) << 16 | (from[2] & 0x3fU) << 10 |
+                                    (from[4] & 0xfU) << 6 | (from[5] & 0x3fU));
+        struct sym_text text = sym_text_in(to, 5);
+        sym_text_add_code_point(&text, point);
+        to += text.length;
+        from += 6;
+    }
+    *to = '\0';
+}
+
+static bool read_symbol(const struct jvm *jvm, struct reader *reader, uint64_t symbol, char *buffer,
+                        size_t capacity)
+{
+    size_t length = read_field(reader, symbol, jvm->layout.klass.symbol_length);
+    length = SYM_MIN(length, capacity - 1);
+    read_bytes(reader, symbol + jvm->layout.klass.symbol_body.offset, buffer, length);
+    buffer[length] = '\0';
+    /* No name is empty, and its coding has no zero byte. */
+    reader->failed |= !length || strlen(buffer) != length;
+    join_surrogates(buffer);
+    return !reader->failed;
+}
+
+bool pool_read_text(const struct jvm *jvm, struct reader *reader, uint64_t pool, uint64_t index,
+                    char *buffer, size_t capacity)
+{
+    uint64_t length = read_field(reader, pool, jvm->layout.pool.length);
+    reader->failed |= index >= length;
+    uint64_t symbol = read_pointer(reader, pool + jvm->layout.pool.size + 8 * index);
+    return read_symbol(jvm, reader, symbol, buffer, capacity);
+}
+
+static bool read_class_name(const struct jvm *jvm, struct reader *reader, uint64_t klass,
+                            char name[MAX_JVM_NAME])
+{
+    return read_symbol(jvm, reader, read_field(reader, klass, jvm->layout.klass.name), name,
+                       MAX_JVM_NAME);
+}
+
+/* Empty if the class names none. */
+static void read_source_file(const struct jvm *jvm, struct reader *reader, uint64_t klass,
+                             char file[MAX_JVM_NAME])
+{
+    const struct layout *layout = &jvm->layout;
+    uint64_t pool = read_field(reader, klass, layout->klass.pool);
+    uint64_t index = layout->pool.source_index.width
+                         ? read_field(reader, pool, layout->pool.source_index)
+                         : read_field(reader, klass, layout->klass.source_index);
+    file[0] = '\0';
+    if (index)
+        pool_read_text(jvm, reader, pool, index, file, MAX_JVM_NAME);
+}
+
+/* A lambda's class is named after the class that holds its body, and so refers to that class. */
+static void read_host_file(const struct jvm *jvm, uint64_t pool, const char *name,
+                           char file[MAX_JVM_NAME])
+{
+    const struct layout *layout = &jvm->layout;
+    struct reader reader = jvm_reader(jvm);
+    uint64_t slots = pool + layout->pool.size;
+    uint64_t count = read_field(&reader, pool, layout->pool.length);
+    if (layout->pool.classes.width) {
+        uint64_t array = read_field(&reader, pool, layout->pool.classes);
+        slots = array + layout->vm.pointers_data.offset;
+        count = read_number(&reader, array, 4);
+    }
+    size_t length = spelling_host_length(name);
+    for (uint64_t i = 0; length && i < count && i < MAX_LAMBDA_POOL; i++) {
+        struct reader trial = jvm_reader(jvm);
+        char candidate[MAX_JVM_NAME];
+        uint64_t klass = read_pointer(&trial, slots + 8 * i);
+        if (read_class_name(jvm, &trial, klass, candidate) && !strncmp(candidate, name, length) &&
+            !candidate[length]) {
+            read_source_file(jvm, &trial, klass, file);
+            return;
+        }
+    }
+}
+
+static bool read_identity(const struct jvm *jvm, uint64_t address, struct method_identity *identity)
+{
+    const struct layout *layout = &jvm->layout;
+    struct reader reader = jvm_reader(jvm);
+    identity->constant = read_field(&reader, address, layout->method.constant);
+    identity->pool = read_field(&reader, identity->constant, layout->method.pool);
+    identity->name_index = read_field(&reader, identity->constant, layout->method.name_index);
+    identity->code_size = read_field(&reader, identity->constant, layout->method.code_size);
+    return !reader.failed;
+}
+
+static bool is_hidden(const struct jvm *jvm, struct reader *reader, uint64_t address,
+                      const struct method *method)
+{
+    const struct release *release = jvm->layout.release;
+    uint64_t base = release->hidden_in_const_method ? method->identity.constant : address;
+    return read_field(reader, base + release->hidden_offset, jvm->layout.method.hidden_near) &
+           release->hidden_bit;
+}
+
+static bool read_names(struct jvm *jvm, uint64_t address, struct method *method)
+{
+    const struct layout *layout = &jvm->layout;
+    struct reader reader = jvm_reader(jvm);
+    uint64_t pool = method->identity.pool;
+    /* A pool and its cache point at each other. The VM's own method-handle methods have no cache. */
+    uint64_t cache = read_field(&reader, pool, layout->pool.cache);
+    if (cache && read_field(&reader, cache, layout->pool.cache_pool) != pool)
+        return false;
+
+    char class_name[MAX_JVM_NAME], name[MAX_JVM_NAME], file[MAX_JVM_NAME];
+    char host_file[MAX_JVM_NAME] = "";
+    uint64_t klass = read_field(&reader, pool, layout->pool.holder);
+    read_class_name(jvm, &reader, klass, class_name);
+    pool_read_text(jvm, &reader, pool, method->identity.name_index, name, sizeof name);
+    read_source_file(jvm, &reader, klass, file);
+    uint64_t access = read_field(&reader, address, layout->method.access);
+    bool hidden = is_hidden(jvm, &reader, address, method);
+    if (reader.failed)
+        return false;
+    if (!file[0])
+        read_host_file(jvm, pool, class_name, host_file);
+
+    struct spelling spelling;
+    spell_method(class_name, name, file[0] ? file : host_file, access & ACCESS_BRIDGE, &spelling);
+    spelling.internal |= hidden || !cache;
+    method->is_native = access & ACCESS_NATIVE;
+    method->runs_continuations = !strcmp(spelling.raw, "jdk.internal.vm.Continuation.run");
+    method->interpreted = jvm_intern(jvm, spelling_function(&spelling, file, SYM_KIND_INTERPRETED));
+    method->compiled = jvm_intern(jvm, spelling_function(&spelling, file, SYM_KIND_JIT));
+    return !jvm->error;
+}
+
+static uint32_t take_delta(struct sym_cursor *cursor, unsigned lowest_byte)
+{
+    uint32_t value = take_unsigned5(cursor, lowest_byte);
+    return value >> 1 ^ -(value & 1);
+}
+
+/* The table follows the bytecodes. A byte holds small steps of the index and the line. */
+static bool decode_lines(struct jvm *jvm, uint64_t table, line_vector *lines)
+{
+    unsigned lowest_byte = jvm->layout.release->lowest_byte;
+    struct reader reader = jvm_reader(jvm);
+    struct method_line entry = {0, 0};
+    uint8_t buffer[256];
+    struct sym_cursor cursor = sym_cursor_of(buffer, 0);
+    while (lines->count < MAX_LINES) {
+        if (sym_cursor_left(&cursor) < 11) {
+            table += cursor.position;
+            cursor = read_some(&reader, table, buffer, sizeof buffer);
+        }
+        uint8_t byte = sym_cursor_u8(&cursor);
+        entry.index += byte == LINE_ESCAPE ? take_delta(&cursor, lowest_byte) : byte >> 3;
+        entry.line += byte == LINE_ESCAPE ? take_delta(&cursor, lowest_byte) : byte & 7U;
+        if (cursor.failed || !byte)
+            return !cursor.failed;
+        if (entry.index > UINT16_MAX || entry.line > UINT16_MAX)
+            return false;
+        if (!sym_vector_push(lines, entry)) {
+            jvm->error = SYM_ENOMEM;
+            return false;
+        }
+    }
+    return false;
+}
+
+static bool read_lines(struct jvm *jvm, const struct method *method, line_vector *lines)
+{
+    struct reader reader = jvm_reader(jvm);
+    uint64_t flags = read_field(&reader, method->identity.constant, jvm->layout.method.flags);
+    return !reader.failed && (!(flags & jvm->layout.method.has_lines) ||
+                              decode_lines(jvm, method->code + method->identity.code_size, lines));
+}
+
+static bool is_same(const struct method *known, const struct method *read)
+{
+    return known && known->interpreted == read->interpreted &&
+           !memcmp(&known->identity, &read->identity, sizeof read->identity) &&
+           known->line_count == read->line_count &&
+           (!read->line_count ||
+            !memcmp(known->lines, read->lines, read->line_count * sizeof *read->lines));
+}
+
+static struct method *keep(struct jvm *jvm, uint64_t address, struct method *method)
+{
+    method->seen = history_now(jvm);
+    method->lines = (const void *)sym_arena_copy(&jvm->arena, method->lines,
+                                                 method->line_count * sizeof *method->lines);
+    if (method->lines)
+        return jvm_keep(jvm, &jvm->methods, address, method, sizeof *method);
+    jvm->error = SYM_ENOMEM;
+    return NULL;
+}
+
+static struct method *read_method(struct jvm *jvm, uint64_t address,
+                                  const struct method_identity *identity, struct method *known)
+{
+    struct method method = {.identity = *identity,
+                            .code = identity->constant + jvm->layout.method.constant_size};
+    line_vector lines = {0};
+    struct method *result = NULL;
+    if (read_names(jvm, address, &method) && read_lines(jvm, &method, &lines)) {
+        method.lines = lines.items;
+        method.line_count = (uint32_t)lines.count;
+        result = is_same(known, &method) ? known : keep(jvm, address, &method);
+    }
+    sym_vector_free(&lines);
+    return result;
+}
+
+const struct method *method_at(struct jvm *jvm, uint64_t address)
+{
+    const struct history *history = &jvm->history;
+    struct method *method = sym_map_get_pointer(&jvm->methods, address);
+    if (history->gone || (method && method->checked == history->count))
+        return method;
+    struct method_identity identity;
+    if (address % 8 || !read_identity(jvm, address, &identity))
+        return NULL;
+    /* A class that is loaded in the place of its like differs in nothing but its names. */
+    if (!method || !method->known_alive || method->alive_at_unloads != history_unloads(history) ||
+        memcmp(&identity, &method->identity, sizeof identity) != 0)
+        method = read_method(jvm, address, &identity, method);
+    if (method) {
+        method->checked = history->count;
+        method->known_alive = history_is_calm(history);
+        method->alive_at_unloads = history_unloads(history);
+    }
+    return method;
+}
+
+/* As Method::line_number_from_bci() chooses, since a table need not be in order. */
+uint32_t method_line(const struct method *method, uint32_t index)
+{
+    struct method_line best = {0, 0};
+    for (uint32_t i = 0; i < method->line_count; i++) {
+        if (method->lines[i].index == index)
+            return method->lines[i].line;
+        if (method->lines[i].index < index && method->lines[i].index >= best.index)
+            best = method->lines[i];
+    }
+    return best.line;
+}

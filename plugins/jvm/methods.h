@@ -1,0 +1,40 @@
+/* From the address of a Method to its name and lines. */
+#ifndef JVM_METHODS_H
+#define JVM_METHODS_H
+
+#include "history.h"
+
+struct method_line {
+    uint32_t index; /* of the line's first bytecode */
+    uint32_t line;
+};
+
+struct method_identity {
+    uint64_t constant, pool, name_index, code_size;
+};
+
+struct method {
+    uint64_t checked; /* the number of the observation that it was last found at */
+    uint64_t code;    /* the address of its bytecodes */
+    struct method_identity identity;
+    struct observation seen;
+    uint32_t interpreted, compiled; /* its objects */
+    /* It was running when the VM had unloaded this many classes, so it is there until that changes. */
+    uint32_t alive_at_unloads;
+    bool known_alive;
+    bool is_native;
+    bool runs_continuations;
+    uint32_t line_count;
+    const struct method_line *lines;
+};
+
+/* NULL if no Method is there. */
+const struct method *method_at(struct jvm *jvm, uint64_t address);
+/* 0 if the class has no lines. */
+uint32_t method_line(const struct method *method, uint32_t index);
+
+/* The text of the Symbol in a slot of a constant pool. */
+bool pool_read_text(const struct jvm *jvm, struct reader *reader, uint64_t pool, uint64_t index,
+                    char *buffer, size_t capacity);
+
+#endif

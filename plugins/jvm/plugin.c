@@ -1,0 +1,230 @@
+/* HotSpot's stacks, read from outside the process.
+ *
+ * A Java thread has one machine stack, on which native, interpreted and compiled frames alternate.
+ * All the code that HotSpot generates lies in its *code cache*, as *blobs*; a segment map takes an
+ * address to its blob. Tables that libjvm exports for debuggers give the layout of nearly every
+ * structure (tables.c, layout.c).
+ *
+ *  - A *compiled* frame has a fixed size, which its blob states; rbp is an ordinary register. At
+ *    each call the blob describes a chain of scopes, the methods that were inlined there (sites.c).
+ *    When the VM deoptimises a frame, it swaps the return address for a handler's, and keeps the
+ *    original in the frame.
+ *  - An *interpreted* frame hangs from rbp, and holds its Method, its place in the bytecodes and its
+ *    caller's stack pointer (interpreter.c).
+ *  - Native code enters Java through the *call stub*, and is called through wrappers and stubs. The
+ *    core unwinds it by its own tables, and hands back when a return address leaves the ELF modules.
+ *  - A virtual thread runs on its carrier's stack. After a yield only its newest frames are copied
+ *    back from the heap; a *return barrier* stands for the rest.
+ *
+ * The VM itself looks at a stack only at calls and polls, but a sample falls anywhere: in a prologue,
+ * an adapter, a stub with no description. There the frame's shape comes from the code (shapes.c),
+ * and counts only if it leads to callers that are sound (frames.c, step.c).
+ *
+ * The stack is read from the sample, and all else from the process, later. By then code may have
+ * been freed, and classes unloaded, and others put in their place (history.h).
+ */
+#include "map_names.h"
+#include "step.h"
+#include "threads.h"
+
+#include <libsym/kit/text.h>
+
+#define MAX_CACHE_BYTES (16U << 20)
+#define MAX_FLAGS 8192
+
+static int create(const struct sym_host *host, void **plugin)
+{
+    *plugin = (void *)host;
+    return 0;
+}
+
+static int probe(void *plugin, uint32_t object)
+{
+    const struct sym_host *host = plugin;
+    struct sym_symbol symbol;
+    return !host->find_export(host->context, object, "gHotSpotVMStructs", &symbol);
+}
+
+static void refuse(struct jvm *jvm, const char *cause, const char *detail)
+{
+    struct sym_text text = sym_text_in(jvm->remedy, sizeof jvm->remedy);
+    sym_text_printf(&text, "%s%s. HotSpot 8 and 11 to 25 on x86-64 can be read; %s", cause, detail,
+                    "a perf map names the frames of any other JVM.");
+    jvm->state = SYM_RUNTIME_UNSUPPORTED;
+}
+
+static void read_options(struct jvm *jvm)
+{
+    const struct layout *layout = &jvm->layout;
+    struct options *options = &jvm->options;
+    const struct {
+        const char *name;
+        bool *value;
+    } wanted[] = {
+        {"UseCompressedOops", &options->compressed_oops},
+        {"UseCompressedClassPointers", &options->compressed_classes},
+        {"UseCompactObjectHeaders", &options->compact_headers},
+        {"UseZGC", &options->zgc},
+        {"ZGenerational", &options->generational_zgc},
+        {"DebugNonSafepoints", &options->describes_every_pc},
+    };
+    options->generational_zgc = layout->zgc.load_good_mask.width;
+    struct reader reader = jvm_reader(jvm);
+    uint64_t flag = read_field(&reader, 0, layout->vm.flags);
+    uint64_t count = read_field(&reader, 0, layout->vm.flag_count);
+    /* The last entry is empty. */
+    for (uint64_t i = 1; i < count && i < MAX_FLAGS; i++, flag += layout->vm.flag_size) {
+        char name[32];
+        read_string(&reader, read_field(&reader, flag, layout->vm.flag_name), name, sizeof name);
+        for (size_t j = 0; j < SYM_COUNT(wanted); j++)
+            if (!strcmp(name, wanted[j].name))
+                *wanted[j].value =
+                    read_number(&reader, read_field(&reader, flag, layout->vm.flag_address), 1);
+    }
+}
+
+/* The VM runs no Java code before its interpreter is complete, and then soon has a second thread. */
+static bool is_ready(struct jvm *jvm)
+{
+    if (jvm->state != SYM_RUNTIME_STARTING)
+        return jvm->state == SYM_RUNTIME_READY;
+    struct layout *layout = &jvm->layout;
+    struct reader reader = jvm_reader(jvm);
+    read_string(&reader, read_field(&reader, 0, layout->vm.name), jvm->version,
+                sizeof jvm->version);
+    int error = layout_choose_release(&jvm->target, layout);
+    if (error == SYM_EUNSUPPORTED)
+        refuse(jvm, "This version of HotSpot is not known", "");
+    jvm->call_stub_return = read_field(&reader, 0, layout->vm.call_stub_return);
+    if (error || !jvm->call_stub_return || threads_count(jvm) < 2 || !code_heaps_read(jvm) ||
+        !interpreter_start(jvm))
+        return false;
+    read_options(jvm);
+    stubs_start(jvm);
+    history_start(jvm);
+    jvm->state = SYM_RUNTIME_READY;
+    return true;
+}
+
+static int attach(void *plugin, sym_process *process, const struct sym_mapped_module *module,
+                  void **runtime)
+{
+    struct jvm *jvm = calloc(1, sizeof *jvm);
+    if (!jvm)
+        return SYM_ENOMEM;
+    jvm->target = (struct target){plugin, process, *module};
+    jvm->target.libjvm.path = NULL;
+    jvm->state = SYM_RUNTIME_STARTING;
+    struct sym_process_info info = {.size = sizeof info};
+    jvm->target.host->process_info(process, &info);
+    jvm->history.offline = info.flags & SYM_PROCESS_OFFLINE;
+
+    const char *missing = NULL;
+    int error =
+        info.arch == SYM_ARCH_X86_64 ? layout_read(&jvm->target, &jvm->layout, &missing) : 0;
+    if (error && error != SYM_EFORMAT) {
+        free(jvm);
+        return error;
+    }
+    if (info.arch != SYM_ARCH_X86_64)
+        refuse(jvm, "This JVM runs on another architecture", "");
+    else if (error)
+        refuse(jvm, "This JVM does not describe ", missing);
+    is_ready(jvm);
+    *runtime = jvm;
+    return 0;
+}
+
+static void drop_caches(struct jvm *jvm)
+{
+    sym_map_free(&jvm->blobs);
+    sym_map_free(&jvm->sites);
+    sym_map_free(&jvm->methods);
+    sym_arena_free(&jvm->arena);
+}
+
+static void trim(void *runtime)
+{
+    struct jvm *jvm = runtime;
+    drop_caches(jvm);
+    interpreter_free(&jvm->interpreter);
+    stubs_free(&jvm->stubs);
+}
+
+static void detach(void *runtime)
+{
+    trim(runtime);
+    free(runtime);
+}
+
+static void status(void *runtime, struct sym_runtime *status)
+{
+    struct jvm *jvm = runtime;
+    is_ready(jvm);
+    status->state = jvm->state;
+    status->version = jvm->version[0] ? jvm->version : NULL;
+    if (jvm->state != SYM_RUNTIME_READY)
+        status->remedy = jvm->remedy[0] ? jvm->remedy : "The JVM is still starting: try again.";
+}
+
+static bool begin_hook(struct jvm *jvm)
+{
+    jvm->error = 0;
+    if (jvm->arena.bytes > MAX_CACHE_BYTES)
+        drop_caches(jvm);
+    return is_ready(jvm);
+}
+
+static int step(void *runtime, sym_walk *walk, struct sym_step *step)
+{
+    struct jvm *jvm = runtime;
+    int result = begin_hook(jvm) ? step_frame(jvm, walk, step)
+                                 : step_give_up(jvm, walk, step,
+                                                jvm->state == SYM_RUNTIME_STARTING
+                                                    ? SYM_REASON_RUNTIME_NOT_READY
+                                                    : SYM_REASON_UNSUPPORTED_RUNTIME,
+                                                false);
+    return jvm->error ? jvm->error : result;
+}
+
+static int describe(void *runtime, sym_walk *walk, uint64_t address, uint32_t kind)
+{
+    struct jvm *jvm = runtime;
+    int result = begin_hook(jvm) ? step_describe(jvm, walk, address, kind) : SYM_ENOENT;
+    return jvm->error ? jvm->error : result;
+}
+
+static int threads(void *runtime, uint32_t flags,
+                   int (*visit)(void *user, const struct sym_runtime_thread *), void *user)
+{
+    (void)flags;
+    return begin_hook(runtime) ? threads_list(runtime, visit, user) : 0;
+}
+
+static int spell(void *plugin, const char *name, const char *file, int present, uint32_t *object)
+{
+    const struct sym_host *host = plugin;
+    struct spelling spelling;
+    struct sym_function function;
+    if (!map_name_read(name, file, present, &spelling, &function))
+        return SYM_ENOENT;
+    return host->intern(host->context, &function, object);
+}
+
+static const struct sym_plugin hooks = {
+    .size = sizeof hooks,
+    .abi = SYM_PLUGIN_ABI,
+    .name = "jvm",
+    .create = create,
+    .probe = probe,
+    .attach = attach,
+    .detach = detach,
+    .status = status,
+    .describe = describe,
+    .step = step,
+    .threads = threads,
+    .spell = spell,
+    .trim = trim,
+};
+
+SYM_PLUGIN_ENTRY(jvm, hooks)

@@ -1,0 +1,390 @@
+#include "spelling.h"
+
+#include <libsym/kit/text.h>
+#include <libsym/kit/vector.h>
+
+#define DIGITS "0123456789"
+#define HEX_DIGITS "0123456789abcdefABCDEF"
+#define LAMBDA_CLASS "$$Lambda"
+
+/* The strings are cut and rewritten in place. */
+struct parts {
+    char *package; /* its last component, or "" */
+    char *owner;   /* the class, without its package */
+    char *method;
+    bool bridge, internal;
+    struct sym_text name;
+};
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool is_lower(char c)
+{
+    return c >= 'a' && c <= 'z';
+}
+
+static bool cut_suffix(char *string, const char *suffix)
+{
+    bool found = sym_ends_with(string, suffix) && strlen(string) > strlen(suffix);
+    if (found)
+        string[strlen(string) - strlen(suffix)] = '\0';
+    return found;
+}
+
+/* Ends the string where the marker begins. Returns what followed the marker, or NULL. */
+static char *cut_at(char *string, const char *marker)
+{
+    char *found = strstr(string, marker);
+    if (!found)
+        return NULL;
+    *found = '\0';
+    return found + strlen(marker);
+}
+
+/* Cuts each "$1" from the end. */
+static bool cut_numbers(char *string)
+{
+    bool cut = false;
+    for (char *dollar; (dollar = strrchr(string, '$')) && is_digit(dollar[1]) &&
+                       !dollar[1 + strspn(dollar + 1, DIGITS)];
+         cut = true)
+        *dollar = '\0';
+    return cut;
+}
+
+static void add_part(struct sym_text *name, const char *part)
+{
+    if (*part && name->length)
+        sym_text_add_char(name, '.');
+    sym_text_add(name, part);
+}
+
+static void add_lambda(struct sym_text *name, const char *method)
+{
+    add_part(name, !strcmp(method, "new") ? "<init>" : method);
+    add_part(name, "<lambda>");
+}
+
+/* A dollar between two names parts a nested class from its outer one. */
+static void add_nested(struct sym_text *name, char *owner)
+{
+    for (char *at = owner; *at; at++)
+        if (*at == '$' && at > owner && at[-1] != '$' && at[1] && at[1] != '$' && !is_digit(at[1]))
+            *at = '.';
+    add_part(name, owner);
+}
+
+/* ---- Java ---- */
+
+static void spell_java(struct parts *parts)
+{
+    add_nested(&parts->name, parts->owner);
+    char *method = parts->method;
+    if (!sym_starts_with(method, "lambda$") || !cut_numbers(method)) {
+        add_part(&parts->name, method);
+        return;
+    }
+    /* A serialisable lambda has a hash after its method's name. JDK 8 calls a lambda's "null". */
+    method += strlen("lambda");
+    method += *method == '$';
+    cut_at(method, "$");
+    add_lambda(&parts->name, !strcmp(method, "static") ? "<clinit>"
+                             : !strcmp(method, "null") ? ""
+                                                       : method);
+}
+
+/* ---- Kotlin ---- */
+
+static void spell_kotlin(struct parts *parts)
+{
+    char *method = parts->method;
+    cut_suffix(parts->owner, "$DefaultImpls");
+    if ((!strcmp(method, "invoke") || !strcmp(method, "invokeSuspend")) &&
+        cut_numbers(parts->owner)) {
+        add_nested(&parts->name, parts->owner);
+        add_lambda(&parts->name, "");
+        parts->internal |= parts->bridge;
+        return;
+    }
+    add_nested(&parts->name, parts->owner);
+    bool lambda = cut_at(method, "$lambda");
+    parts->internal |= cut_suffix(method, "$default");
+    cut_suffix(method, "$suspendImpl");
+    cut_suffix(method, "-impl");
+    if (lambda)
+        add_lambda(&parts->name, method);
+    else
+        add_part(&parts->name, method);
+}
+
+/* ---- Scala ---- */
+
+static const struct {
+    const char *word;
+    char sign;
+} operators[] = {
+    {"$plus", '+'},  {"$minus", '-'}, {"$times", '*'},   {"$div", '/'},     {"$bslash", '\\'},
+    {"$eq", '='},    {"$less", '<'},  {"$greater", '>'}, {"$bang", '!'},    {"$qmark", '?'},
+    {"$colon", ':'}, {"$hash", '#'},  {"$up", '^'},      {"$percent", '%'}, {"$amp", '&'},
+    {"$bar", '|'},   {"$tilde", '~'}, {"$at", '@'},
+};
+
+/* The length of the code for one character at the start of the string, or 0. */
+static size_t match_operator(const char *string, uint32_t *character)
+{
+    for (size_t i = 0; *string == '$' && i < SYM_COUNT(operators); i++) {
+        size_t length = strlen(operators[i].word);
+        *character = (uint32_t)operators[i].sign;
+        /* "$update" is a name, but a hyphen is common in the middle of a quoted one. */
+        if (!strncmp(string, operators[i].word, length) &&
+            (!is_lower(string[length]) || *character == '-'))
+            return length;
+    }
+    if (!sym_starts_with(string, "$u") || strspn(string + 2, HEX_DIGITS) < 4)
+        return 0;
+    char digits[] = {string[2], string[3], string[4], string[5], '\0'};
+    *character = (uint32_t)strtoul(digits, NULL, 16);
+    return 6;
+}
+
+static void decode_operators(char *string)
+{
+    char *to = string;
+    for (const char *from = string; *from;) {
+        uint32_t character;
+        size_t length = match_operator(from, &character);
+        if (!length) {
+            *to++ = *from++;
+            continue;
+        }
+        char encoded[5];
+        struct sym_text text = sym_text_in(encoded, sizeof encoded);
+        sym_text_add_code_point(&text, character);
+        to = mempcpy(to, encoded, text.length);
+        from += length;
+    }
+    *to = '\0';
+}
+
+/* "put$mcI$sp" is put, specialised for Int. */
+static bool cut_specialisation(char *string)
+{
+    if (!cut_suffix(string, "$sp"))
+        return false;
+    char *types = strrchr(string, '$');
+    if (types && types[1] == 'm')
+        *types = '\0';
+    return true;
+}
+
+/* A private member that an inner class uses has its owner's full name and "$$" in front. */
+static char *plain_member(char *member)
+{
+    cut_numbers(member);
+    cut_specialisation(member);
+    char *extension = strstr(member, "$extension");
+    if (extension)
+        *extension = '\0';
+    for (char *mark; (mark = strstr(member, "$$")) && mark[2];)
+        member = mark + 2;
+    return member;
+}
+
+static void add_scala_owner(struct parts *parts)
+{
+    char *owner = parts->owner;
+    cut_specialisation(owner);
+    cut_suffix(owner, "$class");
+    cut_suffix(owner, "$");
+    /* Definitions outside any class go into an object named after their package or file. */
+    bool top_level = cut_suffix(owner, "$package") || !strcmp(owner, "package");
+    if (top_level && *parts->package) {
+        add_part(&parts->name, parts->package);
+        return;
+    }
+    char *rest = NULL;
+    for (char *word = strtok_r(owner, "$", &rest); word; word = strtok_r(NULL, "$", &rest)) {
+        if (!strcmp(word, "package") && !parts->name.length && *parts->package)
+            add_part(&parts->name, parts->package);
+        else if (word[strspn(word, DIGITS)])
+            add_part(&parts->name, !strcmp(word, "anon") ? "<anon>" : word);
+    }
+}
+
+static void add_scala_method(struct parts *parts, char *method)
+{
+    const char *argument = cut_at(method, "$default$");
+    bool lazy = cut_at(method, "$lzycompute") || cut_at(method, "$lzyINIT");
+    if (!strcmp(method, "$init$")) {
+        add_part(&parts->name, "<init>");
+        return;
+    }
+    cut_suffix(method, "$");
+    add_part(&parts->name, plain_member(method));
+    if (lazy)
+        sym_text_add(&parts->name, " (lazy init)");
+    if (argument)
+        sym_text_printf(&parts->name, " (default %s)", argument);
+}
+
+/* Scala 2.11 makes a class of each lambda: Owner$$anonfun$method$1. */
+static void spell_lambda_class(struct parts *parts, char *enclosing)
+{
+    cut_at(enclosing, "$$anon");
+    enclosing = plain_member(enclosing);
+    add_scala_owner(parts);
+    add_lambda(&parts->name, enclosing + (*enclosing == '$'));
+    cut_specialisation(parts->method);
+    if (strcmp(parts->method, "apply") != 0 && strcmp(parts->method, "applyOrElse") != 0)
+        add_scala_method(parts, parts->method);
+    parts->internal |= parts->bridge;
+}
+
+static void spell_scala(struct parts *parts)
+{
+    char *method = parts->method;
+    decode_operators(parts->owner);
+    decode_operators(method);
+    char *enclosing = cut_at(parts->owner, "$$anonfun");
+    if (enclosing) {
+        spell_lambda_class(parts, enclosing);
+        return;
+    }
+    add_scala_owner(parts);
+    parts->internal |= cut_at(method, "$adapted") != NULL;
+    /* Scala 2.12 writes $anonfun$method$1, and Scala 3 method$$anonfun$1. */
+    char *after = cut_at(method, "$anonfun");
+    if (!after) {
+        add_scala_method(parts, method);
+        return;
+    }
+    if (!*method) {
+        cut_at(after, "$$anonfun");
+        cut_numbers(after);
+        method = after + (*after == '$');
+    }
+    cut_suffix(method, "$");
+    add_lambda(&parts->name, !strcmp(method, "$init$") ? "new" : plain_member(method));
+}
+
+/* ---- Telling the language ---- */
+
+static bool looks_like_scala(const char *class_name, const char *method)
+{
+    static const char *const marks[] = {"$anonfun", "$$anon$",    "$lzycompute", "$lzyINIT",
+                                        "$adapted", "$extension", "$default$"};
+    for (size_t i = 0; i < SYM_COUNT(marks); i++)
+        if (strstr(class_name, marks[i]) || strstr(method, marks[i]))
+            return true;
+    uint32_t character;
+    for (const char *at = method; *at; at++)
+        if (match_operator(at, &character))
+            return true;
+    return sym_starts_with(class_name, "scala.") || sym_ends_with(class_name, "$") ||
+           strstr(class_name, "$" LAMBDA_CLASS) || sym_ends_with(class_name, "$class") ||
+           sym_ends_with(class_name, "$sp") || sym_ends_with(method, "$sp") ||
+           (sym_ends_with(method, "$") && method[0] != '$') || !strcmp(method, "$init$");
+}
+
+static bool looks_like_kotlin(const char *class_name, const char *method)
+{
+    return sym_starts_with(class_name, "kotlin.") || sym_starts_with(class_name, "kotlinx.") ||
+           sym_ends_with(class_name, "Kt") || strstr(class_name, "Kt$") ||
+           strstr(method, "$lambda") || sym_ends_with(method, "$suspendImpl") ||
+           !strcmp(method, "invokeSuspend");
+}
+
+static const struct language {
+    const char *name, *extensions[2];
+    bool (*shows_in)(const char *class_name, const char *method);
+    void (*spell)(struct parts *parts);
+} languages[] = {
+    {"scala", {".scala", ".sc"}, looks_like_scala, spell_scala},
+    {"kotlin", {".kt", ".kts"}, looks_like_kotlin, spell_kotlin},
+}, java = {.name = "java", .spell = spell_java};
+
+static const struct language *language_of(const char *class_name, const char *method,
+                                          const char *file)
+{
+    for (size_t i = 0; i < SYM_COUNT(languages); i++) {
+        const struct language *language = &languages[i];
+        if (file && *file ? sym_ends_with(file, language->extensions[0]) ||
+                                sym_ends_with(file, language->extensions[1])
+                          : language->shows_in(class_name, method))
+            return language;
+    }
+    return &java;
+}
+
+size_t spelling_host_length(const char *class_name)
+{
+    const char *mark = strstr(class_name, LAMBDA_CLASS);
+    return mark && !is_lower(mark[strlen(LAMBDA_CLASS)]) ? (size_t)(mark - class_name) : 0;
+}
+
+/* A hidden class's name ends in its address or hash, and a lambda's has a serial number too. */
+static bool cut_instance(char *class_name)
+{
+    char *mark = class_name + strlen(class_name);
+    while (mark > class_name && !strchr("+/.", mark[-1]))
+        mark--;
+    const char *digits = mark + (sym_starts_with(mark, "0x") ? 2 : 0);
+    bool hidden = mark > class_name && is_digit(*mark) && !digits[strspn(digits, HEX_DIGITS)];
+    if (hidden)
+        mark[-1] = '\0';
+    if (spelling_host_length(class_name))
+        cut_numbers(class_name);
+    return hidden;
+}
+
+void spell_method(const char *class_name, const char *method, const char *file, bool bridge,
+                  struct spelling *spelling)
+{
+    char owner[MAX_JVM_NAME], member[MAX_JVM_NAME];
+    struct sym_text text = sym_text_in(owner, sizeof owner);
+    sym_text_add(&text, class_name);
+    text = sym_text_in(member, sizeof member);
+    sym_text_add(&text, method);
+    bool hidden = cut_instance(owner);
+    for (char *slash = owner; (slash = strchr(slash, '/'));)
+        *slash = '.';
+    text = sym_text_in(spelling->raw, sizeof spelling->raw);
+    sym_text_printf(&text, "%s.%s", owner, member);
+
+    const struct language *language = language_of(owner, member, file);
+    size_t host_length = spelling_host_length(owner);
+    struct parts parts = {.package = owner + strlen(owner),
+                          .owner = owner,
+                          .method = member,
+                          .bridge = bridge,
+                          .internal = hidden || host_length ||
+                                      sym_starts_with(owner, "java.lang.invoke.LambdaForm$"),
+                          .name = sym_text_in(spelling->name, sizeof spelling->name)};
+    if (host_length)
+        memcpy(owner + host_length, "$<proxy>", sizeof LAMBDA_CLASS - 1);
+    char *dot = strrchr(owner, '.');
+    if (dot) {
+        *dot = '\0';
+        parts.owner = dot + 1;
+        dot = strrchr(owner, '.');
+        parts.package = dot ? dot + 1 : owner;
+    }
+    language->spell(&parts);
+    spelling->language = language->name;
+    spelling->internal = parts.internal;
+}
+
+struct sym_function spelling_function(const struct spelling *spelling, const char *file,
+                                      uint32_t kind)
+{
+    return (struct sym_function){.size = sizeof(struct sym_function),
+                                 .name = spelling->name,
+                                 .raw = spelling->raw,
+                                 .file = file,
+                                 .language = spelling->language,
+                                 .kind = kind,
+                                 .flags = spelling->internal ? SYM_INTERNAL : 0};
+}

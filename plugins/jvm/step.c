@@ -1,0 +1,231 @@
+#include "step.h"
+
+#include "shapes.h"
+#include "sites.h"
+
+#define R13 (SYM_X86_R8 + 5)
+/* How many callers must be sound before a frame's expected shape is believed, and a guessed one. */
+#define USUAL_PROOF 2
+#define GUESS_PROOF 6
+/* The stack arguments of a virtual thread's oldest thawed frame, and the carrier's record of it. */
+#define CARRIER_REACH 4096
+#define THAWING_REACH 65536
+
+static enum trust trust_in(const struct jvm *jvm, const struct blob *blob)
+{
+    return blob_is_method(blob) ? history_trust_code(&jvm->history, &blob->seen,
+                                                     (uint32_t)blob->identity.compile_id)
+                                : TRUST_SURE;
+}
+
+static int emit_site(struct jvm *jvm, sym_walk *walk, const struct site *site)
+{
+    uint32_t flags = trust_in(jvm, site->blob) == TRUST_LATE ? SYM_LATE : 0;
+    int error = 0;
+    for (size_t i = 0; !error && i < site->count; i++) {
+        struct sym_location location = site->frames[i];
+        location.flags |= flags;
+        error = jvm->target.host->emit(walk, location, 0);
+    }
+    return error;
+}
+
+static int emit_unnamed(struct jvm *jvm, sym_walk *walk, uint64_t pc, bool exact, uint32_t reason)
+{
+    uint32_t object = jvm_intern(
+        jvm, (struct sym_function){.language = "java", .kind = SYM_KIND_JIT, .reason = reason});
+    struct sym_location location = {pc, object, exact ? 0 : SYM_LOCATION_RETURN};
+    return jvm->target.host->emit(walk, location, 0);
+}
+
+/* NULL unless the site is known to be what was sampled. */
+static struct site *trusted_site(struct jvm *jvm, uint64_t pc, bool exact, uint32_t *reason)
+{
+    struct site *site = site_at(jvm, pc, exact, reason);
+    if (!site || (site->kind != SITE_IMPOSSIBLE && trust_in(jvm, site->blob) != TRUST_NONE))
+        return site;
+    *reason = trust_in(jvm, site->blob) == TRUST_SURE ? SYM_REASON_BAD_FRAME
+                                                      : SYM_REASON_CODE_UNLOADED;
+    return NULL;
+}
+
+static bool try_rule(struct walker *walker, const struct site *site, struct sym_code_rule rule,
+                     unsigned proof)
+{
+    /* A wrong rule may point anywhere, so only the expected one shows that the copy is too short. */
+    struct walker trial = *walker;
+    return frame_follow(&trial, &walker->frame, rule, &walker->caller) &&
+           frame_is_sound(&trial, walker->caller, blob_is_method(site->blob), proof);
+}
+
+/* An adapter holds the return address on the top of the stack or in rax. One that leads into the
+ * interpreter has the caller's stack pointer in r13, or just below it while it patches the call. */
+static bool leave_adapter(struct walker *walker)
+{
+    const struct frame *frame = &walker->frame;
+    uint64_t rax = walker->exact ? walker_register(walker, SYM_X86_RAX) : 0;
+    uint64_t r13 = walker_register(walker, R13), on_top = 0, at_r13 = 0;
+    struct walker trial = *walker;
+    if (walker->exact)
+        walker_read(&trial, frame->sp, &on_top);
+    walker_read(&trial, r13, &at_r13);
+    const struct frame candidates[] = {
+        {on_top, frame->sp + 8, frame->fp}, {on_top, r13, frame->fp}, {rax, frame->sp, frame->fp},
+        {rax, r13, frame->fp},              {at_r13, r13 + 8, frame->fp},
+    };
+    for (size_t i = 0; i < SYM_COUNT(candidates); i++) {
+        walker->caller = candidates[i];
+        if (walker->caller.sp - frame->sp < CARRIER_REACH &&
+            frame_is_sound(&trial, walker->caller, true, GUESS_PROOF))
+            return true;
+    }
+    return false;
+}
+
+static bool guess_caller(struct walker *walker, const struct site *site)
+{
+    const struct sym_code_rule guesses[] = {shape_of_height(walker->exact ? 8 : 0),
+                                            shape_of_height(site->blob->frame_size),
+                                            shape_of_height(16), shape_of_frame_pointer()};
+    /* A compiled method's rbp may still be that of an interpreted frame far above. */
+    size_t count = SYM_COUNT(guesses) - (site->blob->kind == BLOB_COMPILED);
+    walker->step->guessed = true;
+    for (size_t i = 0; i < count; i++)
+        if (try_rule(walker, site, guesses[i], GUESS_PROOF))
+            return true;
+    return false;
+}
+
+static bool find_caller(struct walker *walker, struct site *site)
+{
+    if (site->blob->kind == BLOB_ADAPTER)
+        return leave_adapter(walker);
+    if (frame_follow(walker, &walker->frame, site->expected, &walker->caller) &&
+        frame_is_sound(walker, walker->caller, blob_is_method(site->blob), USUAL_PROOF))
+        return true;
+    if (walker->off_the_copy)
+        return false;
+    struct sym_code_rule analysis =
+        site_analysis(walker->jvm, site, walker->frame.pc, walker->exact);
+    return try_rule(walker, site, analysis, USUAL_PROOF) || guess_caller(walker, site);
+}
+
+static int cross_to_carrier(struct walker *walker, uint64_t reach)
+{
+    if (!frame_find_carrier(walker, reach, &walker->caller))
+        return SYM_REASON_FROZEN_FRAMES;
+    return walker_emit(walker, sym_location_gap(SYM_REASON_FROZEN_FRAMES));
+}
+
+static int leave_site(struct walker *walker, struct site *site)
+{
+    struct jvm *jvm = walker->jvm;
+    if (site->thaws)
+        return cross_to_carrier(walker, THAWING_REACH);
+    if (site->kind == SITE_CALL)
+        return frame_follow(walker, &walker->frame, site->expected, &walker->caller) &&
+                       code_heap_at(&jvm->code_heaps, walker->caller.pc)
+                   ? 0
+                   : SYM_REASON_BAD_FRAME;
+    if (walker->frame.pc == jvm->call_stub_return)
+        return frame_follow(walker, &walker->frame, site->expected, &walker->caller)
+                   ? 0
+                   : SYM_REASON_BAD_FRAME;
+    bool found = find_caller(walker, site);
+    /* The frames that the deoptimiser pushes hold stale words until it has filled them. */
+    if (site->blob->kind == BLOB_DEOPTIMISER &&
+        (!found || walker->step->guessed || interpreter_holds(&jvm->interpreter, walker->caller.pc)))
+        return SYM_REASON_INCONSISTENT_RUNTIME;
+    if (found)
+        return 0;
+    return jvm->history.gone ? SYM_REASON_MEMORY_UNREADABLE : SYM_REASON_NO_UNWIND_INFO;
+}
+
+/* Emits the frame and finds its caller. Returns 0, an error, or why there is a gap. */
+static int step_blob(struct walker *walker)
+{
+    struct jvm *jvm = walker->jvm;
+    uint32_t reason = SYM_REASON_BAD_FRAME;
+    struct site *site = trusted_site(jvm, walker->frame.pc, walker->exact, &reason);
+    if (site && site->kind == SITE_DEOPTIMISED) {
+        const struct blob *blob = site->blob;
+        uint64_t original;
+        reason = SYM_REASON_BAD_FRAME;
+        site = walker_read(walker, walker->frame.sp + blob->original_pc_offset, &original) &&
+                       original - blob->code <= blob->code_end - blob->code
+                   ? trusted_site(jvm, original, false, &reason)
+                   : NULL;
+    }
+    if (!site) {
+        int error = emit_unnamed(jvm, walker->walk, walker->frame.pc, walker->exact, reason);
+        return error ? error : (int)reason;
+    }
+    if (site->kind == SITE_RETURN_BARRIER)
+        return cross_to_carrier(walker, CARRIER_REACH);
+    int error = emit_site(jvm, walker->walk, site);
+    return error ? error : leave_site(walker, site);
+}
+
+int step_give_up(struct jvm *jvm, sym_walk *walk, const struct sym_step *step, uint32_t reason,
+                 bool emitted)
+{
+    const struct sym_host *host = jvm->target.host;
+    uint64_t pc = step->registers.value[SYM_REGISTER_PC];
+    int error = 0;
+    if (!emitted &&
+        host->emit_from_perf_map(walk, pc, step->exact ? SYM_ADDRESS_EXACT : SYM_ADDRESS_RETURN))
+        error = emit_unnamed(jvm, walk, pc, step->exact, reason);
+    if (!error)
+        error = host->emit(walk, sym_location_gap(reason), 0);
+    return error ? error : SYM_STEP_END;
+}
+
+int step_frame(struct jvm *jvm, sym_walk *walk, struct sym_step *step)
+{
+    struct sym_registers *registers = &step->registers;
+    struct walker walker = {
+        .jvm = jvm,
+        .walk = walk,
+        .step = step,
+        .frame = {registers->value[SYM_REGISTER_PC], registers->value[SYM_X86_RSP],
+                  sym_register_known(registers, SYM_X86_RBP) ? registers->value[SYM_X86_RBP] : 0},
+        .exact = step->exact,
+    };
+    if (!code_heap_at(&jvm->code_heaps, walker.frame.pc))
+        return SYM_STEP_NOT_MINE;
+    history_turn_to(jvm, jvm->target.host->sample(walk));
+    int result = interpreter_holds(&jvm->interpreter, walker.frame.pc) ? interpreter_step(&walker)
+                                                                       : step_blob(&walker);
+    if (result < 0)
+        return result;
+    if (result && walker.off_the_copy)
+        result =
+            jvm->history.stopped ? SYM_REASON_MEMORY_UNREADABLE : SYM_REASON_STACK_COPY_EXHAUSTED;
+    if (result)
+        return step_give_up(jvm, walk, step, (uint32_t)result, true);
+
+    registers->known = 0;
+    sym_register_set(registers, SYM_REGISTER_PC, walker.caller.pc);
+    sym_register_set(registers, SYM_X86_RSP, walker.caller.sp);
+    sym_register_set(registers, SYM_X86_RBP, walker.caller.fp);
+    step->exact = false;
+    return SYM_STEP_CALLER;
+}
+
+int step_describe(struct jvm *jvm, sym_walk *walk, uint64_t address, uint32_t kind)
+{
+    const struct sym_host *host = jvm->target.host;
+    if (!code_heap_at(&jvm->code_heaps, address))
+        return SYM_ENOENT;
+    if (interpreter_holds(&jvm->interpreter, address))
+        return host->emit(walk, sym_location_line(jvm_intern(jvm, interpreter_function()), 0, 0), 0);
+    history_turn_to(jvm, host->sample(walk));
+    uint32_t reason = 0;
+    bool exact = kind != SYM_ADDRESS_RETURN;
+    const struct site *site = trusted_site(jvm, address, exact, &reason);
+    if (site)
+        return emit_site(jvm, walk, site);
+    return host->emit_from_perf_map(walk, address, kind)
+               ? emit_unnamed(jvm, walk, address, exact, reason)
+               : 0;
+}

@@ -1,0 +1,112 @@
+#include "jvm.h"
+
+#include <libsym/kit/text.h>
+#include <strings.h>
+
+#define MAX_ROUTINES 4096
+#define ROUTINE_NAME_OFFSET 16 /* in a StubCodeDesc, which begins with its successor */
+
+static const struct {
+    const char *prefix;
+    enum blob_kind kind;
+} kinds[] = {
+    {"nmethod", BLOB_COMPILED},
+    {"native nmethod", BLOB_WRAPPER},
+    {"StubRoutines", BLOB_ROUTINES},
+    {"vtable chunks", BLOB_DISPATCH},
+    {"InlineCacheBuffer", BLOB_DISPATCH},
+    {"I2C/C2I adapters", BLOB_ADAPTER},
+    {"MethodHandles adapters", BLOB_ADAPTER},
+    {"DeoptimizationBlob", BLOB_DEOPTIMISER},
+    {"UncommonTrapBlob", BLOB_DEOPTIMISER},
+};
+
+enum blob_kind stub_blob_kind(const char *name)
+{
+    for (size_t i = 0; i < SYM_COUNT(kinds); i++)
+        if (sym_starts_with(name, kinds[i].prefix))
+            return kinds[i].kind;
+    return BLOB_STUB;
+}
+
+void stubs_start(struct jvm *jvm)
+{
+    jvm->stubs.list_at = target_variable(&jvm->target, "_ZN12StubCodeDesc5_listE");
+    jvm->stubs.return_barrier_at =
+        target_variable(&jvm->target, "_ZN12StubRoutines19_cont_returnBarrierE");
+}
+
+void stubs_free(struct stubs *stubs)
+{
+    sym_vector_free(&stubs->routines);
+    stubs->head = 0;
+}
+
+static void update_routines(struct jvm *jvm)
+{
+    struct stubs *stubs = &jvm->stubs;
+    struct reader reader = jvm_reader(jvm);
+    uint64_t head = read_pointer(&reader, stubs->list_at);
+    if (reader.failed || head == stubs->head)
+        return;
+    stubs->head = head;
+    stubs->routines.count = 0;
+    uint64_t range = jvm->layout.release->stub_range_offset;
+    for (uint64_t at = head; at && stubs->routines.count < MAX_ROUTINES;
+         at = read_pointer(&reader, at)) {
+        struct routine routine = {read_pointer(&reader, at + range),
+                                  read_pointer(&reader, at + range + 8),
+                                  read_pointer(&reader, at + ROUTINE_NAME_OFFSET)};
+        if (!sym_vector_push(&stubs->routines, routine)) {
+            jvm->error = SYM_ENOMEM;
+            stubs->head = 0;
+            return;
+        }
+    }
+}
+
+static const struct routine *find_routine(struct jvm *jvm, uint64_t address)
+{
+    update_routines(jvm);
+    for (size_t i = 0; i < jvm->stubs.routines.count; i++) {
+        const struct routine *routine = &jvm->stubs.routines.items[i];
+        if (routine->begin <= address && address < routine->end)
+            return routine;
+    }
+    return NULL;
+}
+
+struct sym_function stub_function(const char *name, bool internal)
+{
+    return (struct sym_function){.size = sizeof(struct sym_function),
+                                 .name = name,
+                                 .kind = SYM_KIND_STUB,
+                                 .flags = internal ? SYM_INTERNAL : 0};
+}
+
+struct stub stub_at(struct jvm *jvm, const struct blob *blob, uint64_t address)
+{
+    const struct routine *routine = blob->kind == BLOB_ROUTINES ? find_routine(jvm, address) : NULL;
+    struct reader reader = jvm_reader(jvm);
+    char name[MAX_STUB_NAME];
+    read_string(&reader, routine ? routine->name : blob->identity.name, name, sizeof name);
+    if (!routine && jvm->call_stub_return - address <= 1)
+        strcpy(name, "call_stub");
+    bool thaws = !strncasecmp(name, "cont", 4) || strstr(name, "(continuation");
+    /* The other routines do a method's work: they copy arrays, hash, and compute sines. */
+    bool internal = blob->kind != BLOB_ROUTINES || thaws || sym_starts_with(name, "call_stub") ||
+                    strstr(name, "exception") || strstr(name, "barrier");
+    return (struct stub){jvm_intern(jvm, stub_function(name, internal)),
+                         routine ? routine->begin : 0, routine ? routine->end : 0, thaws};
+}
+
+bool stub_is_return_barrier(struct jvm *jvm, const struct blob *blob, uint64_t address)
+{
+    if (blob->kind != BLOB_ROUTINES)
+        return false;
+    struct reader reader = jvm_reader(jvm);
+    if (jvm->stubs.return_barrier_at)
+        return read_pointer(&reader, jvm->stubs.return_barrier_at) == address;
+    return stub_at(jvm, blob, address).thaws &&
+           !jvm->target.host->follows_call(jvm->target.process, address);
+}

@@ -1,0 +1,11 @@
+/* The VM's Java threads, with the names of their java.lang.Thread objects. */
+#ifndef JVM_THREADS_H
+#define JVM_THREADS_H
+
+#include "jvm.h"
+
+uint64_t threads_count(const struct jvm *jvm);
+int threads_list(struct jvm *jvm, int (*visit)(void *user, const struct sym_runtime_thread *),
+                 void *user);
+
+#endif

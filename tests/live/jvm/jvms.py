@@ -1,0 +1,124 @@
+"""JDKs, and the JVM workloads compiled for them."""
+from __future__ import annotations
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Callable, Optional
+
+import harness
+from harness import Argument, Stack, Target
+
+SOURCES = harness.WORKLOADS / "jvm"
+VERSIONS = (8, 11, 17, 21, 25)
+LANGUAGES = ("java", "scala", "kotlin")
+FOREVER = 3600  # seconds, for a workload that is stopped by its test
+
+
+def home(version: int) -> Path:
+    if version != 17:
+        return (harness.conda(f"openjdk={version}") / "bin" / "java").resolve().parents[1]
+    found = sorted(Path("/usr/lib/jvm").glob("java-17-openjdk-*/bin/javac"))
+    harness.need(found, "needs openjdk-17-jdk-headless")
+    return found[0].parents[1]
+
+
+def tool(version: int, name: str) -> Path:
+    return home(version) / "bin" / name
+
+
+def _built(name: str, sources: list[Path], build: Callable[[Path], object]) -> Path:
+    def make(folder: Path) -> None:
+        folder.mkdir()
+        build(folder)
+
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    return harness.cached(f"jvm-{name}-{digest[:16]}", make)
+
+
+def java_classes() -> Path:
+    """Every Java workload, for JDK 8 and later, and the JNI library."""
+    sources, native = sorted(SOURCES.glob("*.java")), SOURCES / "upcalls.c"
+
+    def build(folder: Path) -> None:
+        harness.run(tool(17, "javac"), "-g", "--release", "8", "-encoding", "UTF-8", "-d", folder,
+                    *sources)
+        include = home(17) / "include"
+        harness.run("gcc", "-O2", "-g", "-shared", "-fPIC", f"-I{include}", f"-I{include}/linux",
+                    native, "-o", folder / "libupcalls.so")
+
+    return _built("java", [*sources, native], build)
+
+
+def scala3_jars() -> str:
+    jars = harness.conda("--no-deps", "scala3=3.4.2") / "libexec" / "scala3" / "lib"
+    return ":".join(sorted(map(str, jars.glob("*.jar"))))
+
+
+def scala_class_path(scala: str) -> str:
+    """The Scala workloads, as "2.11" or "3" compiles them, and their library."""
+    sources = sorted(SOURCES.glob("*.scala"))
+    if scala == "3":
+        library, compiler = scala3_jars(), "dotty.tools.dotc.Main"
+    else:
+        jars = sorted(Path("/usr/share/scala-2.11/lib").glob("*.jar"))
+        harness.need(jars, "needs scala")
+        library, compiler = ":".join(map(str, jars)), "scala.tools.nsc.Main"
+    classes = _built(f"scala{scala}", sources, lambda folder: harness.run(
+        tool(17, "java"), "-XX:TieredStopAtLevel=1", "-cp", library, compiler, "-usejavacp", "-d",
+        folder, *sources))
+    return f"{classes}:{library}"
+
+
+def kotlin_class_path() -> str:
+    jars = next(harness.conda("--no-deps", "kotlin=2.3.20").rglob("kotlin-compiler.jar")).parent
+    sources = sorted(SOURCES.glob("*.kt"))
+    classes = _built("kotlin", sources, lambda folder: harness.run(
+        tool(17, "java"), "-XX:TieredStopAtLevel=1", "-cp", jars / "kotlin-compiler.jar",
+        "org.jetbrains.kotlin.cli.jvm.K2JVMCompiler", "-kotlin-home", jars.parent, "-d", folder,
+        *sources))
+    return f"{classes}:{jars / 'kotlin-stdlib.jar'}"
+
+
+def command(version: int, *arguments: Argument, class_path: Optional[str] = None) -> list[Argument]:
+    classes = java_classes()
+    return [tool(version, "java"), f"-Djava.library.path={classes}", "-Dfile.encoding=UTF-8",
+            "-Dstdout.encoding=UTF-8", "-cp", class_path or classes, *arguments]
+
+
+class Jvm(Target):
+    """A killed JVM leaves its counters' file behind, and its perf map; this removes them."""
+
+    def __init__(self, version: int, *arguments: Argument, class_path: Optional[str] = None,
+                 ready: Optional[str] = "READY") -> None:
+        super().__init__(*command(version, *arguments, class_path=class_path), ready=ready)
+
+    def stop(self) -> None:
+        super().stop()
+        temporary = Path("/tmp")
+        for leftover in (*temporary.glob(f"hsperfdata_*/{self.pid}"),
+                         temporary / f"perf-{self.pid}.map", temporary / f".java_pid{self.pid}"):
+            if leftover.exists():
+                os.unlink(leftover)
+
+
+def on_main_thread(stack: Stack) -> bool:
+    return stack.get("thread") == "main"
+
+
+def methods(stack: Stack) -> list[Stack]:
+    """The frames that a programmer would call the stack's, leaf first."""
+    return [frame for frame in stack["frames"]
+            if frame.get("language") in LANGUAGES and "internal" not in frame.get("flags", ())]
+
+
+def names(stack: Stack) -> list[Optional[str]]:
+    return [frame.get("function") for frame in methods(stack)]
+
+
+def raw_name(frame: Stack) -> Optional[str]:
+    return frame.get("raw") or frame.get("function")
+
+
+def reaches(stack: Stack, root: str) -> bool:
+    return not harness.gaps(stack) and names(stack)[-1:] == [root]
