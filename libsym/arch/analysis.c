@@ -304,6 +304,16 @@ static bool search_to_return(struct analysis *analysis, struct sym_code_rule *ru
 
 /* ---- From an entry that has to be found ---- */
 
+/* No function reads its caller's frame pointer, except to save it. */
+static bool uses_callers_frame(const struct machine *machine, const struct path *path,
+                               const struct instruction *instruction)
+{
+    for (size_t i = 0; i < instruction->effect_count; i++)
+        if (instruction->effects[i].base == machine->fp)
+            return value_equal(path->values.registers[machine->fp], value_of(machine->fp, 0));
+    return false;
+}
+
 /* Whether the code builds a frame, and on every path does so before its first call. */
 static bool behaves_as_entry(struct analysis *analysis, uint64_t address)
 {
@@ -313,7 +323,8 @@ static bool behaves_as_entry(struct analysis *analysis, uint64_t address)
     for (const struct instruction *instruction;
          (instruction = fetch(analysis, &path)) && !path.calls;) {
         int32_t height = height_of(analysis, &path);
-        if (height < 0 && height != UNKNOWN_HEIGHT)
+        if ((height < 0 && height != UNKNOWN_HEIGHT) ||
+            uses_callers_frame(analysis->machine, &path, instruction))
             return false;
         bool leaves = instruction->flow == FLOW_CALL || instruction->flow == FLOW_COMPUTED;
         if (leaves && ready_to_call(analysis, &path))

@@ -248,7 +248,9 @@ static bool could_be_returned_to(struct unwinder *unwinder, uint64_t pc)
         return false;
     struct rule rule;
     if (!rules_find(rules, pc, false, &rule)) {
-        if (space_follows_call(rules->space, pc))
+        /* Generated code goes with its process. That it was executable is then all there is. */
+        uint8_t byte;
+        if (space_follows_call(rules->space, pc) || !space_read_code(rules->space, pc, &byte, 1))
             return true;
         rules_find_generated(rules, pc, false, &rule);
         return rule.method == METHOD_SIGNAL;
