@@ -64,7 +64,7 @@ static __always_inline struct sym_plan_slot *sym_plan_slot_of(__u64 hash)
     return memory ? &memory->slots[sym_plan_index(hash, SYM_PLAN_MEMORY_SLOTS)] : NULL;
 }
 
-static __always_inline int sym_plan_recall(struct sym_scratch *scratch, __u64 key, __u64 *to)
+static __always_inline int sym_plan_recall(struct sym_record_scratch *scratch, __u64 key, __u64 *to)
 {
     __u64 hash = sym_plan_mix(scratch->space, key);
     volatile struct sym_plan_slot *slot = sym_plan_slot_of(hash);
@@ -77,7 +77,7 @@ static __always_inline int sym_plan_recall(struct sym_scratch *scratch, __u64 ke
     return SYM_PLAN_GO_ON;
 }
 
-static __always_inline void sym_plan_remember(struct sym_scratch *scratch,
+static __always_inline void sym_plan_remember(struct sym_record_scratch *scratch,
                                               struct sym_plan_machine *machine, __u64 key,
                                               __u64 value)
 {
@@ -90,7 +90,7 @@ static __always_inline void sym_plan_remember(struct sym_scratch *scratch,
     machine->pending_count = count + 1;
 }
 
-static __always_inline int sym_plan_copy(struct sym_scratch *scratch,
+static __always_inline int sym_plan_copy(struct sym_record_scratch *scratch,
                                          struct sym_plan_machine *machine, __u64 address,
                                          __u64 length)
 {
@@ -105,7 +105,8 @@ static __always_inline int sym_plan_copy(struct sym_scratch *scratch,
     return SYM_PLAN_GO_ON;
 }
 
-static __always_inline int sym_plan_note(struct sym_scratch *scratch, __u64 number, __u64 value)
+static __always_inline int sym_plan_note(struct sym_record_scratch *scratch, __u64 number,
+                                         __u64 value)
 {
     __u64 start = scratch->record.length;
     __u64 end = start + sizeof(struct sym_record_window) + sizeof value;
@@ -122,8 +123,9 @@ static __always_inline int sym_plan_note(struct sym_scratch *scratch, __u64 numb
 }
 
 /* Apart from the others, so that the verifier goes through its loop only once. */
-__noinline int sym_plan_digest_copy(struct sym_scratch *scratch, struct sym_plan_machine *machine,
-                                    __u64 to, __u64 seed, __u64 chosen)
+__noinline int sym_plan_digest_copy(struct sym_record_scratch *scratch,
+                                    struct sym_plan_machine *machine, __u64 to, __u64 seed,
+                                    __u64 chosen)
 {
     if (!scratch || !machine)
         return 0;
@@ -133,7 +135,7 @@ __noinline int sym_plan_digest_copy(struct sym_scratch *scratch, struct sym_plan
     return 0;
 }
 
-static __always_inline int sym_plan_step(struct sym_scratch *scratch,
+static __always_inline int sym_plan_step(struct sym_record_scratch *scratch,
                                          struct sym_plan_machine *machine,
                                          const struct sym_plan_op *op)
 {
@@ -189,7 +191,7 @@ static __always_inline int sym_plan_step(struct sym_scratch *scratch,
     }
 }
 
-__noinline int sym_plan_slice(struct sym_scratch *scratch, struct sym_plan_machine *machine,
+__noinline int sym_plan_slice(struct sym_record_scratch *scratch, struct sym_plan_machine *machine,
                               struct sym_plan *plan)
 {
     if (!scratch || !machine || !plan)
@@ -207,7 +209,7 @@ __noinline int sym_plan_slice(struct sym_scratch *scratch, struct sym_plan_machi
 }
 
 /* Adds the plan's windows to the record, and sets its flags. */
-__noinline int sym_plan_run(struct sym_scratch *scratch, struct sym_plan *plan)
+__noinline int sym_plan_run(struct sym_record_scratch *scratch, struct sym_plan *plan)
 {
     __u32 first = 0;
     struct sym_plan_machine *machine = bpf_map_lookup_elem(&sym_plan_machines, &first);
@@ -228,7 +230,7 @@ __noinline int sym_plan_run(struct sym_scratch *scratch, struct sym_plan *plan)
 
 /* What a plan remembers takes effect only here, once its record has been delivered: the names in a
  * record that was lost are then sent again. */
-__noinline int sym_plan_commit(struct sym_scratch *scratch)
+__noinline int sym_plan_commit(struct sym_record_scratch *scratch)
 {
     __u32 first = 0;
     struct sym_plan_machine *machine = bpf_map_lookup_elem(&sym_plan_machines, &first);
