@@ -53,7 +53,7 @@ static size_t without_clone_suffix(const char *name, size_t length)
 static void drop_abi_tags(struct sym_text *text)
 {
     for (char *tag, *end; (tag = strstr(text->chars, "[abi:")) && (end = strchr(tag, ']'));) {
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
         text->length -= (size_t)(end + 1 - tag);
     }
 }

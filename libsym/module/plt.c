@@ -91,9 +91,11 @@ static bool add_slot(struct plt *plt, symbol_vector *slots, const char *name, ui
     if (!text)
         return false;
     memcpy(mempcpy(text, name, length), "@plt", sizeof "@plt");
-    struct symbol *previous = slots->count ? &slots->items[slots->count - 1] : NULL;
-    if (previous && previous->start < start)
-        previous->end = SYM_MIN(previous->end, start);
+    if (slots->count) {
+        struct symbol *previous = &slots->items[slots->count - 1];
+        if (previous->start < start && start < previous->end)
+            previous->end = start;
+    }
     return sym_vector_push(slots, (struct symbol){start, end, text, NO_SYMBOL});
 }
 

@@ -56,6 +56,7 @@ class Comparison:
         yield Ratio(f"Warm look-up, {name}", "libbacktrace", self.figures("libsym", "warm")[0],
                     self.figures("libbacktrace", "warm")[0], "ns", 4)
 
+        peers: dict[str, list[Argument]]
         peers = {"libbacktrace": self.lookup("libbacktrace", "print"),
                  "addr2line": [program("addr2line"), "-fiC", "-e", self.debug_file],
                  "llvm-symbolizer": self.llvm()}

@@ -120,17 +120,18 @@ def test_dwz(tmp_path, compiler, place):
     plain = sample(tmp_path / "plain", "-g", compiler=compiler)
     binary, twin = (shutil.copy(plain, tmp_path / name) for name in ("binary", "twin"))
     common = tmp_path / "common"
-    run(program("dwz"), "-m", common, "-M", common if place == "absolute" else "common", binary, twin)
+    link = common if place == "absolute" else "common"
+    run(program("dwz"), "-m", common, "-M", link, binary, twin)
     addresses = every_byte(plain, OURS)
     expected = resolve(plain, addresses)
+    (tmp_path / "debug").mkdir()
     if place == "build-id":
         moved = build_id_path(tmp_path / "debug", common)
         moved.parent.mkdir(parents=True)
         common.rename(moved)
     elif place == "missing":
         common.unlink()
-    answers = resolve(binary, addresses, "--debug-dir", tmp_path / "debug" if place == "build-id"
-                      else tmp_path)
+    answers = resolve(binary, addresses, "--debug-dir", tmp_path / "debug")
     if place != "missing":
         assert without_module(answers) == without_module(expected)
         return

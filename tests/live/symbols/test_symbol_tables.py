@@ -45,7 +45,8 @@ def test_sizeless_and_nested_symbols(tmp_path):
     sized = ["sized"] * 16 + [None] * 16
     assert names(whole) == sized + ["sizeless"] * 16 + [None] * 16 + \
         ["outer"] * 8 + ["inner"] * 4 + ["outer"] * 4 + [None]
-    assert names(tmp_path / "stripped") == sized + ["sizeless"] + [None] * 31 + ["outer"] * 16 + [None]
+    assert names(tmp_path / "stripped") == sized + ["sizeless"] + [None] * 31 + \
+        ["outer"] * 16 + [None]
 
 
 def test_language_by_mangling(tmp_path):
@@ -86,8 +87,7 @@ def test_plt_slots(tmp_path, machine, flags):
 
 def test_plt_slots_of_a_static_program_name_their_ifunc(tmp_path):
     binary = sample(tmp_path / "program", "-static")
-    listing = run(program("llvm-objdump-19"), "--disassemble-symbols=_IO_puts", "--show-all-symbols",
-                  "--disassemble-symbols=puts", binary).stdout
+    listing = run(program("llvm-objdump-19"), "--disassemble-symbols=_IO_puts,puts", binary).stdout
     first_call = re.search(r"\tcallq\t0x(\w+)", listing)[1]
     assert names_in(resolve(binary, [int(first_call, 16)])) == {"strlen@plt"}
 
