@@ -7,6 +7,8 @@
 
 #include <libsym/kit/arena.h>
 #include <libsym/kit/map.h>
+#include <limits.h>
+#include <stdarg.h>
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
@@ -73,6 +75,10 @@ static inline int only_fatal(int error)
 }
 
 /* ---- Finding files (search.c) ---- */
+
+/* Opens the regular file at a formatted path, which it leaves in `path`. Gives its descriptor. */
+__attribute__((format(printf, 3, 0))) int open_formatted(struct root *root, char path[PATH_MAX],
+                                                         const char *format, va_list arguments);
 
 /* These leave a file unshared, or NULL with an error. */
 int search_binary(struct module_store *store, const struct module_source *source,

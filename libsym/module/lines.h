@@ -1,8 +1,8 @@
 /* A unit's line program, decoded as a stream.
  *
- * libdw's own decoder keeps every row for good, and sorts them by address. That costs more memory
- * than all of the index, and mixes the rows of discarded functions, which start at address 0, with
- * those of real code. The unit tests compare the two. */
+ * libdw's own decoder keeps every row in memory for good. It also sorts them by address, which
+ * mixes the rows of discarded functions, starting at address 0, with those of real code. The unit
+ * tests compare the two. */
 #ifndef MODULE_LINES_H
 #define MODULE_LINES_H
 

@@ -5,7 +5,6 @@
 
 #include <libdeflate.h>
 #include <libsym/kit/text.h>
-#include <limits.h>
 
 struct search {
     struct module_store *store;
@@ -62,6 +61,12 @@ static void consider(struct search *search, int fd, struct root *root, const cha
     }
 }
 
+int open_formatted(struct root *root, char path[PATH_MAX], const char *format, va_list arguments)
+{
+    int length = vsnprintf(path, PATH_MAX, format, arguments);
+    return length < PATH_MAX ? root_open_file(root, path) : SYM_ELIMIT;
+}
+
 __attribute__((format(printf, 3, 4))) static void try_path(struct search *search, struct root *root,
                                                            const char *format, ...)
 {
@@ -70,9 +75,8 @@ __attribute__((format(printf, 3, 4))) static void try_path(struct search *search
     char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(path, sizeof path, format, arguments);
+    int fd = open_formatted(root, path, format, arguments);
     va_end(arguments);
-    int fd = length < (int)sizeof path ? root_open_file(root, path) : SYM_ELIMIT;
     if (fd >= 0)
         consider(search, fd, root, path);
 }

@@ -3,7 +3,6 @@
 #include "module/units.h"
 
 #include <libsym/kit/text.h>
-#include <limits.h>
 
 static const char *const split_section_names[DEBUG_SPLIT_SECTIONS] = {
     ".debug_info.dwo", ".debug_abbrev.dwo", ".debug_str.dwo", ".debug_str_offsets.dwo",
@@ -61,10 +60,9 @@ open_candidate(struct split_search *search, struct root *root, const char *forma
     char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(path, sizeof path, format, arguments);
+    int fd = open_formatted(root, path, format, arguments);
     va_end(arguments);
     struct elf_file *elf = NULL;
-    int fd = length < (int)sizeof path ? root_open_file(root, path) : SYM_ELIMIT;
     if (fd >= 0)
         search->error = only_fatal(elf_file_open(fd, root, path, &elf));
     return elf;
