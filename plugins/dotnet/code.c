@@ -1,0 +1,363 @@
+#include "code.h"
+
+/* The range map is a radix tree over an address's bits 56 to 17. Its leaves are lists of
+ * fragments. Bit 0 of its pointers is a flag. */
+#define TOP_LEVEL_SHIFT 49
+#define LAST_LEVEL_SHIFT 17
+#define MAX_FRAGMENTS 64
+
+enum { RANGE_COLLECTIBLE = 1, RANGE_CODE_HEAP = 2, RANGE_OF_STUBS = 4 };
+
+/* The nibble map has 4 bits for every 32 bytes of a code heap, highest first in 32-bit words. */
+#define BUCKET_BYTES 32
+#define WORD_BUCKETS 8
+#define MAX_WORDS_BACK (1U << 14)
+
+/* In place of a code header's address, a small number marks a block of stubs. */
+enum { BLOCK_JUMP = 1, BLOCK_DISPATCH = 6, BLOCK_RESOLVE, BLOCK_LOOKUP, BLOCK_VTABLE };
+#define LAST_STUB_BLOCK 15
+#define MAX_FUNCLETS (1U << 16)
+#define MAX_RANGES (1U << 16)
+
+/* The entry point map is open-addressed. Its first bucket holds the number of the others. */
+struct bucket {
+    uint64_t keys[4], values[4];
+};
+#define BUCKET_OVERFLOWED (UINT64_C(1) << 63)
+#define MAX_PROBES 256
+
+struct range {
+    uint64_t begin, end, flags;
+    uint64_t heap, module;
+
+    /* Of an image with precompiled code. */
+    uint64_t entry_points;
+    struct pager pager;
+    struct ready_to_run tables;
+};
+
+void code_forget(struct runtime *runtime)
+{
+    for (size_t i = 0; i < runtime->ranges.count; i++) {
+        pager_deinit(&runtime->ranges.items[i].range->pager);
+        free(runtime->ranges.items[i].range);
+    }
+    sym_vector_free(&runtime->ranges);
+}
+
+static int find_section(const struct runtime *runtime, uint64_t address, uint64_t *section)
+{
+    const struct target *target = &runtime->target;
+    const struct layout *layout = &runtime->layout;
+    uint64_t node = runtime->globals[GLOBAL_CODE_RANGES], begin, end;
+    for (int shift = TOP_LEVEL_SHIFT; node && shift >= LAST_LEVEL_SHIFT; shift -= 8) {
+        if (!read_number(target, node + (address >> shift & 0xff) * 8, 8, &node))
+            return SYM_EFAULT;
+        node &= ~UINT64_C(1);
+    }
+    for (unsigned i = 0; node && i < MAX_FRAGMENTS; i++) {
+        if (!read_number(target, node + layout->fragment.begin, 8, &begin) ||
+            !read_number(target, node + layout->fragment.end, 8, &end) ||
+            !read_number(target, node + layout->fragment.section, 8, section) ||
+            !read_number(target, node + layout->fragment.next, 8, &node))
+            return SYM_EFAULT;
+        if (begin <= address && address < end)
+            return 0;
+        node &= ~UINT64_C(1);
+    }
+    return SYM_ENOENT;
+}
+
+static int read_range(const struct runtime *runtime, uint64_t address, struct range *range)
+{
+    const struct target *target = &runtime->target;
+    const struct layout *layout = &runtime->layout;
+    uint64_t section;
+    int error = find_section(runtime, address, &section);
+    if (error)
+        return error;
+    *range = (struct range){0};
+    if (!read_number(target, section + layout->range.begin, 8, &range->begin) ||
+        !read_number(target, section + layout->range.end, 8, &range->end) ||
+        !read_number(target, section + layout->range.flags, 4, &range->flags) ||
+        !read_number(target, section + layout->range.heap, 8, &range->heap) ||
+        !read_number(target, section + layout->range.module, 8, &range->module))
+        return SYM_EFAULT;
+    return range->begin <= address && address < range->end ? 0 : SYM_EFORMAT;
+}
+
+/* Assemblies that were compiled together share a composite image, and its tables. Any other image
+ * is its own composite. */
+static int open_image(struct runtime *runtime, struct range *range)
+{
+    struct target *target = &runtime->target;
+    const struct layout *layout = &runtime->layout;
+    uint64_t info, header;
+    if (!read_pointer(target, range->module + layout->module.ready_to_run, &info) ||
+        !read_pointer(target, info + layout->ready_to_run.composite, &info) ||
+        !read_pointer(target, info + layout->ready_to_run.header, &header))
+        return SYM_EFORMAT;
+    range->entry_points = info + layout->ready_to_run.entry_points;
+    int error = target_page_image(target, range->begin, range->end - range->begin, &range->pager);
+    if (!error &&
+        !ready_to_run_parse(&range->tables, span_of_pager(&range->pager), header - range->begin))
+        error = SYM_EFORMAT;
+    return error;
+}
+
+static int keep_range(struct runtime *runtime, size_t index, const struct range **range)
+{
+    if (runtime->ranges.count >= MAX_RANGES)
+        return SYM_EFORMAT;
+    struct range *kept = sym_vector_reserve(&runtime->ranges, 1) ? malloc(sizeof *kept) : NULL;
+    if (!kept)
+        return SYM_ENOMEM;
+    *kept = **range;
+    int error = kept->module ? open_image(runtime, kept) : 0;
+    if (error) {
+        pager_deinit(&kept->pager);
+        free(kept);
+        return error;
+    }
+    struct range_entry *entry = runtime->ranges.items + index;
+    memmove(entry + 1, entry, (runtime->ranges.count++ - index) * sizeof *entry);
+    *entry = (struct range_entry){kept->begin, kept};
+    *range = kept;
+    return 0;
+}
+
+/* A collectible range is read afresh each time, into `scratch`. */
+static int find_range(struct runtime *runtime, uint64_t address, struct range *scratch,
+                      const struct range **range)
+{
+    size_t count = sym_count_up_to(runtime->ranges.items, runtime->ranges.count,
+                                   sizeof(struct range_entry), address);
+    if (count && address < runtime->ranges.items[count - 1].range->end) {
+        *range = runtime->ranges.items[count - 1].range;
+        return 0;
+    }
+    *range = scratch;
+    int error = read_range(runtime, address, scratch);
+    return error || scratch->flags & RANGE_COLLECTIBLE ? error : keep_range(runtime, count, range);
+}
+
+/* A nibble from 1 to 8 says where in its bucket some code starts. From .NET 10 on, a word that one
+ * method covers holds that method's offset instead, and is told by a last nibble over 8. */
+static bool find_start(const struct runtime *runtime, uint64_t nibbles, uint64_t offset,
+                       uint64_t *start)
+{
+    uint64_t index = offset / BUCKET_BYTES / WORD_BUCKETS, word;
+    for (uint64_t back = 0; back <= SYM_MIN(index, MAX_WORDS_BACK); back++) {
+        if (!read_number(&runtime->target, nibbles + (index - back) * 4, 4, &word))
+            return false;
+        if ((word & 15) > 8) {
+            *start = (word & ~UINT64_C(15)) + ((word & 15) - 9) * 4;
+            return *start <= offset;
+        }
+        for (uint64_t bucket = (index - back + 1) * WORD_BUCKETS - 1; word; word >>= 4, bucket--) {
+            *start = bucket * BUCKET_BYTES + ((word & 15) - 1) * 4;
+            if (word & 15 && *start <= offset)
+                return true;
+        }
+    }
+    return false;
+}
+
+static enum stub classify_block(uint64_t kind)
+{
+    switch (kind) {
+    case BLOCK_JUMP:
+        return STUB_JUMP;
+    case BLOCK_DISPATCH:
+    case BLOCK_VTABLE:
+        return STUB_DISPATCH;
+    case BLOCK_RESOLVE:
+    case BLOCK_LOOKUP:
+        return STUB_RESOLVE;
+    default:
+        return STUB_OTHER;
+    }
+}
+
+/* The header lists the method's body, and then its funclets. */
+static bool find_function(const struct runtime *runtime, uint64_t address, struct code *code)
+{
+    const struct target *target = &runtime->target;
+    uint64_t functions = code->header + runtime->layout.code_header.functions, count;
+    struct runtime_function *function = &code->function;
+    if (!read_number(target, code->header + runtime->layout.code_header.function_count, 4, &count))
+        return false;
+    for (uint64_t i = 0; i < SYM_MIN(count, MAX_FUNCLETS); i++) {
+        if (!read_bytes(target, functions + i * sizeof *function, function, sizeof *function) ||
+            (!i && code->base + function->begin != code->start))
+            return false;
+        if (address - code->base < function->end)
+            return address - code->base >= function->begin;
+    }
+    return false;
+}
+
+bool code_read_method(const struct runtime *runtime, uint64_t start, uint64_t header,
+                      uint64_t *method)
+{
+    uint64_t now;
+    return read_pointer(&runtime->target, start - 8, &now) && now == header &&
+           read_pointer(&runtime->target, header + runtime->layout.code_header.method, method);
+}
+
+static bool find_in_heap(const struct runtime *runtime, const struct range *range, uint64_t address,
+                         struct code *code)
+{
+    const struct target *target = &runtime->target;
+    const struct layout *layout = &runtime->layout;
+    uint64_t first, end, map_base, nibbles;
+    if (!read_pointer(target, range->heap + layout->heap.start, &first) ||
+        !read_pointer(target, range->heap + layout->heap.end, &end) ||
+        !read_pointer(target, range->heap + layout->heap.map_base, &map_base) ||
+        !read_pointer(target, range->heap + layout->heap.nibbles, &nibbles) || address < first ||
+        address > end || !find_start(runtime, nibbles, address - map_base, &code->start))
+        return false;
+    code->start += map_base;
+    if (!read_pointer(target, code->start - 8, &code->header))
+        return false;
+    if (code->header <= LAST_STUB_BLOCK) {
+        code->stub = classify_block(code->header);
+        return true;
+    }
+    return code_read_method(runtime, code->start, code->header, &code->method) &&
+           find_function(runtime, address, code);
+}
+
+static bool read_bucket_count(const struct runtime *runtime, const struct range *range,
+                              uint64_t *buckets, uint64_t *count)
+{
+    return read_pointer(&runtime->target,
+                        range->entry_points + runtime->layout.ready_to_run.buckets, buckets) &&
+           read_number(&runtime->target, *buckets, 4, count) && *count > 1;
+}
+
+static uint64_t method_in(const struct bucket *bucket, size_t slot)
+{
+    return bucket->values[slot] << 1;
+}
+
+/* The runtime enters each precompiled method here before it first runs. The image's own tables
+ * would not do, since they give generic instantiations only as signatures. */
+static bool find_entry_point(const struct runtime *runtime, const struct range *range,
+                             uint64_t entry, uint64_t *method)
+{
+    uint64_t buckets, count;
+    if (!read_bucket_count(runtime, range, &buckets, &count))
+        return false;
+    uint32_t seed = (uint32_t)(entry >> 2);
+    uint32_t stride = 1 + ((uint32_t)(entry >> 5) + 1) % (uint32_t)(count - 1);
+    for (unsigned probe = 0; probe < MAX_PROBES; probe++, seed += stride) {
+        struct bucket bucket;
+        if (!read_bytes(&runtime->target, buckets + (1 + seed % count) * sizeof bucket, &bucket,
+                        sizeof bucket))
+            return false;
+        for (size_t slot = 0; slot < SYM_COUNT(bucket.keys); slot++) {
+            if (bucket.keys[slot] == entry) {
+                *method = method_in(&bucket, slot);
+                return true;
+            }
+        }
+        if (!(bucket.values[0] & BUCKET_OVERFLOWED))
+            break;
+    }
+    return false;
+}
+
+static bool find_in_image(const struct runtime *runtime, const struct range *range,
+                          uint64_t address, struct code *code)
+{
+    const struct ready_to_run *tables = &range->tables;
+    uint32_t offset = (uint32_t)(address - range->begin), index, parent;
+    if (offset - tables->thunks_start < tables->thunks_size) {
+        code->stub = STUB_IMPORT;
+        return true;
+    }
+    if (!ready_to_run_find_function(tables, offset, &code->function, &index))
+        return false;
+    code->precompiled = tables;
+    code->start = range->begin + (ready_to_run_find_parent(tables, code->function.begin, &parent)
+                                      ? parent
+                                      : code->function.begin);
+    return find_entry_point(runtime, range, code->start, &code->method);
+}
+
+int code_find(struct runtime *runtime, uint64_t address, struct code *code)
+{
+    struct range scratch;
+    const struct range *range;
+    *code = (struct code){0};
+    int error = find_range(runtime, address, &scratch, &range);
+    if (error)
+        return error;
+    code->collectible = range->flags & RANGE_COLLECTIBLE;
+    code->base = range->begin;
+    if (range->flags & RANGE_OF_STUBS) {
+        code->stub = STUB_PRECODE;
+        return 0;
+    }
+    bool found = range->flags & RANGE_CODE_HEAP ? find_in_heap(runtime, range, address, code)
+                                                : find_in_image(runtime, range, address, code);
+    return found ? 0 : SYM_EFORMAT;
+}
+
+/* The runtime copies its write barriers to a page of their own, behind a marker that is a bare
+ * return. Freed code reads as zeros, if at all. */
+enum stub code_classify_unlisted(const struct runtime *runtime, uint64_t address)
+{
+    uint64_t here, first;
+    if (!read_number(&runtime->target, address & ~UINT64_C(7), 8, &here) || !here ||
+        !read_number(&runtime->target, address - address % PAGER_PAGE, 1, &first))
+        return STUB_NONE;
+    return first == 0xc3 && address % (16 * PAGER_PAGE) < PAGER_PAGE ? STUB_WRITE_BARRIER
+                                                                     : STUB_OTHER;
+}
+
+bool code_find_rule(const struct runtime *runtime, const struct code *code, uint64_t pc, bool exact,
+                    struct sym_code_rule *rule)
+{
+    const struct target *target = &runtime->target;
+    uint64_t begin = code->base + code->function.begin, end = code->base + code->function.end;
+    struct function_point point = {(uint32_t)(pc - begin), (uint32_t)(end - begin), {0}};
+    uint8_t around[EPILOGUE_LOOK_BEHIND + EPILOGUE_LOOK_AHEAD], info[MAX_UNWIND_INFO_SIZE];
+    if (exact) {
+        size_t behind = SYM_MIN(pc - begin, EPILOGUE_LOOK_BEHIND);
+        point.code = sym_cursor_of(around, behind + SYM_MIN(end - pc, EPILOGUE_LOOK_AHEAD));
+        point.code.position = behind;
+        if (!read_mapped(target, pc - behind, around, point.code.length))
+            return false;
+    }
+    uint64_t address = code->base + code->function.unwind_info;
+    return read_mapped(target, address, info, UNWIND_HEADER_SIZE) &&
+           read_mapped(target, address, info, unwind_info_size(info)) &&
+           unwind_find_rule(sym_cursor_of(info, unwind_info_size(info)), &point, rule);
+}
+
+int code_sample_method(struct runtime *runtime, uint64_t module, uint64_t base, uint64_t *method)
+{
+    uint64_t info, buckets, count;
+    struct range scratch;
+    const struct range *range;
+    int error = find_range(runtime, base, &scratch, &range);
+    if (error == SYM_ENOENT &&
+        !read_pointer(&runtime->target, module + runtime->layout.module.ready_to_run, &info))
+        return SYM_ENOENT;
+    if (error || !range->entry_points || !read_bucket_count(runtime, range, &buckets, &count))
+        return SYM_EFORMAT;
+    for (uint64_t i = 1; i <= SYM_MIN(count, MAX_PROBES); i++) {
+        struct bucket bucket;
+        struct code code;
+        if (!read_bytes(&runtime->target, buckets + i * sizeof bucket, &bucket, sizeof bucket))
+            break;
+        if (bucket.keys[0] < range->begin)
+            continue;
+        *method = method_in(&bucket, 0);
+        return !code_find(runtime, bucket.keys[0], &code) && code.method == *method ? 0
+                                                                                    : SYM_EFORMAT;
+    }
+    return SYM_EFORMAT;
+}

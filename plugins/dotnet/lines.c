@@ -1,0 +1,155 @@
+#include "lines.h"
+
+#include <libdeflate.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_PDB_SIZE (128U << 20)
+#define MAX_DEFLATE_RATIO 1032U
+#define MAX_BOUNDS_SIZE (1U << 20)
+
+/* What may come before the bounds of compiled code, as its first byte says. */
+enum { HAS_PATCHPOINTS = 1, HAS_RICH_INFO = 2 };
+
+/* Takes the bytes, which are NULL if they could not be read. */
+static void adopt(struct runtime *runtime, struct assembly *assembly, const struct pe_debug *debug,
+                  void *bytes, size_t size)
+{
+    const uint8_t *id = NULL;
+    if (bytes && metadata_parse(&assembly->pdb, span_of(bytes, size)))
+        id = pdb_id(&assembly->pdb);
+    if (!id || memcmp(id, debug->id, PDB_ID_SIZE)) {
+        assembly->pdb_reason = id ? SYM_REASON_DEBUG_FILE_MISMATCH : SYM_REASON_BAD_METADATA;
+        free(bytes);
+        return;
+    }
+    assembly->pdb_reason = SYM_REASON_NONE;
+    assembly->pdb_bytes = bytes;
+    runtime->target.held_bytes += size;
+}
+
+static int open_embedded(struct runtime *runtime, struct assembly *assembly,
+                         const struct pe_debug *debug)
+{
+    size_t size = debug->embedded_size;
+    assembly->pdb_reason = SYM_REASON_BAD_METADATA;
+    if (!size || size > MAX_PDB_SIZE || size > debug->embedded.length * MAX_DEFLATE_RATIO)
+        return 0;
+    struct sym_cursor packed = span_peek(debug->embedded, 0, MAX_PDB_SIZE);
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    void *bytes = inflater ? malloc(size) : NULL;
+    int error = bytes ? 0 : SYM_ENOMEM;
+    if (bytes && !packed.failed &&
+        !libdeflate_deflate_decompress(inflater, packed.bytes, packed.length, bytes, size, NULL))
+        adopt(runtime, assembly, debug, bytes, size);
+    else
+        free(bytes);
+    libdeflate_free_decompressor(inflater);
+    return error;
+}
+
+static int open_path(struct runtime *runtime, struct assembly *assembly,
+                     const struct pe_debug *debug, const char *path)
+{
+    int fd = runtime->target.host->open_file(runtime->target.process, path);
+    if (fd < 0)
+        return 0;
+    struct stat status;
+    size_t size = fstat(fd, &status) || status.st_size > MAX_PDB_SIZE ? 0 : (size_t)status.st_size;
+    void *bytes = malloc(size + 1);
+    int error = bytes ? 0 : SYM_ENOMEM;
+    if (bytes)
+        adopt(runtime, assembly, debug, bytes, read_file(fd, 0, bytes, size) ? size : 0);
+    close(fd);
+    return error;
+}
+
+/* The PDB keeps the name that the compiler gave it, perhaps on Windows. An assembly in a
+ * single-file program has it beside that program. */
+static int open_beside(struct runtime *runtime, struct assembly *assembly,
+                       const struct pe_debug *debug)
+{
+    const char *neighbour = assembly->path ? assembly->path : runtime->path;
+    const char *name = sym_base_name(debug->path), *backslash = strrchr(name, '\\');
+    char buffer[PATH_MAX];
+    struct sym_text path = sym_text_in(buffer, sizeof buffer);
+    sym_text_add_bytes(&path, neighbour, (size_t)(sym_base_name(neighbour) - neighbour));
+    sym_text_add(&path, backslash ? backslash + 1 : name);
+    return path.overflowed ? 0 : open_path(runtime, assembly, debug, buffer);
+}
+
+int lines_open_pdb(struct runtime *runtime, struct assembly *assembly)
+{
+    if (assembly->pdb_sought || assembly->emitted || assembly->reason)
+        return 0;
+    struct pe_debug debug;
+    pe_read_debug(&assembly->pe, &debug);
+    int error = 0;
+    if (debug.has_id && debug.embedded.length)
+        error = open_embedded(runtime, assembly, &debug);
+    if (!error && !assembly->pdb_bytes && debug.has_id && debug.path)
+        error = open_beside(runtime, assembly, &debug);
+    assembly->pdb_sought = !error;
+    return error;
+}
+
+static bool skip_extras(const struct runtime *runtime, uint64_t *info)
+{
+    const struct target *target = &runtime->target;
+    uint64_t flags, count;
+    if (!read_number(target, (*info)++, 1, &flags) || flags > (HAS_PATCHPOINTS | HAS_RICH_INFO))
+        return false;
+    if (flags & HAS_PATCHPOINTS) {
+        if (!read_number(target, *info + runtime->layout.patchpoints.local_count, 4, &count))
+            return false;
+        *info += runtime->layout.patchpoints.size + 4 * count;
+    }
+    if (flags & HAS_RICH_INFO) {
+        if (!read_number(target, *info, 4, &count))
+            return false;
+        *info += 4 + count;
+    }
+    return true;
+}
+
+static bool find_jit_offset(const struct runtime *runtime, const struct code *code,
+                            uint32_t native_offset, uint32_t *il_offset)
+{
+    const struct target *target = &runtime->target;
+    uint64_t info, offset;
+    uint32_t size;
+    uint8_t header[MAX_DEBUG_HEADER_SIZE];
+    if (!read_pointer(target, code->header + runtime->layout.code_header.debug_info, &info) ||
+        !skip_extras(runtime, &info))
+        return false;
+    size_t length = sizeof header;
+    if (!read_bytes(target, info, header, length)) {
+        length = SYM_MIN(length, PAGER_PAGE - info % PAGER_PAGE);
+        if (!read_bytes(target, info, header, length))
+            return false;
+    }
+    if (!debug_info_find_bounds(sym_cursor_of(header, length), &offset, &size) ||
+        size > MAX_BOUNDS_SIZE)
+        return false;
+    void *bounds = malloc(size);
+    bool found = bounds && read_bytes(target, info + offset, bounds, size) &&
+                 debug_info_il_offset(sym_cursor_of(bounds, size), runtime->layout.bounds_format,
+                                      native_offset, il_offset);
+    free(bounds);
+    return found;
+}
+
+bool lines_find(const struct runtime *runtime, const struct assembly *assembly, uint32_t row,
+                const struct code *code, uint64_t address, struct source_position *position)
+{
+    uint32_t native_offset = (uint32_t)(address - code->start), il_offset;
+    bool mapped = code->precompiled ? ready_to_run_il_offset(code->precompiled,
+                                                             (uint32_t)(code->start - code->base),
+                                                             native_offset, &il_offset)
+                                    : find_jit_offset(runtime, code, native_offset, &il_offset);
+    bool valid = pdb_find_position(&assembly->pdb, row, mapped ? il_offset : 0, position);
+    if (!mapped)
+        position->line = 0;
+    return valid;
+}

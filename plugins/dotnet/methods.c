@@ -1,0 +1,225 @@
+#include "methods.h"
+
+#include "assemblies.h"
+#include "formats/signature.h"
+
+/* A MethodDesc has the low bits of its row, and the chunk that holds it has the rest. */
+#define ROW_BITS 12
+#define ROW_MASK ((1U << ROW_BITS) - 1)
+#define METHOD_ALIGNMENT 8
+
+#define METHOD_CLASS_MASK 7
+enum { METHOD_INSTANTIATED = 5, METHOD_DYNAMIC = 7 };
+#define DYNAMIC_IS_IL_STUB 0x8000
+
+#define TYPE_HAS_COMPONENTS 0x80000000 /* then the low half of the flags is a size */
+#define TYPE_IS_GENERIC 0x30
+#define MAX_TYPE_ARGUMENTS 256
+
+/* Instantiations over reference types share their code, and have this type for each of them. */
+#define SHARED_TYPE "System.__Canon"
+
+/* The runtime's MethodTable. */
+struct type {
+    uint64_t module, arguments, argument_count;
+    uint32_t row;
+};
+
+struct writer {
+    struct runtime *runtime;
+    bool collectible;
+    /* Where the code is shared, write the parameter's name in place of the shared type. */
+    bool name_parameters;
+};
+
+/* A generic type has a dictionary for each generic ancestor, and its own last. That begins with
+ * its type arguments. */
+static bool read_type(const struct runtime *runtime, uint64_t address, struct type *type)
+{
+    const struct target *target = &runtime->target;
+    const struct layout *layout = &runtime->layout;
+    uint64_t flags, more_flags, dictionaries, count;
+    *type = (struct type){0};
+    if (address % 8 || !read_number(target, address + layout->type.flags, 4, &flags) ||
+        !read_number(target, address + layout->type.more_flags, 4, &more_flags) ||
+        !read_pointer(target, address + layout->type.module, &type->module))
+        return false;
+    type->row = (uint32_t)(more_flags >> layout->type.row_shift);
+    if (flags & TYPE_HAS_COMPONENTS || !(flags & TYPE_IS_GENERIC))
+        return true;
+    return read_pointer(target, address + layout->type.dictionaries, &dictionaries) &&
+           read_number(target, dictionaries - 8 + layout->type.dictionary_count, 2, &count) &&
+           read_number(target, dictionaries - 8 + layout->type.argument_count, 2,
+                       &type->argument_count) &&
+           count && read_pointer(target, dictionaries + (count - 1) * 8, &type->arguments);
+}
+
+/* From here on, SYM_EFORMAT means bad metadata. */
+static int find_metadata(const struct writer *writer, uint64_t module,
+                         const struct metadata **metadata)
+{
+    struct assembly *assembly;
+    int error = assembly_find(writer->runtime, module, writer->collectible, &assembly);
+    if (error || assembly->reason)
+        return error ? error : SYM_EFORMAT;
+    *metadata = &assembly->metadata;
+    return 0;
+}
+
+static int add_type(const struct writer *writer, struct sym_text *text, const struct type *type,
+                    unsigned depth);
+
+/* The arguments of `owner`, whose row is in `table`: a type, or a method in the shape of one. */
+static int add_arguments(const struct writer *writer, struct sym_text *text,
+                         const struct type *owner, enum table table, unsigned depth)
+{
+    if (owner->argument_count > MAX_TYPE_ARGUMENTS)
+        return SYM_EFAULT;
+    for (uint32_t i = 0; i < owner->argument_count && !text->overflowed; i++) {
+        if (i)
+            sym_text_add_char(text, ',');
+        size_t start = text->length;
+        uint64_t address;
+        struct type argument;
+        if (!read_pointer(&writer->runtime->target, owner->arguments + i * 8, &address) ||
+            !read_type(writer->runtime, address, &argument))
+            return SYM_EFAULT;
+        int error = add_type(writer, text, &argument, depth + 1);
+        if (error)
+            return error;
+        if (!writer->name_parameters || strcmp(text->chars + start, SHARED_TYPE))
+            continue;
+        const struct metadata *metadata;
+        if ((error = find_metadata(writer, owner->module, &metadata)))
+            return error;
+        const char *parameter = metadata_generic_parameter(metadata, table, owner->row, i);
+        if (parameter && *parameter) {
+            text->length = start;
+            sym_text_add(text, parameter);
+        }
+    }
+    return 0;
+}
+
+static int add_type(const struct writer *writer, struct sym_text *text, const struct type *type,
+                    unsigned depth)
+{
+    const struct metadata *metadata;
+    int error = find_metadata(writer, type->module, &metadata);
+    if (error || !signature_add_type_def(text, metadata, type->row))
+        return error ? error : SYM_EFORMAT;
+    if (!type->argument_count || depth >= MAX_TYPE_DEPTH)
+        return 0;
+    sym_text_add_char(text, '[');
+    error = add_arguments(writer, text, type, TABLE_TYPE_DEF, depth);
+    sym_text_add_char(text, ']');
+    return error;
+}
+
+static int name_dynamic(const struct runtime *runtime, uint64_t method, struct method_names *names)
+{
+    const struct target *target = &runtime->target;
+    uint64_t flags, chars;
+    if (!read_number(target, method + runtime->layout.method.dynamic_flags, 4, &flags) ||
+        !read_pointer(target, method + runtime->layout.method.dynamic_name, &chars))
+        return SYM_EFAULT;
+    names->is_stub = flags & DYNAMIC_IS_IL_STUB;
+    const char *type = names->is_stub ? IL_STUB_TYPE : DYNAMIC_METHOD_TYPE;
+    struct sym_text raw = sym_text_in(names->raw, sizeof names->raw);
+    sym_text_printf(&raw, "%s::", type);
+    const char *own = raw.chars + raw.length;
+    if (!read_string(target, chars, 1, &raw))
+        return SYM_EFAULT;
+    struct sym_text name = sym_text_in(names->name, sizeof names->name);
+    spell_method(&name, &(struct runtime_name){slice_of(type), slice_of(own), slice_of("")});
+    return 0;
+}
+
+/* `method` has the method's row and generic arguments. */
+static int name_defined(struct writer *writer, const struct type *type, const struct type *method,
+                        struct method_names *names)
+{
+    char owner_chars[MAX_NAME_SIZE], argument_chars[MAX_NAME_SIZE];
+    struct sym_text raw = sym_text_in(names->raw, sizeof names->raw);
+    struct sym_text owner = sym_text_in(owner_chars, sizeof owner_chars);
+    struct sym_text arguments = sym_text_in(argument_chars, sizeof argument_chars);
+    int error = add_type(writer, &raw, type, 0);
+    writer->name_parameters = true;
+    if (!error && strstr(raw.chars, SHARED_TYPE))
+        error = add_type(writer, &owner, type, 0);
+    else
+        sym_text_add(&owner, raw.chars);
+    if (!error)
+        error = add_arguments(writer, &arguments, method, TABLE_METHOD_DEF, 0);
+    const struct metadata *metadata;
+    if (error || (error = find_metadata(writer, type->module, &metadata)))
+        return error;
+
+    uint32_t cells[MAX_COLUMNS];
+    const char *own = NULL;
+    if (metadata_type_has_method(metadata, type->row, method->row) &&
+        metadata_row(metadata, TABLE_METHOD_DEF, method->row, cells))
+        own = metadata_string(metadata, cells[METHOD_NAME]);
+    if (!own || !*own)
+        return SYM_EFORMAT;
+    sym_text_printf(&raw, "::%s", own);
+    if (!signature_add_parameters(&raw, metadata,
+                                  metadata_blob(metadata, cells[METHOD_SIGNATURE])) &&
+        !raw.overflowed)
+        return SYM_EFORMAT;
+    struct sym_text name = sym_text_in(names->name, sizeof names->name);
+    spell_method(&name, &(struct runtime_name){slice_of(owner_chars), slice_of(own),
+                                               slice_of(argument_chars)});
+    return 0;
+}
+
+static int name_module(const struct writer *writer, struct method_names *names)
+{
+    struct assembly *assembly;
+    int error = assembly_find(writer->runtime, names->module, writer->collectible, &assembly);
+    if (error)
+        return error;
+    snprintf(names->module_name, sizeof names->module_name, "%s",
+             assembly->path ? assembly->path : assembly->name);
+    memcpy(names->module_id, assembly->id, GUID_SIZE);
+    return 0;
+}
+
+int method_read_names(struct runtime *runtime, uint64_t address, bool collectible,
+                      struct method_names *names)
+{
+    const struct target *target = &runtime->target;
+    const struct layout *layout = &runtime->layout;
+    uint64_t low, high, index, flags, type_address;
+    struct type type;
+    if (!read_number(target, address + layout->method.token, 2, &low) ||
+        !read_number(target, address + layout->method.chunk_index, 1, &index) ||
+        !read_number(target, address + layout->method.flags, 2, &flags))
+        return SYM_EFAULT;
+    uint64_t chunk = address - index * METHOD_ALIGNMENT - layout->chunk.size;
+    if (!read_number(target, chunk + layout->chunk.token_range, 2, &high) ||
+        !read_pointer(target, chunk + layout->chunk.type, &type_address) ||
+        !read_type(runtime, type_address, &type))
+        return SYM_EFAULT;
+
+    struct writer writer = {runtime, collectible, false};
+    names->module = type.module;
+    names->reason = names->row = 0;
+    names->is_stub = false;
+    int error = name_module(&writer, names);
+    if (error || (flags & METHOD_CLASS_MASK) == METHOD_DYNAMIC)
+        return error ? error : name_dynamic(runtime, address, names);
+
+    names->row = (uint32_t)((high & ROW_MASK) << ROW_BITS | (low & ROW_MASK));
+    struct type method = {.module = type.module, .row = names->row};
+    if ((flags & METHOD_CLASS_MASK) == METHOD_INSTANTIATED &&
+        (!read_number(target, address + layout->method.arguments, 8, &method.arguments) ||
+         !read_number(target, address + layout->method.argument_count, 2, &method.argument_count)))
+        return SYM_EFAULT;
+    error = name_defined(&writer, &type, &method, names);
+    if (error != SYM_EFORMAT)
+        return error;
+    names->reason = SYM_REASON_BAD_METADATA;
+    names->name[0] = names->raw[0] = '\0';
+    return 0;
+}

@@ -1,0 +1,201 @@
+/* Attaching: the version, the layout, and the check that the layout fits. */
+#include "runtime.h"
+
+#include "assemblies.h"
+#include "code.h"
+#include "methods.h"
+
+#define MAX_DATA_SIZE (16U << 20)
+#define MAX_DESCRIPTOR_SIZE (1U << 20)
+#define MAX_ARENA_BYTES (32U << 20)
+#define MAX_HELD_BYTES (256U << 20)
+#define MAX_RETURNS (1U << 18)
+#define CORE_LIBRARY "System.Private.CoreLib"
+
+#define USE_PERF_MAP ": start the process with DOTNET_PerfMapEnabled=1 to have its methods named."
+static const char unknown_version[] = "Only .NET 8, 9 and 10 can be read from memory" USE_PERF_MAP;
+static const char unknown_machine[] = "Only on x86-64 can .NET be read from memory" USE_PERF_MAP;
+static const char unknown_layout[] =
+    "This build of .NET is not laid out as its version's releases are" USE_PERF_MAP;
+
+struct contract_descriptor {
+    char magic[8];
+    uint32_t flags, json_size;
+    uint64_t json;
+    uint32_t pointer_count, padding;
+    uint64_t pointers;
+};
+
+static uint64_t find_export(const struct sym_host *host, const struct sym_mapped_module *module,
+                            const char *name)
+{
+    struct sym_symbol symbol;
+    return host->find_export(host->context, module->object, name, &symbol)
+               ? 0
+               : module->bias + symbol.address;
+}
+
+static int read_version(const struct sym_host *host, uint32_t object, struct version *version)
+{
+    struct sym_symbol section;
+    if (host->find_section(host->context, object, ".data", &section) || !section.length ||
+        section.length > MAX_DATA_SIZE)
+        return SYM_ENOENT;
+    void *data = malloc(section.length);
+    if (!data)
+        return SYM_ENOMEM;
+    bool found = !host->read_module(host->context, object, section.address, data, section.length) &&
+                 version_find(sym_cursor_of(data, section.length), version);
+    free(data);
+    return found ? 0 : SYM_ENOENT;
+}
+
+int runtime_create(const struct sym_host *host, sym_process *process,
+                   const struct sym_mapped_module *module, struct runtime **created)
+{
+    struct version version = {0};
+    int error = read_version(host, module->object, &version);
+    struct runtime *runtime = error == SYM_ENOMEM ? NULL : calloc(1, sizeof *runtime);
+    if (!runtime || !(runtime->path = strdup(module->path))) {
+        free(runtime);
+        return SYM_ENOMEM;
+    }
+    struct sym_process_info info = {.size = sizeof info};
+    host->process_info(process, &info);
+    runtime->target = (struct target){host, process, info.flags & SYM_PROCESS_OFFLINE, 0};
+    runtime->dac_table = find_export(host, module, DAC_TABLE_SYMBOL);
+    runtime->descriptor = find_export(host, module, DESCRIPTOR_SYMBOL);
+    if (!error)
+        snprintf(runtime->version, sizeof runtime->version, "%u.%u.%u", version.major,
+                 version.minor, version.patch);
+
+    if (info.arch != SYM_ARCH_X86_64)
+        runtime->remedy = unknown_machine;
+    else if (error || !layout_init(&runtime->layout, &version))
+        runtime->remedy = unknown_version;
+    runtime->version_known = !runtime->remedy;
+    runtime->state = runtime->remedy ? SYM_RUNTIME_UNSUPPORTED : SYM_RUNTIME_STARTING;
+    *created = runtime;
+    return 0;
+}
+
+void runtime_forget(struct runtime *runtime)
+{
+    code_forget(runtime);
+    assemblies_forget(runtime);
+    sym_map_free(&runtime->methods);
+    sym_map_free(&runtime->sites);
+    sym_map_free(&runtime->returns);
+    sym_arena_free(&runtime->arena);
+    runtime->target.held_bytes = 0;
+}
+
+void runtime_bound(struct runtime *runtime)
+{
+    if (runtime->arena.bytes > MAX_ARENA_BYTES || runtime->target.held_bytes > MAX_HELD_BYTES ||
+        runtime->returns.count > MAX_RETURNS)
+        runtime_forget(runtime);
+}
+
+void runtime_destroy(struct runtime *runtime)
+{
+    runtime_forget(runtime);
+    free(runtime->path);
+    free(runtime);
+}
+
+static int read_descriptor(struct runtime *runtime, uint64_t *pointers)
+{
+    struct contract_descriptor descriptor;
+    if (!read_mapped(&runtime->target, runtime->descriptor, &descriptor, sizeof descriptor) ||
+        memcmp(descriptor.magic, "DNCCDAC", sizeof descriptor.magic))
+        return SYM_EAGAIN;
+    if (!descriptor.json_size || descriptor.json_size > MAX_DESCRIPTOR_SIZE)
+        return SYM_EUNSUPPORTED;
+    char *json = malloc(descriptor.json_size);
+    int error = SYM_EAGAIN; /* until the library has been relocated */
+    if (json && read_mapped(&runtime->target, descriptor.json, json, descriptor.json_size))
+        error = layout_describe(&runtime->layout, json, strnlen(json, descriptor.json_size))
+                    ? 0
+                    : SYM_EUNSUPPORTED;
+    free(json);
+    *pointers = descriptor.pointers;
+    return error;
+}
+
+static int find_globals(struct runtime *runtime)
+{
+    uint64_t pointers = 0, found[GLOBAL_COUNT];
+    int error = runtime->descriptor ? read_descriptor(runtime, &pointers) : 0;
+    if (error || !layout_is_complete(&runtime->layout))
+        return error ? error : SYM_EUNSUPPORTED;
+    for (size_t i = 0; i < GLOBAL_COUNT; i++) {
+        uint64_t table = runtime->layout.globals[i].described ? pointers : runtime->dac_table;
+        if (!read_pointer(&runtime->target, table + runtime->layout.globals[i].slot * 8, &found[i]))
+            return SYM_EAGAIN;
+    }
+    memcpy(runtime->globals, found, sizeof found);
+    return 0;
+}
+
+struct first_assemblies {
+    uint64_t core_library;
+    size_t count;
+};
+
+static int count_assembly(void *user, uint64_t module)
+{
+    struct first_assemblies *first = user;
+    if (!first->count++)
+        first->core_library = module;
+    return first->count > 1;
+}
+
+/* Follows the core library from the list of assemblies to its metadata, and from its image through
+ * the code ranges to a named method. A field that has moved breaks one of those chains. */
+static bool core_library_fits(struct runtime *runtime, uint64_t module)
+{
+    struct assembly *assembly;
+    if (assembly_find(runtime, module, false, &assembly) || assembly->reason ||
+        strcmp(assembly->name, CORE_LIBRARY))
+        return false;
+    uint64_t method;
+    int error = code_sample_method(runtime, module, assembly->pager.address, &method);
+    if (error == SYM_ENOENT) /* DOTNET_ReadyToRun=0 */
+        return true;
+    struct method_names names;
+    return !error && !method_read_names(runtime, method, false, &names) && !names.reason;
+}
+
+static int check(struct runtime *runtime)
+{
+    int error = runtime->globals[0] ? 0 : find_globals(runtime);
+    if (error)
+        return error;
+    struct first_assemblies first = {0};
+    assemblies_visit(runtime, count_assembly, &first);
+    if (first.count && core_library_fits(runtime, first.core_library))
+        return 0;
+    runtime_forget(runtime);
+    /* The core library is listed before it has finished loading. */
+    return first.count > 1 ? SYM_EUNSUPPORTED : SYM_EAGAIN;
+}
+
+bool runtime_is_ready(struct runtime *runtime, uint64_t time_ns, bool running)
+{
+    if (runtime->state == SYM_RUNTIME_READY || !runtime->version_known)
+        return runtime->state == SYM_RUNTIME_READY;
+    if (!runtime->checked_ns ||
+        (!runtime->target.offline && (!time_ns || time_ns > runtime->checked_ns))) {
+        runtime->checked_ns = monotonic_ns();
+        int error = check(runtime);
+        if (error != SYM_EAGAIN)
+            runtime->state = error ? SYM_RUNTIME_UNSUPPORTED : SYM_RUNTIME_READY;
+    }
+    uint64_t word;
+    if (running && runtime->state == SYM_RUNTIME_STARTING &&
+        read_number(&runtime->target, runtime->dac_table, sizeof word, &word))
+        runtime->state = SYM_RUNTIME_UNSUPPORTED;
+    runtime->remedy = runtime->state == SYM_RUNTIME_UNSUPPORTED ? unknown_layout : NULL;
+    return runtime->state == SYM_RUNTIME_READY;
+}

@@ -1,0 +1,57 @@
+/* What the plugin knows of one process's runtime. */
+#ifndef DOTNET_RUNTIME_H
+#define DOTNET_RUNTIME_H
+
+#include "layout.h"
+#include "target.h"
+
+#include <libsym/kit/arena.h>
+#include <libsym/kit/map.h>
+#include <libsym/kit/vector.h>
+
+#define LANGUAGE "dotnet"
+#define DAC_TABLE_SYMBOL "g_dacTable"
+#define DESCRIPTOR_SYMBOL "DotNetRuntimeContractDescriptor"
+
+struct range_entry {
+    uint64_t begin;
+    struct range *range;
+};
+
+struct runtime {
+    struct target target;
+    char *path; /* of the runtime's library, or of the program that contains it */
+    char version[40];
+    enum sym_runtime_state state;
+    const char *remedy;
+    bool version_known; /* if so, a refusal isn't final: the runtime may have been starting */
+    uint64_t checked_ns;
+
+    uint64_t dac_table, descriptor; /* 0 if not exported */
+    struct layout layout;
+    uint64_t globals[GLOBAL_COUNT]; /* their addresses; 0 until the layout is complete */
+
+    /* Caches, which are dropped together. */
+    SYM_VECTOR(struct range_entry) ranges; /* those that are never freed, sorted */
+    struct sym_map assemblies;             /* by the address of the runtime's Module */
+    struct sym_map methods;                /* by the address of their code */
+    struct sym_map sites;
+    struct sym_map returns; /* addresses that follow a call */
+    struct sym_arena arena; /* holds the methods and the sites */
+
+    bool frees_code; /* it has been seen to free a dynamic method or a collectible assembly */
+};
+
+int runtime_create(const struct sym_host *host, sym_process *process,
+                   const struct sym_mapped_module *module, struct runtime **runtime);
+void runtime_destroy(struct runtime *runtime);
+
+/* Whether the runtime can be read. If it couldn't be before `time_ns` (0 for now), it is checked
+ * again. `running` says that managed code has been seen, so that it can't still be starting. */
+bool runtime_is_ready(struct runtime *runtime, uint64_t time_ns, bool running);
+
+void runtime_forget(struct runtime *runtime);
+/* Forgets if the caches are over their budget. Call it where nothing points into them. */
+void runtime_bound(struct runtime *runtime);
+
+#endif
