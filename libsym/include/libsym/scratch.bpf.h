@@ -11,7 +11,6 @@
 #define SYM_WINDOW_UNREADABLE (-1)
 #define SYM_WINDOW_NO_ROOM (-2)
 
-#define sym_scratch sym_record_scratch
 struct sym_record_scratch {
     __u64 space;      /* tells address spaces apart: it changes with fork, exec and PID reuse */
     __u32 inner_tid;  /* the thread's ID in its own PID namespace */
