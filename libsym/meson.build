@@ -54,5 +54,8 @@ install_subdir('include/libsym', install_dir: get_option('includedir'))
 import('pkgconfig').generate(libsym,
   name: 'libsym',
   description: 'Mixed kernel, native, Python, JVM and .NET stacks',
+  # Plain flags, because libdw's own .pc file asks for libraries that only a static libdw needs.
+  libraries_private: ['-ldw', '-lelf', '-lcapstone', '-lxxhash', '-ldeflate', '-lzstd', '-llzma',
+                      '-ldl', '-pthread'],
   variables: ['plugindir=${libdir}/' + plugin_subdir],
 )

@@ -85,6 +85,11 @@ int sym_process_map_text(sym_process *process, const char *text, size_t length)
     return text ? space_map_text(&process->space, text, length) : SYM_EINVAL;
 }
 
+int sym_process_open_file(sym_process *process, const char *path)
+{
+    return path ? root_open_file(process->space.root, path) : SYM_EINVAL;
+}
+
 int sym_process_refresh(sym_process *process)
 {
     int error = space_refresh(&process->space);

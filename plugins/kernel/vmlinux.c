@@ -1,8 +1,6 @@
 #include "vmlinux.h"
 
-#include <elf.h>
-#include <libsym/kit/cursor.h>
-#include <libsym/kit/text.h>
+#include <libsym/kit/notes.h>
 #include <limits.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -18,17 +16,7 @@ static bool read_running_build_id(char id[BUILD_ID_SIZE])
         return false;
     struct sym_cursor cursor = sym_cursor_of(notes, fread(notes, 1, sizeof notes, file));
     fclose(file);
-    struct sym_text text = sym_text_in(id, BUILD_ID_SIZE);
-    while (sym_cursor_left(&cursor) && !text.length) {
-        uint64_t name_size = sym_cursor_u32(&cursor), size = sym_cursor_u32(&cursor);
-        uint32_t type = sym_cursor_u32(&cursor);
-        const uint8_t *name = sym_cursor_take(&cursor, (name_size + 3) & ~UINT64_C(3));
-        const uint8_t *bytes = sym_cursor_take(&cursor, (size + 3) & ~UINT64_C(3));
-        if (name && bytes && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4))
-            for (size_t i = 0; i < size; i++)
-                sym_text_printf(&text, "%02x", bytes[i]);
-    }
-    return text.length && !text.overflowed;
+    return sym_notes_build_id(cursor, id, BUILD_ID_SIZE);
 }
 
 /* Another build has its functions elsewhere, so a function must begin in the file wherever one of

@@ -319,6 +319,10 @@ SYM_API int sym_process_map_text(sym_process *process, const char *text, size_t 
 /* Reads /proc again. SYM_ESRCH once the address space has gone; the handle keeps what it knew. */
 SYM_API int sym_process_refresh(sym_process *process);
 
+/* Opens a path that the target controls, inside its root and only if it is a regular file. Returns
+ * a descriptor, which the caller closes, or an error. */
+SYM_API int sym_process_open_file(sym_process *process, const char *path);
+
 /* These call `visit` for each item, which is valid during the call. A non-zero result ends the
  * listing and is returned. `visit` may resolve, but must not use the process. */
 SYM_API int sym_process_runtimes(sym_process *process,
