@@ -15,3 +15,8 @@ if gcc.found() and not meson.is_cross_build()
     )
   endif
 endif
+
+libunwind = dependency('libunwind', required: false)
+if libunwind.found() and host_machine.cpu_family() == 'x86_64'
+  executable('hot-stack', 'hot_stack.c', dependencies: [libsym_dep, libunwind, dependency('libdw')])
+endif
