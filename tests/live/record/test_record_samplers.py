@@ -2,6 +2,7 @@
 import itertools
 import os
 import re
+import shutil
 import signal
 
 import pytest
@@ -227,3 +228,10 @@ def test_ptrace_keeps_job_control(scenes, tmp_path):
         used = cpu_seconds(target.pid)
         os.kill(target.pid, signal.SIGCONT)
         harness.wait_until(lambda: cpu_seconds(target.pid) > used + 0.02, "the target to go on")
+
+
+def test_a_program_that_is_deleted_while_it_runs(scenes, sampler, tmp_path):
+    program = shutil.copy(scenes, tmp_path / "fleeting")
+    stacks = record_command(sampler, "sh", "-c",
+                            f"{program} spin 500 | (read ready; rm {program}; cat)")
+    assert share(holding(stacks, "spin"), is_whole) > 0.9
