@@ -5,7 +5,7 @@ symtool_c_args = []
 symtool_commands = []
 symtool_include = include_directories('.')
 
-foreach folder : ['cli', 'profile', 'outputs', 'pprof', 'inputs', 'inputs' / 'recordings', 'cores', 'samplers', 'commands']
+foreach folder : ['cli', 'profile', 'outputs', 'web', 'pprof', 'inputs', 'inputs' / 'recordings', 'cores', 'samplers', 'commands']
   if import('fs').exists(folder / 'meson.build')
     subdir(folder)
   endif
