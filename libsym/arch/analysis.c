@@ -18,7 +18,7 @@
 #define ENTRY_REACH 2048
 #define MAX_ENTRIES_TRIED 48
 #define SMALL_FUNCTION 128 /* instructions */
-#define X86_CALL 5 /* the length of a direct one */
+#define X86_CALL 5         /* the length of a direct one */
 #define UNKNOWN_HEIGHT INT32_MIN
 
 struct path {
@@ -206,8 +206,8 @@ static bool rule_since_entry(const struct analysis *analysis, const struct value
     return (by_fp || sp_usable) && rule->cfa_offset >= machine->call_push;
 }
 
-/* What the calling convention asks of a function before it calls. Code that is entered in the middle
- * of a function seems never to have done it. */
+/* What the calling convention asks of a function before it calls. Code that is entered in the
+ * middle of a function seems never to have done it. */
 static bool ready_to_call(const struct analysis *analysis, const struct path *path)
 {
     const struct machine *machine = analysis->machine;
@@ -385,8 +385,8 @@ int analyse_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule 
     return error;
 }
 
-/* Start-up code runs straight to a call, or to a jump, with no frame of its own. Some linkers give a
- * library the start of its text as an entry, and that is ordinary code. */
+/* Start-up code runs straight to a call, or to a jump, with no frame of its own. Some linkers give
+ * a library the start of its text as an entry, and that is ordinary code. */
 bool in_program_entry(const struct sym_code *code, uint64_t pc)
 {
     struct decoder decoder;

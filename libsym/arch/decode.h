@@ -65,7 +65,8 @@ struct decoder {
 /* On failure there is nothing to release. */
 int decoder_init(struct decoder *decoder, const struct sym_code *code);
 void decoder_deinit(struct decoder *decoder);
-/* NULL outside the code, after too many instructions, and when memory ran out, which sets `error`. */
+/* NULL outside the code, after too many instructions, and when memory ran out, which sets `error`.
+ */
 struct instruction *decoder_at(struct decoder *decoder, uint64_t address);
 
 /* ---- For the decoders of each machine ---- */

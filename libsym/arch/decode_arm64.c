@@ -132,7 +132,8 @@ static void decode_operation(const cs_insn *decoded, struct instruction *instruc
     }
 }
 
-/* An instruction that is newer than capstone. Nearly all write the register in their lowest bits. */
+/* An instruction that is newer than capstone. Nearly all write the register in their lowest bits.
+ */
 static void decode_unknown(uint32_t word, struct instruction *instruction)
 {
     bool is_vector = (word & 0x1e000000) == 0x04000000 || (word & 0x0e000000) == 0x0e000000;

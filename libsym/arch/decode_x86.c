@@ -71,8 +71,9 @@ static size_t vector_length(const uint8_t *bytes, size_t left)
         return 0;
     unsigned map = prefix == 2 ? 1 : bytes[1] & 7, opcode = bytes[prefix];
     size_t operands = modrm_length(bytes + prefix + 1, left - prefix - 1);
-    bool immediate = map == 3 || (map == 1 && ((opcode >= 0x70 && opcode <= 0x73) ||
-                                               (opcode >= 0xc2 && opcode <= 0xc6)));
+    bool immediate =
+        map == 3 ||
+        (map == 1 && ((opcode >= 0x70 && opcode <= 0x73) || (opcode >= 0xc2 && opcode <= 0xc6)));
     return operands ? prefix + 1 + operands + immediate : 0;
 }
 

@@ -17,10 +17,10 @@ struct machine {
     uint32_t arch;
     uint8_t register_count; /* the general ones, with the stack pointer */
     uint8_t sp, fp;
-    uint8_t link;         /* the link register, or else the return address's column */
-    uint8_t call_push;    /* the bytes that a call puts on the stack */
-    uint64_t preserved;   /* a bit for each register that calls preserve, but the stack pointer */
-    uint64_t code_mask;   /* the bits of a code pointer that are never a signature */
+    uint8_t link;       /* the link register, or else the return address's column */
+    uint8_t call_push;  /* the bytes that a call puts on the stack */
+    uint64_t preserved; /* a bit for each register that calls preserve, but the stack pointer */
+    uint64_t code_mask; /* the bits of a code pointer that are never a signature */
     /* Where the kernel saves registers, from the stack pointer of a signal's trampoline. */
     uint16_t signal_context;
     uint8_t signal_order[SYM_REGISTER_COUNT];

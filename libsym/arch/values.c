@@ -116,8 +116,8 @@ static void clobber(struct values *values, uint64_t registers)
 
 void values_call(struct values *values, const struct machine *machine)
 {
-    clobber(values, (register_bit(NO_REGISTER) - 1) & ~machine->preserved &
-                        ~register_bit(machine->sp));
+    clobber(values,
+            (register_bit(NO_REGISTER) - 1) & ~machine->preserved & ~register_bit(machine->sp));
 }
 
 void values_run(struct values *values, const struct machine *machine,

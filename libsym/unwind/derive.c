@@ -71,8 +71,8 @@ static bool is_runtime(const struct go_frame *frame, const char *name)
 static void rule_from_go(const struct machine *machine, const struct go_frame *frame,
                          struct rule *rule)
 {
-    /* Go's own tracebacks stop at sigtramp, though the interrupted code lies beyond it. mcall leaves
-     * its goroutine for good, and starts the thread's own stack afresh. */
+    /* Go's own tracebacks stop at sigtramp, though the interrupted code lies beyond it. mcall
+     * leaves its goroutine for good, and starts the thread's own stack afresh. */
     if ((frame->top_frame && !is_runtime(frame, "sigtramp")) || is_runtime(frame, "mcall")) {
         rule->method = METHOD_ROOT;
         return;

@@ -182,8 +182,8 @@ static uint64_t evaluate(struct evaluation *evaluation, const struct cfi_row *ro
     return run(evaluation, row->ops + rule->offset, rule->op_count);
 }
 
-/* In a frame that it has realigned, gcc finds saved registers through the frame pointer, and goes on
- * doing so after the epilogue has popped them all. */
+/* In a frame that it has realigned, gcc finds saved registers through the frame pointer, and goes
+ * on doing so after the epilogue has popped them all. */
 static bool is_stale(const struct machine *machine, const struct cfi_row *row,
                      const struct cfi_rule *rule, bool inside_frame)
 {

@@ -88,8 +88,8 @@ static uint64_t strip_signature(struct unwinder *unwinder, uint64_t pc)
 {
     pc &= unwinder->code_mask;
     struct rules *rules = &unwinder->rules;
-    if (rules->machine->arch != SYM_ARCH_ARM64 || unwinder->walk.sample->pac_mask ||
-        !(pc >> 39) || space_find(rules->space, pc, rules->time_ns))
+    if (rules->machine->arch != SYM_ARCH_ARM64 || unwinder->walk.sample->pac_mask || !(pc >> 39) ||
+        space_find(rules->space, pc, rules->time_ns))
         return pc;
     static const uint8_t widths[] = {47, 42, 39};
     for (size_t i = 0; i < SYM_COUNT(widths); i++) {

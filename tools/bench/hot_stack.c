@@ -88,7 +88,8 @@ static Dwfl *open_libdw(void)
 static void copy_stack(const greg_t *saved)
 {
     static char copy[1 << 16];
-    window = (struct sym_window){saved[REG_RSP], (uintptr_t)__libc_stack_end - saved[REG_RSP], copy};
+    window =
+        (struct sym_window){saved[REG_RSP], (uintptr_t)__libc_stack_end - saved[REG_RSP], copy};
     require(window.length <= sizeof copy, "the stack is too deep");
     memcpy(copy, (const void *)saved[REG_RSP], window.length);
     sym_register_set(&sample.registers, SYM_REGISTER_PC, saved[REG_RIP]);
@@ -114,8 +115,8 @@ __attribute__((noinline)) static int level0(void)
     sym_process *process;
     sym_stack *stack;
     struct sym_process_options options = {.size = sizeof options, .pid = getpid()};
-    require(!sym_context_create(NULL, &context) && !sym_process_create(context, &options, &process) &&
-                !sym_stack_create(&stack),
+    require(!sym_context_create(NULL, &context) &&
+                !sym_process_create(context, &options, &process) && !sym_stack_create(&stack),
             "libsym can't read this process");
     Dwfl *dwfl = open_libdw();
 
@@ -124,7 +125,8 @@ __attribute__((noinline)) static int level0(void)
     for (int round = 0; round < ROUNDS; round++) {
         KEEP_BEST(libunwind, 20000, depth = (size_t)unw_backtrace(by_libunwind, MAX_DEPTH));
         KEEP_BEST(libsym, 20000, sym_unwind(process, &sample, stack));
-        KEEP_BEST(libdw, 500, (libdw_count = 0, dwfl_getthread_frames(dwfl, getpid(), note_frame, NULL)));
+        KEEP_BEST(libdw, 500,
+                  (libdw_count = 0, dwfl_getthread_frames(dwfl, getpid(), note_frame, NULL)));
     }
 
     /* Each was called from its own place in this function, and libsym counts from the module. */

@@ -84,8 +84,8 @@ static void ask(struct check *check, const struct sym_code *function, uint64_t p
             verdict = agree(check->machine, &found, &truth, returned_to) ? RIGHT : WRONG;
         check->counts[question][verdict]++;
         if (verdict == WRONG)
-            printf("wrong %s %" PRIx64 ": r%u%+d %d %d, not r%u%+d %d %d\n", questions[question], pc,
-                   found.cfa_register, found.cfa_offset, found.return_offset, found.fp_offset,
+            printf("wrong %s %" PRIx64 ": r%u%+d %d %d, not r%u%+d %d %d\n", questions[question],
+                   pc, found.cfa_register, found.cfa_offset, found.return_offset, found.fp_offset,
                    truth.cfa_register, truth.cfa_offset, truth.return_offset, truth.fp_offset);
     }
 }
@@ -101,8 +101,8 @@ static void check_function(struct check *check, uint64_t start, uint64_t end)
     function.bytes = (const uint8_t *)function.bytes + offset;
     function.address = start;
     function.length = end - start;
-    bool is_entry = first.cfa_register == check->machine->sp &&
-                    first.cfa_offset == check->machine->call_push;
+    bool is_entry =
+        first.cfa_register == check->machine->sp && first.cfa_offset == check->machine->call_push;
     function.entry = is_entry ? start : 0;
 
     struct decoder decoder;
@@ -133,11 +133,12 @@ int main(int argc, char **argv)
     void *bytes = module_find_section(check.module, ".text", &text) ? NULL : malloc(text.length);
     if (!bytes)
         return 1;
-    check.text = (struct sym_code){.size = sizeof check.text,
-                                   .bytes = bytes,
-                                   .length = module_read(check.module, text.address, bytes, text.length),
-                                   .address = text.address,
-                                   .arch = check.machine->arch};
+    check.text =
+        (struct sym_code){.size = sizeof check.text,
+                          .bytes = bytes,
+                          .length = module_read(check.module, text.address, bytes, text.length),
+                          .address = text.address,
+                          .arch = check.machine->arch};
 
     char line[64], *rest;
     while (fgets(line, sizeof line, stdin)) {

@@ -88,12 +88,12 @@ int main(int argc, char **argv)
     window_vector memory = {0}, windows = {0};
     struct sym_context_options settings = {.size = sizeof settings,
                                            .flags = SYM_CONTEXT_NO_DEBUG_INFO};
-    struct sym_process_options options = {
-        .size = sizeof options,
-        .flags = SYM_PROCESS_OFFLINE,
-        .arch = strcmp(argv[1], "arm64") ? SYM_ARCH_X86_64 : SYM_ARCH_ARM64,
-        .read = read_memory,
-        .user = &memory};
+    struct sym_process_options options = {.size = sizeof options,
+                                          .flags = SYM_PROCESS_OFFLINE,
+                                          .arch = strcmp(argv[1], "arm64") ? SYM_ARCH_X86_64
+                                                                           : SYM_ARCH_ARM64,
+                                          .read = read_memory,
+                                          .user = &memory};
     sym_context *context;
     sym_process *process;
     sym_stack *stack;

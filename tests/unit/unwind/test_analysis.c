@@ -11,8 +11,10 @@
 
 enum { KNOWN_ENTRY = 1, RETURNED_TO = 2 };
 
-#define X86(text) ((struct sym_code){sizeof(struct sym_code), text, sizeof(text) - 1, BASE, 0, SYM_ARCH_X86_64})
-#define ARM64(words) ((struct sym_code){sizeof(struct sym_code), words, sizeof(words), BASE, 0, SYM_ARCH_ARM64})
+#define X86(text)                                                                                  \
+    ((struct sym_code){sizeof(struct sym_code), text, sizeof(text) - 1, BASE, 0, SYM_ARCH_X86_64})
+#define ARM64(words)                                                                               \
+    ((struct sym_code){sizeof(struct sym_code), words, sizeof(words), BASE, 0, SYM_ARCH_ARM64})
 
 static int analyse(struct sym_code code, uint64_t offset, int flags, struct sym_code_rule *rule)
 {
@@ -79,17 +81,17 @@ TEST(a_call_that_never_returns_does_not_lead_into_the_next_function)
 
 TEST(a_tail_call_may_reuse_the_slots)
 {
-    struct sym_code code = X86("\x5b\x5d\xeb\x00"           /* pop %rbx; pop %rbp; jmp */
+    struct sym_code code = X86("\x5b\x5d\xeb\x00"               /* pop %rbx; pop %rbp; jmp */
                                "\x53\x55\x31\xed\x5d\x5b\xc3"); /* saves them the other way round */
     EXPECT_RULE(code, 0, 0, RSP, 24, -8, -16);
 }
 
 TEST(what_the_code_does_not_show_is_not_guessed)
 {
-    EXPECT_UNTOLD(X86("\x90\xff\xe0"), 0, 0);                      /* a jump through %rax */
-    EXPECT_UNTOLD(X86("\x48\x89\xdc\xc3"), 0, 0);                  /* mov %rbx, %rsp; ret */
-    EXPECT_UNTOLD(X86("\x58\x90\xff\xe0"), 1, KNOWN_ENTRY);        /* pops its return address */
-    EXPECT_UNTOLD(X86("\x50\xff\xc9\x75\xfb\x90\xf4"), 5, KNOWN_ENTRY); /* pushes in a loop */
+    EXPECT_UNTOLD(X86("\x90\xff\xe0"), 0, 0);               /* a jump through %rax */
+    EXPECT_UNTOLD(X86("\x48\x89\xdc\xc3"), 0, 0);           /* mov %rbx, %rsp; ret */
+    EXPECT_UNTOLD(X86("\x58\x90\xff\xe0"), 1, KNOWN_ENTRY); /* pops its return address */
+    EXPECT_UNTOLD(X86("\x50\xff\xc9\x75\xfb\x90\xf4"), 5, KNOWN_ENTRY);     /* pushes in a loop */
     EXPECT_UNTOLD(X86("\x48\x8b\x75\xf8\x56\xff\xd0\xf4"), 7, RETURNED_TO); /* inside a frame */
     EXPECT_UNTOLD(X86("\xc3"), 2, 0);
     EXPECT_RULE(X86("\x90\xff\xe0"), 1, KNOWN_ENTRY, RSP, 8, -8, 0);
@@ -160,8 +162,8 @@ TEST(any_bytes_can_be_analysed)
             seed = seed * 6364136223846793005U + 1442695040888963407U;
             bytes[i] = (uint8_t)(seed >> 56);
         }
-        struct sym_code code = {sizeof code, bytes, 1 + round % sizeof bytes, BASE, 0,
-                                round & 4 ? SYM_ARCH_ARM64 : SYM_ARCH_X86_64};
+        struct sym_code code = {sizeof code, bytes, 1 + round % sizeof bytes,
+                                BASE,        0,     round & 4 ? SYM_ARCH_ARM64 : SYM_ARCH_X86_64};
         uint64_t offset = (seed >> 32) % code.length;
         struct sym_code_rule rule;
         int error = analyse(code, offset, (int)round & 3, &rule);

@@ -105,17 +105,26 @@ static int interpret(void *runtime, sym_walk *walk)
 static int set_up(void **state)
 {
     (void)state;
-    static const struct sym_plugin plugin = {.size = sizeof plugin, .abi = SYM_PLUGIN_ABI, .name = "test",
-        .create = create, .probe = probe, .attach = attach, .step = step, .walk = interpret};
-    test.code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    static const struct sym_plugin plugin = {.size = sizeof plugin,
+                                             .abi = SYM_PLUGIN_ABI,
+                                             .name = "test",
+                                             .create = create,
+                                             .probe = probe,
+                                             .attach = attach,
+                                             .step = step,
+                                             .walk = interpret};
+    test.code =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (test.code == MAP_FAILED)
         return 1;
     memcpy(test.code, stub, sizeof stub);
-    struct sym_context_options settings = {.size = sizeof settings, .flags = SYM_CONTEXT_NO_PLUGINS};
+    struct sym_context_options settings = {.size = sizeof settings,
+                                           .flags = SYM_CONTEXT_NO_PLUGINS};
     struct sym_process_options options = {.size = sizeof options, .pid = getpid()};
     return sym_context_create(&settings, &test.context) ||
            sym_context_add_plugin(test.context, &plugin) ||
-           sym_process_create(test.context, &options, &test.process) || sym_stack_create(&test.stack);
+           sym_process_create(test.context, &options, &test.process) ||
+           sym_stack_create(&test.stack);
 }
 
 static int tear_down(void **state)

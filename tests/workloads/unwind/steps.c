@@ -1,6 +1,7 @@
 /* One of each shape of frame, for a debugger to step through from begin() to finish().
  *
- *     steps [FILE]    first copies its mappings to FILE, since an emulator's debugger can't see them
+ *     steps [FILE]    first copies its mappings to FILE, since an emulator's debugger can't see
+ * them
  */
 #include <alloca.h>
 #include <signal.h>
@@ -125,7 +126,7 @@ FUNCTION void uses_library(void)
 
 FUNCTION void uses_vfork(void)
 {
-#ifdef __x86_64__ /* qemu's debugger stub does not survive it */
+#ifdef __x86_64__          /* qemu's debugger stub does not survive it */
     pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork): under test */
     if (child == 0)
         _exit(0);
