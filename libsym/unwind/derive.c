@@ -234,7 +234,7 @@ int derive_row(const struct mapping *mapping, uint64_t address, const struct cfi
 static int rule_from_module(const struct site *site, struct rule *rule, bool *is_signal)
 {
     const struct cfi_row *row;
-    struct go_frame go;
+    struct go_frame go = {0};
     int error = find_description(site->mapping, site->inside, &row, &go);
     if (error == SYM_ENOENT)
         return site->mapping->has_bias ? rule_from_code(site, rule) : analyse_unbounded(site, rule);

@@ -102,6 +102,8 @@ static uint32_t leave_generated_frame(struct unwinder *unwinder)
     const location_vector *locations = &unwinder->walk.stack->locations;
     const struct mapping *mapping = space_find(rules->space, frame->pc, rules->time_ns);
     bool named = locations->count && locations->items[locations->count - 1].object;
+    if (!mapping && frame->exact && frame->pc < MEMORY_PAGE && !step_from_null_call(unwinder))
+        return 0;
     if (!mapping && !named)
         return SYM_REASON_NO_MAPPING;
     if (mapping && !(mapping->flags & SYM_MAPPING_EXECUTABLE) && !frame->exact &&
@@ -117,14 +119,12 @@ static uint32_t take_generated_frame(struct unwinder *unwinder)
     struct sym_step step = {.size = sizeof step, .exact = unwinder->frame.exact};
     step_get_registers(unwinder, false, &step.registers);
     int result = walk_step_generated(&unwinder->walk, &step);
-    if (result == SYM_ELIMIT || unwinder->walk.stack->locations.count >= MAX_FRAMES)
-        return SYM_REASON_TOO_DEEP;
     if (result == SYM_STEP_END)
         return WALK_OVER;
+    if (unwinder->walk.stack->locations.count >= MAX_FRAMES)
+        return SYM_REASON_TOO_DEEP;
     if (result == SYM_STEP_ANALYSE)
         return leave_generated_frame(unwinder);
-    if (result != SYM_STEP_CALLER)
-        return SYM_REASON_BAD_FRAME;
     uint32_t reason = step_to_registers(unwinder, &step.registers, step.exact);
     unwinder->frame.guessed = step.guessed;
     return reason;

@@ -306,6 +306,16 @@ static uint32_t step_by_analysis(struct unwinder *unwinder, const struct rule *r
     return accept_guess(unwinder, &caller, false) ? step_by_frame_pointer(unwinder, false) : 0;
 }
 
+/* A call through a null pointer faults before any frame is built. */
+uint32_t step_from_null_call(struct unwinder *unwinder)
+{
+    int16_t pushed = unwinder->rules.machine->call_push;
+    struct rule entry = {.cfa_offset = pushed, .return_offset = (int16_t)-pushed};
+    struct frame caller;
+    uint32_t reason = follow_offsets(unwinder, &entry, &caller);
+    return reason ? reason : accept_guess(unwinder, &caller, false);
+}
+
 bool step_at_root(const struct unwinder *unwinder, const struct rule *rule)
 {
     uint64_t result;

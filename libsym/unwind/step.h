@@ -36,8 +36,9 @@ void step_begin(struct unwinder *unwinder, const struct sym_registers *registers
 /* The frame's registers: with `recover` all that can be had, else those that are at hand. */
 void step_get_registers(struct unwinder *unwinder, bool recover, struct sym_registers *registers);
 
-/* Both move the cursor and return 0, or leave it and return an enum sym_reason. */
+/* These move the cursor and return 0, or leave it and return an enum sym_reason. */
 uint32_t step_by_rule(struct unwinder *unwinder, const struct rule *rule);
+uint32_t step_from_null_call(struct unwinder *unwinder);
 uint32_t step_to_registers(struct unwinder *unwinder, const struct sym_registers *caller,
                            bool exact);
 

@@ -1,4 +1,5 @@
 """Runs inside gdb: saves the registers, stack and backtrace of each stop as JSON."""
+import contextlib
 import json
 from pathlib import Path
 
@@ -27,10 +28,10 @@ def backtrace():
 
 
 class Trace:
-    def __init__(self, maps=None, with_backtraces=True):
+    def __init__(self, maps=None, with_backtraces=True, above=640):
         self.maps = maps
         self.with_backtraces = with_backtraces
-        self.top = number("$sp") + 640
+        self.top = number("$sp") + above
         self.main_sp = None
         self.stops = []
 
@@ -55,7 +56,9 @@ class Trace:
             self.note()
             if number("$pc") == last:
                 break
-            gdb.execute("stepi", to_string=True)
+            # The step is taken even where gdb then trips over a signed return address.
+            with contextlib.suppress(gdb.MemoryError):
+                gdb.execute("stepi", to_string=True)
 
     def save(self, path):
         maps = Path(self.maps or f"/proc/{gdb.selected_inferior().pid}/maps").read_text()

@@ -1,10 +1,11 @@
 """Traces a program with gdb, and unwinds each of its stops with libsym."""
 import json
 import shutil
+import subprocess
 from collections import namedtuple
 from pathlib import Path
 
-from harness import BUILD, WORKLOADS, Target, need, program, run, wait_until
+from harness import BUILD, CACHE, WORKLOADS, Target, need, program, run, wait_until
 
 ARM64_ROOT = Path("/usr/aarch64-linux-gnu")
 GUESSED = 8
@@ -17,6 +18,13 @@ def build(folder, compiler, *flags, source="steps.c"):
     binary = folder / Path(source).stem
     run(program(compiler), *flags, "-o", binary, WORKLOADS / "unwind" / source)
     return binary
+
+
+def build_go(folder, flags="", arch=""):
+    run(program("go"), "build", "-ldflags", flags, "-o", folder / "spin",
+        WORKLOADS / "unwind" / "spin.go",
+        env={"GOCACHE": str(CACHE / "go"), "CGO_ENABLED": "0", "GOARCH": arch})
+    return folder / "spin"
 
 
 def debug(debugger, binary, *commands):
@@ -42,16 +50,20 @@ def trace_native(binary):
     return {"arch": "x86-64", **debug("gdb", binary, *step_through("run"))}
 
 
-def trace_arm64(binary, cpu="cortex-a57"):
-    """On a processor that signs return addresses, gdb can't follow them through qemu's stub."""
+def debug_arm64(binary, cpu, *commands):
     socket, maps = binary.with_suffix(".socket"), binary.with_suffix(".maps")
     socket.unlink(missing_ok=True)
     with Target(program("qemu-aarch64"), "-cpu", cpu, "-L", ARM64_ROOT, "-g", socket, binary, maps,
-                ready=None):
+                ready=None, stderr=subprocess.DEVNULL):
         wait_until(socket.exists, "qemu's socket")
-        commands = step_through("continue", f"'{maps}', {cpu == 'cortex-a57'}")
         return {"arch": "arm64", **debug("gdb-multiarch", binary, f"set sysroot {ARM64_ROOT}",
                                          f"target remote {socket}", *commands)}
+
+
+def trace_arm64(binary, cpu="cortex-a57"):
+    """On a processor that signs return addresses, gdb can't follow them through qemu's stub."""
+    options = f"'{binary.with_suffix('.maps')}', {cpu == 'cortex-a57'}"
+    return debug_arm64(binary, cpu, *step_through("continue", options))
 
 
 def without_cfi(trace, folder, name, *options):

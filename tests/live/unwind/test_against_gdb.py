@@ -1,7 +1,8 @@
 """At every instruction of a program, libsym finds the callers that gdb finds."""
 import pytest
 
-from stepping import (build, compare, debug, replay, trace_arm64, trace_native, without_cfi)
+from stepping import (build, build_go, compare, debug, debug_arm64, replay, trace_arm64,
+                      trace_native, without_cfi)
 
 ARM64_GCC = "aarch64-linux-gnu-gcc"
 # glibc 2.36's lazy binder for arm64 has wrong rules, which mislead gdb too.
@@ -101,6 +102,32 @@ def test_the_dynamic_linker_has_a_root(tmp_path):
     assert not any(stack.gap for stack in unwound)
     assert [len(stack.frames) for stack in unwound[:4]] == [1, 1, 2, 2]
     assert names(unwound[-1])[0] == "early" and len(unwound[-1].frames) >= 3
+
+
+def test_go_on_arm64(tmp_path):
+    """gdb can't tell a goroutine's root, so the program's own text is the truth."""
+    binary = build_go(tmp_path, arch="arm64")
+    maps = binary.with_suffix(".maps")
+    maps.write_text(f"10000-{0x10000 + binary.stat().st_size & ~0xfff:x} r-xp 0 0:0 0 {binary}\n")
+    trace = debug_arm64(binary, "cortex-a57", "handle all nostop noprint nopass",
+                        "break *'main.sorts'", "continue", "delete", "set language c",
+                        "set scheduler-locking on",
+                        f"python trace = Trace('{maps}', False, above=256)",
+                        "python trace.step(limit=8)", "break *'sort.Sort'", "continue", "delete",
+                        "python trace.step(limit=200)")
+    unwound = [stack for stack in replay(trace) if "runtime.morestack" not in str(names(stack))]
+    assert len({names(stack)[0] for stack in unwound}) >= 3
+    for stack in unwound:
+        outer = names(stack)[names(stack).index("main.sorts"):]
+        assert not stack.gap and outer[1] == "main.works" and outer[-1] == "runtime.goexit"
+
+
+def test_a_call_through_a_null_pointer(traced):
+    whole = traced("gcc -O2")
+    entered = whole["stops"][0]
+    trace = {**whole, "stops": [{**entered, "registers": {**entered["registers"], "32": 0}}]}
+    [stack] = replay(trace)
+    assert not stack.gap and names(stack)[1] == "main" and stack.frames[1].guessed
 
 
 def test_a_short_copy_ends_in_a_gap(traced):

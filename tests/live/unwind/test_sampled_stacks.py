@@ -1,9 +1,9 @@
 """Sampled stacks of real programs reach their roots."""
 import pytest
 
-from harness import (CACHE, DEBIAN_PYTHON, WORKLOADS, Target, functions, gaps, need_root, program,
-                     record, run, share, stacks, total)
-from stepping import build
+from harness import (DEBIAN_PYTHON, Target, functions, gaps, need_root, program, record, run,
+                     share, stacks, total)
+from stepping import build, build_go
 
 PACKED = ["-O2", "-fomit-frame-pointer", "-falign-functions=1", "-fno-toplevel-reorder",
           "-fno-reorder-functions", "-pthread"]
@@ -32,7 +32,8 @@ def sample(full, *command, sampler="bpf"):
 @pytest.mark.parametrize("sampler", ["bpf", "ptrace"])
 def test_without_frame_pointers(tmp_path, full, sampler):
     binary = build(tmp_path, "gcc", *PACKED, source="spin.c")
-    symbols = {line.split()[-1]: line.split() for line in run("nm", "-S", binary).stdout.splitlines()}
+    listing = run("nm", "-S", binary).stdout
+    symbols = {line.split()[-1]: line.split() for line in listing.splitlines()}
     start, size = (int(word, 16) for word in symbols["ends_in_call"][:2])
     assert start + size == int(symbols["neighbour"][0], 16)
 
@@ -69,9 +70,7 @@ def test_musl(tmp_path, full, flags):
 
 @pytest.mark.parametrize("flags", ["", "-s -w"], ids=["dwarf", "stripped"])
 def test_go(tmp_path, full, flags):
-    run(program("go"), "build", "-ldflags", flags, "-o", tmp_path / "spin",
-        WORKLOADS / "unwind" / "spin.go", env={"GOCACHE": str(CACHE / "go"), "CGO_ENABLED": "0"})
-    found = sum(sample(full, tmp_path / "spin"), [])
+    found = sum(sample(full, build_go(tmp_path, flags)), [])
     sorting = [stack for stack in found if "sort.Sort" in functions(stack)]
     assert total(sorting) > total(found) / 2
     assert share(sorting, lambda s: complete(s) and "main.works" in functions(s)
@@ -83,9 +82,10 @@ def test_go(tmp_path, full, flags):
 def share_complete_by_perf(folder, *command):
     """perf marks no gaps, so its stacks are judged by their last frame."""
     data = folder / "perf.data"
-    run(program("perf"), "record", "-q", "-N", "-e", "cpu-clock", "-F", 499, "--call-graph", "dwarf",
-        "-o", data, *command)
-    text = run("perf", "script", "--no-inline", "--max-stack", 1000, "-F", "ip,sym", "-i", data).stdout
+    run(program("perf"), "record", "-q", "-N", "-e", "cpu-clock", "-F", 499,
+        "--call-graph", "dwarf", "-o", data, *command)
+    text = run("perf", "script", "--no-inline", "--max-stack", 1000, "-F", "ip,sym",
+               "-i", data).stdout
     roots = [block.split()[-1] for block in text.split("\n\n") if block.strip()]
     return sum(root in ("_start", "_dl_start_user") for root in roots) / len(roots)
 

@@ -116,6 +116,7 @@ int main(int argc, char **argv)
         free_windows(&windows);
     }
     free(line);
+    free_windows(&windows);
     free_windows(&memory);
     sym_stack_destroy(stack);
     sym_process_destroy(process);
