@@ -1,5 +1,4 @@
 """Runs inside gdb: saves the registers, stack and backtrace of each stop as JSON."""
-import contextlib
 import json
 from pathlib import Path
 
@@ -28,10 +27,12 @@ def backtrace():
 
 
 class Trace:
-    def __init__(self, maps=None, with_backtraces=True, above=640):
+    def __init__(self, maps=None, with_backtraces=True, copy=None):
+        """`copy` is how many bytes of stack to take, in place of all of the main thread's."""
+        self.copy = copy
         self.maps = maps
         self.with_backtraces = with_backtraces
-        self.top = number("$sp") + above
+        self.top = number("$sp") + 640
         self.main_sp = None
         self.stops = []
 
@@ -41,7 +42,9 @@ class Trace:
         registers = {i: int(frame.read_register(name)) % 2**64 for i, name in enumerate(names)}
         registers[PC] = frame.pc()
         sp = number("$sp")
-        if 0 <= self.top - sp < 1 << 20:
+        if self.copy:
+            windows = [window(sp, sp + self.copy)]
+        elif 0 <= self.top - sp < 1 << 20:
             self.main_sp = sp
             windows = [window(sp, self.top)]
         else:
@@ -56,9 +59,7 @@ class Trace:
             self.note()
             if number("$pc") == last:
                 break
-            # The step is taken even where gdb then trips over a signed return address.
-            with contextlib.suppress(gdb.MemoryError):
-                gdb.execute("stepi", to_string=True)
+            gdb.execute("stepi", to_string=True)
 
     def save(self, path):
         maps = Path(self.maps or f"/proc/{gdb.selected_inferior().pid}/maps").read_text()

@@ -34,7 +34,7 @@ def debug(debugger, binary, *commands):
              for word in ("-ex", command)]
     done = run(program(debugger), "-nx", "-batch", "-ix", Path(__file__).with_name("gdb_trace.py"),
                *words, binary, check=False)
-    assert saved.exists(), done.stderr[-2000:]
+    assert saved.exists() and "Traceback" not in done.stderr, done.stderr[-2000:]
     return json.loads(saved.read_text())
 
 
@@ -54,7 +54,7 @@ def debug_arm64(binary, cpu, *commands):
     socket, maps = binary.with_suffix(".socket"), binary.with_suffix(".maps")
     socket.unlink(missing_ok=True)
     with Target(program("qemu-aarch64"), "-cpu", cpu, "-L", ARM64_ROOT, "-g", socket, binary, maps,
-                ready=None, stderr=subprocess.DEVNULL):
+                ready=None, stderr=subprocess.DEVNULL, env={"GODEBUG": "asyncpreemptoff=1"}):
         wait_until(socket.exists, "qemu's socket")
         return {"arch": "arm64", **debug("gdb-multiarch", binary, f"set sysroot {ARM64_ROOT}",
                                          f"target remote {socket}", *commands)}

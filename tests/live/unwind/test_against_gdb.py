@@ -80,11 +80,7 @@ def test_a_library_without_cfi(traced, tmp_path):
 def test_signed_return_addresses(tmp_path):
     """The signing instructions do nothing on an older processor, whose trace is the truth."""
     binary = build(tmp_path, ARM64_GCC, "-O2", "-static", "-mbranch-protection=standard")
-    truth, signed = trace_arm64(binary), trace_arm64(binary, cpu="max")
-    for trace in truth, signed:
-        # The C library picks its string functions by the processor.
-        trace["stops"] = [stop for stop, stack in zip(trace["stops"], replay(trace))
-                          if not any(word in names(stack)[0] for word in ("memcpy", "memmove"))]
+    truth, signed = trace_arm64(binary), trace_arm64(binary, cpu="max,sve=off,sme=off")
     assert len(truth["stops"]) == len(signed["stops"])
     assert any(stop["registers"]["30"] >> 48 for stop in signed["stops"])
     for mask in 0, 0x7f << 48:
@@ -109,14 +105,14 @@ def test_go_on_arm64(tmp_path):
     binary = build_go(tmp_path, arch="arm64")
     maps = binary.with_suffix(".maps")
     maps.write_text(f"10000-{0x10000 + binary.stat().st_size & ~0xfff:x} r-xp 0 0:0 0 {binary}\n")
-    trace = debug_arm64(binary, "cortex-a57", "handle all nostop noprint nopass",
-                        "break *'main.sorts'", "continue", "delete", "set language c",
-                        "set scheduler-locking on",
-                        f"python trace = Trace('{maps}', False, above=256)",
-                        "python trace.step(limit=8)", "break *'sort.Sort'", "continue", "delete",
-                        "python trace.step(limit=200)")
-    unwound = [stack for stack in replay(trace) if "runtime.morestack" not in str(names(stack))]
-    assert len({names(stack)[0] for stack in unwound}) >= 3
+    # Breakpoints through two prologues, since the scheduler would lead single steps astray.
+    places = [f"*'{name}' + {4 * i}" for name in ("main.sorts", "sort.Sort") for i in range(7)]
+    visits = [command for place in places
+              for command in (f"tbreak {place}", "continue", "python trace.note()")]
+    trace = debug_arm64(binary, "cortex-a57", "set language c",
+                        f"python trace = Trace('{maps}', False, copy=1024)", *visits)
+    unwound = replay(trace)
+    assert [names(stack)[0] for stack in unwound] == ["main.sorts"] * 7 + ["sort.Sort"] * 7
     for stack in unwound:
         outer = names(stack)[names(stack).index("main.sorts"):]
         assert not stack.gap and outer[1] == "main.works" and outer[-1] == "runtime.goexit"
