@@ -2,7 +2,7 @@
  * stacks.
  *
  *     cc profiler.c $(pkg-config --cflags --libs libsym) -o profiler
- *     ./profiler PID SAMPLES
+ *     ./profiler PID SAMPLES [PLUGIN...]
  */
 #include "print_stack.h"
 
@@ -57,13 +57,18 @@ static int profile(sym_context *context, pid_t pid, long samples)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3) {
-        fprintf(stderr, "usage: %s PID SAMPLES\n", argv[0]);
+    if (argc < 3) {
+        fprintf(stderr, "usage: %s PID SAMPLES [PLUGIN...]\n", argv[0]);
         return 2;
     }
-    /* The default options load the installed plugins. */
+    /* By default the installed plugins are loaded. A program that links libsym statically, and
+     * ships the plugins somewhere of its own, names them instead. */
+    struct sym_context_options options = {.size = sizeof options,
+                                          .flags = argc > 3 ? SYM_CONTEXT_NO_PLUGINS : 0};
     sym_context *context = NULL;
-    int error = sym_context_create(NULL, &context);
+    int error = sym_context_create(&options, &context);
+    for (int i = 3; i < argc && !error; i++)
+        error = sym_context_load_plugin(context, argv[i]);
     if (!error)
         error = profile(context, (pid_t)strtol(argv[1], NULL, 10), strtol(argv[2], NULL, 10));
     sym_context_destroy(context);

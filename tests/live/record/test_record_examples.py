@@ -29,18 +29,20 @@ def flags(installed, libdir):
 def test_the_ptrace_profiler(linking, flags, libdir, tmp_path):
     if linking == "shared":
         libraries = [*flags("--libs", "libsym"), f"-Wl,-rpath,{libdir}"]
+        plugins = []
     else:
+        plugins = [flags("--variable=plugindir", "libsym")[0] + "/python.so"]
         libraries = ["-l:libsym.a" if flag == "-lsym" else flag
                      for flag in flags("--static", "--libs", "libsym")]
-    # In this folder, a statically linked libsym finds the plugins of a tree that was moved.
-    binary = libdir / f"profiler-{linking}"
+    binary = tmp_path / "profiler"
     run("cc", *STRICT, EXAMPLES / "profiler.c", *flags("--cflags", "libsym"), *libraries,
         "-o", binary)
     assert ("libsym.so" in run("readelf", "-d", binary).stdout) == (linking == "shared")
 
     with Target(PYTHON, harness.WORKLOADS / "python" / "torn.py") as target:
-        harness.wait_until(lambda: "8 [python]" in run(binary, target.pid, 1).stdout, "the loop")
-        lines = run(binary, target.pid, 40).stdout.splitlines()
+        harness.wait_until(lambda: "8 [python]" in run(binary, target.pid, 1, *plugins).stdout,
+                           "the loop")
+        lines = run(binary, target.pid, 40, *plugins).stdout.splitlines()
     assert len(lines) == 40
     whole = [line for line in lines if "[gap]" not in line]
     assert len(whole) >= 35
