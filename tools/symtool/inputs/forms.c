@@ -1,37 +1,14 @@
 #include "inputs/forms.h"
 
+#include "inputs/scan.h"
+
 #include <libsym/kit/vector.h>
-
-static int hex_digit(char c)
-{
-    if (c >= '0' && c <= '9')
-        return c - '0';
-    c |= 0x20;
-    return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
-}
-
-/* Steps over a hexadecimal number of up to 64 bits, with or without 0x. */
-static bool take_hex(const char **text, uint64_t *value)
-{
-    const char *at = *text;
-    if (at[0] == '0' && (at[1] | 0x20) == 'x')
-        at += 2;
-    if (hex_digit(*at) < 0)
-        return false;
-    for (*value = 0; hex_digit(*at) >= 0; at++) {
-        if (*value >> 60)
-            return false;
-        *value = *value << 4 | (uint64_t)hex_digit(*at);
-    }
-    *text = at;
-    return true;
-}
 
 /* 0x7f058de12155 */
 static bool parse_bare_address(const char *text, struct reference *reference)
 {
     reference->bare = true;
-    return take_hex(&text, &reference->value) && !*text;
+    return scan_hex(&text, &reference->value) && !*text;
 }
 
 /* The first that matches decides. */

@@ -24,7 +24,11 @@ struct lines {
 
 struct lines *lines_open(const char *path, struct source_idle idle)
 {
-    struct source *source = source_open(path, idle);
+    return lines_from(source_open(path, idle));
+}
+
+struct lines *lines_from(struct source *source)
+{
     struct lines *lines = source ? calloc(1, sizeof *lines) : NULL;
     if (lines) {
         lines->source = source;
@@ -45,6 +49,11 @@ void lines_close(struct lines *lines)
 const char *lines_name(const struct lines *lines)
 {
     return source_name(lines->source);
+}
+
+const struct source *lines_source(const struct lines *lines)
+{
+    return lines->source;
 }
 
 /* Without a byte-order mark, UTF-16 shows in the zero byte of its first character. */

@@ -21,8 +21,11 @@ struct lines;
 
 /* As source_open(). */
 struct lines *lines_open(const char *path, struct source_idle idle);
+/* Takes the source over, even if it fails. */
+struct lines *lines_from(struct source *source);
 void lines_close(struct lines *lines);
 const char *lines_name(const struct lines *lines);
+const struct source *lines_source(const struct lines *lines);
 
 /* 1 for a line, 0 at the end, or -1 after saying what is wrong. */
 int lines_next(struct lines *lines, struct line *line);

@@ -6,10 +6,12 @@
 #include <fcntl.h>
 #include <libsym/kit/vector.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #define GZIP_WINDOW (16 + MAX_WBITS)
+#define IDLE_STEP_MS 200
 
 struct source {
     const char *name;
@@ -18,6 +20,8 @@ struct source {
     bool started, ended, compressed, inside_member, cut;
     z_stream stream; /* its input fields track `raw`, compressed or not */
     unsigned char raw[64 << 10];
+    size_t peeked_start, peeked_end;
+    unsigned char peeked[SOURCE_PEEK_LIMIT];
 };
 
 static int fail(const char *name, int error)
@@ -65,17 +69,26 @@ bool source_was_cut(const struct source *source)
     return source->cut;
 }
 
+static void wait_for_input(const struct source *source)
+{
+    const struct source_idle *idle = &source->idle;
+    struct pollfd readable = {source->fd, POLLIN, 0};
+    if (poll(&readable, 1, 0))
+        return;
+    if (idle->call)
+        idle->call(idle->user);
+    for (unsigned waited_ms = IDLE_STEP_MS; idle->still; waited_ms += IDLE_STEP_MS)
+        if (poll(&readable, 1, IDLE_STEP_MS) || !idle->still(idle->user, waited_ms))
+            break;
+    poll(&readable, 1, -1);
+}
+
 /* Reads into `raw`, after its first `kept` bytes. */
 static ssize_t fill(struct source *source, size_t kept)
 {
     ssize_t length = 0;
     while (!source->ended) {
-        struct pollfd readable = {source->fd, POLLIN, 0};
-        if (poll(&readable, 1, 0) == 0) {
-            if (source->idle.call)
-                source->idle.call(source->idle.user);
-            poll(&readable, 1, -1);
-        }
+        wait_for_input(source);
         length = read(source->fd, source->raw + kept, sizeof source->raw - kept);
         if (length >= 0)
             break;
@@ -132,7 +145,7 @@ static ssize_t read_compressed(struct source *source, void *buffer, size_t capac
     }
 }
 
-ssize_t source_read(struct source *source, void *buffer, size_t capacity)
+static ssize_t read_new(struct source *source, void *buffer, size_t capacity)
 {
     if (!source->started && !detect_compression(source))
         return -1;
@@ -146,4 +159,51 @@ ssize_t source_read(struct source *source, void *buffer, size_t capacity)
     stream->next_in += length;
     stream->avail_in -= (uInt)length;
     return (ssize_t)length;
+}
+
+ssize_t source_read(struct source *source, void *buffer, size_t capacity)
+{
+    size_t length = SYM_MIN(capacity, source->peeked_end - source->peeked_start);
+    if (!length)
+        return read_new(source, buffer, capacity);
+    memcpy(buffer, source->peeked + source->peeked_start, length);
+    source->peeked_start += length;
+    return (ssize_t)length;
+}
+
+ssize_t source_peek(struct source *source, void *buffer, size_t capacity)
+{
+    capacity = SYM_MIN(capacity, sizeof source->peeked);
+    while (source->peeked_end < capacity) {
+        ssize_t length =
+            read_new(source, source->peeked + source->peeked_end, capacity - source->peeked_end);
+        if (length < 0)
+            return -1;
+        if (!length)
+            break;
+        source->peeked_end += (size_t)length;
+    }
+    size_t length = SYM_MIN(capacity, source->peeked_end);
+    memcpy(buffer, source->peeked, length);
+    return (ssize_t)length;
+}
+
+/* -1 unless it is a regular file. */
+static off_t file_size(const struct source *source)
+{
+    struct stat status;
+    return fstat(source->fd, &status) || !S_ISREG(status.st_mode) ? -1 : status.st_size;
+}
+
+int source_file(const struct source *source)
+{
+    return source->compressed || file_size(source) < 0 ? -1 : source->fd;
+}
+
+int source_percent(const struct source *source)
+{
+    off_t size = file_size(source), at = lseek(source->fd, 0, SEEK_CUR);
+    if (size <= 0 || at < 0)
+        return -1;
+    return at >= size ? 100 : (int)(100.0 * (double)at / (double)size);
 }

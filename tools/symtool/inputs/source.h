@@ -8,11 +8,15 @@
 
 struct source;
 
+#define SOURCE_PEEK_LIMIT 4096
+
 /* Called when a read is about to wait, so that the results so far can be shown. May be all zeros.
  */
 struct source_idle {
     void (*call)(void *user);
     void *user;
+    /* Then called a few times a second while nothing comes, for as long as it returns true. */
+    bool (*still)(void *user, unsigned waited_ms);
 };
 
 /* "-" is standard input. Says what is wrong and returns NULL. `path` outlives the source. */
@@ -28,5 +32,15 @@ bool source_was_cut(const struct source *source);
 /* At least one byte, 0 at the end, or -1 after saying what is wrong. A compressed file that is cut
  * short ends there, with a warning. */
 ssize_t source_read(struct source *source, void *buffer, size_t capacity);
+
+/* Before the first read: the first bytes, fewer than `capacity` only at the end. Reads give them
+ * again. -1 after saying what is wrong. */
+ssize_t source_peek(struct source *source, void *buffer, size_t capacity);
+
+/* After a peek: the descriptor if this is a regular file that is not compressed, else -1. */
+int source_file(const struct source *source);
+
+/* How much of a regular file has been read, from 0 to 100, or -1 for a pipe. */
+int source_percent(const struct source *source);
 
 #endif
