@@ -5,7 +5,8 @@ symtool_c_args = []
 symtool_commands = []
 symtool_include = include_directories('.')
 
-foreach folder : ['cli', 'profile', 'outputs', 'web', 'pprof', 'inputs', 'inputs' / 'recordings', 'cores', 'samplers', 'commands']
+foreach folder : ['cli', 'profile', 'outputs', 'web', 'pprof', 'symrec', 'inputs',
+                  'inputs' / 'recordings', 'cores', 'samplers', 'top', 'commands']
   if import('fs').exists(folder / 'meson.build')
     subdir(folder)
   endif
