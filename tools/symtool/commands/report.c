@@ -1,0 +1,125 @@
+/* symtool report: reads recordings of any kind into one profile. */
+#include "cli/messages.h"
+#include "inputs/recordings/reader.h"
+#include "outputs/format.h"
+#include "outputs/output.h"
+#include "profile/filter.h"
+
+#include <libsym/kit/text.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static void carry_on(int signal_number)
+{
+    (void)signal_number;
+}
+
+/* Ctrl-C is how `perf record -o - | symtool report -` ends, and it reaches both programs. The first
+ * one is the writer's, which then closes the pipe. */
+static void outlast_the_writer(void)
+{
+    struct stat input;
+    struct sigaction action = {.sa_handler = carry_on, .sa_flags = SA_RESTART | SA_RESETHAND}, old;
+    if (!fstat(STDIN_FILENO, &input) && S_ISFIFO(input.st_mode) && !sigaction(SIGINT, NULL, &old) &&
+        old.sa_handler != SIG_IGN)
+        sigaction(SIGINT, &action, NULL);
+}
+
+static int read_inputs(struct import import, char **paths, struct filter *filter)
+{
+    int status = STATUS_OK;
+    for (; *paths && !status; paths++) {
+        struct import one = import;
+        if (!strcmp(*paths, "-"))
+            outlast_the_writer();
+        status = import_recording(&one, *paths);
+        if (one.error == SYM_ENOMEM && !status)
+            return message_out_of_memory();
+        if (one.error)
+            return status;
+        if (!status)
+            status = filter_end_input(filter, one.name);
+    }
+    return status ? status : filter_judge(filter);
+}
+
+static int report(char **paths, const struct output_options *output, struct filter *filter,
+                  const struct symbol_options *symbol_options)
+{
+    struct symbols symbols;
+    int status = symbols_open(&symbols, symbol_options);
+    if (status)
+        return status;
+    struct profile_options options = {
+        .kind = PROFILE_RECORDED,
+        .filter = filter_admits,
+        .filter_user = filter,
+        .why_empty = "the input holds none; record for longer, or at a higher frequency",
+    };
+    struct import import = {.context = symbols.context, .symbols = symbol_options};
+    status = output_create_profile(output, &options, symbols.context, &import.profile);
+    if (!status)
+        status = read_inputs(import, paths, filter);
+    /* A format that takes each sample as it comes keeps its event with it. */
+    if (!status && !output_format(output)->add)
+        status = filter_keep_one_event(filter, import.profile);
+    if (status)
+        profile_discard(import.profile);
+    else
+        status = profile_finish(import.profile);
+    symbols_close(&symbols);
+    return status;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    struct filter_options filter_options = {0};
+    struct output_options output = {0};
+    struct symbol_options symbol_options = {0};
+    char **paths = options_parse(command, argc, argv,
+                                 (struct option_group[]){{filter_option_specs, &filter_options},
+                                                         {output_option_specs, &output},
+                                                         {symbol_option_specs, &symbol_options},
+                                                         {0}});
+    if (!*paths)
+        return message_usage(command, "name a recording, or - for standard input");
+    if (!output_format(&output))
+        return STATUS_USAGE;
+    char title[256];
+    struct sym_text names = sym_text_in(title, sizeof title);
+    for (char **path = paths; *path; path++) {
+        if (output.path && is_same_file(*path, output.path))
+            return message_usage(command, "%s is both an input and the output", *path);
+        sym_text_printf(&names, "%s%s", path > paths ? ", " : "", sym_base_name(*path));
+    }
+    output.title = strcmp(title, "-") != 0 ? title : NULL;
+
+    struct filter *filter;
+    int status = filter_create(&filter_options, &filter);
+    if (!status)
+        status = report(paths, &output, filter, &symbol_options);
+    filter_destroy(filter);
+    return status;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Turn recordings into a flame graph, a table or another format",
+    .usage = "FILE... [OPTION...]",
+    .details = "Reads perf.data (simpleperf's too), perf script's output, folded stacks, pprof,\n"
+               "raw dumps and symtool's own JSON Lines, and tells them apart by their content.\n"
+               "Several files merge into one profile, and - is standard input.\n\n"
+               "Examples:\n"
+               "  symtool report perf.data -o profile.svg\n"
+               "  perf record -g -o - -- ./app | symtool report - -f folded\n"
+               "  symtool report a.data b.data --process java --from 10 --to 20\n",
+    .run = run,
+};

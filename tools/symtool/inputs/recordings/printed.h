@@ -1,0 +1,36 @@
+/* Stacks of frames that another tool has already named. */
+#ifndef SYMTOOL_INPUTS_RECORDINGS_PRINTED_H
+#define SYMTOOL_INPUTS_RECORDINGS_PRINTED_H
+
+#include "inputs/recordings/reader.h"
+#include "profile/tables.h"
+
+/* Set `import`, and zero the rest. When memory runs out, these set its error. */
+struct printed_stack {
+    struct import *import;
+    SYM_VECTOR(uint32_t) frames; /* the profile's numbers for them */
+    struct intern_table texts;
+    SYM_VECTOR(uint32_t) text_frames;
+    sym_stack *spelled;
+};
+
+void printed_stack_free(struct printed_stack *stack);
+
+/* Gives `frame` a name as its programmer wrote it, with the language that the spelling shows, and
+ * keeps what the frame knows besides. The strings are valid until the context is trimmed. */
+void printed_spell(struct printed_stack *stack, const char *name, struct sym_frame *frame);
+
+void printed_push(struct printed_stack *stack, const struct sym_frame *frame);
+
+/* Pushes the frame that `text` stands for. `parse` is called once for each distinct text, with a
+ * copy that it may change and point into, and returns false if that is no frame. */
+bool printed_push_text(struct printed_stack *stack, const char *text, size_t length,
+                       bool (*parse)(struct printed_stack *, char *text, struct sym_frame *));
+
+/* Adds the stack, which is leaf first, to the profile, and empties it. */
+void printed_add(struct printed_stack *stack, const struct sample *sample);
+
+/* The enum sym_reason of this name, or 0. */
+uint16_t reason_named(const char *name);
+
+#endif

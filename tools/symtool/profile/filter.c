@@ -1,0 +1,292 @@
+#include "profile/filter.h"
+
+#include "cli/clock.h"
+#include "cli/messages.h"
+#include "profile/tables.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <libsym/kit/text.h>
+
+#define FIELD(name) offsetof(struct filter_options, name)
+#define MOST_LISTED 12
+
+const struct option_spec filter_option_specs[] = {
+    {0, "process", "NAME", OPTION_STRINGS, FIELD(processes),
+     "keep this process: a name, a pattern such as 'py*', or a PID"},
+    {0, "thread", "NAME", OPTION_STRINGS, FIELD(threads), "keep this thread, likewise"},
+    {0, "host", "NAME", OPTION_STRINGS, FIELD(hosts), "keep this host"},
+    {0, "service", "NAME", OPTION_STRINGS, FIELD(services), "keep this service"},
+    {0, "container", "ID", OPTION_STRINGS, FIELD(containers),
+     "keep the container whose ID begins so"},
+    {0, "event", "NAME", OPTION_STRINGS, FIELD(events),
+     "keep this event; each of these six may be repeated"},
+    {0, "from", "T", OPTION_STRING, FIELD(from),
+     "skip what came before T: 1.5, 200ms or 2m after the first sample"},
+    {0, "to", "T", OPTION_STRING, FIELD(to), "skip what came from T on"},
+    {0},
+};
+
+static const struct {
+    const char *noun;
+    size_t offset;
+    enum label label;
+} subjects[] = {
+    {"process", FIELD(processes), LABEL_PROCESS},
+    {"thread", FIELD(threads), LABEL_THREAD},
+    {"host", FIELD(hosts), LABEL_HOST},
+    {"service", FIELD(services), LABEL_SERVICE},
+    {"container", FIELD(containers), LABEL_CONTAINER},
+    {"event", FIELD(events), LABEL_EVENT},
+};
+
+struct criterion {
+    const struct option_strings *wanted;
+    bool matched;
+    struct intern_table seen; /* a few of the other values, for the message if none matches */
+};
+
+struct bound {
+    uint64_t ns;
+    bool absolute; /* on the recording's clock, not from its first sample */
+};
+
+struct filter {
+    const struct filter_options *options;
+    struct criterion criteria[SYM_COUNT(subjects)];
+    struct bound from, to;
+    bool offered, kept, in_range;
+    uint64_t longest_ns;
+    /* Of the input in hand. */
+    uint64_t first_ns, untimed;
+};
+
+static bool parse_bound(const char *option, const char *text, struct bound *bound)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"m", 60e9}, {"h", 3600e9}};
+    if (!text)
+        return true;
+    bound->absolute = *text == '@';
+    const char *number = text + bound->absolute;
+    char *unit;
+    long double value = strtold(number, &unit);
+    for (size_t i = 0; unit > number && value >= 0 && i < SYM_COUNT(units); i++) {
+        if (!strcmp(unit, units[i].name) && value * units[i].ns < 1e19) {
+            bound->ns = (uint64_t)(value * units[i].ns + 0.5);
+            return true;
+        }
+    }
+    message_error("--%s takes a time after the first sample, such as 1.5, 200ms or 2m, or @SECONDS "
+                  "on the recording's clock, not '%s'",
+                  option, text);
+    return false;
+}
+
+int filter_create(const struct filter_options *options, struct filter **filter)
+{
+    struct filter made = {.options = options, .to = {UINT64_MAX, true}};
+    *filter = NULL;
+    if (!parse_bound("from", options->from, &made.from) ||
+        !parse_bound("to", options->to, &made.to))
+        return STATUS_USAGE;
+    if (made.from.absolute == made.to.absolute && made.from.ns >= made.to.ns) {
+        message_error("--to %s leaves no time; give a --to that is later than --from", options->to);
+        return STATUS_USAGE;
+    }
+    for (size_t i = 0; i < SYM_COUNT(subjects); i++)
+        made.criteria[i].wanted = (const void *)((const char *)options + subjects[i].offset);
+    if (!(*filter = malloc(sizeof made)))
+        return message_out_of_memory();
+    **filter = made;
+    return STATUS_OK;
+}
+
+void filter_destroy(struct filter *filter)
+{
+    for (size_t i = 0; filter && i < SYM_COUNT(subjects); i++)
+        intern_table_free(&filter->criteria[i].seen);
+    free(filter);
+}
+
+/* "cycles:u" and "cpu_core/cycles/P" are both kinds of "cycles". */
+static bool event_is_kind_of(const char *event, const char *kind)
+{
+    const char *slash = strchr(event, '/');
+    const char *name = slash ? slash + 1 : event;
+    return sym_starts_with(name, kind) && strchr(":/,", name[strlen(kind)]);
+}
+
+static bool matches(const char *wanted, enum label label, const struct origin *origin)
+{
+    const char *value = origin->labels[label];
+    if (value && (!strcmp(wanted, value) || !fnmatch(wanted, value, 0)))
+        return true;
+    if (label == LABEL_PROCESS || label == LABEL_THREAD) {
+        char *end;
+        long id = strtol(wanted, &end, 10);
+        return id && !*end && id == (label == LABEL_PROCESS ? origin->pid : origin->tid);
+    }
+    if (!value || !*wanted)
+        return false;
+    return label == LABEL_CONTAINER ? sym_starts_with(value, wanted)
+                                    : label == LABEL_EVENT && event_is_kind_of(value, wanted);
+}
+
+static bool meets(struct criterion *criterion, enum label label, const struct origin *origin)
+{
+    for (size_t i = 0; i < criterion->wanted->count; i++)
+        if (matches(criterion->wanted->items[i], label, origin))
+            return criterion->matched = true;
+    const char *value = origin->labels[label];
+    if (value && !criterion->matched && criterion->seen.entries.count <= MOST_LISTED)
+        intern(&criterion->seen, value, strlen(value));
+    return false;
+}
+
+static bool has_range(const struct filter *filter)
+{
+    return filter->options->from || filter->options->to;
+}
+
+static bool is_in_range(struct filter *filter, uint64_t time_ns)
+{
+    if (!time_ns) {
+        filter->untimed++;
+        return false;
+    }
+    if (!filter->first_ns)
+        filter->first_ns = time_ns;
+    uint64_t since_ns = time_ns - SYM_MIN(time_ns, filter->first_ns);
+    filter->longest_ns = SYM_MAX(filter->longest_ns, since_ns);
+    bool inside = (filter->from.absolute ? time_ns : since_ns) >= filter->from.ns &&
+                  (filter->to.absolute ? time_ns : since_ns) < filter->to.ns;
+    filter->in_range |= inside;
+    return inside;
+}
+
+bool filter_admits(void *user, const struct sample *sample)
+{
+    struct filter *filter = user;
+    bool admitted = !has_range(filter) || is_in_range(filter, sample->time_ns);
+    for (size_t i = 0; i < SYM_COUNT(subjects); i++)
+        if (filter->criteria[i].wanted->count)
+            admitted &= meets(&filter->criteria[i], subjects[i].label, &sample->origin);
+    filter->offered = true;
+    filter->kept |= admitted;
+    return admitted;
+}
+
+int filter_end_input(struct filter *filter, const char *name)
+{
+    if (filter->untimed && !filter->first_ns)
+        return message_error("%s holds no times; leave out --from and --to", name);
+    if (filter->untimed)
+        message_warning("left out %" PRIu64 " samples of %s that have no time", filter->untimed,
+                        name);
+    filter->first_ns = filter->untimed = 0;
+    return STATUS_OK;
+}
+
+static int fail_unmatched(const struct criterion *criterion, const char *noun)
+{
+    const struct intern_table *seen = &criterion->seen;
+    if (!seen->entries.count)
+        return message_error("the input does not name any %s; leave out --%s", noun, noun);
+    char buffer[1024];
+    struct sym_text known = sym_text_in(buffer, sizeof buffer);
+    for (size_t i = 0; i < seen->entries.count; i++)
+        sym_text_printf(&known, "%s%s", i ? ", " : "",
+                        i < MOST_LISTED ? (const char *)seen->entries.items[i].bytes : "...");
+    return message_error("no sample matches --%s %s; the input has: %s", noun,
+                         criterion->wanted->items[0], buffer);
+}
+
+int filter_judge(const struct filter *filter)
+{
+    if (filter->kept || !filter->offered)
+        return STATUS_OK;
+    for (size_t i = 0; i < SYM_COUNT(subjects); i++)
+        if (filter->criteria[i].wanted->count && !filter->criteria[i].matched)
+            return fail_unmatched(&filter->criteria[i], subjects[i].noun);
+    if (has_range(filter) && !filter->in_range)
+        return message_error("no sample lies in that time; the samples span %.3f s, and --from and "
+                             "--to count from the first",
+                             (double)filter->longest_ns / SECOND_NS);
+    return message_error("each filter matches some samples, but none passes them all; drop one");
+}
+
+struct event_total {
+    const char *name;
+    uint64_t samples;
+};
+
+/* A processor with two kinds of core counts each event on two units. */
+static bool same_event(const char *a, const char *b)
+{
+    static const char *const units[] = {"cpu_core/", "cpu_atom/"};
+    for (size_t i = 0; i < SYM_COUNT(units); i++)
+        if (sym_starts_with(a, units[i]) && sym_starts_with(b, units[!i]))
+            return !strcmp(a + strlen(units[i]), b + strlen(units[!i]));
+    return a == b;
+}
+
+static bool measures_cpu_time(const char *event)
+{
+    static const char *const kinds[] = {"cycles", "cpu-cycles", "cpu-clock", "task-clock"};
+    for (size_t i = 0; i < SYM_COUNT(kinds); i++)
+        if (event_is_kind_of(event, kinds[i]))
+            return true;
+    return false;
+}
+
+static int compare_merit(const void *left, const void *right)
+{
+    const struct event_total *a = left, *b = right;
+    int order = measures_cpu_time(b->name) - measures_cpu_time(a->name);
+    if (!order)
+        order = (b->samples > a->samples) - (b->samples < a->samples);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static bool is_of_event(const void *event, const struct origin *origin)
+{
+    return !origin->labels[LABEL_EVENT] || same_event(origin->labels[LABEL_EVENT], event);
+}
+
+int filter_keep_one_event(const struct filter *filter, struct profile *profile)
+{
+    if (filter->options->events.count > 1)
+        return STATUS_OK;
+    const struct tables *tables = profile_tables(profile);
+    SYM_VECTOR(struct event_total) events = {0};
+    for (size_t i = 0; i < tables->totals.count; i++) {
+        const struct entry *total = &tables->totals.items[i];
+        const char *name = tables_origin(tables, total->origin)->labels[LABEL_EVENT];
+        if (!name)
+            continue;
+        size_t place = 0;
+        while (place < events.count && !same_event(events.items[place].name, name))
+            place++;
+        if (place == events.count && !sym_vector_push(&events, (struct event_total){name})) {
+            sym_vector_free(&events);
+            return message_out_of_memory();
+        }
+        events.items[place].samples += total->count;
+    }
+    if (events.count > 1) {
+        sym_vector_sort(&events, compare_merit);
+        char buffer[1024];
+        struct sym_text others = sym_text_in(buffer, sizeof buffer);
+        for (size_t i = 1; i < events.count && i <= MOST_LISTED; i++)
+            sym_text_printf(&others, "%s%s (%" PRIu64 ")", i > 1 ? ", " : "", events.items[i].name,
+                            events.items[i].samples);
+        message_info("showing the event %s (%" PRIu64 " samples); --event picks another: %s",
+                     events.items[0].name, events.items[0].samples, buffer);
+        profile_keep(profile, is_of_event, events.items[0].name);
+    }
+    sym_vector_free(&events);
+    return STATUS_OK;
+}
