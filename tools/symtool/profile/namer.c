@@ -30,10 +30,13 @@ static uint32_t add_scratch(struct namer *namer)
                             (struct frame_list){namer->scratch.items, namer->scratch.count});
 }
 
-uint32_t namer_add_locations(struct namer *namer, const struct sym_location *locations,
-                             size_t count)
+uint32_t namer_add_locations(struct namer *namer, struct frame_list leaves,
+                             const struct sym_location *locations, size_t count)
 {
     namer->scratch.count = 0;
+    for (size_t i = 0; i < leaves.count; i++)
+        if (!sym_vector_push(&namer->scratch, leaves.ids[i]))
+            return NO_ID;
     for (size_t i = 0; i < count; i++) {
         if (!append_location(namer, &locations[i])) {
             namer_clear(namer); /* `locations` and `ends` may be out of step */

@@ -15,9 +15,10 @@ struct namer {
     SYM_VECTOR(uint32_t) scratch; /* of the stack in hand */
 };
 
-/* These return the stack's number, or NO_ID when memory ran out. */
-uint32_t namer_add_locations(struct namer *namer, const struct sym_location *locations,
-                             size_t count);
+/* These return the stack's number, or NO_ID when memory ran out. `leaves` come before the frames of
+ * the locations. */
+uint32_t namer_add_locations(struct namer *namer, struct frame_list leaves,
+                             const struct sym_location *locations, size_t count);
 uint32_t namer_add_frames(struct namer *namer, const struct sym_frame *frames, size_t count);
 
 /* Frees all that it remembers. It may be used again. */

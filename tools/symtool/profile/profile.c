@@ -61,7 +61,8 @@ static void name_and_deliver(void *user, const struct sample *sample,
                              const struct sym_location *locations, size_t count)
 {
     struct profile *profile = user;
-    deliver(profile, sample, namer_add_locations(&profile->namer, locations, count));
+    deliver(profile, sample,
+            namer_add_locations(&profile->namer, (struct frame_list){0}, locations, count));
 }
 
 static void flush_sink(void *user)
@@ -116,6 +117,30 @@ int profile_add_frames(struct profile *profile, const struct sample *sample,
         deliver(profile, &admitted, namer_add_frames(&profile->namer, frames, count));
     }
     return profile->error;
+}
+
+uint32_t profile_add_frame(struct profile *profile, const struct sym_frame *frame)
+{
+    settle(profile);
+    return tables_add_frame(&profile->tables, frame);
+}
+
+int profile_add_joined(struct profile *profile, const struct sample *sample,
+                       struct frame_list leaves, const struct sym_location *locations, size_t count)
+{
+    struct sample admitted = *sample;
+    if (admit(profile, &admitted)) {
+        settle(profile);
+        deliver(profile, &admitted, namer_add_locations(&profile->namer, leaves, locations, count));
+    }
+    return profile->error;
+}
+
+void profile_keep(struct profile *profile, origin_test *wanted, const void *user)
+{
+    settle(profile);
+    if (!tables_keep(&profile->tables, wanted, user))
+        profile->error = SYM_ENOMEM;
 }
 
 void profile_add_lost(struct profile *profile, uint64_t count)

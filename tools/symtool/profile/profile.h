@@ -6,14 +6,13 @@
 #ifndef SYMTOOL_PROFILE_PROFILE_H
 #define SYMTOOL_PROFILE_PROFILE_H
 
-#include "profile/sample.h"
+#include "profile/tables.h"
 
 #include <libsym/sym.h>
 #include <stdbool.h>
 
 struct profile;
-struct sink;   /* sink.h */
-struct tables; /* tables.h */
+struct sink; /* sink.h */
 
 enum profile_kind {
     /* Samples of something running. A second thread names and writes them, so that adding one never
@@ -46,6 +45,17 @@ int profile_add(struct profile *profile, const struct sample *sample,
 int profile_add_frames(struct profile *profile, const struct sample *sample,
                        const struct sym_frame *frames, size_t count);
 void profile_add_lost(struct profile *profile, uint64_t count);
+
+/* For a reader that names frames itself and meets each often. This gives a frame's number, which
+ * holds for the profile's life, or NO_ID when memory ran out. */
+uint32_t profile_add_frame(struct profile *profile, const struct sym_frame *frame);
+/* A stack that begins with such frames and goes on in `locations`. */
+int profile_add_joined(struct profile *profile, const struct sample *sample,
+                       struct frame_list leaves, const struct sym_location *locations,
+                       size_t count);
+
+/* Takes the samples of all other origins out of the totals and the timeline. */
+void profile_keep(struct profile *profile, origin_test *wanted, const void *user);
 
 /* Listings for the text view of a snapshot, shown above the stacks of process `pid`. */
 int profile_add_runtime(struct profile *profile, int32_t pid, const struct sym_runtime *runtime);

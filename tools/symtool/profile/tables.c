@@ -78,6 +78,25 @@ bool tables_add_note(struct tables *tables, struct note note)
            sym_vector_push(&tables->notes, note);
 }
 
+bool tables_keep(struct tables *tables, origin_test *wanted, const void *user)
+{
+    size_t kept = 0, total_count = tables->totals.count;
+    for (size_t i = 0; i < tables->timeline.count; i++)
+        if (wanted(user, tables_origin(tables, tables->timeline.items[i].origin)))
+            tables->timeline.items[kept++] = tables->timeline.items[i];
+    tables->timeline.count = kept;
+
+    sym_map_free(&tables->total_indexes);
+    tables->totals.count = tables->samples = 0;
+    for (size_t i = 0; i < total_count; i++) {
+        struct entry total = tables->totals.items[i];
+        if (wanted(user, tables_origin(tables, total.origin)) &&
+            !tables_add_to_total(tables, &total))
+            return false;
+    }
+    return true;
+}
+
 void tables_free(struct tables *tables)
 {
     intern_table_free(&tables->strings);

@@ -42,6 +42,10 @@ uint32_t tables_add_origin(struct tables *tables, const struct origin *origin);
 bool tables_add_to_total(struct tables *tables, const struct entry *entry);
 bool tables_add_note(struct tables *tables, struct note note);
 
+typedef bool origin_test(const void *user, const struct origin *origin);
+/* Drops the totals and the timeline of the other origins. False when memory ran out. */
+bool tables_keep(struct tables *tables, origin_test *wanted, const void *user);
+
 void tables_free(struct tables *tables);
 
 static inline const struct sym_frame *tables_frame(const struct tables *tables, uint32_t id)

@@ -245,6 +245,8 @@ static int on_sample(struct tracker *tracker, const struct event *event, uint64_
     sample.origin.labels[LABEL_STATE] = event->state;
     size_t count;
     const struct sym_location *locations = sym_stack_locations(tracker->stack, &count);
+    if (tracker->options.add)
+        return tracker->options.add(tracker->options.user, &sample, locations, count);
     return profile_add(tracker->profile, &sample, locations, count);
 }
 

@@ -5,6 +5,7 @@
 #include "profile/events.h"
 
 struct profile;
+struct sample;
 struct tracker;
 
 struct tracker_options {
@@ -13,6 +14,10 @@ struct tracker_options {
     const char *sysroot;
     bool only_lock_holders; /* keep only samples that hold the GIL */
     uint64_t memory_budget; /* for the context's tables; 0 for 256 MB */
+    /* In place of profile_add(), for a reader that adds to what was unwound. May be NULL. */
+    int (*add)(void *user, const struct sample *sample, const struct sym_location *locations,
+               size_t count);
+    void *user;
 };
 
 /* The context and the profile outlive the tracker. NULL when memory ran out. */
