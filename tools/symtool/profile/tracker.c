@@ -87,6 +87,7 @@ static sym_process *create_handle(const struct tracker *tracker, int32_t pid)
         .flags = tracker->options.process_flags,
         .arch = tracker->options.arch,
         .root = tracker->options.sysroot,
+        .perf_map = tracker->options.perf_map,
     };
     sym_process *handle;
     if (!sym_process_create(tracker->context, &options, &handle))

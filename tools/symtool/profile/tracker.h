@@ -12,6 +12,7 @@ struct tracker_options {
     uint32_t process_flags; /* enum sym_process_flags, for every process */
     uint32_t arch;
     const char *sysroot;
+    const char *perf_map;   /* in place of every process's own; may be NULL */
     bool only_lock_holders; /* keep only samples that hold the GIL */
     uint64_t memory_budget; /* for the context's tables; 0 for 256 MB */
     /* In place of profile_add(), for a reader that adds to what was unwound. May be NULL. */

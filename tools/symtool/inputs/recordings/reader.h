@@ -7,11 +7,12 @@
 #include "inputs/lines.h"
 #include "profile/profile.h"
 
-/* The reading of one input. The caller sets the first three, and zeroes the rest. */
+/* The reading of one input. The caller sets the first four, and zeroes the rest. */
 struct import {
     sym_context *context;
     struct profile *profile;
     const struct symbol_options *symbols;
+    const char *perf_map; /* or NULL */
 
     const char *name; /* for messages */
     /* A reader keeps here what the profile or the tracker returns, and stops if that is not zero.
