@@ -1,6 +1,7 @@
 /* symtool dump: what every thread and task of a process is doing now. */
 #include "cli/messages.h"
 #include "cli/symbols.h"
+#include "commands/dump_parts.h"
 #include "outputs/output.h"
 #include "samplers/clock.h"
 #include "samplers/procfs.h"
@@ -13,10 +14,14 @@
 
 struct settings {
     int32_t pid;
+    const char *core, *program;
 };
 
 static const struct option_spec option_specs[] = {
     {'p', "pid", "PID", OPTION_NUMBER, offsetof(struct settings, pid), "the process to read"},
+    {0, "core", "FILE", OPTION_STRING, offsetof(struct settings, core), "the core file to read"},
+    {'e', "exe", "ELF", OPTION_STRING, offsetof(struct settings, program),
+     "the core's program, if it has moved"},
     {0},
 };
 
@@ -105,31 +110,6 @@ static int add_threads(void *user)
     return STATUS_OK;
 }
 
-static int add_task(void *user, const struct sym_thread *task)
-{
-    struct dump *dump = user;
-    if (!(task->flags & SYM_THREAD_TASK))
-        return 0;
-    struct sample sample = sample_of(dump, 0);
-    sample.origin.labels[LABEL_TASK] = task->name;
-    sample.origin.labels[LABEL_AWAITED_BY] = task->awaited_by;
-    return profile_add(dump->profile, &sample, task->locations, task->location_count);
-}
-
-static int add_runtime(void *user, const struct sym_runtime *runtime)
-{
-    struct dump *dump = user;
-    return profile_add_runtime(dump->profile, dump->snapshot.pid, runtime);
-}
-
-static int add_module(void *user, const struct sym_module *module)
-{
-    struct dump *dump = user;
-    if (!(module->flags & SYM_MODULE_MANAGED))
-        return 0;
-    return profile_add_module(dump->profile, dump->snapshot.pid, module);
-}
-
 static int add_everything(struct dump *dump)
 {
     sym_process *process = dump->snapshot.process;
@@ -151,9 +131,7 @@ static int add_everything(struct dump *dump)
     if (!dump->stack_count)
         return message_process_error(pid, SYM_ESRCH);
     /* If the process ends now, its threads' stacks still stand. */
-    sym_process_threads(process, SYM_THREAD_TASK, add_task, dump);
-    sym_process_runtimes(process, add_runtime, dump);
-    sym_process_modules(process, add_module, dump);
+    dump_add_listings(dump->profile, process, sample_of(dump, 0));
     return STATUS_OK;
 }
 
@@ -190,10 +168,11 @@ static int run(const struct command *command, int argc, char **argv)
                                                             {output_option_specs, &output},
                                                             {symbol_option_specs, &symbol_options},
                                                             {0}});
-    if (!settings.pid || operands[0])
-        return message_usage(command, "name one process, with -p PID");
-    int32_t pid = tracer_find_process(settings.pid);
-    if (!pid)
+    if (!settings.pid == !settings.core || operands[0])
+        return message_usage(command, "give either -p PID or --core FILE");
+    if (settings.program && !settings.core)
+        return message_usage(command, "-e goes with --core");
+    if (settings.pid && !(settings.pid = tracer_find_process(settings.pid)))
         return STATUS_FAILED;
 
     struct symbols symbols;
@@ -203,18 +182,23 @@ static int run(const struct command *command, int argc, char **argv)
     struct profile_options profile_options = {.kind = PROFILE_SNAPSHOT};
     struct profile *profile;
     status = output_create_profile(&output, &profile_options, symbols.context, &profile);
+    const char *root = symbol_options.sysroot;
     if (!status)
-        status = dump_process(pid, symbol_options.sysroot, symbols.context, profile);
+        status = settings.core
+                     ? dump_core(settings.core, settings.program, root, symbols.context, profile)
+                     : dump_process(settings.pid, root, symbols.context, profile);
     symbols_close(&symbols);
     return status;
 }
 
 const struct command dump_command = {
     .name = "dump",
-    .summary = "Show the stack of every thread of a process",
-    .usage = "-p PID [OPTION...]",
+    .summary = "Show the stack of every thread of a process or a core",
+    .usage = "(-p PID | --core FILE) [OPTION...]",
     .details = "A blocked thread is read without being interrupted, wherever that gives its whole\n"
                "stack. Any other is stopped for a moment. Suspended async tasks follow the\n"
-               "threads. Kernel frames need root.",
+               "threads. Kernel frames need root.\n"
+               "\n"
+               "For a core from another machine, give a copy of its files with --sysroot.",
     .run = run,
 };

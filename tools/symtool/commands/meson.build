@@ -1,2 +1,2 @@
-symtool_sources += files('doctor.c', 'resolve.c')
+symtool_sources += files('doctor.c', 'dump_core.c', 'dump_listings.c', 'resolve.c')
 symtool_commands += ['resolve', 'doctor']
