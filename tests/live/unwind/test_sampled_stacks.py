@@ -109,9 +109,11 @@ def python_command(_):
 def test_no_fewer_complete_stacks_than_perf(tmp_path, make_command):
     need_root()
     command = make_command(tmp_path)
-    ours = share(stacks("record", "-F", 499, "--", *command), complete)
+    # Python's own frames are missing while it starts, and perf has none at all.
+    ours = share(stacks("record", "-F", 499, "--", *command),
+                 lambda stack: set(gaps(stack)) <= {"not-captured"})
     theirs = share_complete_by_perf(tmp_path, *command)
     print(f"complete stacks: {ours:.2%}, and {theirs:.2%} by perf")
     assert theirs > 0.1
-    # The two runs take different samples, so each may catch one or two in exec or exit.
-    assert ours >= theirs - 0.01
+    # The two runs take different samples, so each may catch one in exec or exit.
+    assert ours >= theirs - 0.004
