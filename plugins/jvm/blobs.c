@@ -114,6 +114,7 @@ static void read_method_parts(const struct layout *layout, struct reader *reader
     blob->entry =
         read_place(reader, blob, layout->nmethod.entry, blob->code, layout->nmethod.entry_offset);
     blob->osr_entry = read_field(reader, at, layout->nmethod.osr_entry);
+    blob->stubs = at + read_field(reader, at, layout->nmethod.stubs);
     if (blob->kind != BLOB_COMPILED)
         return;
     for (size_t i = 0; i < SYM_COUNT(blob->deopt_handlers); i++)

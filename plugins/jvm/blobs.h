@@ -40,7 +40,7 @@ struct blob {
     uint64_t frame_complete; /* the address from which the frame is built; 0 if unknown */
 
     /* Of methods only. */
-    uint64_t entry, osr_entry, deopt_handlers[2];
+    uint64_t entry, osr_entry, stubs, deopt_handlers[2];
     uint64_t original_pc_offset; /* from the stack pointer of a deoptimised frame */
     uint64_t pcs, pc_count, scopes, metadata;
 };

@@ -4,6 +4,8 @@
 
 #include "methods.h"
 
+#define R13 (SYM_X86_R8 + 5)
+
 /* `sp` is the stack pointer before any adapter or interpreted callee moved it. `fp` is 0 if
  * unknown. */
 struct frame {
@@ -16,7 +18,7 @@ struct walker {
     sym_walk *walk;
     struct sym_step *step;
     struct frame frame, caller;
-    bool exact;
+    bool exact, in_routine;
     bool off_the_copy; /* a read of the stack failed */
 };
 

@@ -2,12 +2,10 @@
  * rbp is the caller's, and following it could skip compiled frames unnoticed. Every version uses the
  * same few instructions in those places, so they are found by their bytes. */
 #include "jvm.h"
+#include "lines.h"
 #include "shapes.h"
 
-#include <libsym/kit/text.h>
-
 #define MAX_INTERPRETER (4U << 20)
-#define R13 (SYM_X86_R8 + 5)
 #define LEAVE 0xc9
 #define EXIT_REACH 160 /* from `leave` to the jump away, at most */
 #define MAX_EXIT_DELAY 16
@@ -28,7 +26,6 @@ bool interpreter_start(struct jvm *jvm)
     uint64_t used = read_field(&reader, queue, layout->interpreter.end);
     jvm->interpreter.begin = begin;
     jvm->interpreter.end = begin + used;
-    /* Once it is complete, later versions give the rest of its room back. */
     return !reader.failed && begin && used && used <= limit && used <= MAX_INTERPRETER;
 }
 
@@ -72,7 +69,8 @@ static void read_codelets(struct jvm *jvm)
         read_string(&reader, read_field(&reader, at, layout->interpreter.description), description,
                     sizeof description);
         reader.failed |= size < 16 || size > interpreter->end - at;
-        struct codelet codelet = {at, at + size, sym_starts_with(description, "method entry"), 0, 0};
+        struct codelet codelet = {
+            .begin = at, .end = at + size, .enters_method = strstr(description, "method entry")};
         if (codelet.enters_method && !reader.failed) {
             codelet.pop = find_bytes(interpreter, &codelet, pop_return, sizeof pop_return);
             codelet.push = find_bytes(interpreter, &codelet, push_frame, sizeof push_frame);
@@ -153,7 +151,7 @@ static int step_entering(struct walker *walker, const struct codelet *codelet)
 }
 
 /* The entries of Math.sin, CRC32.update and the like build no frame. */
-static int step_frameless(struct walker *walker, const struct codelet *codelet)
+static int step_frameless(struct walker *walker)
 {
     int error = emit_passage(walker);
     if (error)
@@ -162,8 +160,8 @@ static int step_frameless(struct walker *walker, const struct codelet *codelet)
     struct frame *caller = &walker->caller;
     uint64_t sender_sp = walker_register(walker, R13);
     walker->step->guessed = true;
-    /* They push two words at most, and only around a call or between two registers' sets. */
-    for (uint64_t height = 8; height <= 32 && !codelet->push; height += 8) {
+    /* They push a few words at most. */
+    for (uint64_t height = 8; height <= 32 ; height += 8) {
         *caller = (struct frame){0, sender_sp, frame->fp};
         if (walker_read(walker, frame->sp + height - 8, &caller->pc) &&
             sender_sp >= frame->sp + height && frame_is_sound(walker, *caller, true, 2))
@@ -279,7 +277,7 @@ int interpreter_step(struct walker *walker)
     if (!codelet->enters_method)
         return step_complete(walker);
     if (!codelet->push)
-        return step_frameless(walker, codelet);
+        return step_frameless(walker);
     uint64_t fixed_part = 8 * (uint64_t)jvm->layout.release->bytecode_slot;
     if (frame->pc < codelet->push + sizeof push_frame || frame->fp - frame->sp < fixed_part)
         return step_entering(walker, codelet);

@@ -18,7 +18,7 @@ struct release {
 
 struct zgc_layout {
     struct field globals, offset_mask, good_mask, weak_bad_mask, load_good_mask;
-    struct field heap, page_table, forwarding_table, granules;
+    struct field heap, page_allocator, page_table, forwarding_table, granules;
     struct field range, range_start, alignment_shift, entry_count;
     uint64_t heap_size, forwarding_size;
 };
@@ -43,7 +43,7 @@ struct layout {
         struct field mutable_data, relocation_size;
     } blob;
     struct {
-        struct field method, compile_id, entry, entry_offset, osr_entry, original_pc;
+        struct field method, compile_id, entry, entry_offset, osr_entry, original_pc, stubs;
         struct field deopt[2], deopt_offset[2];
         struct field immutable_data, pcs, pcs_end, scopes, scopes_offset, metadata;
         struct field pc_offset, pc_scope;

@@ -1,17 +1,14 @@
 #include "methods.h"
 
 #include "jvm.h"
+#include "lines.h"
 #include "spelling.h"
 
 #include <libsym/kit/text.h>
 
 #define ACCESS_BRIDGE 0x40
 #define ACCESS_NATIVE 0x100
-#define MAX_LINES 65536
 #define MAX_LAMBDA_POOL 128
-#define LINE_ESCAPE 0xff
-
-typedef SYM_VECTOR(struct method_line) line_vector;
 
 /* Class files spell a character beyond U+FFFF as two surrogates of three bytes each. */
 static void join_surrogates(char *string)
@@ -155,48 +152,6 @@ static bool read_names(struct jvm *jvm, uint64_t address, struct method *method)
     return !jvm->error;
 }
 
-static uint32_t take_delta(struct sym_cursor *cursor, unsigned lowest_byte)
-{
-    uint32_t value = take_unsigned5(cursor, lowest_byte);
-    return value >> 1 ^ -(value & 1);
-}
-
-/* The table follows the bytecodes. A byte holds small steps of the index and the line. */
-static bool decode_lines(struct jvm *jvm, uint64_t table, line_vector *lines)
-{
-    unsigned lowest_byte = jvm->layout.release->lowest_byte;
-    struct reader reader = jvm_reader(jvm);
-    struct method_line entry = {0, 0};
-    uint8_t buffer[256];
-    struct sym_cursor cursor = sym_cursor_of(buffer, 0);
-    while (lines->count < MAX_LINES) {
-        if (sym_cursor_left(&cursor) < 11) {
-            table += cursor.position;
-            cursor = read_some(&reader, table, buffer, sizeof buffer);
-        }
-        uint8_t byte = sym_cursor_u8(&cursor);
-        entry.index += byte == LINE_ESCAPE ? take_delta(&cursor, lowest_byte) : byte >> 3;
-        entry.line += byte == LINE_ESCAPE ? take_delta(&cursor, lowest_byte) : byte & 7U;
-        if (cursor.failed || !byte)
-            return !cursor.failed;
-        if (entry.index > UINT16_MAX || entry.line > UINT16_MAX)
-            return false;
-        if (!sym_vector_push(lines, entry)) {
-            jvm->error = SYM_ENOMEM;
-            return false;
-        }
-    }
-    return false;
-}
-
-static bool read_lines(struct jvm *jvm, const struct method *method, line_vector *lines)
-{
-    struct reader reader = jvm_reader(jvm);
-    uint64_t flags = read_field(&reader, method->identity.constant, jvm->layout.method.flags);
-    return !reader.failed && (!(flags & jvm->layout.method.has_lines) ||
-                              decode_lines(jvm, method->code + method->identity.code_size, lines));
-}
-
 static bool is_same(const struct method *known, const struct method *read)
 {
     return known && known->interpreted == read->interpreted &&
@@ -224,7 +179,7 @@ static struct method *read_method(struct jvm *jvm, uint64_t address,
                             .code = identity->constant + jvm->layout.method.constant_size};
     line_vector lines = {0};
     struct method *result = NULL;
-    if (read_names(jvm, address, &method) && read_lines(jvm, &method, &lines)) {
+    if (read_names(jvm, address, &method) && lines_read(jvm, &method, &lines)) {
         method.lines = lines.items;
         method.line_count = (uint32_t)lines.count;
         result = is_same(known, &method) ? known : keep(jvm, address, &method);
@@ -252,17 +207,4 @@ const struct method *method_at(struct jvm *jvm, uint64_t address)
         method->alive_at_unloads = history_unloads(history);
     }
     return method;
-}
-
-/* As Method::line_number_from_bci() chooses, since a table need not be in order. */
-uint32_t method_line(const struct method *method, uint32_t index)
-{
-    struct method_line best = {0, 0};
-    for (uint32_t i = 0; i < method->line_count; i++) {
-        if (method->lines[i].index == index)
-            return method->lines[i].line;
-        if (method->lines[i].index < index && method->lines[i].index >= best.index)
-            best = method->lines[i];
-    }
-    return best.line;
 }

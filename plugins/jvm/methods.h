@@ -30,8 +30,6 @@ struct method {
 
 /* NULL if no Method is there. */
 const struct method *method_at(struct jvm *jvm, uint64_t address);
-/* 0 if the class has no lines. */
-uint32_t method_line(const struct method *method, uint32_t index);
 
 /* The text of the Symbol in a slot of a constant pool. */
 bool pool_read_text(const struct jvm *jvm, struct reader *reader, uint64_t pool, uint64_t index,

@@ -60,12 +60,28 @@ static bool in_epilogue(struct jvm *jvm, const struct blob *blob, uint64_t pc,
     return rule->cfa_register == SYM_X86_RSP && (uint64_t)rule->cfa_offset < blob->frame_size;
 }
 
+/* mov rbx, method; jmp adapter */
+static bool in_call_stub(const struct jvm *jvm, const struct blob *blob, uint64_t pc)
+{
+    static const uint16_t load_rbx = 0xbb48;
+    static const uint64_t load_length = 10;
+    struct reader reader = jvm_reader(jvm);
+    if (pc < blob->stubs)
+        return false;
+    bool at_jump = read_number(&reader, pc, 1) == JMP;
+    return read_number(&reader, at_jump ? pc - load_length : pc, 2) == load_rbx;
+}
+
 enum method_part shape_in_method(struct jvm *jvm, const struct blob *blob, uint64_t pc,
                                  struct sym_code_rule *rule)
 {
     if (pc <= blob->entry || !blob->frame_size) {
         *rule = shape_of_height(8);
         return PART_PROLOGUE;
+    }
+    if (in_call_stub(jvm, blob, pc)) {
+        *rule = shape_of_height(8);
+        return PART_CALL_STUB;
     }
     if (blob->osr_entry > blob->entry && pc - blob->osr_entry < OSR_PROLOGUE_REACH) {
         *rule = shape_by_analysis(jvm, blob->osr_entry, pc + 16, blob->osr_entry, pc, true);

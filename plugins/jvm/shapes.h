@@ -4,7 +4,12 @@
 
 #include "blobs.h"
 
-enum method_part { PART_BODY, PART_PROLOGUE, PART_EPILOGUE };
+enum method_part {
+    PART_BODY,
+    PART_PROLOGUE,
+    PART_EPILOGUE,
+    PART_CALL_STUB, /* which the method calls to reach an interpreted callee: no frame of its own */
+};
 
 /* A rule whose `cfa_offset` is 0 says that the code did not tell. */
 struct sym_code_rule shape_of_height(uint64_t bytes);

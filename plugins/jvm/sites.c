@@ -1,7 +1,7 @@
 #include "sites.h"
 
 #include "jvm.h"
-#include "methods.h"
+#include "lines.h"
 #include "shapes.h"
 
 #define MAX_INLINED 256
@@ -99,6 +99,11 @@ static bool describe_method(struct draft *draft, uint64_t pc, bool exact)
     }
     enum method_part part =
         exact ? shape_in_method(draft->jvm, blob, pc, &site->expected) : PART_BODY;
+    if (part == PART_CALL_STUB) {
+        uint32_t object = jvm_intern(draft->jvm, stub_function("static call stub", true));
+        site->frames[site->count++] = sym_location_line(object, 0, 0);
+        return object;
+    }
     int64_t pc_offset = (int64_t)(pc - blob->code);
     struct description found = {0};
     if (part != PART_PROLOGUE && !draft->jvm->history.gone)

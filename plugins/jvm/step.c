@@ -3,7 +3,6 @@
 #include "shapes.h"
 #include "sites.h"
 
-#define R13 (SYM_X86_R8 + 5)
 /* How many callers must be sound before a frame's expected shape is believed, and a guessed one. */
 #define USUAL_PROOF 2
 #define GUESS_PROOF 6
@@ -93,7 +92,12 @@ static bool guess_caller(struct walker *walker, const struct site *site)
     for (size_t i = 0; i < count; i++)
         if (try_rule(walker, site, guesses[i], GUESS_PROOF))
             return true;
-    return false;
+    /* The stubs that pass an exception on hold its return address in rdx. */
+    if (!walker->exact || site->blob->kind != BLOB_STUB)
+        return false;
+    walker->caller = walker->frame;
+    walker->caller.pc = walker_register(walker, SYM_X86_RDX);
+    return frame_is_sound(walker, walker->caller, true, GUESS_PROOF);
 }
 
 static bool find_caller(struct walker *walker, struct site *site)
@@ -162,6 +166,7 @@ static int step_blob(struct walker *walker)
     }
     if (site->kind == SITE_RETURN_BARRIER)
         return cross_to_carrier(walker, CARRIER_REACH);
+    walker->in_routine = site->blob->kind == BLOB_ROUTINES;
     int error = emit_site(jvm, walker->walk, site);
     return error ? error : leave_site(walker, site);
 }
@@ -204,7 +209,9 @@ int step_frame(struct jvm *jvm, sym_walk *walk, struct sym_step *step)
     if (result)
         return step_give_up(jvm, walk, step, (uint32_t)result, true);
 
-    registers->known = 0;
+    /* The interpreter calls routines that keep to the C convention, and relies on it for r13. */
+    bool keeps_r13 = walker.in_routine && interpreter_holds(&jvm->interpreter, walker.caller.pc);
+    registers->known &= (uint64_t)keeps_r13 << R13;
     sym_register_set(registers, SYM_REGISTER_PC, walker.caller.pc);
     sym_register_set(registers, SYM_X86_RSP, walker.caller.sp);
     sym_register_set(registers, SYM_X86_RBP, walker.caller.fp);

@@ -79,18 +79,18 @@ static uint64_t locate_legacy(const struct jvm *jvm, struct reader *reader, uint
 }
 
 /* The VM does not describe its generations. They lie within the heap's structure, the old one first,
- * and each has a pointer to the page table just before a forwarding table of the same size. */
+ * and each has pointers to the page allocator and the page table just before its forwarding table. */
 static void find_tables(struct jvm *jvm, struct reader *reader)
 {
     const struct zgc_layout *layout = &jvm->layout.zgc;
     uint64_t heap = heap_address(jvm, layout, reader), *tables = jvm->heap.zgc_tables;
     uint64_t page_table = heap + layout->page_table.offset;
-    uint64_t granules = read_pointer(reader, page_table);
+    uint64_t allocator = heap + layout->page_allocator.offset;
     tables[OLD] = 0;
     for (uint64_t i = 0; i < layout->heap_size / 8 && i < MAX_HEAP_WORDS && !tables[YOUNG]; i++)
-        if (read_pointer(reader, heap + 8 * i) == page_table &&
-            read_pointer(reader, heap + 8 * i + 8) == granules)
-            tables[tables[OLD] ? YOUNG : OLD] = heap + 8 * i + 8;
+        if (read_pointer(reader, heap + 8 * i) == allocator &&
+            read_pointer(reader, heap + 8 * i + 8) == page_table)
+            tables[tables[OLD] ? YOUNG : OLD] = heap + 8 * i + 16;
     reader->failed |= !tables[YOUNG];
 }
 

@@ -82,8 +82,10 @@ def kotlin_class_path() -> str:
 
 def command(version: int, *arguments: Argument, class_path: Optional[str] = None) -> list[Argument]:
     classes = java_classes()
-    return [tool(version, "java"), f"-Djava.library.path={classes}", "-Dfile.encoding=UTF-8",
-            "-Dstdout.encoding=UTF-8", "-cp", class_path or classes, *arguments]
+    quiet = ["--enable-native-access=ALL-UNNAMED"] if version >= 24 else []
+    return [tool(version, "java"), *quiet, f"-Djava.library.path={classes}",
+            "-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8", "-cp", class_path or classes,
+            *arguments]
 
 
 class Jvm(Target):

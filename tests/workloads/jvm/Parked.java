@@ -37,7 +37,7 @@ public class Parked {
 
     interface Gate { void pass(); }
 
-    // Every call passes the same way while this is compiled, so that none is a surprise later.
+    // Stays compiled while it waits, provided that Door.pass is kept from being inlined.
     static int staysCompiled(Gate gate, Shape shape) {
         int sides = inlinedInCompiled(gate);
         return sides + shape.sides();

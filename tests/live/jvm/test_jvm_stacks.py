@@ -1,0 +1,205 @@
+"""Sampled stacks, against the calls that the workloads' sources make."""
+import re
+
+import pytest
+
+import harness
+import jvms
+from harness import gaps, share
+from jvms import FOREVER, Jvm, names, on_main_thread, reaches
+
+KNOWN_STACK = {
+    "main": "run", "run": "level1", "level1": "level2", "level2": "level3", "level3": "round",
+    "round": "hotOuter dispatch copy compress", "hotOuter": "inlineMid", "inlineMid": "inlineLeaf",
+    "dispatch": "A.apply B.apply C.apply D.apply",
+}
+KNOWN_STACK_LIBRARY = {"level3": "System.nanoTime Thread.yield", "copy": "System.arraycopy",
+                       "compress": "Deflater.reset Deflater.setInput Deflater.finish "
+                                   "Deflater.deflate"}
+SCENES = {
+    "main": "jni adapters catcher allocates osr", "jni": "down", "down": "up", "up": "down spin",
+    "adapters": "ping", "ping": "pong", "pong": "ping", "catcher": "middle", "middle": "thrower",
+    "allocates": "link",
+}
+
+
+def edges(owner, own, library=None):
+    return ({(f"{owner}.{caller}", f"{owner}.{callee}")
+             for caller, callees in own.items() for callee in callees.split()} |
+            {(f"{owner}.{caller}", callee)
+             for caller, callees in (library or {}).items() for callee in callees.split()})
+
+
+def calls(stack):
+    """Each (caller, callee), but for those across a gap."""
+    frames = [frame for frame in stack["frames"]
+              if frame["kind"] == "gap" or frame in jvms.methods(stack)]
+    return [(caller, callee) for callee, caller in zip(frames, frames[1:])
+            if "gap" not in (caller["kind"], callee["kind"])]
+
+
+def check_calls(found, owner, allowed):
+    """The workload calls only what its source does, from a line that names the callee, and only it
+    calls its own methods. The VM may load a class at any call."""
+    source = (jvms.SOURCES / f"{owner}.java").read_text().split("\n")
+    for stack in found:
+        assert all(names(stack)), stack
+        for caller, callee in calls(stack):
+            pair = caller["function"], callee["function"]
+            if not any(name.startswith(owner + ".") for name in pair):
+                continue
+            if re.search(r"loadClass|findNative|checkPackageAccess", pair[1]):
+                continue
+            assert pair in allowed, stack
+            assert caller["file"] == f"{owner}.java"
+            if "line" in caller and "guessed" not in callee.get("flags", ()):
+                assert pair[1].split(".")[-1] + "(" in source[caller["line"] - 1], stack
+
+
+def main_thread(target, samples, **options):
+    return harness.record(target.pid, samples, hz=3999, keep=on_main_thread, **options)
+
+
+def past_start(target, function):
+    harness.record(target.pid, 1, keep=lambda stack: function in names(stack))
+
+
+def frames_of(found, function):
+    return [frame for stack in found for frame in stack["frames"]
+            if frame.get("function") == function]
+
+
+@pytest.mark.parametrize("mode", ["-Xmixed", "-Xint"])
+def test_known_stack(jdk, mode):
+    with Jvm(jdk, mode, "KnownStack", FOREVER) as target:
+        past_start(target, "KnownStack.round")
+        found = main_thread(target, 3000)
+    assert share(found, lambda stack: reaches(stack, "KnownStack.main")) >= 0.999
+    check_calls(found, "KnownStack", edges("KnownStack", KNOWN_STACK, KNOWN_STACK_LIBRARY))
+    assert {frame["kind"] for frame in frames_of(found, "KnownStack.level1")} == {"interpreted"}
+    assert any("deflate" in harness.functions(stack, "c", "native") and
+               "KnownStack.compress" in names(stack) for stack in found)
+    if mode == "-Xint":
+        assert {frame["kind"] for stack in found for frame in jvms.methods(stack)
+                if frame["function"].startswith("Known")} == {"interpreted"}
+    else:
+        assert any(frame["kind"] == "jit" for frame in frames_of(found, "KnownStack.hotOuter"))
+        assert any((stack["frames"][0].get("function") or "").endswith("arraycopy") and
+                   stack["frames"][0]["kind"] == "stub" for stack in found)
+
+
+@pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+def test_other_samplers(sampler):
+    with Jvm(17, "KnownStack", FOREVER) as target:
+        found = harness.record(target.pid, 300, sampler=sampler, hz=499, keep=lambda stack:
+                               on_main_thread(stack) and "KnownStack.run" in names(stack))
+    assert share(found, lambda stack: reaches(stack, "KnownStack.main")) >= 0.995
+    check_calls([stack for stack in found if "KnownStack.level3" in names(stack)], "KnownStack",
+                edges("KnownStack", KNOWN_STACK, KNOWN_STACK_LIBRARY))
+
+
+def test_inlined_leaves_are_exact_when_the_vm_describes_them(jdk):
+    def in_leaf(stack):
+        return any(frame["function"] == "KnownStack.inlineLeaf" and
+                   "inlined" in frame.get("flags", ()) for frame in jvms.methods(stack))
+
+    with Jvm(jdk, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "KnownStack",
+             FOREVER) as target:
+        found = harness.record(target.pid, 50, keep=in_leaf)
+    for stack in found:
+        assert names(stack)[:3] == [f"KnownStack.{name}"
+                                    for name in ("inlineLeaf", "inlineMid", "hotOuter")]
+        assert jvms.methods(stack)[0]["flags"] == ["inlined"]
+
+
+def scene(jdk, name, entered, *flags, samples=2000):
+    with Jvm(jdk, *flags, "Scenes", name) as target:
+        past_start(target, f"Scenes.{entered}")
+        found = main_thread(target, samples)
+    check_calls(found, "Scenes", edges("Scenes", SCENES))
+    assert share(found, lambda stack: reaches(stack, "Scenes.main")) >= 0.99
+    return found
+
+
+def test_jni_down_and_up(jdk):
+    found = scene(jdk, "jni", "jni")
+    wanted = ("Scenes.spin Scenes.up Java_Scenes_down Scenes.down Scenes.up Java_Scenes_down "
+              "Scenes.down Scenes.jni Scenes.main").split()
+    deepest = [stack for stack in found if "Scenes.spin" in names(stack) and not gaps(stack)]
+    assert deepest
+    for stack in deepest:
+        assert [name for name in harness.functions(stack) if name in wanted] == wanted
+    assert any("native_spin" in harness.functions(stack) for stack in found)
+
+
+def test_every_call_crosses_an_adapter(jdk):
+    found = scene(jdk, "adapters", "adapters", "-Xbatch", "-XX:CompileCommand=quiet",
+                  "-XX:CompileCommand=exclude,Scenes::pong")
+    assert frames_of(found, "I2C/C2I adapters")
+    assert "jit" in {frame["kind"] for frame in frames_of(found, "Scenes.ping")}
+    assert {frame["kind"] for frame in frames_of(found, "Scenes.pong")} == {"interpreted"}
+    # The recursion has a fixed depth, so a frame that was read twice would show.
+    assert max(names(stack).count("Scenes.ping") for stack in found) == 4
+
+
+@pytest.mark.parametrize("mode", ["-XX:-Inline", pytest.param("-Xint", marks=pytest.mark.full)])
+def test_exceptions(jdk, mode):
+    assert frames_of(scene(jdk, "throws", "catcher", mode), "Scenes.middle")
+
+
+def test_on_stack_replacement(jdk):
+    found = scene(jdk, "osr", "osr", "-Xbatch", samples=500)
+    assert any(frame["kind"] == "jit" for frame in frames_of(found, "Scenes.osr"))
+    assert all(names(stack).count("Scenes.osr") <= 1 for stack in found)
+
+
+@pytest.mark.parametrize("version, collector", [
+    (17, "Parallel"), (17, "Serial"), (25, "G1"), (25, "Z"),
+    *(pytest.param(*case, marks=pytest.mark.full) for case in [
+        (8, "G1"), (11, "Parallel"), (17, "Z"), (21, "Z"), (21, "G1"), (25, "Serial")])])
+def test_collectors(version, collector):
+    with Jvm(version, f"-XX:+Use{collector}GC", "-Xmx200m", "Scenes", "allocates") as target:
+        past_start(target, "Scenes.allocates")
+        everything = harness.record(target.pid, 4000, hz=3999)
+    found = [stack for stack in everything if "Scenes.allocates" in names(stack)]
+    check_calls(found, "Scenes", edges("Scenes", SCENES))
+    # The collector's and the compilers' own threads count too.
+    assert share(everything, lambda stack: not gaps(stack)) >= 0.995
+    assert any(not names(stack) and "cpp" in {frame.get("language") for frame in stack["frames"]}
+               for stack in everything)
+
+
+@pytest.mark.parametrize("version, mode", [
+    (25, "-Xmixed"), *(pytest.param(*case, marks=pytest.mark.full) for case in [
+        (21, "-Xmixed"), (21, "-Xint"), (25, "-Xint")])])
+def test_virtual_threads_reach_their_carrier(version, mode):
+    with Jvm(version, mode, "KnownStack", FOREVER, "virtual") as target:
+        found = harness.record(target.pid, 2000, hz=3999,
+                               keep=lambda stack: "KnownStack.round" in names(stack))
+    assert share(found, lambda stack: names(stack)[-1] == "ForkJoinWorkerThread.run") >= 0.995
+    frozen = [stack for stack in found if "KnownStack.level1" not in names(stack)]
+    assert frozen and all(gaps(stack) for stack in frozen)
+    assert share(frozen, lambda stack: gaps(stack) == ["frozen-frames"]) >= 0.995
+    allowed = edges("KnownStack", KNOWN_STACK, KNOWN_STACK_LIBRARY)
+    check_calls(frozen, "KnownStack", allowed)
+
+
+@pytest.mark.parametrize("flags", [
+    ("Churn", 1), ("-XX:ReservedCodeCacheSize=3m", "-XX:-TieredCompilation", "Churn", 4),
+    pytest.param(("-XX:-UsePerfData", "Churn", 2), marks=pytest.mark.full)],
+    ids=["unloading", "small-cache", "no-counters"])
+def test_reused_code_and_metadata_give_no_wrong_name(jdk, flags):
+    def copies(stack):
+        return [name for name in names(stack) if re.match(r"Copy\w+\.(work|apply)", name or "")]
+
+    with Jvm(jdk, "-Xbatch", "-Xmx32m", "-XX:+UseSerialGC", *flags) as target:
+        # These are unwound a while after they were taken, and those at once.
+        late = main_thread(target, 2000)
+        prompt = harness.record(target.pid, 60, sampler="ptrace", hz=499, keep=copies)
+    for stack in late + prompt:
+        owners = {name.split(".")[0] for name in copies(stack)}
+        assert len(owners) <= 1, stack
+        for owner in owners:
+            assert gaps(stack) or f"Churn.via{owner[4]}" in names(stack), stack
+    assert len({copies(stack)[0] for stack in prompt}) > 3
+    assert share(prompt, lambda stack: reaches(stack, "Churn.main")) >= 0.95
