@@ -85,10 +85,10 @@ static const struct {
     [SYM_REASON_UNANCHORED] =
         {"unanchored",
          "These interpreted frames are right, but their place among the native ones is not known."},
-    [SYM_REASON_UNSUPPORTED_RUNTIME] = {"unsupported-runtime",
-                                        "This version of the runtime is not known: update libsym, "
-                                        "or have the runtime write a perf "
-                                        "map."},
+    [SYM_REASON_UNSUPPORTED_RUNTIME] =
+        {"unsupported-runtime",
+         "This version of the runtime is not known: update libsym, or see what "
+         "`symtool doctor -p PID` says to set."},
     [SYM_REASON_RUNTIME_NOT_READY] =
         {"runtime-not-ready",
          "The runtime was starting or shutting down: sample it while it runs."},

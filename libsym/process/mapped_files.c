@@ -125,6 +125,11 @@ int space_load_module(struct space *space, struct mapping *mapping, const char *
         return error;
     mapping->has_bias =
         module_bias(mapping->module, mapping->start, mapping->end, mapping->offset, &mapping->bias);
+    /* Code that was appended to an ELF file, as in a single-file bundle, is a runtime's. */
+    if (!mapping->has_bias && module_info(mapping->module)->end) {
+        module_unref(mapping->module);
+        mapping->module = NULL;
+    }
     return 0;
 }
 

@@ -13,7 +13,7 @@ struct mapping {
     /* Set for an executable mapping of an ELF file, or of a file that can't be found and so may be
      * one. NULL for generated code and data. */
     struct module *module;
-    bool has_bias; /* false if the module is absent, or has no such segment */
+    bool has_bias; /* false if the module is absent */
     uint64_t bias;
     uint64_t fingerprint; /* of the module's first page in memory, where mappings are polled */
 };
