@@ -1,5 +1,6 @@
 /* symtool report: reads recordings of any kind into one profile. */
 #include "cli/messages.h"
+#include "inputs/recordings/perf/here.h"
 #include "inputs/recordings/reader.h"
 #include "outputs/format.h"
 #include "outputs/output.h"
@@ -101,6 +102,11 @@ static int run(const struct command *command, int argc, char **argv)
         sym_text_printf(&names, "%s%s", path > paths ? ", " : "", sym_base_name(*path));
     }
     output.title = strcmp(title, "-") != 0 ? title : NULL;
+
+    char cache[PATH_MAX];
+    struct option_strings *debug_dirs = &symbol_options.debug_dirs;
+    if (debug_dirs->count < OPTION_MAX_REPEATS && here_find_build_id_cache(cache))
+        debug_dirs->items[debug_dirs->count++] = cache;
 
     struct filter *filter;
     int status = filter_create(&filter_options, &filter);

@@ -1,8 +1,9 @@
+protobuf_command = [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@',
+  '--c_out=@OUTDIR@', '@INPUT@']
 pprof_messages = custom_target('profile.pb-c',
   input: 'profile.proto',
   output: ['profile.pb-c.c', 'profile.pb-c.h'],
-  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@',
-    '@INPUT@'],
+  command: protobuf_command,
 )
 
 # The header is "pprof/profile.pb-c.h".

@@ -20,6 +20,7 @@ enum event_type {
 struct event {
     enum event_type type;
     int32_t pid, tid, parent_pid;
+    int32_t parent_tid; /* whose name a fork inherits, if it has no `name`; or 0 */
     uint64_t time_ns;
     const char *name;
     const struct sym_mapping *mapping;

@@ -144,20 +144,29 @@ static bool on_process(struct tracker *tracker, const struct event *event)
     return true;
 }
 
+static const char *name_at_birth(const struct tracker *tracker, const struct event *event)
+{
+    if (event->name || !event->parent_tid || event->parent_tid == event->tid)
+        return event->name;
+    struct process *parent = find(tracker, event->parent_pid);
+    const struct thread *thread = parent ? threads_get(&parent->threads, event->parent_tid) : NULL;
+    return thread ? thread->kernel_name : NULL;
+}
+
 static bool on_fork(struct tracker *tracker, const struct event *event)
 {
+    const char *name = name_at_birth(tracker, event);
     if (event->pid == event->parent_pid) {
         struct process *process = find_or_adopt(tracker, event->pid);
         if (process)
             process->exited = false;
-        return process && threads_start(&process->threads, event->tid, event->name);
+        return process && threads_start(&process->threads, event->tid, name);
     }
     const struct process *parent = find(tracker, event->parent_pid);
     sym_process *handle;
     if (!parent || sym_process_fork(parent->handle, event->pid, &handle))
-        return adopt(tracker, event->pid, event->name);
-    return start_main_thread(
-        install(tracker, event->pid, handle, event->name ? event->name : parent->name));
+        return adopt(tracker, event->pid, name);
+    return start_main_thread(install(tracker, event->pid, handle, name ? name : parent->name));
 }
 
 static bool on_exec(struct tracker *tracker, const struct event *event)

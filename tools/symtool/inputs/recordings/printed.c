@@ -1,6 +1,7 @@
 #include "inputs/recordings/printed.h"
 
 #define MOST_REMEMBERED_BYTES (32U << 20)
+#define SINGLE_FRAME (UINT64_C(1) << 63)
 
 static void forget_texts(struct printed_stack *stack)
 {
@@ -12,7 +13,8 @@ void printed_stack_free(struct printed_stack *stack)
 {
     forget_texts(stack);
     sym_vector_free(&stack->frames);
-    sym_stack_destroy(stack->spelled);
+    sym_vector_free(&stack->runs);
+    sym_stack_destroy(stack->resolved);
 }
 
 void printed_spell(struct printed_stack *stack, const char *name, struct sym_frame *frame)
@@ -20,11 +22,11 @@ void printed_spell(struct printed_stack *stack, const char *name, struct sym_fra
     sym_context *context = stack->import->context;
     struct sym_location location;
     frame->function = name;
-    if ((!stack->spelled && sym_stack_create(&stack->spelled)) ||
+    if ((!stack->resolved && sym_stack_create(&stack->resolved)) ||
         sym_locate_name(context, name, &location) ||
-        sym_resolve(context, &location, 1, stack->spelled))
+        sym_resolve(context, &location, 1, stack->resolved))
         return;
-    const struct sym_frame *spelled = sym_stack_frame(stack->spelled, 0);
+    const struct sym_frame *spelled = sym_stack_frame(stack->resolved, 0);
     frame->function = spelled->function;
     frame->raw = spelled->raw;
     frame->flags |= spelled->flags;
@@ -72,6 +74,66 @@ bool printed_push_text(struct printed_stack *stack, const char *text, size_t len
     return true;
 }
 
+const struct sym_frame *printed_look_up(sym_context *context, const struct sym_address *address,
+                                        sym_stack *resolved)
+{
+    size_t count;
+    if (sym_locate(context, NULL, address, resolved))
+        return NULL;
+    const struct sym_location *locations = sym_stack_locations(resolved, &count);
+    if (!count || sym_resolve(context, locations, count, resolved))
+        return NULL;
+    return sym_stack_frame(resolved, sym_stack_frame_count(resolved) - 1);
+}
+
+const struct sym_frame *printed_look_up_here(struct printed_stack *stack,
+                                             const struct sym_address *address)
+{
+    if (!stack->resolved && sym_stack_create(&stack->resolved))
+        return NULL;
+    return printed_look_up(stack->import->context, address, stack->resolved);
+}
+
+void printed_push_resolved(struct printed_stack *stack, const sym_stack *resolved, uint8_t flags)
+{
+    for (size_t i = 0; i < sym_stack_frame_count(resolved); i++) {
+        struct sym_frame frame = *sym_stack_frame(resolved, i);
+        frame.flags |= frame.function ? flags : 0;
+        printed_push(stack, &frame);
+    }
+}
+
+int printed_open_object(const struct printed_stack *stack, const char *path, const char *build_id,
+                        uint32_t *object)
+{
+    struct sym_object_options options = {sizeof options, path, stack->import->symbols->sysroot,
+                                         build_id};
+    return sym_object_open(stack->import->context, &options, object);
+}
+
+/* A map's value is a single frame, which is usual, or else a place in `runs`. */
+void printed_remember(struct printed_stack *stack, struct sym_map *map, uint64_t key, size_t first)
+{
+    size_t count = stack->frames.count - first;
+    uint64_t value = count == 1 ? SINGLE_FRAME | stack->frames.items[first] : stack->runs.count + 1;
+    bool kept = count == 1 || sym_vector_push(&stack->runs, (uint32_t)count);
+    for (size_t i = 0; count > 1 && kept && i < count; i++)
+        kept = sym_vector_push(&stack->runs, stack->frames.items[first + i]);
+    if (!kept || !sym_map_put(map, key, value))
+        stack->import->error = SYM_ENOMEM;
+}
+
+bool printed_recall(struct printed_stack *stack, const struct sym_map *map, uint64_t key)
+{
+    uint64_t value = sym_map_get(map, key);
+    if (value & SINGLE_FRAME)
+        push_id(stack, (uint32_t)value);
+    else
+        for (size_t i = 0; value && i < stack->runs.items[value - 1]; i++)
+            push_id(stack, stack->runs.items[value + i]);
+    return value;
+}
+
 void printed_add(struct printed_stack *stack, const struct sample *sample)
 {
     struct import *import = stack->import;
@@ -88,3 +150,10 @@ uint16_t reason_named(const char *name)
             return (uint16_t)reason;
     return 0;
 }
+
+const char *const printed_label_keys[LABEL_COUNT] = {
+    [LABEL_HOST] = "host",   [LABEL_SERVICE] = "service",       [LABEL_CONTAINER] = "container",
+    [LABEL_POD] = "pod",     [LABEL_PROCESS] = "process",       [LABEL_THREAD] = "thread",
+    [LABEL_TASK] = "task",   [LABEL_AWAITED_BY] = "awaited_by", [LABEL_EVENT] = "event",
+    [LABEL_STATE] = "state",
+};

@@ -11,7 +11,8 @@ struct printed_stack {
     SYM_VECTOR(uint32_t) frames; /* the profile's numbers for them */
     struct intern_table texts;
     SYM_VECTOR(uint32_t) text_frames;
-    sym_stack *spelled;
+    SYM_VECTOR(uint32_t) runs; /* each a count and that many frames */
+    sym_stack *resolved;
 };
 
 void printed_stack_free(struct printed_stack *stack);
@@ -27,10 +28,30 @@ void printed_push(struct printed_stack *stack, const struct sym_frame *frame);
 bool printed_push_text(struct printed_stack *stack, const char *text, size_t length,
                        bool (*parse)(struct printed_stack *, char *text, struct sym_frame *));
 
+/* Resolves an address into `resolved`, and returns the outermost of its frames, or NULL. */
+const struct sym_frame *printed_look_up(sym_context *context, const struct sym_address *address,
+                                        sym_stack *resolved);
+/* The same, in the import's context and the stack's own `resolved`. */
+const struct sym_frame *printed_look_up_here(struct printed_stack *stack,
+                                             const struct sym_address *address);
+/* `flags` are added to those of each frame that has a name. */
+void printed_push_resolved(struct printed_stack *stack, const sym_stack *resolved, uint8_t flags);
+
+/* sym_object_open(), under --sysroot. */
+int printed_open_object(const struct printed_stack *stack, const char *path, const char *build_id,
+                        uint32_t *object);
+
+/* Keeps the frames from index `first` on under a key of the caller's map. Recalling pushes them
+ * again, and is false if the key is new. */
+void printed_remember(struct printed_stack *stack, struct sym_map *map, uint64_t key, size_t first);
+bool printed_recall(struct printed_stack *stack, const struct sym_map *map, uint64_t key);
+
 /* Adds the stack, which is leaf first, to the profile, and empties it. */
 void printed_add(struct printed_stack *stack, const struct sample *sample);
 
 /* The enum sym_reason of this name, or 0. */
 uint16_t reason_named(const char *name);
+
+extern const char *const printed_label_keys[LABEL_COUNT];
 
 #endif

@@ -10,14 +10,16 @@
 #define MOST_KEPT_BYTES (4U << 20) /* of the lines that come before any is claimed */
 #define PROGRESS_DELAY_NS (500 * MILLISECOND_NS)
 #define PROGRESS_INTERVAL_NS (100 * MILLISECOND_NS)
+#define SURELY_NOT_BLANK 4096 /* a line this long has no text if it is binary, or too long */
 #define STEPS_PER_LOOK 256
 #define KNOWN_KINDS "perf.data, perf script's output, folded stacks, pprof or JSON Lines"
 
-extern const struct line_reader folded_reader;
+extern const struct binary_reader perf_data_reader, pprof_reader;
+extern const struct line_reader json_lines_reader, perf_script_reader, folded_reader;
 
 /* In the order in which they are asked: the least particular last. */
-static const struct binary_reader *const binary_readers[] = {NULL};
-static const struct line_reader *const line_readers[] = {&folded_reader};
+static const struct binary_reader *const binary_readers[] = {&perf_data_reader, &pprof_reader};
+static const struct line_reader *const line_readers[] = {&json_lines_reader, &perf_script_reader, &folded_reader};
 
 struct text_import {
     struct import *import;
@@ -37,7 +39,7 @@ void import_show_progress(struct import *import)
         return;
     import->progress_at_ns = now_ns + PROGRESS_INTERVAL_NS;
     uint64_t samples = profile_tables(import->profile)->samples;
-    int percent = source_percent(import->source);
+    int percent = import->percent ? import->percent : source_percent(import->source);
     if (percent < 0)
         message_progress("reading %s: %" PRIu64 " samples", import->name, samples);
     else
@@ -53,7 +55,7 @@ static void note_skipped(struct text_import *text, const struct line *line)
 static int give_line(struct text_import *text, const struct line *line)
 {
     enum line_result result = text->reader->take(text->state, line);
-    if (result == LINE_SKIPPED)
+    if (result == LINE_SKIPPED || (!*line->text && line->length > SURELY_NOT_BLANK))
         note_skipped(text, line);
     import_show_progress(text->import);
     return result == LINE_FAILED ? STATUS_FAILED : STATUS_OK;
@@ -127,7 +129,7 @@ static int read_text(struct import *import)
 static const struct binary_reader *binary_reader_for(const uint8_t *head, size_t length)
 {
     for (size_t i = 0; i < SYM_COUNT(binary_readers); i++)
-        if (binary_readers[i] && binary_readers[i]->claims(head, length))
+        if (binary_readers[i]->claims(head, length))
             return binary_readers[i];
     return NULL;
 }

@@ -19,6 +19,8 @@ struct import {
      * It says nothing, since profile_finish() will. */
     int error;
 
+    int percent; /* from a reader that knows better than its source how far it has come */
+
     struct source *source;
     uint64_t progress_at_ns;
     unsigned steps;

@@ -1,0 +1,44 @@
+/* What a perf.data says of itself: its events, its machine and its build IDs. A file has these in
+ * sections, and a pipe in records. */
+#ifndef SYMTOOL_INPUTS_RECORDINGS_PERF_HEADER_H
+#define SYMTOOL_INPUTS_RECORDINGS_PERF_HEADER_H
+
+#include "inputs/recordings/perf/format.h"
+#include "profile/intern.h"
+
+struct perf_event {
+    struct perf_event_attr attributes;
+    const char *name;
+};
+
+/* All zeros is empty. A section that is damaged gives what precedes the damage. */
+struct perf_header {
+    SYM_VECTOR(struct perf_event) events;
+    struct sym_map event_numbers;          /* ID -> index + 1 */
+    struct sym_map build_ids;              /* hash of a path -> text */
+    const char *host, *release, *arch;     /* or NULL */
+    const char *kernel_build_id;           /* or NULL */
+    struct sym_arena text;
+    bool by_simpleperf, out_of_memory;
+};
+
+void perf_header_free(struct perf_header *header);
+
+/* `ids` holds the numbers by which records refer to the event. */
+void perf_header_add_event(struct perf_header *header, struct sym_cursor attributes,
+                           struct sym_cursor ids);
+bool perf_header_wants_feature(uint64_t feature);
+void perf_header_add_feature(struct perf_header *header, uint64_t feature, struct sym_cursor data);
+/* Takes any record of a type that tools write, and ignores those that it doesn't know. */
+void perf_header_add_record(struct perf_header *header, const struct perf_record *record);
+
+/* NULL if the table has none for the path, or several. */
+const char *perf_header_build_id(const struct perf_header *header, const char *path);
+
+/* The enum sym_arch of the recorded machine. */
+uint32_t perf_header_arch(const struct perf_header *header);
+
+/* Hexadecimal text from at most BUILD_ID_BYTES. */
+void build_id_to_text(const uint8_t *bytes, size_t length, char text[static BUILD_ID_TEXT_SIZE]);
+
+#endif
