@@ -82,6 +82,11 @@ int sym_context_stats(sym_context *context, struct sym_stats *stats)
     return sized_copy_out(stats, &ours, sizeof ours);
 }
 
+int sym_context_save_cache(sym_context *context)
+{
+    return module_store_save(context->modules);
+}
+
 static void forget_functions(sym_context *context)
 {
     for (sym_process *process = context->processes; process; process = process->next) {

@@ -103,6 +103,7 @@ static int load_supplement(struct dwarf *dwarf, struct elf_file *debug)
     if (!error)
         error = load_file(&dwarf->supplement, elf, DEBUG_LINE_STR + 1);
     elf_file_close(elf);
+    dwarf->needs_other_files = error && elf_section(debug, ".gnu_debugaltlink");
     return only_fatal(error);
 }
 
@@ -274,6 +275,11 @@ size_t debug_info_bytes(const struct dwarf *dwarf)
     return sizeof *dwarf + dwarf->main.size + dwarf->supplement.size + dwarf->split_bytes +
            dwarf->units.count * (sizeof(struct unit) + LIBDW_BYTES_PER_UNIT) + dwarf->arena.bytes +
            (dwarf->names.capacity + dwarf->containers.capacity) * sizeof(struct sym_map_slot);
+}
+
+bool debug_info_stands_alone(const struct dwarf *dwarf)
+{
+    return !dwarf->needs_other_files;
 }
 
 /* ---- One unit ---- */

@@ -12,6 +12,8 @@ int debug_info_open(struct module *module, struct dwarf **dwarf, unit_range_vect
                     size_t *unit_count);
 void debug_info_close(struct dwarf *dwarf);
 size_t debug_info_bytes(const struct dwarf *dwarf);
+/* False if what was read so far depends on split units, or on a supplement that is missing. */
+bool debug_info_stands_alone(const struct dwarf *dwarf);
 
 /* Paints the lines and scopes of the canvas's unit. The scopes' names are left pending. */
 int debug_info_paint(struct dwarf *dwarf, struct canvas *canvas);

@@ -1,5 +1,6 @@
 #include "module/index.h"
 
+#include "module/cache.h"
 #include "module/canvas.h"
 #include "module/debug_info.h"
 #include "module/go.h"
@@ -160,6 +161,8 @@ static int build(struct index *index)
     unit_range_vector ranges = {0};
     span_vector spans = {0};
     int error = request_debug_file(module);
+    if (!error && !module->damaged_index && cache_load(index))
+        return 0;
     if (!error && !(index->symbols = symbols_of(module)))
         error = SYM_ENOMEM;
     if (!error)
@@ -206,7 +209,10 @@ void index_destroy(struct index *index)
     if (!index)
         return;
     debug_info_close(index->dwarf);
-    pool_deinit(&index->pool);
+    if (index->cached)
+        cache_close(index->cached);
+    else
+        pool_deinit(&index->pool);
     free(index->first_span);
     free(index);
 }
@@ -215,6 +221,8 @@ size_t index_bytes(const struct index *index)
 {
     if (!index)
         return 0;
+    if (index->cached)
+        return sizeof *index + index->cached->checked_bytes;
     return sizeof *index + pool_bytes(&index->pool) + debug_info_bytes(index->dwarf) +
            (index->unit_count + index->span_count) * sizeof(uint32_t);
 }
@@ -276,12 +284,46 @@ static int prepare_span(struct index *index, struct span *span)
     return conclude(index, error);
 }
 
+/* Other threads may be in the spans that were sound, so the index stays until the tables go. */
+static int check_span(struct index *index, const struct span *span)
+{
+    struct module *module = index->module;
+    if (cache_check_span(index, span))
+        return 0;
+    if (module->index == index) {
+        cache_discard(index);
+        module->damaged_index = index;
+        module->index = NULL;
+    }
+    return SYM_EAGAIN;
+}
+
+static int ready_span(struct index *index, struct span *span)
+{
+    if (span->ready)
+        return 0;
+    int error = index->cached ? check_span(index, span) : prepare_span(index, span);
+    if (!error)
+        atomic_store_explicit(&span->ready, true, memory_order_release);
+    return error;
+}
+
+static int name_scope(struct index *index, struct scope *scope)
+{
+    uint64_t name = scope->name;
+    if (!(name & NAME_PENDING))
+        return 0;
+    int error = conclude(
+        index, debug_info_name(index->dwarf, index, scope->unit, name_origin(name), &name));
+    if (!error)
+        atomic_store_explicit(&scope->name, name, memory_order_release);
+    return error;
+}
+
 int index_prepare_span(struct index *index, struct span *span)
 {
     module_lock_index(index->module);
-    int error = span->ready ? 0 : prepare_span(index, span);
-    if (!error)
-        atomic_store_explicit(&span->ready, true, memory_order_release);
+    int error = ready_span(index, span);
     module_unlock_index(index->module);
     return error;
 }
@@ -289,13 +331,36 @@ int index_prepare_span(struct index *index, struct span *span)
 int index_prepare_scope(struct index *index, struct scope *scope)
 {
     module_lock_index(index->module);
-    uint64_t name = scope->name;
-    int error = 0;
-    if (name & NAME_PENDING)
-        error = conclude(
-            index, debug_info_name(index->dwarf, index, scope->unit, name_origin(name), &name));
-    if (!error)
-        atomic_store_explicit(&scope->name, name, memory_order_release);
+    int error = name_scope(index, scope);
     module_unlock_index(index->module);
+    return error;
+}
+
+/* A function's own scope needs a name only where no symbol gives one. */
+static int name_scopes_of(struct index *index, const struct span *span)
+{
+    const struct row *row = cell_row(index, span_cell(index, span, span->start), 0);
+    const struct row *last =
+        cell_row(index, span_cell(index, span, span[1].start - 1), CELL_BYTES - 1);
+    int error = 0;
+    for (; !error && row <= last; row++) {
+        uint32_t offset = row->scope;
+        for (; !error && offset && !(offset & SCOPE_IS_FUNCTION);
+             offset = index_scope(index, offset)->parent)
+            error = name_scope(index, index_scope(index, offset));
+        if (!error && offset && !span->name)
+            error = name_scope(index, index_scope(index, offset));
+    }
+    return error;
+}
+
+int index_complete(struct index *index)
+{
+    int error = 0;
+    for (size_t i = 0; !error && i < index->span_count; i++) {
+        error = ready_span(index, &index->spans[i]);
+        if (!error && index->spans[i].cells)
+            error = name_scopes_of(index, &index->spans[i]);
+    }
     return error;
 }

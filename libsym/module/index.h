@@ -79,8 +79,10 @@ struct index {
     uint32_t *buckets; /* the span that holds each bucket's first address */
     uint64_t first_address, last_bucket;
     unsigned bucket_shift;
-    uint32_t reason; /* for a frame without a name */
-    uint32_t remark; /* for a frame with one */
+    uint32_t reason;           /* for a frame without a name */
+    uint32_t remark;           /* for a frame with one */
+    struct cache_file *cached; /* if the pool is a file's; then there is nothing to build */
+    bool offered;              /* to the cache */
 
     /* For building only. Go's functions are numbered as units after DWARF's. */
     struct module *module;
@@ -90,10 +92,14 @@ struct index {
     uint32_t *first_span, *next_span; /* each unit's spans as a list, until it is indexed */
 };
 
-/* These three take the index lock, and fail only with SYM_ENOMEM. */
+/* These three take the index lock, and fail with SYM_ENOMEM. A span fails with SYM_EAGAIN if its
+ * index came from a damaged file: the module then has none, and the caller starts again. */
 int index_load(struct module *module);
 int index_prepare_span(struct index *index, struct span *span);
 int index_prepare_scope(struct index *index, struct scope *scope);
+
+/* Under the index lock. Works out all that a look-up could ask for. */
+int index_complete(struct index *index);
 
 void index_destroy(struct index *index);
 size_t index_bytes(const struct index *index);
@@ -106,6 +112,12 @@ uint64_t index_name_as(struct index *index, const char *function, const char *ra
 static inline struct scope *index_scope(const struct index *index, uint32_t offset)
 {
     return pool_at(&index->pool, offset & ~SCOPE_IS_FUNCTION);
+}
+
+static inline uint64_t span_cell_count(const struct span *span)
+{
+    uint64_t size = span[1].start - span->start;
+    return size / CELL_BYTES + (size % CELL_BYTES != 0);
 }
 
 /* The span must have cells. */

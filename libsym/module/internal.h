@@ -18,6 +18,8 @@ struct module_store {
     uint32_t flags; /* enum sym_context_flags */
     int (*find_file)(void *user, const struct sym_file_request *request);
     SYM_VECTOR(char *) debug_dirs; /* the caller's, then SYSTEM_DEBUG_DIR */
+    char *cache_dir;               /* or NULL */
+    uint64_t cache_limit;
     struct descriptors descriptors;
     /* Advances on slow paths only, so that a warm look-up seldom writes to its module. */
     _Atomic uint64_t epoch;
@@ -40,6 +42,7 @@ struct module {
     atomic_uint references;
     _Atomic uint64_t content_hash; /* 0 until it is needed */
     _Atomic size_t table_bytes, index_bytes, units_indexed;
+    atomic_bool unsaved; /* its index is worth caching */
     _Atomic(struct cfi *) cfi;
     _Atomic uint32_t debug_reason; /* why a debug file that was found is of no use */
 
@@ -47,6 +50,7 @@ struct module {
      * that unwinding needs waits for it. It is taken before `lock`. */
     pthread_mutex_t index_lock;
     bool debug_requested;
+    struct index *damaged_index; /* from the cache, and maybe in use */
 
     /* Held to change the rest. */
     pthread_mutex_t lock;

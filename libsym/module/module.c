@@ -1,4 +1,5 @@
 /* A module's addresses, bytes and sections. */
+#include "module/cache.h"
 #include "module/cfi.h"
 #include "module/go.h"
 #include "module/index.h"
@@ -34,6 +35,7 @@ void module_lock_index(struct module *module)
 void module_unlock_index(struct module *module)
 {
     module->index_bytes = index_bytes(module->index);
+    module->unsaved = cache_wants(module->index);
     pthread_mutex_unlock(&module->index_lock);
 }
 
@@ -42,14 +44,15 @@ void module_drop_tables(struct module *module)
     if (module->cfi)
         cfi_destroy(module->cfi);
     index_destroy(module->index);
+    index_destroy(module->damaged_index);
     symbols_destroy(module->symbols);
     symbols_destroy(module->early_symbols);
     go_destroy(module->go);
     module->cfi = NULL;
-    module->index = NULL;
+    module->index = module->damaged_index = NULL;
     module->symbols = module->early_symbols = NULL;
     module->go = NULL;
-    module->go_sought = false;
+    module->go_sought = module->unsaved = false;
     /* A debug file may have been installed since. */
     module->debug_sought = module->debug_requested = module->debug != NULL;
     module->index_bytes = module->units_indexed = 0;

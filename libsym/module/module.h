@@ -18,8 +18,10 @@ struct module; /* begins with a struct object */
 int module_store_create(const struct sym_context_options *options, struct objects *objects,
                         struct module_store **store);
 void module_store_destroy(struct module_store *store);
-/* Adds its share to `bytes`, `modules`, `open_files` and `units_indexed`. */
+/* Adds its share to `bytes`, `modules`, `open_files`, `units_indexed` and `unsaved_indexes`. */
 void module_store_stats(struct module_store *store, struct sym_stats *stats);
+/* As sym_context_save_cache(). */
+int module_store_save(struct module_store *store);
 /* Drops modules that nothing refers to, then tables, the least recently used first. */
 void module_store_trim(struct module_store *store, uint64_t budget);
 

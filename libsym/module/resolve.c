@@ -43,9 +43,11 @@ static int find_rows(struct index *index, struct lookup *lookups, size_t count)
     }
     for (struct lookup *lookup = lookups; lookup < lookups + count; lookup++) {
         struct span *span = lookup->span = span_of(index, lookup->address);
-        if (!atomic_load_explicit(&span->ready, memory_order_acquire) &&
-            index_prepare_span(index, span))
-            return SYM_ENOMEM;
+        if (!atomic_load_explicit(&span->ready, memory_order_acquire)) {
+            int error = index_prepare_span(index, span);
+            if (error)
+                return error;
+        }
         lookup->cell = span->cells ? span_cell(index, span, lookup->address) : NULL;
         __builtin_prefetch(lookup->cell);
     }
@@ -123,12 +125,10 @@ static inline bool add_frames(struct index *index, const struct lookup *lookup, 
     }
 }
 
-int module_resolve(struct module *module, const struct sym_location *locations, size_t count,
-                   uint32_t first, frame_vector *frames)
+static int resolve_in(struct index *index, const struct sym_location *locations, size_t count,
+                      uint32_t first, frame_vector *frames)
 {
-    if (!module->index && index_load(module))
-        return SYM_ENOMEM;
-    struct index *index = module->index;
+    struct module *module = index->module;
     uint64_t epoch = atomic_load_explicit(&module->store->epoch, memory_order_relaxed);
     if (atomic_load_explicit(&module->last_use, memory_order_relaxed) != epoch)
         atomic_store_explicit(&module->last_use, epoch, memory_order_relaxed);
@@ -147,12 +147,29 @@ int module_resolve(struct module *module, const struct sym_location *locations, 
             lookups[i].address = is_placed ? address : UINT64_MAX;
             __builtin_prefetch(bucket_of(index, address));
         }
-        if (find_rows(index, lookups, size))
-            return SYM_ENOMEM;
+        int error = find_rows(index, lookups, size);
+        if (error)
+            return error;
         for (size_t i = 0; i < size; i++)
             if (!add_frames(index, &lookups[i], addresses[i], batch[i].flags,
                             first + (uint32_t)(done + i), frames))
                 return SYM_ENOMEM;
     }
     return 0;
+}
+
+int module_resolve(struct module *module, const struct sym_location *locations, size_t count,
+                   uint32_t first, frame_vector *frames)
+{
+    size_t before = frames->count;
+    int error = SYM_EAGAIN;
+    while (error == SYM_EAGAIN) {
+        struct index *index = module->index;
+        frames->count = before;
+        if (index)
+            error = resolve_in(index, locations, count, first, frames);
+        else if (index_load(module))
+            error = SYM_ENOMEM;
+    }
+    return error;
 }

@@ -190,6 +190,7 @@ int enter_split_unit(struct unit *unit, struct unit_view *view)
         die_string(view->file, &view->die, view->version < 5 ? DW_AT_GNU_dwo_name : DW_AT_dwo_name);
     if (!name)
         return 0;
+    dwarf->needs_other_files = true;
     if (unit->split) /* from an attempt that ran out of memory */
         dwarf_file_deinit(unit->split);
     else if ((unit->split = sym_arena_alloc(&dwarf->arena, sizeof *unit->split)))

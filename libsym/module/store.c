@@ -1,5 +1,6 @@
 /* One module for each distinct file. A module is found again by the file's identity, by its layout
  * and build ID, or by its content. */
+#include "module/cache.h"
 #include "module/cfi.h"
 #include "module/internal.h"
 
@@ -9,6 +10,7 @@
 #include <xxhash.h>
 
 #define DEFAULT_OPEN_FILES 256
+#define DEFAULT_CACHE_LIMIT (UINT64_C(1) << 30)
 #define MAX_TWINS 64 /* modules with one key that are told apart by a closer look */
 
 enum key_kind { KEY_IDENTITY = 1, KEY_LAYOUT, KEY_BUILD_ID, KEY_ABSENT };
@@ -34,10 +36,12 @@ int module_store_create(const struct sym_context_options *options, struct object
         .logger = {options->log, options->user},
         .flags = options->flags,
         .find_file = options->find_file,
+        .cache_dir = options->cache_dir ? strdup(options->cache_dir) : NULL,
+        .cache_limit = options->cache_limit ? options->cache_limit : DEFAULT_CACHE_LIMIT,
         .descriptors = {.lock = PTHREAD_MUTEX_INITIALIZER, .limit = limit},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    bool copied = true;
+    bool copied = !options->cache_dir || (*store)->cache_dir;
     for (const char *const *path = options->debug_dirs; path && *path; path++)
         copied &= add_debug_dir(*store, *path);
     if (copied && add_debug_dir(*store, SYSTEM_DEBUG_DIR))
@@ -68,6 +72,7 @@ void module_store_destroy(struct module_store *store)
         destroy_module(store->modules.items[i]);
     for (size_t i = 0; i < store->debug_dirs.count; i++)
         free(store->debug_dirs.items[i]);
+    free(store->cache_dir);
     sym_vector_free(&store->modules);
     sym_vector_free(&store->debug_dirs);
     sym_vector_free(&store->descriptors.open);
@@ -387,11 +392,28 @@ void module_store_stats(struct module_store *store, struct sym_stats *stats)
         stats->bytes += module_bytes(module);
         stats->modules += module->binary != NULL;
         stats->units_indexed += module->units_indexed;
+        stats->unsaved_indexes += module->unsaved;
     }
     pthread_mutex_unlock(&store->lock);
     pthread_mutex_lock(&store->descriptors.lock);
     stats->open_files += store->descriptors.open.count;
     pthread_mutex_unlock(&store->descriptors.lock);
+}
+
+int module_store_save(struct module_store *store)
+{
+    int result = 0;
+    for (size_t i = 0;; i++) {
+        pthread_mutex_lock(&store->lock);
+        struct module *module = i < store->modules.count ? store->modules.items[i] : NULL;
+        pthread_mutex_unlock(&store->lock);
+        if (!module)
+            return result;
+        module_lock_index(module);
+        int error = cache_wants(module->index) ? cache_save(module->index) : 0;
+        module_unlock_index(module);
+        result = result ? result : error;
+    }
 }
 
 static int compare_last_use(const void *left, const void *right)

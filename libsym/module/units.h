@@ -65,7 +65,7 @@ struct dwarf {
     SYM_VECTOR(struct unit) units;
     code_range_vector code; /* the executable sections, sorted */
     size_t split_bytes;
-    bool warned_of_split;
+    bool warned_of_split, needs_other_files;
 
     struct sym_map names;      /* a DIE's address to its name */
     struct sym_map containers; /* a DIE's address to those of its children that qualify a name */

@@ -5,6 +5,7 @@ import pytest
 from harness import Missing
 
 os.environ.pop("DEBUGINFOD_URLS", None)
+os.environ["SYMTOOL_NO_CACHE"] = "1"
 
 
 def pytest_addoption(parser):

@@ -5,6 +5,7 @@ measure.py says how to add one. The exit status is 1 if a ratio falls short or c
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from pathlib import Path
 
@@ -36,6 +37,7 @@ def main(names: list[str]) -> int:
     if unknown := [name for name in names if name not in known]:
         print(f"no benchmark {unknown[0]!r}: choose from {', '.join(known)}", file=sys.stderr)
         return 2
+    os.environ["SYMTOOL_NO_CACHE"] = "1"  # a row that is about the cache turns it on
     ratios: list[Ratio] = []
     problems = []
     for name in names or known:

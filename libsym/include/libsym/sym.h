@@ -123,6 +123,10 @@ struct sym_context_options {
      * call the library. */
     void (*log)(void *user, int level, const char *message);
     void *user;
+    /* An existing folder, which only this user may write to, for the indexes of modules with much
+     * DWARF. They are read from it when needed, and written by sym_context_save_cache(). */
+    const char *cache_dir;
+    uint64_t cache_limit; /* of that folder's indexes, in bytes; the default is 1 GiB */
 };
 
 struct sym_stats {
@@ -132,6 +136,7 @@ struct sym_stats {
     uint64_t functions; /* distinct runtime functions */
     uint64_t open_files;
     uint64_t units_indexed;
+    uint64_t unsaved_indexes; /* what sym_context_save_cache() would write */
 };
 
 /* `options` may be NULL. Destroy a context's processes before the context. */
@@ -143,6 +148,10 @@ SYM_API int sym_context_load_plugin(sym_context *context, const char *path);
 SYM_API int sym_context_add_plugin(sym_context *context, const struct sym_plugin *plugin);
 
 SYM_API int sym_context_stats(sym_context *context, struct sym_stats *stats);
+
+/* Completes the indexes that are in use and writes them to `cache_dir`. That takes seconds for a
+ * large module, during which its look-ups may wait. SYM_EPERM if the folder can't be trusted. */
+SYM_API int sym_context_save_cache(sym_context *context);
 
 /* Evicts down to `budget` bytes. No other thread may use the context or its processes meanwhile.
  * Earlier strings become invalid. An earlier location resolves as before or, if its object went, to

@@ -1,5 +1,6 @@
 #include "cli/symbols.h"
 
+#include "cli/cache.h"
 #include "cli/debuginfod.h"
 #include "cli/messages.h"
 
@@ -23,6 +24,7 @@ const struct option_spec symbol_option_specs[] = {
     {0, "no-demangle", NULL, OPTION_FLAG, FIELD(no_demangle), "print the linker's names"},
     {0, "no-debug-info", NULL, OPTION_FLAG, FIELD(no_debug_info),
      "use symbol tables only: no lines or inlined calls"},
+    {0, "no-cache", NULL, OPTION_FLAG, FIELD(no_cache), "don't read or write cached indexes"},
     {0, "plugin", "FILE", OPTION_STRINGS, FIELD(plugins), "load this plugin too; may be repeated"},
     {0, "set", "PLUGIN.KEY=VALUE", OPTION_STRINGS, FIELD(settings),
      "a plugin's setting; may be repeated"},
@@ -79,7 +81,7 @@ static int check_options(const struct symbol_options *options)
 
 static int create_context(struct symbols *symbols, const struct symbol_options *options)
 {
-    char kallsyms[PATH_MAX + 32], vmlinux[PATH_MAX + 32];
+    char kallsyms[PATH_MAX + 32], vmlinux[PATH_MAX + 32], cache[PATH_MAX];
     const char *settings[OPTION_MAX_REPEATS + 3] = {0};
     size_t count = options->settings.count;
     memcpy(settings, options->settings.items, count * sizeof *settings);
@@ -100,6 +102,8 @@ static int create_context(struct symbols *symbols, const struct symbol_options *
         .find_file = symbols->debuginfod ? find_file : NULL,
         .log = log_message,
         .user = symbols,
+        .cache_dir = !options->no_cache && cache_find_folder(cache) ? cache : NULL,
+        .cache_limit = cache_limit(),
     };
     int error = sym_context_create(&context_options, &symbols->context);
     return error ? message_error("cannot start libsym: %s", sym_strerror(error)) : STATUS_OK;
@@ -128,7 +132,8 @@ int symbols_open(struct symbols *symbols, const struct symbol_options *options)
 void symbols_close(struct symbols *symbols)
 {
     if (symbols->context)
-        sym_context_destroy(symbols->context);
+        cache_save_later(symbols->context);
+    sym_context_destroy(symbols->context);
     debuginfod_destroy(symbols->debuginfod);
     *symbols = (struct symbols){0};
 }

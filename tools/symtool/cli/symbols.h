@@ -11,7 +11,7 @@ struct symbol_options {
     const char *sysroot; /* not the context's: the command gives it to its processes */
     const char *kallsyms, *vmlinux;
     struct option_strings debug_dirs, plugins, settings;
-    bool no_demangle, no_debug_info, verbose;
+    bool no_demangle, no_debug_info, no_cache, verbose;
 };
 
 extern const struct option_spec symbol_option_specs[];

@@ -1,0 +1,42 @@
+/* A module's whole index, kept in a file and mapped by later runs.
+ *
+ * The file is the pool's bytes, a checksum for each block of them, and a trailer. Checking all of
+ * it would take as long as the rest of a run, so a span is checked when an address first falls in
+ * it, where it would otherwise have been indexed. */
+#ifndef MODULE_CACHE_H
+#define MODULE_CACHE_H
+
+#include "module/index.h"
+
+#define CACHE_BLOCK 16384U
+#define CACHE_NAME_SIZE 40
+
+struct cache_file {
+    void *base;
+    size_t size;
+    size_t pool_size, checked_bytes;
+    const uint64_t *checksums;
+    bool *checked; /* for each block */
+    char name[CACHE_NAME_SIZE];
+};
+
+/* These run under the index lock, once the debug file has been looked for. */
+
+/* Fills in the index from its file. False if there is none, or none that can be trusted. */
+bool cache_load(struct index *index);
+/* Whether cache_save() would write this index. */
+bool cache_wants(const struct index *index);
+/* Takes the file's lock, completes the index and writes it. */
+int cache_save(struct index *index);
+/* Deletes the file of a damaged index, which stays mapped. */
+void cache_discard(const struct index *index);
+void cache_close(struct cache_file *file);
+
+/* ---- Checking (cache_check.c) ---- */
+
+/* Sets the index's spans and buckets from their offsets, if they are sound. */
+bool cache_check_tables(struct index *index, uint32_t spans, uint32_t buckets);
+/* Whether all that a look-up in the span can reach is sound. */
+bool cache_check_span(const struct index *index, const struct span *span);
+
+#endif
