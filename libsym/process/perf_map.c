@@ -103,13 +103,42 @@ static bool paint(range_vector *out, range_vector *heap, uint64_t *at, uint64_t 
     return true;
 }
 
+/* By radix, so that a map of millions of lines takes time in proportion. */
+static bool sort_by_start(range_vector *ranges)
+{
+    range_vector other = {0};
+    if (!sym_vector_reserve(&other, ranges->count) || !other.items)
+        return !ranges->count;
+    other.count = ranges->count;
+    uint64_t varying = 0;
+    for (size_t i = 1; i < ranges->count; i++)
+        varying |= ranges->items[i].start ^ ranges->items[0].start;
+    while (varying) {
+        int shift = __builtin_ctzll(varying);
+        size_t next[256] = {0};
+        for (size_t i = 0; i < ranges->count; i++)
+            next[ranges->items[i].start >> shift & 0xff]++;
+        for (size_t digit = 0, before = 0; digit < 256; digit++) {
+            before += next[digit];
+            next[digit] = before - next[digit];
+        }
+        for (size_t i = 0; i < ranges->count; i++)
+            other.items[next[ranges->items[i].start >> shift & 0xff]++] = ranges->items[i];
+        range_vector sorted = other;
+        other = *ranges;
+        *ranges = sorted;
+        varying &= ~(UINT64_C(0xff) << shift);
+    }
+    free(other.items);
+    return true;
+}
+
 static bool merge_recent(struct perf_map *map)
 {
     const range_vector *old = &map->sorted, *new = &map->recent;
     range_vector out = {0}, heap = {0};
-    sym_vector_sort(&map->recent, sym_compare_keys);
     uint64_t at = 0;
-    bool fine = true;
+    bool fine = sort_by_start(&map->recent) && sym_vector_reserve(&out, old->count);
     for (size_t i = 0, j = 0; fine && (i < old->count || j < new->count);) {
         bool take_old =
             j == new->count || (i < old->count && old->items[i].start < new->items[j].start);

@@ -6,18 +6,19 @@ import tempfile
 from pathlib import Path
 from typing import Iterator
 
-from harness import SYMTOOL, Argument, program
+from harness import SYMTOOL, Argument, program, wait_until
 from measure import Cost, Ratio, cost, driver
 from subjects import Subject, address_lines, subject
 
 ADDRESSES = 100_000
 LEAST_AGREEMENT = 0.99  # libbacktrace and llvm-symbolizer differ from each other by about half that
+CACHED_SECONDS = 0.010
 ENVIRONMENT = {"DEBUGINFOD_URLS": "", "SYMTOOL_NO_CACHE": "1"}
 
 
 class Comparison:
     def __init__(self, target: Subject, folder: Path) -> None:
-        self.target, self.debug_file = target, target.debug_file
+        self.target, self.debug_file, self.folder = target, target.debug_file, folder
         self.repeats = 2 if target.name == "libjvm" else 7
         addresses = target.addresses(ADDRESSES)
         self.one, self.all = folder / "one", folder / "all"
@@ -51,6 +52,18 @@ class Comparison:
         share = sum(theirs.get(address) == lines for address, lines in ours.items()) / len(ours)
         assert share >= LEAST_AGREEMENT, f"{self.target.name}: only {share:.2%} of answers agree"
 
+    def cached(self, tool: list[Argument]) -> Ratio:
+        """Whole runs of symtool, from exec to exit, by the clock on the wall."""
+        environment = {**ENVIRONMENT, "SYMTOOL_NO_CACHE": "", "XDG_CACHE_HOME": str(self.folder)}
+        cold = self.best(tool, self.one)
+        cost(*tool, stdin=self.one, env=environment)
+        wait_until(lambda: list(self.folder.glob("symtool/*.index")), "the index to be written")
+        warm = min((cost(*tool, stdin=self.one, env=environment) for _ in range(9)),
+                   key=lambda run: run.wall)
+        assert warm.output == cold.output
+        return Ratio(f"First answer from the cache, {self.target.name}", "without it",
+                     warm.wall * 1e3, cold.wall * 1e3, "ms", cold.wall / CACHED_SECONDS)
+
     def ratios(self) -> Iterator[Ratio]:
         name = self.target.name
         yield Ratio(f"Warm look-up, {name}", "libbacktrace", self.figures("libsym", "warm")[0],
@@ -77,6 +90,8 @@ class Comparison:
         ours, theirs = (self.best(command, self.all, False) for command in (tool, self.llvm()))
         yield Ratio(f"The same by symtool resolve, {name}", "llvm-symbolizer", ours.cpu * 1e3,
                     theirs.cpu * 1e3, "ms", 2 if name == "libjvm" else 3)
+
+        yield self.cached(tool)
 
         one, two = self.figures("libsym", "threads")
         yield Ratio(f"Warm from two threads, {name}", "one thread", two, one, "ns", 1.8)

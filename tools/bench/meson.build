@@ -20,3 +20,5 @@ libunwind = dependency('libunwind', required: false)
 if libunwind.found() and host_machine.cpu_family() == 'x86_64'
   executable('hot-stack', 'hot_stack.c', dependencies: [libsym_dep, libunwind, dependency('libdw')])
 endif
+
+executable('processes', 'processes.c', dependencies: libsym_dep)
