@@ -1,9 +1,11 @@
-/* A flame graph coloured by language. It holds no script, so it is safe wherever a picture is.
- * The root is at the top: otherwise one thin, deep stack would leave the first screen empty. */
+/* A flame graph coloured by language, or in a comparison by change. It holds no script, so it is
+ * safe wherever a picture is. The root is at the top: otherwise one thin, deep stack would leave
+ * the first screen empty. */
 #include "outputs/tree.h"
 #include "profile/summary.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     WIDTH = 1200,
@@ -17,6 +19,7 @@ enum {
 #define CHARACTER_WIDTH 6.65 /* of 11px monospace */
 #define NARROWEST 0.1        /* pixels; narrower boxes are left out */
 #define PROCESS_COLOR 0xe4e2dc
+#define HATCHED UINT32_MAX /* in place of a colour */
 
 static const char preamble[] =
     "<style>\n"
@@ -55,9 +58,37 @@ static double percent(uint64_t part, const struct tree *tree)
     return 100.0 * (double)part / (double)tree->nodes.items[0].total;
 }
 
-static double pixels(uint64_t samples, const struct tree *tree)
+static double pixels(double width)
 {
-    return percent(samples, tree) / 100 * (WIDTH - 2 * MARGIN);
+    return width * (WIDTH - 2 * MARGIN);
+}
+
+static bool is_drawn(const struct tree *tree, const struct tree_node *node)
+{
+    return pixels(tree_width(tree, node)) >= NARROWEST;
+}
+
+static bool is_comparison(const struct tree *tree)
+{
+    return tree->nodes.items[0].before;
+}
+
+static uint32_t frame_color(const struct sym_frame *frame)
+{
+    return !frame ? PROCESS_COLOR : frame->kind == SYM_KIND_GAP ? HATCHED : frame->color & 0xffffff;
+}
+
+/* From blue for what vanished to red for what is new, as in web/src/views/flame-layout.js. */
+static uint32_t change_color(struct shares shares)
+{
+    static const int unchanged[] = {228, 228, 226}, grew[] = {240, 112, 96},
+                     shrank[] = {96, 160, 235};
+    double ratio = (shares.after - shares.before) / (shares.after + shares.before);
+    const int *far = ratio > 0 ? grew : shrank;
+    uint32_t color = 0;
+    for (size_t i = 0; i < 3; i++)
+        color = color << 8 | (uint32_t)lround(unchanged[i] + (far[i] - unchanged[i]) * fabs(ratio));
+    return color;
 }
 
 static int largest_first(const void *left, const void *right)
@@ -99,14 +130,14 @@ static void lay_out_legend(struct legend *legend, const struct tree *tree)
 }
 
 static void write_rectangle(struct writer *out, double x, int y, double width, int height,
-                            const struct sym_frame *frame)
+                            uint32_t color)
 {
     write_format(out, "<rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" rx=\"2\" ", x, y,
                  width, height);
-    if (frame && frame->kind == SYM_KIND_GAP)
+    if (color == HATCHED)
         write_string(out, "fill=\"url(#gap)\"/>");
     else
-        write_format(out, "fill=\"#%06x\"/>", frame ? frame->color & 0xffffff : PROCESS_COLOR);
+        write_format(out, "fill=\"#%06x\"/>", color);
 }
 
 static void write_legend(struct writer *out, const struct legend *legend, const struct tree *tree)
@@ -115,10 +146,24 @@ static void write_legend(struct writer *out, const struct legend *legend, const 
         const struct legend_item *item = &legend->items[i];
         int y = LEGEND_TOP + item->row * LEGEND_ROW;
         write_string(out, "<g class=\"legend\">");
-        write_rectangle(out, item->x, y, 13, 13, item->frame);
+        write_rectangle(out, item->x, y, 13, 13, frame_color(item->frame));
         write_format(out, "<text x=\"%.2f\" y=\"%d\">", item->x + 18, y + 11);
         write_clipped(out, language_of(item->frame), 24, ESCAPE_XML);
         write_format(out, " %.1f%%</text></g>\n", percent(item->own, tree));
+    }
+}
+
+static void write_change_legend(struct writer *out)
+{
+    static const struct {
+        struct shares shares;
+        const char *text;
+    } items[] = {{{1, 0}, "- shrank"}, {{1, 1}, "same share"}, {{0, 1}, "+ grew"}};
+    for (size_t i = 0; i < SYM_COUNT(items); i++) {
+        double x = MARGIN + 110 * (double)i;
+        write_rectangle(out, x, LEGEND_TOP, 13, 13, change_color(items[i].shares));
+        write_format(out, "<text x=\"%.2f\" y=\"%d\">%s</text>\n", x + 18, LEGEND_TOP + 11,
+                     items[i].text);
     }
 }
 
@@ -128,8 +173,12 @@ static void write_tooltip(struct writer *out, const struct tree *tree, const str
     const struct sym_frame *frame = function->frame;
     write_string(out, "<title>");
     write_escaped(out, function->label, ESCAPE_XML);
-    write_format(out, "\n%" PRIu64 " sample%s (%.2f%%), %" PRIu64 " own", node->total,
-                 node->total == 1 ? "" : "s", percent(node->total, tree), node->own);
+    struct shares shares = tree_shares(tree, node);
+    if (is_comparison(tree))
+        write_format(out, "\n%.2f%% before, %.2f%% after", 100 * shares.before, 100 * shares.after);
+    else
+        write_format(out, "\n%" PRIu64 " sample%s (%.2f%%), %" PRIu64 " own", node->total,
+                     node->total == 1 ? "" : "s", percent(node->total, tree), node->own);
     if (frame) {
         write_char(out, '\n');
         write_escaped(out, language_of(frame), ESCAPE_XML);
@@ -145,12 +194,20 @@ static void write_box(struct writer *out, const struct tree *tree, const struct 
                       int root_y)
 {
     const struct tree_function *function = &tree->functions.items[node->function];
-    double x = MARGIN + pixels(node->start, tree), width = pixels(node->total, tree);
+    double x = MARGIN + pixels(node->start), width = pixels(tree_width(tree, node));
+    struct shares shares = tree_shares(tree, node);
+    bool shows_change = is_comparison(tree) && function->frame;
     int y = root_y + (int)node->depth * ROW;
     write_string(out, "<g class=\"frame\">");
     write_tooltip(out, tree, node);
-    write_rectangle(out, x, y, width > 2 ? width - 0.75 : width, ROW - 1, function->frame);
+    write_rectangle(out, x, y, width > 2 ? width - 0.75 : width, ROW - 1,
+                    shows_change ? change_color(shares) : frame_color(function->frame));
     double characters = (width - 7) / CHARACTER_WIDTH;
+    if (shows_change && characters >= 20) {
+        write_format(out, "<text x=\"%.2f\" y=\"%d\" text-anchor=\"end\">%+.1f</text>",
+                     x + width - 5, y + 12, 100 * (shares.after - shares.before));
+        characters -= 7;
+    }
     if (characters >= 3) {
         bool unnamed = function->frame && !function->frame->function;
         write_format(out, "<text x=\"%.2f\" y=\"%d\"%s>", x + 4, y + 12,
@@ -161,7 +218,7 @@ static void write_box(struct writer *out, const struct tree *tree, const struct 
     write_string(out, "</g>\n");
 }
 
-static void write_heading(const struct view *view, int height)
+static void write_heading(const struct view *view, const struct tree *tree, int height)
 {
     struct writer *out = view->out;
     write_format(out,
@@ -176,9 +233,9 @@ static void write_heading(const struct view *view, int height)
     struct summary summary = summary_of(view->tables);
     summary_describe(&summary, &text);
     write_escaped(out, buffer, ESCAPE_XML);
-    write_string(out,
-                 ". Callees hang below their callers. The legend counts each sample's innermost "
-                 "frame.</text>\n");
+    write_format(out, ". Callees hang below their callers. %s</text>\n",
+                 is_comparison(tree) ? "A box is as wide as its mean share in the two profiles."
+                                     : "The legend counts each sample's innermost frame.");
 }
 
 static bool finish(struct view *view)
@@ -188,16 +245,20 @@ static bool finish(struct view *view)
         return false;
     uint32_t depth = 0;
     for (size_t i = 0; i < tree->nodes.count; i++)
-        if (pixels(tree->nodes.items[i].total, tree) >= NARROWEST)
+        if (is_drawn(tree, &tree->nodes.items[i]))
             depth = SYM_MAX(depth, tree->nodes.items[i].depth);
-    struct legend legend = {0};
-    lay_out_legend(&legend, tree);
+    struct legend legend = {.rows = is_comparison(tree)};
+    if (!is_comparison(tree))
+        lay_out_legend(&legend, tree);
     int root_y = LEGEND_TOP + legend.rows * LEGEND_ROW + 8;
 
-    write_heading(view, root_y + (int)(depth + 1) * ROW + MARGIN);
-    write_legend(view->out, &legend, tree);
+    write_heading(view, tree, root_y + (int)(depth + 1) * ROW + MARGIN);
+    if (is_comparison(tree))
+        write_change_legend(view->out);
+    else
+        write_legend(view->out, &legend, tree);
     for (size_t i = 0; i < tree->nodes.count && writer_flush_if_full(view->out); i++)
-        if (pixels(tree->nodes.items[i].total, tree) >= NARROWEST)
+        if (is_drawn(tree, &tree->nodes.items[i]))
             write_box(view->out, tree, &tree->nodes.items[i], root_y);
     write_string(view->out, "</svg>\n");
     return true;

@@ -1,6 +1,9 @@
 #include "outputs/tree.h"
 
+#include "outputs/diff.h"
 #include "outputs/frames.h"
+
+#include <stdio.h>
 
 static uint32_t add_function(struct tree *tree, const char *label, const struct sym_frame *frame)
 {
@@ -27,10 +30,10 @@ static uint32_t function_of(struct tree *tree, const struct tables *tables, uint
     return id != NO_ID && sym_map_put(&tree->frame_functions, frame_id, id + 1) ? id : NO_ID;
 }
 
-/* Adds samples to a child of `parent`, and returns it. */
-static uint32_t descend(struct tree *tree, uint32_t parent, uint32_t function, uint64_t count)
+/* The child of `parent`, which is added if it is new. */
+static uint32_t descend(struct tree *tree, uint32_t parent, uint32_t function)
 {
-    if (function == NO_ID)
+    if (parent == NO_ID || function == NO_ID)
         return NO_ID;
     uint64_t key = (uint64_t)parent << 32 | function;
     uint32_t child = (uint32_t)sym_map_get(&tree->children, key);
@@ -40,24 +43,45 @@ static uint32_t descend(struct tree *tree, uint32_t parent, uint32_t function, u
         if (!sym_vector_push(&tree->nodes, node) || !sym_map_put(&tree->children, key, child))
             return NO_ID;
     }
-    tree->nodes.items[child].total += count;
     return child;
 }
 
 static bool add_total(struct tree *tree, const struct view *view, const struct entry *total)
 {
-    const char *process = origin_label(tables_origin(view->tables, total->origin));
-    uint32_t node = descend(tree, 0, add_function(tree, process, NULL), total->count);
+    const struct origin *origin = tables_origin(view->tables, total->origin);
+    uint32_t node = descend(tree, 0, add_function(tree, origin_label(origin), NULL));
+    const char *state = origin->labels[LABEL_STATE];
+    if (state && strcmp(state, "running") != 0) {
+        char label[FRAME_LABEL_SIZE];
+        snprintf(label, sizeof label, "[waiting: %s]", state);
+        node = descend(tree, node, add_function(tree, label, NULL));
+    }
     struct frame_list stack = tables_stack(view->tables, total->stack);
     bool folding = view_folds(view, stack);
     for (size_t i = stack.count; node != NO_ID && i--;)
         if (frame_is_shown(tables_frame(view->tables, stack.ids[i]), folding))
-            node = descend(tree, node, function_of(tree, view->tables, stack.ids[i]), total->count);
+            node = descend(tree, node, function_of(tree, view->tables, stack.ids[i]));
     if (node == NO_ID)
         return false;
     tree->nodes.items[node].own += total->count;
-    tree->nodes.items[0].total += total->count;
+    for (; node != NO_ID; node = tree->nodes.items[node].parent) {
+        tree->nodes.items[node].total += total->count;
+        tree->nodes.items[node].before += origin->flags & ORIGIN_BEFORE ? total->count : 0;
+    }
     return true;
+}
+
+struct shares tree_shares(const struct tree *tree, const struct tree_node *node)
+{
+    const struct tree_node *root = tree->nodes.items;
+    return (struct shares){share_of(node->before, root->before),
+                           share_of(node->total - node->before, root->total - root->before)};
+}
+
+double tree_width(const struct tree *tree, const struct tree_node *node)
+{
+    struct shares shares = tree_shares(tree, node);
+    return (shares.before + shares.after) / (tree->nodes.items[0].before ? 2 : 1);
 }
 
 struct sibling {
@@ -86,12 +110,12 @@ static bool place_nodes(struct tree *tree)
         order[i - 1] =
             (struct sibling){tree->functions.items[nodes[i].function].label, nodes[i].parent, i};
     qsort(order, count, sizeof *order, compare_siblings);
-    uint64_t next = 0;
+    double next = 0;
     for (size_t i = 0; i < count; i++) {
         if (i && order[i].parent != order[i - 1].parent)
             next = nodes[order[i].parent].start;
         nodes[order[i].node].start = next;
-        next += nodes[order[i].node].total;
+        next += tree_width(tree, &nodes[order[i].node]);
     }
     free(order);
     return true;
@@ -99,7 +123,7 @@ static bool place_nodes(struct tree *tree)
 
 bool tree_build(struct tree *tree, const struct view *view)
 {
-    struct tree_node root = {.function = add_function(tree, "all", NULL)};
+    struct tree_node root = {.parent = NO_ID, .function = add_function(tree, "all", NULL)};
     if (root.function == NO_ID || !sym_vector_push(&tree->nodes, root))
         return false;
     for (size_t i = 0; i < view->tables->totals.count; i++)

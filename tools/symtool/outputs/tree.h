@@ -7,13 +7,14 @@
 /* Frames with the same label and language are one function, whatever their lines. */
 struct tree_function {
     const char *label;
-    const struct sym_frame *frame; /* the first of them; NULL for a process and the root */
+    const struct sym_frame *frame; /* the first of them; NULL for a process, a state and the root */
 };
 
 struct tree_node {
     uint32_t parent, function, depth;
     uint64_t total, own;
-    uint64_t start; /* the samples to its left, with siblings in the order of their labels */
+    uint64_t before; /* the part of `total` from the first of two profiles that are compared */
+    double start;    /* the width to its left, with siblings in the order of their labels */
 };
 
 /* Node 0 is the root, and a parent comes before its children. All zeros is empty. */
@@ -28,5 +29,14 @@ struct tree {
 /* False when memory ran out. */
 bool tree_build(struct tree *tree, const struct view *view);
 void tree_free(void *tree);
+
+struct shares {
+    double before, after;
+};
+
+/* A node's part of each profile. With only one, that is `after`. */
+struct shares tree_shares(const struct tree *tree, const struct tree_node *node);
+/* As a part of the root's. Two profiles weigh the same, however long they ran. */
+double tree_width(const struct tree *tree, const struct tree_node *node);
 
 #endif

@@ -1,0 +1,11 @@
+/* The page: one file that holds its script, its styles and the profile. Its sources are in web/. */
+#ifndef SYMTOOL_OUTPUTS_HTML_H
+#define SYMTOOL_OUTPUTS_HTML_H
+
+#include "outputs/format.h"
+
+/* The profile as the JSON that web/src/model/profile.js describes and reads. It holds no `<`, so it
+ * is safe inside a script element. False when memory ran out. */
+bool html_write_data(const struct view *view);
+
+#endif

@@ -1,0 +1,248 @@
+#include "outputs/diff.h"
+#include "outputs/frames.h"
+#include "outputs/html.h"
+#include "outputs/html_columns.h"
+#include "profile/summary.h"
+
+#include <inttypes.h>
+
+/* As FRAME in web/src/model/profile.js. */
+enum page_frame_flags {
+    PAGE_INLINED = 1 << 0,
+    PAGE_LATE = 1 << 1,
+    PAGE_GUESSED = 1 << 2,
+    PAGE_FOLDABLE = 1 << 3,
+    PAGE_UNNAMED = 1 << 4,
+    PAGE_GAP = 1 << 5,
+};
+
+#define GAP_COLOR 0xf6cfc8
+
+struct document {
+    struct writer *out;
+    const struct tables *tables;
+    struct intern_table strings;
+    struct sym_map starts; /* host -> the time of its first sample */
+    struct sym_map cells;  /* origin and stack -> index in the totals */
+    bool failed;
+};
+
+static int64_t string_number(struct document *document, const char *text)
+{
+    uint32_t id = intern(&document->strings, text ? text : "", text ? strlen(text) : 0);
+    document->failed |= id == NO_ID;
+    return id;
+}
+
+static void write_member(struct writer *out, const char *name, const char *text)
+{
+    write_format(out, "\"%s\":", name);
+    page_write_text(out, text);
+    write_char(out, ',');
+}
+
+static void write_shortfall(struct writer *out, const char *name, struct shortfall shortfall,
+                            uint64_t whole, const char *remedy)
+{
+    char buffer[512] = "";
+    struct sym_text cause = sym_text_in(buffer, sizeof buffer);
+    if (!remedy)
+        sym_text_add(&cause, sym_reason_name(shortfall.reason));
+    if (shortfall.module)
+        sym_text_printf(&cause, " in %s", shortfall.module);
+    write_char(out, '{');
+    write_member(out, "name", name);
+    write_member(out, "cause", buffer);
+    write_member(out, "remedy", remedy ? remedy : sym_reason_remedy(shortfall.reason));
+    write_format(out, "\"samples\":%" PRIu64 ",\"whole\":%" PRIu64 "}", shortfall.samples, whole);
+}
+
+static void write_quality(struct writer *out, const struct tables *tables)
+{
+    struct summary summary = summary_of(tables);
+    write_string(out, "\"quality\":[");
+    write_shortfall(out, "lost", (struct shortfall){summary.lost}, summary.samples + summary.lost,
+                    LOST_REMEDY ".");
+    write_char(out, ',');
+    write_shortfall(out, "incomplete", summary.incomplete, summary.samples, NULL);
+    write_char(out, ',');
+    write_shortfall(out, "unnamed", summary.unnamed, summary.samples, NULL);
+    if (summary.late) {
+        write_char(out, ',');
+        write_shortfall(out, "read late", (struct shortfall){summary.late}, summary.samples,
+                        "--sampler bpf or ptrace gives exact frames.");
+    }
+    write_char(out, ']');
+}
+
+static void write_origins(struct writer *out, const struct tables *tables)
+{
+    write_string(out, ",\n\"origins\":[");
+    for (uint32_t id = 0; id < tables->origins.entries.count && writer_flush_if_full(out); id++) {
+        const struct origin *origin = tables_origin(tables, id);
+        const char *const *labels = origin->labels;
+        write_string(out, id ? ",{" : "{");
+        write_member(out, "host", labels[LABEL_HOST]);
+        write_member(out, "service", labels[LABEL_SERVICE]);
+        write_member(out, "container", labels[LABEL_CONTAINER]);
+        write_member(out, "pod", labels[LABEL_POD]);
+        write_member(out, "process", origin_label(origin));
+        write_member(out, "thread", labels[labels[LABEL_TASK] ? LABEL_TASK : LABEL_THREAD]);
+        write_member(out, "event", labels[LABEL_EVENT]);
+        write_member(out, "state", labels[LABEL_STATE]);
+        write_format(out, "\"pid\":%d,\"tid\":%d,\"before\":%s}", origin->pid, origin->tid,
+                     origin->flags & ORIGIN_BEFORE ? "true" : "false");
+    }
+    write_char(out, ']');
+}
+
+static int page_flags(const struct sym_frame *frame)
+{
+    return (frame->flags & SYM_INLINED ? PAGE_INLINED : 0) |
+           (frame->flags & SYM_LATE ? PAGE_LATE : 0) |
+           (frame->flags & SYM_GUESSED ? PAGE_GUESSED : 0) |
+           (frame_is_shown(frame, true) ? 0 : PAGE_FOLDABLE) |
+           (frame->function ? 0 : PAGE_UNNAMED) | (frame->kind == SYM_KIND_GAP ? PAGE_GAP : 0);
+}
+
+static void write_frames(struct document *document)
+{
+    enum { NAME, LANGUAGE, MODULE, SOURCE, REMEDY, COLOR, LINE, FLAGS };
+    struct column columns[] = {{"name"},  {"language"}, {"module"}, {"file"}, {"remedy"},
+                               {"color"}, {"line"},     {"flags"},  {0}};
+    for (uint32_t id = 0; id < document->tables->frames.entries.count; id++) {
+        const struct sym_frame *frame = tables_frame(document->tables, id);
+        bool is_gap = frame->kind == SYM_KIND_GAP;
+        char buffer[FRAME_LABEL_SIZE];
+        const char *texts[] = {
+            [NAME] = frame_label(frame, buffer),
+            [LANGUAGE] = is_gap ? "gap" : frame->language,
+            [MODULE] = frame->module,
+            [SOURCE] = frame->file,
+            [REMEDY] = frame->function || !frame->reason ? NULL : sym_reason_remedy(frame->reason),
+        };
+        for (size_t i = 0; i < SYM_COUNT(texts); i++)
+            column_add(&columns[i], string_number(document, texts[i]));
+        column_add(&columns[COLOR], is_gap ? GAP_COLOR : frame->color & 0xffffff);
+        column_add(&columns[LINE], frame->line);
+        column_add(&columns[FLAGS], page_flags(frame));
+    }
+    page_write_table(document->out, "frames", columns);
+}
+
+static void write_stacks(struct document *document)
+{
+    enum { END, FOLDS, FRAMES };
+    struct column columns[] = {{"end"}, {"folds"}, {"frames"}, {0}};
+    struct view folding = {.tables = document->tables};
+    for (uint32_t id = 0; id < document->tables->stacks.entries.count; id++) {
+        struct frame_list stack = tables_stack(document->tables, id);
+        for (size_t i = stack.count; i--;)
+            column_add(&columns[FRAMES], stack.ids[i]);
+        column_add(&columns[END], (int64_t)columns[FRAMES].count);
+        column_add(&columns[FOLDS], view_folds(&folding, stack));
+    }
+    page_write_table(document->out, "stacks", columns);
+}
+
+static uint64_t cell_key(const struct entry *entry)
+{
+    return (uint64_t)entry->origin << 32 | entry->stack;
+}
+
+static void write_cells(struct document *document)
+{
+    enum { ORIGIN, STACK };
+    struct column columns[] = {{"origin"}, {"stack"}, {0}};
+    for (size_t i = 0; i < document->tables->totals.count; i++) {
+        const struct entry *total = &document->tables->totals.items[i];
+        column_add(&columns[ORIGIN], total->origin);
+        column_add(&columns[STACK], total->stack);
+        document->failed |= !sym_map_put(&document->cells, cell_key(total), i + 1);
+    }
+    page_write_table(document->out, "cells", columns);
+}
+
+/* Hosts' clocks have nothing in common, so each host's time counts from its own first sample. */
+static uint64_t host_key(const struct document *document, uint32_t origin)
+{
+    return (uintptr_t)tables_origin(document->tables, origin)->labels[LABEL_HOST];
+}
+
+/* Says whether every sample has a time. */
+static bool find_starts(struct document *document)
+{
+    for (size_t i = 0; i < document->tables->timeline.count; i++) {
+        const struct entry *sample = &document->tables->timeline.items[i];
+        uint64_t host = host_key(document, sample->origin);
+        uint64_t start = sym_map_get(&document->starts, host);
+        if (!sample->time_ns)
+            return false;
+        if (!start || sample->time_ns < start)
+            document->failed |= !sym_map_put(&document->starts, host, sample->time_ns);
+    }
+    return document->tables->timeline.count;
+}
+
+static int64_t microseconds_from_start(const struct document *document, uint32_t origin,
+                                       uint64_t time_ns)
+{
+    return (int64_t)(time_ns - sym_map_get(&document->starts, host_key(document, origin))) / 1000;
+}
+
+static void write_samples(struct document *document)
+{
+    enum { CELL, AT, COUNT, TIME };
+    struct column columns[] = {{"cell"}, {"at"}, {"count"}, {"time"}, {0}};
+    const struct tables *tables = document->tables;
+    bool timed = find_starts(document);
+    const struct entry *samples = timed ? tables->timeline.items : tables->totals.items;
+    for (size_t i = 0; i < (timed ? tables->timeline.count : tables->totals.count); i++) {
+        const struct entry *sample = &samples[i];
+        column_add(&columns[CELL], (int64_t)sym_map_get(&document->cells, cell_key(sample)) - 1);
+        column_add(&columns[AT],
+                   timed ? microseconds_from_start(document, sample->origin, sample->time_ns) : -1);
+        column_add(&columns[COUNT], (int64_t)sample->count);
+        column_add(&columns[TIME], (int64_t)sample->weight_ns);
+    }
+    page_write_table(document->out, "samples", columns);
+}
+
+static void write_usage(struct document *document)
+{
+    struct column columns[] = {{"origin"}, {"at"}, {"span"}, {"cpu"}, {"memory"}, {0}};
+    page_write_table(document->out, "usage", columns);
+}
+
+static void write_strings(struct document *document)
+{
+    struct writer *out = document->out;
+    write_string(out, ",\n\"strings\":[");
+    for (size_t i = 0; i < document->strings.entries.count && writer_flush_if_full(out); i++) {
+        write_string(out, i ? "," : "");
+        page_write_text(out, document->strings.entries.items[i].bytes);
+    }
+    write_char(out, ']');
+}
+
+bool html_write_data(const struct view *view)
+{
+    struct writer *out = view->out;
+    struct document document = {out, view->tables};
+    string_number(&document, NULL); /* so that 0 is the empty string */
+    write_format(out, "{\"showInternal\":%s,", view->show_internal ? "true" : "false");
+    write_member(out, "title", view->title ? view->title : "Profile");
+    write_quality(out, view->tables);
+    write_origins(out, view->tables);
+    write_frames(&document);
+    write_stacks(&document);
+    write_cells(&document);
+    write_samples(&document);
+    write_usage(&document);
+    write_strings(&document);
+    write_char(out, '}');
+    intern_table_free(&document.strings);
+    sym_map_free(&document.starts);
+    sym_map_free(&document.cells);
+    return !document.failed;
+}

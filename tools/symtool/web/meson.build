@@ -1,0 +1,22 @@
+page_sources = files('page.html', 'styles/base.css', 'styles/parts.css', 'styles/views.css')
+# A script comes after those whose values it uses as it loads.
+foreach script : [
+  'dom', 'format',
+  'model/profile', 'model/source', 'model/state', 'model/criteria', 'model/tally',
+  'model/call-tree', 'model/functions', 'model/selection', 'model/threads', 'model/series',
+  'model/highlight',
+  'parts/widgets', 'parts/tooltip', 'parts/header', 'parts/filters', 'parts/chart',
+  'parts/toolbar', 'parts/legend',
+  'views/flame-layout', 'views/flame-details', 'views/flame', 'views/flame-svg', 'views/table',
+  'views/functions', 'views/tree', 'views/threads',
+  'app', 'main',
+]
+  page_sources += files('src' / script + '.js')
+endforeach
+
+symtool_sources += custom_target('page.c',
+  input: page_sources,
+  output: 'page.c',
+  command: [import('python').find_installation(), files('bundle.py'), '@OUTPUT@', '@INPUT@'],
+)
+symtool_sources += files('../outputs/html.c', '../outputs/html_columns.c', '../outputs/html_data.c')

@@ -1,0 +1,58 @@
+// Numbers and names as the page writes them.
+/** @import { Language } from "./model/profile.js" */
+
+/** @param {number} share */
+export const formatShare = (share) =>
+  (share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
+
+/**
+ * In percentage points.
+ * @param {number} change
+ */
+export function formatChange(change) {
+  const points = Math.abs(100 * change).toFixed(1);
+  return points === "0.0" ? points : `${change < 0 ? "−" : "+"}${points}`;
+}
+
+/** @param {number} count */
+export const formatCount = (count) => Math.round(count).toLocaleString("en-US");
+
+/** @param {number} count */
+export const formatSamples = (count) => `${formatCount(count)} sample${count === 1 ? "" : "s"}`;
+
+/**
+ * @param {number} value
+ * @param {[number, string][]} units The largest first.
+ */
+function formatScaled(value, units) {
+  const [size, unit] = units.find(([least]) => value >= least * 0.9995) ?? units[units.length - 1];
+  const scaled = value / size;
+  return `${scaled.toFixed(scaled >= 99.95 || !value ? 0 : scaled >= 9.995 ? 1 : 2)} ${unit}`;
+}
+
+/** @param {number} nanoseconds */
+export const formatTime = (nanoseconds) => (nanoseconds ? formatScaled(nanoseconds,
+  [[3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"]]) : "0 ms");
+
+/** @param {number} bytes */
+export const formatBytes = (bytes) =>
+  formatScaled(bytes, [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"]]);
+
+/** @param {string} path */
+export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+
+const LANGUAGE_NAMES = new Map([
+  ["c", ["C", "C"]], ["cpp", ["C++", "C++"]], ["dotnet", [".NET", "NET"]], ["gap", ["Gap", "!"]],
+  ["go", ["Go", "Go"]], ["java", ["Java", "Jv"]], ["javascript", ["JavaScript", "JS"]],
+  ["kernel", ["Kernel", "K"]], ["kotlin", ["Kotlin", "Kt"]], ["native", ["Native", "N"]],
+  ["python", ["Python", "Py"]], ["rust", ["Rust", "Rs"]], ["scala", ["Scala", "Sc"]],
+]);
+
+/** @param {Language} language */
+export const languageTitle = ({ name }) => LANGUAGE_NAMES.get(name)?.[0] ?? name;
+
+/**
+ * The letters that stand beside the language's colour, for those who can't tell colours apart.
+ * @param {Language} language
+ */
+export const languageTag = ({ name }) => LANGUAGE_NAMES.get(name)?.[1] ?? name.slice(0, 3);

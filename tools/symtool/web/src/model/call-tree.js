@@ -1,0 +1,226 @@
+// A call tree with no stored nodes. The selected stacks are sorted, so those that share a prefix
+// are neighbours: a node is a run of them, and its sums are differences of running totals.
+/** @import { Func } from "./profile.js" */
+/** @import { SampleSelection } from "./selection.js" */
+/** @import { Figures } from "./tally.js" */
+import { getOrAdd, mixHash, walkStack } from "./profile.js";
+import { addTally, emptyTally, shareOfBoth, tallyDifference } from "./tally.js";
+
+/**
+ * The paths from `start` up to `end`, whose first `depth` functions are the same.
+ * @typedef {{start: number, end: number, depth: number}} Branch
+ */
+
+export class CallTree {
+  /** The frames of all paths, and their functions. */
+  #frames;
+  #functions;
+  /** Where each path lies in those. */
+  #paths;
+  /** The sum of the paths before each. */
+  #sums;
+  #offsets;
+
+  /**
+   * @param {SampleSelection} selection
+   * @param {boolean} inverted Whether paths start from the innermost frame.
+   */
+  constructor(selection, inverted) {
+    const { profile, cells, showInternal, measure, whole } = selection;
+    const { end } = profile.stacks;
+    const room = cells.reduce((sum, { stack }) => sum + end[stack] - (end[stack - 1] ?? 0) + 2, 0);
+    const frames = new Int32Array(room);
+    let used = 0;
+    /** @param {number} frame */
+    const append = (frame) => (frames[used++] = frame);
+    const paths = cells.map((cell) => {
+      const { processFrame, stateFrame } = profile.origins[cell.origin];
+      const first = used;
+      append(processFrame);
+      if (measure.waits && !inverted) append(stateFrame);
+      walkStack(profile, cell.stack, showInternal, append);
+      if (measure.waits && inverted) append(stateFrame);
+      if (inverted) frames.subarray(first, used).reverse();
+      return { first, length: used - first, cell };
+    });
+    const functions = new Int32Array(used);
+    for (let i = 0; i < used; i++) functions[i] = profile.functionOf[frames[i]];
+    paths.sort((a, b) => {
+      for (let i = 0, shared = Math.min(a.length, b.length); i < shared; i++) {
+        const order = functions[a.first + i] - functions[b.first + i];
+        if (order) return order;
+      }
+      return a.length - b.length;
+    });
+
+    const sum = emptyTally();
+    this.#sums = [emptyTally()];
+    for (const { cell } of paths) {
+      addTally(sum, cell);
+      this.#sums.push({ ...sum });
+    }
+    this.#offsets = Float64Array.from(this.#sums, (part) => shareOfBoth(part, whole));
+    this.#frames = frames;
+    this.#functions = functions;
+    this.#paths = paths;
+    this.profile = profile;
+    /** How deep the innermost frames lie; 0 unless the tree is inverted. */
+    this.leafDepth = inverted ? 1 + Number(measure.waits) : 0;
+    /** @type {Branch} */
+    this.root = { start: 0, end: paths.length, depth: 0 };
+  }
+
+  /**
+   * The function with which a path goes on after `depth` others, or -1 if it ends there.
+   * @param {number} path
+   * @param {number} depth
+   */
+  #next(path, depth) {
+    const { first, length } = this.#paths[path];
+    return depth < length ? this.#functions[first + depth] : -1;
+  }
+
+  /**
+   * The first path of a branch that goes on with a function above `func`.
+   * @param {Branch} branch
+   * @param {number} func
+   */
+  #firstAbove({ start, end, depth }, func) {
+    while (start < end) {
+      const middle = (start + end) >>> 1;
+      if (this.#next(middle, depth) <= func) start = middle + 1;
+      else end = middle;
+    }
+    return start;
+  }
+
+  /**
+   * @param {Branch} branch
+   * @param {number} path One of its paths that goes on.
+   * @returns {Branch}
+   */
+  childAt(branch, path) {
+    const func = this.#next(path, branch.depth);
+    return {
+      start: this.#firstAbove(branch, func - 1),
+      end: this.#firstAbove(branch, func),
+      depth: branch.depth + 1,
+    };
+  }
+
+  /**
+   * In alphabetical order.
+   * @param {Branch} branch
+   */
+  children(branch) {
+    /** @type {Branch[]} */
+    const children = [];
+    for (let start = this.#firstAbove(branch, -1); start < branch.end;) {
+      const end = this.#firstAbove({ ...branch, start }, this.#next(start, branch.depth));
+      children.push({ start, end, depth: branch.depth + 1 });
+      start = end;
+    }
+    return children;
+  }
+
+  /**
+   * From the root to the branch itself.
+   * @param {{start: number, depth: number}} branch
+   */
+  lineage({ start, depth }) {
+    const lineage = [this.root];
+    for (let i = 0; i < depth; i++) lineage.push(this.childAt(lineage[i], start));
+    return lineage;
+  }
+
+  /**
+   * @param {Branch} branch
+   * @returns {Func | undefined} Nothing for the root.
+   */
+  functionAt({ start, depth }) {
+    return depth ? this.profile.functions[this.#next(start, depth - 1)] : undefined;
+  }
+
+  /**
+   * The width of the paths before this one.
+   * @param {number} path
+   */
+  offset(path) {
+    return this.#offsets[path];
+  }
+
+  /** @param {Branch} branch */
+  width({ start, end }) {
+    return this.#offsets[end] - this.#offsets[start];
+  }
+
+  /**
+   * @param {Branch} branch
+   * @returns {Figures}
+   */
+  figures(branch) {
+    /** @param {number} end */
+    const upTo = (end) => tallyDifference(this.#sums[end], this.#sums[branch.start]);
+    const total = upTo(branch.end);
+    if (!this.leafDepth) return { total, own: upTo(this.#firstAbove(branch, -1)) };
+    return { total, own: branch.depth === this.leafDepth ? total : emptyTally() };
+  }
+
+  /**
+   * The frames that a branch merges, with their amounts.
+   * @param {Branch} branch
+   */
+  framesAt({ start, end, depth }) {
+    /** @type {Map<number, {amount: number}>} */
+    const amounts = new Map();
+    for (let path = start; depth && path < end; path++) {
+      const { first, cell } = this.#paths[path];
+      const sum = getOrAdd(amounts, this.#frames[first + depth - 1], () => ({ amount: 0 }));
+      sum.amount += cell.amount;
+    }
+    return amounts;
+  }
+
+  /** @param {boolean[]} wanted By function. */
+  tallyOfPathsWith(wanted) {
+    const sum = emptyTally();
+    for (const { first, length, cell } of this.#paths) {
+      let i = 0;
+      while (i < length && !wanted[this.#functions[first + i]]) i++;
+      if (i < length) addTally(sum, cell);
+    }
+    return sum;
+  }
+
+  /**
+   * @param {number} path
+   * @param {number} depth
+   */
+  #hash(path, depth) {
+    const { first } = this.#paths[path];
+    let hash = 0;
+    for (let i = 0; i < depth; i++) {
+      hash = mixHash(hash, this.profile.functions[this.#functions[first + i]].hash);
+    }
+    return hash;
+  }
+
+  /**
+   * A short name for a branch that follows from its functions' names, so it outlasts filters.
+   * @param {Branch} branch
+   */
+  keyOf({ start, depth }) {
+    return depth ? `${depth}.${this.#hash(start, depth).toString(36)}` : "";
+  }
+
+  /**
+   * The branch with this key, or else the root.
+   * @param {string} key
+   */
+  find(key) {
+    const [depth, hash] = key.split(".").map((part, i) => parseInt(part, i ? 36 : 10));
+    const start = depth > 0 ? this.#paths.findIndex(
+      ({ length }, path) => length >= depth && this.#hash(path, depth) === hash) : -1;
+    return start < 0 ? this.root : this.lineage({ start, depth })[depth];
+  }
+}

@@ -1,0 +1,228 @@
+// Decodes the document that outputs/html_data.c writes.
+
+/**
+ * @typedef {object} Language
+ * @property {string} name
+ * @property {string} color
+ *
+ * @typedef {object} Func Frames with the same name and language, whatever their lines.
+ * @property {string} name
+ * @property {"named" | "unnamed" | "gap" | "group"} kind A group is a process or a thread state.
+ * @property {Language} language
+ * @property {Set<string>} modules
+ * @property {Set<string>} files
+ * @property {string} remedy Why it has no name, or why the stack has a gap.
+ * @property {number} hash The same in every profile.
+ *
+ * @typedef {object} Labels Those that are not known are empty.
+ * @property {string} host
+ * @property {string} service
+ * @property {string} container
+ * @property {string} pod
+ * @property {string} process
+ * @property {string} thread
+ * @property {string} event
+ * @property {string} state
+ * @property {number} pid
+ * @property {number} tid
+ * @property {boolean} before Whether it is of the first of two profiles that are compared.
+ *
+ * @typedef {Labels & {processFrame: number, stateFrame: number}} Origin
+ *
+ * @typedef {object} Shortfall
+ * @property {string} name
+ * @property {number} samples
+ * @property {number} whole
+ * @property {string} cause
+ * @property {string} remedy
+ *
+ * @typedef {object} ProfileDocument Each string in a table is a column; see decodeColumn().
+ * @property {string} title
+ * @property {boolean} showInternal
+ * @property {Shortfall[]} quality
+ * @property {string[]} strings
+ * @property {Labels[]} origins
+ * @property {Record<"name" | "language" | "color" | "module" | "file" | "line" | "flags"
+ *   | "remedy", string>} frames
+ * @property {Record<"end" | "folds" | "frames", string>} stacks Frames are root first.
+ * @property {Record<"origin" | "stack", string>} cells The distinct pairs of the two.
+ * @property {Record<"cell" | "at" | "count" | "time", string>} samples `at` is in microseconds from
+ *   the start, or -1; `time` is in nanoseconds, or 0.
+ * @property {Record<"origin" | "at" | "span" | "cpu" | "memory", string>} usage A process used
+ *   `cpu` microseconds in the `span` that ended `at`, and then held `memory` bytes.
+ *
+ * @typedef {ReturnType<typeof decodeProfile>} Profile
+ */
+
+export const FRAME = { inlined: 1, late: 2, guessed: 4, foldable: 8, unnamed: 16, gap: 32 };
+
+/** @type {Language} */
+export const NO_LANGUAGE = { name: "", color: "#dcdad3" };
+
+/**
+ * A column is base64 of LEB128 numbers: their count, then the zigzag of each one's difference from
+ * the one before.
+ * @template {Int32Array | Float64Array} T
+ * @param {string} text
+ * @param {new (length: number) => T} Type
+ */
+function decodeColumn(text, Type) {
+  const bytes = atob(text);
+  let position = 0;
+  const next = () => {
+    let byte = bytes.charCodeAt(position++);
+    let value = byte & 127;
+    for (let scale = 128; byte > 127; scale *= 128) {
+      byte = bytes.charCodeAt(position++);
+      value += (byte & 127) * scale;
+    }
+    return value;
+  };
+  const column = new Type(next());
+  for (let i = 0, value = 0; i < column.length; i++) {
+    const zigzag = next();
+    value += zigzag & 1 ? -(zigzag + 1) / 2 : zigzag / 2;
+    column[i] = value;
+  }
+  return column;
+}
+
+/**
+ * @template {string} Name
+ * @template {Int32Array | Float64Array} T
+ * @param {Record<Name, string>} table
+ * @param {new (length: number) => T} Type
+ */
+function decodeTable(table, Type) {
+  const columns = Object.entries(table).map(([name, text]) => [name, decodeColumn(text, Type)]);
+  return /** @type {Record<Name, T>} */ (Object.fromEntries(columns));
+}
+
+/**
+ * One step of FNV-1a.
+ * @param {number} hash
+ * @param {number} value
+ */
+export const mixHash = (hash, value) => Math.imul(hash ^ value, 0x01000193) >>> 0;
+
+/** @param {string} text */
+function hashText(text) {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) hash = mixHash(hash, text.charCodeAt(i));
+  return hash;
+}
+
+/**
+ * @template Key, Value
+ * @param {Map<Key, Value>} map
+ * @param {Key} key
+ * @param {() => Value} create
+ */
+export function getOrAdd(map, key, create) {
+  let value = map.get(key);
+  if (value === undefined) map.set(key, (value = create()));
+  return value;
+}
+
+/**
+ * Numbers the functions in alphabetical order, so that sorting stacks sorts a flame graph's boxes.
+ * @param {Func[]} ofFrames
+ */
+function numberFunctions(ofFrames) {
+  const functions = [...new Set(ofFrames)];
+  functions.sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));
+  const numbers = new Map(functions.map((func, number) => [func, number]));
+  return { functions, functionOf: Int32Array.from(ofFrames, (func) => numbers.get(func) ?? 0) };
+}
+
+/** @param {ProfileDocument} source */
+export function decodeProfile(source) {
+  const { strings } = source;
+  const frames = decodeTable(source.frames, Int32Array);
+  /** @type {Map<string, Language>} */
+  const languages = new Map();
+  /** @type {Map<string, Func>} */
+  const known = new Map();
+  /** @type {Func[]} */
+  const ofFrames = Array.from(frames.flags, (flags, frame) => {
+    const name = strings[frames.name[frame]];
+    const language = strings[frames.language[frame]];
+    const key = `${language}\n${name}`;
+    /** @type {Func} */
+    const func = getOrAdd(known, key, () => ({
+      name,
+      kind: flags & FRAME.gap ? "gap" : flags & FRAME.unnamed ? "unnamed" : "named",
+      language: getOrAdd(languages, language, () => ({
+        name: language,
+        color: `#${frames.color[frame].toString(16).padStart(6, "0")}`,
+      })),
+      modules: new Set(),
+      files: new Set(),
+      remedy: strings[frames.remedy[frame]],
+      hash: hashText(key),
+    }));
+    if (frames.module[frame]) func.modules.add(strings[frames.module[frame]]);
+    if (frames.file[frame]) func.files.add(strings[frames.file[frame]]);
+    return func;
+  });
+
+  // A group gets a frame past the end of the columns, so it has no file, line or flags.
+  /** @type {Map<string, number>} */
+  const groups = new Map();
+  /** @param {string} name */
+  const groupFrame = (name) => getOrAdd(groups, name, () => ofFrames.push({
+    name, kind: "group", language: NO_LANGUAGE, modules: new Set(), files: new Set(), remedy: "",
+    hash: hashText(name),
+  }) - 1);
+  /** @type {Origin[]} */
+  const origins = source.origins.map((labels) => ({
+    ...labels,
+    processFrame: groupFrame(labels.process),
+    stateFrame: groupFrame(isWaiting(labels) ? `[waiting: ${labels.state}]` : "[running]"),
+  }));
+
+  const samples = decodeTable(source.samples, Float64Array);
+  return {
+    title: source.title,
+    showInternal: source.showInternal,
+    quality: source.quality,
+    isComparison: origins.some((origin) => origin.before),
+    /** In microseconds; 0 unless every sample has a time. */
+    duration: samples.at.includes(-1) ? 0 : samples.at.reduce((a, b) => Math.max(a, b), 0),
+    strings,
+    origins,
+    frames,
+    ...numberFunctions(ofFrames),
+    stacks: decodeTable(source.stacks, Int32Array),
+    cells: decodeTable(source.cells, Int32Array),
+    samples,
+    usage: decodeTable(source.usage, Float64Array),
+  };
+}
+
+/** @param {Labels} labels */
+export const isWaiting = (labels) => labels.state !== "" && labels.state !== "running";
+
+/**
+ * "file:line", or as much of it as is known.
+ * @param {Profile} profile
+ * @param {number} frame
+ */
+export function sourceLine({ frames, strings }, frame) {
+  const file = strings[frames.file[frame] ?? 0];
+  return file && frames.line[frame] ? `${file}:${frames.line[frame]}` : file;
+}
+
+/**
+ * Calls `visit` with each frame that views show of a stack, root first.
+ * @param {Profile} profile
+ * @param {number} stack
+ * @param {boolean} showInternal
+ * @param {(frame: number) => void} visit
+ */
+export function walkStack({ stacks, frames }, stack, showInternal, visit) {
+  const hidden = stacks.folds[stack] && !showInternal ? FRAME.foldable : 0;
+  for (let i = stack ? stacks.end[stack - 1] : 0; i < stacks.end[stack]; i++) {
+    if (!(frames.flags[stacks.frames[i]] & hidden)) visit(stacks.frames[i]);
+  }
+}

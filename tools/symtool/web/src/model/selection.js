@@ -1,0 +1,140 @@
+// The samples that pass the filters, and what views compute from them.
+/** @import { Func, Language, Profile } from "./profile.js" */
+/** @import { State } from "./state.js" */
+/** @import { Tally } from "./tally.js" */
+import { CallTree } from "./call-tree.js";
+import { DIMENSIONS, measuresOf, passesFilters, rangeOf } from "./criteria.js";
+import { functionFigures } from "./functions.js";
+import { getOrAdd, NO_LANGUAGE, walkStack } from "./profile.js";
+import { addTally, emptyTally } from "./tally.js";
+
+/**
+ * The selected samples of one origin with one stack.
+ * @typedef {Tally & {origin: number, stack: number}} Cell
+ */
+
+/**
+ * Equal for states that select the same.
+ * @param {State} state
+ */
+const selectionKey = (state) => JSON.stringify(
+  [state.measure, state.from, state.to, state.internals, DIMENSIONS.map(({ key }) => state[key])]);
+
+export class SampleSelection {
+  /** @type {Map<boolean, CallTree>} */
+  #trees = new Map();
+  /** @type {ReturnType<typeof functionFigures> | undefined} */
+  #functions;
+  /** @type {[Language, Tally][] | undefined} */
+  #languages;
+  /** @type {Map<number, Language>} */
+  #leafLanguages = new Map();
+  #key;
+
+  /**
+   * @param {Profile} profile
+   * @param {State} state
+   */
+  constructor(profile, state) {
+    this.#key = selectionKey(state);
+    this.profile = profile;
+    this.showInternal = state.internals ? state.internals === "1" : profile.showInternal;
+    this.measures = measuresOf(profile);
+    this.measure = this.measures.find(({ name }) => name === state.measure) ?? this.measures[0];
+    this.range = rangeOf(profile, state);
+    /** Whether each origin passes. */
+    this.admitted = profile.origins.map(
+      (origin) => this.measure.admits(origin) && passesFilters(origin, state));
+    /** Whether the time of every sample of the measure is known. */
+    this.isTimed = true;
+    /** Of each origin, in the time range, whatever the filters. */
+    this.origins = profile.origins.map(emptyTally);
+    this.whole = emptyTally();
+    this.cells = this.#addUp();
+  }
+
+  #addUp() {
+    const { samples, cells, origins } = this.profile;
+    const { from, to } = this.range;
+    const measured = origins.map(this.measure.admits);
+    const counts = new Float64Array(cells.stack.length);
+    const times = new Float64Array(cells.stack.length);
+    for (let i = 0; i < samples.cell.length; i++) {
+      const cell = samples.cell[i];
+      if (!samples.time[i] && measured[cells.origin[cell]]) this.isTimed = false;
+      if (samples.at[i] < from || samples.at[i] >= to) continue;
+      counts[cell] += samples.count[i];
+      times[cell] += samples.time[i];
+    }
+    /** @type {Cell[]} */
+    const selected = [];
+    counts.forEach((count, i) => {
+      const origin = cells.origin[i];
+      if (!count || !measured[origin]) return;
+      const amount = this.measure.waits && this.isTimed ? times[i] : count;
+      const before = origins[origin].before ? amount : 0;
+      const cell = { count, time: times[i], amount, before, origin, stack: cells.stack[i] };
+      addTally(this.origins[origin], cell);
+      if (!this.admitted[origin]) return;
+      addTally(this.whole, cell);
+      selected.push(cell);
+    });
+    return selected;
+  }
+
+  /**
+   * @param {Profile} profile
+   * @param {State} state
+   */
+  serves(profile, state) {
+    return profile === this.profile && selectionKey(state) === this.#key;
+  }
+
+  /** The length of the time range in microseconds, or 0 if that is not known. */
+  get duration() {
+    const { from, to } = this.range;
+    return Math.max(0, Math.min(to, this.profile.duration) - Math.max(from, 0));
+  }
+
+  /** @param {boolean} inverted */
+  tree(inverted) {
+    return getOrAdd(this.#trees, inverted, () => new CallTree(this, inverted));
+  }
+
+  get functions() {
+    return (this.#functions ??= functionFigures(this));
+  }
+
+  /**
+   * The language of a stack's innermost frame that is shown.
+   * @param {number} stack
+   */
+  languageOf(stack) {
+    return getOrAdd(this.#leafLanguages, stack, () => {
+      let leaf = -1;
+      walkStack(this.profile, stack, this.showInternal, (frame) => (leaf = frame));
+      return this.profile.functions[this.profile.functionOf[leaf]]?.language ?? NO_LANGUAGE;
+    });
+  }
+
+  /** Each language on any stack, with the samples that end in it, the largest first. */
+  get languages() {
+    if (!this.#languages) {
+      /** @type {Map<Language, Tally>} */
+      const sums = new Map();
+      for (const { func, own } of this.functions) {
+        addTally(getOrAdd(sums, func.language, emptyTally), own);
+      }
+      this.#languages = [...sums].sort(([, a], [, b]) => b.amount - a.amount);
+    }
+    return this.#languages;
+  }
+
+  /**
+   * The samples whose stack holds a function that passes `test`, each counted once.
+   * @param {(func: Func) => boolean} test
+   */
+  matching(test) {
+    return this.tree(false).tallyOfPathsWith(this.profile.functions.map(test));
+  }
+}

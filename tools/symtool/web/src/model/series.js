@@ -1,0 +1,68 @@
+// Samples and measurements over time.
+/** @import { Language } from "./profile.js" */
+/** @import { SampleSelection } from "./selection.js" */
+/** @import { State } from "./state.js" */
+import { passesFilters } from "./criteria.js";
+import { getOrAdd } from "./profile.js";
+
+const MOST_BINS = 240;
+const SAMPLES_IN_BIN = 8; // with fewer, the chart shows the sampler's rhythm instead of the load
+
+/**
+ * The least of 1, 2, 5, 10, 20 and so on, or of their fractions, that reaches `least`.
+ * @param {number} least
+ */
+export function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+}
+
+/**
+ * Each language's load in bins of `step` microseconds: in CPUs, or threads, where the samples' time
+ * is known, and else in samples a second.
+ * @param {SampleSelection} selection
+ */
+export function loadSeries(selection) {
+  const { samples, cells, duration } = selection.profile;
+  const step = roundStep(duration / Math.min(MOST_BINS, samples.at.length / SAMPLES_IN_BIN + 1));
+  const totals = new Float64Array(Math.ceil(duration / step));
+  /** @type {Map<Language, Float64Array>} */
+  const layers = new Map();
+  const layerOfCell = Array.from(cells.stack, (stack, cell) =>
+    selection.admitted[cells.origin[cell]] &&
+    getOrAdd(layers, selection.languageOf(stack), () => new Float64Array(totals.length)));
+  const [amounts, scale] = selection.isTimed ? [samples.time, 1e-3] : [samples.count, 1e6];
+  for (let i = 0; i < samples.at.length; i++) {
+    const layer = layerOfCell[samples.cell[i]];
+    if (!layer) continue;
+    const bin = Math.min(Math.floor(samples.at[i] / step), totals.length - 1);
+    layer[bin] += amounts[i] * scale / step;
+    totals[bin] += amounts[i] * scale / step;
+  }
+  return { step, layers, totals };
+}
+
+/**
+ * What the kernel says that the chosen processes used, as steps: CPUs and bytes from `at` on.
+ * @param {SampleSelection} selection
+ * @param {State} state
+ */
+export function usageSeries({ profile }, state) {
+  const { usage, origins, duration } = profile;
+  /** @param {{host: string, pid: number}} origin */
+  const processKey = ({ host, pid }) => `${pid} ${host}`;
+  const chosen = new Set(origins.filter((origin) => passesFilters(origin, state)).map(processKey));
+  const step = Math.max(duration / MOST_BINS, 1);
+  /** @type {{at: number, cpu: number, memory: number}[]} */
+  const points = [];
+  usage.at.forEach((end, i) => {
+    if (!chosen.has(processKey(origins[usage.origin[i]]))) return;
+    const last = Math.min(Math.ceil(end / step), MOST_BINS);
+    for (let bin = Math.max(0, Math.ceil((end - usage.span[i]) / step)); bin < last; bin++) {
+      const point = (points[bin] ??= { at: bin * step, cpu: 0, memory: 0 });
+      point.cpu += usage.cpu[i] / usage.span[i];
+      point.memory += usage.memory[i];
+    }
+  });
+  return { step, points };
+}

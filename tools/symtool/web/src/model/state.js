@@ -1,0 +1,28 @@
+// All that the reader has chosen. It lives in the URL's fragment, so that a link shares it.
+
+const STATE_KEYS = /** @type {const} */ ([
+  "view", "measure", "host", "service", "container", "pod", "process", "thread", "from", "to",
+  "internals", "inverted", "zoom", "search", "language", "sort", "function", "branch", "theme",
+]);
+
+/**
+ * An empty value is the default.
+ * @typedef {Record<typeof STATE_KEYS[number], string>} State
+ */
+
+export function readState() {
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  const entries = STATE_KEYS.map((key) => [key, fragment.get(key) ?? ""]);
+  return /** @type {State} */ (Object.fromEntries(entries));
+}
+
+/**
+ * @param {State} state
+ * @param {boolean} replace Whether the browser's Back button should skip the state before.
+ */
+export function writeState(state, replace) {
+  const fragment = `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`;
+  if (fragment === (location.hash || "#")) return;
+  if (replace) history.replaceState(null, "", fragment);
+  else history.pushState(null, "", fragment);
+}

@@ -1,0 +1,236 @@
+// CPU and memory over time. Dragging across it picks the time range.
+/** @import { Part, Scene, Update } from "../app.js" */
+/** @import { SampleSelection } from "../model/selection.js" */
+import { element, fill, svgElement } from "../dom.js";
+import { formatBytes, formatCount, formatTime } from "../format.js";
+import { loadSeries, roundStep, usageSeries } from "../model/series.js";
+import { hideTooltip, showTooltip, tooltipTable } from "./tooltip.js";
+
+const CHART = { left: 62, right: 6, top: 7, load: 56, gap: 12, memory: 26, axis: 18 };
+const LEAST_DRAG = 4; // pixels; a shorter one is a click, which clears the range
+
+/**
+ * @param {SampleSelection} selection
+ * @returns {{title: string, format: (load: number) => string}}
+ */
+function loadUnit({ isTimed, measure }) {
+  if (!isTimed) {
+    return { title: `${measure.name} samples`, format: (load) => `${formatCount(load)}/s` };
+  }
+  if (measure.waits) return { title: `${measure.name}, threads`, format: (n) => n.toFixed(1) };
+  return { title: measure.name, format: (load) => `${+(100 * load).toPrecision(3)}%` };
+}
+
+/**
+ * @param {number} x
+ * @param {number} y
+ * @param {string} anchor
+ * @param {string} text
+ */
+const axisLabel = (x, y, anchor, text) => svgElement("text", { x, y, "text-anchor": anchor }, text);
+
+/** The drawing for one selection at one width. */
+class Plot {
+  /**
+   * @param {Scene} scene
+   * @param {number} width
+   */
+  constructor({ profile, selection, state }, width) {
+    this.selection = selection;
+    this.width = width;
+    this.duration = profile.duration;
+    this.unit = loadUnit(selection);
+    this.load = loadSeries(selection);
+    this.usage = usageSeries(selection, state);
+    this.hasMemory = this.usage.points.length > 0;
+    this.hasCpu = this.hasMemory && selection.isTimed && !selection.measure.waits;
+    this.bottom = CHART.top + CHART.load + (this.hasMemory ? CHART.gap + CHART.memory : 0);
+  }
+
+  /** @param {number} at */
+  x(at) {
+    const share = Math.max(0, Math.min(1, at / this.duration));
+    return CHART.left + share * (this.width - CHART.left - CHART.right);
+  }
+
+  /** @param {number} x */
+  at(x) {
+    const share = (x - CHART.left) / (this.width - CHART.left - CHART.right);
+    return Math.max(0, Math.min(1, share)) * this.duration;
+  }
+
+  /**
+   * @param {number} y
+   * @param {string} label
+   */
+  #rule(y, label) {
+    return [
+      svgElement("path", { class: "rule", d: `M${CHART.left} ${y + 0.5}H${this.x(Infinity)}` }),
+      axisLabel(CHART.left - 8, y + 4, "end", label),
+    ];
+  }
+
+  /**
+   * A line through the measurements. With `floor`, an area above that.
+   * @param {(point: {cpu: number, memory: number}) => number} y
+   * @param {number} [floor]
+   */
+  #steps(y, floor) {
+    const { points, step } = this.usage;
+    return points.map((point, i) => {
+      const [left, right] = [this.x(point.at), this.x(point.at + step)];
+      const start = points[i - 1] ? "" : `M${left} ${floor ?? y(point)}`;
+      return `${start}V${y(point)}H${right}${floor && !points[i + 1] ? `V${floor}` : ""}`;
+    }).join("");
+  }
+
+  #loadLane() {
+    const { step, layers, totals } = this.load;
+    const measured = this.hasCpu ? this.usage.points.flatMap((point) => point.cpu) : [];
+    const peak = Math.max(...totals, ...measured) || 1;
+    const mark = roundStep(peak / 2.6);
+    const floor = CHART.top + CHART.load;
+    /** @param {number} load */
+    const y = (load) => floor - load / peak * CHART.load;
+    const stacked = new Float64Array(totals.length);
+    const gap = this.x(step) - this.x(0) > 4 ? 1 : 0;
+    /** @param {Float64Array} layer */
+    const sum = (layer) => layer.reduce((a, b) => a + b);
+    const bars = [...layers].sort(([, a], [, b]) => sum(b) - sum(a)).map(([language, layer]) => {
+      const d = Array.from(layer, (load, bin) => {
+        const [left, right] = [bin, bin + 1].map((edge) => Math.round(this.x(edge * step)));
+        const base = y(stacked[bin]);
+        return load ? `M${left} ${base}V${y(stacked[bin] += load)}H${right - gap}V${base}` : "";
+      });
+      return svgElement("path", { d: d.join(""), fill: language.color });
+    });
+    const marks = [0, mark, 2 * mark].filter((load) => load <= peak * 1.001);
+    return [
+      ...marks.flatMap((load) => this.#rule(Math.round(y(load)), this.unit.format(load))),
+      ...bars,
+      this.hasCpu && svgElement("path", { class: "measured", d: this.#steps(({ cpu }) => y(cpu)) }),
+    ];
+  }
+
+  #memoryLane() {
+    const peak = Math.max(...this.usage.points.flatMap((point) => point.memory)) || 1;
+    /** @param {{memory: number}} point */
+    const y = ({ memory }) => this.bottom - memory / peak * CHART.memory;
+    return [
+      ...this.#rule(this.bottom - CHART.memory, formatBytes(peak)),
+      svgElement("path", { class: "memory-area", d: this.#steps(y, this.bottom) }),
+      svgElement("path", { class: "memory", d: this.#steps(y) }),
+    ];
+  }
+
+  shapes() {
+    const step = roundStep(this.duration / (this.width / 110));
+    const ticks = Array.from({ length: Math.floor(this.duration / step) + 1 }, (_, i) => i * step)
+      .filter((at) => this.x(at) < this.width - 24);
+    return [
+      ...this.#loadLane(),
+      ...(this.hasMemory ? this.#memoryLane() : []),
+      ...ticks.map((at) =>
+        axisLabel(this.x(at), this.bottom + 14, "middle", `${+(at / 1e6).toFixed(6)} s`)),
+    ];
+  }
+
+  /** @param {number} at */
+  describe(at) {
+    const { totals, step } = this.load;
+    const point = this.usage.points[Math.floor(at / this.usage.step)];
+    const load = totals[Math.min(Math.floor(at / step), totals.length - 1)];
+    return tooltipTable([
+      ["At", formatTime(at * 1e3)],
+      [this.unit.title, this.unit.format(load)],
+      ...(point && this.hasCpu ? [["Measured CPU", this.unit.format(point.cpu)]] : []),
+      ...(point ? [["Memory", formatBytes(point.memory)]] : []),
+    ]);
+  }
+}
+
+/**
+ * @param {Update} update
+ * @returns {Part}
+ */
+export function createChart(update) {
+  /** @type {Plot} */
+  let plot;
+  /** @type {number | undefined} */
+  let dragStart;
+  const drawing = svgElement("g");
+  const curtains = svgElement("path", { class: "curtains" });
+  const edges = svgElement("path", { class: "edges" });
+  const picture = svgElement("svg", { "role": "img", "aria-label": "Load over time" },
+    drawing, curtains, edges);
+  const key = element("div", { class: "key" });
+  const [fromField, toField] = ["from", "to"].map((id) => {
+    const field = element("input", { id, type: "number", min: 0, step: "any" });
+    field.addEventListener("change", () => update({ [id]: field.value }));
+    return field;
+  });
+  const panel = element("section", { id: "chart", class: "panel" },
+    element("div", { class: "caption" }, key,
+      element("div", { class: "range" }, element("span", { class: "hint" }, "Drag to pick a range"),
+        element("label", {}, "From", fromField), element("label", {}, "to", toField, "s"))),
+    picture);
+
+  /** @param {{from: number, to: number}} range */
+  function markRange({ from, to }) {
+    const ends = [[from, -Infinity], [to, Infinity]].filter(([at]) => Number.isFinite(at));
+    curtains.setAttribute("d",
+      ends.map(([at, end]) => `M${plot.x(at)} 0H${plot.x(end)}V${plot.bottom}H${plot.x(at)}`)
+        .join(""));
+    edges.setAttribute("d", ends.map(([at]) => `M${plot.x(at)} 0V${plot.bottom}`).join(""));
+  }
+
+  /** @param {PointerEvent} event */
+  const xOf = (event) => event.clientX - picture.getBoundingClientRect().left;
+  /** @type {(a: number, b: number) => {from: number, to: number}} */
+  const between = (a, b) => ({ from: plot.at(Math.min(a, b)), to: plot.at(Math.max(a, b)) });
+
+  picture.addEventListener("pointerdown", (event) => {
+    if (event.button) return;
+    dragStart = xOf(event);
+    picture.setPointerCapture(event.pointerId);
+  });
+  picture.addEventListener("pointermove", (event) => {
+    if (dragStart !== undefined) markRange(between(dragStart, xOf(event)));
+    showTooltip(event, [plot.describe(plot.at(xOf(event)))]);
+  });
+  picture.addEventListener("pointerup", (event) => {
+    if (dragStart === undefined) return;
+    const isClick = Math.abs(xOf(event) - dragStart) < LEAST_DRAG;
+    const { from, to } = between(dragStart, xOf(event));
+    const pixel = roundStep(plot.duration / plot.width);
+    /** @param {number} at */
+    const seconds = (at) => (isClick || at <= 0 || at >= plot.duration
+      ? "" : String(+(Math.round(at / pixel) * pixel / 1e6).toFixed(6)));
+    dragStart = undefined;
+    update({ from: seconds(from), to: seconds(to) });
+  });
+  picture.addEventListener("pointercancel", () => {
+    dragStart = undefined;
+    markRange(plot.selection.range);
+  });
+  picture.addEventListener("pointerleave", hideTooltip);
+
+  /** @param {Scene} scene */
+  function render(scene) {
+    const { profile, selection, state } = scene;
+    panel.hidden = !profile.duration;
+    if (panel.hidden) return;
+    if (plot?.selection !== selection || plot.width !== picture.clientWidth) {
+      plot = new Plot(scene, picture.clientWidth);
+      picture.setAttribute("height", String(plot.bottom + CHART.axis));
+      fill(drawing, ...plot.shapes());
+      fill(key, element("strong", {}, `${plot.unit.title} by language`),
+        plot.hasCpu && element("span", { class: "measured" }, "Measured CPU of the processes"),
+        plot.hasMemory && element("span", { class: "memory" }, "Memory"));
+    }
+    markRange(selection.range);
+    Object.assign(fromField, { value: state.from, placeholder: "0" });
+    Object.assign(toField, { value: state.to, placeholder: (profile.duration / 1e6).toFixed(2) });
+  }
+  return { element: panel, render };
+}

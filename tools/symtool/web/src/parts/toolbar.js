@@ -1,0 +1,65 @@
+// The views' tabs, the search and the switches.
+/** @import { Part, Scene, Update } from "../app.js" */
+import { button, element, fill } from "../dom.js";
+import { describeShare, withShortcut } from "./widgets.js";
+
+/** @param {Scene} scene */
+function describeMatches(scene) {
+  const { selection, highlight } = scene;
+  if (!highlight) return "";
+  const share = describeShare(scene, selection.matching(highlight.test));
+  return `${share} matched${highlight.isLiteral ? " as text" : ""}`;
+}
+
+/**
+ * @param {Update} update
+ * @returns {Part}
+ */
+export function createToolbar(update) {
+  /** @type {Scene} */
+  let scene;
+  const tabs = element("div", { role: "tablist" });
+  const search = element("input", {
+    "id": "search", "type": "search", "placeholder": "Search by regular expression",
+    "aria-label": "Search", "spellcheck": "false", "autocomplete": "off",
+  });
+  search.addEventListener("input", () => update({ search: search.value },
+    { replace: scene.state.search !== "" }));
+  search.addEventListener("keydown", ({ key }) => {
+    if (key === "Escape") update({ search: "" });
+    if (key === "Escape" || key === "Enter") search.blur();
+  });
+  const matches = element("output", { id: "matches" });
+  const reset = button({ id: "reset-zoom", class: "primary" }, () => update({ zoom: "" }),
+    "Reset zoom");
+  const inverted = button(
+    { id: "inverted", role: "switch", title: "Start from the innermost frames" },
+    () => update({ inverted: scene.state.inverted ? "" : "1", zoom: "", branch: "" }), "Inverted");
+  const internals = button(
+    { id: "internals", role: "switch", title: "Show frames such as an interpreter's loop" },
+    () => update({ internals: scene.selection.showInternal ? "0" : "1", zoom: "", branch: "" }),
+    "Runtime internals");
+
+  /** @param {Scene} next */
+  function render(next) {
+    scene = next;
+    const { state, view, views, selection } = scene;
+    fill(tabs, ...views.map(({ id, title }, i) => withShortcut(String(i + 1), button(
+      { "role": "tab", "id": `tab-${id}`, "data-key": id, "aria-selected": `${id === view.id}` },
+      () => update({ view: i ? id : "" }), title))));
+    if (search.value !== state.search) search.value = state.search;
+    matches.textContent = describeMatches(scene);
+    reset.hidden = !state.zoom || !view.showsTree;
+    inverted.disabled = !view.showsTree;
+    inverted.ariaChecked = String(state.inverted !== "");
+    internals.ariaChecked = String(selection.showInternal);
+  }
+
+  return {
+    element: element("nav", { id: "toolbar" }, tabs,
+      element("div", { class: "tools" }, withShortcut("Escape", reset),
+        withShortcut("i", inverted), withShortcut("r", internals),
+        element("div", { class: "search" }, withShortcut("/", search), matches))),
+    render,
+  };
+}

@@ -1,0 +1,127 @@
+// Where a flame graph's boxes lie and how they look, for the canvas and for SVG alike.
+/** @import { Scene } from "../app.js" */
+/** @import { Branch, CallTree } from "../model/call-tree.js" */
+import { formatChange, formatShare, languageTag } from "../format.js";
+import { NO_LANGUAGE } from "../model/profile.js";
+import { shareChange, shareOfBoth } from "../model/tally.js";
+
+export const FLAME = {
+  row: 20,
+  padding: 5,
+  characterWidth: 6.93, // of the font below
+  font: '11.5px ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace',
+  ink: "#1c2128",
+  gapColor: "#f6cfc8",
+  gapStripe: "#e0968a",
+};
+
+const QUALIFIER = /^…?[\w$]+(\.|::)(?=[A-Za-z_$~]\w{3})/;
+
+const FLAME_GREYS = {
+  light: { group: NO_LANGUAGE.color, groupInk: FLAME.ink, muted: "#eceef1", mutedInk: "#656d78" },
+  dark: { group: "#3b424d", groupInk: "#e6e9ee", muted: "#262b33", mutedInk: "#98a1ad" },
+};
+
+// outputs/svg.c has the same scale.
+const UNCHANGED = [228, 228, 226];
+const GREW = [240, 112, 96];
+const SHRANK = [96, 160, 235];
+
+/** @param {number} ratio From -1 for a box that vanished to 1 for a new one. */
+function changeColor(ratio) {
+  const far = ratio > 0 ? GREW : SHRANK;
+  const channels = UNCHANGED.map((near, i) => Math.round(near + (far[i] - near) * Math.abs(ratio)));
+  return `rgb(${channels.join(" ")})`;
+}
+
+export const CHANGE_KEY = [
+  { color: changeColor(-1), text: "− shrank" },
+  { color: changeColor(0), text: "same share" },
+  { color: changeColor(1), text: "+ grew" },
+];
+
+/** @typedef {{branch: Branch, left: number, right: number}} Box */
+
+/**
+ * The boxes at each depth, from left to right. Edges snap to a grid, and a branch that lies between
+ * two of its lines is left out: so the work follows the pixels, not the stacks.
+ * @param {CallTree} tree
+ * @param {Branch} zoom
+ * @param {number} width
+ * @param {number} grid
+ */
+export function layOutFlame(tree, zoom, width, grid) {
+  const origin = tree.offset(zoom.start);
+  const scale = width / tree.width(zoom) / grid;
+  /** @param {number} path */
+  const x = (path) => Math.min(width, Math.round((tree.offset(path) - origin) * scale) * grid);
+  /** @type {Box[][]} */
+  const rows = tree.lineage(zoom).map((branch) => [{ branch, left: 0, right: x(zoom.end) }]);
+  for (;;) {
+    const row = [];
+    for (const parent of rows[rows.length - 1]) {
+      for (const branch of tree.children(parent.branch)) {
+        const left = x(branch.start);
+        const right = x(branch.end);
+        if (right > left) row.push({ branch, left, right });
+      }
+    }
+    if (!row.length) return rows;
+    rows.push(row);
+  }
+}
+
+/**
+ * @param {string} text
+ * @param {number} room In characters. East Asian ones take two.
+ */
+function clipLabel(text, room) {
+  // Qualifiers give way first, since "…filterSlow" says more than "WordFilter.f…".
+  while (text.length > room && room > 6 && QUALIFIER.test(text)) {
+    text = text.replace(QUALIFIER, "…");
+  }
+  let kept = "";
+  let used = 0;
+  for (const character of text) {
+    used += character >= "\u2e80" ? 2 : 1;
+    if (used > room) return room < 3 ? "" : `${kept}…`;
+    if (used < room) kept += character;
+  }
+  return text;
+}
+
+/**
+ * @param {Scene} scene
+ * @param {CallTree} tree
+ * @param {Branch} zoom
+ * @param {Box} box
+ */
+export function boxLook({ profile, selection, highlight, theme }, tree, zoom, box) {
+  const func = tree.functionAt(box.branch);
+  const greys = FLAME_GREYS[theme];
+  const isGroup = !func || func.kind === "group";
+  const isMuted = !isGroup && highlight !== undefined && !highlight.test(func);
+  let color = isGroup ? greys.group : func.kind === "gap" ? FLAME.gapColor : func.language.color;
+  let note = isGroup ? "" : languageTag(func.language);
+  if (func?.kind === "group" && !profile.isComparison) {
+    note = formatShare(tree.width(box.branch));
+  }
+  if (profile.isComparison && !isGroup) {
+    const { total } = tree.figures(box.branch);
+    const change = shareChange(total, selection.whole);
+    color = changeColor(change / shareOfBoth(total, selection.whole));
+    note = formatChange(change);
+  }
+  const room = Math.floor((box.right - box.left - 2 * FLAME.padding) / FLAME.characterWidth);
+  const name = func?.name ?? "all";
+  if (room < note.length + 1 + Math.min(name.length, 18)) note = "";
+  return {
+    color: isMuted ? greys.muted : color,
+    ink: isMuted ? greys.mutedInk : isGroup ? greys.groupInk : FLAME.ink,
+    isHatched: func?.kind === "gap" && !isMuted,
+    isItalic: func?.kind === "unnamed",
+    isAboveZoom: box.branch.depth < zoom.depth,
+    label: clipLabel(name, note ? room - note.length - 1 : room),
+    note,
+  };
+}

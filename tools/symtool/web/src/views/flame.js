@@ -1,0 +1,170 @@
+// The flame graph. The canvas covers only the window, and is painted again as the page scrolls.
+/** @import { Scene, Update, View } from "../app.js" */
+/** @import { Branch, CallTree } from "../model/call-tree.js" */
+/** @import { Box } from "./flame-layout.js" */
+import { element } from "../dom.js";
+import { hideTooltip, showTooltip, tooltipTable } from "../parts/tooltip.js";
+import { functionLabel } from "../parts/widgets.js";
+import { branchFigures, branchRemarks } from "./flame-details.js";
+import { boxLook, FLAME, layOutFlame } from "./flame-layout.js";
+
+const CANVAS_GRID = 2;
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Box} box
+ * @param {ReturnType<typeof boxLook>} look
+ */
+function paintBox(context, { branch, left, right }, look) {
+  const top = branch.depth * FLAME.row;
+  const width = right - left - (right - left > CANVAS_GRID ? 1 : 0.5);
+  const height = FLAME.row - 1;
+  context.globalAlpha = look.isAboveZoom ? 0.6 : 1;
+  context.fillStyle = look.color;
+  if (width < 8) {
+    context.fillRect(left, top, width, height);
+    return;
+  }
+  context.beginPath();
+  context.roundRect(left, top, width, height, 2.5);
+  context.fill();
+  if (look.isHatched) {
+    context.save();
+    context.clip();
+    context.beginPath();
+    for (let x = left - height; x < right; x += 7) {
+      context.moveTo(x, top + height);
+      context.lineTo(x + height, top);
+    }
+    context.strokeStyle = FLAME.gapStripe;
+    context.stroke();
+    context.restore();
+  }
+  if (!look.label) return;
+  context.globalAlpha = 1;
+  context.fillStyle = look.ink;
+  if (look.isItalic) context.font = `italic ${FLAME.font}`;
+  context.fillText(look.label, left + FLAME.padding, top + 13.5, width - FLAME.padding);
+  if (look.isItalic) context.font = FLAME.font;
+  context.globalAlpha = 0.62;
+  context.fillText(look.note, right - FLAME.padding - look.note.length * FLAME.characterWidth,
+    top + 13.5);
+}
+
+/**
+ * The box that an arrow key leads to: down is to the widest callee.
+ * @param {Box[][]} rows
+ * @param {Box} box
+ * @param {string} key
+ * @returns {Box | undefined}
+ */
+function neighbourBox(rows, box, key) {
+  const { depth } = box.branch;
+  /** @param {Box} other */
+  const overlaps = (other) => other.left < box.right && other.right > box.left;
+  if (key === "ArrowUp") return rows[depth - 1]?.find(overlaps);
+  if (key === "ArrowDown") {
+    return rows[depth + 1]?.filter(overlaps).sort((a, b) => b.right - b.left - a.right + a.left)[0];
+  }
+  return rows[depth][rows[depth].indexOf(box) + (key === "ArrowLeft" ? -1 : 1)];
+}
+
+/**
+ * @param {Update} update
+ * @returns {View}
+ */
+export function createFlameView(update) {
+  const canvas = element("canvas");
+  const cursor = element("div", { class: "cursor", hidden: true });
+  const holder = element("div", {
+    "id": "flame", "tabindex": 0, "role": "application",
+    "aria-label": "Flame graph. The arrow keys move, Enter zooms and Escape resets the zoom.",
+  }, canvas, cursor);
+  /** @type {{scene: Scene, tree: CallTree, zoom: Branch, rows: Box[][]}} */
+  let shown;
+  /** @type {Box | undefined} */
+  let current;
+
+  function paint() {
+    const context = canvas.getContext("2d");
+    if (!holder.isConnected || !context) return;
+    const { scene, tree, zoom, rows } = shown;
+    const height = Math.min(rows.length * FLAME.row, innerHeight);
+    canvas.style.height = `${height}px`;
+    canvas.width = Math.round(holder.clientWidth * devicePixelRatio);
+    canvas.height = Math.round(height * devicePixelRatio);
+    const top = canvas.getBoundingClientRect().top - holder.getBoundingClientRect().top;
+    context.scale(devicePixelRatio, devicePixelRatio);
+    context.translate(0, -Math.round(top));
+    context.font = FLAME.font;
+    const first = Math.floor(Math.max(top, 0) / FLAME.row);
+    for (const row of rows.slice(first, Math.ceil((top + height) / FLAME.row))) {
+      for (const box of row) paintBox(context, box, boxLook(scene, tree, zoom, box));
+    }
+  }
+
+  /**
+   * @param {Box | undefined} box
+   * @param {{x: number, y: number}} [pointer] Without one, the box is scrolled into view.
+   */
+  function point(box, pointer) {
+    const isNew = box !== current;
+    current = box;
+    cursor.hidden = !box;
+    if (!box) {
+      hideTooltip();
+      return;
+    }
+    const { scene, tree } = shown;
+    Object.assign(cursor.style, {
+      left: `${box.left}px`,
+      top: `${box.branch.depth * FLAME.row}px`,
+      width: `${box.right - box.left - 1}px`,
+      height: `${FLAME.row - 1}px`,
+    });
+    if (!pointer) cursor.scrollIntoView({ block: "nearest" });
+    const { left, bottom } = cursor.getBoundingClientRect();
+    showTooltip(pointer ?? { x: left, y: bottom - 8 }, isNew ? [
+      element("h3", {}, ...functionLabel(tree.functionAt(box.branch))),
+      tooltipTable(branchFigures(scene, tree, box.branch)),
+      ...branchRemarks(tree, box.branch).map((remark) => element("p", {}, remark)),
+    ] : undefined);
+  }
+
+  /** @param {MouseEvent} event */
+  function boxUnder(event) {
+    const { left, top } = holder.getBoundingClientRect();
+    const x = event.clientX - left;
+    const row = shown.rows[Math.floor((event.clientY - top) / FLAME.row)];
+    return row?.find((box) => box.left <= x && x < box.right);
+  }
+
+  /** @param {Box | undefined} box */
+  const zoomTo = (box) => box && update({ zoom: shown.tree.keyOf(box.branch) });
+  const zoomedBox = () => shown.rows[shown.zoom.depth][0];
+
+  holder.addEventListener("pointermove", (event) => point(boxUnder(event), event));
+  holder.addEventListener("pointerleave", () => point(undefined));
+  holder.addEventListener("click", (event) => zoomTo(boxUnder(event)));
+  holder.addEventListener("blur", () => point(undefined));
+  holder.addEventListener("keydown", (event) => {
+    if (event.altKey || event.metaKey) return;
+    if (event.key === "Enter") zoomTo(current);
+    if (!event.key.startsWith("Arrow")) return;
+    event.preventDefault();
+    const from = current ?? zoomedBox();
+    point(neighbourBox(shown.rows, from, event.key) ?? from);
+  });
+  addEventListener("scroll", paint, { passive: true });
+
+  /** @param {Scene} scene */
+  function render(scene) {
+    const tree = scene.selection.tree(scene.state.inverted !== "");
+    const zoom = tree.find(scene.state.zoom);
+    shown = { scene, tree, zoom, rows: layOutFlame(tree, zoom, holder.clientWidth, CANVAS_GRID) };
+    holder.style.height = `${shown.rows.length * FLAME.row}px`;
+    point(undefined);
+    paint();
+  }
+  return { id: "flame", title: "Flame graph", showsTree: true, element: holder, render };
+}

@@ -1,0 +1,108 @@
+// What the views that are tables share.
+/** @import { Scene } from "../app.js" */
+/** @import { Attributes, Content } from "../dom.js" */
+/** @import { Figures } from "../model/tally.js" */
+import { button, element } from "../dom.js";
+import { formatChange, formatCount, formatShare, formatTime } from "../format.js";
+import { shareAfter, shareBefore, shareChange, shareOf } from "../model/tally.js";
+import { meter } from "../parts/widgets.js";
+
+export const ROWS_AT_ONCE = 100;
+
+/**
+ * @typedef {object} Column
+ * @property {string} id
+ * @property {string} title
+ * @property {(figures: Figures) => number} rank The largest comes first.
+ * @property {(figures: Figures) => Content[]} content
+ */
+
+/**
+ * The columns of numbers. The first is the one to sort functions by.
+ * @param {Scene} scene
+ * @returns {Column[]}
+ */
+export function figureColumns({ profile, selection }) {
+  const { whole, isTimed } = selection;
+  /** @type {(id: "own" | "total", title: string) => Column} */
+  const amount = (id, title) => ({
+    id,
+    title,
+    rank: (figures) => figures[id].amount,
+    content: ({ [id]: tally }) => [
+      element("span", { class: "amount", title: `${formatCount(tally.count)} samples` },
+        isTimed ? formatTime(tally.time) : formatCount(tally.count)),
+      meter(shareOf(tally, whole)),
+    ],
+  });
+  /** @type {(id: "own" | "total", title: string) => Column} */
+  const change = (id, title) => ({
+    id,
+    title,
+    rank: (figures) => Math.abs(shareChange(figures[id], whole)),
+    content(figures) {
+      const points = shareChange(figures[id], whole);
+      return [meter(points, formatChange(points), points > 0 ? "grew" : "shrank")];
+    },
+  });
+  /** @type {(id: string, title: string, share: typeof shareOf) => Column} */
+  const side = (id, title, share) => ({
+    id,
+    title,
+    rank: ({ total }) => share(total, whole),
+    content: ({ total }) => [formatShare(share(total, whole))],
+  });
+  return profile.isComparison
+    ? [change("total", "Total change"), side("before", "Before", shareBefore),
+      side("after", "After", shareAfter), change("own", "Own change")]
+    : [amount("own", "Own"), amount("total", "Total")];
+}
+
+/**
+ * @param {Column[]} columns
+ * @param {Figures} figures
+ */
+export const figureCells = (columns, figures) => columns.map(
+  ({ content }) => element("td", { class: "figure" }, ...content(figures)));
+
+/**
+ * The button that opens and closes a row.
+ * @param {string} key
+ * @param {boolean | undefined} isOpen Nothing if there is nothing to open.
+ * @param {() => void} toggle
+ * @param {...Content} content
+ */
+export const rowOpener = (key, isOpen, toggle, ...content) => button(
+  { "class": "opener", "data-key": key, "aria-expanded": isOpen?.toString() }, toggle, ...content);
+
+/**
+ * @param {Attributes} attributes
+ * @param {...Content} content
+ */
+export const wideRow = (attributes, ...content) =>
+  element("tr", attributes, element("td", { colspan: 99 }, ...content));
+
+/**
+ * @param {number} left How many rows are not shown.
+ * @param {() => void} showMore
+ */
+export const moreRow = (left, showMore) => left > 0 && wideRow({ class: "more" },
+  button({ class: "link" }, showMore, `Show more (${formatCount(left)} left)`));
+
+/**
+ * Holds a table, in which the arrow keys move between rows, and open and close them.
+ * @param {string} id
+ */
+export function tableHolder(id) {
+  const holder = element("div", { id, class: "panel table" });
+  holder.addEventListener("keydown", (event) => {
+    const openers = [...holder.querySelectorAll("button")].filter((b) => b.matches(".opener"));
+    const at = openers.findIndex((opener) => opener === event.target);
+    if (at < 0 || !event.key.startsWith("Arrow") || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    if (event.key === "ArrowUp") openers[at - 1]?.focus();
+    else if (event.key === "ArrowDown") openers[at + 1]?.focus();
+    else if (openers[at].ariaExpanded === String(event.key === "ArrowLeft")) openers[at].click();
+  });
+  return holder;
+}

@@ -1,0 +1,92 @@
+// The call tree as a table. Opening a row opens the hot path below it too.
+/** @import { Scene, Update, View } from "../app.js" */
+/** @import { Content } from "../dom.js" */
+/** @import { Branch, CallTree } from "../model/call-tree.js" */
+import { element, fill } from "../dom.js";
+import { functionLabel } from "../parts/widgets.js";
+import {
+  figureCells, figureColumns, moreRow, rowOpener, ROWS_AT_ONCE, tableHolder,
+} from "./table.js";
+
+const TREE_INDENT = 12;
+const LONGEST_HOT_PATH = 200;
+
+/** @param {Branch} branch */
+const branchId = ({ start, depth }) => `${start} ${depth}`;
+
+/**
+ * @param {CallTree} tree
+ * @param {Branch} branch
+ */
+const hottestFirst = (tree, branch) =>
+  tree.children(branch).sort((a, b) => tree.width(b) - tree.width(a));
+
+/**
+ * @param {Update} update
+ * @returns {View}
+ */
+export function createTreeView(update) {
+  const holder = tableHolder("tree");
+  /** How many children each open branch shows. @type {Map<string, number>} */
+  const opened = new Map();
+  /** @type {{tree: CallTree, zoom: string} | undefined} */
+  let shown;
+
+  /**
+   * @param {CallTree} tree
+   * @param {Branch} branch
+   */
+  function openHotPath(tree, branch) {
+    for (let steps = 0; branch && steps < LONGEST_HOT_PATH; steps++) {
+      opened.set(branchId(branch), ROWS_AT_ONCE);
+      [branch] = hottestFirst(tree, branch);
+    }
+  }
+
+  /** @param {Scene} scene */
+  function render(scene) {
+    const { selection, state, highlight } = scene;
+    const tree = selection.tree(state.inverted !== "");
+    const top = tree.find(state.zoom);
+    if (shown?.tree !== tree || shown.zoom !== state.zoom) {
+      const linked = tree.find(state.branch);
+      const isBelow = top.start <= linked.start && linked.end <= top.end;
+      opened.clear();
+      for (const branch of tree.lineage(linked)) opened.set(branchId(branch), ROWS_AT_ONCE);
+      openHotPath(tree, isBelow ? linked : top);
+    }
+    shown = { tree, zoom: state.zoom };
+
+    const columns = figureColumns(scene);
+    if (!scene.profile.isComparison) columns.reverse();
+    /** @type {Content[]} */
+    const rows = [];
+    /** @param {Branch} branch */
+    function addRows(branch) {
+      const id = branchId(branch);
+      const func = tree.functionAt(branch);
+      const children = hottestFirst(tree, branch);
+      const limit = opened.get(id) ?? 0;
+      const opener = rowOpener(id, children.length ? limit > 0 : undefined, () => {
+        if (limit) opened.delete(id);
+        else openHotPath(tree, branch);
+        update({ branch: limit ? "" : tree.keyOf(branch) }, { replace: true });
+      }, ...functionLabel(func));
+      opener.style.paddingLeft = `${(branch.depth - top.depth) * TREE_INDENT}px`;
+      rows.push(element("tr", { class: func && highlight?.test(func) ? "row matched" : "row" },
+        ...figureCells(columns, tree.figures(branch)), element("td", { class: "main" }, opener)));
+      children.slice(0, limit).forEach(addRows);
+      rows.push(limit > 0 && moreRow(children.length - limit, () => {
+        opened.set(id, limit + 5 * ROWS_AT_ONCE);
+        update({});
+      }));
+    }
+    addRows(top);
+    fill(holder, element("table", {},
+      element("thead", {}, element("tr", {},
+        ...columns.map(({ title }) => element("th", { class: "figure" }, title)),
+        element("th", { class: "main" }, state.inverted ? "Function, then callers" : "Function"))),
+      element("tbody", {}, ...rows)));
+  }
+  return { id: "tree", title: "Call tree", showsTree: true, element: holder, render };
+}
