@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable
 
+import node_tools
 from harness import BUILD, ROOT
 from includes import violations
 
@@ -63,6 +64,14 @@ def mypy() -> str:
                    for group in by_folder.values())
 
 
+def eslint() -> str:
+    return complaints(*node_tools.eslint(*files(".js")))
+
+
+def tsc() -> str:
+    return complaints(*node_tools.tsc())
+
+
 def shellcheck() -> str:
     return complaints("shellcheck", "tools/dev", ".ci/run", *files(".sh"))
 
@@ -71,4 +80,5 @@ def include_rule() -> str:
     return "\n".join(violations(ROOT, files(".c", ".h")))
 
 
-CHECKS: list[Callable[[], str]] = [clang_format, include_rule, flake8, mypy, shellcheck, clang_tidy]
+CHECKS: list[Callable[[], str]] = [clang_format, include_rule, flake8, mypy, eslint, tsc,
+                                   shellcheck, clang_tidy]
