@@ -35,6 +35,7 @@ struct analysis {
     const struct machine *machine;
     uint64_t pc;
     bool returned_to;
+    bool any_base; /* the CFA may be counted from any register */
     size_t steps;
 
     uint32_t search;
@@ -203,7 +204,15 @@ static bool rule_since_entry(const struct analysis *analysis, const struct value
     bool by_fp = from_first_sp(machine, fp) && (chained || !sp_usable);
     rule->cfa_register = by_fp ? machine->fp : machine->sp;
     rule->cfa_offset = machine->call_push - (by_fp ? fp : sp).offset;
-    return (by_fp || sp_usable) && rule->cfa_offset >= machine->call_push;
+    bool found = by_fp || sp_usable;
+    for (unsigned number = 0; !found && analysis->any_base && number < machine->register_count;
+         number++) {
+        found = (machine->preserved & register_bit(number)) &&
+                from_first_sp(machine, values->registers[number]);
+        rule->cfa_register = number;
+        rule->cfa_offset = machine->call_push - values->registers[number].offset;
+    }
+    return found && rule->cfa_offset >= machine->call_push;
 }
 
 /* What the calling convention asks of a function before it calls. Code that is entered in the
@@ -266,7 +275,8 @@ static bool rule_at_return(const struct analysis *analysis, const struct path *p
     const struct machine *machine = analysis->machine;
     const struct values *values = &path->values;
     struct value sp = values->registers[machine->sp];
-    if (sp.kind != VALUE_REGISTER || (sp.base != machine->sp && sp.base != machine->fp))
+    if (sp.kind != VALUE_REGISTER ||
+        (sp.base != machine->sp && sp.base != machine->fp && !analysis->any_base))
         return false;
     if (sp.base == machine->sp && analysis->sp_varies)
         return false;
@@ -362,11 +372,12 @@ static bool search_for_entry(struct analysis *analysis, struct sym_code_rule *ru
     return false;
 }
 
-int analyse_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
+static int analyse(const struct sym_code *code, uint64_t pc, bool any_base,
+                   struct sym_code_rule *rule)
 {
     if (!code->bytes || pc - code->address > code->length)
         return SYM_ENOENT;
-    struct analysis analysis = {.pc = pc, .returned_to = code->returned_to};
+    struct analysis analysis = {.pc = pc, .returned_to = code->returned_to, .any_base = any_base};
     int error = decoder_init(&analysis.decoder, code);
     if (error)
         return error;
@@ -383,6 +394,16 @@ int analyse_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule 
     sym_vector_free(&analysis.after_call);
     decoder_deinit(&analysis.decoder);
     return error;
+}
+
+int analyse_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
+{
+    return analyse(code, pc, false, rule);
+}
+
+int analyse_interrupted_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
+{
+    return analyse(code, pc, true, rule);
 }
 
 /* Start-up code runs straight to a call, or to a jump, with no frame of its own. Some linkers give

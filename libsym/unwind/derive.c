@@ -134,10 +134,14 @@ static int analyse(const struct site *site, uint64_t start, uint64_t end, uint64
     code.returned_to = !site->exact;
     struct sym_code_rule offsets;
     int error = analyse_code(&code, site->pc, &offsets);
+    enum method method = METHOD_ANALYSED;
+    if (error == SYM_ENOENT && site->exact &&
+        !(error = analyse_interrupted_code(&code, site->pc, &offsets)))
+        method = METHOD_FROM_REGISTER + offsets.cfa_register;
     free(buffer);
     if (!error) {
         offsets.cfa_offset += pushed;
-        set_offsets(site->rules->machine, &offsets, METHOD_ANALYSED, rule);
+        set_offsets(site->rules->machine, &offsets, method, rule);
     }
     return error == SYM_ENOMEM ? error : 0;
 }

@@ -19,6 +19,7 @@ enum method {
     METHOD_CLONE,    /* a root in the new thread, and as METHOD_ANALYSED in the old one */
     METHOD_ROOT,
     METHOD_DEAD_END,
+    METHOD_FROM_REGISTER, /* plus the number of the register that the offsets are counted from */
 };
 
 enum rule_key {

@@ -166,7 +166,11 @@ static uint32_t follow_offsets(struct unwinder *unwinder, const struct rule *rul
     const struct frame *frame = &unwinder->frame;
     if (rule->from_fp && !frame->fp_known)
         return SYM_REASON_MISSING_REGISTER;
-    uint64_t cfa = (rule->from_fp ? frame->fp : frame->sp) + (uint64_t)rule->cfa_offset;
+    uint64_t cfa = rule->from_fp ? frame->fp : frame->sp;
+    if (rule->method >= METHOD_FROM_REGISTER &&
+        !get_at_hand(unwinder, rule->method - METHOD_FROM_REGISTER, &cfa))
+        return SYM_REASON_MISSING_REGISTER;
+    cfa += (uint64_t)rule->cfa_offset;
     *caller = (struct frame){.sp = cfa, .fp = frame->fp, .fp_known = frame->fp_known};
     if (!rule->return_offset) {
         if (!get_at_hand(unwinder, unwinder->rules.machine->link, &caller->pc))
@@ -342,6 +346,7 @@ uint32_t step_by_rule(struct unwinder *unwinder, const struct rule *rule)
     case METHOD_UNKNOWN:
         return step_by_frame_pointer(unwinder, rule->method == METHOD_SWITCHED);
     default:
-        return SYM_REASON_NO_UNWIND_INFO;
+        return rule->method >= METHOD_FROM_REGISTER ? step_by_analysis(unwinder, rule)
+                                                    : SYM_REASON_NO_UNWIND_INFO;
     }
 }
