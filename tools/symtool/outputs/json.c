@@ -9,13 +9,6 @@ struct json_state {
     SYM_VECTOR(size_t) ends; /* of each frame's text */
 };
 
-static const char *const label_keys[LABEL_COUNT] = {
-    [LABEL_HOST] = "host",   [LABEL_SERVICE] = "service",       [LABEL_CONTAINER] = "container",
-    [LABEL_POD] = "pod",     [LABEL_PROCESS] = "process",       [LABEL_THREAD] = "thread",
-    [LABEL_TASK] = "task",   [LABEL_AWAITED_BY] = "awaited_by", [LABEL_EVENT] = "event",
-    [LABEL_STATE] = "state",
-};
-
 /* Members are written with a comma after them, so each object ends with one that it always has. */
 static inline void write_key(struct writer *out, const char *key)
 {
@@ -108,7 +101,7 @@ static void write_origin(struct writer *out, const struct origin *origin)
     write_number_member(out, "pid", (uint32_t)SYM_MAX(origin->pid, 0));
     write_number_member(out, "tid", (uint32_t)SYM_MAX(origin->tid, 0));
     for (size_t i = 0; i < LABEL_COUNT; i++)
-        write_text_member(out, label_keys[i], origin->labels[i]);
+        write_text_member(out, label_name(i), origin->labels[i]);
     if (origin->flags & ORIGIN_HOLDS_LOCK)
         write_string(out, "\"gil\": true, ");
     if (origin->flags & ORIGIN_HAS_CPU)
@@ -132,6 +125,18 @@ void json_write_stack(struct writer *out, const struct sample *sample, const sym
         if (i)
             write_string(out, ", ");
         write_frame(out, sym_stack_frame(stack, i));
+    }
+    write_string(out, "]}\n");
+}
+
+void json_write_frames(struct writer *out, const struct sample *sample,
+                       const struct sym_frame *frames, size_t count)
+{
+    begin_line(out, sample);
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            write_string(out, ", ");
+        write_frame(out, &frames[i]);
     }
     write_string(out, "]}\n");
 }

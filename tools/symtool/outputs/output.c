@@ -195,8 +195,11 @@ int output_create_profile(const struct output_options *options,
     if (!output)
         return message_out_of_memory();
     *output = (struct output){
-        .sink = {format->wants_timeline, format->add ? sink_add : NULL,
-                 format->add ? sink_flush : NULL, sink_finish, sink_discard},
+        .sink = {.wants_timeline = format->wants_timeline,
+                 .add = format->add ? sink_add : NULL,
+                 .flush = format->add ? sink_flush : NULL,
+                 .finish = sink_finish,
+                 .discard = sink_discard},
         .rendering = {.format = format,
                       .view = {.title = options->title,
                                .show_internal = options->show_internal,

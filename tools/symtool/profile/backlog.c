@@ -28,7 +28,7 @@ struct backlog {
     pthread_mutex_t lock; /* for what follows */
     pthread_cond_t changed;
     struct batch batch;
-    bool hurry, busy, stopping;
+    bool hurry, busy, resting, stopping;
 };
 
 static bool wait_until(struct backlog *backlog, uint64_t deadline_ns)
@@ -56,7 +56,7 @@ static void *work(void *argument)
         if (backlog->stopping)
             break;
         backlog->hurry = false;
-        if (!backlog->batch.first)
+        if (backlog->resting && !backlog->batch.first)
             continue;
         struct batch batch = backlog->batch;
         backlog->batch = (struct batch){0};
@@ -152,6 +152,7 @@ bool backlog_push(struct backlog *backlog, const struct sample *sample,
     pthread_mutex_lock(&backlog->lock);
     struct batch *batch = &backlog->batch;
     bool added = batch->arena.bytes < MAX_BYTES && append(batch, sample, locations, count);
+    backlog->resting = false;
     if (batch->arena.bytes > HURRY_BYTES)
         hurry(backlog);
     pthread_mutex_unlock(&backlog->lock);
@@ -162,6 +163,7 @@ bool backlog_drain(struct backlog *backlog, uint64_t patience_ns)
 {
     uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + patience_ns;
     pthread_mutex_lock(&backlog->lock);
+    backlog->resting = true;
     hurry(backlog);
     while (backlog->busy || backlog->batch.first) {
         if (!patience_ns)
@@ -172,4 +174,11 @@ bool backlog_drain(struct backlog *backlog, uint64_t patience_ns)
     bool drained = !backlog->busy && !backlog->batch.first;
     pthread_mutex_unlock(&backlog->lock);
     return drained;
+}
+
+void backlog_resume(struct backlog *backlog)
+{
+    pthread_mutex_lock(&backlog->lock);
+    backlog->resting = false;
+    pthread_mutex_unlock(&backlog->lock);
 }

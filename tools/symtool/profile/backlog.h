@@ -9,7 +9,7 @@
 
 struct backlog;
 
-/* These run on the second thread, and only while samples wait. */
+/* These run on the second thread. A batch may be empty. */
 struct backlog_consumer {
     void (*take)(void *user, const struct sample *sample, const struct sym_location *locations,
                  size_t count);
@@ -27,7 +27,8 @@ bool backlog_push(struct backlog *backlog, const struct sample *sample,
                   const struct sym_location *locations, size_t count);
 
 /* Waits until the consumer has had every sample, for ever if `patience_ns` is 0. If so, the
- * consumer rests until the next push. */
+ * consumer rests until the next push, or backlog_resume(). */
 bool backlog_drain(struct backlog *backlog, uint64_t patience_ns);
+void backlog_resume(struct backlog *backlog);
 
 #endif

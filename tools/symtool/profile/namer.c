@@ -13,14 +13,29 @@ static bool resolve_location(struct namer *namer, const struct sym_location *loc
     return sym_vector_push(&namer->ends, namer->frames.count);
 }
 
-static bool append_location(struct namer *namer, const struct sym_location *location)
+static const struct named_location *name_location(struct namer *namer,
+                                                  const struct sym_location *location)
 {
+    uint64_t hash = (location->value ^ (uint64_t)location->object << 32) * 0x9e3779b97f4a7c15U;
+    struct named_location *recent = &namer->recent[hash >> (64 - NAMER_RECENT_BITS)];
+    if (recent->count && !memcmp(&recent->location, location, sizeof *location))
+        return recent;
     uint32_t id = intern(&namer->locations, location, sizeof *location);
     if (id == NO_ID || (id >= namer->ends.count && !resolve_location(namer, location)))
+        return NULL;
+    size_t first = id ? namer->ends.items[id - 1] : 0;
+    *recent = (struct named_location){*location, (uint32_t)first,
+                                      (uint32_t)(namer->ends.items[id] - first)};
+    return recent;
+}
+
+static bool append_location(struct namer *namer, const struct sym_location *location)
+{
+    const struct named_location *named = name_location(namer, location);
+    if (!named || !sym_vector_reserve(&namer->scratch, named->count))
         return false;
-    for (size_t i = id ? namer->ends.items[id - 1] : 0; i < namer->ends.items[id]; i++)
-        if (!sym_vector_push(&namer->scratch, namer->frames.items[i]))
-            return false;
+    for (size_t i = 0; i < named->count; i++)
+        namer->scratch.items[namer->scratch.count++] = namer->frames.items[named->first + i];
     return true;
 }
 
@@ -66,4 +81,5 @@ void namer_clear(struct namer *namer)
     sym_vector_free(&namer->ends);
     sym_vector_free(&namer->frames);
     sym_vector_free(&namer->scratch);
+    memset(namer->recent, 0, sizeof namer->recent);
 }

@@ -4,6 +4,14 @@
 
 #include "profile/tables.h"
 
+#define NAMER_RECENT_BITS 10
+
+/* A location, and its run in `frames`. */
+struct named_location {
+    struct sym_location location;
+    uint32_t first, count;
+};
+
 /* Set `context` and `tables`, and zero the rest. */
 struct namer {
     sym_context *context;
@@ -13,6 +21,7 @@ struct namer {
     SYM_VECTOR(size_t) ends;      /* of each location's run in `frames` */
     SYM_VECTOR(uint32_t) frames;  /* of every location */
     SYM_VECTOR(uint32_t) scratch; /* of the stack in hand */
+    struct named_location recent[1 << NAMER_RECENT_BITS]; /* far cheaper to ask than `locations` */
 };
 
 /* These return the stack's number, or NO_ID when memory ran out. `leaves` come before the frames of

@@ -3,6 +3,7 @@
 #include "cli/clock.h"
 #include "cli/messages.h"
 #include "profile/backlog.h"
+#include "profile/meter.h"
 #include "profile/namer.h"
 #include "profile/sink.h"
 #include "profile/summary.h"
@@ -11,12 +12,18 @@
 #include <stdatomic.h>
 
 #define TRIM_PATIENCE_NS (10 * MILLISECOND_NS)
+#define SAME_CLOCK_NS MILLISECOND_NS /* two readings of one clock's epoch differ by less */
+#define MOST_UNFLUSHED_MEASUREMENTS 1024
 
-/* While the backlog holds samples, the tables, the namer and the sink are its thread's. */
+/* While the backlog holds samples, the tables, the namer, the meter and the sink are its thread's. */
 struct profile {
     struct profile_options options;
     struct tables tables;
     struct namer namer;
+    struct meter meter;
+    bool measuring, has_forgotten;
+    struct sym_map kept_processes; /* of a filtered input: host and PID -> an origin + 1 */
+    uint64_t input_epoch_ns;
     struct sink *sink;
     struct backlog *backlog;
     atomic_int error;
@@ -40,17 +47,57 @@ struct profile *profile_create(sym_context *context, const struct profile_option
 static void destroy(struct profile *profile)
 {
     namer_clear(&profile->namer);
+    meter_free(&profile->meter);
+    sym_map_free(&profile->kept_processes);
     tables_free(&profile->tables);
     free(profile);
+}
+
+/* Puts the tables on a clock that started earlier. */
+static void move_clock(struct tables *tables, uint64_t epoch_ns)
+{
+    uint64_t shift_ns = tables->epoch_ns - epoch_ns;
+    for (size_t i = 0; i < tables->timeline.count; i++)
+        if (tables->timeline.items[i].time_ns)
+            tables->timeline.items[i].time_ns += shift_ns;
+    for (size_t i = 0; i < tables->measurements.count; i++)
+        tables->measurements.items[i].usage.time_ns += shift_ns;
+    tables->epoch_ns = epoch_ns;
+}
+
+static uint64_t on_one_clock(struct profile *profile, uint64_t time_ns)
+{
+    uint64_t ours = profile->tables.epoch_ns, theirs = profile->input_epoch_ns;
+    if (!time_ns || !theirs || SYM_MAX(ours, theirs) - SYM_MIN(ours, theirs) < SAME_CLOCK_NS)
+        return time_ns;
+    if (theirs > ours || time_ns > ours - theirs)
+        return time_ns + theirs - ours;
+    move_clock(&profile->tables, theirs);
+    return time_ns;
+}
+
+static uint64_t process_key(const struct tables *tables, uint32_t origin_id)
+{
+    const struct origin *origin = tables_origin(tables, origin_id);
+    return (uintptr_t)origin->labels[LABEL_HOST] << 22 ^ (uint32_t)origin->pid;
+}
+
+static bool note_process(struct profile *profile, uint32_t origin)
+{
+    if (profile->measuring)
+        return meter_watch(&profile->meter, &profile->tables, origin);
+    return !profile->options.filter ||
+           sym_map_put(&profile->kept_processes, process_key(&profile->tables, origin), origin + 1);
 }
 
 static void deliver(struct profile *profile, const struct sample *sample, uint32_t stack)
 {
     struct tables *tables = &profile->tables;
     struct sink *sink = profile->sink;
-    struct entry entry = {tables_add_origin(tables, &sample->origin), stack, sample->time_ns,
-                          sample->count, sample->weight_ns};
+    struct entry entry = {tables_add_origin(tables, &sample->origin), stack,
+                          on_one_clock(profile, sample->time_ns), sample->count, sample->weight_ns};
     if (entry.origin == NO_ID || stack == NO_ID || !tables_add_to_total(tables, &entry) ||
+        !note_process(profile, entry.origin) ||
         (sink->wants_timeline && !sym_vector_push(&tables->timeline, entry)))
         profile->error = SYM_ENOMEM;
     else if (sink->add && !sink->add(sink, tables, &entry))
@@ -65,12 +112,54 @@ static void name_and_deliver(void *user, const struct sample *sample,
             namer_add_locations(&profile->namer, (struct frame_list){0}, locations, count));
 }
 
-static void flush_sink(void *user)
+static void flush_sink(struct profile *profile)
 {
-    struct profile *profile = user;
     profile->tables.lost = profile->lost;
     if (profile->sink->flush && !profile->sink->flush(profile->sink, &profile->tables))
         profile->error = SYM_EIO;
+    if (!profile->sink->wants_timeline)
+        profile->tables.measurements.count = 0;
+}
+
+static uint64_t epoch_now(void)
+{
+    return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+}
+
+static void forget(struct profile *profile)
+{
+    struct tables fresh = {.epoch_ns = profile->tables.epoch_ns ? epoch_now() : 0};
+    meter_move(&profile->meter, &profile->tables, &fresh);
+    namer_clear(&profile->namer);
+    sym_map_free(&profile->kept_processes);
+    profile->lost -= profile->tables.lost;
+    tables_free(&profile->tables);
+    profile->tables = fresh;
+    profile->has_forgotten = true;
+}
+
+static void end_batch(void *user)
+{
+    struct profile *profile = user;
+    if (profile->measuring && !meter_tick(&profile->meter, &profile->tables, false))
+        profile->error = SYM_ENOMEM;
+    flush_sink(profile);
+    if (profile->sink->forgets && profile->sink->forgets(profile->sink, &profile->tables))
+        forget(profile);
+}
+
+static void start_thread(struct profile *profile)
+{
+    if (profile->options.kind == PROFILE_LIVE && !profile->backlog)
+        profile->backlog =
+            backlog_create((struct backlog_consumer){name_and_deliver, end_batch, profile});
+}
+
+void profile_start(struct profile *profile)
+{
+    profile->measuring = true;
+    profile->tables.epoch_ns = epoch_now();
+    start_thread(profile);
 }
 
 /* Makes the tables, the namer and the sink the calling thread's. */
@@ -98,9 +187,7 @@ int profile_add(struct profile *profile, const struct sample *sample,
     struct sample admitted = *sample;
     if (!admit(profile, &admitted))
         return profile->error;
-    if (profile->options.kind == PROFILE_LIVE && !profile->backlog)
-        profile->backlog =
-            backlog_create((struct backlog_consumer){name_and_deliver, flush_sink, profile});
+    start_thread(profile);
     if (!profile->backlog)
         name_and_deliver(profile, &admitted, locations, count);
     else if (!backlog_push(profile->backlog, &admitted, locations, count))
@@ -134,6 +221,59 @@ int profile_add_joined(struct profile *profile, const struct sample *sample,
         deliver(profile, &admitted, namer_add_locations(&profile->namer, leaves, locations, count));
     }
     return profile->error;
+}
+
+uint32_t profile_add_stack(struct profile *profile, struct frame_list frames)
+{
+    settle(profile);
+    return tables_add_stack(&profile->tables, frames);
+}
+
+int profile_add_numbered(struct profile *profile, const struct sample *sample, uint32_t stack)
+{
+    struct sample admitted = *sample;
+    if (admit(profile, &admitted)) {
+        settle(profile);
+        deliver(profile, &admitted, stack);
+    }
+    return profile->error;
+}
+
+/* A filter judges samples, so it is shown one that it kept, as if taken at this time. */
+static bool admit_usage(struct profile *profile, uint32_t process, uint64_t time_ns)
+{
+    if (!profile->options.filter)
+        return true;
+    uint64_t kept = sym_map_get(&profile->kept_processes, process_key(&profile->tables, process));
+    return kept && time_ns &&
+           admit(profile,
+                 &(struct sample){*tables_origin(&profile->tables, (uint32_t)(kept - 1)), time_ns});
+}
+
+int profile_add_usage(struct profile *profile, const struct origin *process,
+                      const struct usage *usage)
+{
+    struct tables *tables = &profile->tables;
+    settle(profile);
+    struct measurement measurement = {*usage, tables_add_process(tables, process)};
+    if (measurement.origin == NO_ID)
+        return profile->error = SYM_ENOMEM;
+    if (!admit_usage(profile, measurement.origin, usage->time_ns))
+        return profile->error;
+    measurement.usage.time_ns = on_one_clock(profile, usage->time_ns);
+    if (!sym_vector_push(&tables->measurements, measurement))
+        return profile->error = SYM_ENOMEM;
+    if (!profile->sink->wants_timeline && tables->measurements.count >= MOST_UNFLUSHED_MEASUREMENTS)
+        flush_sink(profile);
+    return profile->error;
+}
+
+void profile_set_epoch(struct profile *profile, uint64_t epoch_ns)
+{
+    settle(profile);
+    profile->input_epoch_ns = epoch_ns;
+    if (!profile->tables.epoch_ns)
+        profile->tables.epoch_ns = epoch_ns;
 }
 
 void profile_keep(struct profile *profile, origin_test *wanted, const void *user)
@@ -197,12 +337,15 @@ const struct tables *profile_tables(struct profile *profile)
 
 bool profile_trim(struct profile *profile, uint64_t budget)
 {
-    if (profile->backlog && !backlog_drain(profile->backlog, TRIM_PATIENCE_NS))
-        return false;
-    /* Locations in evicted objects never come again. */
-    namer_clear(&profile->namer);
-    sym_context_trim(profile->namer.context, budget);
-    return true;
+    bool drained = !profile->backlog || backlog_drain(profile->backlog, TRIM_PATIENCE_NS);
+    if (drained) {
+        /* Locations in evicted objects never come again. */
+        namer_clear(&profile->namer);
+        sym_context_trim(profile->namer.context, budget);
+    }
+    if (profile->backlog)
+        backlog_resume(profile->backlog);
+    return drained;
 }
 
 static int fail_empty(const struct profile *profile)
@@ -221,16 +364,19 @@ static int fail_empty(const struct profile *profile)
 int profile_finish(struct profile *profile)
 {
     settle(profile);
-    if (!profile->tables.samples) {
+    bool whole = !profile->sink->is_view && !profile->has_forgotten;
+    if (whole && !profile->tables.samples) {
         int status = fail_empty(profile);
         profile_discard(profile);
         return status;
     }
     backlog_destroy(profile->backlog);
+    if (profile->measuring && !meter_tick(&profile->meter, &profile->tables, true))
+        profile->error = SYM_ENOMEM;
     int status = profile->sink->finish(profile->sink, &profile->tables);
     if (profile->error == SYM_ENOMEM)
         status = message_out_of_memory();
-    if (!status && profile->options.kind != PROFILE_SNAPSHOT)
+    if (!status && whole && profile->options.kind != PROFILE_SNAPSHOT)
         summary_print(&profile->tables);
     destroy(profile);
     return status;

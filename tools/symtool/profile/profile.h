@@ -16,7 +16,7 @@ struct sink; /* sink.h */
 
 enum profile_kind {
     /* Samples of something running. A second thread names and writes them, so that adding one never
-     * waits for a debug file. It starts with the first sample, and takes no signals. */
+     * waits for a debug file. It takes no signals. */
     PROFILE_LIVE,
     PROFILE_RECORDED, /* samples from a file */
     PROFILE_SNAPSHOT, /* single stacks, shown in the order given and with no summary */
@@ -38,6 +38,10 @@ struct profile_options {
 struct profile *profile_create(sym_context *context, const struct profile_options *options,
                                struct sink *sink);
 
+/* For a live profile of this machine's processes: starts its thread now, not at the first sample,
+ * notes the time of day, and measures each process that gets a sample from then on. */
+void profile_start(struct profile *profile);
+
 /* Stacks are leaf first. */
 int profile_add(struct profile *profile, const struct sample *sample,
                 const struct sym_location *locations, size_t count);
@@ -53,6 +57,17 @@ uint32_t profile_add_frame(struct profile *profile, const struct sym_frame *fram
 int profile_add_joined(struct profile *profile, const struct sample *sample,
                        struct frame_list leaves, const struct sym_location *locations,
                        size_t count);
+
+/* Likewise a number for a whole stack of such frames, and a sample of it. */
+uint32_t profile_add_stack(struct profile *profile, struct frame_list frames);
+int profile_add_numbered(struct profile *profile, const struct sample *sample, uint32_t stack);
+
+/* For a reader. It is kept if a sample of that process was, and one at its time would be. */
+int profile_add_usage(struct profile *profile, const struct origin *process,
+                      const struct usage *usage);
+/* For a reader: what to add to the times that follow for nanoseconds since 1970, or 0 if that is not
+ * known, as at the end of an input. Inputs that say so are moved onto one clock. */
+void profile_set_epoch(struct profile *profile, uint64_t epoch_ns);
 
 /* Takes the samples of all other origins out of the totals and the timeline. */
 void profile_keep(struct profile *profile, origin_test *wanted, const void *user);

@@ -55,6 +55,14 @@ uint32_t tables_add_origin(struct tables *tables, const struct origin *origin)
     return intern(&tables->origins, &copy, sizeof copy);
 }
 
+uint32_t tables_add_process(struct tables *tables, const struct origin *origin)
+{
+    struct origin process = {.pid = origin->pid};
+    for (size_t i = 0; i <= LABEL_PROCESS; i++)
+        process.labels[i] = origin->labels[i];
+    return tables_add_origin(tables, &process);
+}
+
 bool tables_add_to_total(struct tables *tables, const struct entry *entry)
 {
     uint64_t key = (uint64_t)entry->origin << 32 | entry->stack;
@@ -97,6 +105,14 @@ bool tables_keep(struct tables *tables, origin_test *wanted, const void *user)
     return true;
 }
 
+size_t tables_bytes(const struct tables *tables)
+{
+    return tables->strings.arena.bytes + tables->frames.arena.bytes + tables->stacks.arena.bytes +
+           tables->origins.arena.bytes +
+           (tables->totals.count + tables->timeline.count) * sizeof(struct entry) +
+           tables->measurements.count * sizeof(struct measurement);
+}
+
 void tables_free(struct tables *tables)
 {
     intern_table_free(&tables->strings);
@@ -106,5 +122,6 @@ void tables_free(struct tables *tables)
     sym_vector_free(&tables->totals);
     sym_map_free(&tables->total_indexes);
     sym_vector_free(&tables->timeline);
+    sym_vector_free(&tables->measurements);
     sym_vector_free(&tables->notes);
 }

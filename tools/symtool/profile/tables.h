@@ -15,6 +15,11 @@ struct entry {
     uint64_t time_ns, count, weight_ns;
 };
 
+struct measurement {
+    struct usage usage;
+    uint32_t origin; /* a PID, and the labels from LABEL_HOST to LABEL_PROCESS */
+};
+
 struct frame_list {
     const uint32_t *ids; /* leaf first */
     size_t count;
@@ -31,14 +36,20 @@ struct tables {
     SYM_VECTOR(struct entry) totals;   /* in the order of their first samples */
     struct sym_map total_indexes;      /* origin and stack -> index + 1 */
     SYM_VECTOR(struct entry) timeline; /* every sample, if the sink wants that */
+    /* About one a second for each process that has samples. A sink that wants no timeline sees only
+     * those since its last flush. */
+    SYM_VECTOR(struct measurement) measurements;
     SYM_VECTOR(struct note) notes;
     uint64_t samples, lost;
+    uint64_t epoch_ns; /* add it to a time for nanoseconds since 1970; 0 if unknown */
 };
 
 /* These return NO_ID or false when memory ran out. */
 uint32_t tables_add_frame(struct tables *tables, const struct sym_frame *frame);
 uint32_t tables_add_stack(struct tables *tables, struct frame_list frames);
 uint32_t tables_add_origin(struct tables *tables, const struct origin *origin);
+/* Of the process that an origin belongs to. */
+uint32_t tables_add_process(struct tables *tables, const struct origin *origin);
 bool tables_add_to_total(struct tables *tables, const struct entry *entry);
 bool tables_add_note(struct tables *tables, struct note note);
 
@@ -46,6 +57,8 @@ typedef bool origin_test(const void *user, const struct origin *origin);
 /* Drops the totals and the timeline of the other origins. False when memory ran out. */
 bool tables_keep(struct tables *tables, origin_test *wanted, const void *user);
 
+/* Roughly the memory that they take. */
+size_t tables_bytes(const struct tables *tables);
 void tables_free(struct tables *tables);
 
 static inline const struct sym_frame *tables_frame(const struct tables *tables, uint32_t id)

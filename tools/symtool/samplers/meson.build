@@ -3,6 +3,7 @@ symtool_sources += files(
   '../commands/dump.c',
   '../commands/record.c',
   'child.c',
+  'containers.c',
   'follower.c',
   'perf.c',
   'procfs.c',
@@ -10,6 +11,7 @@ symtool_sources += files(
   'recording.c',
   'rings.c',
   'sampler.c',
+  'session.c',
   'snapshot.c',
   'tracer.c',
 )

@@ -1,0 +1,233 @@
+#include "samplers/session.h"
+
+#include "cli/messages.h"
+#include "samplers/containers.h"
+#include "samplers/sampler.h"
+#include "samplers/tracer.h"
+
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define DEFAULT_FREQUENCY 99
+#define MAX_FREQUENCY 20000
+#define MAX_SECONDS 1e9
+#define CHILD_PATIENCE_NS (5 * SECOND_NS)
+#define FIELD(name) offsetof(struct session_options, name)
+
+struct session {
+    const struct session_options *options;
+    const struct session_client *client;
+    sym_context *context;
+    struct profile *profile;
+    struct recording recording;
+    struct containers containers;
+};
+
+const struct option_spec session_option_specs[] = {
+    {'p', "pid", "PID", OPTION_NUMBER, FIELD(pid), "the process to sample"},
+    {'d', "duration", "SECONDS", OPTION_SECONDS, FIELD(seconds),
+     "stop after this long"},
+    {'F', "frequency", "HZ", OPTION_NUMBER, FIELD(frequency),
+     "samples in a second of CPU time (default: 99)"},
+    {0, "sampler", "auto|bpf|perf|ptrace", OPTION_CHOICE, FIELD(sampler),
+     "how to sample (default: the best that is allowed)"},
+    {0, "gil", NULL, OPTION_FLAG, FIELD(gil),
+     "keep only the samples of threads that hold Python's GIL"},
+    {0, "service", "NAME", OPTION_STRING, FIELD(service), "label the samples with this service"},
+    {0},
+};
+
+static const char *why_empty(const struct session_options *options)
+{
+    if (options->gil)
+        return "no thread ran while it held a GIL; record without --gil";
+    if (options->pid)
+        return "the process used too little CPU; record for longer or raise -F, or see where it "
+               "waits with `symtool dump`";
+    return "the command used too little CPU; give it more work, or raise -F";
+}
+
+int session_check(const struct command *command, struct session_options *options)
+{
+    if (!options->pid == !options->program[0])
+        return message_usage(command, "give either -p PID or -- COMMAND");
+    if (options->frequency > MAX_FREQUENCY)
+        return message_usage(command, "-F can be at most %d", MAX_FREQUENCY);
+    options->frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
+    options->seconds = SYM_MIN(options->seconds, MAX_SECONDS);
+    if (!options->pid)
+        return tracer_find_process(getpid()) ? STATUS_OK : STATUS_FAILED;
+    options->pid = tracer_find_process(options->pid);
+    return options->pid ? STATUS_OK : STATUS_FAILED;
+}
+
+void session_describe(const struct session_options *options, struct sym_text *title)
+{
+    if (options->pid)
+        sym_text_printf(title, "process %d", options->pid);
+    for (char **word = options->program; *word; word++)
+        sym_text_printf(title, "%s%s", title->length ? " " : "", *word);
+}
+
+/* Reading the kernel's symbols takes tens of milliseconds. At the first kernel frame, that would
+ * hold up a starting interpreter's capture plan, and fill a small ring. */
+static void preload_kernel_symbols(sym_context *context)
+{
+    struct sym_address address = {
+        .size = sizeof address, .value = UINT64_MAX, .space = SYM_SPACE_KERNEL};
+    sym_stack *stack;
+    if (sym_stack_create(&stack))
+        return;
+    sym_locate(context, NULL, &address, stack);
+    sym_stack_destroy(stack);
+}
+
+static int add_sample(void *user, const struct sample *sample, const struct sym_location *locations,
+                      size_t count)
+{
+    struct session *session = user;
+    struct sample labelled = *sample;
+    containers_label(&session->containers, &labelled);
+    return profile_add(session->profile, &labelled, locations, count);
+}
+
+static int run_sampler(struct session *session, struct sampler *sampler)
+{
+    const struct session_options *options = session->options;
+    const struct session_client *client = session->client;
+    struct tracker_options tracking = {.process_flags = sampler->type->process_flags,
+                                       .sysroot = options->symbols.sysroot,
+                                       .only_lock_holders = options->gil,
+                                       .add = add_sample,
+                                       .user = session};
+    session->recording.tracker = tracker_create(session->context, session->profile, &tracking);
+    if (!session->recording.tracker)
+        return message_out_of_memory();
+    if (options->pid && !options->seconds && isatty(STDERR_FILENO))
+        message_info("recording process %d; press Ctrl-C to stop", options->pid);
+    containers_set_target(&session->containers, session->recording.pid);
+    profile_start(session->profile);
+    int status = client->begin ? client->begin(client->user) : STATUS_OK;
+    return status ? status : sampler->type->run(sampler, &session->recording);
+}
+
+static int sample(struct session *session)
+{
+    const struct session_options *options = session->options;
+    struct sampler_options sampling = {.pid = session->recording.pid,
+                                       .before_exec = session->recording.child != NULL,
+                                       .frequency = options->frequency,
+                                       .verbose = options->symbols.verbose};
+    const struct sampler_type *type = options->sampler ? sampler_types[options->sampler - 1] : NULL;
+    if (type != &ptrace_sampler)
+        preload_kernel_symbols(session->context);
+    struct sampler *sampler = sampler_open(type, &sampling);
+    if (!sampler)
+        return STATUS_FAILED;
+    int status = run_sampler(session, sampler);
+    sampler_close(sampler);
+    return status;
+}
+
+/* Returns the signal that the child got because the recording ended, or 0. */
+static int ask_child_to_end(const struct recording *recording)
+{
+    int signal = recording->signal ? recording->signal : SIGTERM;
+    if (child_has_ended(recording->child))
+        return recording->signal;
+    if (!recording->signal_from_terminal)
+        child_signal(recording->child, signal);
+    return signal;
+}
+
+/* A command that the end of the recording cut short has no status of its own. */
+static int await_child(struct child *child, int signal)
+{
+    uint64_t deadline = clock_now() + CHILD_PATIENCE_NS;
+    while (!child_has_ended(child) && clock_now() < deadline)
+        clock_sleep_until(clock_now() + 5 * MILLISECOND_NS);
+    if (!child->reaped) {
+        message_warning("%s goes on running; to end it, run: kill -KILL %d", child->program,
+                        child->pid);
+        return STATUS_OK;
+    }
+    int status = child_status(child);
+    return signal && status == STATUS_SIGNALLED + signal ? STATUS_OK : status;
+}
+
+/* What was recorded before a failure is kept. */
+static int finish_profile(const struct recording *recording, struct profile *profile)
+{
+    int status = profile_finish(profile);
+    return !status && recording->push_error ? message_out_of_memory() : status;
+}
+
+static int finish(const struct recording *recording, struct profile *profile)
+{
+    if (!recording->child) {
+        if (recording->ending == ENDING_TARGET_EXITED)
+            message_info("process %d exited after %.1f s, which ends the recording", recording->pid,
+                         (double)(clock_now() - recording->began_ns) / SECOND_NS);
+        return finish_profile(recording, profile);
+    }
+    int signal = ask_child_to_end(recording);
+    int status = finish_profile(recording, profile);
+    int own_status = await_child(recording->child, signal);
+    return own_status ? own_status : status;
+}
+
+/* Ends the profile, one way or the other. */
+static int record(struct session *session)
+{
+    const struct session_options *options = session->options;
+    struct recording *recording = &session->recording;
+    struct child child;
+    recording->pid = options->pid;
+    recording->duration_ns = options->seconds ? 1 + (uint64_t)(options->seconds * SECOND_NS) : 0;
+    int status = STATUS_OK;
+    if (!options->pid) {
+        status = child_start(&child, options->program, session->client->uses_stdout);
+        recording->child = status ? NULL : &child;
+        recording->pid = status ? 0 : child.pid;
+    }
+    if (!status)
+        status = recording_init(recording);
+    if (!status)
+        status = sample(session);
+    if (!status && recording->child)
+        status = child_report_exec_failure(&child);
+    if (status)
+        profile_discard(session->profile);
+    else
+        status = finish(recording, session->profile);
+
+    tracker_destroy(recording->tracker);
+    if (recording->child)
+        child_close(&child);
+    recording->child = NULL;
+    recording_deinit(recording);
+    containers_free(&session->containers);
+    return status;
+}
+
+int session_run(const struct session_options *options, const struct session_client *client)
+{
+    struct symbols symbols;
+    int status = symbols_open(&symbols, &options->symbols);
+    if (status)
+        return status;
+    struct utsname system;
+    struct profile_options profile_options = {
+        .kind = PROFILE_LIVE,
+        .labels = {[LABEL_HOST] = uname(&system) ? NULL : system.nodename,
+                   [LABEL_SERVICE] = options->service},
+        .why_empty = why_empty(options),
+    };
+    struct session session = {.options = options, .client = client, .context = symbols.context};
+    status =
+        client->create_profile(client->user, &profile_options, symbols.context, &session.profile);
+    if (!status)
+        status = record(&session);
+    symbols_close(&symbols);
+    return status;
+}

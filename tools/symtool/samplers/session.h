@@ -1,0 +1,47 @@
+/* What the commands that sample share: the choice of targets and sampler, and one run of it. */
+#ifndef SYMTOOL_SAMPLERS_SESSION_H
+#define SYMTOOL_SAMPLERS_SESSION_H
+
+#include "cli/symbols.h"
+#include "profile/profile.h"
+
+#include <libsym/kit/text.h>
+
+#define SESSION_TARGETS "(-p PID | -- COMMAND...)"
+
+/* All zeros is the default. */
+struct session_options {
+    int32_t pid, frequency;
+    double seconds;
+    int sampler; /* 0 for auto, else one more than its index in sampler_types */
+    bool gil;
+    const char *service;
+    char **program;                /* the operands */
+    struct symbol_options symbols; /* a group of its own, with symbol_option_specs */
+};
+
+extern const struct option_spec session_option_specs[];
+
+/* Checks the options and fills in their defaults. Says what is wrong and returns an exit status. */
+int session_check(const struct command *command, struct session_options *options);
+
+/* Such as "process 4242". */
+void session_describe(const struct session_options *options, struct sym_text *title);
+
+/* The command's part in a session. Its functions say what is wrong and return an exit status. */
+struct session_client {
+    /* Calls profile_create() with a sink of its own, or output_create_profile(). */
+    int (*create_profile)(void *user, const struct profile_options *options, sym_context *context,
+                          struct profile **profile);
+    /* Called just before sampling, when threads may be started. May be NULL. A thread ends the
+     * session by sending the process SIGTERM. */
+    int (*begin)(void *user);
+    void *user;
+    bool uses_stdout; /* so that a command's output goes to standard error */
+};
+
+/* Samples until the target, the time or a signal ends it, and finishes the profile. Says what is
+ * wrong and returns an exit status, which is the command's own if that is not zero. */
+int session_run(const struct session_options *options, const struct session_client *client);
+
+#endif
