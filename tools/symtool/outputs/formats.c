@@ -8,6 +8,7 @@ static const struct format *const formats[] = {
     &json_format,
     &folded_format,
     &svg_format,
+    &html_format,
 };
 
 static bool has_suffix(const char *path, const char *suffix)
