@@ -1,0 +1,293 @@
+"""Recordings of running interpreters, against what their programs can do."""
+import collections
+import functools
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import functions, gaps, share, total
+from pythons import (DEBIAN, SAMPLERS, SCRIPTS, as_known_to, builds, dump, names, plain,
+                     python_frames, start, visible)
+
+both_samplers = pytest.mark.parametrize("sampler", SAMPLERS)
+RATE = {"bpf": 4999, "ptrace": 2999, "perf": 999}
+
+
+def record(target, samples, sampler, *arguments, **options):
+    return harness.record(target.pid, samples, *arguments, sampler=sampler, hz=RATE[sampler],
+                          **options)
+
+
+def is_whole(stack):
+    return python_frames(stack) and not gaps(stack)
+
+
+def tally(found, describe):
+    counts = collections.Counter()
+    for stack in found:
+        counts[describe(stack)] += stack.get("count", 1)
+    return counts
+
+
+def many(build, full):
+    return 10000 if full and build is DEBIAN else 2000
+
+
+@builds("debian")
+@both_samplers
+def test_no_impossible_stack(build, sampler, full):
+    possible = {("<module>", "main", *(f"{chain}{n}" for n in range(1, depth + 1)))
+                for chain in "ab" for depth in range(9)}
+    with build.start("torn.py", 40) as target:
+        found = record(target, many(build, full), sampler)
+    seen = tally(found, lambda stack: tuple(names(stack)) if not gaps(stack) else None)
+    assert set(seen) - {None} <= possible and len(seen) > 8
+    assert seen[None] <= 0.005 * total(found)
+    assert not [stack for stack in found if gaps(stack) and names(stack)
+                and tuple(names(stack)) not in possible]
+
+
+@functools.cache
+def traced_calls(build):
+    with build.start("realistic.py", witness="calls", ready="CALLS") as target:
+        return {tuple(call) for call in json.loads(target.ready.split(" ", 1)[1])}
+
+
+def calls_in(build, stack):
+    frames = as_known_to(build.minor, python_frames(stack))
+    return {(*caller, *callee[:2]) for callee, caller in zip(frames, frames[1:])}
+
+
+@builds("debian", "3.14")
+@both_samplers
+def test_every_call_is_one_that_a_trace_saw(build, sampler, full):
+    with build.start("realistic.py") as target:
+        found = record(target, 10000 if full and build is DEBIAN else 3000, sampler)
+    assert not set().union(*(calls_in(build, stack) for stack in found)) - traced_calls(build)
+    assert all(names(stack)[:1] == ["<module>"] for stack in found if not gaps(stack))
+    assert share(found, is_whole) >= (0.995 if build.minor == 12 else 0.999), tally(
+        found, lambda stack: tuple(gaps(stack)))
+
+
+@builds("debian", where=lambda build: not build.jit)
+def test_calls_from_c(build):
+    """Where C calls Python all the time, samples land while frames are being linked."""
+    with build.start("busy.py", "callbacks") as target:
+        found = record(target, 4000, "bpf")
+    seen = {tuple((name.rpartition(".")[2], line) for name, _, line in python_frames(stack)[:-1])
+            for stack in found if not gaps(stack)}
+    lines = (SCRIPTS / "busy.py").read_text().split("\n")
+    calls = {(stack[0][0], lines[stack[1][1] - 1].split("(")[0].strip()) for stack in seen
+             if len(stack) > 1}
+    assert calls == {("key", "sorted"), ("items", "sum"), ("twice", "list")}
+    assert max(map(len, seen)) == 2 and share(found, is_whole) > 0.97
+
+
+@builds("debian", "3.14", where=plain)
+@both_samplers
+@pytest.mark.parametrize("script", ["churn.py", "twins.py"])
+def test_reused_code_objects(build, sampler, script):
+    def is_inside(stack):
+        return len(names(stack)) == 3 and names(stack)[2] not in ("run", "load")
+
+    with build.start(script) as target:
+        found = record(target, 1000, sampler, keep=is_inside)
+    named = [stack for stack in found if names(stack)[2]]
+    for stack in named:
+        k = int(names(stack)[1][-1])
+        name, file, line = python_frames(stack)[0]
+        if script == "churn.py":
+            assert (name, file) == (f"gen_{k}", "<generated>")
+        else:
+            assert (name, file) == ("work", f"twin_{k}.py") and line in (1, 2, 3 + k, None)
+    assert total(named) >= 0.99 * total(found)
+
+
+def test_python_then_libc_then_kernel():
+    def is_in_read(stack):
+        return "read_iter_zero" in functions(stack, "kernel") or "readv" in str(
+            functions(stack, "kernel"))
+
+    with DEBIAN.start("busy.py", "zero") as target:
+        found = record(target, 200, "bpf", keep=is_in_read)
+    for stack in found:
+        kinds = ["libc" if "libc.so" in frame.get("module", "") else frame["kind"]
+                 for frame in visible(stack) if "python3" not in frame.get("module", "")]
+        assert re.fullmatch("(kernel )+(libc )+interpreted interpreted (libc ?)+", " ".join(kinds))
+        assert names(stack) == ["<module>", "zero"]
+
+
+@builds("debian", where=plain)
+@pytest.mark.parametrize("frames", [256, 900])
+def test_depth_of_the_ebpf_sampler(build, frames):
+    with build.start("busy.py", "depth", frames) as target:
+        found = record(target, 20, "bpf", keep=lambda stack: names(stack)[-1:] == ["bottom"])
+    for stack in found:
+        if frames == 256:
+            assert len(names(stack)) == 256 and not gaps(stack)
+        else:
+            assert len(names(stack)) >= 256 and "capture-truncated" in gaps(stack)
+            assert set(names(stack)) == {"ping", "pong", "bottom"}
+
+
+@builds("debian", where=plain)
+def test_unicode_from_the_interrupt(build):
+    with build.start("busy.py", "unicode") as target:
+        found = record(target, 50, "bpf", keep=lambda stack: "spin" in names(stack))
+    for stack in found:
+        assert names(stack) == ["<module>", "unicode", "旋转_𠀀", "<module>", "größe", "spin"]
+        assert python_frames(stack)[1][1:] == ["päth/文件.py", 1]
+
+
+@builds("debian", where=lambda build: plain(build) and not build.name.endswith("t"))
+@both_samplers
+def test_gil(build, sampler):
+    def is_hashing(stack):
+        return any("libcrypto" in frame.get("module", "") for frame in stack["frames"])
+
+    with build.start("busy.py", "gil") as target:
+        hashing = record(target, 100, sampler, keep=is_hashing)
+        holding = record(target, 300, sampler, "--gil")
+    assert share(hashing, lambda stack: stack["thread"] == "hasher ☃") == 1
+    assert share(holding, is_hashing) < 0.02
+    assert share(holding, lambda stack: stack["thread"] == "MainThread") > 0.9
+
+
+@builds("3.13", where=lambda build: build.name in ("3.11", "3.13"))
+@both_samplers
+def test_numpy(build, sampler):
+    def is_in_blas(stack):
+        return "blas" in stack["frames"][0].get("module", "")
+
+    line = (SCRIPTS / "busy.py").read_text().split("\n").index("        a @ a") + 1
+    with build.start("busy.py", "matrix", packages=("numpy", "greenlet")) as target:
+        found = record(target, 200, sampler, keep=is_in_blas)
+    for stack in found:
+        inner = stack["frames"][:[frame["kind"] for frame in stack["frames"]].index("interpreted")]
+        assert python_frames(stack)[0][::2] == ["matrix", line]
+        assert gaps(stack) or any("_multiarray_umath" in frame["module"] for frame in inner)
+    assert share(found, is_whole) > 0.95
+
+
+@builds("3.13", where=lambda build: build.name in ("3.9", "3.11", "3.13"))
+@both_samplers
+def test_running_greenlets(build, sampler):
+    with build.start("busy.py", "greenlets", packages=("numpy", "greenlet")) as target:
+        found = record(target, 500, sampler, keep=lambda stack: "spin" in names(stack))
+    assert {names(stack)[0].rpartition(".")[2] for stack in found} == {"left", "right"}
+    for stack in found:
+        assert len(names(stack)) == 2 and not gaps(stack)
+        assert "_greenlet" in stack["frames"][-1]["module"]
+
+
+@builds("3.14", where=lambda build: build.minor >= 14 and plain(build))
+@both_samplers
+def test_running_subinterpreter(build, sampler):
+    with build.start("busy.py", "in_subinterpreter") as target:
+        found = record(target, 100, sampler)
+    assert {tuple(names(stack)) for stack in found if is_whole(stack)} == {
+        ("<module>", "in_subinterpreter", "Interpreter.exec", "<module>", "in_sub")}
+    assert share(found, is_whole) == 1
+
+
+@builds("3.14-jit", where=lambda build: build.jit)
+@both_samplers
+def test_jit(build, sampler):
+    with build.start("edges.py", "jit") as target:
+        found = record(target, 1000, sampler) + dump(target)
+    compiled = [stack for stack in found if "JIT code" in str(functions(stack))]
+    assert total(compiled) > 0.5 * total(found) and share(found, is_whole) >= 0.999
+    for stack in compiled:
+        assert names(stack) == ["<module>", "jit", "hot"]
+        assert python_frames(stack)[0][2] in (None, 30, 31) and python_frames(stack)[1][2] == 37
+        assert gaps(stack) or functions(stack)[-1] == "_start"
+
+
+@builds("debian", where=lambda build: build.name in ("debian", "3.8", "3.14"))
+@both_samplers
+@pytest.mark.parametrize("how", ["command", "pid"])
+def test_workers_and_brief_threads(build, sampler, how):
+    if sampler == "bpf":
+        harness.need_root()
+    options = ("record", "-f", "json", "-F", 499, "--sampler", sampler)
+    if how == "command":
+        text = harness.symtool(*options, "--", build.executable(), SCRIPTS / "busy.py", "family",
+                               input="\n").stdout
+    else:
+        with build.start("busy.py", "family") as target:
+            command = [str(word) for word in (harness.SYMTOOL, *options, "-p", target.pid)]
+            with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                                  encoding="utf-8") as recorder:
+                recorder.stderr.readline()
+                target.send()
+                text = recorder.stdout.read()
+    found = [stack for stack in harness.parse_stacks(text) if names(stack)[-1:] == ["spin"]]
+    threads = collections.defaultdict(set)
+    for stack in found:
+        threads[names(stack)[-2]].add(stack["tid"])
+    assert {name: len(tids) for name, tids in threads.items()} == \
+        {"brief": 6, "forked": 1, "spawned": 1}
+    assert share(found, is_whole) > 0.99
+
+
+@builds("debian", "3.14", where=plain)
+def test_the_perf_sampler_is_late(build):
+    harness.need_root()
+    with build.start("deep.py") as target:
+        found = record(target, 100, "perf")
+        told = harness.symtool("record", "-f", "json", "-p", target.pid, "-d", 0.3, "--sampler",
+                               "perf", check=False).stderr
+    assert "late" in told
+    assert share(found, lambda stack: len(names(stack)) == 30 and not gaps(stack)) > 0.95
+    assert all("late" in frame["flags"] for stack in found for frame in stack["frames"]
+               if frame["kind"] == "interpreted")
+
+
+@builds("3.14", where=lambda build: build.minor >= 12 and plain(build))
+def test_perf_trampolines(build):
+    with start(build.executable(), "-X", "perf", SCRIPTS / "deep.py") as target:
+        perf_map = Path(f"/tmp/perf-{target.pid}.map")
+        try:
+            found = record(target, 100, "ptrace")
+            entry = next(line for line in perf_map.read_text().split("\n") if "::spin:" in line)
+            [chain] = harness.stacks("resolve", "-p", target.pid,
+                                     input=f"{int(entry.split()[0], 16) + 6:#x}\n")
+        finally:
+            perf_map.unlink()
+    assert python_frames(chain) == [["spin", str(SCRIPTS / "deep.py"), None]]
+    assert chain["frames"][0]["language"] == "python"
+    # A walk knows the lines too, and shows no function twice.
+    assert all(len(names(stack)) == 30 and not gaps(stack) for stack in found)
+
+
+# ---- Bad targets ----------------------------------------------------------------------------------
+
+@builds("debian", where=lambda build: build.name in ("debian", "3.9", "3.12", "3.14"))
+@both_samplers
+@pytest.mark.parametrize("damage", ["cycle", "nowhere", "code"])
+def test_broken_frame_lists(build, sampler, damage):
+    with build.start("corrupt.py", damage) as target:
+        found = record(target, 20, sampler) + dump(target)
+    for stack in found:
+        assert names(stack)[-1] == "leaf"
+        if damage == "code" and None in names(stack):
+            continue  # a frame with no name, and a reason
+        assert gaps(stack) == ["inconsistent-runtime"]
+        assert names(stack) == (["leaf"] if damage == "code" else ["middle", "leaf"])
+
+
+@builds("debian", where=plain)
+@both_samplers
+def test_starting_and_finalising(build, sampler):
+    if sampler == "bpf":
+        harness.need_root()
+    loop = f"for i in 1 2 3 4 5 6 7 8; do {build.executable()} -c 'import json'; done"
+    found = harness.stacks("record", "-F", 1999, "--sampler", sampler, "--", "sh", "-c", loop)
+    evaluating = [stack for stack in found if "_PyEval_EvalFrameDefault" in functions(stack)[1:]]
+    assert evaluating and all(python_frames(stack) or gaps(stack) for stack in evaluating)
+    assert any(name.startswith(("Py_Initialize", "Py_Finalize", "pymain_init"))
+               for stack in found for name in filter(None, functions(stack)))
