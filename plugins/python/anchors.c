@@ -155,7 +155,12 @@ static bool pair_with_calls(const struct anchoring *anchoring, uint64_t *missing
         frames[0].suspended = false;
         spare--;
     }
-    size_t next = skip_calls(native, spare);
+    /* A call that is only beginning calls nothing but to check the depth of recursion. Any other
+     * spare one is beyond the list's end: throw() may leave a generator with no caller. */
+    bool is_cut = runtime->frames.count && frames[runtime->frames.count - 1].suspended;
+    bool is_complete = is_late || !spare ||
+                       (spare == 1 && !is_cut && native_find(native, 0, ROLE_EVAL) <= 1);
+    size_t next = is_complete ? skip_calls(native, spare) : 0;
     size_t excess = is_late && is_whole && running > calls ? running - calls : 0;
     for (size_t i = 0; i < runtime->frames.count; i++) {
         next = native_find(native, next, ROLE_EVAL);
@@ -165,11 +170,9 @@ static bool pair_with_calls(const struct anchoring *anchoring, uint64_t *missing
         else
             next += !frames[i].suspended;
     }
-    /* A call that is no more than beginning calls nothing but to check the depth of recursion. */
-    if (is_late || !spare || (spare == 1 && native_find(native, 0, ROLE_EVAL) <= 1))
-        return true;
-    *missing = native->frames[native_find(native, 0, ROLE_EVAL)].sp;
-    return false;
+    if (!is_complete) /* just above any frame that was given this call */
+        *missing = native->frames[native_find(native, next, ROLE_EVAL)].sp + 1;
+    return is_complete;
 }
 
 /* Frames that were read late need not match the sample. Those whose call it lacks go with the next

@@ -235,15 +235,16 @@ static int read_by_cframes(struct chain *chain, const struct state *state)
     if (!read_cframe(chain, state, state->cframe, &cframe))
         return unreadable(chain);
     for (; cframe.previous; cframe = outer) {
-        bool is_leaf = cframe.address >= source->leaf_start && cframe.address < source->leaf_end;
+        bool is_new =
+            cframe.address >= source->prologue_start && cframe.address < source->prologue_end;
         if (!read_cframe(chain, state, cframe.previous, &outer))
-            return cframe.previous >= source->stack_known_to && !is_leaf
+            return cframe.previous >= source->stack_known_to && !is_new
                        ? read_list(chain, cframe.frame)
                        : BROKEN;
         if (outer.previous && outer.address <= cframe.address)
             return BROKEN;
         int result = read_call(chain, &cframe, &outer);
-        if (result == BROKEN && is_leaf) /* the call has no frame yet */
+        if (result == BROKEN && is_new) /* the call has no frame yet */
             chain->runtime->frames.count = chain->first;
         else if (result)
             return result;

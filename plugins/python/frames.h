@@ -12,8 +12,8 @@ struct frame_source {
     uint32_t sample_flags;
     /* The stack is unwound this far, so a copy of it may lack what lies above. */
     uint64_t stack_known_to;
-    /* The sampled function's own part of the stack, which it may be halfway through writing. */
-    uint64_t leaf_start, leaf_end;
+    /* If the sample is of the eval loop's first instructions, that call's part of the stack. */
+    uint64_t prologue_start, prologue_end;
 };
 
 /* Appends the state's frames to `runtime->frames`, leaf first, and a gap if the list breaks. From

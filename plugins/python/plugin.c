@@ -92,6 +92,7 @@ static const struct sym_plugin hooks = {
     .fork = runtime_fork,
     .detach = runtime_detach,
     .status = runtime_status,
+    .step = runtime_step,
     .walk = runtime_walk,
     .capture_plan = runtime_capture_plan,
     .threads = runtime_threads,

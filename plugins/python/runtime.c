@@ -159,7 +159,8 @@ void runtime_trim(void *attached)
     struct runtime *runtime = attached;
     code_cache_clear(&runtime->codes);
     name_cache_clear(&runtime->names);
-    runtime->jit_object = 0;
+    runtime->jit_object = runtime->trampoline_object = 0;
+    sym_map_free(&runtime->trampolines);
     sym_map_free(&runtime->states);
     sym_map_free(&runtime->roles);
     sym_map_free(&runtime->greenlets);

@@ -62,7 +62,10 @@ struct runtime {
     struct sym_map roles;     /* an ELF address in the interpreter, to an enum native_role */
     struct sym_map greenlets; /* a module, to 1 plus whether it is greenlet's */
     uint64_t anchor_depth;    /* how far below its CFA the eval loop keeps an anchor */
-    uint32_t jit_object;      /* what stands for the JIT's code, once some has been seen */
+
+    struct sym_map trampolines; /* an address, to 1 plus whether it is in one */
+    uint64_t jit_return;        /* where the JIT's code returns to, once that has been seen */
+    uint32_t jit_object, trampoline_object;
 
     /* Buffers that each walk fills anew. */
     SYM_VECTOR(struct frame) frames;

@@ -1,9 +1,11 @@
 /* The `walk` hook: one thread's Python frames. */
 #include "anchors.h"
 #include "frames.h"
+#include "generated.h"
 #include "names.h"
 
 #define LATE_TRIES 3
+#define PROLOGUE_MAX 320 /* the eval loop links its first frame within so many bytes */
 
 static int emit_gap(struct runtime *runtime, sym_walk *walk, uint32_t reason, uint64_t anchor)
 {
@@ -46,36 +48,26 @@ static bool is_broken(const struct runtime *runtime)
                                         SYM_REASON_INCONSISTENT_RUNTIME;
 }
 
+static bool is_in_prologue(const struct runtime *runtime, const struct native_stack *native)
+{
+    return native->count && native->frames[0].pc - runtime->binary.eval_start < PROLOGUE_MAX;
+}
+
 static int read_frames(struct reader *reader, const struct sym_sample *sample,
                        const struct native_stack *native, const struct state_list *states)
 {
     struct frame_source source = {.reader = reader, .sample_flags = sample->flags};
-    if (native->count && !reader_is_late(reader)) {
+    if (native->count)
         source.stack_known_to = native->frames[native->count - 1].sp;
-        source.leaf_start = native->frames[0].sp;
-        source.leaf_end = native->frames[0].cfa;
+    if (is_in_prologue(reader->runtime, native) && !reader_is_late(reader)) {
+        source.prologue_start = native->frames[0].sp;
+        source.prologue_end = native->frames[0].cfa;
     }
     reader->runtime->frames.count = 0;
     int error = 0;
     for (size_t i = 0; !error && i < states->count; i++)
         error = frames_read(&source, &states->items[i]);
     return error;
-}
-
-/* Compiled code brings a frame's instruction pointer up to date only before it calls out, and
- * 3.13's not even always then. */
-static void forget_compiled_line(struct runtime *runtime, const struct native_stack *native)
-{
-    size_t call = native_find(native, 0, ROLE_EVAL);
-    if (!runtime->jit_object || !call || call == native->count)
-        return;
-    bool is_stale = native->frames[0].location.object == runtime->jit_object;
-    for (size_t i = 1; runtime->binary.layout.minor == 13 && i < call; i++)
-        is_stale |= native->frames[i].location.object == runtime->jit_object;
-    for (size_t i = 0; is_stale && i < runtime->frames.count; i++) {
-        runtime->frames.items[i].line = 0;
-        is_stale = !runtime->frames.items[i].object;
-    }
 }
 
 static void describe_thread(struct reader *reader, sym_walk *walk, const struct state_list *states)
@@ -120,12 +112,17 @@ int runtime_walk(void *attached, sym_walk *walk)
     uint64_t missing;
     struct anchoring anchoring = {&reader, walk, &native, &states};
     bool agree = anchors_settle(&anchoring, &missing);
-    /* The eval loop links frames in several steps. If it was caught between two, even the frames
-     * before the break may be left over from earlier calls. */
+    /* The eval loop links frames in several steps. If it was caught between two, all but the
+     * innermost may be left over from earlier calls, and in its prologue that one too. */
     bool may_be_stale = call == 0 && !reader_is_late(&reader) &&
                         runtime->binary.layout.frame_style != FRAMES_OBJECTS;
-    if ((!agree && !missing) || (may_be_stale && (!agree || is_broken(runtime))))
-        return emit_gap(runtime, walk, SYM_REASON_INCONSISTENT_RUNTIME, stack_address);
-    forget_compiled_line(runtime, &native);
+    if ((!agree && !missing) || (may_be_stale && (!agree || is_broken(runtime)))) {
+        const struct frame *first = runtime->frames.count ? runtime->frames.items : NULL;
+        if (first && first->object && may_be_stale && !is_in_prologue(runtime, &native))
+            error = runtime->host->emit(walk, sym_location_line(first->object, first->line, 0), 0);
+        return error ? error
+                     : emit_gap(runtime, walk, SYM_REASON_INCONSISTENT_RUNTIME, stack_address);
+    }
+    generated_review(runtime, &native);
     return emit_frames(runtime, walk, missing);
 }

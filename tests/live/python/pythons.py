@@ -123,5 +123,7 @@ def check_dump(target, minor):
     assert set(found) == {*expected, "witness"}
     for name, frames in expected.items():
         assert as_known_to(minor, python_frames(found[name])) == frames, name
-        assert not harness.gaps(found[name]), name
+        # Inside throw(), some versions' own tracebacks stop short of the thread's root.
+        is_cut = frames[-1][0] == "delegate"
+        assert harness.gaps(found[name]) == ["inconsistent-runtime"] * is_cut, name
     return found

@@ -72,9 +72,9 @@ def brief(): spin(0.05)
 def spawned(): spin(0.3)
 def forked(): spin(0.3)
 def family():
-    import multiprocessing
+    import multiprocessing, select
     ready()
-    input()
+    while not select.select([0], [], [], 0)[0]: pass  # until a line of input
     for number in range(6):
         thread = threading.Thread(target=brief, name="brief-%d" % number)
         thread.start()

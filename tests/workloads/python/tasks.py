@@ -35,7 +35,8 @@ async def main():
         await asyncio.sleep(0)
     kept.append(child("not started"))
     print("TASKS", json.dumps({task.get_name(): awaits(task.get_coro())
-                               for task in asyncio.all_tasks() - {asyncio.current_task()}}))
+                               for task in {*asyncio.all_tasks(), *kept}
+                               if not task.done() and task is not asyncio.current_task()}))
     print("READY", flush=True)
     time.sleep(600)
 
