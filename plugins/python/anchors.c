@@ -73,11 +73,13 @@ static bool check_anchors(const struct anchoring *anchoring, uint64_t *missing)
     /* The list broke before the entry frame of these, so they are the next call's. */
     size_t holder = native_find(native, next, ROLE_EVAL);
     for (; holder < native->count && index < runtime->frames.count; index++)
-        frames[index].anchor = frames[runtime->frames.count - 1].gap ? native->frames[holder].sp : 0;
+        frames[index].anchor =
+            frames[runtime->frames.count - 1].gap ? native->frames[holder].sp : 0;
     return true;
 }
 
-/* ---- Up to 3.10: a call for each frame -------------------------------------------------------- */
+/* ---- Up to 3.10: a call for each frame --------------------------------------------------------
+ */
 
 /* 3.10 links its calls by address, though not to their frames. */
 static void mark_cframes(const struct anchoring *anchoring, const struct state *state)
@@ -158,8 +160,8 @@ static bool pair_with_calls(const struct anchoring *anchoring, uint64_t *missing
     /* A call that is only beginning calls nothing but to check the depth of recursion. Any other
      * spare one is beyond the list's end: throw() may leave a generator with no caller. */
     bool is_cut = runtime->frames.count && frames[runtime->frames.count - 1].suspended;
-    bool is_complete = is_late || !spare ||
-                       (spare == 1 && !is_cut && native_find(native, 0, ROLE_EVAL) <= 1);
+    bool is_complete =
+        is_late || !spare || (spare == 1 && !is_cut && native_find(native, 0, ROLE_EVAL) <= 1);
     size_t next = is_complete ? skip_calls(native, spare) : 0;
     size_t excess = is_late && is_whole && running > calls ? running - calls : 0;
     for (size_t i = 0; i < runtime->frames.count; i++) {

@@ -19,9 +19,9 @@ static uint64_t function_in(struct runtime *runtime, const struct method_search 
         pointer_at(runtime, object + layout->function_code) == search->code)
         return object;
 
-    int held = type_is(runtime, type, "property")
-                   ? PROPERTY_FUNCTIONS
-                   : type_is(runtime, type, "classmethod") || type_is(runtime, type, "staticmethod");
+    int held = type_is(runtime, type, "property") ? PROPERTY_FUNCTIONS
+                                                  : type_is(runtime, type, "classmethod") ||
+                                                        type_is(runtime, type, "staticmethod");
     for (int i = 0; i < held; i++) {
         uint64_t inner = pointer_at(runtime, object + layout->object_head + 8 * i);
         uint64_t function = function_in(runtime, search, inner, depth + 1);

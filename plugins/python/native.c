@@ -16,8 +16,8 @@ static const char *const machinery[] = {
     "*[Vv]ector[Cc]all*", "*[Ff]ast[Cc]all*", "PyObject_Call*", "_PyObject_Call*",
     "_PyObject_MakeTpCall*", "PyEval_Call*", "PyCFunction_Call*", "_PyMethodDef_*",
     "cfunction_call*", "call_function*", "do_call_core*", "call_method*", "call_attribute*",
-    "call_unbound*", "callmethod*", "object_vacall*", "method_call*", "type_call*",
-    "wrapper_call*", "wrapperdescr_*call*", "wrap_*", "slot_*", "partial_call*", "context_run*",
+    "call_unbound*", "callmethod*", "object_vacall*", "method_call*", "type_call*", "wrapper_call*",
+    "wrapperdescr_*call*", "wrap_*", "slot_*", "partial_call*", "context_run*",
     /* Generators, and the attributes that run functions */
     "gen_send*", "gen_iternext*", "gen_throw*", "_gen_throw*", "_PyGen_Send*", "PyGen_am_send*",
     "PyIter_Send*", "PyIter_Next*", "coro_wrapper_*", "async_gen_a*_send*", "property_descr_*",

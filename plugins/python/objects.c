@@ -276,5 +276,6 @@ uint64_t module_get(struct runtime *runtime, uint64_t interpreter, const char *n
 
 uint64_t module_global(struct runtime *runtime, uint64_t module, const char *name)
 {
-    return dict_get(runtime, pointer_at(runtime, module + runtime->binary.layout.module_dict), name);
+    return dict_get(runtime, pointer_at(runtime, module + runtime->binary.layout.module_dict),
+                    name);
 }

@@ -58,7 +58,10 @@ static void spell_version(struct binary *binary, uint32_t version, bool micro_is
     if (micro_is_known)
         sym_text_printf(&text, ".%u", version >> 8 & 0xff);
     if (level != 0xf)
-        sym_text_printf(&text, "%s%u", level == 0xa ? "a" : level == 0xb ? "b" : "rc",
+        sym_text_printf(&text, "%s%u",
+                        level == 0xa   ? "a"
+                        : level == 0xb ? "b"
+                                       : "rc",
                         version & 0xf);
     if (binary->supported && binary->layout.free_threaded)
         sym_text_add(&text, " free-threaded");
@@ -85,9 +88,9 @@ static void read_layout(const struct sym_host *host, const struct sym_mapped_mod
     if (!version)
         version = version_by_api(host, object);
 
-    binary->supported = binary->runtime && layout_find(version, published, &binary->layout) &&
-                        (binary->layout.minor >= 13 ||
-                         !find_symbol(host, object, "_Py_PrintReferences", &symbol));
+    binary->supported =
+        binary->runtime && layout_find(version, published, &binary->layout) &&
+        (binary->layout.minor >= 13 || !find_symbol(host, object, "_Py_PrintReferences", &symbol));
     spell_version(binary, version, micro_is_known);
 }
 

@@ -191,8 +191,8 @@ static const struct task *find_awaiter(const struct census *census, const struct
 
     /* Pairs of a callback and its context. */
     uint64_t callbacks = attribute_get(runtime, task->address, "_callbacks");
-    items = items_of(runtime,
-                     callbacks ? callbacks : member(runtime, task->address, FUTURE_CALLBACKS));
+    items =
+        items_of(runtime, callbacks ? callbacks : member(runtime, task->address, FUTURE_CALLBACKS));
     for (int i = 0; !awaiter && i < CALLBACKS_MAX && items_next(runtime, &items, &item); i++)
         awaiter = woken_by(census, pointer_at(runtime, item + runtime->binary.layout.tuple_items));
     return awaiter;

@@ -44,8 +44,8 @@ static int emit_frames(struct runtime *runtime, sym_walk *walk, uint64_t missing
 
 static bool is_broken(const struct runtime *runtime)
 {
-    return runtime->frames.count && runtime->frames.items[runtime->frames.count - 1].gap ==
-                                        SYM_REASON_INCONSISTENT_RUNTIME;
+    return runtime->frames.count &&
+           runtime->frames.items[runtime->frames.count - 1].gap == SYM_REASON_INCONSISTENT_RUNTIME;
 }
 
 static bool is_in_prologue(const struct runtime *runtime, const struct native_stack *native)

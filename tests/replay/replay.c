@@ -314,7 +314,8 @@ void replay(const struct sym_plugin *plugin, const void *tape, size_t length,
         .follows_call = follows_call,
     };
     struct answer answer;
-    for (size_t position = 0; (answer.data = replay_next(tape, length, &position, &answer.entry));) {
+    for (size_t position = 0;
+         (answer.data = replay_next(tape, length, &position, &answer.entry));) {
         uint16_t name_length = answer.entry.name_length;
         answer.name = name_length ? (const char *)answer.data - name_length : NULL;
         if (!sym_vector_push(&mock.answers, answer))

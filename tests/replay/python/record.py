@@ -16,7 +16,7 @@ for name, build in pythons.BUILDS.items():
     with pythons.start("sh", "-c", 'exec "$0" -S - < "$1"', build.executable(),
                        HERE / "parked.py") as target, open(HERE / f"{name}.tape", "wb") as tape:
         pythons.wait_until_parked(target)
-        subprocess.run([harness.BUILD / "tests/replay/replay-record",
+        subprocess.run([harness.BUILD / "tests/unit/python/replay-record",
                         harness.BUILD / "plugins/python.so", str(target.pid), str(target.pid)],
                        stdout=tape, check=True)
     if build is pythons.DEBIAN:
