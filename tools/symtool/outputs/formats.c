@@ -5,6 +5,7 @@
 
 static const struct format *const formats[] = {
     &text_format,
+    &table_format,
     &json_format,
     &folded_format,
     &svg_format,

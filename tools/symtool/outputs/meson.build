@@ -1,4 +1,4 @@
 symtool_sources += files(
-  'destination.c', 'folded.c', 'formats.c', 'frames.c', 'json.c', 'output.c', 'svg.c', 'tally.c',
-  'text.c', 'tree.c',
+  'destination.c', 'folded.c', 'formats.c', 'frames.c', 'functions.c', 'json.c', 'output.c',
+  'svg.c', 'table.c', 'tally.c', 'text.c', 'tree.c', 'weighing.c',
 )

@@ -14,7 +14,7 @@
 const struct option_spec output_option_specs[] = {
     {'o', "output", "FILE", OPTION_STRING, FIELD(path),
      "write to FILE, whose name tells the format"},
-    {'f', "format", "FORMAT", OPTION_STRING, FIELD(format), "text, json, folded, svg or html"},
+    {'f', "format", "FORMAT", OPTION_STRING, FIELD(format), "text, table, json, folded, svg or html"},
     {0, "show-internal", NULL, OPTION_FLAG, FIELD(show_internal),
      "show the runtimes' own frames, which views fold"},
     {0},

@@ -1,6 +1,6 @@
 #include "outputs/tally.h"
 
-static bool count_text(struct tally *tally, const struct writer *text, uint64_t count)
+static bool count_text(struct tally *tally, const struct writer *text, uint64_t value)
 {
     uint32_t id = text->error ? NO_ID : intern(&tally->texts, text->bytes, text->length);
     if (id == NO_ID)
@@ -8,7 +8,7 @@ static bool count_text(struct tally *tally, const struct writer *text, uint64_t 
     struct tally_row row = {tally->texts.entries.items[id].bytes, 0};
     if (id == tally->rows.count && !sym_vector_push(&tally->rows, row))
         return false;
-    tally->rows.items[id].count += count;
+    tally->rows.items[id].value += value;
     return true;
 }
 
@@ -18,12 +18,13 @@ bool tally_totals(struct tally *tally, const struct view *view,
     struct writer text = {0};
     struct view draft = *view;
     draft.out = &text;
+    tally->weighing = weighing_of(view->tables);
     bool counted = true;
     for (size_t i = 0; counted && i < view->tables->totals.count; i++) {
         const struct entry *total = &view->tables->totals.items[i];
         text.length = 0;
         print(&draft, total);
-        counted = count_text(tally, &text, total->count);
+        counted = count_text(tally, &text, weighing_value(&tally->weighing, total));
     }
     writer_free(&text);
     return counted;
@@ -43,5 +44,5 @@ int tally_by_text(const void *left, const void *right)
 int tally_commonest_first(const void *left, const void *right)
 {
     const struct tally_row *a = left, *b = right;
-    return a->count == b->count ? tally_by_text(a, b) : a->count < b->count ? 1 : -1;
+    return a->value == b->value ? tally_by_text(a, b) : a->value < b->value ? 1 : -1;
 }

@@ -4,14 +4,16 @@
 #define SYMTOOL_OUTPUTS_TALLY_H
 
 #include "outputs/format.h"
+#include "outputs/weighing.h"
 
 struct tally_row {
     const char *text;
-    uint64_t count;
+    uint64_t value;
 };
 
 struct tally {
     SYM_VECTOR(struct tally_row) rows;
+    struct weighing weighing; /* of the rows' values */
     struct intern_table texts;
 };
 

@@ -10,6 +10,7 @@
 #define BOLD "\033[1m"
 #define DIM "\033[2m"
 #define RED "\033[31m"
+#define GAP_COLOR 0xff0000
 #define PLAIN "\033[0m"
 
 static inline void write_style(struct writer *out, bool color, const char *style)
@@ -18,15 +19,34 @@ static inline void write_style(struct writer *out, bool color, const char *style
         write_string(out, style);
 }
 
-/* The nearest colour in the 6x6x6 cube of 256-colour terminals, which nearly all are. */
-static void write_color(struct writer *out, uint32_t color)
+/* The nearest colour in their 6x6x6 cube. */
+uint8_t text_color_number(const struct sym_frame *frame)
 {
+    uint32_t color = frame->kind == SYM_KIND_GAP ? GAP_COLOR : frame->color;
     unsigned index = 0;
     for (int shift = 16; shift >= 0; shift -= 8) {
         unsigned value = color >> shift & 0xff;
         index = index * 6 + (value < 48 ? 0 : value < 115 ? 1 : (value - 35) / 40);
     }
-    write_format(out, "\033[38;5;%um", 16 + index);
+    return (uint8_t)(16 + index);
+}
+
+void text_write_color(struct writer *out, const struct sym_frame *frame)
+{
+    write_format(out, "\033[38;5;%um", text_color_number(frame));
+}
+
+void write_padded(struct writer *out, const char *text, size_t width)
+{
+    size_t start = out->length, used = 0;
+    write_clipped(out, text, width, ESCAPE_TERMINAL);
+    /* As write_clipped() counts: two cells from U+3000 on, whose first byte is 0xe3. */
+    for (size_t i = start; i < out->length; i++) {
+        uint8_t byte = (uint8_t)out->bytes[i];
+        used += byte >= 0xe3 ? 2 : (byte & 0xc0) != 0x80;
+    }
+    for (; used < width; used++)
+        write_char(out, ' ');
 }
 
 static void write_place(struct writer *out, const struct sym_frame *frame)
@@ -71,7 +91,7 @@ void text_write_frame(struct writer *out, const struct sym_frame *frame, bool co
         return;
     }
     if (color)
-        write_color(out, frame->color);
+        text_write_color(out, frame);
     if (frame->function)
         write_escaped(out, frame->function, ESCAPE_TERMINAL);
     else
@@ -206,9 +226,10 @@ static bool write_profile(const struct view *view)
         const struct tally_row *row = &tally->rows.items[i];
         write_string(view->out, i ? "\n" : "");
         write_style(view->out, view->color, BOLD);
-        write_format(view->out, "%" PRIu64 " sample%s (%.1f%%): ", row->count,
-                     row->count == 1 ? "" : "s",
-                     100.0 * (double)row->count / (double)view->tables->samples);
+        char buffer[32];
+        write_format(view->out, "%s (%.1f%%): ",
+                     weighing_describe(&tally->weighing, row->value, buffer),
+                     100.0 * (double)row->value / (double)tally->weighing.sum);
         write_string(view->out, row->text);
     }
     return true;
