@@ -1,6 +1,7 @@
 /* Fails in the way that its argument names. The call in `caller` is that function's last
  * instruction, so its return address is the first byte of `innocent`. Build with -O1. */
 #include <execinfo.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +38,18 @@ __attribute__((noinline)) int innocent(void)
     return puts("innocent");
 }
 
+/* The fault is at this function's first byte, so one byte back is in another. */
+__attribute__((noinline)) void store(volatile int *place)
+{
+    *place = 1; /* line of store */
+}
+
+static void on_signal(int number)
+{
+    mode = number == SIGSEGV ? "backtrace" : "";
+    fail();
+}
+
 int main(int argc, char **argv)
 {
     mode = argc > 1 ? argv[1] : "";
@@ -44,6 +57,8 @@ int main(int argc, char **argv)
         char *block = malloc(4); /* line of the allocation */
         target = (int *)(block + 4);
     }
+    if (!strcmp(mode, "handler") && signal(SIGSEGV, on_signal) != SIG_ERR)
+        store(target);
     if (argc > 2)
         return innocent();
     caller(); /* line of main */

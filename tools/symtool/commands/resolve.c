@@ -1,196 +1,200 @@
 /* symtool resolve: names the addresses in a text, line by line as it comes. */
+#include "cli/clock.h"
 #include "cli/messages.h"
-#include "cli/symbols.h"
-#include "inputs/lines.h"
-#include "inputs/locator.h"
-#include "outputs/destination.h"
-#include "outputs/format.h"
-#include "outputs/json.h"
-#include "outputs/output.h"
-#include "outputs/text.h"
+#include "inputs/raw_dump.h"
+#include "inputs/text/transcript.h"
 
 #include <inttypes.h>
+#include <libsym/kit/text.h>
+#include <limits.h>
 #include <unistd.h>
 
-/* Lines of one sort, and where the first was. */
-struct line_count {
-    uint64_t count, first;
-    const char *file;
-};
+#define LINES_PER_LOOK_AT_CLOCK 4096
 
 struct resolver {
     struct locator locator;
-    sym_stack *stack;
-    struct sample sample;
-    /* Text and JSON go straight to `destination`. The formats that add stacks up need a profile. */
-    struct profile *profile;
-    struct destination destination;
-    bool annotating; /* the output is the input, with names: the text format */
-    bool color, terminal;
-    bool mid_line; /* the last file did not end its last line */
-    bool output_failed;
-    struct line_count resolved, unplaced, unknown;
+    struct answers answers;
+    struct transcript transcript;
+    struct import import;
+    void *raw_dump; /* the reader's state, once this file has proved to be one */
+    bool had_raw_dump;
+    int error; /* of answering while the input paused */
+    uint64_t progress_at_ns;
 };
 
-static void count_line(struct line_count *count, const struct lines *lines, const struct line *line)
+static void on_idle(void *user)
 {
-    if (!count->count++) {
-        count->first = line->number;
-        count->file = lines_name(lines);
-    }
+    answers_flush(&((struct resolver *)user)->answers);
 }
 
-static void flush(void *user)
+static bool on_pause(void *user, unsigned waited_ms)
 {
     struct resolver *resolver = user;
-    if (resolver->profile ? profile_flush(resolver->profile) != 0
-                          : !writer_flush(&resolver->destination.out))
-        resolver->output_failed = true;
+    if (!resolver->error)
+        resolver->error = transcript_pause(&resolver->transcript, waited_ms);
+    answers_flush(&resolver->answers);
+    return !resolver->error && transcript_holds_lines(&resolver->transcript);
 }
 
-/* A log is a target's text too, so a terminal gets it escaped. */
-static void pass_through(struct resolver *resolver, const struct line *line)
+/* Not for a pipe, which has no end to approach, nor where the answers themselves show. */
+static void show_progress(struct resolver *resolver, const struct lines *lines)
 {
-    struct writer *out = &resolver->destination.out;
-    if (!resolver->terminal) {
-        write_bytes(out, line->bytes, line->length);
-        char last = line->bytes[line->length - 1];
-        resolver->mid_line = last != '\n' && last != '\r';
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (now_ns < resolver->progress_at_ns || resolver->answers.terminal)
         return;
-    }
-    write_escaped(out, line->text, ESCAPE_TABBED);
-    write_char(out, '\n');
+    resolver->progress_at_ns = now_ns + SECOND_NS / 4;
+    int percent = source_percent(lines_source(lines));
+    if (percent >= 0)
+        message_progress("reading %s: %d%%", lines_name(lines), percent);
 }
 
-static void annotate(struct resolver *resolver, const struct reference *reference)
+static int explain(const struct resolver *resolver, int error)
 {
-    struct writer *out = &resolver->destination.out;
-    size_t start = out->length;
-    write_hex(out, reference->value);
-    size_t width = out->length - start;
-    for (size_t i = 0; i < sym_stack_frame_count(resolver->stack); i++) {
-        write_bytes(out, "                   ", i ? width + 1 : 1);
-        text_write_frame(out, sym_stack_frame(resolver->stack, i), resolver->color);
-        write_char(out, '\n');
-    }
+    if (!error)
+        return STATUS_OK;
+    return error == SYM_ENOMEM
+               ? message_out_of_memory()
+               : message_error("cannot resolve %s: %s", resolver->transcript.queue.file,
+                               sym_strerror(error));
 }
 
-static int resolve_reference(struct resolver *resolver, const struct reference *reference)
+static int open_raw_dump(struct resolver *resolver)
 {
-    int error = locator_find(&resolver->locator, reference, resolver->stack);
-    if (error)
-        return error;
-    size_t count;
-    const struct sym_location *locations = sym_stack_locations(resolver->stack, &count);
-    if (resolver->profile) {
-        if (profile_add(resolver->profile, &resolver->sample, locations, count))
-            resolver->output_failed = true;
-        return 0;
-    }
-    error = sym_resolve(resolver->locator.context, locations, count, resolver->stack);
-    if (error)
-        return error;
-    if (resolver->annotating)
-        annotate(resolver, reference);
-    else
-        json_write_stack(&resolver->destination.out, &resolver->sample, resolver->stack);
-    return 0;
+    resolver->import = (struct import){.context = resolver->locator.context,
+                                       .profile = answers_profile(&resolver->answers),
+                                       .symbols = resolver->locator.symbols,
+                                       .perf_map = resolver->locator.options->perf_map,
+                                       .name = resolver->transcript.queue.file};
+    resolver->raw_dump = resolver->import.profile ? raw_dump_reader.open(&resolver->import) : NULL;
+    resolver->had_raw_dump = true;
+    return explain(resolver,
+                   resolver->raw_dump ? transcript_end(&resolver->transcript) : SYM_ENOMEM);
 }
 
-static int resolve_line(struct resolver *resolver, const struct lines *lines,
-                        const struct line *line)
+static int take_event(struct resolver *resolver, const struct line *line)
 {
-    struct reference reference;
-    bool known = forms_parse(line->text, &reference);
-    int error = known ? resolve_reference(resolver, &reference) : SYM_ENOENT;
-    if (error && error != SYM_ENOENT)
-        return message_error("cannot resolve line %" PRIu64 " of %s: %s", line->number,
-                             lines_name(lines), sym_strerror(error));
-    if (known || *line->text)
-        count_line(!known  ? &resolver->unknown
-                   : error ? &resolver->unplaced
-                           : &resolver->resolved,
-                   lines, line);
-    if (error && resolver->annotating)
-        pass_through(resolver, line);
-    if (!writer_flush_if_full(&resolver->destination.out))
-        resolver->output_failed = true;
-    return STATUS_OK;
+    struct transcript *transcript = &resolver->transcript;
+    enum line_result result = raw_dump_reader.take(resolver->raw_dump, line);
+    if (result == LINE_FAILED)
+        return STATUS_FAILED;
+    if (result == LINE_SKIPPED) {
+        count_lines(&transcript->unknown, 1, transcript->queue.file, line->number);
+        return explain(resolver, queue_add_line(&transcript->queue, line));
+    }
+    if (resolver->answers.profile && resolver->import.error)
+        resolver->answers.failed = true;
+    return resolver->answers.failed ? STATUS_OK : explain(resolver, resolver->import.error);
+}
+
+static int take_line(struct resolver *resolver, const struct line *line)
+{
+    int status = explain(resolver, resolver->error);
+    if (!status && !resolver->raw_dump && raw_dump_reader.claims(line->text))
+        status = open_raw_dump(resolver);
+    if (status)
+        return status;
+    return resolver->raw_dump ? take_event(resolver, line)
+                              : explain(resolver, transcript_take(&resolver->transcript, line));
+}
+
+static int resolve_lines(struct resolver *resolver, struct lines *lines)
+{
+    int status = STATUS_OK, more = 1;
+    struct line line;
+    resolver->progress_at_ns = clock_ns(CLOCK_MONOTONIC) + SECOND_NS;
+    while (!status && !resolver->answers.failed && (more = lines_next(lines, &line)) > 0) {
+        status = take_line(resolver, &line);
+        if (line.number % LINES_PER_LOOK_AT_CLOCK == 0)
+            show_progress(resolver, lines);
+    }
+    message_progress_end();
+    if (!status)
+        status = explain(resolver, resolver->error ?: transcript_end(&resolver->transcript));
+    if (resolver->raw_dump)
+        raw_dump_reader.close(resolver->raw_dump, !status);
+    resolver->raw_dump = NULL;
+    return more < 0 ? STATUS_FAILED : status;
 }
 
 static int resolve_file(struct resolver *resolver, const char *path)
 {
-    struct lines *lines = lines_open(path, (struct source_idle){flush, resolver});
+    struct lines *lines = lines_open(path, (struct source_idle){on_idle, resolver, on_pause});
     if (!lines)
         return STATUS_FAILED;
-    if (resolver->mid_line)
-        write_char(&resolver->destination.out, '\n');
-    resolver->mid_line = false;
-    int status = STATUS_OK, more = 1;
-    struct line line;
-    while (!status && !resolver->output_failed && (more = lines_next(lines, &line)) > 0)
-        status = resolve_line(resolver, lines, &line);
+    struct queue *queue = &resolver->transcript.queue;
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", (int)(sym_base_name(path) - path), path);
+    queue->file = lines_name(lines);
+    queue->naming.placer.folder = *folder ? folder : NULL;
+    answers_end_line(&resolver->answers);
+    int status = resolve_lines(resolver, lines);
+    queue->naming.placer.folder = NULL;
     lines_close(lines);
-    return more < 0 ? STATUS_FAILED : status;
+    return status;
 }
 
-static int judge_input(const struct resolver *resolver)
+static int judge_input(struct resolver *resolver)
 {
-    const struct line_count *unplaced = &resolver->unplaced, *unknown = &resolver->unknown;
-    if (unplaced->count)
-        return message_error("nothing says what the address on line %" PRIu64
-                             " of %s belongs to; give -e ELF, -p PID or --maps FILE",
-                             unplaced->first, unplaced->file);
-    if (!resolver->resolved.count)
-        return message_error("no address was recognised in the input; give one hexadecimal address "
-                             "on each line, such as 0x4011d6");
-    /* Text shows these lines. Elsewhere, stacks would silently be fewer than lines. */
-    if (unknown->count && !resolver->annotating)
+    const struct transcript *transcript = &resolver->transcript;
+    const struct line_count *unplaced = &transcript->queue.unplaced,
+                            *unknown = &transcript->unknown;
+    uint64_t answered = transcript->queue.answered.count;
+    bool only_addresses = answered <= transcript->addresses;
+    if (resolver->had_raw_dump)
+        answered += profile_tables(resolver->import.profile)->samples;
+    if (unplaced->count) {
+        char message[PATH_MAX + 256];
+        snprintf(message, sizeof message,
+                 "nothing says what the address on line %" PRIu64 " of %s belongs to; give %s",
+                 unplaced->first, unplaced->file,
+                 transcript->addresses ? "-e ELF, -p PID or --maps FILE"
+                                       : "-p PID or --maps FILE, or add the output of gdb's 'info "
+                                         "proc mappings' to the text");
+        if (only_addresses)
+            return message_error("%s", message);
+        message_warning("%s", message);
+    }
+    if (!answered && resolver->had_raw_dump)
+        return message_error(
+            "the raw dump holds no samples; have the sampler write \"sample\" events");
+    if (!answered)
+        return message_error("no address was recognised in the input; give a backtrace in one of "
+                             "the forms that --help lists, or give a recording to symtool report");
+    /* Text shows these lines, and a log is full of them. Of a list of addresses, the stacks would
+     * silently be fewer than the lines. */
+    if (unknown->count && only_addresses && !resolver->answers.annotating)
         message_warning("skipped %" PRIu64 " line%s with no address, from line %" PRIu64 " of %s",
                         unknown->count, unknown->count == 1 ? "" : "s", unknown->first,
                         unknown->file);
     return STATUS_OK;
 }
 
-static int open_output(struct resolver *resolver, const struct output_options *options)
-{
-    static const struct profile_options snapshot = {.kind = PROFILE_SNAPSHOT};
-    const struct format *format = output_format(options);
-    resolver->annotating = format == &text_format;
-    if (!resolver->annotating && format != &json_format)
-        return output_create_profile(options, &snapshot, resolver->locator.context,
-                                     &resolver->profile);
-    if (!destination_open(&resolver->destination, options->path))
-        return destination_fail(options->path, resolver->destination.out.error, NULL);
-    resolver->terminal = isatty(resolver->destination.out.fd);
-    resolver->color = destination_wants_color(&resolver->destination);
-    return STATUS_OK;
-}
-
-/* After a failure, a pipe or terminal still gets what was resolved, and a file is left as it was.
- */
-static int close_output(struct resolver *resolver, const char *path, int status)
-{
-    if (resolver->profile) {
-        if (!status)
-            return profile_finish(resolver->profile);
-        profile_discard(resolver->profile);
-    } else if (!status && !destination_commit(&resolver->destination)) {
-        status = destination_fail(path, resolver->destination.out.error, NULL);
-    }
-    destination_close(&resolver->destination, !status);
-    return status;
-}
-
 static int resolve_files(struct resolver *resolver, char **paths)
 {
     if (!*paths && isatty(STDIN_FILENO))
-        message_info("reading addresses from the terminal; end with Ctrl-D");
+        message_info("reading from the terminal; paste a backtrace, and end with Ctrl-D");
     int status = *paths ? STATUS_OK : resolve_file(resolver, "-");
-    for (; *paths && !status && !resolver->output_failed; paths++)
+    for (; *paths && !status && !resolver->answers.failed; paths++)
         status = resolve_file(resolver, *paths);
-    flush(resolver);
-    return status || resolver->output_failed ? status : judge_input(resolver);
+    answers_flush(&resolver->answers);
+    return status || resolver->answers.failed ? status : judge_input(resolver);
+}
+
+static int resolve_into(struct resolver *resolver, const struct output_options *output,
+                        char **paths)
+{
+    struct queue *queue = &resolver->transcript.queue;
+    queue->answers = &resolver->answers;
+    queue->naming.placer.locator = &resolver->locator;
+    if (sym_stack_create(&queue->naming.placer.stack))
+        return message_out_of_memory();
+    int status = answers_open(&resolver->answers, resolver->locator.context, output);
+    if (!status)
+        status = resolve_files(resolver, paths);
+    status = answers_close(&resolver->answers, status);
+    sym_stack_destroy(queue->naming.placer.stack);
+    queue_free(queue);
+    return status;
 }
 
 static int run(const struct command *command, int argc, char **argv)
@@ -209,17 +213,10 @@ static int run(const struct command *command, int argc, char **argv)
     int status = symbols_open(&symbols, &symbol_options);
     if (status)
         return status;
-    struct resolver resolver = {.sample.origin.pid = target.pid, .destination.out.fd = -1};
-    status = locator_open(&resolver.locator, symbols.context, &target, symbol_options.sysroot);
-    if (!status && sym_stack_create(&resolver.stack))
-        status = message_out_of_memory();
+    struct resolver resolver = {0};
+    status = locator_open(&resolver.locator, symbols.context, &target, &symbol_options);
     if (!status)
-        status = open_output(&resolver, &output);
-    if (!status)
-        status = resolve_files(&resolver, paths);
-    status = close_output(&resolver, output.path, status);
-    if (resolver.stack)
-        sym_stack_destroy(resolver.stack);
+        status = resolve_into(&resolver, &output, paths);
     locator_close(&resolver.locator);
     symbols_close(&symbols);
     return status;
@@ -227,12 +224,15 @@ static int run(const struct command *command, int argc, char **argv)
 
 const struct command resolve_command = {
     .name = "resolve",
-    .summary = "Name addresses: function, file, line and inlined calls",
+    .summary = "Name the addresses in a crash log or backtrace: function, file and line",
     .usage = "[FILE...] [-e ELF | -p PID | --maps FILE] [OPTION...]",
-    .details = "Reads one hexadecimal address a line, from the files or from standard input.\n"
-               "Kernel addresses need no option.\n\n"
+    .details = "Reads the files, or standard input, and finds these forms among any other lines:\n"
+               "bare hexadecimal addresses, glibc backtraces, sanitizer reports, gdb, eu-stack,\n"
+               "bpftrace, the kernel's segfault line, kernel stacks and oopses, hs_err files,\n"
+               "Android tombstones, Python's C stack, and raw dumps.\n\n"
                "Examples:\n"
                "  echo 0x4011d6 | symtool resolve -e ./app\n"
-               "  symtool resolve -p 4242 -f json addresses.txt\n",
+               "  tail -f app.log | symtool resolve --sysroot image/\n"
+               "  dmesg | symtool resolve --vmlinux vmlinux -f json\n",
     .run = run,
 };

@@ -6,7 +6,6 @@
 #include <libsym/kit/vector.h>
 
 #define CHUNK (32 << 10)
-#define LONGEST_LINE (1 << 20)
 
 enum encoding { ENCODING_UNKNOWN, ENCODING_BYTES, ENCODING_UTF16_LE, ENCODING_UTF16_BE };
 
@@ -18,8 +17,8 @@ struct lines {
     size_t raw_length; /* bytes of `raw` that are not decoded yet */
     size_t start, end; /* of what `decoded` holds that has not been given out */
     uint8_t raw[CHUNK];
-    char decoded[LONGEST_LINE + 2 * CHUNK];
-    char text[LONGEST_LINE + 2 * CHUNK];
+    char decoded[LINES_LONGEST + 2 * CHUNK];
+    char text[LINES_LONGEST + 2 * CHUNK];
 };
 
 struct lines *lines_open(const char *path, struct source_idle idle)
@@ -150,7 +149,7 @@ static size_t invisible_length(const char *at, size_t left)
     return *at == '\032'; /* the end of a DOS file */
 }
 
-static void clean(char *text, const char *bytes, size_t length)
+void lines_clean(char *text, const char *bytes, size_t length)
 {
     size_t kept = 0;
     for (size_t i = 0, skip; i < length; i += skip ? skip : 1) {
@@ -175,7 +174,7 @@ int lines_next(struct lines *lines, struct line *line)
 {
     size_t length;
     while (!(length = whole_line(lines)) && !lines->ended &&
-           lines->end - lines->start < LONGEST_LINE)
+           lines->end - lines->start < LINES_LONGEST)
         if (!read_more(lines))
             return -1;
     bool piece = !length && (!lines->ended || source_was_cut(lines->source));
@@ -185,7 +184,7 @@ int lines_next(struct lines *lines, struct line *line)
         return 0;
     lines->number += !lines->inside_long_line;
     *line = (struct line){lines->decoded + lines->start, length, lines->text, lines->number};
-    clean(lines->text, line->bytes, piece || lines->inside_long_line ? 0 : length);
+    lines_clean(lines->text, line->bytes, piece || lines->inside_long_line ? 0 : length);
     lines->inside_long_line = piece;
     lines->start += length;
     return 1;

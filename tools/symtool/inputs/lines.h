@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define LINES_LONGEST (1 << 20)
+
 /* Valid until the next line is read. */
 struct line {
     const char *bytes; /* as they came, with the ending, though never as UTF-16 */
@@ -29,5 +31,8 @@ const struct source *lines_source(const struct lines *lines);
 
 /* 1 for a line, 0 at the end, or -1 after saying what is wrong. */
 int lines_next(struct lines *lines, struct line *line);
+
+/* Makes a line's `text` of its bytes. It needs room for one more, and may be the same buffer. */
+void lines_clean(char *text, const char *bytes, size_t length);
 
 #endif

@@ -1,4 +1,5 @@
-symtool_sources += files('forms.c', 'lines.c', 'locator.c', 'prefixes.c', 'scan.c', 'source.c')
+symtool_sources += files('lines.c', 'prefixes.c', 'raw_dump.c', 'scan.c', 'source.c')
+subdir('text')
 
 # libdeflate wants all its input at once, and a pipe has no end.
-symtool_dependencies += dependency('zlib')
+symtool_dependencies += [dependency('zlib'), dependency('jansson'), libelf]

@@ -83,21 +83,28 @@ static void wait_for_input(const struct source *source)
     poll(&readable, 1, -1);
 }
 
+static ssize_t read_file(struct source *source, void *buffer, size_t capacity)
+{
+    while (!source->ended) {
+        wait_for_input(source);
+        ssize_t length = read(source->fd, buffer, capacity);
+        if (length > 0)
+            return length;
+        if (length < 0 && errno != EINTR && errno != EAGAIN)
+            return fail(source->name, errno);
+        source->ended = !length;
+    }
+    return 0;
+}
+
 /* Reads into `raw`, after its first `kept` bytes. */
 static ssize_t fill(struct source *source, size_t kept)
 {
-    ssize_t length = 0;
-    while (!source->ended) {
-        wait_for_input(source);
-        length = read(source->fd, source->raw + kept, sizeof source->raw - kept);
-        if (length >= 0)
-            break;
-        if (errno != EINTR && errno != EAGAIN)
-            return fail(source->name, errno);
-    }
-    source->ended = length <= 0;
+    ssize_t length = read_file(source, source->raw + kept, sizeof source->raw - kept);
+    if (length < 0)
+        return -1;
     source->stream.next_in = source->raw;
-    source->stream.avail_in = (uInt)(kept + (size_t)SYM_MAX(length, 0));
+    source->stream.avail_in = (uInt)(kept + (size_t)length);
     return source->stream.avail_in;
 }
 
@@ -152,6 +159,8 @@ static ssize_t read_new(struct source *source, void *buffer, size_t capacity)
     if (source->compressed)
         return read_compressed(source, buffer, capacity);
     z_stream *stream = &source->stream;
+    if (!stream->avail_in && capacity >= sizeof source->raw)
+        return read_file(source, buffer, capacity);
     if (!stream->avail_in && fill(source, 0) < 0)
         return -1;
     size_t length = SYM_MIN(capacity, stream->avail_in);

@@ -2,6 +2,7 @@
 
 #include "cli/clock.h"
 #include "cli/messages.h"
+#include "inputs/raw_dump.h"
 #include "profile/tables.h"
 
 #include <inttypes.h>
@@ -19,7 +20,7 @@ extern const struct line_reader json_lines_reader, perf_script_reader, folded_re
 
 /* In the order in which they are asked: the least particular last. */
 static const struct binary_reader *const binary_readers[] = {&perf_data_reader, &pprof_reader};
-static const struct line_reader *const line_readers[] = {&json_lines_reader, &perf_script_reader, &folded_reader};
+static const struct line_reader *const line_readers[] = {&raw_dump_reader, &json_lines_reader, &perf_script_reader, &folded_reader};
 
 struct text_import {
     struct import *import;

@@ -1,0 +1,96 @@
+#include "inputs/text/listing.h"
+
+#include "inputs/scan.h"
+
+#include <libsym/kit/text.h>
+
+/* The kernel allows 65530 by default, and databases raise that to about a million. */
+#define MOST_MAPPINGS (1 << 20)
+
+static bool scan_permissions(const char **at, struct sym_mapping *mapping)
+{
+    const char *text = skip_blanks(*at);
+    if (strspn(text, "rwxps-") != 4)
+        return false;
+    mapping->flags =
+        (text[1] == 'w' ? SYM_MAPPING_WRITABLE : 0) | (text[2] == 'x' ? SYM_MAPPING_EXECUTABLE : 0);
+    *at = text + 4;
+    return true;
+}
+
+bool listing_parse(const char *text, struct sym_mapping *mapping)
+{
+    *mapping = (struct sym_mapping){.size = sizeof *mapping};
+    uint64_t size;
+    if (scan(&text, "%x-%x", &mapping->start, &mapping->end)) {
+        if (!scan_permissions(&text, mapping) || !scan(&text, " %x %h:%h %d", &mapping->offset))
+            return false;
+    } else if (!scan(&text, "%x %x %x %x", &mapping->start, &mapping->end, &size,
+                     &mapping->offset) ||
+               mapping->end - mapping->start != size || !size || size % 1024) {
+        return false;
+    } else if (!scan_permissions(&text, mapping)) { /* a core has none, nor has gdb before 12 */
+        mapping->flags = SYM_MAPPING_EXECUTABLE | SYM_MAPPING_WRITABLE;
+    }
+    text = skip_blanks(text);
+    mapping->path = *text ? text : NULL;
+    return mapping->start < mapping->end;
+}
+
+static int add_file(struct listing *listing, const char *path, uint64_t code_size)
+{
+    if (!path || *path != '/')
+        return 0;
+    size_t count = listing->files.count;
+    if (count && !strcmp(listing->files.items[count - 1].path, path)) {
+        listing->files.items[count - 1].code_size += code_size;
+        return 0;
+    }
+    struct listed_file file = {sym_arena_string(&listing->arena, path), code_size};
+    return file.path && sym_vector_push(&listing->files, file) ? 0 : SYM_ENOMEM;
+}
+
+int listing_add(struct listing *listing, const struct sym_mapping *mapping)
+{
+    listing->last_start = mapping->start;
+    if (++listing->count > MOST_MAPPINGS)
+        return 0;
+    if (sym_process_map(listing->process, mapping) == SYM_ENOMEM)
+        return SYM_ENOMEM;
+    uint64_t size = mapping->flags & SYM_MAPPING_WRITABLE ? 0 : mapping->end - mapping->start;
+    return mapping->flags & SYM_MAPPING_EXECUTABLE ? add_file(listing, mapping->path, size) : 0;
+}
+
+static int add_module(void *listing, const struct sym_module *module)
+{
+    return add_file(listing, module->path, 0);
+}
+
+int listing_read_process(struct listing *listing)
+{
+    int error = sym_process_modules(listing->process, add_module, listing);
+    return error == SYM_ENOMEM ? error : 0;
+}
+
+const struct listed_file *listing_find(const struct listing *listing, const char *path)
+{
+    const struct listed_file *found = NULL;
+    const char *wanted = *path == '/' ? path : sym_base_name(path);
+    for (size_t i = 0; i < listing->files.count; i++) {
+        const struct listed_file *file = &listing->files.items[i];
+        if (strcmp(*path == '/' ? file->path : sym_base_name(file->path), wanted) != 0)
+            continue;
+        if (found && strcmp(found->path, file->path) != 0)
+            return NULL;
+        found = file;
+    }
+    return found;
+}
+
+void listing_clear(struct listing *listing)
+{
+    sym_process_destroy(listing->process);
+    sym_vector_free(&listing->files);
+    sym_arena_free(&listing->arena);
+    *listing = (struct listing){0};
+}

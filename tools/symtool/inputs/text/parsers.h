@@ -1,0 +1,55 @@
+/* One function for each form, and what they share. Each takes a line without its prefixes and
+ * indentation, and a reference of zeros. Those whose form is unmistakable also find it after a
+ * prefix that nobody knows. */
+#ifndef SYMTOOL_INPUTS_TEXT_PARSERS_H
+#define SYMTOOL_INPUTS_TEXT_PARSERS_H
+
+#include "inputs/scan.h"
+#include "inputs/text/reference.h"
+
+#include <string.h>
+
+bool parse_glibc(const char *text, struct reference *reference);
+bool parse_python(const char *text, struct reference *reference);
+bool parse_numbered(const char *text, struct reference *reference);
+bool parse_kernel(const char *text, struct reference *reference);
+bool parse_bpftrace(const char *text, struct reference *reference);
+bool parse_hotspot(const char *text, struct reference *reference);
+/* This one takes the whole line, since it begins as journald's prefix does. */
+bool parse_segfault(const char *text, struct reference *reference);
+
+/* Without blanks at either end. */
+static inline struct span span_between(const char *start, const char *end)
+{
+    while (start < end && is_blank(*start))
+        start++;
+    while (start < end && is_blank(end[-1]))
+        end--;
+    return start < end ? (struct span){start, (size_t)(end - start)} : (struct span){0};
+}
+
+static inline bool span_is(struct span span, const char *text)
+{
+    return span.length == strlen(text) && !memcmp(span.text, text, span.length);
+}
+
+/* The last place from `start` up to `end` at which `word` begins, or NULL. */
+static inline const char *find_last(const char *start, const char *end, const char *word)
+{
+    size_t length = strlen(word);
+    for (size_t left = end > start ? (size_t)(end - start) : 0; left >= length; left--)
+        if (!memcmp(start + left - length, word, length))
+            return start + left - length;
+    return NULL;
+}
+
+/* The first word after the first that begins as a path does, or NULL. */
+static inline const char *find_path(const char *start, const char *end)
+{
+    for (const char *at = start; at < end; at++)
+        if (is_blank(*at) && at[1 + (at[1] == '.') + (at[1] == '.' && at[2] == '.')] == '/')
+            return at + 1;
+    return NULL;
+}
+
+#endif
