@@ -12,11 +12,12 @@ enum rank { RANK_DATA, RANK_MARKER, RANK_FUNCTION };
 static bool is_marker(const char *name)
 {
     static const char *const markers[] = {"_text", "_stext", "_etext", "_sinittext", "_einittext"};
-    for (size_t i = 0; name[0] == '_' && i < SYM_COUNT(markers); i++)
+    if (name[0] != '_' || sym_starts_with(name, "__pfx_"))
+        return name[0] == '$';
+    for (size_t i = 0; i < SYM_COUNT(markers); i++)
         if (!strcmp(name, markers[i]))
             return true;
-    return name[0] == '$' || (sym_starts_with(name, "__") && (sym_ends_with(name, "text_start") ||
-                                                              sym_ends_with(name, "text_end")));
+    return name[1] == '_' && (sym_ends_with(name, "text_start") || sym_ends_with(name, "text_end"));
 }
 
 /* A global name before a local one, and then the one with the fewest leading underscores. */
@@ -66,6 +67,26 @@ static int compare_symbols(const void *left, const void *right)
     return a->rank != b->rank ? a->rank - b->rank : strcmp(b->name, a->name);
 }
 
+/* The image's symbols, which are most of the list, come in the order of their addresses. Modules
+ * follow in any order, above them. */
+static void sort_symbols(struct kallsyms *table)
+{
+    struct kernel_symbol *symbols = table->symbols.items;
+    size_t count = table->symbols.count, ordered = 0;
+    while (ordered + 1 < count && symbols[ordered].start <= symbols[ordered + 1].start)
+        ordered++;
+    uint64_t lowest = UINT64_MAX;
+    for (size_t i = ordered; i < count; i++)
+        lowest = SYM_MIN(lowest, symbols[i].start);
+    for (size_t first = 0, end; first < count; first = end) {
+        end = symbols[first].start >= lowest ? count : first + 1;
+        while (end < count && symbols[end].start == symbols[first].start)
+            end++;
+        if (end - first > 1)
+            qsort(symbols + first, end - first, sizeof *symbols, compare_symbols);
+    }
+}
+
 static bool same_module(const struct kernel_symbol *a, const struct kernel_symbol *b)
 {
     return a->module == b->module || (a->module && b->module && !strcmp(a->module, b->module));
@@ -100,6 +121,8 @@ int kallsyms_read(struct kallsyms *table, const char *path)
     FILE *file = fopen(path, "re");
     if (!file)
         return errno == ENOENT ? SYM_ENOENT : errno == ENOMEM ? SYM_ENOMEM : SYM_EPERM;
+    char buffer[1 << 14]; /* stdio would ask /proc for 1 KiB at a time */
+    setvbuf(file, buffer, _IOFBF, sizeof buffer);
     char line[1024]; /* the kernel's names have at most 511 characters */
     const char *last_module = NULL;
     int error = 0;
@@ -110,7 +133,7 @@ int kallsyms_read(struct kallsyms *table, const char *path)
         kallsyms_free(table);
         return error;
     }
-    sym_vector_sort(&table->symbols, compare_symbols);
+    sort_symbols(table);
     set_ends(table);
     return table->symbols.count || table->restricted ? 0 : SYM_EFORMAT;
 }
