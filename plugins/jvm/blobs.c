@@ -70,9 +70,9 @@ static bool read_identity(const struct jvm *jvm, const struct blob *blob,
     struct reader reader = jvm_reader(jvm);
     uint64_t block = blob->address - layout->code_heap.block_size;
     bool used = read_field(&reader, block, layout->code_heap.used);
-    *identity = (struct blob_identity){.name = read_field(&reader, blob->address, layout->blob.name),
-                                       .size =
-                                           read_field(&reader, blob->address, layout->blob.size)};
+    *identity =
+        (struct blob_identity){.name = read_field(&reader, blob->address, layout->blob.name),
+                               .size = read_field(&reader, blob->address, layout->blob.size)};
     if (blob_is_method(blob)) {
         identity->method = read_field(&reader, blob->address, layout->nmethod.method);
         identity->compile_id = read_field(&reader, blob->address, layout->nmethod.compile_id);

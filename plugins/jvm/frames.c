@@ -4,7 +4,8 @@
 #include "shapes.h"
 #include "sites.h"
 
-/* The call stub's frame holds saved registers and up to 255 arguments, which an adapter may copy. */
+/* The call stub's frame holds saved registers and up to 255 arguments, which an adapter may copy.
+ */
 #define MAX_CALL_STUB_FRAME 8192
 
 bool walker_read(struct walker *walker, uint64_t address, uint64_t *value)
@@ -69,8 +70,8 @@ static bool interpreted_frame_is_sound(struct walker *walker, const struct frame
     trial.off_the_copy = false;
     if (frame->fp <= frame->sp || frame->fp - frame->sp > MAX_INTERPRETED_FRAME)
         return false;
-    return frame_method(&trial, frame, &index) || trial.off_the_copy ||
-           walker->jvm->history.gone || !history_is_calm(&walker->jvm->history);
+    return frame_method(&trial, frame, &index) || trial.off_the_copy || walker->jvm->history.gone ||
+           !history_is_calm(&walker->jvm->history);
 }
 
 static bool is_native_return(const struct target *target, uint64_t pc)

@@ -72,7 +72,8 @@ static bool find_fields(struct jvm *jvm)
     return heap->thread_name && heap->thread_address && heap->string_value;
 }
 
-static uint64_t expand(struct reader *reader, uint64_t narrow, struct field base, struct field shift)
+static uint64_t expand(struct reader *reader, uint64_t narrow, struct field base,
+                       struct field shift)
 {
     return read_field(reader, 0, base) + (narrow << (read_field(reader, 0, shift) & 31));
 }

@@ -25,42 +25,49 @@ static uint64_t find_counter(const struct jvm *jvm, const char *wanted)
     return 0;
 }
 
-struct observation history_now(struct jvm *jvm)
-{
-    struct history *history = &jvm->history;
-    struct reader reader = jvm_reader(jvm);
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    jvm->target.host->forget_reads(jvm->target.process);
-    struct observation observation = {
-        .time_ns = history->stopped && history->sample_ns
-                       ? history->sample_ns
-                       : (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
-        .newest_compile_id = history->newest_compile_id,
-        .sweeps = history->vanished * SWEEPS_BEFORE_REUSE,
-    };
-    if (history->sweeps_at)
-        observation.sweeps = (uint32_t)read_number(&reader, history->sweeps_at, 4);
-    observation.unloads = (uint32_t)read_number(&reader, history->unloads_at, 4);
-    if (reader.failed && !history->gone)
-        history->gone = target_is_gone(&jvm->target, jvm->layout.vm.major.offset);
-    return observation;
-}
-
 static const struct observation *latest(const struct history *history)
 {
     return &history->observations[(history->count - 1) % HISTORY_LENGTH];
 }
 
-static void observe(struct jvm *jvm)
+static struct observation look(struct jvm *jvm)
 {
     struct history *history = &jvm->history;
-    struct observation now = history_now(jvm);
-    if (history->gone) {
-        now.unloads = latest(history)->unloads;
-        now.sweeps = latest(history)->sweeps;
+    struct reader reader = jvm_reader(jvm);
+    jvm->target.host->forget_reads(jvm->target.process);
+    struct observation seen = {
+        .time_ns = history->sample_ns,
+        .unloads = (uint32_t)read_number(&reader, history->unloads_at, 4),
+        .sweeps = history->sweeps_at ? (uint32_t)read_number(&reader, history->sweeps_at, 4)
+                                     : history->vanished * SWEEPS_BEFORE_REUSE,
+        .newest_compile_id = history->newest_compile_id,
+    };
+    if (history->compile_id_at)
+        seen.newest_compile_id = (uint32_t)read_number(&reader, history->compile_id_at, 4);
+    if (reader.failed) {
+        history->gone = target_is_gone(&jvm->target, jvm->layout.vm.major.offset);
+        seen = *latest(history);
     }
-    history->observations[history->count++ % HISTORY_LENGTH] = now;
+    /* The time comes last, so that the counts are no newer than it. */
+    struct timespec now;
+    if (!history->stopped || !history->sample_ns) {
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        seen.time_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    }
+    return seen;
+}
+
+static void record(struct history *history, struct observation observation)
+{
+    history->observations[history->count++ % HISTORY_LENGTH] = observation;
+}
+
+struct observation history_now(struct jvm *jvm)
+{
+    struct observation now = look(jvm);
+    if (now.unloads != history_unloads(&jvm->history))
+        record(&jvm->history, now);
+    return now;
 }
 
 void history_start(struct jvm *jvm)
@@ -68,12 +75,13 @@ void history_start(struct jvm *jvm)
     struct history *history = &jvm->history;
     struct reader reader = jvm_reader(jvm);
     history->sweeps_at = target_variable(&jvm->target, jvm->layout.release->sweep_counter);
+    history->compile_id_at = target_variable(&jvm->target, "_ZN13CompileBroker15_compilation_idE");
     history->unloads_at = find_counter(jvm, "java.cls.unloadedClasses");
     /* Failing that, any collection may have unloaded classes. */
     if (!history->unloads_at)
         history->unloads_at = read_field(&reader, 0, jvm->layout.vm.collected_heap) +
                               jvm->layout.vm.collections.offset;
-    observe(jvm);
+    record(history, look(jvm));
 }
 
 void history_turn_to(struct jvm *jvm, const struct sym_sample *sample)
@@ -85,14 +93,15 @@ void history_turn_to(struct jvm *jvm, const struct sym_sample *sample)
         return;
     history->sample_ns = time_ns;
     if (!time_ns || time_ns > latest(history)->time_ns)
-        observe(jvm);
-    history->before = NULL;
-    for (uint64_t age = 1; !history->before && age <= history->count && age <= HISTORY_LENGTH;
-         age++) {
+        record(history, look(jvm));
+    history->before = (struct observation){0};
+    for (uint64_t age = 1; age <= history->count && age <= HISTORY_LENGTH; age++) {
         const struct observation *observation =
             &history->observations[(history->count - age) % HISTORY_LENGTH];
-        if (!time_ns || observation->time_ns <= time_ns)
-            history->before = observation;
+        if (!time_ns || observation->time_ns <= time_ns) {
+            history->before = *observation;
+            return;
+        }
     }
 }
 
@@ -103,7 +112,7 @@ uint32_t history_unloads(const struct history *history)
 
 bool history_is_calm(const struct history *history)
 {
-    return history->before && history->before->unloads == history_unloads(history);
+    return history->before.unloads == history_unloads(history);
 }
 
 static bool came_first(const struct history *history, const struct observation *seen)
@@ -111,25 +120,28 @@ static bool came_first(const struct history *history, const struct observation *
     return !history->sample_ns || seen->time_ns <= history->sample_ns;
 }
 
+/* A sample from before the first observation, as from a file, may be of any age. */
+static enum trust in_doubt(const struct history *history)
+{
+    return history->before.time_ns ? TRUST_NONE : TRUST_LATE;
+}
+
 enum trust history_trust_method(const struct history *history, const struct observation *seen)
 {
-    if (came_first(history, seen))
+    if (came_first(history, seen) || seen->unloads == history->before.unloads)
         return TRUST_SURE;
-    if (!history->before)
-        return TRUST_LATE;
-    return seen->unloads == history->before->unloads ? TRUST_SURE : TRUST_NONE;
+    return in_doubt(history);
 }
 
 enum trust history_trust_code(const struct history *history, const struct observation *seen,
                               uint32_t compile_id)
 {
-    const struct observation *before = history->before;
+    const struct observation *before = &history->before;
     if (came_first(history, seen))
         return history->gone ? TRUST_LATE : TRUST_SURE;
-    if (!before)
-        return TRUST_LATE;
     if (seen->unloads == before->unloads && seen->sweeps - before->sweeps < SWEEPS_BEFORE_REUSE)
         return TRUST_SURE;
-    /* IDs are given as methods join the compilers' queues, so a lower one is nearly always older. */
-    return compile_id <= before->newest_compile_id ? TRUST_LATE : TRUST_NONE;
+    /* IDs are given as methods join the compilers' queues, so a lower one is nearly always older.
+     */
+    return compile_id <= before->newest_compile_id ? TRUST_LATE : in_doubt(history);
 }

@@ -15,13 +15,14 @@ struct jvm;
 struct observation {
     uint64_t time_ns;
     uint32_t unloads, sweeps;
-    uint32_t newest_compile_id; /* of the compiled methods that had been read by then */
+    uint32_t newest_compile_id;
 };
 
 struct history {
-    uint64_t unloads_at, sweeps_at; /* the addresses of the counts; 0 if there is none */
-    uint32_t vanished;              /* blobs found gone, for want of a count of sweeps */
-    uint32_t newest_compile_id;
+    /* The addresses of the VM's counts. In a stripped libjvm the last two can't be found, and the
+     * blobs that were read stand in: how many have gone, and the highest ID. */
+    uint64_t unloads_at, sweeps_at, compile_id_at;
+    uint32_t vanished, newest_compile_id;
     bool offline; /* samples' times are not on this machine's clock */
     bool gone;    /* the process has, so only the caches can answer */
 
@@ -29,9 +30,9 @@ struct history {
     uint64_t count;
     struct observation observations[HISTORY_LENGTH];
 
-    uint64_t sample_ns;               /* 0 if the sample is of the present */
-    bool stopped;                     /* its thread has not run since */
-    const struct observation *before; /* the last one before the sample, or NULL */
+    uint64_t sample_ns;        /* 0 if the sample is of the present */
+    bool stopped;              /* its thread has not run since */
+    struct observation before; /* the last one before the sample, or the zeros of the VM's start */
 };
 
 enum trust {

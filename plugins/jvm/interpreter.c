@@ -1,6 +1,6 @@
 /* An interpreted frame hangs from rbp, except while it is built and just after it is left. There,
- * rbp is the caller's, and following it could skip compiled frames unnoticed. Every version uses the
- * same few instructions in those places, so they are found by their bytes. */
+ * rbp is the caller's, and following it could skip compiled frames unnoticed. Every version uses
+ * the same few instructions in those places, so they are found by their bytes. */
 #include "jvm.h"
 #include "lines.h"
 #include "shapes.h"
@@ -161,7 +161,7 @@ static int step_frameless(struct walker *walker)
     uint64_t sender_sp = walker_register(walker, R13);
     walker->step->guessed = true;
     /* They push a few words at most. */
-    for (uint64_t height = 8; height <= 32 ; height += 8) {
+    for (uint64_t height = 8; height <= 32; height += 8) {
         *caller = (struct frame){0, sender_sp, frame->fp};
         if (walker_read(walker, frame->sp + height - 8, &caller->pc) &&
             sender_sp >= frame->sp + height && frame_is_sound(walker, *caller, true, 2))

@@ -1,19 +1,20 @@
-/* Where one VM keeps what the plugin reads: what its own tables say, and a row for what they don't. */
+/* Where one VM keeps what the plugin reads: what its own tables say, and a row for what they don't.
+ */
 #ifndef JVM_LAYOUT_H
 #define JVM_LAYOUT_H
 
 #include "reader.h"
 
 struct release {
-    uint32_t first, last;       /* the JDK versions that the row holds for */
-    uint8_t bytecode_slot;      /* words below an interpreted frame's frame pointer */
-    uint8_t lowest_byte;        /* of UNSIGNED5 */
-    uint8_t stub_range_offset;  /* of the begin and end of a StubCodeDesc */
-    uint8_t hidden_offset;      /* of the @Hidden bit's word, from `method.hidden_near` */
-    uint32_t hidden_bit;        /* see `hidden_in_const_method` */
+    uint32_t first, last;      /* the JDK versions that the row holds for */
+    uint8_t bytecode_slot;     /* words below an interpreted frame's frame pointer */
+    uint8_t lowest_byte;       /* of UNSIGNED5 */
+    uint8_t stub_range_offset; /* of the begin and end of a StubCodeDesc */
+    uint8_t hidden_offset;     /* of the @Hidden bit's word, from `method.hidden_near` */
+    uint32_t hidden_bit;       /* see `hidden_in_const_method` */
     bool hidden_in_const_method;
-    bool packed_arrays;         /* bytes follow an array's length with no padding */
-    const char *sweep_counter;  /* the symbol of a count that rises twice before code is reused */
+    bool packed_arrays;        /* bytes follow an array's length with no padding */
+    const char *sweep_counter; /* the symbol of a count that rises twice before code is reused */
 };
 
 struct zgc_layout {

@@ -6,6 +6,7 @@
 
 #include <libsym/kit/text.h>
 
+#define ACCESS_STATIC 0x8
 #define ACCESS_BRIDGE 0x40
 #define ACCESS_NATIVE 0x100
 #define MAX_LAMBDA_POOL 128
@@ -124,7 +125,8 @@ static bool read_names(struct jvm *jvm, uint64_t address, struct method *method)
     const struct layout *layout = &jvm->layout;
     struct reader reader = jvm_reader(jvm);
     uint64_t pool = method->identity.pool;
-    /* A pool and its cache point at each other. The VM's own method-handle methods have no cache. */
+    /* A pool and its cache point at each other. The VM's own method-handle methods have no cache.
+     */
     uint64_t cache = read_field(&reader, pool, layout->pool.cache);
     if (cache && read_field(&reader, cache, layout->pool.cache_pool) != pool)
         return false;
@@ -142,8 +144,10 @@ static bool read_names(struct jvm *jvm, uint64_t address, struct method *method)
     if (!file[0])
         read_host_file(jvm, pool, class_name, host_file);
 
+    /* Scala gives an object's class static forwarders, which have no lines and no flag. */
+    bool bridge = (access & ACCESS_BRIDGE) || ((access & ACCESS_STATIC) && !method->line_count);
     struct spelling spelling;
-    spell_method(class_name, name, file[0] ? file : host_file, access & ACCESS_BRIDGE, &spelling);
+    spell_method(class_name, name, file[0] ? file : host_file, bridge, &spelling);
     spelling.internal |= hidden || !cache;
     method->is_native = access & ACCESS_NATIVE;
     method->runs_continuations = !strcmp(spelling.raw, "jdk.internal.vm.Continuation.run");
@@ -179,20 +183,20 @@ static struct method *read_method(struct jvm *jvm, uint64_t address,
                             .code = identity->constant + jvm->layout.method.constant_size};
     line_vector lines = {0};
     struct method *result = NULL;
-    if (read_names(jvm, address, &method) && lines_read(jvm, &method, &lines)) {
-        method.lines = lines.items;
-        method.line_count = (uint32_t)lines.count;
+    bool sound = lines_read(jvm, &method, &lines);
+    method.lines = lines.items;
+    method.line_count = (uint32_t)lines.count;
+    if (sound && read_names(jvm, address, &method))
         result = is_same(known, &method) ? known : keep(jvm, address, &method);
-    }
     sym_vector_free(&lines);
     return result;
 }
 
-const struct method *method_at(struct jvm *jvm, uint64_t address)
+const struct method *method_now_at(struct jvm *jvm, uint64_t address)
 {
     const struct history *history = &jvm->history;
     struct method *method = sym_map_get_pointer(&jvm->methods, address);
-    if (history->gone || (method && method->checked == history->count))
+    if (history->gone)
         return method;
     struct method_identity identity;
     if (address % 8 || !read_identity(jvm, address, &identity))
@@ -207,4 +211,10 @@ const struct method *method_at(struct jvm *jvm, uint64_t address)
         method->alive_at_unloads = history_unloads(history);
     }
     return method;
+}
+
+const struct method *method_at(struct jvm *jvm, uint64_t address)
+{
+    const struct method *method = sym_map_get_pointer(&jvm->methods, address);
+    return method && method->checked == jvm->history.count ? method : method_now_at(jvm, address);
 }

@@ -19,7 +19,8 @@ struct method {
     struct method_identity identity;
     struct observation seen;
     uint32_t interpreted, compiled; /* its objects */
-    /* It was running when the VM had unloaded this many classes, so it is there until that changes. */
+    /* It was running when the VM had unloaded this many classes, so it is there until that changes.
+     */
     uint32_t alive_at_unloads;
     bool known_alive;
     bool is_native;
@@ -30,6 +31,8 @@ struct method {
 
 /* NULL if no Method is there. */
 const struct method *method_at(struct jvm *jvm, uint64_t address);
+/* As of this instant, not of the latest observation: for a blob that may be newer than that. */
+const struct method *method_now_at(struct jvm *jvm, uint64_t address);
 
 /* The text of the Symbol in a slot of a constant pool. */
 bool pool_read_text(const struct jvm *jvm, struct reader *reader, uint64_t pool, uint64_t index,

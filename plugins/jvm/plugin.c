@@ -9,16 +9,17 @@
  *    each call the blob describes a chain of scopes, the methods that were inlined there (sites.c).
  *    When the VM deoptimises a frame, it swaps the return address for a handler's, and keeps the
  *    original in the frame.
- *  - An *interpreted* frame hangs from rbp, and holds its Method, its place in the bytecodes and its
- *    caller's stack pointer (interpreter.c).
+ *  - An *interpreted* frame hangs from rbp, and holds its Method, its place in the bytecodes and
+ * its caller's stack pointer (interpreter.c).
  *  - Native code enters Java through the *call stub*, and is called through wrappers and stubs. The
- *    core unwinds it by its own tables, and hands back when a return address leaves the ELF modules.
+ *    core unwinds it by its own tables, and hands back when a return address leaves the ELF
+ * modules.
  *  - A virtual thread runs on its carrier's stack. After a yield only its newest frames are copied
  *    back from the heap; a *return barrier* stands for the rest.
  *
- * The VM itself looks at a stack only at calls and polls, but a sample falls anywhere: in a prologue,
- * an adapter, a stub with no description. There the frame's shape comes from the code (shapes.c),
- * and counts only if it leads to callers that are sound (frames.c, step.c).
+ * The VM itself looks at a stack only at calls and polls, but a sample falls anywhere: in a
+ * prologue, an adapter, a stub with no description. There the frame's shape comes from the code
+ * (shapes.c), and counts only if it leads to callers that are sound (frames.c, step.c).
  *
  * The stack is read from the sample, and all else from the process, later. By then code may have
  * been freed, and classes unloaded, and others put in their place (history.h).
@@ -83,7 +84,8 @@ static void read_options(struct jvm *jvm)
     }
 }
 
-/* The VM runs no Java code before its interpreter is complete, and then soon has a second thread. */
+/* The VM runs no Java code before its interpreter is complete, and then soon has a second thread.
+ */
 static bool is_ready(struct jvm *jvm)
 {
     if (jvm->state != SYM_RUNTIME_STARTING)

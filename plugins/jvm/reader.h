@@ -1,5 +1,5 @@
-/* Reading the VM's memory. A read that fails gives zero and sets `failed`, which stays set: follow a
- * chain of pointers, then check once before using any of it. */
+/* Reading the VM's memory. A read that fails gives zero and sets `failed`, which stays set: follow
+ * a chain of pointers, then check once before using any of it. */
 #ifndef JVM_READER_H
 #define JVM_READER_H
 

@@ -52,7 +52,7 @@ static struct description find_description(struct draft *draft, int64_t pc_offse
 static bool add_frame(struct draft *draft, uint64_t address, uint32_t index, uint32_t flags)
 {
     struct site *site = draft->site;
-    const struct method *method = method_at(draft->jvm, address);
+    const struct method *method = method_now_at(draft->jvm, address);
     if (!method || site->count == MAX_INLINED)
         return false;
     if (!site->count)
@@ -62,7 +62,8 @@ static bool add_frame(struct draft *draft, uint64_t address, uint32_t index, uin
     return true;
 }
 
-/* A scope is its caller's offset, a number in the blob's metadata, and a bytecode index plus one. */
+/* A scope is its caller's offset, a number in the blob's metadata, and a bytecode index plus one.
+ */
 static bool add_scopes(struct draft *draft, uint64_t scope, bool with_inlined, uint32_t flags)
 {
     const struct blob *blob = draft->site->blob;

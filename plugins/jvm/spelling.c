@@ -222,7 +222,8 @@ static void add_scala_method(struct parts *parts, char *method)
         add_part(&parts->name, "<init>");
         return;
     }
-    cut_suffix(method, "$");
+    /* A trait's method is reached through a static one of this name. */
+    parts->internal |= cut_suffix(method, "$");
     add_part(&parts->name, plain_member(method));
     if (lazy)
         sym_text_add(&parts->name, " (lazy init)");
@@ -240,12 +241,12 @@ static void spell_lambda_class(struct parts *parts, char *enclosing)
     cut_specialisation(parts->method);
     if (strcmp(parts->method, "apply") != 0 && strcmp(parts->method, "applyOrElse") != 0)
         add_scala_method(parts, parts->method);
-    parts->internal |= parts->bridge;
 }
 
 static void spell_scala(struct parts *parts)
 {
     char *method = parts->method;
+    parts->internal |= parts->bridge;
     decode_operators(parts->owner);
     decode_operators(method);
     char *enclosing = cut_at(parts->owner, "$$anonfun");
@@ -301,10 +302,12 @@ static const struct language {
     const char *name, *extensions[2];
     bool (*shows_in)(const char *class_name, const char *method);
     void (*spell)(struct parts *parts);
-} languages[] = {
-    {"scala", {".scala", ".sc"}, looks_like_scala, spell_scala},
-    {"kotlin", {".kt", ".kts"}, looks_like_kotlin, spell_kotlin},
-}, java = {.name = "java", .spell = spell_java};
+} languages[] =
+    {
+        {"scala", {".scala", ".sc"}, looks_like_scala, spell_scala},
+        {"kotlin", {".kt", ".kts"}, looks_like_kotlin, spell_kotlin},
+},
+  java = {.name = "java", .spell = spell_java};
 
 static const struct language *language_of(const char *class_name, const char *method,
                                           const char *file)

@@ -15,7 +15,7 @@ struct spelling {
 };
 
 /* The class's packages may be parted by dots or slashes. The source file tells the language; if it
- * is NULL or empty, the mangling does. `bridge` is the method's flag of that name. */
+ * is NULL or empty, the mangling does. A `bridge` only passes its call on. */
 void spell_method(const char *class_name, const char *method, const char *file, bool bridge,
                   struct spelling *spelling);
 /* The description points into the spelling. */

@@ -12,9 +12,9 @@
 
 static enum trust trust_in(const struct jvm *jvm, const struct blob *blob)
 {
-    return blob_is_method(blob) ? history_trust_code(&jvm->history, &blob->seen,
-                                                     (uint32_t)blob->identity.compile_id)
-                                : TRUST_SURE;
+    return blob_is_method(blob)
+               ? history_trust_code(&jvm->history, &blob->seen, (uint32_t)blob->identity.compile_id)
+               : TRUST_SURE;
 }
 
 static int emit_site(struct jvm *jvm, sym_walk *walk, const struct site *site)
@@ -43,15 +43,16 @@ static struct site *trusted_site(struct jvm *jvm, uint64_t pc, bool exact, uint3
     struct site *site = site_at(jvm, pc, exact, reason);
     if (!site || (site->kind != SITE_IMPOSSIBLE && trust_in(jvm, site->blob) != TRUST_NONE))
         return site;
-    *reason = trust_in(jvm, site->blob) == TRUST_SURE ? SYM_REASON_BAD_FRAME
-                                                      : SYM_REASON_CODE_UNLOADED;
+    *reason =
+        trust_in(jvm, site->blob) == TRUST_SURE ? SYM_REASON_BAD_FRAME : SYM_REASON_CODE_UNLOADED;
     return NULL;
 }
 
 static bool try_rule(struct walker *walker, const struct site *site, struct sym_code_rule rule,
                      unsigned proof)
 {
-    /* A wrong rule may point anywhere, so only the expected one shows that the copy is too short. */
+    /* A wrong rule may point anywhere, so only the expected one shows that the copy is too short.
+     */
     struct walker trial = *walker;
     return frame_follow(&trial, &walker->frame, rule, &walker->caller) &&
            frame_is_sound(&trial, walker->caller, blob_is_method(site->blob), proof);
@@ -69,8 +70,9 @@ static bool leave_adapter(struct walker *walker)
         walker_read(&trial, frame->sp, &on_top);
     walker_read(&trial, r13, &at_r13);
     const struct frame candidates[] = {
-        {on_top, frame->sp + 8, frame->fp}, {on_top, r13, frame->fp}, {rax, frame->sp, frame->fp},
-        {rax, r13, frame->fp},              {at_r13, r13 + 8, frame->fp},
+        {on_top, frame->sp + 8, frame->fp}, {on_top, r13, frame->fp},
+        {rax, frame->sp, frame->fp},        {rax, r13, frame->fp},
+        {at_r13, r13 + 8, frame->fp},
     };
     for (size_t i = 0; i < SYM_COUNT(candidates); i++) {
         walker->caller = candidates[i];
@@ -138,7 +140,8 @@ static int leave_site(struct walker *walker, struct site *site)
     bool found = find_caller(walker, site);
     /* The frames that the deoptimiser pushes hold stale words until it has filled them. */
     if (site->blob->kind == BLOB_DEOPTIMISER &&
-        (!found || walker->step->guessed || interpreter_holds(&jvm->interpreter, walker->caller.pc)))
+        (!found || walker->step->guessed ||
+         interpreter_holds(&jvm->interpreter, walker->caller.pc)))
         return SYM_REASON_INCONSISTENT_RUNTIME;
     if (found)
         return 0;
@@ -225,7 +228,8 @@ int step_describe(struct jvm *jvm, sym_walk *walk, uint64_t address, uint32_t ki
     if (!code_heap_at(&jvm->code_heaps, address))
         return SYM_ENOENT;
     if (interpreter_holds(&jvm->interpreter, address))
-        return host->emit(walk, sym_location_line(jvm_intern(jvm, interpreter_function()), 0, 0), 0);
+        return host->emit(walk, sym_location_line(jvm_intern(jvm, interpreter_function()), 0, 0),
+                          0);
     history_turn_to(jvm, host->sample(walk));
     uint32_t reason = 0;
     bool exact = kind != SYM_ADDRESS_RETURN;

@@ -31,8 +31,8 @@ static uint64_t forwarding_of(const struct zgc_layout *layout, struct reader *re
     return read_pointer(reader, granules + 8 * (offset >> GRANULE_SHIFT));
 }
 
-/* An entry has a bit that says it is used, 45 for the new offset, and 18 for the object's number. An
- * object with no entry has not moved yet. */
+/* An entry has a bit that says it is used, 45 for the new offset, and 18 for the object's number.
+ * An object with no entry has not moved yet. */
 static uint64_t forward(const struct zgc_layout *layout, struct reader *reader, uint64_t table,
                         uint64_t offset)
 {
@@ -78,8 +78,9 @@ static uint64_t locate_legacy(const struct jvm *jvm, struct reader *reader, uint
     return forward(layout, reader, table, offset) | read_global(layout, reader, layout->good_mask);
 }
 
-/* The VM does not describe its generations. They lie within the heap's structure, the old one first,
- * and each has pointers to the page allocator and the page table just before its forwarding table. */
+/* The VM does not describe its generations. They lie within the heap's structure, the old one
+ * first, and each has pointers to the page allocator and the page table just before its forwarding
+ * table. */
 static void find_tables(struct jvm *jvm, struct reader *reader)
 {
     const struct zgc_layout *layout = &jvm->layout.zgc;

@@ -1,4 +1,5 @@
-/* ZGC moves objects while the program runs, and corrects a reference only when it is next loaded. */
+/* ZGC moves objects while the program runs, and corrects a reference only when it is next loaded.
+ */
 #ifndef JVM_ZGC_H
 #define JVM_ZGC_H
 

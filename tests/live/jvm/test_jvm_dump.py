@@ -58,8 +58,9 @@ def test_dump_equals_get_stack_trace(jdk):
     (25, "-XX:+UseZGC"), (25, "-XX:+UseCompactObjectHeaders"), (17, "-XX:+UseZGC"),
     *(pytest.param(*case, marks=pytest.mark.full) for case in [
         (8, "-XX:-UseCompressedOops"), (11, "-Xint"), (17, "-XX:-UseCompressedClassPointers"),
-        (17, "-XX:TieredStopAtLevel=1"), (21, "-XX:+UseZGC"), (21, "-XX:+UseZGC -XX:+ZGenerational"),
-        (25, "-XX:+UseShenandoahGC"), (25, "-XX:+PreserveFramePointer -Xshare:off")])])
+        (17, "-XX:TieredStopAtLevel=1"), (21, "-XX:+UseZGC"),
+        (21, "-XX:+UseZGC -XX:+ZGenerational"), (25, "-XX:+UseShenandoahGC"),
+        (25, "-XX:+PreserveFramePointer -Xshare:off")])])
 def test_dump_with_other_heaps_and_compilers(version, flags):
     check_parked(version, *flags.split())
 
@@ -165,3 +166,17 @@ def test_a_stripped_libjvm_needs_no_symbols(tmp_path):
                                keep=lambda stack: "KnownStack.round" in names(stack))
     assert harness.share(found, lambda stack: names(stack)[-1] == "ForkJoinWorkerThread.run") > 0.99
     assert all(stack["thread"].startswith("ForkJoinPool-1-worker-") for stack in found)
+
+
+@pytest.mark.parametrize("version", [17, pytest.param(25, marks=pytest.mark.full)])
+def test_a_core_file_gives_what_the_live_process_does(version, tmp_path):
+    small = ("-Xmx16m", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=8m", "-Xss256k",
+             "-XX:CompressedClassSpaceSize=8m", "-XX:MaxMetaspaceSize=32m")
+    with Jvm(version, "-Xbatch", *small, "Parked", env={"MALLOC_ARENA_MAX": "1"}) as target:
+        live = dump(target)
+        harness.run(harness.program("gcore"), "-o", tmp_path / "core", target.pid)
+    core = tmp_path / f"core.{target.pid}"
+    saved = {stack.get("thread"): stack for stack in harness.stacks("dump", "--core", core)}
+    core.unlink()
+    for thread in declared(target.lines):
+        assert jvms.methods(saved[thread]) == jvms.methods(live[thread]) != []

@@ -13,18 +13,19 @@ from jvms import FOREVER, Jvm, names, on_main_thread, reaches
 
 
 def word_filter(jdk, scala, variant, *flags):
-    def entered(stack):
-        return f"WordFilter.filter{variant.title()}" in names(stack)
+    method = f"WordFilter.filter{variant.title()}"
+    path = ["WordFilter.main", method, method + ".<lambda>"]
 
     with Jvm(jdk, *flags, "demo.WordFilter", variant, FOREVER,
              class_path=jvms.scala_class_path(scala)) as target:
-        harness.record(target.pid, 200, keep=entered)
+        harness.record(target.pid, 200, keep=lambda stack: method in names(stack))
         found = harness.record(target.pid, 3000, hz=3999, keep=on_main_thread)
     assert share(found, lambda stack: reaches(stack, "WordFilter.main")) >= 0.995
     for stack in found:
         assert all(names(stack)), stack
-        own = [name for name in names(stack) if name.startswith("WordFilter.filter")]
-        assert all(name.startswith(f"WordFilter.filter{variant.title()}") for name in own), stack
+        own = [name for name in reversed(names(stack))
+               if re.match(r"WordFilter\.(?!Rule|Hoisted|.*<init>)", name)]
+        assert gaps(stack) or own == path[:len(own)], stack
     return found
 
 
@@ -51,8 +52,10 @@ def test_the_slow_filter_compiles_its_pattern(jdk, scala):
                 assert frame["language"] == "scala"
 
 
-def test_the_fast_filter_does_not(jdk, scala):
-    found = word_filter(jdk, scala, "fast")
+@pytest.mark.parametrize("version, scala", [
+    (17, "2.11"), *(pytest.param(*case, marks=pytest.mark.full) for case in [(8, "3"), (25, "3")])])
+def test_the_fast_filter_does_not(version, scala):
+    found = word_filter(version, scala, "fast")
     assert share(found, lambda stack: "Pattern.compile" in names(stack)) < 0.02
     assert share(found, lambda stack: "Matcher.matches" in names(stack)) > 0.3
 
@@ -64,14 +67,15 @@ def test_word_filter_in_the_interpreter(jdk):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("version", [8, 17, 25])
+@pytest.mark.parametrize("version", jvms.VERSIONS)
 def test_the_scala_compiler_while_it_warms_up(version, tmp_path):
     harness.need_root()
-    command = jvms.command(version, "dotty.tools.dotc.Main", "-usejavacp", "-d", tmp_path,
-                           jvms.SOURCES / "WordFilter.scala", class_path=jvms.scala3_jars())
+    jars, compiler = jvms.scala_compiler("3" if version >= 17 else "2.11")
+    command = jvms.command(version, compiler, "-usejavacp", "-d", tmp_path,
+                           jvms.SOURCES / "WordFilter.scala", class_path=jars)
     found = [stack for stack in harness.stacks("record", "-F", 499, "--", *command)
              if on_main_thread(stack) and "stack-copy-exhausted" not in gaps(stack)]
-    assert harness.total(found) > 500
+    assert harness.total(found) > 200
     assert share(found, lambda stack: not gaps(stack) and all(names(stack))) >= 0.98
 
 

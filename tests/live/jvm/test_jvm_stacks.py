@@ -122,7 +122,7 @@ def scene(jdk, name, entered, *flags, samples=2000):
 
 
 def test_jni_down_and_up(jdk):
-    found = scene(jdk, "jni", "jni")
+    found = scene(jdk, "jni", "jni", "-XX:CompileCommand=dontinline,Scenes::spin")
     wanted = ("Scenes.spin Scenes.up Java_Scenes_down Scenes.down Scenes.up Java_Scenes_down "
               "Scenes.down Scenes.jni Scenes.main").split()
     deepest = [stack for stack in found if "Scenes.spin" in names(stack) and not gaps(stack)]
@@ -142,9 +142,11 @@ def test_every_call_crosses_an_adapter(jdk):
     assert max(names(stack).count("Scenes.ping") for stack in found) == 4
 
 
-@pytest.mark.parametrize("mode", ["-XX:-Inline", pytest.param("-Xint", marks=pytest.mark.full)])
-def test_exceptions(jdk, mode):
-    assert frames_of(scene(jdk, "throws", "catcher", mode), "Scenes.middle")
+@pytest.mark.parametrize("version, mode", [
+    (17, "-XX:-Inline"), *(pytest.param(*case, marks=pytest.mark.full) for case in [
+        (8, "-XX:-Inline"), (25, "-XX:-Inline"), (11, "-Xint"), (25, "-Xint")])])
+def test_exceptions(version, mode):
+    assert frames_of(scene(version, "throws", "catcher", mode), "Scenes.middle")
 
 
 def test_on_stack_replacement(jdk):
@@ -184,15 +186,17 @@ def test_virtual_threads_reach_their_carrier(version, mode):
     check_calls(frozen, "KnownStack", allowed)
 
 
-@pytest.mark.parametrize("flags", [
-    ("Churn", 1), ("-XX:ReservedCodeCacheSize=3m", "-XX:-TieredCompilation", "Churn", 4),
-    pytest.param(("-XX:-UsePerfData", "Churn", 2), marks=pytest.mark.full)],
-    ids=["unloading", "small-cache", "no-counters"])
-def test_reused_code_and_metadata_give_no_wrong_name(jdk, flags):
+SMALL_CACHE = "-XX:ReservedCodeCacheSize=3m -XX:-TieredCompilation Churn 4"
+
+
+@pytest.mark.parametrize("version, flags", [
+    (25, "Churn 1"), (17, SMALL_CACHE), *(pytest.param(*case, marks=pytest.mark.full) for case in [
+        (8, "Churn 1"), (11, "Churn 2"), (21, "-XX:-UsePerfData Churn 2"), (25, SMALL_CACHE)])])
+def test_reused_code_and_metadata_give_no_wrong_name(version, flags):
     def copies(stack):
         return [name for name in names(stack) if re.match(r"Copy\w+\.(work|apply)", name or "")]
 
-    with Jvm(jdk, "-Xbatch", "-Xmx32m", "-XX:+UseSerialGC", *flags) as target:
+    with Jvm(version, "-Xbatch", "-Xmx32m", "-XX:+UseSerialGC", *flags.split()) as target:
         # These are unwound a while after they were taken, and those at once.
         late = main_thread(target, 2000)
         prompt = harness.record(target.pid, 60, sampler="ptrace", hz=499, keep=copies)

@@ -4,7 +4,7 @@ from __future__ import annotations
 import hashlib
 import os
 from pathlib import Path
-from typing import Callable, Optional
+from typing import Callable, Mapping, Optional
 
 import harness
 from harness import Argument, Stack, Target
@@ -50,20 +50,21 @@ def java_classes() -> Path:
     return _built("java", [*sources, native], build)
 
 
-def scala3_jars() -> str:
-    jars = harness.conda("--no-deps", "scala3=3.4.2") / "libexec" / "scala3" / "lib"
-    return ":".join(sorted(map(str, jars.glob("*.jar"))))
+def scala_compiler(scala: str) -> tuple[str, str]:
+    """The class path and the main class of Scala "2.11" or "3"."""
+    if scala == "3":
+        folder = harness.conda("--no-deps", "scala3=3.4.2") / "libexec" / "scala3" / "lib"
+        main = "dotty.tools.dotc.Main"
+    else:
+        folder, main = Path("/usr/share/scala-2.11/lib"), "scala.tools.nsc.Main"
+    harness.need(folder.exists(), "needs scala")
+    return ":".join(sorted(map(str, folder.glob("*.jar")))), main
 
 
 def scala_class_path(scala: str) -> str:
-    """The Scala workloads, as "2.11" or "3" compiles them, and their library."""
+    """The Scala workloads and their library."""
     sources = sorted(SOURCES.glob("*.scala"))
-    if scala == "3":
-        library, compiler = scala3_jars(), "dotty.tools.dotc.Main"
-    else:
-        jars = sorted(Path("/usr/share/scala-2.11/lib").glob("*.jar"))
-        harness.need(jars, "needs scala")
-        library, compiler = ":".join(map(str, jars)), "scala.tools.nsc.Main"
+    library, compiler = scala_compiler(scala)
     classes = _built(f"scala{scala}", sources, lambda folder: harness.run(
         tool(17, "java"), "-XX:TieredStopAtLevel=1", "-cp", library, compiler, "-usejavacp", "-d",
         folder, *sources))
@@ -92,8 +93,8 @@ class Jvm(Target):
     """A killed JVM leaves its counters' file behind, and its perf map; this removes them."""
 
     def __init__(self, version: int, *arguments: Argument, class_path: Optional[str] = None,
-                 ready: Optional[str] = "READY") -> None:
-        super().__init__(*command(version, *arguments, class_path=class_path), ready=ready)
+                 ready: Optional[str] = "READY", env: Optional[Mapping[str, str]] = None) -> None:
+        super().__init__(*command(version, *arguments, class_path=class_path), ready=ready, env=env)
 
     def stop(self) -> None:
         super().stop()
