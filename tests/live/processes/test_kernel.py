@@ -110,15 +110,22 @@ def test_the_running_kernel():
 
 
 def test_a_loaded_ebpf_program():
-    """The program is that of a recording which the test starts."""
-    before = set(running_symbols())
-    with Target(SYMTOOL, "record", "--sampler", "bpf", "-o", "/dev/null", "-f", "json", "--",
-                "sh", "-c", "exec cat", ready=None):
-        programs = wait_until(lambda: {
-            address: found[0][0] for address, found in running_symbols().items()
-            if address not in before and found[0][1] == ["[bpf]"]}, "the program to load")
-        found = resolve([address + 4 for address in programs])
-    assert {frames[0].get("function") for frames in found} & set(programs.values())
+    """The test's own recording keeps one loaded. Others may come and go meanwhile."""
+    def programs():
+        return {(address, found[0][0]) for address, found in running_symbols().items()
+                if found[0][1] == ["[bpf]"] and found[0][0].startswith("bpf_prog_")}
+
+    def all_named():
+        before = sorted(programs())
+        found = resolve([address + 4 for address, _ in before]) if before else []
+        named = {(address, frames[0].get("function"))
+                 for (address, _), frames in zip(before, found, strict=True)}
+        lasting = set(before) & programs()
+        return lasting and lasting <= named
+
+    with Target(SYMTOOL, "record", "--sampler", "bpf", "-o", "/dev/null", "-f", "json", "--", "cat",
+                ready=None):
+        wait_until(all_named, "the loaded programs to have kallsyms's names")
 
 
 def test_restricted_kallsyms_gives_the_reason_and_the_remedy():
