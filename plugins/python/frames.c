@@ -244,7 +244,7 @@ static int read_by_cframes(struct chain *chain, const struct state *state)
         if (outer.previous && outer.address <= cframe.address)
             return BROKEN;
         int result = read_call(chain, &cframe, &outer);
-        if (result == BROKEN && is_new) /* the call has no frame yet */
+        if (result > 0 && is_new) /* the call has no frame yet */
             chain->runtime->frames.count = chain->first;
         else if (result)
             return result;

@@ -266,7 +266,8 @@ def wrapped(items: list[str]) -> str:
 def row(python: str) -> str:
     facts = measure(python)
     values = [f".{name[1:]} = {rest[0]}" for name, *rest in facts if name[0] == "="]
-    moves = [f"{{MEMBER({name[1:]}), {', '.join(rest)}}}" for name, *rest in facts if name[0] == ">"]
+    moves = [f"{{MEMBER({name[1:]}), {', '.join(rest)}}}"
+             for name, *rest in facts if name[0] == ">"]
     text = f"{{\n    .layout = {{\n{wrapped(values)}\n    }},\n"
     return text + (f"    .moves = {{\n{wrapped(moves)}\n    }},\n" if moves else "") + "},\n"
 

@@ -4,14 +4,15 @@
 
 #define ROLES_MAX 65536
 
+// clang-format off
 static const char *const machinery[] = {
     /* Starting the program and its threads */
     "Py_BytesMain*", "Py_Main*", "Py_RunMain*", "pymain_*", "PyRun_*", "_PyRun_*", "pyrun_*",
     "run_mod*", "run_eval_code_obj*", "t_bootstrap*", "thread_run*", "pythread_wrapper*",
     /* The eval loop's parts and ways into it */
     "PyEval_Eval*", "_PyEval_Eval*", "_PyEval_Vector*", "_PyEvalFrame*", "_PyEval_Frame*",
-    "_PyFrame_*", "_PyThreadState_P*Frame*", "_PyFrame*", "initialize_locals*", "_TAIL_CALL_*",
-    "py_trampoline_evaluator*", "_PyJIT_Entry*", "_Py_*StackRef*",
+    "_PyThreadState_P*Frame*", "_PyFrame*", "initialize_locals*", "_TAIL_CALL_*",
+    "py_trampoline_evaluator*", "_PyJIT_Entry*", "_Py*StackRef*", "_PyForIter_*",
     /* Calls */
     "*[Vv]ector[Cc]all*", "*[Ff]ast[Cc]all*", "PyObject_Call*", "_PyObject_Call*",
     "_PyObject_MakeTpCall*", "PyEval_Call*", "PyCFunction_Call*", "_PyMethodDef_*",
@@ -22,7 +23,9 @@ static const char *const machinery[] = {
     "gen_send*", "gen_iternext*", "gen_throw*", "_gen_throw*", "_PyGen_Send*", "PyGen_am_send*",
     "PyIter_Send*", "PyIter_Next*", "coro_wrapper_*", "async_gen_a*_send*", "property_descr_*",
     "PyObject_GetAttr*", "PyObject_GenericGetAttr*", "_PyObject_GenericGetAttr*",
-    "_PyObject_GetAttr*"};
+    "_PyObject_GetAttr*",
+};
+// clang-format on
 
 /* With no name, a frame of the interpreter tells a reader nothing. */
 static enum native_role role_by_name(struct runtime *runtime, uint64_t address)

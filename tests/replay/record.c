@@ -15,19 +15,15 @@ static struct sym_host taping;
 static struct sym_map written; /* answers are asked for many times */
 static bool tapes_hooks;
 
-static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length)
-{
-    for (size_t i = 0; i < length; i++)
-        hash = sym_plan_mix(hash + 1, ((const uint8_t *)bytes)[i]);
-    return hash;
-}
-
 static void put(enum tape_kind kind, uint32_t object, uint64_t key, const char *name,
                 const void *data, size_t length)
 {
     struct tape_entry entry = {(uint16_t)kind, name ? (uint16_t)(strlen(name) + 1) : 0, object, key,
                                length};
-    uint64_t hash = hash_bytes(hash_bytes(0, &entry, sizeof entry), name, entry.name_length);
+    uint64_t hash =
+        sym_plan_mix(sym_plan_mix(sym_plan_mix(0, (uint64_t)object << 8 | kind), key), length);
+    for (size_t i = 0; name && name[i]; i++)
+        hash = sym_plan_mix(hash, (uint8_t)name[i]);
     if (kind >= TAPE_MEMORY && sym_map_get(&written, hash))
         return;
     if (!sym_map_put(&written, hash, 1) || !fwrite(&entry, sizeof entry, 1, stdout) ||

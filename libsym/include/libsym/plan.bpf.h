@@ -16,6 +16,11 @@
 #define SYM_PLAN_PENDING 512 /* what one sample can add to that */
 #define SYM_PLAN_SLICE 32    /* operations in one call */
 
+/* A read of user memory costs about as much for 512 bytes as for 8. A plan's copies are small and
+ * often neighbours, so they go through a cache of blocks, which lasts for one sample. */
+#define SYM_PLAN_BLOCK 512
+#define SYM_PLAN_BLOCKS 16
+
 /* All CPUs share the slots with no lock. `check` is the key's hash XOR the value, so a slot that is
  * half written matches no key. */
 struct sym_plan_slot {
@@ -31,7 +36,9 @@ struct sym_plan_machine {
     __u64 next;
     __u64 copy, copy_length; /* the latest copy, in the scratch buffer */
     __u64 pending_count;
+    __u64 block_ends[SYM_PLAN_BLOCKS]; /* the address of each one's last byte, or 0 */
     struct sym_plan_slot pending[SYM_PLAN_PENDING];
+    __u8 blocks[SYM_PLAN_BLOCKS + 1][SYM_PLAN_BLOCK]; /* a padded copy may run into the last */
 };
 
 struct {
@@ -90,6 +97,49 @@ static __always_inline void sym_plan_remember(struct sym_record_scratch *scratch
     machine->pending_count = count + 1;
 }
 
+/* Adds a small window, for the caller to fill. NULL if there is no room. */
+static __always_inline void *sym_plan_window(struct sym_record_scratch *scratch, __u64 address,
+                                             __u64 length)
+{
+    __u64 start = scratch->record.length;
+    __u64 end = start + sizeof(struct sym_record_window) + ((length + 7) & ~7ULL);
+    if (end > SYM_RECORD_MAX || scratch->record.window_count == 0xffff)
+        return NULL;
+    struct sym_record_window *window = sym_scratch_at(scratch, start);
+    *window = (struct sym_record_window){.address = address, .length = length};
+    scratch->record.length = end;
+    scratch->record.window_count++;
+    return window + 1;
+}
+
+/* As sym_append_window(), through the cache. */
+__noinline int sym_plan_append(struct sym_record_scratch *scratch, struct sym_plan_machine *machine,
+                               __u64 address, __u64 length)
+{
+    if (!scratch || !machine)
+        return SYM_WINDOW_NO_ROOM;
+    __u64 last = address | (SYM_PLAN_BLOCK - 1);
+    if (length >= SYM_PLAN_BLOCK || address + length - 1 > last)
+        return sym_append_window(scratch, address, length);
+
+    __u64 slot = sym_plan_index(sym_plan_mix(0, last) >> 32, SYM_PLAN_BLOCKS);
+    __u8 *block = machine->blocks[slot];
+    if (machine->block_ends[slot] != last) {
+        machine->block_ends[slot] = 0;
+        if (bpf_probe_read_user(block, SYM_PLAN_BLOCK, (const void *)(last + 1 - SYM_PLAN_BLOCK)))
+            return SYM_WINDOW_UNREADABLE;
+        machine->block_ends[slot] = last;
+    }
+    int offset = scratch->record.length + sizeof(struct sym_record_window);
+    void *bytes = sym_plan_window(scratch, address, length);
+    if (!bytes)
+        return SYM_WINDOW_NO_ROOM;
+    /* Whole words are much faster, and the window is padded to them. */
+    bpf_probe_read_kernel(bytes, sym_plan_index((length + 7) & ~7ULL, 2 * SYM_PLAN_BLOCK),
+                          block + (address & (SYM_PLAN_BLOCK - 1)));
+    return offset;
+}
+
 static __always_inline int sym_plan_copy(struct sym_record_scratch *scratch,
                                          struct sym_plan_machine *machine, __u64 address,
                                          __u64 length)
@@ -97,7 +147,7 @@ static __always_inline int sym_plan_copy(struct sym_record_scratch *scratch,
     machine->copy_length = 0;
     if (!length)
         return SYM_PLAN_GO_ON;
-    int offset = sym_append_window(scratch, address, length);
+    int offset = sym_plan_append(scratch, machine, address, length);
     if (offset < 0)
         return offset == SYM_WINDOW_UNREADABLE ? SYM_PLAN_JUMP : SYM_PLAN_CUT_SHORT;
     machine->copy = offset;
@@ -108,17 +158,10 @@ static __always_inline int sym_plan_copy(struct sym_record_scratch *scratch,
 static __always_inline int sym_plan_note(struct sym_record_scratch *scratch, __u64 number,
                                          __u64 value)
 {
-    __u64 start = scratch->record.length;
-    __u64 end = start + sizeof(struct sym_record_window) + sizeof value;
-    if (end > SYM_RECORD_MAX || scratch->record.window_count == 0xffff)
+    __u64 *note = sym_plan_window(scratch, SYM_PLAN_NOTE_ADDRESS(number), sizeof value);
+    if (!note)
         return SYM_PLAN_CUT_SHORT;
-    struct sym_record_window *window = sym_scratch_at(scratch, start);
-    window->address = SYM_PLAN_NOTE_ADDRESS(number);
-    window->length = sizeof value;
-    window->reserved = 0;
-    *(__u64 *)(window + 1) = value;
-    scratch->record.length = end;
-    scratch->record.window_count++;
+    *note = value;
     return SYM_PLAN_GO_ON;
 }
 

@@ -10,7 +10,6 @@ import pytest
 import harness
 
 SCRIPTS = harness.WORKLOADS / "python"
-SAMPLERS = ["bpf", "ptrace"]
 FUTEX = {"x86_64": "202", "aarch64": "98"}[platform.machine()]
 
 
@@ -70,6 +69,24 @@ def builds(*quick, where=lambda build: True):
 
 def plain(build):
     return not build.jit and not build.stripped
+
+
+def spread(build):
+    """One build for each way of keeping frames."""
+    return build.name in ("debian", "3.9", "3.12", "3.14", "3.14t")
+
+
+both_samplers = pytest.mark.parametrize("sampler", ["bpf", "ptrace"])
+RATE = {"bpf": 4999, "ptrace": 2999, "perf": 999}
+
+
+def record(target, samples, sampler, *arguments, **options):
+    return harness.record(target.pid, samples, *arguments, sampler=sampler, hz=RATE[sampler],
+                          **options)
+
+
+def is_whole(stack):
+    return python_frames(stack) and not harness.gaps(stack)
 
 
 def python_frames(stack):

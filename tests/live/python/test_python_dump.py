@@ -88,7 +88,7 @@ def test_asyncio_tasks(build):
         assert not gaps(stack)
 
 
-# ---- However the interpreter was linked and installed ---------------------------------------------
+# ---- However the interpreter was linked and installed --------------------------------------------
 
 @pytest.mark.parametrize("linking", ["shared", "static"])
 def test_embedded(tmp_path, linking):
@@ -149,7 +149,7 @@ def test_other_patch_releases(specs, minor):
         assert {stack.get("task") for stack in dump(target)} == {None, "Task-1", "waiter"}
 
 
-# ---- Versions that are not known ------------------------------------------------------------------
+# ---- Versions that are not known -----------------------------------------------------------------
 
 def check_unsupported(target):
     wait_until_parked(target)

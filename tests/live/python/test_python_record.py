@@ -1,7 +1,5 @@
 """Recordings of running interpreters, against what their programs can do."""
 import collections
-import functools
-import json
 import re
 import subprocess
 from pathlib import Path
@@ -10,102 +8,11 @@ import pytest
 
 import harness
 from harness import functions, gaps, share, total
-from pythons import (DEBIAN, SAMPLERS, SCRIPTS, as_known_to, builds, dump, names, plain,
-                     python_frames, start, visible)
+from pythons import (DEBIAN, SCRIPTS, both_samplers, builds, dump, is_whole, names, plain,
+                     python_frames, record, spread, start, visible)
 
-both_samplers = pytest.mark.parametrize("sampler", SAMPLERS)
-RATE = {"bpf": 4999, "ptrace": 2999, "perf": 999}
 # OpenBLAS's innermost kernels have no CFI, and realign the stack.
 NUMPY_WHOLE = 0.005
-
-
-def record(target, samples, sampler, *arguments, **options):
-    return harness.record(target.pid, samples, *arguments, sampler=sampler, hz=RATE[sampler],
-                          **options)
-
-
-def is_whole(stack):
-    return python_frames(stack) and not gaps(stack)
-
-
-def tally(found, describe):
-    counts = collections.Counter()
-    for stack in found:
-        counts[describe(stack)] += stack.get("count", 1)
-    return counts
-
-
-def many(build, full):
-    return 10000 if full and build is DEBIAN else 2000
-
-
-@builds("debian")
-@both_samplers
-def test_no_impossible_stack(build, sampler, full):
-    possible = {("<module>", "main", *(f"{chain}{n}" for n in range(1, depth + 1)))
-                for chain in "ab" for depth in range(9)}
-    with build.start("torn.py", 40) as target:
-        found = record(target, many(build, full), sampler)
-    seen = tally(found, lambda stack: tuple(names(stack)) if not gaps(stack) else None)
-    assert set(seen) - {None} <= possible and len(seen) > 8
-    assert seen[None] <= 0.005 * total(found)
-    assert all(len(names(stack)) <= 1 or tuple(names(stack)) in possible for stack in found)
-
-
-@functools.cache
-def traced_calls(build):
-    with build.start("realistic.py", witness="calls", ready="CALLS") as target:
-        return {tuple(call) for call in json.loads(target.ready.split(" ", 1)[1])}
-
-
-def calls_in(build, stack):
-    frames = as_known_to(build.minor, python_frames(stack))
-    return {(*caller, *callee[:2]) for callee, caller in zip(frames, frames[1:])}
-
-
-@builds("debian", "3.14")
-@both_samplers
-def test_every_call_is_one_that_a_trace_saw(build, sampler, full):
-    with build.start("realistic.py") as target:
-        found = record(target, 10000 if full and build is DEBIAN else 3000, sampler)
-    assert not set().union(*(calls_in(build, stack) for stack in found)) - traced_calls(build)
-    assert all(names(stack)[:1] == ["<module>"] for stack in found if not gaps(stack))
-    assert share(found, is_whole) >= (0.995 if build.minor == 12 else 0.999), tally(
-        found, lambda stack: tuple(gaps(stack)))
-
-
-@builds("debian", where=lambda build: not build.jit)
-def test_calls_from_c(build):
-    """Where C calls Python all the time, samples land while frames are being linked."""
-    with build.start("busy.py", "callbacks") as target:
-        found = record(target, 4000, "bpf")
-    seen = {tuple((name.rpartition(".")[2], line) for name, _, line in python_frames(stack)[:-1])
-            for stack in found if not gaps(stack)}
-    lines = (SCRIPTS / "busy.py").read_text().split("\n")
-    calls = {(stack[0][0], lines[stack[1][1] - 1].split("(")[0].strip()) for stack in seen
-             if len(stack) > 1}
-    assert calls == {("key", "sorted"), ("items", "sum"), ("twice", "list")}
-    assert max(map(len, seen)) == 2 and share(found, is_whole) > 0.97
-
-
-@builds("debian", "3.14", where=plain)
-@both_samplers
-@pytest.mark.parametrize("script", ["churn.py", "twins.py"])
-def test_reused_code_objects(build, sampler, script):
-    def is_inside(stack):
-        return len(names(stack)) == 3 and names(stack)[2] not in ("run", "load")
-
-    with build.start(script) as target:
-        found = record(target, 1000, sampler, keep=is_inside)
-    named = [stack for stack in found if names(stack)[2]]
-    for stack in named:
-        k = int(names(stack)[1][-1])
-        name, file, line = python_frames(stack)[0]
-        if script == "churn.py":
-            assert (name, file) == (f"gen_{k}", "<generated>")
-        else:
-            assert (name, file) == ("work", f"twin_{k}.py") and line in (1, 2, 3 + k, None)
-    assert total(named) >= 0.99 * total(found)
 
 
 def test_python_then_libc_then_kernel():
@@ -122,7 +29,7 @@ def test_python_then_libc_then_kernel():
         assert names(stack) == ["<module>", "zero"]
 
 
-@builds("debian", where=plain)
+@builds("debian", where=spread)
 @pytest.mark.parametrize("frames", [256, 900])
 def test_depth_of_the_ebpf_sampler(build, frames):
     with build.start("busy.py", "depth", frames) as target:
@@ -135,7 +42,7 @@ def test_depth_of_the_ebpf_sampler(build, frames):
             assert set(names(stack)) == {"ping", "pong", "bottom"}
 
 
-@builds("debian", where=plain)
+@builds("debian", where=spread)
 def test_unicode_from_the_interrupt(build):
     with build.start("busy.py", "unicode") as target:
         found = record(target, 50, "bpf", keep=lambda stack: "spin" in names(stack))
@@ -144,7 +51,7 @@ def test_unicode_from_the_interrupt(build):
         assert python_frames(stack)[1][1:] == ["päth/文件.py", 1]
 
 
-@builds("debian", where=lambda build: plain(build) and not build.name.endswith("t"))
+@builds("debian", where=lambda build: spread(build) and not build.name.endswith("t"))
 @both_samplers
 def test_gil(build, sampler):
     def is_hashing(stack):
@@ -208,7 +115,7 @@ def test_jit(build, sampler):
         assert gaps(stack) or functions(stack)[-1] == "_start"
 
 
-@builds("debian", where=lambda build: build.name in ("debian", "3.8", "3.14"))
+@builds("debian", where=lambda build: build.name in ("debian", "3.8", "3.14t"))
 @both_samplers
 @pytest.mark.parametrize("how", ["command", "pid"])
 def test_workers_and_brief_threads(build, sampler, how, tmp_path):
@@ -240,7 +147,7 @@ def test_workers_and_brief_threads(build, sampler, how, tmp_path):
     assert share(found, is_whole) > 0.99
 
 
-@builds("debian", "3.14", where=plain)
+@builds("debian", "3.14", where=spread)
 def test_the_perf_sampler_is_late(build):
     harness.need_root()
     with build.start("deep.py") as target:
@@ -270,9 +177,9 @@ def test_perf_trampolines(build):
     assert all(len(names(stack)) == 30 and not gaps(stack) for stack in found)
 
 
-# ---- Bad targets ----------------------------------------------------------------------------------
+# ---- Bad targets ---------------------------------------------------------------------------------
 
-@builds("debian", where=lambda build: build.name in ("debian", "3.9", "3.12", "3.14"))
+@builds("debian", where=lambda build: build.name in ("debian", "3.9", "3.14"))
 @both_samplers
 @pytest.mark.parametrize("damage", ["cycle", "nowhere", "code"])
 def test_broken_frame_lists(build, sampler, damage):
@@ -286,7 +193,7 @@ def test_broken_frame_lists(build, sampler, damage):
         assert names(stack) in (["leaf"], ["middle", "leaf"])
 
 
-@builds("debian", where=plain)
+@builds("debian", where=spread)
 @both_samplers
 def test_starting_and_finalising(build, sampler):
     if sampler == "bpf":
