@@ -20,6 +20,9 @@ class Browser(harness.Target):
         super().__init__(*node_tools.node(Path(__file__).with_suffix(".js"),
                                           harness.program("chromium"), harness.PATIENCE / 2))
 
+    def __enter__(self) -> Browser:
+        return self
+
     def stop(self) -> None:
         """Chromium has a session of its own, so the driver is given time to close it."""
         with contextlib.suppress(BrokenPipeError, subprocess.TimeoutExpired):
@@ -36,8 +39,8 @@ class Browser(harness.Target):
 
     def open(self, page: Path, fragment: str = "", width: int = 1240, height: int = 900,
              **options: object) -> None:
-        self.call("open", f"{page.as_uri()}#{fragment}",
-                  {"viewport": {"width": width, "height": height}, **options})
+        options["viewport"] = {"width": width, "height": height}
+        self.call("open", f"{page.as_uri()}#{fragment}", options)
         self.call("locator", "#totals", "waitFor")
 
     def evaluate(self, expression: str) -> Any:

@@ -8,14 +8,28 @@
 /* Among an origin's flags: its samples are those of the first profile. */
 enum { ORIGIN_BEFORE = 1 << 16 };
 
-static inline double share_of(uint64_t part, uint64_t whole)
+/* Parts of each profile. With only one profile, that is `after`. */
+struct shares {
+    double before, after;
+};
+
+/* `part` and `whole` are sums over both profiles. */
+static inline struct shares shares_of(uint64_t part, uint64_t part_before, uint64_t whole,
+                                      uint64_t whole_before)
 {
-    return part ? (double)part / (double)whole : 0;
+    uint64_t after = part - part_before;
+    return (struct shares){part_before ? (double)part_before / (double)whole_before : 0,
+                           after ? (double)after / (double)(whole - whole_before) : 0};
 }
 
 /* Fills `merged`, which is empty, with the totals of `before` and then those of `after`. It owns
  * its text. False when memory ran out. */
 bool diff_merge(struct tables *merged, const struct tables *before, const struct tables *after);
+
+/* The merged tables with one side's totals. It borrows all that it holds. */
+struct tables diff_side(const struct tables *merged, bool before);
+/* False if their shares mean different things, as when only one side holds waiting time. */
+bool diff_sides_are_alike(const struct tables *merged);
 
 /* Writes a function's name without what changes from one build or run to the next: the arguments of
  * generics, the numbers of lambdas, and compilers' suffixes. Adds a NUL. */

@@ -2,6 +2,7 @@
 #include "outputs/frames.h"
 #include "outputs/html.h"
 #include "outputs/html_columns.h"
+#include "outputs/weighing.h"
 #include "profile/summary.h"
 
 #include <inttypes.h>
@@ -22,7 +23,7 @@ struct document {
     struct writer *out;
     const struct tables *tables;
     struct intern_table strings;
-    struct sym_map starts; /* host -> the time of its first sample */
+    struct sym_map starts; /* clock -> the time of its first sample */
     struct sym_map cells;  /* origin and stack -> index in the totals */
     bool failed;
 };
@@ -163,9 +164,12 @@ static void write_cells(struct document *document)
     page_write_table(document->out, "cells", columns);
 }
 
-/* Hosts' clocks have nothing in common, so each host's time counts from its own first sample. */
-static uint64_t host_key(const struct document *document, uint32_t origin)
+/* Without the time of day, hosts' clocks have nothing in common, so each host's time counts from
+ * its own first sample. */
+static uint64_t clock_key(const struct document *document, uint32_t origin)
 {
+    if (document->tables->epoch_ns)
+        return 0;
     return (uintptr_t)tables_origin(document->tables, origin)->labels[LABEL_HOST];
 }
 
@@ -174,12 +178,12 @@ static bool find_starts(struct document *document)
 {
     for (size_t i = 0; i < document->tables->timeline.count; i++) {
         const struct entry *sample = &document->tables->timeline.items[i];
-        uint64_t host = host_key(document, sample->origin);
-        uint64_t start = sym_map_get(&document->starts, host);
+        uint64_t clock = clock_key(document, sample->origin);
+        uint64_t start = sym_map_get(&document->starts, clock);
         if (!sample->time_ns)
             return false;
         if (!start || sample->time_ns < start)
-            document->failed |= !sym_map_put(&document->starts, host, sample->time_ns);
+            document->failed |= !sym_map_put(&document->starts, clock, sample->time_ns);
     }
     return document->tables->timeline.count;
 }
@@ -187,7 +191,7 @@ static bool find_starts(struct document *document)
 static int64_t microseconds_from_start(const struct document *document, uint32_t origin,
                                        uint64_t time_ns)
 {
-    return (int64_t)(time_ns - sym_map_get(&document->starts, host_key(document, origin))) / 1000;
+    return (int64_t)(time_ns - sym_map_get(&document->starts, clock_key(document, origin))) / 1000;
 }
 
 static void write_samples(struct document *document)
@@ -206,11 +210,26 @@ static void write_samples(struct document *document)
         column_add(&columns[TIME], (int64_t)sample->weight_ns);
     }
     page_write_table(document->out, "samples", columns);
+    uint64_t start_ns = tables->epoch_ns + sym_map_get(&document->starts, 0);
+    write_format(document->out, ",\n\"started\":%" PRIu64,
+                 timed && tables->epoch_ns ? start_ns / 1000000 : 0);
 }
 
 static void write_usage(struct document *document)
 {
+    enum { ORIGIN, AT, SPAN, CPU, MEMORY };
     struct column columns[] = {{"origin"}, {"at"}, {"span"}, {"cpu"}, {"memory"}, {0}};
+    for (size_t i = 0; i < document->tables->measurements.count; i++) {
+        uint32_t origin = document->tables->measurements.items[i].origin;
+        const struct usage *usage = &document->tables->measurements.items[i].usage;
+        if (!sym_map_get(&document->starts, clock_key(document, origin)))
+            continue;
+        column_add(&columns[ORIGIN], origin);
+        column_add(&columns[AT], microseconds_from_start(document, origin, usage->time_ns));
+        column_add(&columns[SPAN], (int64_t)(usage->interval_ns / 1000));
+        column_add(&columns[CPU], (int64_t)(usage->cpu_ns / 1000));
+        column_add(&columns[MEMORY], (int64_t)usage->memory_bytes);
+    }
     page_write_table(document->out, "usage", columns);
 }
 
@@ -230,7 +249,8 @@ bool html_write_data(const struct view *view)
     struct writer *out = view->out;
     struct document document = {out, view->tables};
     string_number(&document, NULL); /* so that 0 is the empty string */
-    write_format(out, "{\"showInternal\":%s,", view->show_internal ? "true" : "false");
+    write_format(out, "{\"showInternal\":%s,\"byTime\":%s,", view->show_internal ? "true" : "false",
+                 weighing_of(view->tables).by_time ? "true" : "false");
     write_member(out, "title", view->title ? view->title : "Profile");
     write_quality(out, view->tables);
     write_origins(out, view->tables);

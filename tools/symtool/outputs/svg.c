@@ -4,7 +4,6 @@
 #include "outputs/tree.h"
 #include "profile/summary.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 enum {
@@ -174,11 +173,13 @@ static void write_tooltip(struct writer *out, const struct tree *tree, const str
     write_string(out, "<title>");
     write_escaped(out, function->label, ESCAPE_XML);
     struct shares shares = tree_shares(tree, node);
+    char total[32], own[32];
     if (is_comparison(tree))
         write_format(out, "\n%.2f%% before, %.2f%% after", 100 * shares.before, 100 * shares.after);
     else
-        write_format(out, "\n%" PRIu64 " sample%s (%.2f%%), %" PRIu64 " own", node->total,
-                     node->total == 1 ? "" : "s", percent(node->total, tree), node->own);
+        write_format(
+            out, "\n%s (%.2f%%), %s own", weighing_describe(&tree->weighing, node->total, total),
+            percent(node->total, tree), weighing_describe(&tree->weighing, node->own, own));
     if (frame) {
         write_char(out, '\n');
         write_escaped(out, language_of(frame), ESCAPE_XML);
@@ -196,7 +197,7 @@ static void write_box(struct writer *out, const struct tree *tree, const struct 
     const struct tree_function *function = &tree->functions.items[node->function];
     double x = MARGIN + pixels(node->start), width = pixels(tree_width(tree, node));
     struct shares shares = tree_shares(tree, node);
-    bool shows_change = is_comparison(tree) && function->frame;
+    bool shows_change = is_comparison(tree) && node->depth;
     int y = root_y + (int)node->depth * ROW;
     write_string(out, "<g class=\"frame\">");
     write_tooltip(out, tree, node);

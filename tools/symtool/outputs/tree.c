@@ -1,9 +1,6 @@
 #include "outputs/tree.h"
 
-#include "outputs/diff.h"
 #include "outputs/frames.h"
-
-#include <stdio.h>
 
 static uint32_t add_function(struct tree *tree, const char *label, const struct sym_frame *frame)
 {
@@ -50,12 +47,11 @@ static bool add_total(struct tree *tree, const struct view *view, const struct e
 {
     const struct origin *origin = tables_origin(view->tables, total->origin);
     uint32_t node = descend(tree, 0, add_function(tree, origin_label(origin), NULL));
-    const char *state = origin->labels[LABEL_STATE];
-    if (state && strcmp(state, "running") != 0) {
-        char label[FRAME_LABEL_SIZE];
-        snprintf(label, sizeof label, "[waiting: %s]", state);
-        node = descend(tree, node, add_function(tree, label, NULL));
-    }
+    char buffer[CATEGORY_SIZE];
+    const char *category = weighing_category(&tree->weighing, origin, buffer);
+    if (category)
+        node = descend(tree, node, add_function(tree, category, NULL));
+    uint64_t value = weighing_value(&tree->weighing, total);
     struct frame_list stack = tables_stack(view->tables, total->stack);
     bool folding = view_folds(view, stack);
     for (size_t i = stack.count; node != NO_ID && i--;)
@@ -63,10 +59,10 @@ static bool add_total(struct tree *tree, const struct view *view, const struct e
             node = descend(tree, node, function_of(tree, view->tables, stack.ids[i]));
     if (node == NO_ID)
         return false;
-    tree->nodes.items[node].own += total->count;
+    tree->nodes.items[node].own += value;
     for (; node != NO_ID; node = tree->nodes.items[node].parent) {
-        tree->nodes.items[node].total += total->count;
-        tree->nodes.items[node].before += origin->flags & ORIGIN_BEFORE ? total->count : 0;
+        tree->nodes.items[node].total += value;
+        tree->nodes.items[node].before += origin->flags & ORIGIN_BEFORE ? value : 0;
     }
     return true;
 }
@@ -74,8 +70,7 @@ static bool add_total(struct tree *tree, const struct view *view, const struct e
 struct shares tree_shares(const struct tree *tree, const struct tree_node *node)
 {
     const struct tree_node *root = tree->nodes.items;
-    return (struct shares){share_of(node->before, root->before),
-                           share_of(node->total - node->before, root->total - root->before)};
+    return shares_of(node->total, node->before, root->total, root->before);
 }
 
 double tree_width(const struct tree *tree, const struct tree_node *node)
@@ -123,6 +118,7 @@ static bool place_nodes(struct tree *tree)
 
 bool tree_build(struct tree *tree, const struct view *view)
 {
+    tree->weighing = weighing_of(view->tables);
     struct tree_node root = {.parent = NO_ID, .function = add_function(tree, "all", NULL)};
     if (root.function == NO_ID || !sym_vector_push(&tree->nodes, root))
         return false;

@@ -2,12 +2,14 @@
 #ifndef SYMTOOL_OUTPUTS_TREE_H
 #define SYMTOOL_OUTPUTS_TREE_H
 
-#include "outputs/format.h"
+#include "outputs/diff.h"
+#include "outputs/weighing.h"
 
 /* Frames with the same label and language are one function, whatever their lines. */
 struct tree_function {
     const char *label;
-    const struct sym_frame *frame; /* the first of them; NULL for a process, a state and the root */
+    const struct sym_frame
+        *frame; /* the first of them; NULL for a process, a category and the root */
 };
 
 struct tree_node {
@@ -21,6 +23,7 @@ struct tree_node {
 struct tree {
     SYM_VECTOR(struct tree_node) nodes;
     SYM_VECTOR(struct tree_function) functions;
+    struct weighing weighing; /* the unit of the nodes */
     struct intern_table labels, function_keys;
     struct sym_map children;        /* parent and function -> node */
     struct sym_map frame_functions; /* frame -> function + 1 */
@@ -30,11 +33,6 @@ struct tree {
 bool tree_build(struct tree *tree, const struct view *view);
 void tree_free(void *tree);
 
-struct shares {
-    double before, after;
-};
-
-/* A node's part of each profile. With only one, that is `after`. */
 struct shares tree_shares(const struct tree *tree, const struct tree_node *node);
 /* As a part of the root's. Two profiles weigh the same, however long they ran. */
 double tree_width(const struct tree *tree, const struct tree_node *node);

@@ -32,8 +32,8 @@ def main(output: Path, page: Path, *sources: Path) -> None:
     style, script = joined([*sources], ".css"), NOT_NEEDED.sub("", joined([*sources], ".js"))
     values = {"STYLE": style, "STYLE_HASH": policy_hash(style),
               "SCRIPT": script, "SCRIPT_HASH": policy_hash(script)}
-    head, tail = (re.sub(r"@([A-Z_]+)@", lambda match: values[match[1]], part)
-                  for part in page.read_text("utf-8").split("@PROFILE@"))
+    head, tail = page.read_text("utf-8").split("@PROFILE@")
+    head = re.sub(r"@([A-Z_]+)@", lambda match: values[match[1]], head)
     output.write_text(c_string("page_head", head) + c_string("page_tail", tail))
 
 

@@ -38,6 +38,13 @@ export const formatTime = (nanoseconds) => (nanoseconds ? formatScaled(nanosecon
 export const formatBytes = (bytes) =>
   formatScaled(bytes, [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"]]);
 
+/**
+ * In the reader's time zone.
+ * @param {number} milliseconds Since 1970.
+ */
+export const formatMoment = (milliseconds) =>
+  new Date(milliseconds).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
+
 /** @param {string} path */
 export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 

@@ -2,7 +2,7 @@
 // are neighbours: a node is a run of them, and its sums are differences of running totals.
 /** @import { Func } from "./profile.js" */
 /** @import { SampleSelection } from "./selection.js" */
-/** @import { Figures } from "./tally.js" */
+/** @import { Figures, Tally } from "./tally.js" */
 import { getOrAdd, mixHash, walkStack } from "./profile.js";
 import { addTally, emptyTally, shareOfBoth, tallyDifference } from "./tally.js";
 
@@ -20,6 +20,8 @@ export class CallTree {
   /** The sum of the paths before each. */
   #sums;
   #offsets;
+  /** @type {WeakMap<object, {total: Tally, touch: (branch: Branch) => boolean}>} */
+  #matches = new WeakMap();
 
   /**
    * @param {SampleSelection} selection
@@ -181,15 +183,23 @@ export class CallTree {
     return amounts;
   }
 
-  /** @param {boolean[]} wanted By function. */
-  tallyOfPathsWith(wanted) {
-    const sum = emptyTally();
-    for (const { first, length, cell } of this.#paths) {
-      let i = 0;
-      while (i < length && !wanted[this.#functions[first + i]]) i++;
-      if (i < length) addTally(sum, cell);
-    }
-    return sum;
+  /**
+   * The paths that hold a function that passes `test`: their sum, and whether a branch has any.
+   * @param {(func: Func) => boolean} test
+   */
+  matches(test) {
+    return getOrAdd(this.#matches, test, () => {
+      const wanted = this.profile.functions.map(test);
+      const total = emptyTally();
+      const countBefore = new Int32Array(this.#paths.length + 1);
+      this.#paths.forEach(({ first, length, cell }, path) => {
+        let i = 0;
+        while (i < length && !wanted[this.#functions[first + i]]) i++;
+        if (i < length) addTally(total, cell);
+        countBefore[path + 1] = countBefore[path] + Number(i < length);
+      });
+      return { total, touch: ({ start, end }) => countBefore[end] > countBefore[start] };
+    });
   }
 
   /**

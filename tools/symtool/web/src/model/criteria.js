@@ -7,8 +7,7 @@ import { isWaiting } from "./profile.js";
  * Samples that may be added up. One measure is shown at a time.
  * @typedef {object} Measure
  * @property {string} name
- * @property {boolean} waits Whether it includes waiting. Then time decides the shares, not the
- *   number of samples, and each stack is put under its state.
+ * @property {boolean} waits Whether it includes waiting. Then stacks are put under their states.
  * @property {(labels: Labels) => boolean} admits
  *
  * @typedef {object} Dimension

@@ -38,7 +38,9 @@
  *
  * @typedef {object} ProfileDocument Each string in a table is a column; see decodeColumn().
  * @property {string} title
+ * @property {number} started In milliseconds since 1970, or 0.
  * @property {boolean} showInternal
+ * @property {boolean} byTime Whether time decides the shares, not the number of samples.
  * @property {Shortfall[]} quality
  * @property {string[]} strings
  * @property {Labels[]} origins
@@ -114,7 +116,7 @@ function hashText(text) {
 
 /**
  * @template Key, Value
- * @param {Map<Key, Value>} map
+ * @param {{get(key: Key): Value | undefined, set(key: Key, value: Value): void}} map
  * @param {Key} key
  * @param {() => Value} create
  */
@@ -178,13 +180,15 @@ export function decodeProfile(source) {
   const origins = source.origins.map((labels) => ({
     ...labels,
     processFrame: groupFrame(labels.process),
-    stateFrame: groupFrame(isWaiting(labels) ? `[waiting: ${labels.state}]` : "[running]"),
+    stateFrame: groupFrame(`[${labels.state || "running"}]`),
   }));
 
   const samples = decodeTable(source.samples, Float64Array);
   return {
     title: source.title,
+    started: source.started,
     showInternal: source.showInternal,
+    byTime: source.byTime,
     quality: source.quality,
     isComparison: origins.some((origin) => origin.before),
     /** In microseconds; 0 unless every sample has a time. */

@@ -1,5 +1,5 @@
 // The samples that pass the filters, and what views compute from them.
-/** @import { Func, Language, Profile } from "./profile.js" */
+/** @import { Language, Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
 /** @import { Tally } from "./tally.js" */
 import { CallTree } from "./call-tree.js";
@@ -71,7 +71,7 @@ export class SampleSelection {
     counts.forEach((count, i) => {
       const origin = cells.origin[i];
       if (!count || !measured[origin]) return;
-      const amount = this.measure.waits && this.isTimed ? times[i] : count;
+      const amount = this.profile.byTime ? times[i] : count;
       const before = origins[origin].before ? amount : 0;
       const cell = { count, time: times[i], amount, before, origin, stack: cells.stack[i] };
       addTally(this.origins[origin], cell);
@@ -128,13 +128,5 @@ export class SampleSelection {
       this.#languages = [...sums].sort(([, a], [, b]) => b.amount - a.amount);
     }
     return this.#languages;
-  }
-
-  /**
-   * The samples whose stack holds a function that passes `test`, each counted once.
-   * @param {(func: Func) => boolean} test
-   */
-  matching(test) {
-    return this.tree(false).tallyOfPathsWith(this.profile.functions.map(test));
   }
 }

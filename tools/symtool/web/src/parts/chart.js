@@ -2,7 +2,7 @@
 /** @import { Part, Scene, Update } from "../app.js" */
 /** @import { SampleSelection } from "../model/selection.js" */
 import { element, fill, svgElement } from "../dom.js";
-import { formatBytes, formatCount, formatTime } from "../format.js";
+import { formatBytes, formatCount, formatMoment, formatTime } from "../format.js";
 import { loadSeries, roundStep, usageSeries } from "../model/series.js";
 import { hideTooltip, showTooltip, tooltipTable } from "./tooltip.js";
 
@@ -138,10 +138,12 @@ class Plot {
   /** @param {number} at */
   describe(at) {
     const { totals, step } = this.load;
+    const { started } = this.selection.profile;
     const point = this.usage.points[Math.floor(at / this.usage.step)];
     const load = totals[Math.min(Math.floor(at / step), totals.length - 1)];
     return tooltipTable([
       ["At", formatTime(at * 1e3)],
+      ...(started ? [["", formatMoment(started + at / 1e3)]] : []),
       [this.unit.title, this.unit.format(load)],
       ...(point && this.hasCpu ? [["Measured CPU", this.unit.format(point.cpu)]] : []),
       ...(point ? [["Memory", formatBytes(point.memory)]] : []),

@@ -10,6 +10,12 @@ import { getOrAdd } from "../model/profile.js";
 const MOST_CHOICES = 500;
 
 /**
+ * Shortens a container's ID as Docker does.
+ * @param {string} value
+ */
+const shortId = (value) => value.replace(/^([0-9a-f]{12})[0-9a-f]{52}$/, "$1");
+
+/**
  * The values that the other filters leave, the largest first, each followed by its namesakes.
  * @param {Scene} scene
  * @param {Dimension} dimension
@@ -29,8 +35,8 @@ function choicesFor({ profile, selection, state }, dimension) {
     whole += amount;
   });
   /** @type {(value: string, amount: number, indent?: string) => [string, string]} */
-  const choice = (value, amount, indent = "") => [value, indent +
-    `${value.replace(/^([0-9a-f]{12})[0-9a-f]{52}$/, "$1")} · ${formatShare(amount / whole)}`];
+  const choice = (value, amount, indent = "") =>
+    [value, `${indent}${shortId(value)} · ${formatShare(amount / whole)}`];
   return [...names].sort(([, a], [, b]) => b.amount - a.amount).flatMap(([name, sum]) => [
     choice(name, sum.amount),
     ...[...(sum.members.size > 1 || !name ? sum.members : [])].sort(([, a], [, b]) => b - a)
@@ -59,6 +65,19 @@ export function createFilters(update) {
     return element("label", { class: chosen ? "filter chosen" : "filter" }, title, select);
   }
 
+  /**
+   * @param {Scene} scene
+   * @param {Dimension} dimension
+   */
+  function labelList(scene, dimension) {
+    const { key, title } = dimension;
+    const choices = choicesFor(scene, dimension);
+    const [first, ...others] = scene.profile.origins;
+    const isOnly = choices.length === 1 && others.every((origin) => origin[key] === first[key]);
+    return list(key, title, isOnly ? [["", shortId(choices[0][0])]] : [["", "All"], ...choices],
+      scene.state[key]);
+  }
+
   /** @param {Scene} scene */
   function render(scene) {
     const { profile, selection, state } = scene;
@@ -69,8 +88,7 @@ export function createFilters(update) {
       state[dimension.key] || profile.origins.some((origin) => exactChoice(origin, dimension)));
     fill(row,
       measures.length > 1 && list("measure", "Measure", measures, selection.measure.name),
-      ...dimensions.map((dimension) => list(dimension.key, dimension.title,
-        [["", "All"], ...choicesFor(scene, dimension)], state[dimension.key])),
+      ...dimensions.map((dimension) => labelList(scene, dimension)),
       keys.some((key) => state[key]) && button({ id: "clear-filters", class: "link" },
         () => update(Object.fromEntries(keys.map((key) => [key, ""]))), "Clear filters"));
   }

@@ -2,7 +2,7 @@
 /** @import { Part, Scene, Update } from "../app.js" */
 /** @import { Shortfall } from "../model/profile.js" */
 import { button, element, fill } from "../dom.js";
-import { formatSamples, formatShare, formatTime } from "../format.js";
+import { formatMoment, formatSamples, formatShare, formatTime } from "../format.js";
 import { downloadFlameGraph } from "../views/flame-svg.js";
 import { withShortcut } from "./widgets.js";
 
@@ -58,7 +58,7 @@ function qualityContent(quality) {
 function describeTotals({ profile, selection }) {
   const { whole, measure, isTimed, duration } = selection;
   if (profile.isComparison) {
-    const format = measure.waits && isTimed ? formatTime : formatSamples;
+    const format = profile.byTime ? formatTime : formatSamples;
     const after = whole.amount - whole.before;
     return `${measure.name}: ${format(whole.before)} before, ${format(after)} after`;
   }
@@ -76,6 +76,7 @@ export function createHeader(update) {
   let scene;
   const title = element("h1");
   const totals = element("p", { id: "totals" });
+  const started = element("p", { id: "started" });
   const quality = element("details", { id: "quality" });
   const help = createHelp();
   const download = button({ id: "download", title: "Download the flame graph as it is shown" },
@@ -89,12 +90,14 @@ export function createHeader(update) {
           withShortcut("s", download),
           withShortcut("t", theme),
           withShortcut("?", button({ id: "help" }, () => help.showModal(), "Keys")))),
-      element("div", { class: "facts" }, totals, quality),
+      element("div", { class: "facts" }, totals, started, quality),
       help),
     render(next) {
       if (next.profile !== scene?.profile) {
         title.textContent = title.title = next.profile.title;
         document.title = `${next.profile.title} – symtool`;
+        started.hidden = !next.profile.started;
+        started.textContent = formatMoment(next.profile.started);
         fill(quality, ...qualityContent(next.profile.quality));
       }
       scene = next;

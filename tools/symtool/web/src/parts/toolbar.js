@@ -5,9 +5,10 @@ import { describeShare, withShortcut } from "./widgets.js";
 
 /** @param {Scene} scene */
 function describeMatches(scene) {
-  const { selection, highlight } = scene;
+  const { selection, state, highlight } = scene;
   if (!highlight) return "";
-  const share = describeShare(scene, selection.matching(highlight.test));
+  const { total } = selection.tree(state.inverted !== "").matches(highlight.test);
+  const share = describeShare(scene, total);
   return `${share} matched${highlight.isLiteral ? " as text" : ""}`;
 }
 

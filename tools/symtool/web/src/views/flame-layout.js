@@ -18,21 +18,28 @@ export const FLAME = {
 const QUALIFIER = /^…?[\w$]+(\.|::)(?=[A-Za-z_$~]\w{3})/;
 
 const FLAME_GREYS = {
-  light: { group: NO_LANGUAGE.color, groupInk: FLAME.ink, muted: "#eceef1", mutedInk: "#656d78" },
-  dark: { group: "#3b424d", groupInk: "#e6e9ee", muted: "#262b33", mutedInk: "#98a1ad" },
+  light: { group: NO_LANGUAGE.color, groupInk: FLAME.ink, muted: "#eceef1", mutedInk: "#565e69" },
+  dark: { group: "#3b424d", groupInk: "#e6e9ee", muted: "#262b33", mutedInk: "#aeb6c1" },
 };
 
 // outputs/svg.c has the same scale.
-const UNCHANGED = [228, 228, 226];
-const GREW = [240, 112, 96];
-const SHRANK = [96, 160, 235];
+const [UNCHANGED, GREW, SHRANK] = ["#e4e4e2", "#f07060", "#60a0eb"];
+const TINT = 0.22;
+
+/**
+ * @param {string} near
+ * @param {string} far
+ * @param {number} part From 0 for `near` to 1 for `far`.
+ */
+function blend(near, far, part) {
+  return `#${[1, 3, 5].map((at) => {
+    const [from, to] = [near, far].map((color) => parseInt(color.slice(at, at + 2), 16));
+    return Math.round(from + (to - from) * part).toString(16).padStart(2, "0");
+  }).join("")}`;
+}
 
 /** @param {number} ratio From -1 for a box that vanished to 1 for a new one. */
-function changeColor(ratio) {
-  const far = ratio > 0 ? GREW : SHRANK;
-  const channels = UNCHANGED.map((near, i) => Math.round(near + (far[i] - near) * Math.abs(ratio)));
-  return `rgb(${channels.join(" ")})`;
-}
+const changeColor = (ratio) => blend(UNCHANGED, ratio > 0 ? GREW : SHRANK, Math.abs(ratio));
 
 export const CHANGE_KEY = [
   { color: changeColor(-1), text: "− shrank" },
@@ -75,7 +82,7 @@ export function layOutFlame(tree, zoom, width, grid) {
  * @param {string} text
  * @param {number} room In characters. East Asian ones take two.
  */
-function clipLabel(text, room) {
+export function clipLabel(text, room) {
   // Qualifiers give way first, since "…filterSlow" says more than "WordFilter.f…".
   while (text.length > room && room > 6 && QUALIFIER.test(text)) {
     text = text.replace(QUALIFIER, "…");
@@ -106,7 +113,7 @@ export function boxLook({ profile, selection, highlight, theme }, tree, zoom, bo
   if (func?.kind === "group" && !profile.isComparison) {
     note = formatShare(tree.width(box.branch));
   }
-  if (profile.isComparison && !isGroup) {
+  if (profile.isComparison && func) {
     const { total } = tree.figures(box.branch);
     const change = shareChange(total, selection.whole);
     color = changeColor(change / shareOfBoth(total, selection.whole));
@@ -115,9 +122,13 @@ export function boxLook({ profile, selection, highlight, theme }, tree, zoom, bo
   const room = Math.floor((box.right - box.left - 2 * FLAME.padding) / FLAME.characterWidth);
   const name = func?.name ?? "all";
   if (room < note.length + 1 + Math.min(name.length, 18)) note = "";
+  // A box whose stacks hold a match keeps a tint, which leads to matches that are out of sight.
+  if (isMuted) {
+    color = blend(greys.muted, color, tree.matches(highlight.test).touch(box.branch) ? TINT : 0);
+  }
   return {
-    color: isMuted ? greys.muted : color,
-    ink: isMuted ? greys.mutedInk : isGroup ? greys.groupInk : FLAME.ink,
+    color,
+    ink: isMuted ? greys.mutedInk : color === greys.group ? greys.groupInk : FLAME.ink,
     isHatched: func?.kind === "gap" && !isMuted,
     isItalic: func?.kind === "unnamed",
     isAboveZoom: box.branch.depth < zoom.depth,

@@ -7,7 +7,7 @@ import { languageTag, languageTitle } from "../format.js";
 import { DIMENSIONS } from "../model/criteria.js";
 import { describeShare } from "../parts/widgets.js";
 import { branchFigures } from "./flame-details.js";
-import { boxLook, CHANGE_KEY, FLAME, layOutFlame } from "./flame-layout.js";
+import { boxLook, CHANGE_KEY, clipLabel, FLAME, layOutFlame } from "./flame-layout.js";
 
 const SHEET = { width: 1200, margin: 16, legendTop: 64, legendRow: 22, grid: 0.5 };
 const SHEET_COLORS = {
@@ -39,7 +39,7 @@ function svgBox(scene, tree, zoom, box) {
       { ...text, "x": box.left + FLAME.padding, "font-style": look.isItalic && "italic" },
       look.label),
     look.note && svgElement("text",
-      { ...text, "x": box.right - FLAME.padding, "text-anchor": "end", "opacity": 0.62 },
+      { ...text, "x": box.right - FLAME.padding, "text-anchor": "end", "opacity": 0.72 },
       look.note));
 }
 
@@ -48,7 +48,8 @@ function svgLegend(scene) {
   const entries = scene.profile.isComparison ? CHANGE_KEY : scene.selection.languages.map(
     ([language, own]) => ({
       color: language.color,
-      text: `${languageTitle(language)} (${languageTag(language)}) ${describeShare(scene, own)}`,
+      text: [...new Set([languageTag(language), languageTitle(language)])].join(": ") +
+        ` ${describeShare(scene, own)}`,
     }));
   let [x, y] = [SHEET.margin, SHEET.legendTop];
   const items = entries.map(({ color, text }) => {
@@ -88,8 +89,9 @@ function flameGraphSvg(scene, totals) {
   const sheet = svgElement("svg",
     { width: SHEET.width, height, viewBox: `0 0 ${SHEET.width} ${height}`, fill: ink },
     svgElement("rect", { width: "100%", height: "100%", fill: paper }),
-    svgElement("text", { ...heading, "y": 30, "font-size": 17, "font-weight": 600 }, profile.title),
-    svgElement("text", { ...heading, "y": 50, "font-size": 12 }, caption),
+    svgElement("text", { ...heading, "y": 30, "font-size": 17, "font-weight": 600 },
+      clipLabel(profile.title, 110)),
+    svgElement("text", { ...heading, "y": 50, "font-size": 12 }, clipLabel(caption, 170)),
     ...legend.items, boxes);
   sheet.style.font = FLAME.font;
   return new XMLSerializer().serializeToString(sheet);

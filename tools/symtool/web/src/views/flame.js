@@ -46,7 +46,7 @@ function paintBox(context, { branch, left, right }, look) {
   if (look.isItalic) context.font = `italic ${FLAME.font}`;
   context.fillText(look.label, left + FLAME.padding, top + 13.5, width - FLAME.padding);
   if (look.isItalic) context.font = FLAME.font;
-  context.globalAlpha = 0.62;
+  context.globalAlpha = 0.72;
   context.fillText(look.note, right - FLAME.padding - look.note.length * FLAME.characterWidth,
     top + 13.5);
 }

@@ -30,10 +30,11 @@ function detailList(scene, id, title, sums, label) {
   /** @param {[Key, Figures]} entry */
   const size = ([, { total }]) => shareOfBoth(total, scene.selection.whole);
   const entries = [...sums].sort((a, b) => size(b) - size(a));
+  const style = scene.profile.isComparison ? "amount pair" : "amount";
   const left = entries.length - MOST_DETAILS;
   return element("section", { class: id }, element("h3", {}, title),
     element("ol", {}, ...entries.slice(0, MOST_DETAILS).map(([key, { total }]) => element("li", {},
-      element("span", { class: "amount" }, describeShare(scene, total)), label(key)))),
+      element("span", { class: style }, describeShare(scene, total)), label(key)))),
     left > 0 && element("p", {}, `and ${left} more`),
     !entries.length && element("p", {}, "None known"));
 }
