@@ -194,11 +194,15 @@ int assemblies_visit(struct runtime *runtime, int (*visit)(void *user, uint64_t 
     uint64_t block = domain + layout->assemblies.list + layout->assemblies.first_block;
     int result = 0;
     while (read_number(target, block + layout->assemblies.block_size, 4, &size) && size) {
-        for (uint64_t i = 0; !result && i < size && left; i++, left--)
-            if (read_pointer(target, block + layout->assemblies.items + i * 8, &entry) &&
-                read_pointer(target, entry, &assembly) &&
-                read_pointer(target, assembly + layout->assemblies.module, &module))
+        for (uint64_t i = 0; !result && i < size && left; i++, left--) {
+            if (!read_number(target, block + layout->assemblies.items + i * 8, 8, &entry))
+                return 0;
+            if (!entry)
+                result = visit(user, 0);
+            else if (read_pointer(target, entry, &assembly) &&
+                     read_pointer(target, assembly + layout->assemblies.module, &module))
                 result = visit(user, module);
+        }
         if (result || !left || !read_pointer(target, block + layout->assemblies.next_block, &block))
             break;
     }

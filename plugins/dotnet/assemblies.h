@@ -32,7 +32,8 @@ struct assembly {
 int assembly_find(struct runtime *runtime, uint64_t module, bool collectible,
                   struct assembly **assembly);
 
-/* Calls `visit` with the Module of each loaded assembly, until it returns non-zero. */
+/* Calls `visit` with the Module of each loaded assembly, or with 0 where one was unloaded, until it
+ * returns non-zero. */
 int assemblies_visit(struct runtime *runtime, int (*visit)(void *user, uint64_t module),
                      void *user);
 

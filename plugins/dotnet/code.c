@@ -1,12 +1,6 @@
 #include "code.h"
 
-/* The range map is a radix tree over an address's bits 56 to 17. Its leaves are lists of
- * fragments. Bit 0 of its pointers is a flag. */
-#define TOP_LEVEL_SHIFT 49
-#define LAST_LEVEL_SHIFT 17
-#define MAX_FRAGMENTS 64
-
-enum { RANGE_COLLECTIBLE = 1, RANGE_CODE_HEAP = 2, RANGE_OF_STUBS = 4 };
+#include "ranges.h"
 
 /* The nibble map has 4 bits for every 32 bytes of a code heap, highest first in 32-bit words. */
 #define BUCKET_BYTES 32
@@ -17,7 +11,6 @@ enum { RANGE_COLLECTIBLE = 1, RANGE_CODE_HEAP = 2, RANGE_OF_STUBS = 4 };
 enum { BLOCK_JUMP = 1, BLOCK_DISPATCH = 6, BLOCK_RESOLVE, BLOCK_LOOKUP, BLOCK_VTABLE };
 #define LAST_STUB_BLOCK 15
 #define MAX_FUNCLETS (1U << 16)
-#define MAX_RANGES (1U << 16)
 
 /* The entry point map is open-addressed. Its first bucket holds the number of the others. */
 struct bucket {
@@ -25,121 +18,6 @@ struct bucket {
 };
 #define BUCKET_OVERFLOWED (UINT64_C(1) << 63)
 #define MAX_PROBES 256
-
-struct range {
-    uint64_t begin, end, flags;
-    uint64_t heap, module;
-
-    /* Of an image with precompiled code. */
-    uint64_t entry_points;
-    struct pager pager;
-    struct ready_to_run tables;
-};
-
-void code_forget(struct runtime *runtime)
-{
-    for (size_t i = 0; i < runtime->ranges.count; i++) {
-        pager_deinit(&runtime->ranges.items[i].range->pager);
-        free(runtime->ranges.items[i].range);
-    }
-    sym_vector_free(&runtime->ranges);
-}
-
-static int find_section(const struct runtime *runtime, uint64_t address, uint64_t *section)
-{
-    const struct target *target = &runtime->target;
-    const struct layout *layout = &runtime->layout;
-    uint64_t node = runtime->globals[GLOBAL_CODE_RANGES], begin, end;
-    for (int shift = TOP_LEVEL_SHIFT; node && shift >= LAST_LEVEL_SHIFT; shift -= 8) {
-        if (!read_number(target, node + (address >> shift & 0xff) * 8, 8, &node))
-            return SYM_EFAULT;
-        node &= ~UINT64_C(1);
-    }
-    for (unsigned i = 0; node && i < MAX_FRAGMENTS; i++) {
-        if (!read_number(target, node + layout->fragment.begin, 8, &begin) ||
-            !read_number(target, node + layout->fragment.end, 8, &end) ||
-            !read_number(target, node + layout->fragment.section, 8, section) ||
-            !read_number(target, node + layout->fragment.next, 8, &node))
-            return SYM_EFAULT;
-        if (begin <= address && address < end)
-            return 0;
-        node &= ~UINT64_C(1);
-    }
-    return SYM_ENOENT;
-}
-
-static int read_range(const struct runtime *runtime, uint64_t address, struct range *range)
-{
-    const struct target *target = &runtime->target;
-    const struct layout *layout = &runtime->layout;
-    uint64_t section;
-    int error = find_section(runtime, address, &section);
-    if (error)
-        return error;
-    *range = (struct range){0};
-    if (!read_number(target, section + layout->range.begin, 8, &range->begin) ||
-        !read_number(target, section + layout->range.end, 8, &range->end) ||
-        !read_number(target, section + layout->range.flags, 4, &range->flags) ||
-        !read_number(target, section + layout->range.heap, 8, &range->heap) ||
-        !read_number(target, section + layout->range.module, 8, &range->module))
-        return SYM_EFAULT;
-    return range->begin <= address && address < range->end ? 0 : SYM_EFORMAT;
-}
-
-/* Assemblies that were compiled together share a composite image, and its tables. Any other image
- * is its own composite. */
-static int open_image(struct runtime *runtime, struct range *range)
-{
-    struct target *target = &runtime->target;
-    const struct layout *layout = &runtime->layout;
-    uint64_t info, header;
-    if (!read_pointer(target, range->module + layout->module.ready_to_run, &info) ||
-        !read_pointer(target, info + layout->ready_to_run.composite, &info) ||
-        !read_pointer(target, info + layout->ready_to_run.header, &header))
-        return SYM_EFORMAT;
-    range->entry_points = info + layout->ready_to_run.entry_points;
-    int error = target_page_image(target, range->begin, range->end - range->begin, &range->pager);
-    if (!error &&
-        !ready_to_run_parse(&range->tables, span_of_pager(&range->pager), header - range->begin))
-        error = SYM_EFORMAT;
-    return error;
-}
-
-static int keep_range(struct runtime *runtime, size_t index, const struct range **range)
-{
-    if (runtime->ranges.count >= MAX_RANGES)
-        return SYM_EFORMAT;
-    struct range *kept = sym_vector_reserve(&runtime->ranges, 1) ? malloc(sizeof *kept) : NULL;
-    if (!kept)
-        return SYM_ENOMEM;
-    *kept = **range;
-    int error = kept->module ? open_image(runtime, kept) : 0;
-    if (error) {
-        pager_deinit(&kept->pager);
-        free(kept);
-        return error;
-    }
-    struct range_entry *entry = runtime->ranges.items + index;
-    memmove(entry + 1, entry, (runtime->ranges.count++ - index) * sizeof *entry);
-    *entry = (struct range_entry){kept->begin, kept};
-    *range = kept;
-    return 0;
-}
-
-/* A collectible range is read afresh each time, into `scratch`. */
-static int find_range(struct runtime *runtime, uint64_t address, struct range *scratch,
-                      const struct range **range)
-{
-    size_t count = sym_count_up_to(runtime->ranges.items, runtime->ranges.count,
-                                   sizeof(struct range_entry), address);
-    if (count && address < runtime->ranges.items[count - 1].range->end) {
-        *range = runtime->ranges.items[count - 1].range;
-        return 0;
-    }
-    *range = scratch;
-    int error = read_range(runtime, address, scratch);
-    return error || scratch->flags & RANGE_COLLECTIBLE ? error : keep_range(runtime, count, range);
-}
 
 /* A nibble from 1 to 8 says where in its bucket some code starts. From .NET 10 on, a word that one
  * method covers holds that method's offset instead, and is told by a last nibble over 8. */
@@ -205,20 +83,25 @@ bool code_read_method(const struct runtime *runtime, uint64_t start, uint64_t he
            read_pointer(&runtime->target, header + runtime->layout.code_header.method, method);
 }
 
+static bool find_start_in_heap(const struct runtime *runtime, const struct range *range,
+                               uint64_t address, uint64_t *start)
+{
+    const struct target *target = &runtime->target;
+    uint64_t first, end, map_base, nibbles;
+    if (!range_read_used(runtime, range, &first, &end) || address < first || address > end ||
+        !read_pointer(target, range->heap + runtime->layout.heap.map_base, &map_base) ||
+        !read_pointer(target, range->heap + runtime->layout.heap.nibbles, &nibbles) ||
+        !find_start(runtime, nibbles, address - map_base, start))
+        return false;
+    *start += map_base;
+    return true;
+}
+
 static bool find_in_heap(const struct runtime *runtime, const struct range *range, uint64_t address,
                          struct code *code)
 {
-    const struct target *target = &runtime->target;
-    const struct layout *layout = &runtime->layout;
-    uint64_t first, end, map_base, nibbles;
-    if (!read_pointer(target, range->heap + layout->heap.start, &first) ||
-        !read_pointer(target, range->heap + layout->heap.end, &end) ||
-        !read_pointer(target, range->heap + layout->heap.map_base, &map_base) ||
-        !read_pointer(target, range->heap + layout->heap.nibbles, &nibbles) || address < first ||
-        address > end || !find_start(runtime, nibbles, address - map_base, &code->start))
-        return false;
-    code->start += map_base;
-    if (!read_pointer(target, code->start - 8, &code->header))
+    if (!find_start_in_heap(runtime, range, address, &code->start) ||
+        !read_pointer(&runtime->target, code->start - 8, &code->header))
         return false;
     if (code->header <= LAST_STUB_BLOCK) {
         code->stub = classify_block(code->header);
@@ -291,7 +174,7 @@ int code_find(struct runtime *runtime, uint64_t address, struct code *code)
     struct range scratch;
     const struct range *range;
     *code = (struct code){0};
-    int error = find_range(runtime, address, &scratch, &range);
+    int error = range_find(runtime, address, &scratch, &range);
     if (error)
         return error;
     code->collectible = range->flags & RANGE_COLLECTIBLE;
@@ -303,6 +186,14 @@ int code_find(struct runtime *runtime, uint64_t address, struct code *code)
     bool found = range->flags & RANGE_CODE_HEAP ? find_in_heap(runtime, range, address, code)
                                                 : find_in_image(runtime, range, address, code);
     return found ? 0 : SYM_EFORMAT;
+}
+
+bool code_find_start(struct runtime *runtime, uint64_t *address)
+{
+    struct range scratch;
+    const struct range *range;
+    return !range_find(runtime, *address, &scratch, &range) && range->flags & RANGE_CODE_HEAP &&
+           find_start_in_heap(runtime, range, *address, address);
 }
 
 /* The runtime copies its write barriers to a page of their own, behind a marker that is a bare
@@ -342,7 +233,7 @@ int code_sample_method(struct runtime *runtime, uint64_t module, uint64_t base, 
     uint64_t info, buckets, count;
     struct range scratch;
     const struct range *range;
-    int error = find_range(runtime, base, &scratch, &range);
+    int error = range_find(runtime, base, &scratch, &range);
     if (error == SYM_ENOENT &&
         !read_pointer(&runtime->target, module + runtime->layout.module.ready_to_run, &info))
         return SYM_ENOENT;

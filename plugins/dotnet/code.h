@@ -33,6 +33,9 @@ struct code {
  * one but in no code there; `collectible` is then set all the same. */
 int code_find(struct runtime *runtime, uint64_t address, struct code *code);
 
+/* Moves `address` back to where the code at or before it starts, in a code heap. */
+bool code_find_start(struct runtime *runtime, uint64_t *address);
+
 /* The MethodDesc of compiled code, if it still has this header. */
 bool code_read_method(const struct runtime *runtime, uint64_t start, uint64_t header,
                       uint64_t *method);
@@ -48,7 +51,5 @@ bool code_find_rule(const struct runtime *runtime, const struct code *code, uint
 /* A MethodDesc of the module's image at `base`, to check the layout with. SYM_ENOENT if the image's
  * precompiled code isn't in use. */
 int code_sample_method(struct runtime *runtime, uint64_t module, uint64_t base, uint64_t *method);
-
-void code_forget(struct runtime *runtime);
 
 #endif

@@ -15,7 +15,8 @@
 #define AT(member) offsetof(struct layout, member)
 
 /* The names are the contract descriptor's, where "!" is a type's size. .NET 8 has no descriptor,
- * that of 9 covers the type system, and that of 10 nearly everything. */
+ * that of 9 covers the type system but is left out of single-file programs, and that of 10 covers
+ * nearly everything. */
 static const struct {
     size_t member;
     const char *type, *field;
@@ -44,30 +45,30 @@ static const struct {
     {AT(ready_to_run.composite), "ReadyToRunInfo", "CompositeInfo", {40, 40, ASK}},
     {AT(ready_to_run.entry_points), "ReadyToRunInfo", "EntryPointToMethodDescMap", {432, 432, ASK}},
     {AT(ready_to_run.buckets), "HashMap", "Buckets", {16, 16, ASK}},
-    {AT(method.token), "MethodDesc", "Flags3AndTokenRemainder", {0, ASK, ASK}},
-    {AT(method.chunk_index), "MethodDesc", "ChunkIndex", {2, ASK, ASK}},
-    {AT(method.flags), "MethodDesc", "Flags", {6, ASK, ASK}},
-    {AT(method.arguments), "InstantiatedMethodDesc", "PerInstInfo", {16, ASK, ASK}},
-    {AT(method.argument_count), "InstantiatedMethodDesc", "NumGenericArgs", {26, ASK, ASK}},
-    {AT(method.dynamic_flags), "StoredSigMethodDesc", "ExtendedFlags", {20, ASK, ASK}},
-    {AT(method.dynamic_name), "DynamicMethodDesc", "MethodName", {24, ASK, ASK}},
-    {AT(chunk.size), "MethodDescChunk", "!", {24, ASK, ASK}},
-    {AT(chunk.type), "MethodDescChunk", "MethodTable", {0, ASK, ASK}},
-    {AT(chunk.token_range), "MethodDescChunk", "FlagsAndTokenRange", {18, ASK, ASK}},
-    {AT(type.flags), "MethodTable", "MTFlags", {0, ASK, ASK}},
-    {AT(type.more_flags), "MethodTable", "MTFlags2", {8, ASK, ASK}},
-    {AT(type.module), "MethodTable", "Module", {24, ASK, ASK}},
-    {AT(type.dictionaries), "MethodTable", "PerInstInfo", {48, ASK, ASK}},
+    {AT(method.token), "MethodDesc", "Flags3AndTokenRemainder", {0, 0, ASK}},
+    {AT(method.chunk_index), "MethodDesc", "ChunkIndex", {2, 2, ASK}},
+    {AT(method.flags), "MethodDesc", "Flags", {6, 6, ASK}},
+    {AT(method.arguments), "InstantiatedMethodDesc", "PerInstInfo", {16, 24, ASK}},
+    {AT(method.argument_count), "InstantiatedMethodDesc", "NumGenericArgs", {26, 34, ASK}},
+    {AT(method.dynamic_flags), "StoredSigMethodDesc", "ExtendedFlags", {20, 28, ASK}},
+    {AT(method.dynamic_name), "DynamicMethodDesc", "MethodName", {24, 32, ASK}},
+    {AT(chunk.size), "MethodDescChunk", "!", {24, 24, ASK}},
+    {AT(chunk.type), "MethodDescChunk", "MethodTable", {0, 0, ASK}},
+    {AT(chunk.token_range), "MethodDescChunk", "FlagsAndTokenRange", {18, 18, ASK}},
+    {AT(type.flags), "MethodTable", "MTFlags", {0, 0, ASK}},
+    {AT(type.more_flags), "MethodTable", "MTFlags2", {8, 8, ASK}},
+    {AT(type.module), "MethodTable", "Module", {24, 24, ASK}},
+    {AT(type.dictionaries), "MethodTable", "PerInstInfo", {48, 48, ASK}},
     {AT(type.dictionary_count), "GenericsDictInfo", "NumDicts", {4, 4, ASK}},
-    {AT(type.argument_count), "GenericsDictInfo", "NumTypeArgs", {6, ASK, ASK}},
+    {AT(type.argument_count), "GenericsDictInfo", "NumTypeArgs", {6, 6, ASK}},
     {AT(type.row_shift), NULL, NULL, {16, 8, 8}},
     {AT(module.name), "Module", "SimpleName", {264, 264, 192}},
-    {AT(module.path), "Module", "Path", {ABSENT, ASK, ASK}},
+    {AT(module.path), "Module", "Path", {ABSENT, 272, ASK}},
     {AT(module.file), "Module", "PEAssembly", {272, 280, ASK}},
     {AT(module.ready_to_run), "Module", "ReadyToRunInfo", {1152, 984, ASK}},
-    {AT(module.emitted), "Module", "DynamicMetadata", {1688, ASK, ASK}},
-    {AT(emitted.size), "DynamicMetadata", "Size", {0, ASK, ASK}},
-    {AT(emitted.bytes), "DynamicMetadata", "Data", {ABSENT, ASK, ASK}},
+    {AT(module.emitted), "Module", "DynamicMetadata", {1688, 1120, ASK}},
+    {AT(emitted.size), "DynamicMetadata", "Size", {0, 0, ASK}},
+    {AT(emitted.bytes), "DynamicMetadata", "Data", {ABSENT, 4, ASK}},
     {AT(emitted.bytes_pointer), NULL, NULL, {16, ABSENT, ABSENT}},
     {AT(file.image), "PEAssembly", "PEImage", {8, 8, ASK}},
     {AT(file.path), NULL, NULL, {16, ABSENT, ABSENT}},
@@ -82,13 +83,13 @@ static const struct {
     {AT(assemblies.block_size), "ArrayListBlock", "Size", {8, 8, ASK}},
     {AT(assemblies.items), "ArrayListBlock", "ArrayStart", {16, 16, ASK}},
     {AT(assemblies.module), "Assembly", "Module", {24, 16, ASK}},
-    {AT(thread.first), "ThreadStore", "FirstThreadLink", {160, ASK, ASK}},
-    {AT(thread.link), "Thread", "LinkNext", {120, ASK, ASK}},
-    {AT(thread.tid), "Thread", "OSId", {312, ASK, ASK}},
-    {AT(thread.handle), "Thread", "GCHandle", {320, ASK, ASK}},
+    {AT(thread.first), "ThreadStore", "FirstThreadLink", {160, 160, ASK}},
+    {AT(thread.link), "Thread", "LinkNext", {120, 112, ASK}},
+    {AT(thread.tid), "Thread", "OSId", {312, 296, ASK}},
+    {AT(thread.handle), "Thread", "GCHandle", {320, 304, ASK}},
     {AT(thread.name), NULL, NULL, {24, 24, 24}}, /* in System.Threading.Thread */
-    {AT(string.length), "String", "m_StringLength", {8, ASK, ASK}},
-    {AT(string.chars), "String", "m_FirstChar", {12, ASK, ASK}},
+    {AT(string.length), "String", "m_StringLength", {8, 8, ASK}},
+    {AT(string.chars), "String", "m_FirstChar", {12, 12, ASK}},
     {AT(bounds_format), NULL, NULL, {BOUNDS_NIBBLES, BOUNDS_NIBBLES, BOUNDS_PACKED}},
 };
 
@@ -97,8 +98,8 @@ static const struct {
     uint32_t dac_slot[VERSION_COUNT];
 } globals[GLOBAL_COUNT] = {
     [GLOBAL_CODE_RANGES] = {"ExecutionManagerCodeRangeMapAddress", {0, 0, ASK}},
-    [GLOBAL_APP_DOMAIN] = {"AppDomain", {21, ASK, ASK}},
-    [GLOBAL_THREAD_STORE] = {"ThreadStore", {16, ASK, ASK}},
+    [GLOBAL_APP_DOMAIN] = {"AppDomain", {21, 21, ASK}},
+    [GLOBAL_THREAD_STORE] = {"ThreadStore", {16, 16, ASK}},
 };
 
 /* The newest version of each algorithm that the plugin follows. */

@@ -124,14 +124,14 @@ static int name_dynamic(const struct runtime *runtime, uint64_t method, struct m
         !read_pointer(target, method + runtime->layout.method.dynamic_name, &chars))
         return SYM_EFAULT;
     names->is_stub = flags & DYNAMIC_IS_IL_STUB;
-    const char *type = names->is_stub ? IL_STUB_TYPE : DYNAMIC_METHOD_TYPE;
     struct sym_text raw = sym_text_in(names->raw, sizeof names->raw);
-    sym_text_printf(&raw, "%s::", type);
+    sym_text_add(&raw, DYNAMIC_METHOD_TYPE "::");
     const char *own = raw.chars + raw.length;
     if (!read_string(target, chars, 1, &raw))
         return SYM_EFAULT;
     struct sym_text name = sym_text_in(names->name, sizeof names->name);
-    spell_method(&name, &(struct runtime_name){slice_of(type), slice_of(own), slice_of("")});
+    spell_method(
+        &name, &(struct runtime_name){slice_of(DYNAMIC_METHOD_TYPE), slice_of(own), slice_of("")});
     return 0;
 }
 

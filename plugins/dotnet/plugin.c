@@ -5,7 +5,7 @@
  * is mapped from its assembly. All else is compiled on first use into code heaps, which are mapped
  * from /memfd:doublemapper so that no page is both writable and executable. A hot method is
  * compiled again, better, and the old code stays. Only dynamic methods and collectible assemblies
- * are ever freed (sites.c).
+ * are ever freed (compilations.c).
  *
  * The runtime must walk its own stacks to collect garbage, so it keeps all that a profiler needs,
  * with no flag set (code.c). A radix tree leads from an address to its range. In a code heap, a
@@ -23,6 +23,7 @@
  *
  * Calls to and from native code are plain calls, so the core's unwinder takes over at the first
  * return address in an ELF module, and hands back at the next one outside. */
+#include "compilations.h"
 #include "lines.h"
 #include "methods.h"
 #include "threads.h"
@@ -56,9 +57,12 @@ static int attach(void *plugin, sym_process *process, const struct sym_mapped_mo
 {
     struct runtime *runtime;
     int error = runtime_create(plugin, process, module, &runtime);
-    if (!error)
-        *state = runtime;
-    return error;
+    if (error)
+        return error;
+    if (runtime_is_ready(runtime, 0, false))
+        compilations_survey(runtime);
+    *state = runtime;
+    return 0;
 }
 
 static void detach(void *runtime)
@@ -91,6 +95,8 @@ static int list_assembly(void *user, uint64_t address)
 {
     const struct listing *listing = user;
     struct assembly *assembly;
+    if (!address)
+        return 0;
     runtime_bound(listing->runtime);
     int error = assembly_find(listing->runtime, address, true, &assembly);
     if (error || (error = lines_open_pdb(listing->runtime, assembly)))
@@ -137,7 +143,8 @@ static int spell(void *plugin, const char *raw, const char *file, int present, u
     else
         spell_method(&name, &parsed.name);
     sym_text_add_bytes(&module, parsed.assembly.chars, parsed.assembly.length);
-    bool stub = parsed.is_stub || sym_starts_with(parsed.name.type.chars, IL_STUB_TYPE "::");
+    bool stub =
+        parsed.is_stub || sym_starts_with(parsed.name.type.chars, DYNAMIC_METHOD_TYPE "::IL_STUB_");
     struct sym_function function = {
         .size = sizeof function,
         .name = name_chars,

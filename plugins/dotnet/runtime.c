@@ -4,6 +4,9 @@
 #include "assemblies.h"
 #include "code.h"
 #include "methods.h"
+#include "ranges.h"
+
+#include <elf.h>
 
 #define MAX_DATA_SIZE (16U << 20)
 #define MAX_DESCRIPTOR_SIZE (1U << 20)
@@ -63,6 +66,8 @@ int runtime_create(const struct sym_host *host, sym_process *process,
     struct sym_process_info info = {.size = sizeof info};
     host->process_info(process, &info);
     runtime->target = (struct target){host, process, info.flags & SYM_PROCESS_OFFLINE, 0};
+    runtime->object = module->object;
+    runtime->bias = module->bias;
     runtime->dac_table = find_export(host, module, DAC_TABLE_SYMBOL);
     runtime->descriptor = find_export(host, module, DESCRIPTOR_SYMBOL);
     if (!error)
@@ -81,9 +86,11 @@ int runtime_create(const struct sym_host *host, sym_process *process,
 
 void runtime_forget(struct runtime *runtime)
 {
-    code_forget(runtime);
+    ranges_forget(runtime);
     assemblies_forget(runtime);
-    sym_map_free(&runtime->methods);
+    sym_map_free(&runtime->compilations);
+    sym_map_free(&runtime->surveyed);
+    runtime->witness_count = 0;
     sym_map_free(&runtime->sites);
     sym_map_free(&runtime->returns);
     sym_arena_free(&runtime->arena);
@@ -104,22 +111,53 @@ void runtime_destroy(struct runtime *runtime)
     free(runtime);
 }
 
+/* A pointer in the runtime's own data. The runtime's createdump may leave its page out of a core,
+ * and the file then has it only as a relocation. */
+static bool read_own_pointer(const struct runtime *runtime, uint64_t address, uint64_t *pointer)
+{
+    const struct sym_host *host = runtime->target.host;
+    struct sym_symbol section;
+    if (read_pointer(&runtime->target, address, pointer))
+        return true;
+    if (!runtime->target.offline ||
+        host->find_section(host->context, runtime->object, ".rela.dyn", &section))
+        return false;
+    Elf64_Rela batch[256];
+    for (uint64_t at = 0; at < SYM_MIN(section.length, MAX_DATA_SIZE); at += sizeof batch) {
+        size_t length = SYM_MIN(section.length - at, sizeof batch);
+        if (host->read_module(host->context, runtime->object, section.address + at, batch, length))
+            break;
+        for (size_t i = 0; i < length / sizeof *batch; i++) {
+            if (batch[i].r_offset == address - runtime->bias &&
+                batch[i].r_info == R_X86_64_RELATIVE) {
+                *pointer = runtime->bias + (uint64_t)batch[i].r_addend;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static int read_descriptor(struct runtime *runtime, uint64_t *pointers)
 {
     struct contract_descriptor descriptor;
     if (!read_mapped(&runtime->target, runtime->descriptor, &descriptor, sizeof descriptor) ||
-        memcmp(descriptor.magic, "DNCCDAC", sizeof descriptor.magic))
-        return SYM_EAGAIN;
+        memcmp(descriptor.magic, "DNCCDAC", sizeof descriptor.magic) ||
+        !read_own_pointer(runtime, runtime->descriptor + offsetof(struct contract_descriptor, json),
+                          &descriptor.json) ||
+        !read_own_pointer(runtime,
+                          runtime->descriptor + offsetof(struct contract_descriptor, pointers),
+                          pointers))
+        return SYM_EAGAIN; /* until the library has been relocated */
     if (!descriptor.json_size || descriptor.json_size > MAX_DESCRIPTOR_SIZE)
         return SYM_EUNSUPPORTED;
     char *json = malloc(descriptor.json_size);
-    int error = SYM_EAGAIN; /* until the library has been relocated */
+    int error = SYM_EAGAIN;
     if (json && read_mapped(&runtime->target, descriptor.json, json, descriptor.json_size))
         error = layout_describe(&runtime->layout, json, strnlen(json, descriptor.json_size))
                     ? 0
                     : SYM_EUNSUPPORTED;
     free(json);
-    *pointers = descriptor.pointers;
     return error;
 }
 
@@ -131,7 +169,7 @@ static int find_globals(struct runtime *runtime)
         return error ? error : SYM_EUNSUPPORTED;
     for (size_t i = 0; i < GLOBAL_COUNT; i++) {
         uint64_t table = runtime->layout.globals[i].described ? pointers : runtime->dac_table;
-        if (!read_pointer(&runtime->target, table + runtime->layout.globals[i].slot * 8, &found[i]))
+        if (!read_own_pointer(runtime, table + runtime->layout.globals[i].slot * 8, &found[i]))
             return SYM_EAGAIN;
     }
     memcpy(runtime->globals, found, sizeof found);
@@ -146,7 +184,7 @@ struct first_assemblies {
 static int count_assembly(void *user, uint64_t module)
 {
     struct first_assemblies *first = user;
-    if (!first->count++)
+    if (module && !first->count++)
         first->core_library = module;
     return first->count > 1;
 }

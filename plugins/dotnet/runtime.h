@@ -13,6 +13,8 @@
 #define DAC_TABLE_SYMBOL "g_dacTable"
 #define DESCRIPTOR_SYMBOL "DotNetRuntimeContractDescriptor"
 
+#define MAX_WITNESSES 16
+
 struct range_entry {
     uint64_t begin;
     struct range *range;
@@ -27,6 +29,8 @@ struct runtime {
     bool version_known; /* if so, a refusal isn't final: the runtime may have been starting */
     uint64_t checked_ns;
 
+    uint32_t object; /* that ELF module */
+    uint64_t bias;
     uint64_t dac_table, descriptor; /* 0 if not exported */
     struct layout layout;
     uint64_t globals[GLOBAL_COUNT]; /* their addresses; 0 until the layout is complete */
@@ -34,11 +38,16 @@ struct runtime {
     /* Caches, which are dropped together. */
     SYM_VECTOR(struct range_entry) ranges; /* those that are never freed, sorted */
     struct sym_map assemblies;             /* by the address of the runtime's Module */
-    struct sym_map methods;                /* by the address of their code */
+    struct sym_map compilations;           /* by the address of their code */
     struct sym_map sites;
     struct sym_map returns; /* addresses that follow a call */
-    struct sym_arena arena; /* holds the methods and the sites */
+    struct sym_arena arena; /* holds the compilations and the sites */
 
+    /* What the survey of collectible code found: each heap's used end by its start, and some of its
+     * methods. */
+    struct sym_map surveyed;
+    struct compilation *witnesses[MAX_WITNESSES];
+    size_t witness_count;
     bool frees_code; /* it has been seen to free a dynamic method or a collectible assembly */
 };
 

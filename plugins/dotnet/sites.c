@@ -1,32 +1,9 @@
-/* Most code lives as long as its process, and is cached for good. The code of dynamic methods and
- * collectible assemblies does not: between a sample and its unwinding it may be freed, and other
- * code put in its place, and the runtime keeps no record of when.
- *
- * So such a method is certain only if it was seen both before the sample and after it. One that is
- * first seen after the sample is flagged as late, and once the process is known to free code it is
- * not named at all. */
 #include "sites.h"
 
+#include "compilations.h"
 #include "lines.h"
-#include "methods.h"
 
-#include <xxhash.h>
-
-/* Where code has been replaced, the same method may come and go between two looks at it. It has to
- * stay this long before it is believed. */
-#define SETTLING_NS 500000000U
-
-struct method {
-    struct sym_function function;
-    uint32_t object, document; /* the function interned with that document as its file */
-    uint32_t row;
-    uint64_t module;
-
-    /* Of collectible code. */
-    bool collectible, freed;
-    uint64_t start, header, identity;
-    uint64_t known_from_ns, known_until_ns;
-};
+#include <limits.h>
 
 static const struct {
     const char *name;
@@ -40,12 +17,6 @@ static const struct {
     [STUB_WRITE_BARRIER] = {"write barrier", EXIT_FRAMELESS},
     [STUB_OTHER] = {"runtime stub", EXIT_FRAMELESS},
 };
-
-/* When the code was as the sample saw it. 0 if it still is. */
-static uint64_t moment_of(const struct runtime *runtime, const struct sym_sample *sample)
-{
-    return runtime->target.offline || sample->flags & SYM_SAMPLE_STOPPED ? 0 : sample->time_ns;
-}
 
 static int intern(const struct runtime *runtime, struct sym_function function, uint32_t *object)
 {
@@ -90,107 +61,9 @@ static int make_stub_site(const struct runtime *runtime, enum stub stub, struct 
     return intern(runtime, function, &site->location.object);
 }
 
-/* Names alone would take another compilation of the same method for this one. */
-static bool identify(const struct runtime *runtime, uint64_t header,
-                     const struct method_names *names, uint64_t *identity)
-{
-    uint8_t bytes[128];
-    size_t length = SYM_MIN(runtime->layout.code_header.functions + sizeof(struct runtime_function),
-                            sizeof bytes);
-    if (!read_bytes(&runtime->target, header, bytes, length))
-        return false;
-    *identity = XXH3_64bits(bytes, length);
-    *identity = XXH3_64bits_withSeed(names->module_id, GUID_SIZE, *identity);
-    *identity = XXH3_64bits_withSeed(names->name, strlen(names->name), *identity);
-    *identity = XXH3_64bits_withSeed(names->raw, strlen(names->raw), *identity);
-    return true;
-}
-
-static bool read_identity(struct runtime *runtime, uint64_t start, uint64_t header,
-                          uint64_t *identity)
-{
-    uint64_t descriptor;
-    struct method_names names;
-    return code_read_method(runtime, start, header, &descriptor) &&
-           !method_read_names(runtime, descriptor, true, &names) &&
-           identify(runtime, header, &names, identity);
-}
-
-/* Samples come in batches, so one look serves all that were taken before it. */
-static bool still_stands(struct runtime *runtime, struct method *method, uint64_t moment)
-{
-    if (!method->collectible)
-        return true;
-    if (method->freed)
-        return false;
-    if (runtime->target.offline || (moment && moment <= method->known_until_ns))
-        return true;
-    uint64_t now = monotonic_ns(), identity;
-    method->freed = !read_identity(runtime, method->start, method->header, &identity) ||
-                    identity != method->identity;
-    runtime->frees_code |= method->freed;
-    method->known_until_ns = now;
-    return !method->freed;
-}
-
-static bool keep_string(struct runtime *runtime, const char *string, const char **kept)
-{
-    *kept = *string ? sym_arena_string(&runtime->arena, string) : NULL;
-    return *kept || !*string;
-}
-
-/* What was read may have been freed and reused half way, so it is read twice. */
-static bool begin_watching(struct runtime *runtime, struct method *method,
-                           const struct method_names *names, bool replaces)
-{
-    uint64_t again;
-    if (!identify(runtime, method->header, names, &method->identity))
-        return false;
-    method->known_until_ns = monotonic_ns();
-    method->known_from_ns = method->known_until_ns + (replaces ? SETTLING_NS : 0);
-    runtime->target.host->forget_reads(runtime->target.process);
-    return read_identity(runtime, method->start, method->header, &again) &&
-           again == method->identity;
-}
-
-static int find_method(struct runtime *runtime, const struct code *code, uint64_t moment,
-                       bool replaces, struct method **found)
-{
-    *found = sym_map_get_pointer(&runtime->methods, code->start);
-    if (*found && still_stands(runtime, *found, moment) && (*found)->header == code->header)
-        return 0;
-    if (*found && (*found)->collectible)
-        replaces = runtime->frees_code = (*found)->freed = true;
-
-    struct method_names names;
-    int error = method_read_names(runtime, code->method, code->collectible, &names);
-    if (error)
-        return error;
-    struct method method = {
-        .function = {.kind = names.is_stub ? SYM_KIND_STUB : SYM_KIND_JIT,
-                     .flags = names.is_stub ? SYM_INTERNAL : 0,
-                     .reason = names.reason},
-        .row = names.row,
-        .module = names.module,
-        .collectible = code->collectible,
-        .start = code->start,
-        .header = code->header,
-        .known_from_ns = replaces ? monotonic_ns() : 0,
-    };
-    if (code->collectible && !begin_watching(runtime, &method, &names, replaces))
-        return SYM_EFAULT;
-    if (!keep_string(runtime, names.name, &method.function.name) ||
-        !keep_string(runtime, names.raw, &method.function.raw) ||
-        !keep_string(runtime, names.module_name, &method.function.module) ||
-        !(*found = sym_arena_alloc(&runtime->arena, sizeof method)))
-        return SYM_ENOMEM;
-    **found = method;
-    return sym_map_put_pointer(&runtime->methods, code->start, *found) ? 0 : SYM_ENOMEM;
-}
-
 /* A PDB that can't be used leaves the name, and puts its reason beside it. */
-static int locate_source(struct runtime *runtime, struct method *method, const struct code *code,
-                         uint64_t address, struct sym_location *location)
+static int locate_source(struct runtime *runtime, struct compilation *method,
+                         const struct code *code, uint64_t address, struct sym_location *location)
 {
     struct sym_function function = method->function;
     struct source_position position = {0};
@@ -233,10 +106,10 @@ static int make_method_site(struct runtime *runtime, const struct code *code, ui
     site->in_funclet = code->base + code->function.begin != code->start;
     site->exit =
         code_find_rule(runtime, code, pc, exact, &site->rule) ? EXIT_BY_RULE : EXIT_UNKNOWN;
-    if (site->method->function.name)
-        return locate_source(runtime, site->method, code, pc - !exact, &site->location);
+    if (site->compilation->function.name)
+        return locate_source(runtime, site->compilation, code, pc - !exact, &site->location);
     site->location = address_location(0, pc, exact);
-    return intern(runtime, site->method->function, &site->location.object);
+    return intern(runtime, site->compilation->function, &site->location.object);
 }
 
 /* The runtime lists neither its smallest stubs nor what it has freed. Those stubs make no calls. */
@@ -284,26 +157,39 @@ static uint64_t key_of(uint64_t pc, bool exact)
     return pc << 1 | exact;
 }
 
-static int make_site(struct runtime *runtime, uint64_t moment, uint64_t pc, bool exact,
-                     bool had_code, struct site *site)
+/* A null reference faults, and the runtime then makes it seem that the faulting instruction called
+ * its handler. That address is exact, though it is found as a return address. */
+static int find_code(struct runtime *runtime, uint64_t pc, bool *exact, struct code *code)
+{
+    int error = code_find(runtime, pc - !*exact, code);
+    struct code faulted;
+    if (*exact || (!error && runtime->target.host->follows_call(runtime->target.process, pc)) ||
+        code_find(runtime, pc, &faulted) || faulted.stub)
+        return error;
+    *code = faulted;
+    *exact = true;
+    return 0;
+}
+
+static int make_site(struct runtime *runtime, const struct sym_sample *sample, uint64_t pc,
+                     bool exact, bool had_code, struct site *site)
 {
     struct code code;
+    uint64_t key = key_of(pc, exact);
     *site = (struct site){0};
-    int error = code_find(runtime, pc - !exact, &code);
-    if (error == SYM_ENOENT) {
-        error = make_unlisted_site(runtime, pc, exact, had_code, site);
-        return error;
-    }
+    int error = find_code(runtime, pc, &exact, &code);
+    if (error == SYM_ENOENT)
+        return make_unlisted_site(runtime, pc, exact, had_code, site);
     if (error && error != SYM_EFORMAT)
         return error;
     if (!error && code.stub) {
         error = make_stub_site(runtime, code.stub, site);
-        return error || code.collectible ? error : remember(runtime, key_of(pc, exact), site);
+        return error || code.collectible ? error : remember(runtime, key, site);
     }
-    if (!error && !(error = find_method(runtime, &code, moment, had_code, &site->method)))
+    if (!error && !(error = compilation_find(runtime, &code, sample, had_code, &site->compilation)))
         error = make_method_site(runtime, &code, pc, exact, site);
     if (!error || error == SYM_ENOMEM)
-        return error ? error : remember(runtime, key_of(pc, exact), site);
+        return error ? error : remember(runtime, key, site);
     uint64_t word;
     if (!read_number(&runtime->target, runtime->globals[GLOBAL_CODE_RANGES], 8, &word))
         return SYM_EFAULT; /* the process has gone */
@@ -315,16 +201,15 @@ int site_find(struct runtime *runtime, const struct sym_sample *sample, uint64_t
 {
     if (pc >> 63)
         return SYM_ENOENT;
-    uint64_t moment = moment_of(runtime, sample);
     const struct site *known = sym_map_get_pointer(&runtime->sites, key_of(pc, exact));
-    if (known && (!known->method || still_stands(runtime, known->method, moment))) {
+    if (known && (!known->compilation || compilation_stands(runtime, known->compilation, sample))) {
         *site = *known;
     } else {
-        int error = make_site(runtime, moment, pc, exact, known != NULL, site);
+        int error = make_site(runtime, sample, pc, exact, known != NULL, site);
         if (error)
             return error;
     }
-    if (!site->method || !moment || moment >= site->method->known_from_ns)
+    if (!site->compilation || compilation_was_sampled(runtime, site->compilation, sample))
         return 0;
     if (runtime->frees_code)
         return site_unnamed(runtime, pc, exact, SYM_REASON_CODE_UNLOADED, site);

@@ -16,8 +16,8 @@ enum exit {
 struct site {
     struct sym_location location;
     struct sym_code_rule rule;
-    struct method *method; /* NULL for a stub; equal for the sites of one compilation */
-    uint8_t exit;          /* enum exit */
+    struct compilation *compilation; /* NULL unless it is in a method that was found */
+    uint8_t exit;                    /* enum exit */
     bool in_funclet;
 };
 

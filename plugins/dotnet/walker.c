@@ -98,9 +98,9 @@ static uint32_t leave_method(const struct walker *walker, struct site site, stru
 {
     uint32_t reason = leave_by_rule(walker, &site.rule, frame);
     for (unsigned i = 0; !reason && site.in_funclet && i < MAX_NESTED_FUNCLETS; i++) {
-        const struct method *method = site.method;
+        const struct compilation *own = site.compilation;
         if (site_find(walker->runtime, walker->sample, frame->pc, false, &site) ||
-            site.method != method || site.exit != EXIT_BY_RULE)
+            site.compilation != own || site.exit != EXIT_BY_RULE)
             break;
         reason = leave_by_rule(walker, &site.rule, frame);
     }

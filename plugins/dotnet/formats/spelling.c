@@ -181,7 +181,7 @@ static void add_argument(struct sym_text *text, struct slice type, unsigned dept
 
 void spell_method(struct sym_text *text, const struct runtime_name *name)
 {
-    if (equals(name->type, DYNAMIC_METHOD_TYPE) || equals(name->type, IL_STUB_TYPE)) {
+    if (equals(name->type, DYNAMIC_METHOD_TYPE)) {
         add_plain(text, name->method.length ? name->method : slice_of("<dynamic>"), FROM_METHOD);
         return;
     }

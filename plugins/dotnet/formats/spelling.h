@@ -6,9 +6,8 @@
 
 #define MAX_NAME_SIZE 4096
 
-/* The types that the runtime prints for methods that have none. */
+/* The type that the runtime prints for a method that has none. */
 #define DYNAMIC_METHOD_TYPE "dynamicClass"
-#define IL_STUB_TYPE "ILStubClass"
 
 /* Part of a string. */
 struct slice {

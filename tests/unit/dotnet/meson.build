@@ -1,0 +1,6 @@
+foreach name : ['formats', 'layout', 'spelling', 'unwind_codes']
+  unit_tests += {'dotnet-' + name: {
+    'sources': files('test_@0@.c'.format(name)),
+    'dependencies': [plugin_static_deps['dotnet']],
+  }}
+endforeach

@@ -1,4 +1,4 @@
-// Stacks that are hard to unwind or to name. The thread "hot-worker" runs one mode until stdin ends.
+// Stacks that are hard to unwind or to name. The thread "hot-worker" runs one mode for ever.
 //
 //   dotnet Edges.dll MODE [ARGUMENT...]
 //
@@ -13,18 +13,16 @@
 //   plugin    PLUGIN...: one assembly in a collectible context, which stays
 //   unload    PLUGIN...: each assembly in turn, loaded, run and unloaded
 //   churn     dynamic methods made, run and freed. DynamicN calls Even or Odd, as N is
-//   callback  ASSEMBLY: called back by the precompiled Roslyn library of that path
+//   callback  ASSEMBLY: called back by the test platform's utilities, precompiled and with a PDB
 //
-// Output: "THREAD <tid> hot-worker", the stack between "TRUTH" and "END", and "READY <pid>".
+// Output: "READY <pid>". Work.Burn has the tag "burn" for Truth.cs.
 using System;
-using System.Collections;
 using System.Collections.Generic;
 using System.IO;
 using System.Linq;
 using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
-using System.Runtime.InteropServices;
 using System.Runtime.Loader;
 using System.Threading;
 using System.Threading.Tasks;
@@ -34,14 +32,12 @@ namespace Edges;
 
 public static class Work
 {
-    static bool announced;
     public static ulong Sink;
 
     [MethodImpl(NoInlining)]
     public static void Burn(int rounds)
     {
-        if (!announced) Console.WriteLine($"TRUTH\n{Environment.StackTrace}\nEND\nREADY {Environment.ProcessId}");
-        announced = true;
+        Truth.At("burn");
         for (int i = 0; i < rounds; i++) Sink = Sink * 31 + 7;
     }
 
@@ -179,13 +175,15 @@ static class Generated
         il.Emit(OpCodes.Ret);
     }
 
-    [MethodImpl(NoInlining)]
-    public static void RunDynamic(int number)
+    public static Action Make(int number)
     {
         var method = new DynamicMethod($"Dynamic{number}", null, null);
         Call(method.GetILGenerator(), number % 2 == 0 ? "Even" : "Odd");
-        method.CreateDelegate<Action>()();
+        return method.CreateDelegate<Action>();
     }
+
+    [MethodImpl(NoInlining)]
+    public static void RunDynamic(int number) { Make(number)(); Work.Sink++; }
 
     // A plugin's Run calls the first action if it is the even plugin, and else the second.
     public static Action Entry(Assembly assembly)
@@ -208,21 +206,8 @@ static class Generated
     }
 }
 
-sealed class SlowReader : StringReader
-{
-    public SlowReader() : base("text") { }
-
-    public override int Read(char[] buffer, int index, int count)
-    {
-        Work.Burn(5_000_000);
-        return base.Read(buffer, index, count);
-    }
-}
-
 static class Program
 {
-    [DllImport("libc")] static extern int gettid();
-
     static Action Choose(string mode, string[] paths)
     {
         var random = new Random(1);
@@ -240,30 +225,39 @@ static class Program
         case "spelling": return () => { foreach (int item in Outer<int>.Inner<string>.Items<double>()) { } };
         case "builder": return Generated.Build();
         case "bytes": return Generated.Entry(Assembly.Load(File.ReadAllBytes(paths[0])));
-        case "plugin": return Generated.Entry((kept = new AssemblyLoadContext(null, true)).LoadFromAssemblyPath(paths[0]));
+        case "plugin":
+            var context = new AssemblyLoadContext(null, isCollectible: true);
+            kept = context;
+            return Generated.Entry(context.LoadFromAssemblyPath(paths[0]));
         case "unload": return () => { Generated.RunAndUnload(paths[random.Next(paths.Length)]); Generated.Collect(); };
-        case "churn": return () => { Generated.RunDynamic(number += 1 + random.Next(2)); Generated.Collect(); };
+        case "churn":
+            kept = Generated.Make(0);
+            return () => { Generated.RunDynamic(number += 1 + random.Next(2)); Generated.Collect(); };
         case "callback":
-            var from = Assembly.LoadFrom(paths[0]).GetType("Microsoft.CodeAnalysis.Text.SourceText").GetMethods()
-                .First(method => method.Name == "From" && method.GetParameters()[0].ParameterType == typeof(TextReader));
-            return () => from.Invoke(null, new object[] { new SlowReader(), 1 << 20, null, 1 });
+            var invoke = Assembly.LoadFrom(paths[0])
+                .GetType("Microsoft.VisualStudio.TestPlatform.Utilities.MulticastDelegateUtilities").GetMethods()
+                .First(method => method.Name == "SafeInvoke" && method.GetParameters()[2].ParameterType == typeof(EventArgs))
+                .CreateDelegate<Action<Delegate, object, EventArgs, string>>();
+            EventHandler handler = (_, _) => Work.Even();
+            return () => invoke(handler, paths, EventArgs.Empty, "burn");
         default: throw new ArgumentException(mode);
         }
     }
 
-    static AssemblyLoadContext kept;
+    static object kept;
 
     [MethodImpl(NoInlining)]
     static void HotLoop(Action step)
     {
-        Console.WriteLine($"THREAD {gettid()} hot-worker");
+        step();
+        Console.WriteLine($"READY {Environment.ProcessId}");
         for (; ; ) step();
     }
 
     static void Main(string[] args)
     {
         Action step = Choose(args[0], args[1..]);
-        new Thread(() => HotLoop(step)) { Name = "hot-worker", IsBackground = true }.Start();
-        Console.In.ReadToEnd();
+        Truth.Listen();
+        new Thread(() => HotLoop(step)) { Name = "hot-worker" }.Start();
     }
 }

@@ -1,0 +1,176 @@
+#include "ranges.h"
+
+/* The range map is a radix tree over an address's bits 56 to 17. Its leaves are lists of fragments,
+ * one for each range that touches those addresses. */
+#define TOP_LEVEL_SHIFT 49
+#define LAST_LEVEL_SHIFT 17
+#define NODE_ENTRIES 256
+#define MAX_FRAGMENTS 64
+#define MAX_RANGES (1U << 16)
+#define MAX_VISITED (1U << 14)
+
+/* Set in the tree's pointers to what is collectible. */
+#define POINTER_FLAG UINT64_C(1)
+
+void ranges_forget(struct runtime *runtime)
+{
+    for (size_t i = 0; i < runtime->ranges.count; i++) {
+        pager_deinit(&runtime->ranges.items[i].range->pager);
+        free(runtime->ranges.items[i].range);
+    }
+    sym_vector_free(&runtime->ranges);
+}
+
+static int find_section(const struct runtime *runtime, uint64_t address, uint64_t *section)
+{
+    const struct target *target = &runtime->target;
+    const struct layout *layout = &runtime->layout;
+    uint64_t node = runtime->globals[GLOBAL_CODE_RANGES], begin, end;
+    for (int shift = TOP_LEVEL_SHIFT; node && shift >= LAST_LEVEL_SHIFT; shift -= 8) {
+        if (!read_number(target, node + (address >> shift & 0xff) * 8, 8, &node))
+            return SYM_EFAULT;
+        node &= ~POINTER_FLAG;
+    }
+    for (unsigned i = 0; node && i < MAX_FRAGMENTS; i++) {
+        if (!read_number(target, node + layout->fragment.begin, 8, &begin) ||
+            !read_number(target, node + layout->fragment.end, 8, &end) ||
+            !read_number(target, node + layout->fragment.section, 8, section) ||
+            !read_number(target, node + layout->fragment.next, 8, &node))
+            return SYM_EFAULT;
+        if (begin <= address && address < end)
+            return 0;
+        node &= ~POINTER_FLAG;
+    }
+    return SYM_ENOENT;
+}
+
+static bool read_section(const struct runtime *runtime, uint64_t section, struct range *range)
+{
+    const struct target *target = &runtime->target;
+    const struct layout *layout = &runtime->layout;
+    *range = (struct range){0};
+    return read_number(target, section + layout->range.begin, 8, &range->begin) &&
+           read_number(target, section + layout->range.end, 8, &range->end) &&
+           read_number(target, section + layout->range.flags, 4, &range->flags) &&
+           read_number(target, section + layout->range.heap, 8, &range->heap) &&
+           read_number(target, section + layout->range.module, 8, &range->module);
+}
+
+static int read_range(const struct runtime *runtime, uint64_t address, struct range *range)
+{
+    uint64_t section;
+    int error = find_section(runtime, address, &section);
+    if (error || !read_section(runtime, section, range))
+        return error ? error : SYM_EFAULT;
+    return range->begin <= address && address < range->end ? 0 : SYM_EFORMAT;
+}
+
+/* Assemblies that were compiled together share a composite image, and its tables. Any other image
+ * is its own composite. */
+static int open_image(struct runtime *runtime, struct range *range)
+{
+    struct target *target = &runtime->target;
+    const struct layout *layout = &runtime->layout;
+    uint64_t info, header;
+    if (!read_pointer(target, range->module + layout->module.ready_to_run, &info) ||
+        !read_pointer(target, info + layout->ready_to_run.composite, &info) ||
+        !read_pointer(target, info + layout->ready_to_run.header, &header))
+        return SYM_EFORMAT;
+    range->entry_points = info + layout->ready_to_run.entry_points;
+    int error = target_page_image(target, range->begin, range->end - range->begin, &range->pager);
+    if (!error &&
+        !ready_to_run_parse(&range->tables, span_of_pager(&range->pager), header - range->begin))
+        error = SYM_EFORMAT;
+    return error;
+}
+
+static int keep_range(struct runtime *runtime, size_t index, const struct range **range)
+{
+    if (runtime->ranges.count >= MAX_RANGES)
+        return SYM_EFORMAT;
+    struct range *kept = sym_vector_reserve(&runtime->ranges, 1) ? malloc(sizeof *kept) : NULL;
+    if (!kept)
+        return SYM_ENOMEM;
+    *kept = **range;
+    int error = kept->module ? open_image(runtime, kept) : 0;
+    if (error) {
+        pager_deinit(&kept->pager);
+        free(kept);
+        return error;
+    }
+    struct range_entry *entry = runtime->ranges.items + index;
+    memmove(entry + 1, entry, (runtime->ranges.count++ - index) * sizeof *entry);
+    *entry = (struct range_entry){kept->begin, kept};
+    *range = kept;
+    return 0;
+}
+
+int range_find(struct runtime *runtime, uint64_t address, struct range *scratch,
+               const struct range **range)
+{
+    size_t count = sym_count_up_to(runtime->ranges.items, runtime->ranges.count,
+                                   sizeof(struct range_entry), address);
+    if (count && address < runtime->ranges.items[count - 1].range->end) {
+        *range = runtime->ranges.items[count - 1].range;
+        return 0;
+    }
+    *range = scratch;
+    int error = read_range(runtime, address, scratch);
+    return error || scratch->flags & RANGE_COLLECTIBLE ? error : keep_range(runtime, count, range);
+}
+
+bool range_read_used(const struct runtime *runtime, const struct range *heap, uint64_t *first,
+                     uint64_t *end)
+{
+    return read_pointer(&runtime->target, heap->heap + runtime->layout.heap.start, first) &&
+           read_pointer(&runtime->target, heap->heap + runtime->layout.heap.end, end);
+}
+
+struct traversal {
+    const struct runtime *runtime;
+    int (*visit)(void *user, const struct range *);
+    void *user;
+    unsigned steps;
+};
+
+/* A range is visited at the leaf where it begins. Collectible fragments come last in a list. */
+static int visit_leaf(struct traversal *traversal, uint64_t fragment, uint64_t address)
+{
+    const struct runtime *runtime = traversal->runtime;
+    int result = 0;
+    while (!result && fragment & ~POINTER_FLAG && traversal->steps++ < MAX_VISITED) {
+        uint64_t at = fragment & ~POINTER_FLAG, section;
+        struct range range;
+        if (fragment & POINTER_FLAG &&
+            read_pointer(&runtime->target, at + runtime->layout.fragment.section, &section) &&
+            read_section(runtime, section, &range) && range.flags & RANGE_CODE_HEAP &&
+            range.begin >> LAST_LEVEL_SHIFT == address >> LAST_LEVEL_SHIFT)
+            result = traversal->visit(traversal->user, &range);
+        if (!read_pointer(&runtime->target, at + runtime->layout.fragment.next, &fragment))
+            break;
+    }
+    return result;
+}
+
+static int visit_node(struct traversal *traversal, uint64_t node, uint64_t address, int shift)
+{
+    uint64_t entries[NODE_ENTRIES];
+    if (traversal->steps++ >= MAX_VISITED ||
+        !read_bytes(&traversal->runtime->target, node & ~POINTER_FLAG, entries, sizeof entries))
+        return 0;
+    int result = 0;
+    for (uint64_t i = 0; !result && i < NODE_ENTRIES; i++) {
+        if (entries[i] && shift == LAST_LEVEL_SHIFT)
+            result = visit_leaf(traversal, entries[i], address | i << shift);
+        else if (entries[i])
+            result = visit_node(traversal, entries[i], address | i << shift, shift - 8);
+    }
+    return result;
+}
+
+int ranges_visit_collectible(const struct runtime *runtime,
+                             int (*visit)(void *user, const struct range *), void *user)
+{
+    struct traversal traversal = {runtime, visit, user, 0};
+    return visit_node(&traversal, runtime->globals[GLOBAL_CODE_RANGES], 0, TOP_LEVEL_SHIFT);
+}
