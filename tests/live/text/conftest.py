@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from crashes import WORKLOADS, Program, Text, build, gdb
+from crashes import Program, Text, build, crash_jvm, gdb
 from harness import conda, program, run
 
 
@@ -40,10 +40,7 @@ def gdb_session(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def hs_err(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("text")
-    run(conda("openjdk=21") / "bin" / "java", "-XX:-CreateCoredumpOnCrash", "-XX:ErrorFile=hs_err",
-        "-Xint", "-Xmx64m", WORKLOADS / "text" / "Crash.java", cwd=folder, check=False)
-    return Text((folder / "hs_err").read_text(errors="replace"))
+    return crash_jvm(21, tmp_path_factory.mktemp("text"), "-Xint")
 
 
 @pytest.fixture(scope="session")

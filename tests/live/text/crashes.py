@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import WORKLOADS, Argument, Stack, Target, program, run, stacks
+from harness import WORKLOADS, Argument, Stack, Target, conda, program, run, stacks
 from subjects import build_id, functions_of
 
 SOURCE = WORKLOADS / "text" / "crash.c"
@@ -46,6 +46,14 @@ class Text(NamedTuple):
         return stacks("resolve", *self.options, *more, input=self.text)
 
 
+def crash_jvm(version: int, folder: Path, *flags: str) -> Text:
+    tools = conda(f"openjdk={version}") / "bin"
+    run(tools / "javac", "-d", folder, WORKLOADS / "text" / "Crash.java")
+    run(program("prlimit"), "--core=0", tools / "java", "-XX:ErrorFile=hs_err", "-Xmx64m", *flags,
+        "Crash", cwd=folder, check=False)
+    return Text((folder / "hs_err").read_text(errors="replace"))
+
+
 class Program:
     """The ELF addresses of its crash, by gdb, for the forms whose tools can't run here."""
 
@@ -79,7 +87,8 @@ class Program:
             "BUG: kernel NULL pointer dereference, address: 0000000000000000",
             f"WARNING: CPU: 0 PID: 1 at crash.c:1 {self.kernel(self.fault, 0)}",
             rip, "Code: 48 8d 5c 24 10 <c7> 00 01", registers, "Call Trace:", " <TASK>",
-            " ? ext4_sync_file.cold+0x10/0x90 [ext4]", *(f" {self.kernel(a)}" for a in self.returns),
+            " ? ext4_sync_file.cold+0x10/0x90 [ext4]",
+            *(f" {self.kernel(a)}" for a in self.returns),
             " entry_SYSCALL_64_after_hwframe+0x76/0x7e", "RIP: 0033:0x7f4e15fed9cd", registers,
             " </TASK>", "Modules linked in: ext4", "---[ end trace 0000000000000000 ]---", rip,
             registers, ""]), ("--vmlinux", self.path))
@@ -91,7 +100,8 @@ class Program:
             f"(BuildId: {identity or self.build_id})\n" for i, address in enumerate(addresses)))
 
     def segfault(self, with_offset: bool = True) -> Text:
-        row = re.search(r"LOAD +(\w+) (\w+) \w+ \w+ (\w+) R E", run("readelf", "-lW", self.path).stdout)
+        segments = run("readelf", "-lW", self.path).stdout
+        row = re.search(r"LOAD +(\w+) (\w+) \w+ \w+ (\w+) R E", segments)
         assert row
         offset, address, size = (int(word, 16) for word in row.groups())
         start, end = address & -4096, (address + size + 4095) & -4096

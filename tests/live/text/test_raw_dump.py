@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from crashes import CALLERS, FAULT, LOAD_ADDRESS, places
-from harness import (DEBIAN_PYTHON, ROOT, SYMTOOL, Target, functions, gaps, parse_stacks, run, stacks,
-                     symtool, total)
+from harness import (DEBIAN_PYTHON, ROOT, SYMTOOL, Target, functions, gaps, parse_stacks, run,
+                     stacks, symtool, total)
 
 HEADER = {"format": "libsym-raw", "version": 1, "arch": "x86_64"}
 
@@ -29,7 +29,8 @@ def test_the_example_sampler_pipes_into_both_commands(app):
         for command in "resolve", "report":
             found = parse_stacks(run(
                 "bash", "-o", "pipefail", "-c", '"$1" "$2" "$3" 5 | "$4" "$5" -f json -', "-",
-                DEBIAN_PYTHON, ROOT / "examples" / "sampler.py", target.pid, SYMTOOL, command).stdout)
+                DEBIAN_PYTHON, ROOT / "examples" / "sampler.py", target.pid, SYMTOOL,
+                command).stdout)
             assert total(found) == 5 and found[0]["process"] == app.path.name
             assert all(places(stack)[1:] == CALLERS and not gaps(stack) for stack in found)
 
@@ -80,8 +81,8 @@ def test_a_dump_that_is_cut_short_gives_its_whole_samples(app):
     ({"type": "sample", "pid": 1, "chain": ["1234"]}, '"chain" takes whole numbers'),
     ({"type": "sample", "pid": 1, "chain": [2**64 - 1]}, "write it as a string"),
     ({"type": "sample", "pid": 1, "registers": {"sp": 1}}, 'lacks "pc"'),
-    ({"type": "sample", "pid": 1, "registers": {"pc": 1}, "windows": [{"address": 1, "bytes": "x"}]},
-     "two hexadecimal digits"),
+    ({"type": "sample", "pid": 1, "registers": {"pc": 1},
+      "windows": [{"address": 1, "bytes": "x"}]}, "two hexadecimal digits"),
     ({"type": "sample", "pid": 1, "padding": "x" * (2 << 20)}, "over 1 MB"),
     ({"type": "mapping", "pid": 1, "start": 2, "end": 1}, "must be above"),
     ({"type": "process", "pid": 1}, "holds no samples"),

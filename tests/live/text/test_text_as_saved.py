@@ -48,8 +48,8 @@ FORMS = {
     "bare": lambda app: Text(f"{app.fault:#x}\n{app.returns[1]:#x}\n", ("-e", app.path)),
     "glibc": lambda app: Text(app.glibc().text * 2),
     "eu-stack": lambda app: Text(app.eu_stack("-b", "-m")[0]),
-    "bpftrace": lambda app: Text("@[\n    %s+%d\n    innocent+0\n]: 3\n" % app.position(app.fault)[:2],
-                                 ("-e", app.path)),
+    "bpftrace": lambda app: Text(
+        "@[\n    %s+%d\n    innocent+0\n]: 3\n" % app.position(app.fault)[:2], ("-e", app.path)),
     "segfault": lambda app: app.segfault(),
     "oops": lambda app: app.oops(),
     "tombstone": lambda app: app.tombstone(),

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from crashes import CALLERS, FAULT, Program, Text, build, gdb, line_of, places
-from harness import (SYMTOOL, Target, functions, gaps, need_root, parse_stacks, program, run, stacks,
-                     symtool)
+from crashes import CALLERS, FAULT, Program, Text, build, crash_jvm, gdb, line_of, places
+from harness import (SYMTOOL, Target, functions, gaps, need_root, parse_stacks, program, run,
+                     stacks, symtool)
 from subjects import llvm_frames
 
 BACKTRACE = [("fail", line_of("fail")), *CALLERS]
@@ -61,7 +61,8 @@ def test_another_build_shows_in_where_its_functions_are(app, tmp_path):
 def test_sanitizer_reports(compiler, tmp_path):
     binary = build(tmp_path / "a (b)" / "asan", "-fsanitize=address", compiler=compiler)
     for symbolize in 0, 1:
-        report = run(binary, "overflow", env={"ASAN_OPTIONS": f"symbolize={symbolize}"}, check=False)
+        report = run(binary, "overflow", env={"ASAN_OPTIONS": f"symbolize={symbolize}"},
+                     check=False)
         fault, allocation = Text(report.stderr).stacks()
         assert places(fault) == FAULT + CALLERS
         assert [frame.get("flags") for frame in fault["frames"][:2]] == [["inlined"], None]
@@ -123,6 +124,17 @@ def test_hs_err_finds_its_libraries_in_the_mappings_that_follow(hs_err):
     assert {frame["kind"] for frame in java["frames"]} == {"interpreted", "stub"}
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("version", [8, 11, 21, 25])
+@pytest.mark.parametrize("mode", ["-Xint", "-Xcomp"])
+def test_hs_err_of_each_version(version, mode, tmp_path):
+    text = crash_jvm(version, tmp_path, mode, "-XX:TieredStopAtLevel=1").text
+    found, messages = resolve(text)
+    assert len(found) == len(re.findall(r"(?m)^(Native|Java) frames:", text)) and not messages
+    assert sum(len(s["frames"]) for s in found) == len(re.findall(r"(?m)^[VCjJv] ", text))
+    assert all("Crash.main" in functions(stack) and all(functions(stack)) for stack in found)
+
+
 def test_hs_err_is_not_named_from_another_jvm(hs_err, app, tmp_path):
     library = Path(re.search(r"/\S+/libjvm.so", hs_err.text)[0])
     (tmp_path / library.relative_to("/")).parent.mkdir(parents=True)
@@ -164,13 +176,14 @@ def test_a_kernel_function_of_another_size_gets_no_line(app):
 
 
 def test_arm64_prints_the_function_after_a_last_call(app, tmp_path):
-    lines = [app.kernel(address, 0).replace("+0/", "+0x0/") for address in (app.fault, *app.returns)]
-    text = Text(f"pc : {lines[0]}\nlr : {lines[1]}\nsp : ffff8000\nCall trace:\n " + "\n ".join(lines))
+    pc, lr, outer = (app.kernel(address, 0) for address in (app.fault, *app.returns))
+    text = Text(f"pc : {pc}\nlr : {lr}\nsp : ffff8000\nCall trace:\n {pc}\n {lr}\n {outer}\n")
     assert places(*text.stacks("--vmlinux", app.path)) == FAULT + CALLERS
     assert functions(*text.stacks()) == ["fail", None, "main"]
     (tmp_path / "kallsyms").write_text("".join(
         f"{0xffffffff81000000 + start:x} T {name}\n" for start, _, name in app.functions))
-    assert functions(*text.stacks("--kallsyms", tmp_path / "kallsyms")) == ["fail", "caller", "main"]
+    [stack] = text.stacks("--kallsyms", tmp_path / "kallsyms")
+    assert functions(stack) == ["fail", "caller", "main"]
 
 
 def test_proc_pid_stack(app):
@@ -244,6 +257,15 @@ def test_a_backtrace_is_answered_before_the_input_ends(app, output):
             resolver.send(app.tombstone().text.rstrip("\n"))
             while "caller" not in resolver.expect(""):
                 pass
+
+
+def test_a_busy_log_is_not_held_for_mappings_that_never_come():
+    with Target(SYMTOOL, "resolve", ready=None) as resolver:
+        resolver.send("#0  0x0000555555555246 in ?? ()")
+        chatter = f"while echo request; do sleep 0.05; done > /proc/{resolver.pid}/fd/0"
+        with Target("sh", "-c", chatter, ready=None):
+            resolver.expect("request")
+        assert resolver.lines[0].startswith("#0")
 
 
 def test_prose_is_not_taken_for_frames():

@@ -22,16 +22,11 @@ struct resolver {
     uint64_t progress_at_ns;
 };
 
-static void on_idle(void *user)
-{
-    answers_flush(&((struct resolver *)user)->answers);
-}
-
-static bool on_pause(void *user, unsigned waited_ms)
+static bool on_pause(void *user)
 {
     struct resolver *resolver = user;
     if (!resolver->error)
-        resolver->error = transcript_pause(&resolver->transcript, waited_ms);
+        resolver->error = transcript_pause(&resolver->transcript);
     answers_flush(&resolver->answers);
     return !resolver->error && transcript_holds_lines(&resolver->transcript);
 }
@@ -118,7 +113,8 @@ static int resolve_lines(struct resolver *resolver, struct lines *lines)
 
 static int resolve_file(struct resolver *resolver, const char *path)
 {
-    struct lines *lines = lines_open(path, (struct source_idle){on_idle, resolver, on_pause});
+    struct lines *lines =
+        lines_open(path, (struct source_idle){.user = resolver, .still = on_pause});
     if (!lines)
         return STATUS_FAILED;
     struct queue *queue = &resolver->transcript.queue;

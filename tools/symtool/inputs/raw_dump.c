@@ -57,6 +57,9 @@ static uint64_t as_number(struct raw_dump *dump, const json_t *value, const char
 {
     if (!value || (json_is_integer(value) && json_integer_value(value) >= 0))
         return (uint64_t)json_integer_value(value);
+    double real = json_is_real(value) ? json_real_value(value) : -1;
+    if (real >= 0 && real < 0x1p53 && (double)(uint64_t)real == real) /* such as 4242.0 */
+        return (uint64_t)real;
     const char *text = json_string_value(value);
     uint64_t number = 0;
     if (!text || text[0] != '0' || (text[1] | 0x20) != 'x' || !scan(&text, "%x$", &number))
@@ -333,7 +336,7 @@ static enum line_result take(void *state, const struct line *line)
     if (dump->broken)
         return fail(dump, dump->broken);
     json_error_t error;
-    json_t *object = json_loads(body, 0, &error);
+    json_t *object = json_loads(body, JSON_ALLOW_NUL, &error);
     if (!object) {
         if (!dump->tracker)
             return LINE_SKIPPED;

@@ -77,9 +77,9 @@ static void wait_for_input(const struct source *source)
         return;
     if (idle->call)
         idle->call(idle->user);
-    for (unsigned waited_ms = IDLE_STEP_MS; idle->still; waited_ms += IDLE_STEP_MS)
-        if (poll(&readable, 1, IDLE_STEP_MS) || !idle->still(idle->user, waited_ms))
-            break;
+    while (idle->still && idle->still(idle->user))
+        if (poll(&readable, 1, IDLE_STEP_MS))
+            return;
     poll(&readable, 1, -1);
 }
 

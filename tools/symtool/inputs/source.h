@@ -15,8 +15,8 @@ struct source;
 struct source_idle {
     void (*call)(void *user);
     void *user;
-    /* Then called a few times a second while nothing comes, for as long as it returns true. */
-    bool (*still)(void *user, unsigned waited_ms);
+    /* Called then too, and again a few times a second for as long as it returns true. */
+    bool (*still)(void *user);
 };
 
 /* "-" is standard input. Says what is wrong and returns NULL. `path` outlives the source. */

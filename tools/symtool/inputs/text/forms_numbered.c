@@ -126,7 +126,7 @@ static const char *find_arguments(const char *name)
             return at;
         depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
     }
-    return strstr(name, " ("); /* an operator has unbalanced them */
+    return depth ? strstr(name, " (") : NULL; /* an operator has unbalanced them */
 }
 
 /* #1  0x00005555555552e3 in name (a=1) at a.c:14   #1  0x00007ffff7df9000 in ?? () from /lib/x.so
@@ -144,6 +144,8 @@ static bool read_gdb(const char *at, struct reference *reference)
     const char *arguments = scan(&at, addressed ? " in " : " ") ? find_arguments(at) : NULL;
     if (!arguments || !(matches(arguments, " ()") || strchr(arguments, '=') ||
                         matches(arguments, " (...)") || matches(arguments, " ($")))
+        return false;
+    if (matches(arguments, " (/")) /* a sanitizer's module, with "=" in its path */
         return false;
     const char *source = find_last(arguments, end, ") at ");
     const char *library = find_last(arguments, end, ") from ");
@@ -228,12 +230,27 @@ bool parse_numbered(const char *text, struct reference *reference)
     return false;
 }
 
+/* gdb wraps a frame at the terminal's width: "    b=2) at a.c:14", or "    at a.c:14". */
+static bool read_wrapped(const char *text, struct reference *reference)
+{
+    const char *end = text + strlen(text), *file = find_last(text, end, ") at ") ?: text;
+    struct reference read = {0};
+    if (reference->line || !(scan(&file, ") at ") || scan(&file, "at ")) ||
+        !read_source(file, end, &read))
+        return false;
+    reference->file = read.file;
+    reference->line = read.line;
+    return true;
+}
+
 /* [94d9d2f5]@0x56162a5a4000+0x1214      /src/app.c:23:66
  * The offset of a caller has been moved back into its call. */
 bool forms_parse_sequel(const char *text, struct reference *reference)
 {
     const char *at = text;
     uint64_t start, offset;
+    if (reference->form == FORM_GDB)
+        return read_wrapped(text, reference);
     if (reference->form != FORM_EU_STACK)
         return false;
     if (scan(&at, "[%h]@%x+%x$", &start, &offset)) {

@@ -5,10 +5,10 @@
 
 #include <xxhash.h>
 
-/* How many other lines may stand inside a backtrace: registers and the summary of a machine after a
- * headline, and variables or another thread's output between numbered frames. */
-#define HEADLINE_PATIENCE 60
-#define NUMBERED_PATIENCE 1000
+/* How many other lines may stand inside a backtrace. The kernel puts registers there. Far more may
+ * follow hs_err's headline, and gdb can print every variable between two frames. */
+#define KERNEL_PATIENCE 60
+#define LONG_PATIENCE 1000
 
 static uint64_t key_of(const struct reference *reference)
 {
@@ -118,12 +118,13 @@ void grouper_add(struct grouper *grouper, struct reference *reference)
     grouper->open.below_root = span_is(reference->name, "__libc_start_main");
     struct span module = reference->module;
     grouper->open.in_libc = module.length && memmem(module.text, module.length, "libc.so", 7);
-    if (reference->flags & REFERENCE_NUMBERED)
-        grouper->open.patience = NUMBERED_PATIENCE;
+    if ((reference->flags & REFERENCE_NUMBERED) ||
+        (grouper->open.headline && reference->form == FORM_HOTSPOT))
+        grouper->open.patience = LONG_PATIENCE;
     else if (reference->flags & REFERENCE_REPEATED)
         grouper->open.patience = 0;
     else
-        grouper->open.patience = grouper->open.headline || grouper->in_task ? HEADLINE_PATIENCE : 0;
+        grouper->open.patience = grouper->open.headline || grouper->in_task ? KERNEL_PATIENCE : 0;
     grouper->at_leaf = grouper->after_oops = false;
 }
 

@@ -1,5 +1,6 @@
 #include "inputs/text/transcript.h"
 
+#include "cli/clock.h"
 #include "inputs/prefixes.h"
 #include "inputs/scan.h"
 #include "inputs/text/forms.h"
@@ -8,6 +9,8 @@
 
 /* Some tools take a second or more over a frame, and a stack should not be cut there. */
 #define PATIENCE_MS 2000
+#define MOMENT_MS 150
+#define MOST_WRAPPED_LINES 3
 /* Far more than lies between the frames of an hs_err file and its mappings. */
 #define MOST_HELD (16 << 20)
 
@@ -61,7 +64,7 @@ static int take_mapping(struct transcript *transcript, const struct sym_mapping 
         return error;
     if (is_new)
         listing_clear(&locator->quoted);
-    transcript->in_listing = true;
+    transcript->in_listing = transcript->advanced = true;
     transcript->listing_used = false;
     return locator_add_mapping(locator, mapping);
 }
@@ -89,8 +92,9 @@ static int take_frame(struct transcript *transcript, const struct line *line,
             REFERENCE_REPEATED;
         reference->flags &= ~(uint32_t)REFERENCE_REPEATED;
     }
+    transcript->last_form = reference->form;
     transcript->waiting |= needs_mappings(transcript, reference);
-    transcript->listing_used = true;
+    transcript->listing_used = transcript->advanced = true;
     error = queue_add_frame(&transcript->queue, line, reference);
     return error || reference->form != FORM_SEGFAULT ? error : end_backtrace(transcript);
 }
@@ -137,7 +141,7 @@ static int take_reference(struct transcript *transcript, const struct line *line
 static int take_other(struct transcript *transcript, const struct line *line, const char *body)
 {
     struct queue *queue = &transcript->queue;
-    if (queue->open && !transcript->grouper.open.others) {
+    if (queue->open && transcript->grouper.open.others <= MOST_WRAPPED_LINES) {
         struct reference last = queue->references.items[queue->references.count - 1];
         if (forms_parse_sequel(body, &last))
             return queue_amend_frame(queue, line, &last);
@@ -163,8 +167,16 @@ static bool is_meant(const struct transcript *transcript, const struct reference
 {
     if (reference->place == PLACE_GAP)
         return transcript->queue.open && grouper_continues(&transcript->grouper, reference);
-    return reference->form != FORM_BARE || !(reference->flags & REFERENCE_GUESSED) ||
-           locator_of(transcript)->binaries.given || transcript->grouper.in_map;
+    if (reference->form != FORM_BARE || transcript->grouper.in_map)
+        return true;
+    const struct locator_options *options = locator_of(transcript)->options;
+    if (transcript->last_form == FORM_HOTSPOT) /* hs_err lists its threads by address */
+        return false;
+    if (options->elf || (reference->flags & REFERENCE_GUESSED))
+        return options->elf;
+    /* Among backtraces, a number that no option accounts for is some other one. */
+    return !transcript->last_form || grouper_wants_address(&transcript->grouper) || options->pid ||
+           options->maps || options->perf_map;
 }
 
 static int take_text(struct transcript *transcript, const struct line *line, const char *text)
@@ -199,15 +211,21 @@ int transcript_take(struct transcript *transcript, const struct line *line)
 }
 
 /* The grouper's backtrace stays open, so that frames which still come keep their kind. */
-int transcript_pause(struct transcript *transcript, unsigned waited_ms)
+int transcript_pause(struct transcript *transcript)
 {
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (transcript->advanced)
+        transcript->advanced_at_ns = now_ns;
+    transcript->advanced = false;
     bool patient = transcript->waiting || !transcript->queue.answers->annotating;
-    return patient && waited_ms < PATIENCE_MS ? 0 : release(transcript);
+    uint64_t waited_ms = (now_ns - transcript->advanced_at_ns) / MILLISECOND_NS;
+    return waited_ms < (patient ? PATIENCE_MS : MOMENT_MS) ? 0 : release(transcript);
 }
 
 int transcript_end(struct transcript *transcript)
 {
     int error = end_run(transcript);
     transcript->grouper = (struct grouper){0};
+    transcript->last_form = FORM_NONE;
     return error;
 }

@@ -9,17 +9,20 @@ struct transcript {
     struct queue queue;
     struct grouper grouper;
     struct line_count unknown;
-    uint64_t addresses; /* how many of the lines that were answered were bare ones */
-    bool waiting;       /* something in the queue needs mappings that may follow */
+    uint64_t addresses;  /* how many of the lines that were answered were bare ones */
+    enum form last_form; /* of the last backtrace in this file */
+    bool waiting;        /* something in the queue needs mappings that may follow */
     bool in_listing;
     bool listing_used;    /* frames have come since it */
     bool listings_follow; /* the last one came after the frames that it was for */
+    bool advanced;        /* a frame or mapping has come since the last pause */
+    uint64_t advanced_at_ns;
 };
 
 /* These return 0 or a SYM_E code. */
 int transcript_take(struct transcript *transcript, const struct line *line);
-/* Nothing has come for this long. Answers what is held, if it has waited enough. */
-int transcript_pause(struct transcript *transcript, unsigned waited_ms);
+/* No input is ready. Answers what is held, if no frame or mapping has come for a while. */
+int transcript_pause(struct transcript *transcript);
 /* The file has ended. */
 int transcript_end(struct transcript *transcript);
 
