@@ -4,6 +4,7 @@
 #include "cli/messages.h"
 #include "samplers/follower.h"
 #include "samplers/loader.h"
+#include "samplers/waits.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -13,6 +14,9 @@
 
 #define BATCH_NS (100 * MILLISECOND_NS)
 #define EVENT_BATCH_NS MILLISECOND_NS /* keeps a storm of events from waking us for each */
+#define MACHINE_EVENT_BATCH_NS (10 * MILLISECOND_NS)
+#define MAX_SKIP_NS SECOND_NS
+#define MAX_REFUSALS 4096
 
 struct plan_request {
     int32_t pid;
@@ -26,7 +30,10 @@ struct bpf_sampler {
     struct recording *recording;
     struct ring_buffer *ring;
     SYM_VECTOR(struct plan_request) requests;
-    uint64_t drained_to_ns, lost;
+    struct waits waits;
+    struct sym_map refusals; /* when each thread's name was first found not to match */
+    uint64_t drained_to_ns, lost, cgroup_at_ns;
+    bool enabled;
 };
 
 /* ---- Targets and their plans ----------------------------------------------------------------- */
@@ -49,9 +56,31 @@ static void request_plan(struct bpf_sampler *self, int32_t pid)
     (void)sym_vector_push(&self->requests, request);
 }
 
+static void tell_waits(struct bpf_sampler *self, const struct event *event)
+{
+    const struct selection *selection = self->base.options.selection;
+    bool arrived =
+        event->type == EVENT_EXEC || (event->type == EVENT_FORK && event->pid == event->tid);
+    if (event->type == EVENT_EXIT) {
+        waits_end_thread(&self->waits, event->tid, event->time_ns);
+        if (!tracker_process_lives(self->recording->tracker, event->pid))
+            waits_end_process(&self->waits, event->pid, event->time_ns);
+    } else if (event->type == EVENT_PROCESS ||
+               (arrived && selection && !selection_is_known_to_kernel(selection))) {
+        waits_add_process(&self->waits, event->pid);
+    }
+}
+
 static void observe(void *user, const struct event *event)
 {
     struct bpf_sampler *self = user;
+    if (self->base.options.wall && self->enabled)
+        tell_waits(self, event);
+    if ((event->type == EVENT_NAME || event->type == EVENT_EXIT) &&
+        sym_map_get(&self->refusals, event->tid)) {
+        sym_map_remove(&self->refusals, event->tid);
+        bpf_map_delete_elem(self->program.skipped, &event->tid);
+    }
     if (event->type == EVENT_EXIT && !tracker_process_lives(self->recording->tracker, event->pid)) {
         bpf_map_delete_elem(self->program.targets, &event->pid);
         bpf_map_delete_elem(self->program.plans, &event->pid);
@@ -97,6 +126,39 @@ static uint64_t install_plans(struct bpf_sampler *self)
 
 /* ---- Samples --------------------------------------------------------------------------------- */
 
+/* A runtime renames a thread unseen, and mostly while it is young. So the program skips one for as
+ * long again as its name has been wrong, and then lets a sample through. */
+static void skip_thread(struct bpf_sampler *self, int32_t tid)
+{
+    uint64_t now = clock_now(), since_ns = sym_map_get(&self->refusals, tid);
+    if (!since_ns) {
+        if (self->refusals.count >= MAX_REFUSALS)
+            sym_map_free(&self->refusals);
+        sym_map_put(&self->refusals, tid, since_ns = now);
+    }
+    uint64_t until_ns = now + SYM_MIN(now - since_ns, MAX_SKIP_NS);
+    bpf_map_update_elem(self->program.skipped, &tid, &until_ns, BPF_ANY);
+}
+
+static int take_unwound(void *user, const struct sample *sample,
+                        const struct sym_location *locations, size_t count)
+{
+    struct bpf_sampler *self = user;
+    const struct selection *selection = self->base.options.selection;
+    const struct origin *origin = &sample->origin;
+    if (selection && !selection_wants_thread(selection, origin->pid, origin->tid,
+                                             origin->labels[LABEL_THREAD])) {
+        skip_thread(self, origin->tid);
+        return 0;
+    }
+    if (self->waits.pending.tid)
+        return waits_hold(&self->waits, sample, locations, count);
+    struct sample running = *sample;
+    running.origin.labels[LABEL_STATE] = self->base.options.wall ? STATE_RUNNING : NULL;
+    const struct sample_taker *taker = &self->recording->destination;
+    return taker->add(taker->user, &running, locations, count);
+}
+
 static void push_sample(struct bpf_sampler *self, const struct sym_record *record, size_t length)
 {
     int32_t pid = (int32_t)record->pid;
@@ -109,7 +171,10 @@ static void push_sample(struct bpf_sampler *self, const struct sym_record *recor
         return;
     }
     sample.flags |= SYM_SAMPLE_NO_LATE_READS;
+    if (record->user[PROGRAM_USER_STRIDE])
+        waits_expect(&self->waits, record);
     follower_push_sample(&self->follower, pid, &sample, self->base.period_ns);
+    self->waits.pending.tid = 0;
 }
 
 /* A batch ends with the first sample from after its start, even if the ring never runs empty. */
@@ -117,6 +182,11 @@ static int on_record(void *user, void *bytes, size_t length)
 {
     struct bpf_sampler *self = user;
     const struct sym_record *record = bytes;
+    if (record->format == PROGRAM_WAKE_FORMAT) {
+        const struct program_wake *wake = bytes;
+        waits_wake(&self->waits, wake);
+        return wake->time_ns > self->drained_to_ns ? -ECANCELED : 0;
+    }
     push_sample(self, record, length);
     return record->time_ns > self->drained_to_ns ? -ECANCELED : 0;
 }
@@ -134,30 +204,81 @@ static bool drain(struct bpf_sampler *self)
     return follower_advance(&self->follower, self->drained_to_ns);
 }
 
-static int run_bpf(struct sampler *sampler, struct recording *recording)
+/* ---- The run --------------------------------------------------------------------------------- */
+
+static void enable(struct bpf_sampler *self, bool enabled)
 {
-    struct bpf_sampler *self = (struct bpf_sampler *)sampler;
+    if (enabled == self->enabled)
+        return;
+    program_enable(&self->program, enabled);
+    const struct sym_map *processes = &self->follower.processes;
+    if (!enabled) {
+        drain(self);
+        if (self->base.options.wall)
+            waits_end_all(&self->waits, self->drained_to_ns);
+    }
+    self->enabled = enabled;
+    for (size_t i = 0; enabled && self->base.options.wall && i < processes->capacity; i++)
+        if (processes->slots[i].value)
+            waits_add_process(&self->waits, (int32_t)processes->slots[i].key);
+}
+
+/* A service that restarts gets a new cgroup of the same name. */
+static void renew_cgroup(struct bpf_sampler *self)
+{
+    const struct selection *selection = self->base.options.selection;
+    if (!selection || !selection->cgroup.unified || self->drained_to_ns < self->cgroup_at_ns)
+        return;
+    program_set_cgroup(&self->program, selection->cgroup.folder);
+    self->cgroup_at_ns = self->drained_to_ns + SECOND_NS;
+}
+
+/* Returns how soon it is due again. */
+static uint64_t finish_batch(struct bpf_sampler *self)
+{
+    renew_cgroup(self);
+    follower_review(&self->follower);
+    uint64_t delay = install_plans(self);
+    enable(self, !self->recording->paused);
+    if (self->base.options.wall && self->enabled)
+        waits_update(&self->waits, self->drained_to_ns);
+    return delay;
+}
+
+static bool start(struct bpf_sampler *self, struct recording *recording)
+{
     self->recording = recording;
     self->follower.observe = observe;
     self->follower.user = self;
+    self->waits = (struct waits){&self->base, &self->program, recording};
+    recording->interceptor = (struct sample_taker){take_unwound, self};
     self->ring = ring_buffer__new(self->program.samples, on_record, self, NULL);
+    if (self->base.options.pid)
+        add_target(self, self->base.options.pid);
     /* The ring itself is readable whenever it holds anything; this is so only after a wake-up. */
-    if (!self->ring || !recording_watch(recording, ring_buffer__epoll_fd(self->ring)) ||
-        !follower_start(&self->follower, recording))
+    return self->ring && recording_watch(recording, ring_buffer__epoll_fd(self->ring)) &&
+           waits_open(&self->waits) && follower_start(&self->follower, recording);
+}
+
+static int run_bpf(struct sampler *sampler, struct recording *recording)
+{
+    struct bpf_sampler *self = (struct bpf_sampler *)sampler;
+    if (!start(self, recording))
         return message_out_of_memory();
-    add_target(self, sampler->options.pid);
-    uint64_t delay = install_plans(self);
-    program_enable(&self->program, true);
+    renew_cgroup(self);
+    install_plans(self);
+    enable(self, !recording->paused);
     recording_begin(recording);
 
-    while (recording_wait(recording, clock_now() + delay)) {
+    uint64_t rest = sampler->options.selection ? MACHINE_EVENT_BATCH_NS : EVENT_BATCH_NS;
+    for (uint64_t delay = 0; recording_wait(recording, clock_now() + delay);) {
         bool eventful = drain(self);
-        delay = install_plans(self);
+        delay = finish_batch(self);
         if (eventful)
-            clock_sleep_until(self->drained_to_ns + EVENT_BATCH_NS);
+            clock_sleep_until(self->drained_to_ns + SYM_MIN(rest, delay));
     }
-    program_enable(&self->program, false);
-    drain(self);
+    enable(self, false);
+    recording->interceptor = (struct sample_taker){0};
     if (sampler->options.verbose)
         message_info("the eBPF program ran for %.3f ms",
                      (double)program_count(&self->program).busy_ns / MILLISECOND_NS);
@@ -175,6 +296,8 @@ static void close_bpf(struct sampler *sampler)
 {
     struct bpf_sampler *self = (struct bpf_sampler *)sampler;
     ring_buffer__free(self->ring);
+    waits_close(&self->waits);
+    sym_map_free(&self->refusals);
     follower_close(&self->follower);
     program_unload(&self->program);
     sym_vector_free(&self->requests);

@@ -76,9 +76,7 @@ void child_signal(const struct child *child, int signal)
 {
     /* The tree is listed first, since a parent's end hides its children. */
     id_list descendants = {0};
-    procfs_children(child->pid, &descendants);
-    for (size_t i = 0; i < descendants.count; i++)
-        procfs_children(descendants.items[i], &descendants);
+    procfs_descendants(child->pid, &descendants);
     kill(child->pid, signal);
     for (size_t i = 0; i < descendants.count; i++)
         kill(descendants.items[i], signal);

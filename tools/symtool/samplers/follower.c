@@ -15,6 +15,10 @@
 #define LARGEST_RECORD (PATH_MAX + 256)
 #define MAX_ADOPTIONS 256 /* each holds descriptors until the end */
 
+/* The values of `processes`. One that has gone stays for a review more, as its last samples and the
+ * record of its exit may still be on their way. */
+enum { FOLLOWED = 1, MISSED_ONCE };
+
 struct map_record {
     struct perf_event_header header;
     int32_t pid, tid;
@@ -47,16 +51,28 @@ static const struct perf_event_attr attributes = {
     .task = 1,
 };
 
+static int attach(struct follower *follower, const struct sampler_options *options)
+{
+    if (options->selection)
+        return rings_attach_machine(&follower->rings, attributes);
+    /* Listed first, since a child that is forked after the attachment inherits it. */
+    procfs_descendants(options->pid, &follower->descendants);
+    int error = rings_attach(&follower->rings, attributes, options->pid, options->before_exec);
+    return error ? error : rings_attach_each(&follower->rings, attributes, &follower->descendants);
+}
+
 bool follower_open(struct follower *follower, const struct sampler_options *options,
                    struct sym_text *problem)
 {
-    if (!tracer_may_read(options->pid, problem))
+    if (!options->selection && !tracer_may_read(options->pid, problem))
         return false;
     follower->before_exec = options->before_exec;
+    follower->selection = follower->scout.selection = options->selection;
+    bool scarce = geteuid() && !options->selection;
     int error =
-        rings_open(&follower->rings, SMALLEST_RING, geteuid() ? LARGEST_USER_RING : LARGEST_RING);
+        rings_open(&follower->rings, SMALLEST_RING, scarce ? LARGEST_USER_RING : LARGEST_RING);
     if (!error)
-        error = rings_attach(&follower->rings, attributes, options->pid, options->before_exec);
+        error = attach(follower, options);
     if (error)
         perf_describe_error(error, problem);
     return !error;
@@ -65,6 +81,8 @@ bool follower_open(struct follower *follower, const struct sampler_options *opti
 void follower_close(struct follower *follower)
 {
     rings_close(&follower->rings);
+    scout_free(&follower->scout);
+    sym_vector_free(&follower->descendants);
     sym_map_free(&follower->processes);
     sym_map_free(&follower->execs[0]);
     sym_map_free(&follower->execs[1]);
@@ -74,18 +92,62 @@ static void push(struct follower *follower, const struct event *event)
 {
     recording_push(follower->recording, event);
     if (tracker_process_lives(follower->recording->tracker, event->pid))
-        sym_map_put(&follower->processes, event->pid, 1);
+        sym_map_put(&follower->processes, event->pid, FOLLOWED);
     else
         sym_map_remove(&follower->processes, event->pid);
     if (follower->observe)
         follower->observe(follower->user, event);
 }
 
+/* /proc shows the process as it is now, and it may have exec'd since an earlier sample. */
+static void read_anew(struct follower *follower, int32_t pid, uint64_t time_ns)
+{
+    sym_map_put(&follower->execs[0], pid, clock_now());
+    push(follower, &(struct event){.type = EVENT_PROCESS, .pid = pid, .time_ns = time_ns});
+}
+
+/* The exec leaves the tracker just one thread to see exit. */
+static void drop(struct follower *follower, int32_t pid, uint64_t time_ns)
+{
+    struct event event = {.type = EVENT_EXEC, .pid = pid, .tid = pid, .time_ns = time_ns};
+    recording_push(follower->recording, &event);
+    event.type = EVENT_EXIT;
+    push(follower, &event);
+}
+
+static bool follows(const struct follower *follower, int32_t pid)
+{
+    return !follower->selection || sym_map_get(&follower->processes, pid);
+}
+
+void follower_review(struct follower *follower)
+{
+    struct scout_findings found = {0};
+    if (follower->selection)
+        scout_look(&follower->scout, &follower->processes, &found);
+    for (size_t i = 0; i < found.entered.count; i++)
+        if (!follows(follower, found.entered.items[i]))
+            read_anew(follower, found.entered.items[i], clock_now());
+    for (size_t i = 0; i < found.left.count; i++) {
+        int32_t pid = found.left.items[i];
+        if (sym_map_get(&follower->processes, pid) == MISSED_ONCE || procfs_live_thread(pid))
+            drop(follower, pid, clock_now());
+        else
+            sym_map_put(&follower->processes, pid, MISSED_ONCE);
+    }
+    sym_vector_free(&found.entered);
+    sym_vector_free(&found.left);
+}
+
 bool follower_start(struct follower *follower, struct recording *recording)
 {
     follower->recording = recording;
-    if (!follower->before_exec)
+    if (!follower->before_exec && !follower->selection)
         push(follower, &(struct event){.type = EVENT_PROCESS, .pid = recording->pid});
+    for (size_t i = 0; i < follower->descendants.count; i++)
+        push(follower,
+             &(struct event){.type = EVENT_PROCESS, .pid = follower->descendants.items[i]});
+    follower_review(follower);
     return rings_watch(&follower->rings, recording) == 0;
 }
 
@@ -98,6 +160,8 @@ static uint64_t exec_time(const struct follower *follower, int32_t pid)
 
 static void handle_map(struct follower *follower, const struct map_record *record, uint64_t time_ns)
 {
+    if (!follows(follower, record->pid))
+        return;
     struct sym_mapping mapping = {
         .size = sizeof mapping,
         .start = record->start,
@@ -119,10 +183,32 @@ static void handle_map(struct follower *follower, const struct map_record *recor
                                    .mapping = &mapping});
 }
 
+static void watch_command_line(struct follower *follower, int32_t pid, uint64_t time_ns)
+{
+    if (pid > 0 && follower->selection && follower->selection->kind == SELECT_PATTERN)
+        scout_watch(&follower->scout, pid, time_ns);
+}
+
+/* A process that has gone already can't show its cgroup, so it is in the one that it was in. */
+static bool is_wanted_after_exec(const struct follower *follower, const struct name_record *record)
+{
+    const struct selection *selection = follower->selection;
+    return !selection || selection_wants(selection, record->pid, record->name) ||
+           (selection->kind == SELECT_CGROUP && follows(follower, record->pid) &&
+            !procfs_live_thread(record->pid));
+}
+
 static void handle_name(struct follower *follower, const struct name_record *record,
                         uint64_t time_ns)
 {
     bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+    if (record->pid == record->tid)
+        watch_command_line(follower, record->pid, time_ns);
+    if (exec ? !is_wanted_after_exec(follower, record) : !follows(follower, record->pid)) {
+        if (follows(follower, record->pid))
+            drop(follower, record->pid, time_ns);
+        return;
+    }
     if (exec) {
         follower->before_exec = false;
         sym_map_put(&follower->execs[0], record->pid, time_ns);
@@ -138,18 +224,15 @@ static void handle_task(struct follower *follower, const struct task_record *rec
                         uint64_t time_ns)
 {
     bool exit = record->header.type == PERF_RECORD_EXIT;
+    if (!exit && record->pid != record->parent_pid)
+        watch_command_line(follower, record->pid, time_ns);
+    if (record->pid <= 0 || !follows(follower, exit ? record->pid : record->parent_pid))
+        return;
     push(follower, &(struct event){.type = exit ? EVENT_EXIT : EVENT_FORK,
                                    .pid = record->pid,
                                    .tid = record->tid,
                                    .parent_pid = record->parent_pid,
                                    .time_ns = time_ns});
-}
-
-/* /proc shows the process as it is now, and it may have exec'd since an earlier sample. */
-static void read_anew(struct follower *follower, int32_t pid, uint64_t time_ns)
-{
-    sym_map_put(&follower->execs[0], pid, clock_now());
-    push(follower, &(struct event){.type = EVENT_PROCESS, .pid = pid, .time_ns = time_ns});
 }
 
 /* Any process may have mapped, exec'd or exited unseen, so each starts anew from /proc. */
@@ -166,10 +249,7 @@ static void handle_loss(struct follower *follower, uint64_t time_ns)
             break;
     for (size_t i = 0; i < pids.count; i++) {
         int32_t pid = pids.items[i];
-        struct event event = {.type = EVENT_EXEC, .pid = pid, .tid = pid, .time_ns = time_ns};
-        push(follower, &event);
-        event.type = EVENT_EXIT;
-        push(follower, &event);
+        drop(follower, pid, time_ns);
         if (procfs_live_thread(pid))
             read_anew(follower, pid, time_ns);
     }
@@ -226,13 +306,25 @@ static void adopt(struct follower *follower, int32_t pid, uint64_t time_ns)
     read_anew(follower, pid, time_ns);
 }
 
+/* Says whether the sample of a process that isn't followed is a target's. If the kernel itself can
+ * tell the targets, it is one that has just entered, or that is on its way out. */
+static bool admit_stranger(struct follower *follower, int32_t pid, uint64_t time_ns)
+{
+    if (!selection_is_known_to_kernel(follower->selection))
+        return false;
+    if (!tracker_process(follower->recording->tracker, pid) && procfs_live_thread(pid))
+        read_anew(follower, pid, time_ns);
+    return true;
+}
+
 sym_process *follower_admit(struct follower *follower, int32_t pid, uint64_t time_ns)
 {
     follower_advance(follower, time_ns);
-    if (follower->before_exec)
+    if (follower->before_exec ||
+        (!follows(follower, pid) && !admit_stranger(follower, pid, time_ns)))
         return NULL;
     struct tracker *tracker = follower->recording->tracker;
-    if (!tracker_process_lives(tracker, pid))
+    if (!follower->selection && !tracker_process_lives(tracker, pid))
         adopt(follower, pid, time_ns);
     sym_process *process = tracker_process(tracker, pid);
     if (process && time_ns >= exec_time(follower, pid) && time_ns >= follower->blind_until_ns)

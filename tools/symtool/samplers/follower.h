@@ -1,10 +1,11 @@
-/* Turns the kernel's records of a process tree's mappings, execs, forks, exits and names into
- * events. A sampler interleaves its samples with them by time. */
+/* Turns the kernel's records of the targets' mappings, execs, forks, exits and names into events.
+ * A sampler interleaves its samples with them by time. */
 #ifndef SYMTOOL_SAMPLERS_FOLLOWER_H
 #define SYMTOOL_SAMPLERS_FOLLOWER_H
 
 #include "samplers/rings.h"
 #include "samplers/sampler.h"
+#include "samplers/scout.h"
 
 #include <libsym/kit/map.h>
 
@@ -16,6 +17,9 @@ struct follower {
 
     struct rings rings;
     struct recording *recording;
+    const struct selection *selection; /* or NULL. With one, the rings hear the whole machine. */
+    struct scout scout;
+    id_list descendants; /* those that the target had at the start */
     bool before_exec, warned;
     struct sym_map processes; /* those that live */
     struct sym_map execs[2];  /* times by PID; the second is older, and is dropped in its turn */
@@ -29,15 +33,18 @@ bool follower_open(struct follower *follower, const struct sampler_options *opti
                    struct sym_text *problem);
 void follower_close(struct follower *follower);
 
-/* Pushes the process that is there already, and has records end the recording's waits. False when
- * memory ran out. */
+/* Pushes the processes that are there already, and has records end the recording's waits. False
+ * when memory ran out. */
 bool follower_start(struct follower *follower, struct recording *recording);
 
 /* Pushes the events up to that time, and says whether there were any. */
 bool follower_advance(struct follower *follower, uint64_t until_ns);
 
-/* Advances to a sample's time, and returns its process. NULL for a sample from before the command's
- * exec, and for one whose address space isn't known, which counts as lost. */
+/* Begins and ceases to follow the processes that have entered or left the selection. */
+void follower_review(struct follower *follower);
+
+/* Advances to a sample's time, and returns its process. NULL for a sample that is not a
+ * target's, and for one whose address space isn't known, which counts as lost. */
 sym_process *follower_admit(struct follower *follower, int32_t pid, uint64_t time_ns);
 
 /* Pushes a sample that was admitted, without its user mode if that could be misread. */

@@ -5,6 +5,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +13,8 @@
 #define SMALLEST_RING (4U << 20)
 #define LARGEST_RING (128U << 20)
 #define TYPICAL_RECORD (32U << 10)
+#define TYPICAL_WAIT_RATE 500 /* captures in a second on one CPU */
+#define THREADS_PER_BATCH 512
 
 /* Generated from program.bpf.c. */
 extern const unsigned char program_bytes[];
@@ -24,9 +27,10 @@ __attribute__((format(printf, 2, 0))) static int print_warnings(enum libbpf_prin
 }
 
 /* Room for about a quarter of a second on every CPU. */
-static uint32_t ring_size(const struct program *program, int32_t frequency)
+static uint32_t ring_size(const struct program *program, const struct sampler_options *options)
 {
-    uint64_t wanted = program->cpu_count * (uint64_t)frequency * TYPICAL_RECORD / 4;
+    uint64_t rate = (uint64_t)options->frequency + (options->wall ? TYPICAL_WAIT_RATE : 0);
+    uint64_t wanted = program->cpu_count * rate * TYPICAL_RECORD / 4;
     uint32_t size = SMALLEST_RING;
     while (size < wanted && size < LARGEST_RING)
         size *= 2;
@@ -38,7 +42,23 @@ static struct bpf_map *map(const struct program *program, const char *name)
     return bpf_object__find_map_by_name(program->object, name);
 }
 
-static int load(struct program *program, int32_t frequency)
+static struct bpf_program *code(const struct program *program, const char *name)
+{
+    return bpf_object__find_program_by_name(program->object, name);
+}
+
+static void choose_targets(struct program_settings *settings, const struct selection *selection)
+{
+    if (!selection_is_known_to_kernel(selection))
+        settings->filter = PROGRAM_LISTED;
+    else
+        settings->filter = selection->kind == SELECT_ALL ? PROGRAM_ALL : PROGRAM_CGROUP;
+    settings->excluded_pid = (uint32_t)selection->excluded_pid;
+    settings->main_threads_only = selection->main_only;
+    settings->skips_threads = selection->has_thread;
+}
+
+static int load(struct program *program, const struct sampler_options *options)
 {
     int cpus = libbpf_num_possible_cpus();
     if (cpus < 0)
@@ -50,21 +70,32 @@ static int load(struct program *program, int32_t frequency)
     if (!program->per_cpu || !program->object)
         return ENOMEM;
 
-    uint32_t ring = ring_size(program, frequency);
+    uint32_t ring = ring_size(program, options);
     struct program_settings settings = {
         .pid_namespace = stat("/proc/self/ns/pid", &namespace) ? 0 : namespace.st_ino,
         .began_ns = clock_now(),
         .wake_bytes = ring / 4,
+        .wall = options->wall,
     };
+    if (options->selection)
+        choose_targets(&settings, options->selection);
     if (bpf_map__set_initial_value(map(program, ".rodata.settings"), &settings, sizeof settings) ||
         bpf_map__set_max_entries(map(program, "samples"), ring) ||
         bpf_map__set_max_entries(map(program, "sym_scratches"), (uint32_t)cpus) ||
+        bpf_map__set_max_entries(map(program, "skipped"),
+                                 settings.skips_threads ? PROGRAM_MAX_SKIPPED : 1) ||
+        bpf_map__set_max_entries(map(program, "threads"),
+                                 settings.wall ? PROGRAM_MAX_THREADS : 1) ||
+        bpf_program__set_autoload(code(program, "on_switch"), settings.wall) ||
         bpf_object__load(program->object))
         return errno;
     program->samples = bpf_map__fd(map(program, "samples"));
     program->targets = bpf_map__fd(map(program, "targets"));
     program->plans = bpf_map__fd(map(program, "sym_plans"));
     program->counts = bpf_map__fd(map(program, "counts"));
+    program->cgroups = bpf_map__fd(map(program, "cgroups"));
+    program->skipped = bpf_map__fd(map(program, "skipped"));
+    program->threads = bpf_map__fd(map(program, "threads"));
     return 0;
 }
 
@@ -85,19 +116,11 @@ static void describe_load_error(int error, struct sym_text *problem)
                         strerror(error));
 }
 
-/* A timer on each thread would start its period anew with the thread, and never see a short one. It
- * would also have to be set at every context switch. */
-static int open_timers(struct program *program, uint64_t period_ns)
+static int attach(struct program *program, const char *name, struct perf_event_attr attributes)
 {
-    const struct perf_event_attr attributes = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = period_ns,
-        .disabled = 1,
-        .exclude_idle = 1,
-    };
-    int code = bpf_program__fd(bpf_object__find_program_by_name(program->object, "on_timer"));
-    if (!sym_vector_reserve(&program->timers, program->cpu_count))
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.disabled = 1;
+    if (!sym_vector_reserve(&program->events, program->cpu_count))
         return ENOMEM;
     for (size_t cpu = 0; cpu < program->cpu_count; cpu++) {
         int fd = perf_open(attributes, -1, (int)cpu);
@@ -105,22 +128,34 @@ static int open_timers(struct program *program, uint64_t period_ns)
             continue;
         if (fd < 0)
             return errno;
-        program->timers.items[program->timers.count++] = fd;
-        if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, code))
+        program->events.items[program->events.count++] = fd;
+        if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(code(program, name))))
             return errno;
     }
     return 0;
 }
 
+/* A timer on each thread would start its period anew with the thread, and never see a short one. It
+ * would also have to be set at every context switch. */
+static int open_events(struct program *program, const struct sampler *sampler)
+{
+    const struct perf_event_attr switches = {.config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+                                             .sample_period = 1};
+    const struct perf_event_attr timer = {
+        .config = PERF_COUNT_SW_CPU_CLOCK, .sample_period = sampler->period_ns, .exclude_idle = 1};
+    int error = sampler->options.wall ? attach(program, "on_switch", switches) : 0;
+    return error ? error : attach(program, "on_timer", timer);
+}
+
 bool program_load(struct program *program, const struct sampler *sampler, struct sym_text *problem)
 {
     libbpf_set_print(sampler->options.verbose ? print_warnings : NULL);
-    int error = load(program, sampler->options.frequency);
+    int error = load(program, &sampler->options);
     if (error) {
         describe_load_error(error, problem);
         return false;
     }
-    error = open_timers(program, sampler->period_ns);
+    error = open_events(program, sampler);
     if (error)
         perf_describe_error(error, problem);
     return !error;
@@ -128,17 +163,17 @@ bool program_load(struct program *program, const struct sampler *sampler, struct
 
 void program_unload(struct program *program)
 {
-    for (size_t i = 0; i < program->timers.count; i++)
-        close(program->timers.items[i]);
-    sym_vector_free(&program->timers);
+    for (size_t i = 0; i < program->events.count; i++)
+        close(program->events.items[i]);
+    sym_vector_free(&program->events);
     bpf_object__close(program->object);
     free(program->per_cpu);
 }
 
 void program_enable(const struct program *program, bool enabled)
 {
-    for (size_t i = 0; i < program->timers.count; i++)
-        ioctl(program->timers.items[i], enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+    for (size_t i = 0; i < program->events.count; i++)
+        ioctl(program->events.items[i], enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
               0);
 }
 
@@ -150,7 +185,47 @@ struct program_counts program_count(const struct program *program)
         return total;
     for (size_t cpu = 0; cpu < program->cpu_count; cpu++) {
         total.lost += program->per_cpu[cpu].lost;
+        total.uncaptured += program->per_cpu[cpu].uncaptured;
         total.busy_ns += program->per_cpu[cpu].busy_ns;
     }
     return total;
+}
+
+bool program_set_cgroup(const struct program *program, const char *folder)
+{
+    uint32_t zero = 0;
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool done = bpf_map_update_elem(program->cgroups, &zero, &fd, BPF_ANY) == 0;
+    close(fd);
+    return done;
+}
+
+void program_visit_waits(const struct program *program,
+                         void (*visit)(void *user, int32_t tid, const struct program_wait *wait),
+                         void *user)
+{
+    int32_t tids[THREADS_PER_BATCH];
+    struct program_thread threads[THREADS_PER_BATCH];
+    uint32_t position = 0;
+    for (int error = 0; !error;) {
+        uint32_t count = THREADS_PER_BATCH;
+        error = bpf_map_lookup_batch(program->threads, &position, &position, tids, threads, &count,
+                                     NULL);
+        for (uint32_t i = 0; (!error || error == -ENOENT) && i < count; i++)
+            visit(user, tids[i], &threads[i].wait);
+    }
+}
+
+static void forget_thread(void *threads, int32_t tid, const struct program_wait *wait)
+{
+    (void)wait;
+    bpf_map_delete_elem(*(const int *)threads, &tid);
+}
+
+void program_forget_threads(const struct program *program)
+{
+    int threads = program->threads;
+    program_visit_waits(program, forget_thread, &threads);
 }

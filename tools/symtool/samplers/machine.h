@@ -9,6 +9,8 @@
 
 #if defined(__x86_64__)
 #define SP_SLOT SYM_X86_RSP
+#define FIRST_ARGUMENT_SLOT SYM_X86_RDI
+#define SECOND_ARGUMENT_SLOT SYM_X86_RSI
 #define REGISTER_MASK 0xff01ffULL
 static const uint8_t register_slots[] = {
     SYM_X86_RAX,    SYM_X86_RBX,    SYM_X86_RCX,     SYM_X86_RDX,    SYM_X86_RSI,    SYM_X86_RDI,
@@ -19,6 +21,8 @@ static const uint8_t register_slots[] = {
 #define MAY_BE_IN_EXEC(value) ((value)[SYM_X86_RAX] == (uint64_t)-ENOSYS) /* as in any call */
 #else
 #define SP_SLOT SYM_ARM64_SP
+#define FIRST_ARGUMENT_SLOT 0
+#define SECOND_ARGUMENT_SLOT 1
 #define REGISTER_MASK ((1ULL << SYM_REGISTER_COUNT) - 1)
 #define REGISTER_SLOT(index) (index)
 #define MAY_BE_IN_EXEC(value) ((value)[8] == SYS_execve || (value)[8] == SYS_execveat)

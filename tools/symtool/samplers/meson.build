@@ -2,6 +2,7 @@ symtool_commands += ['record', 'dump']
 symtool_sources += files(
   '../commands/dump.c',
   '../commands/record.c',
+  'cgroup.c',
   'child.c',
   'containers.c',
   'follower.c',
@@ -11,6 +12,8 @@ symtool_sources += files(
   'recording.c',
   'rings.c',
   'sampler.c',
+  'scout.c',
+  'selection.c',
   'session.c',
   'snapshot.c',
   'tracer.c',
@@ -42,7 +45,7 @@ if have_bpf
     output: 'program_bytes.c',
     command: [find_program('embed.sh'), '@INPUT@', '@OUTPUT@'],
   )
-  symtool_sources += files('bpf.c', 'loader.c')
+  symtool_sources += files('bpf.c', 'causes.c', 'loader.c', 'waits.c')
   symtool_dependencies += libbpf
 else
   symtool_sources += files('bpf_absent.c')

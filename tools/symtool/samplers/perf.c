@@ -34,6 +34,7 @@ struct perf_sampler {
     struct rings rings;
     struct sym_map last_sampled; /* by thread, where events overlap */
     uint64_t lost;
+    bool paused, running; /* what was asked for, and whether the events may be on */
 };
 
 static size_t largest_ring(void)
@@ -85,6 +86,8 @@ static bool open_perf(struct sampler *sampler, struct sym_text *problem)
         adapt_to_kernel(self, &attributes);
         error = rings_attach(&self->rings, attributes, sampler->options.pid,
                              sampler->options.before_exec);
+        if (!error)
+            error = rings_attach_each(&self->rings, attributes, &self->follower.descendants);
     }
     if (error)
         perf_describe_error(error, problem);
@@ -143,7 +146,8 @@ static void decode(const struct sample_record *record, struct sym_sample *sample
 
 static void handle_sample(struct perf_sampler *self, const struct sample_record *record)
 {
-    if (!follower_admit(&self->follower, record->pid, record->time_ns) ||
+    self->running = true; /* an exec turns the events on, even in a pause */
+    if (self->paused || !follower_admit(&self->follower, record->pid, record->time_ns) ||
         is_duplicate(self, record))
         return;
     struct sym_window stack;
@@ -182,14 +186,25 @@ static uint64_t unreported_losses(const struct perf_sampler *self)
     return total > self->lost ? total - self->lost : 0;
 }
 
+static void obey_pause(struct perf_sampler *self, bool paused)
+{
+    if (paused ? self->running || !self->paused : self->paused)
+        rings_control(&self->rings, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
+    self->paused = paused;
+    self->running = !paused;
+}
+
 static int run_perf(struct sampler *sampler, struct recording *recording)
 {
     struct perf_sampler *self = (struct perf_sampler *)sampler;
     if (!follower_start(&self->follower, recording) || rings_watch(&self->rings, recording))
         return message_out_of_memory();
+    obey_pause(self, recording->paused);
     recording_begin(recording);
-    while (recording_wait(recording, clock_now() + SECOND_NS))
+    while (recording_wait(recording, clock_now() + SECOND_NS)) {
         drain(self);
+        obey_pause(self, recording->paused);
+    }
     rings_control(&self->rings, PERF_EVENT_IOC_DISABLE);
     drain(self);
     recording_push_lost(recording, clock_now(), unreported_losses(self));

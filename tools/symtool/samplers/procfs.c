@@ -36,6 +36,20 @@ bool procfs_read(int32_t pid, int32_t tid, const char *name, char *text, size_t 
     return read_and_close(procfs_open(pid, tid, name), text, size);
 }
 
+void procfs_command_line(int32_t pid, char *text, size_t size)
+{
+    int fd = procfs_open(pid, pid, "cmdline");
+    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+    if (fd >= 0)
+        close(fd);
+    while (length > 0 && !text[length - 1])
+        length--;
+    for (ssize_t i = 0; i < length; i++)
+        if (!text[i])
+            text[i] = ' ';
+    text[SYM_MAX(length, 0)] = '\0';
+}
+
 int64_t procfs_status(int32_t pid, int32_t tid, const char *label)
 {
     char text[16384], line_start[64];
@@ -85,6 +99,13 @@ uint64_t procfs_thread_cpu_time(int32_t pid, int32_t tid)
     return cpu_ns;
 }
 
+uint64_t procfs_thread_queued_time(int32_t pid, int32_t tid)
+{
+    char text[96];
+    procfs_read(pid, tid, "schedstat", text, sizeof text);
+    return strtoull(text + strcspn(text, " "), NULL, 10);
+}
+
 bool procfs_thread_lives(int32_t pid, int32_t tid)
 {
     char text[1024];
@@ -93,19 +114,29 @@ bool procfs_thread_lives(int32_t pid, int32_t tid)
            stat.state != 'Z' && stat.state != 'X';
 }
 
-void procfs_threads(int32_t pid, id_list *threads)
+static void list_numbered(const char *path, id_list *ids)
 {
-    char path[PATH_SIZE];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
     DIR *folder = opendir(path);
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        int32_t tid = (int32_t)strtol(entry->d_name, NULL, 10);
-        if (tid > 0 && !sym_vector_push(threads, tid))
+        int32_t id = (int32_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0 && !sym_vector_push(ids, id))
             break;
     }
     closedir(folder);
+}
+
+void procfs_processes(id_list *pids)
+{
+    list_numbered("/proc", pids);
+}
+
+void procfs_threads(int32_t pid, id_list *threads)
+{
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    list_numbered(path, threads);
 }
 
 void procfs_children(int32_t pid, id_list *children)
@@ -121,6 +152,18 @@ void procfs_children(int32_t pid, id_list *children)
                 break;
     }
     sym_vector_free(&threads);
+}
+
+void procfs_descendants(int32_t pid, id_list *descendants)
+{
+    size_t next = descendants->count;
+    procfs_children(pid, descendants);
+    while (next < descendants->count) {
+        if (descendants->items[next] == getpid())
+            descendants->items[next] = descendants->items[--descendants->count];
+        else
+            procfs_children(descendants->items[next++], descendants);
+    }
 }
 
 int32_t procfs_live_thread(int32_t pid)

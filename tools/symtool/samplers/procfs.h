@@ -19,6 +19,9 @@ int procfs_open(int32_t pid, int32_t tid, const char *name);
 /* The start of such a file, as a string. */
 bool procfs_read(int32_t pid, int32_t tid, const char *name, char *text, size_t size);
 
+/* Its start, with spaces between the words. */
+void procfs_command_line(int32_t pid, char *text, size_t size);
+
 /* The number after a label of the status file, such as "Tgid", or -1. */
 int64_t procfs_status(int32_t pid, int32_t tid, const char *label);
 /* Given the descriptor of a thread's "stat". */
@@ -27,11 +30,16 @@ bool procfs_stat(int fd, struct thread_stat *stat);
 bool procfs_cpu_time(int fd, uint64_t *cpu_ns);
 /* From whichever of the two there is; 0 if the thread has gone. */
 uint64_t procfs_thread_cpu_time(int32_t pid, int32_t tid);
+/* All the time that it has waited for a CPU; 0 if the kernel doesn't say. */
+uint64_t procfs_thread_queued_time(int32_t pid, int32_t tid);
 bool procfs_thread_lives(int32_t pid, int32_t tid);
 
 /* These add to the list, as far as they can. */
+void procfs_processes(id_list *pids);
 void procfs_threads(int32_t pid, id_list *threads);
 void procfs_children(int32_t pid, id_list *children);
+/* Leaves out symtool itself, and what it started. */
+void procfs_descendants(int32_t pid, id_list *descendants);
 
 /* A thread that has not exited, which the main one may have; else 0. */
 int32_t procfs_live_thread(int32_t pid);

@@ -36,7 +36,7 @@ struct ptrace_sampler {
     struct sym_map threads;
     uint64_t ticks;
     unsigned short random[3];
-    bool before_exec, warned;
+    bool before_exec, warned, paused;
 };
 
 static void push(struct ptrace_sampler *self, const struct thread *thread, enum event_type type)
@@ -104,7 +104,7 @@ static int seize_all(struct ptrace_sampler *self, int32_t pid)
     const long options =
         PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC;
     int error = ESRCH;
-    size_t before;
+    size_t at_first = self->threads.count, before;
     do {
         before = self->threads.count;
         id_list tids = {0};
@@ -119,7 +119,19 @@ static int seize_all(struct ptrace_sampler *self, int32_t pid)
         }
         sym_vector_free(&tids);
     } while (self->threads.count > before);
-    return self->threads.count ? 0 : error;
+    return self->threads.count > at_first ? 0 : error;
+}
+
+/* Those that can't be seized are left out. One that was forked since is seized already. */
+static void seize_descendants(struct ptrace_sampler *self, int32_t pid)
+{
+    id_list pids = {0};
+    procfs_descendants(pid, &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        if (!seize_all(self, pids.items[i]))
+            recording_push(self->recording,
+                           &(struct event){.type = EVENT_PROCESS, .pid = pids.items[i]});
+    sym_vector_free(&pids);
 }
 
 /* ---- Ticks ----------------------------------------------------------------------------------- */
@@ -152,6 +164,18 @@ static void tick(struct ptrace_sampler *self, uint64_t now)
             continue;
         thread->interrupted = tracer_request(PTRACE_INTERRUPT, thread->tid, 0) == 0;
     }
+}
+
+/* The CPU time of a pause is owed no samples. */
+static void obey_pause(struct ptrace_sampler *self)
+{
+    for (size_t i = 0; self->paused && !self->recording->paused && i < self->threads.capacity;
+         i++) {
+        struct thread *thread = sym_map_pointer_at(&self->threads, i);
+        if (thread)
+            procfs_cpu_time(thread->schedstat_fd, &thread->paid_ns);
+    }
+    self->paused = self->recording->paused;
 }
 
 /* From half a period to one and a half, so that no periodic work can stay in step. */
@@ -275,13 +299,15 @@ static int trace(void *user)
         return message_process_error(pid, error == ESRCH ? SYM_ESRCH : SYM_EPERM);
     if (!self->before_exec)
         recording_push(self->recording, &(struct event){.type = EVENT_PROCESS, .pid = pid});
+    seize_descendants(self, pid);
     recording_begin(self->recording);
 
     uint64_t next_tick = clock_now() + next_interval(self);
     for (bool idle = true; recording_wait(self->recording, idle ? next_tick : 0);) {
         uint64_t now = clock_now();
+        obey_pause(self);
         if (now >= next_tick) {
-            if (!self->before_exec)
+            if (!self->before_exec && !self->paused)
                 tick(self, now);
             next_tick = SYM_MAX(next_tick, now - self->base.period_ns) + next_interval(self);
         }

@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The first of the watched descriptors, which the recording owns. */
-enum { WATCHED_SIGNALS, WATCHED_TARGET, WATCHED_OWN };
+/* The first of the watched descriptors, of which the recording owns those before the hook's. */
+enum { WATCHED_SIGNALS, WATCHED_TARGET, WATCHED_HOOK, WATCHED_FIXED };
 
 int recording_init(struct recording *recording)
 {
@@ -24,21 +24,23 @@ int recording_init(struct recording *recording)
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, the kernel discards a child's status */
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
-    if (!sym_vector_reserve(&recording->watched, WATCHED_OWN))
+    if (!sym_vector_reserve(&recording->watched, WATCHED_FIXED))
         return message_out_of_memory();
     int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     if (fd < 0)
         return message_error("can't wait for signals: %s; raise `ulimit -n`", strerror(errno));
     recording_watch(recording, fd);
     /* Before Linux 5.3 this fails, and poll ignores the -1. */
+    bool foreign = recording->pid && !recording->child;
+    recording_watch(recording, foreign ? (int)syscall(SYS_pidfd_open, recording->pid, 0) : -1);
     recording_watch(recording,
-                    recording->child ? -1 : (int)syscall(SYS_pidfd_open, recording->pid, 0));
+                    recording->hook.call && recording->hook.fd ? recording->hook.fd : -1);
     return STATUS_OK;
 }
 
 void recording_deinit(struct recording *recording)
 {
-    for (size_t i = 0; i < SYM_MIN(recording->watched.count, WATCHED_OWN); i++)
+    for (size_t i = 0; i < SYM_MIN(recording->watched.count, WATCHED_HOOK); i++)
         if (recording->watched.items[i].fd >= 0)
             close(recording->watched.items[i].fd);
     sym_vector_free(&recording->watched);
@@ -47,6 +49,7 @@ void recording_deinit(struct recording *recording)
 void recording_begin(struct recording *recording)
 {
     recording->began_ns = clock_now();
+    recording->hook_at_ns = recording->began_ns + recording->hook.interval_ns;
     if (recording->child)
         child_release(recording->child);
 }
@@ -79,8 +82,25 @@ static bool target_has_exited(const struct recording *recording)
 {
     if (recording->child)
         return child_has_ended(recording->child);
+    if (!recording->pid)
+        return false;
     const struct pollfd *target = &recording->watched.items[WATCHED_TARGET];
     return target->fd >= 0 ? target->revents != 0 : !procfs_live_thread(recording->pid);
+}
+
+/* Returns the time by which the wait must end for the hook's sake. */
+static uint64_t call_hook(struct recording *recording)
+{
+    const struct recording_hook *hook = &recording->hook;
+    uint64_t now = clock_now();
+    bool paused = recording->paused, due = hook->interval_ns && now >= recording->hook_at_ns;
+    if (due)
+        recording->hook_at_ns = now + hook->interval_ns;
+    if (due || recording->watched.items[WATCHED_HOOK].revents)
+        hook->call(hook->user, recording);
+    if (paused != recording->paused)
+        return 0;
+    return hook->interval_ns ? recording->hook_at_ns : UINT64_MAX;
 }
 
 bool recording_wait(struct recording *recording, uint64_t until_ns)
@@ -89,7 +109,9 @@ bool recording_wait(struct recording *recording, uint64_t until_ns)
         return false;
     uint64_t deadline =
         recording->duration_ns ? recording->began_ns + recording->duration_ns : UINT64_MAX;
+    uint64_t hook_ns = recording->hook.call ? call_hook(recording) : UINT64_MAX;
     uint64_t now = clock_now();
+    until_ns = SYM_MIN(until_ns, hook_ns);
     until_ns = SYM_MIN(until_ns, deadline);
     struct timespec timeout = timespec_of(until_ns > now ? until_ns - now : 0);
     /* A tracer may have reaped the child, and then no signal is left to end the wait. */
@@ -111,6 +133,25 @@ void recording_push(struct recording *recording, const struct event *event)
         recording->push_error = tracker_push(recording->tracker, event);
     if (recording->push_error)
         end(recording, ENDING_PUSH_FAILED);
+}
+
+void recording_add(struct recording *recording, const struct sample *sample,
+                   const struct sym_location *locations, size_t count)
+{
+    const struct sample_taker *taker = &recording->destination;
+    if (!recording->push_error)
+        recording->push_error = taker->add(taker->user, sample, locations, count);
+    if (recording->push_error)
+        end(recording, ENDING_PUSH_FAILED);
+}
+
+int recording_take(void *user, const struct sample *sample, const struct sym_location *locations,
+                   size_t count)
+{
+    const struct recording *recording = user;
+    const struct sample_taker *taker =
+        recording->interceptor.add ? &recording->interceptor : &recording->destination;
+    return taker->add(taker->user, sample, locations, count);
 }
 
 void recording_push_lost(struct recording *recording, uint64_t time_ns, uint64_t count)

@@ -9,6 +9,8 @@
 #include <libsym/kit/vector.h>
 #include <poll.h>
 
+struct recording;
+
 enum ending {
     ENDING_NONE,
     ENDING_DEADLINE,
@@ -17,14 +19,37 @@ enum ending {
     ENDING_PUSH_FAILED,
 };
 
+/* Takes an unwound sample, as the tracker's `add` does. */
+struct sample_taker {
+    int (*add)(void *user, const struct sample *sample, const struct sym_location *locations,
+               size_t count);
+    void *user;
+};
+
+/* The caller's turn on the sampling thread. It comes between batches, once the samples that were
+ * taken so far have been pushed: every `interval_ns`, and when there is input on `fd`. */
+struct recording_hook {
+    void (*call)(void *user, struct recording *recording); /* or NULL */
+    void *user;
+    uint64_t interval_ns; /* or 0 */
+    int fd;               /* or 0 for none. The hook must read what is there. */
+};
+
 struct recording {
     /* The caller sets these. */
-    int32_t pid;
+    int32_t pid;         /* 0 for a selection, which never exits */
     struct child *child; /* or NULL */
-    struct tracker *tracker;
+    sym_context *context;
+    struct tracker *tracker; /* whose `add` is recording_take() */
+    struct sample_taker destination;
+    struct recording_hook hook;
     uint64_t duration_ns; /* or 0 */
 
-    uint64_t began_ns;
+    /* The hook may change this too. Meanwhile nothing is sampled, but processes are followed. */
+    bool paused;
+
+    struct sample_taker interceptor; /* a sampler's, which passes samples on with recording_add() */
+    uint64_t began_ns, hook_at_ns;
     enum ending ending;
     int push_error;
     int signal;                /* that ended it */
@@ -42,11 +67,18 @@ void recording_begin(struct recording *recording);
 
 /* Has input on `fd` end a wait. False when memory ran out. */
 bool recording_watch(struct recording *recording, int fd);
-/* Waits for that time, a watched descriptor or a signal. False once the recording has ended. */
+/* Gives the hook its turn, and waits for that time, a watched descriptor or a signal, unless the
+ * hook changed `paused`. False once the recording has ended. */
 bool recording_wait(struct recording *recording, uint64_t until_ns);
 
 /* A failure ends the recording. */
 void recording_push(struct recording *recording, const struct event *event);
 void recording_push_lost(struct recording *recording, uint64_t time_ns, uint64_t count);
+void recording_add(struct recording *recording, const struct sample *sample,
+                   const struct sym_location *locations, size_t count);
+
+/* For the tracker's options, with the recording as `user`. */
+int recording_take(void *user, const struct sample *sample, const struct sym_location *locations,
+                   size_t count);
 
 #endif

@@ -154,10 +154,31 @@ int rings_attach(struct rings *rings, struct perf_event_attr attributes, int32_t
         error = attach_new_threads(rings, &attributes, pid, &attached);
         if (attached.count == before)
             break;
-        rings->overlapping = pass > 0;
+        rings->overlapping |= pass > 0;
     }
     sym_map_free(&attached);
     return error || rings->events.count > earlier_events ? error : ESRCH;
+}
+
+int rings_attach_each(struct rings *rings, struct perf_event_attr attributes, id_list *pids)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < pids->count; i++) {
+        int error = rings_attach(rings, attributes, pids->items[i], false);
+        if (!error)
+            pids->items[kept++] = pids->items[i];
+        else if (error != ESRCH && error != EACCES && error != EPERM)
+            return error;
+    }
+    pids->count = kept;
+    return 0;
+}
+
+int rings_attach_machine(struct rings *rings, struct perf_event_attr attributes)
+{
+    attributes.sample_type |= RINGS_SAMPLE_TYPE;
+    attributes.sample_id_all = 1;
+    return attach_thread(rings, &attributes, -1);
 }
 
 int rings_watch(const struct rings *rings, struct recording *recording)

@@ -2,6 +2,7 @@
 #ifndef SYMTOOL_SAMPLERS_RINGS_H
 #define SYMTOOL_SAMPLERS_RINGS_H
 
+#include "samplers/procfs.h"
 #include "samplers/recording.h"
 
 #include <libsym/kit/text.h>
@@ -31,6 +32,10 @@ int rings_open(struct rings *rings, size_t smallest, size_t largest);
 /* Opens the event on every thread, to be inherited by the threads and children that they start. */
 int rings_attach(struct rings *rings, struct perf_event_attr attributes, int32_t pid,
                  bool before_exec);
+/* The same for each process, as far as it lives and may be read. Takes the others off the list. */
+int rings_attach_each(struct rings *rings, struct perf_event_attr attributes, id_list *pids);
+/* Opens the event on every CPU, for whatever runs there. */
+int rings_attach_machine(struct rings *rings, struct perf_event_attr attributes);
 int rings_watch(const struct rings *rings, struct recording *recording);
 void rings_control(const struct rings *rings, unsigned long request);
 void rings_close(struct rings *rings);

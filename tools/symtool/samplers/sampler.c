@@ -61,8 +61,25 @@ static struct sampler *open_best(const struct sampler_options *options)
     return NULL;
 }
 
+/* The others can neither filter in the kernel nor see a thread as it blocks. */
+static struct sampler *open_only_bpf(const struct sampler_type *type,
+                                     const struct sampler_options *options)
+{
+    const char *feature = options->wall ? "--mode wall needs" : "-a, --cgroup and --target need";
+    char note[SAMPLER_PROBLEM_SIZE] = "leave out --sampler";
+    struct sampler *sampler =
+        !type || type == &bpf_sampler ? try_open(&bpf_sampler, options, note) : NULL;
+    if (!sampler)
+        message_error("%s the bpf sampler: %s", feature, note);
+    else if (!type)
+        message_info("sampling with bpf at %d Hz", options->frequency);
+    return sampler;
+}
+
 struct sampler *sampler_open(const struct sampler_type *type, const struct sampler_options *options)
 {
+    if (options->wall || options->selection)
+        return open_only_bpf(type, options);
     char note[SAMPLER_PROBLEM_SIZE];
     struct sampler *sampler = type ? try_open(type, options, note) : open_best(options);
     if (type && !sampler)

@@ -3,15 +3,18 @@
 #define SYMTOOL_SAMPLERS_SAMPLER_H
 
 #include "samplers/recording.h"
+#include "samplers/selection.h"
 
 #include <libsym/kit/text.h>
 
 #define SAMPLER_PROBLEM_SIZE 400
 
 struct sampler_options {
+    const struct selection *selection; /* or NULL, for `pid` and its descendants */
     int32_t pid;
     bool before_exec; /* the process is ours, and of interest only from its exec on */
     int32_t frequency;
+    bool wall; /* time off the CPU counts too */
     bool verbose;
 };
 

@@ -20,13 +20,19 @@ struct session {
     sym_context *context;
     struct profile *profile;
     struct recording recording;
+    struct selection selection;
     struct containers containers;
 };
 
 const struct option_spec session_option_specs[] = {
-    {'p', "pid", "PID", OPTION_NUMBER, FIELD(pid), "the process to sample"},
-    {'d', "duration", "SECONDS", OPTION_SECONDS, FIELD(seconds),
-     "stop after this long"},
+    {'p', "pid", "PID", OPTION_NUMBER, FIELD(pid), "the process to sample, with its descendants"},
+    {'a', "all", NULL, OPTION_FLAG, FIELD(all), "sample every process"},
+    {0, "cgroup", "DIR", OPTION_STRING, FIELD(cgroup), "sample this cgroup and those below it"},
+    {0, "target", "PROCESS[:THREAD]", OPTION_STRING, FIELD(pattern),
+     "sample what matches these regular expressions; THREAD may be 'main'"},
+    {0, "mode", "cpu|wall", OPTION_CHOICE, FIELD(mode),
+     "wall adds the time that threads wait, and why (default: cpu)"},
+    {'d', "duration", "SECONDS", OPTION_SECONDS, FIELD(seconds), "stop after this long"},
     {'F', "frequency", "HZ", OPTION_NUMBER, FIELD(frequency),
      "samples in a second of CPU time (default: 99)"},
     {0, "sampler", "auto|bpf|perf|ptrace", OPTION_CHOICE, FIELD(sampler),
@@ -41,6 +47,11 @@ static const char *why_empty(const struct session_options *options)
 {
     if (options->gil)
         return "no thread ran while it held a GIL; record without --gil";
+    if (options->pattern)
+        return "nothing that matches --target ran; try PROCESS with `pgrep -f`, and THREAD on "
+               "`ps -L -o comm PID`";
+    if (options->all || options->cgroup)
+        return "the processes used too little CPU; record for longer, or try --mode wall";
     if (options->pid)
         return "the process used too little CPU; record for longer or raise -F, or see where it "
                "waits with `symtool dump`";
@@ -49,8 +60,13 @@ static const char *why_empty(const struct session_options *options)
 
 int session_check(const struct command *command, struct session_options *options)
 {
-    if (!options->pid == !options->program[0])
-        return message_usage(command, "give either -p PID or -- COMMAND");
+    int targets = !!options->pid + options->all + !!options->cgroup + !!options->pattern +
+                  !!options->program[0];
+    if (targets != 1)
+        return message_usage(command,
+                             "give one of -p PID, -a, --cgroup DIR, --target and -- COMMAND");
+    if (options->pattern && !*options->pattern)
+        return message_usage(command, "--target is empty; for every process, give -a");
     if (options->frequency > MAX_FREQUENCY)
         return message_usage(command, "-F can be at most %d", MAX_FREQUENCY);
     options->frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
@@ -65,6 +81,12 @@ void session_describe(const struct session_options *options, struct sym_text *ti
 {
     if (options->pid)
         sym_text_printf(title, "process %d", options->pid);
+    else if (options->all)
+        sym_text_add(title, "all processes");
+    else if (options->cgroup)
+        sym_text_printf(title, "cgroup %s", options->cgroup);
+    else if (options->pattern)
+        sym_text_printf(title, "processes that match %s", options->pattern);
     for (char **word = options->program; *word; word++)
         sym_text_printf(title, "%s%s", title->length ? " " : "", *word);
 }
@@ -98,13 +120,18 @@ static int run_sampler(struct session *session, struct sampler *sampler)
     struct tracker_options tracking = {.process_flags = sampler->type->process_flags,
                                        .sysroot = options->symbols.sysroot,
                                        .only_lock_holders = options->gil,
-                                       .add = add_sample,
-                                       .user = session};
+                                       .add = recording_take,
+                                       .user = &session->recording};
+    session->recording.destination = (struct sample_taker){add_sample, session};
     session->recording.tracker = tracker_create(session->context, session->profile, &tracking);
     if (!session->recording.tracker)
         return message_out_of_memory();
-    if (options->pid && !options->seconds && isatty(STDERR_FILENO))
-        message_info("recording process %d; press Ctrl-C to stop", options->pid);
+    if (!options->program[0] && !options->seconds && isatty(STDERR_FILENO)) {
+        char title_chars[200];
+        struct sym_text title = sym_text_in(title_chars, sizeof title_chars);
+        session_describe(options, &title);
+        message_info("recording %s; press Ctrl-C to stop", title.chars);
+    }
     containers_set_target(&session->containers, session->recording.pid);
     profile_start(session->profile);
     int status = client->begin ? client->begin(client->user) : STATUS_OK;
@@ -114,7 +141,10 @@ static int run_sampler(struct session *session, struct sampler *sampler)
 static int sample(struct session *session)
 {
     const struct session_options *options = session->options;
-    struct sampler_options sampling = {.pid = session->recording.pid,
+    struct sampler_options sampling = {.selection =
+                                           session->selection.kind ? &session->selection : NULL,
+                                       .pid = session->recording.pid,
+                                       .wall = options->mode == MODE_WALL,
                                        .before_exec = session->recording.child != NULL,
                                        .frequency = options->frequency,
                                        .verbose = options->symbols.verbose};
@@ -183,9 +213,12 @@ static int record(struct session *session)
     struct recording *recording = &session->recording;
     struct child child;
     recording->pid = options->pid;
+    recording->context = session->context;
+    recording->hook = session->client->hook;
+    recording->paused = session->client->paused;
     recording->duration_ns = options->seconds ? 1 + (uint64_t)(options->seconds * SECOND_NS) : 0;
     int status = STATUS_OK;
-    if (!options->pid) {
+    if (options->program[0]) {
         status = child_start(&child, options->program, session->client->uses_stdout);
         recording->child = status ? NULL : &child;
         recording->pid = status ? 0 : child.pid;
@@ -210,6 +243,18 @@ static int record(struct session *session)
     return status;
 }
 
+static int select_targets(const struct session_options *options, struct selection *selection)
+{
+    /* Each wait of our own would make work for us, and so another wait. */
+    if (options->mode == MODE_WALL)
+        selection->excluded_pid = getpid();
+    if (options->all)
+        selection->kind = SELECT_ALL;
+    if (options->cgroup)
+        return selection_of_cgroup(selection, options->cgroup);
+    return options->pattern ? selection_of_pattern(selection, options->pattern) : STATUS_OK;
+}
+
 int session_run(const struct session_options *options, const struct session_client *client)
 {
     struct symbols symbols;
@@ -224,10 +269,13 @@ int session_run(const struct session_options *options, const struct session_clie
         .why_empty = why_empty(options),
     };
     struct session session = {.options = options, .client = client, .context = symbols.context};
-    status =
-        client->create_profile(client->user, &profile_options, symbols.context, &session.profile);
+    status = select_targets(options, &session.selection);
+    if (!status)
+        status = client->create_profile(client->user, &profile_options, symbols.context,
+                                        &session.profile);
     if (!status)
         status = record(&session);
+    selection_free(&session.selection);
     symbols_close(&symbols);
     return status;
 }

@@ -4,17 +4,22 @@
 
 #include "cli/symbols.h"
 #include "profile/profile.h"
+#include "samplers/recording.h"
 
 #include <libsym/kit/text.h>
 
-#define SESSION_TARGETS "(-p PID | -- COMMAND...)"
+#define SESSION_TARGETS "(-p PID | -a | --cgroup DIR | --target PROCESS[:THREAD] | -- COMMAND...)"
+
+enum session_mode { MODE_CPU, MODE_WALL };
 
 /* All zeros is the default. */
 struct session_options {
     int32_t pid, frequency;
     double seconds;
     int sampler; /* 0 for auto, else one more than its index in sampler_types */
-    bool gil;
+    int mode;    /* enum session_mode */
+    bool gil, all;
+    const char *cgroup, *pattern;
     const char *service;
     char **program;                /* the operands */
     struct symbol_options symbols; /* a group of its own, with symbol_option_specs */
@@ -37,7 +42,9 @@ struct session_client {
      * session by sending the process SIGTERM. */
     int (*begin)(void *user);
     void *user;
-    bool uses_stdout; /* so that a command's output goes to standard error */
+    struct recording_hook hook; /* which may pause and resume; all zeros for none */
+    bool paused;                /* at first */
+    bool uses_stdout;           /* so that a command's output goes to standard error */
 };
 
 /* Samples until the target, the time or a signal ends it, and finishes the profile. Says what is

@@ -16,6 +16,8 @@
 
 /* What was read of a blocked thread, besides the snapshot's locations. */
 struct blocked {
+    int64_t call;
+    uint64_t arguments[2];
     uint64_t sp, pc;
     size_t kernel_count;
 };
@@ -26,12 +28,14 @@ static int64_t count_switches(int32_t pid, int32_t tid)
            procfs_status(pid, tid, "nonvoluntary_ctxt_switches");
 }
 
-/* The file holds "running", or numbers of which the last two are these. */
+/* The file holds "running", or the call, its arguments if it is not -1, and the two pointers. */
 static bool read_position(int32_t pid, int32_t tid, struct blocked *blocked)
 {
-    char text[256];
+    char text[256], *rest;
     procfs_read(pid, tid, "syscall", text, sizeof text);
-    *blocked = (struct blocked){0};
+    *blocked = (struct blocked){.call = strtoll(text, &rest, 10)};
+    for (size_t i = 0; i < SYM_COUNT(blocked->arguments); i++)
+        blocked->arguments[i] = strtoull(rest, &rest, 16);
     for (const char *field = text; (field = strchr(field, ' ')); field++) {
         blocked->sp = blocked->pc;
         blocked->pc = strtoull(field, NULL, 16);
@@ -115,6 +119,16 @@ static bool is_whole(const struct snapshot *snapshot, const struct blocked *bloc
         if (snapshot->locations.items[i].flags & (SYM_LOCATION_GAP | SYM_GUESSED))
             return false;
     return true;
+}
+
+int snapshot_take_blocked(struct snapshot *snapshot, int32_t tid)
+{
+    struct blocked blocked;
+    int error = read_blocked(snapshot, tid, &blocked);
+    snapshot->call = blocked.call;
+    memcpy(snapshot->arguments, blocked.arguments, sizeof snapshot->arguments);
+    snapshot->whole = is_whole(snapshot, &blocked);
+    return error;
 }
 
 /* A thread in an uninterruptible wait doesn't stop. It is released when the tracer ends. */

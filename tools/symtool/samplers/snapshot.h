@@ -14,10 +14,17 @@ struct snapshot {
 
     SYM_VECTOR(struct sym_location) locations; /* leaf first */
     uint32_t thread_flags;
+
+    /* Only snapshot_take_blocked() sets these. */
+    int64_t call; /* the system call that the thread is in, or -1 */
+    uint64_t arguments[2];
+    bool whole; /* no frame of its user mode is a gap or a guess */
 };
 
 /* Fills `locations` and `thread_flags`. Call it under tracer_run(). SYM_ESRCH if the thread has
  * gone; SYM_EPERM or SYM_EAGAIN if it runs, and may not be stopped or didn't stop. */
 int snapshot_take(struct snapshot *snapshot, int32_t tid);
+/* The same, but it never stops the thread, and needs no tracer. SYM_EAGAIN if it runs. */
+int snapshot_take_blocked(struct snapshot *snapshot, int32_t tid);
 
 #endif

@@ -1,0 +1,23 @@
+/* Why a thread is off its CPU, as a `state` of the JSON output. */
+#ifndef SYMTOOL_SAMPLERS_CAUSES_H
+#define SYMTOOL_SAMPLERS_CAUSES_H
+
+#include <libsym/sym.h>
+#include <stdbool.h>
+
+#define STATE_RUNNING "running"
+#define STATE_RUNQUEUE "runqueue"
+
+/* What is known of a thread as it blocks. */
+struct blockage {
+    int64_t call; /* the system call; negative for none, as in a page fault */
+    uint64_t arguments[2];
+    bool has_arguments;
+    const struct sym_location *locations;
+    size_t count;
+};
+
+/* Names only kernel and runtime frames, so it never waits for a debug file. `stack` is scratch. */
+const char *cause_of(const struct blockage *blockage, sym_context *context, sym_stack *stack);
+
+#endif

@@ -1,0 +1,350 @@
+/* A wait's stack comes from the program, which captures it at the switch. That of a thread that was
+ * blocked already, or whose long wait the program passed over in a storm, is read from /proc. */
+#include "samplers/waits.h"
+
+#include "samplers/machine.h"
+#include "samplers/snapshot.h"
+#include "samplers/tracer.h"
+
+#include <bpf/bpf.h>
+
+#define PIECE_NS (2 * SECOND_NS)
+#define SEARCH_REST_FACTOR 100 /* searching takes at most 1 part in this of one CPU */
+#define NEGLIGIBLE_PART 64     /* of a wait, for its time in the run queue */
+
+struct wait {
+    struct sample sample; /* its labels are owned, and its time is where the next piece begins */
+    struct program_wait facts;
+    bool outdated;
+    size_t count;
+    struct sym_location locations[];
+};
+
+static void destroy_wait(void *pointer)
+{
+    struct wait *wait = pointer;
+    free((char *)wait->sample.origin.labels[LABEL_PROCESS]);
+    free((char *)wait->sample.origin.labels[LABEL_THREAD]);
+    free(wait);
+}
+
+bool waits_open(struct waits *waits)
+{
+    return sym_stack_create(&waits->stack) == 0;
+}
+
+void waits_close(struct waits *waits)
+{
+    sym_map_free_with(&waits->open, destroy_wait);
+    sym_vector_free(&waits->unsurveyed);
+    sym_stack_destroy(waits->stack);
+}
+
+static struct wait *find(const struct waits *waits, int32_t tid)
+{
+    return sym_map_get_pointer(&waits->open, (uint32_t)tid);
+}
+
+static void forget(struct waits *waits, int32_t tid)
+{
+    struct wait *wait = find(waits, tid);
+    sym_map_remove(&waits->open, (uint32_t)tid);
+    if (wait)
+        destroy_wait(wait);
+}
+
+/* ---- Beginnings ------------------------------------------------------------------------------ */
+
+void waits_expect(struct waits *waits, const struct sym_record *record)
+{
+    waits->pending = (struct pending_wait){
+        .tid = (int32_t)record->tid,
+        .facts = {.began_ns = record->time_ns,
+                  .queued_ns = record->user[PROGRAM_USER_QUEUED],
+                  .long_ns = record->user[PROGRAM_USER_LONG],
+                  .stride = (uint32_t)record->user[PROGRAM_USER_STRIDE]},
+        .from_ns = record->time_ns,
+        .blockage.call = (int32_t)record->user[PROGRAM_USER_CALL],
+        .blockage.arguments = {record->registers[FIRST_ARGUMENT_SLOT],
+                               record->registers[SECOND_ARGUMENT_SLOT]},
+        .blockage.has_arguments = record->known != 0,
+    };
+}
+
+static const char *copy_label(const char *label)
+{
+    return label ? strdup(label) : NULL;
+}
+
+int waits_hold(struct waits *waits, const struct sample *sample,
+               const struct sym_location *locations, size_t count)
+{
+    struct blockage blockage = waits->pending.blockage;
+    if (!blockage.locations) {
+        blockage.locations = locations;
+        blockage.count = count;
+    }
+    struct wait *wait = malloc(sizeof *wait + blockage.count * sizeof *locations);
+    forget(waits, waits->pending.tid);
+    if (!wait || !sym_map_put_pointer(&waits->open, (uint32_t)waits->pending.tid, wait)) {
+        free(wait);
+        return SYM_ENOMEM;
+    }
+    *wait = (struct wait){*sample, waits->pending.facts, .count = blockage.count};
+    if (blockage.count)
+        memcpy(wait->locations, blockage.locations, blockage.count * sizeof *locations);
+    wait->sample.time_ns = waits->pending.from_ns;
+    const char **labels = wait->sample.origin.labels;
+    labels[LABEL_PROCESS] = copy_label(labels[LABEL_PROCESS]);
+    labels[LABEL_THREAD] = copy_label(labels[LABEL_THREAD]);
+    labels[LABEL_STATE] = blockage.call == PROGRAM_CALL_PREEMPTED
+                              ? STATE_RUNQUEUE
+                              : cause_of(&blockage, waits->recording->context, waits->stack);
+    return 0;
+}
+
+/* Has the tracker name the thread of a wait whose stack is known already. */
+static void begin(struct waits *waits, int32_t pid, struct pending_wait pending)
+{
+    struct sym_sample nothing = {.size = sizeof nothing, .tid = pending.tid};
+    waits->pending = pending;
+    recording_push(
+        waits->recording,
+        &(struct event){.type = EVENT_SAMPLE, .pid = pid, .tid = pending.tid, .sample = &nothing});
+    waits->pending.tid = 0;
+}
+
+/* ---- Ends ------------------------------------------------------------------------------------ */
+
+static void add_piece(struct waits *waits, struct wait *wait, uint64_t until_ns, uint32_t stride)
+{
+    if (until_ns <= wait->sample.time_ns)
+        return;
+    wait->sample.count = stride;
+    wait->sample.weight_ns = (until_ns - wait->sample.time_ns) * stride;
+    recording_add(waits->recording, &wait->sample, wait->locations, wait->count);
+    wait->sample.time_ns = until_ns;
+}
+
+/* The last `queued_ns` of it passed in a run queue. */
+static void end(struct waits *waits, struct wait *wait, uint64_t time_ns, uint64_t queued_ns)
+{
+    const char **state = &wait->sample.origin.labels[LABEL_STATE];
+    uint64_t length = time_ns - SYM_MIN(wait->facts.began_ns, time_ns);
+    uint32_t stride = length > wait->facts.long_ns ? 1 : SYM_MAX(wait->facts.stride, 1);
+    if (queued_ns > SYM_MIN(length / NEGLIGIBLE_PART, MILLISECOND_NS) &&
+        strcmp(*state, STATE_RUNQUEUE) != 0) {
+        add_piece(waits, wait, time_ns - SYM_MIN(queued_ns, length), stride);
+        *state = STATE_RUNQUEUE;
+    }
+    add_piece(waits, wait, time_ns, stride);
+    forget(waits, wait->sample.origin.tid);
+}
+
+/* It was long, and ended before its stack could be read. Its time still counts. */
+static void begin_unseen(struct waits *waits, const struct program_wake *wake)
+{
+    const struct sym_location gap = {.value = SYM_REASON_NOT_CAPTURED, .flags = SYM_LOCATION_GAP};
+    if (tracker_process(waits->recording->tracker, (int32_t)wake->wait.pid))
+        begin(waits, (int32_t)wake->wait.pid,
+              (struct pending_wait){(int32_t)wake->tid,
+                                    wake->wait,
+                                    wake->wait.began_ns,
+                                    {.call = wake->wait.call, .locations = &gap, .count = 1}});
+}
+
+void waits_wake(struct waits *waits, const struct program_wake *wake)
+{
+    struct wait *wait = find(waits, (int32_t)wake->tid);
+    if (wait && wait->facts.began_ns > wake->wait.began_ns)
+        return; /* a later one, which was read from /proc while this report lay in the ring */
+    if (wait && wait->facts.began_ns < wake->wait.began_ns)
+        forget(waits, (int32_t)wake->tid);
+    if (!find(waits, (int32_t)wake->tid) && wake->wait.began_ns && !wake->wait.stride)
+        begin_unseen(waits, wake);
+    wait = find(waits, (int32_t)wake->tid);
+    if (wait)
+        end(waits, wait, wake->time_ns,
+            wake->queued_ns - SYM_MIN(wait->facts.queued_ns, wake->queued_ns));
+}
+
+void waits_end_thread(struct waits *waits, int32_t tid, uint64_t time_ns)
+{
+    struct wait *wait = find(waits, tid);
+    if (wait)
+        end(waits, wait, time_ns, 0);
+    bpf_map_delete_elem(waits->program->threads, &tid);
+}
+
+void waits_end_process(struct waits *waits, int32_t pid, uint64_t time_ns)
+{
+    id_list tids = {0};
+    procfs_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count; i++)
+        waits_end_thread(waits, tids.items[i], time_ns);
+    sym_vector_free(&tids);
+}
+
+/* ---- Waits that the program didn't capture --------------------------------------------------- */
+
+/* As the program has it now; all zeros if the thread has not run under its eyes. */
+static bool look_up(const struct waits *waits, int32_t tid, struct program_wait *facts)
+{
+    struct program_thread thread = {0};
+    bool known = bpf_map_lookup_elem(waits->program->threads, &tid, &thread) == 0;
+    *facts = thread.wait;
+    return known;
+}
+
+static bool still_lasts(const struct waits *waits, int32_t tid, uint64_t began_ns)
+{
+    struct program_wait facts;
+    return look_up(waits, tid, &facts) ? began_ns && facts.began_ns == began_ns : !began_ns;
+}
+
+static void read_blocked(struct waits *waits, int32_t pid, struct pending_wait pending,
+                         bool may_stop)
+{
+    struct snapshot snapshot = {.context = waits->recording->context,
+                                .process = tracker_process(waits->recording->tracker, pid),
+                                .stack = waits->stack,
+                                .pid = pid};
+    if (snapshot.process && !snapshot_take_blocked(&snapshot, pending.tid)) {
+        /* After a stop, the thread blocks anew, and the program captures that. */
+        bool stopped = may_stop && !snapshot.whole && !snapshot_take(&snapshot, pending.tid);
+        pending.blockage = (struct blockage){snapshot.call,
+                                             {snapshot.arguments[0], snapshot.arguments[1]},
+                                             true,
+                                             snapshot.locations.items,
+                                             snapshot.locations.count};
+        if (!stopped && still_lasts(waits, pending.tid, pending.facts.began_ns))
+            begin(waits, pid, pending);
+    }
+    sym_vector_free(&snapshot.locations);
+}
+
+void waits_add_process(struct waits *waits, int32_t pid)
+{
+    if (!waits->unsurveyed.count)
+        waits->surveyed_from_ns = clock_now();
+    (void)sym_vector_push(&waits->unsurveyed, pid);
+}
+
+static void survey_process(struct waits *waits, int32_t pid)
+{
+    const struct selection *selection = waits->sampler->options.selection;
+    id_list tids = {0};
+    procfs_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count; i++) {
+        struct pending_wait pending = {.tid = tids.items[i]};
+        if ((selection && selection->main_only && pending.tid != pid) || find(waits, pending.tid) ||
+            look_up(waits, pending.tid, &pending.facts))
+            continue;
+        pending.from_ns = SYM_MAX(waits->surveyed_from_ns, waits->recording->began_ns);
+        pending.facts.queued_ns = procfs_thread_queued_time(pid, pending.tid);
+        read_blocked(waits, pid, pending, !selection);
+    }
+    sym_vector_free(&tids);
+}
+
+static int survey(void *user)
+{
+    struct waits *waits = user;
+    for (size_t i = 0; i < waits->unsurveyed.count; i++)
+        survey_process(waits, waits->unsurveyed.items[i]);
+    waits->unsurveyed.count = 0;
+    return 0;
+}
+
+struct search {
+    struct waits *waits;
+    uint64_t now_ns;
+    bool unfinished; /* one may yet become long */
+};
+
+static void read_if_long(void *user, int32_t tid, const struct program_wait *facts)
+{
+    struct search *search = user;
+    if (!facts->began_ns || facts->stride || find(search->waits, tid))
+        return;
+    if (facts->began_ns + facts->long_ns >= search->now_ns)
+        search->unfinished = true;
+    else
+        read_blocked(search->waits, (int32_t)facts->pid,
+                     (struct pending_wait){tid, *facts, facts->began_ns}, false);
+}
+
+static void search_for_long_waits(struct waits *waits, uint64_t now_ns)
+{
+    uint64_t uncaptured = program_count(waits->program).uncaptured;
+    if (uncaptured == waits->uncaptured)
+        return;
+    struct search search = {waits, now_ns};
+    uint64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    program_visit_waits(waits->program, read_if_long, &search);
+    waits->search_at_ns =
+        now_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns) * SEARCH_REST_FACTOR;
+    if (!search.unfinished)
+        waits->uncaptured = uncaptured;
+}
+
+/* ---- Waits that last ------------------------------------------------------------------------- */
+
+static void list_open(const struct waits *waits, id_list *tids)
+{
+    for (size_t i = 0; i < waits->open.capacity; i++)
+        if (waits->open.slots[i].value && !sym_vector_push(tids, (int32_t)waits->open.slots[i].key))
+            return;
+}
+
+/* The program sees the end of a wait up to one period late, so pieces stop that far back. One that
+ * it has twice ceased to know had the report of its end lost. */
+static void add_pieces(struct waits *waits, uint64_t now_ns)
+{
+    id_list tids = {0};
+    list_open(waits, &tids);
+    for (size_t i = 0; i < tids.count; i++) {
+        struct wait *wait = find(waits, tids.items[i]);
+        if (wait->sample.time_ns + PIECE_NS / 2 > now_ns)
+            continue;
+        if (still_lasts(waits, tids.items[i], wait->facts.began_ns)) {
+            add_piece(waits, wait, now_ns - waits->sampler->period_ns, 1);
+        } else if (wait->outdated) {
+            recording_push_lost(waits->recording, now_ns, 1);
+            forget(waits, tids.items[i]);
+        } else {
+            wait->outdated = true;
+        }
+    }
+    sym_vector_free(&tids);
+}
+
+void waits_update(struct waits *waits, uint64_t now_ns)
+{
+    if (waits->unsurveyed.count && waits->sampler->options.selection)
+        survey(waits);
+    else if (waits->unsurveyed.count)
+        tracer_run(survey, waits);
+    if (now_ns >= waits->search_at_ns)
+        search_for_long_waits(waits, now_ns);
+    if (now_ns >= waits->pieces_at_ns) {
+        add_pieces(waits, now_ns);
+        waits->pieces_at_ns = now_ns + PIECE_NS;
+    }
+}
+
+void waits_end_all(struct waits *waits, uint64_t time_ns)
+{
+    search_for_long_waits(waits, time_ns);
+    id_list tids = {0};
+    list_open(waits, &tids);
+    for (size_t i = 0; i < tids.count; i++) {
+        struct wait *wait = find(waits, tids.items[i]);
+        if (still_lasts(waits, tids.items[i], wait->facts.began_ns))
+            end(waits, wait, time_ns, 0);
+    }
+    sym_vector_free(&tids);
+    sym_map_free_with(&waits->open, destroy_wait);
+    waits->unsurveyed.count = 0;
+    program_forget_threads(waits->program);
+}
