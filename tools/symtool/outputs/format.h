@@ -19,7 +19,7 @@ struct view {
 struct format {
     const char *name;
     const char *suffix; /* of the file names that choose it */
-    bool wants_timeline;
+    bool wants_timeline, is_binary;
     size_t state_size;
     /* Each sample as it comes. A format that has this hook reaches its file while recording. */
     bool (*add)(struct view *view, const struct entry *entry);
@@ -29,7 +29,7 @@ struct format {
     void (*free_state)(void *state); /* what it points to, not itself */
 };
 
-extern const struct format folded_format, html_format, json_format, svg_format, table_format, text_format;
+extern const struct format folded_format, html_format, json_format, pprof_format, speedscope_format, svg_format, symrec_format, table_format, text_format;
 
 /* From -f, else from the name given to -o; either may be NULL. With neither, it is text. Says what
  * is wrong and returns NULL, which is wrong usage. */

@@ -10,6 +10,9 @@ static const struct format *const formats[] = {
     &folded_format,
     &svg_format,
     &html_format,
+    &pprof_format,
+    &speedscope_format,
+    &symrec_format,
 };
 
 static bool has_suffix(const char *path, const char *suffix)

@@ -8,13 +8,14 @@
 #include <errno.h>
 #include <libsym/kit/text.h>
 #include <limits.h>
+#include <unistd.h>
 
 #define FIELD(name) offsetof(struct output_options, name)
 
 const struct option_spec output_option_specs[] = {
     {'o', "output", "FILE", OPTION_STRING, FIELD(path),
      "write to FILE, whose name tells the format"},
-    {'f', "format", "FORMAT", OPTION_STRING, FIELD(format), "text, table, json, folded, svg or html"},
+    {'f', "format", "FORMAT", OPTION_STRING, FIELD(format), "html, svg, table, text, json, folded, pprof, speedscope or symrec"},
     {0, "show-internal", NULL, OPTION_FLAG, FIELD(show_internal),
      "show the runtimes' own frames, which views fold"},
     {0},
@@ -162,6 +163,15 @@ static bool open_file(struct output *output)
            start(&output->rendering);
 }
 
+static void announce(const struct output *output)
+{
+    if (output->rendering.format == &symrec_format)
+        message_info("wrote %s; to see it, run: symtool report %s -o profile.html", output->path,
+                     output->path);
+    else
+        message_info("wrote %s", output->path);
+}
+
 static int sink_finish(struct sink *sink, const struct tables *tables)
 {
     struct output *output = (struct output *)sink;
@@ -171,7 +181,7 @@ static int sink_finish(struct sink *sink, const struct tables *tables)
     if ((output->deferred && !open_file(output)) || !complete(rendering))
         status = keep_what_was_recorded(output);
     else if (rendering->destination.created && !rendering->view.snapshot)
-        message_info("wrote %s", output->path);
+        announce(output);
     stop(rendering, true);
     free(output);
     return status;
@@ -211,8 +221,19 @@ int output_create_profile(const struct output_options *options,
         sink_discard(&output->sink);
         return status;
     }
+    const struct destination *destination = &output->rendering.destination;
+    if (format->is_binary && isatty(destination->out.fd)) {
+        message_error("%s is not text, so it is not written to a terminal; give -o FILE%s",
+                      format->name, format->suffix);
+        sink_discard(&output->sink);
+        return STATUS_USAGE;
+    }
+    /* If symtool is killed, the old file should not be taken for this recording. */
+    if (format == &symrec_format && destination->replaces && profile_options->kind == PROFILE_LIVE)
+        message_info("recording to %s, which replaces %s at the end", destination->created,
+                     output->path);
     /* The file can be made. If symtool is killed, an empty one should not be left. */
-    output->deferred = !format->add && output->rendering.destination.created;
+    output->deferred = !format->add && destination->created;
     if (output->deferred)
         stop(&output->rendering, false);
     *profile = profile_create(context, profile_options, &output->sink);

@@ -62,6 +62,8 @@ static void move_clock(struct tables *tables, uint64_t epoch_ns)
             tables->timeline.items[i].time_ns += shift_ns;
     for (size_t i = 0; i < tables->measurements.count; i++)
         tables->measurements.items[i].usage.time_ns += shift_ns;
+    tables->first_ns += tables->first_ns ? shift_ns : 0;
+    tables->last_ns += tables->last_ns ? shift_ns : 0;
     tables->epoch_ns = epoch_ns;
 }
 

@@ -77,6 +77,9 @@ bool tables_add_to_total(struct tables *tables, const struct entry *entry)
     tables->totals.items[place - 1].count += entry->count;
     tables->totals.items[place - 1].weight_ns += entry->weight_ns;
     tables->samples += entry->count;
+    if (entry->time_ns && (!tables->first_ns || entry->time_ns < tables->first_ns))
+        tables->first_ns = entry->time_ns;
+    tables->last_ns = SYM_MAX(tables->last_ns, entry->time_ns);
     return true;
 }
 
