@@ -2,6 +2,8 @@
 
 #include "outputs/frames.h"
 
+#include <libsym/kit/text.h>
+
 static const char *text_at(const struct function_totals *totals, uint32_t id)
 {
     return totals->texts.entries.items[id].length ? totals->texts.entries.items[id].bytes : NULL;
@@ -85,6 +87,15 @@ void function_totals_free(void *pointer)
     intern_table_free(&totals->texts);
     intern_table_free(&totals->keys);
     sym_map_free(&totals->frame_rows);
+}
+
+void function_write_place(struct writer *out, const struct function_total *row)
+{
+    if (row->frame->function && row->place && row->place[0] != '[') {
+        write_string(out, "  (");
+        write_escaped(out, sym_base_name(row->place), ESCAPE_TERMINAL);
+        write_char(out, ')');
+    }
 }
 
 static int compare(const struct function_total *a, const struct function_total *b, bool own_first)

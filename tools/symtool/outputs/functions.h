@@ -27,6 +27,9 @@ struct function_totals {
 bool function_totals_build(struct function_totals *totals, const struct view *view);
 void function_totals_free(void *totals);
 
+/* "  (app.py)" for a terminal, if the place says more than the label does. */
+void function_write_place(struct writer *out, const struct function_total *row);
+
 /* Orders for sorting the rows: by category, and then the largest first. */
 int functions_by_own(const void *left, const void *right);
 int functions_by_total(const void *left, const void *right);

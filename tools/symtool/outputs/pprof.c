@@ -230,10 +230,9 @@ static uint64_t period_of(const struct tables *tables)
     uint64_t count = 0, weight_ns = 0;
     for (size_t i = 0; i < tables->totals.count; i++) {
         const struct entry *total = &tables->totals.items[i];
-        const char *state = tables_origin(tables, total->origin)->labels[LABEL_STATE];
         if (!total->weight_ns)
             return 0;
-        if (!state || !strcmp(state, "running")) {
+        if (origin_is_on_cpu(tables_origin(tables, total->origin))) {
             count += total->count;
             weight_ns += total->weight_ns;
         }

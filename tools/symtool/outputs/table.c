@@ -3,7 +3,6 @@
 #include "outputs/text.h"
 
 #include <inttypes.h>
-#include <libsym/kit/text.h>
 
 #define LANGUAGE_WIDTH 10
 
@@ -29,11 +28,7 @@ static void write_row(const struct view *view, const struct weighing *weighing,
         text_write_color(out, row->frame);
     write_escaped(out, row->label, ESCAPE_TERMINAL);
     write_string(out, view->color ? "\033[0m" : "");
-    if (row->frame->function && row->place && row->place[0] != '[') {
-        write_string(out, "  (");
-        write_escaped(out, sym_base_name(row->place), ESCAPE_TERMINAL);
-        write_char(out, ')');
-    }
+    function_write_place(out, row);
     write_char(out, '\n');
 }
 

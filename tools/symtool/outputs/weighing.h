@@ -20,6 +20,11 @@ static inline uint64_t weighing_value(const struct weighing *weighing, const str
     return weighing->by_time ? entry->weight_ns : entry->count;
 }
 
+static inline bool origin_is_on_cpu(const struct origin *origin)
+{
+    return !origin->labels[LABEL_STATE] || !strcmp(origin->labels[LABEL_STATE], "running");
+}
+
 /* What a view must show above the origin's stacks, such as "[sleep]" or "[page-faults]", or NULL if
  * all samples are alike. Not yet escaped. */
 const char *weighing_category(const struct weighing *weighing, const struct origin *origin,
