@@ -22,6 +22,7 @@ enum plan_register {
     FRAMES,
     CODE,
     LAST_CODE,
+    LAST_ENTRY,
     NAME,
     FILE_NAME,
     TABLE,
@@ -42,6 +43,7 @@ enum plan_label {
     NEXT_INTERP,
     AT_FRAME,
     NOT_OUTER,
+    NOT_ENTRY,
     HAVE_BYTECODE,
     READ_CONTENTS,
     KNOWN,
@@ -237,7 +239,11 @@ static void plan_frames(struct sym_planner *p, const struct binary *binary)
     sym_planner_field(p, PREVIOUS, layout->frame_previous, UINT64_MAX);
     if (layout->owner_entry) {
         sym_planner_field(p, A, layout->frame_owner, UINT8_MAX);
-        if_equal(p, A, ZERO, (uint64_t)layout->owner_entry, NEXT_FRAME);
+        if_not_equal(p, A, ZERO, (uint64_t)layout->owner_entry, NOT_ENTRY);
+        if_equal(p, FRAME, LAST_ENTRY, 0, LIST_END); /* one that is half written may loop */
+        sym_planner_set(p, LAST_ENTRY, FRAME, 0);
+        sym_planner_goto(p, NEXT_FRAME);
+        sym_planner_label(p, NOT_ENTRY);
     }
     if_equal(p, FRAMES, ZERO, FRAMES_CAPTURED, TOO_DEEP);
     sym_planner_set(p, FRAMES, FRAMES, 1);
@@ -261,6 +267,7 @@ static void plan_frames(struct sym_planner *p, const struct binary *binary)
     sym_planner_label(p, LIST_END);
     if (layout->frame_style == FRAMES_CFRAMES) {
         sym_planner_set(p, FRAME, OUTER, 0);
+        sym_planner_set(p, LAST_ENTRY, ZERO, 0);
         if_not_equal(p, FRAME, ZERO, 0, AT_FRAME);
     }
 }
