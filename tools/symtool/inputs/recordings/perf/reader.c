@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define LARGEST_SECTION (512U << 20)
-#define COPY_SIZE (64U << 10)
+#define COPY_SIZE (16U << 10)
 
 struct section {
     uint64_t offset, size;
@@ -29,8 +29,8 @@ struct file_header {
 struct perf_input {
     struct import *import;
     struct replay replay;
-    int fd; /* of a file, or -1 for a pipe */
-    uint64_t file_size, position, end;
+    struct file_span file; /* of the records; a pipe has no descriptor here */
+    uint64_t file_size;
     bool cut;
 };
 
@@ -43,29 +43,32 @@ static bool claims(const uint8_t *head, size_t length)
 static ssize_t read_data(void *user, void *buffer, size_t capacity)
 {
     struct perf_input *input = user;
-    if (input->fd < 0)
+    if (input->file.fd < 0)
         return source_read(input->import->source, buffer, capacity);
-    ssize_t length = pread(input->fd, buffer, SYM_MIN(capacity, input->end - input->position),
-                           (off_t)input->position);
+    ssize_t length = pread(input->file.fd, buffer, SYM_MIN(capacity, input->file.end - input->file.position),
+                           (off_t)input->file.position);
     if (length < 0) {
         message_error("cannot read %s: %s", input->import->name, strerror(errno));
         return -1;
     }
-    input->position += (size_t)length;
-    input->import->percent = (int)(100 * input->position / input->file_size);
+    input->file.position += (size_t)length;
     return length;
 }
 
 static bool take_record(void *user, const struct perf_record *record)
 {
-    return replay_record(&((struct perf_input *)user)->replay, record);
+    struct perf_input *input = user;
+    if (input->file.fd >= 0)
+        input->import->percent = (int)(100 * input->file.position / input->file_size);
+    return replay_record(&input->replay, record);
 }
 
 static int read_records(struct perf_input *input)
 {
     const char *name = input->import->name;
-    struct records_outcome outcome = perf_records_read(
-        &input->replay.header, (struct record_source){read_data, take_record, input});
+    struct record_source source = {input->file.fd < 0 ? NULL : &input->file, read_data, take_record,
+                                   input};
+    struct records_outcome outcome = perf_records_read(&input->replay.header, source);
     if (outcome.end == RECORDS_UNREADABLE)
         return STATUS_FAILED;
     if (outcome.end == RECORDS_NO_MEMORY)
@@ -93,7 +96,7 @@ static struct sym_cursor load(struct perf_input *input, struct section section)
     }
     uint8_t *bytes = malloc(section.size + 1);
     input->replay.header.out_of_memory |= !bytes;
-    if (bytes && pread(input->fd, bytes, section.size, (off_t)section.offset) == (ssize_t)section.size)
+    if (bytes && pread(input->file.fd, bytes, section.size, (off_t)section.offset) == (ssize_t)section.size)
         return sym_cursor_of(bytes, section.size);
     free(bytes);
     return missing;
@@ -131,7 +134,7 @@ static void read_events(struct perf_input *input, const struct file_header *head
 /* The records are followed by a table that places each feature whose bit is set. */
 static void read_features(struct perf_input *input, const struct file_header *header)
 {
-    struct section entry = {input->end, sizeof entry};
+    struct section entry = {input->file.end, sizeof entry};
     for (unsigned feature = 0; feature < FEATURE_COUNT; feature++) {
         if (!(header->features[feature / 8] >> feature % 8 & 1))
             continue;
@@ -155,7 +158,7 @@ static int read_file(struct perf_input *input)
 {
     struct file_header header = {0};
     struct stat status;
-    if (!fstat(input->fd, &status) && pread(input->fd, &header, sizeof header, 0) == sizeof header) {
+    if (!fstat(input->file.fd, &status) && pread(input->file.fd, &header, sizeof header, 0) == sizeof header) {
         input->file_size = (uint64_t)status.st_size;
         input->replay.recorded = status.st_mtime;
         read_events(input, &header);
@@ -167,8 +170,8 @@ static int read_file(struct perf_input *input)
                              input->import->name);
     /* perf writes the size last, so one that was killed leaves zero. */
     bool whole = header.data.size && header.data.size <= input->file_size - header.data.offset;
-    input->position = header.data.offset;
-    input->end = whole ? header.data.offset + header.data.size : input->file_size;
+    input->file.position = header.data.offset;
+    input->file.end = whole ? header.data.offset + header.data.size : input->file_size;
     input->cut |= !whole;
     if (whole)
         read_features(input, &header);
@@ -191,7 +194,7 @@ static int read_through_copy(struct perf_input *input)
         written = fwrite(buffer, (size_t)length, 1, copy);
         import_show_progress(input->import);
     }
-    input->fd = fd;
+    input->file.fd = fd;
     int status = STATUS_FAILED;
     if (!written || fflush(copy))
         message_error("cannot copy %s to %s: %s; set TMPDIR, or give it as an uncompressed file",
@@ -212,9 +215,9 @@ static int read_pipe(struct perf_input *input)
         if ((length = source_read(input->import->source, header, (size_t)left)) <= 0)
             return STATUS_FAILED;
     struct stat status;
-    if (input->fd >= 0 && !fstat(input->fd, &status))
+    if (input->file.fd >= 0 && !fstat(input->file.fd, &status))
         input->replay.recorded = status.st_mtime;
-    input->fd = -1;
+    input->file.fd = -1;
     return read_records(input);
 }
 
@@ -227,10 +230,10 @@ static int read_perf_data(struct import *import)
         return message_error("%s is from a big-endian machine, or from a perf older than 3.3; give "
                              "the output of 'perf script' for it",
                              import->name);
-    struct perf_input input = {.import = import, .fd = source_file(import->source)};
+    struct perf_input input = {.import = import, .file.fd = source_file(import->source)};
     replay_init(&input.replay, import);
     int status = header.size == PIPE_HEADER_SIZE ? read_pipe(&input)
-                 : input.fd >= 0                 ? read_file(&input)
+                 : input.file.fd >= 0                 ? read_file(&input)
                                                  : read_through_copy(&input);
     replay_deinit(&input.replay);
     return status;

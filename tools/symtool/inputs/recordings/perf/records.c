@@ -3,18 +3,12 @@
  * read into, and are then sorted. */
 #include "inputs/recordings/perf/records.h"
 
+#include "inputs/recordings/perf/chunks.h"
 #include "inputs/recordings/perf/sample.h"
 
 #include <zstd.h>
 
-#define CHUNK_SIZE (256U << 10)
 #define MOST_WAITING_BYTES (128U << 20)
-
-struct chunk {
-    struct chunk *next_spare;
-    size_t users;
-    uint8_t bytes[CHUNK_SIZE];
-};
 
 /* Bytes that have come, and have not been parsed. */
 struct inflow {
@@ -27,6 +21,7 @@ struct waiting {
     uint64_t time_ns, sequence;
     struct chunk *chunk;
     const uint8_t *bytes;
+    struct perf_event_header header; /* as it was checked: a mapped file may change */
 };
 
 struct records {
@@ -35,8 +30,7 @@ struct records {
     struct records_outcome outcome;
     struct inflow plain, unpacked;
     ZSTD_DStream *zstd;
-    struct chunk *spares;
-    size_t chunks_in_use;
+    struct chunk_pool chunks;
     SYM_VECTOR(struct waiting) queue;
     uint64_t sequence, newest_ns, newest_of_last_round_ns, forced_up_to_ns;
 };
@@ -47,47 +41,28 @@ static bool end_with(struct records *records, enum records_end end)
     return false;
 }
 
-static void release(struct records *records, struct chunk *chunk)
-{
-    if (!chunk || --chunk->users)
-        return;
-    chunk->next_spare = records->spares;
-    records->spares = chunk;
-    records->chunks_in_use--;
-}
-
 /* What is left unparsed is less than one record, and so far less than a chunk. */
 static bool make_room(struct records *records, struct inflow *inflow)
 {
-    if (inflow->chunk && inflow->end < CHUNK_SIZE)
+    if (inflow->chunk && inflow->end < inflow->chunk->size)
         return true;
-    struct chunk *chunk = records->spares;
-    if (chunk)
-        records->spares = chunk->next_spare;
-    else if (!(chunk = malloc(sizeof *chunk)))
+    struct chunk *chunk = chunk_allocate(&records->chunks);
+    if (!chunk)
         return end_with(records, RECORDS_NO_MEMORY);
-    chunk->users = 1;
-    records->chunks_in_use++;
     size_t left = inflow->end - inflow->start;
     if (inflow->chunk)
         memcpy(chunk->bytes, inflow->chunk->bytes + inflow->start, left);
-    release(records, inflow->chunk);
+    chunk_release(&records->chunks, inflow->chunk);
     *inflow = (struct inflow){chunk, 0, left, inflow->to_skip};
     return true;
 }
 
-static struct perf_event_header header_at(const uint8_t *bytes)
+static struct perf_record record_of(const struct waiting *found)
 {
-    struct perf_event_header header;
-    memcpy(&header, bytes, sizeof header);
-    return header;
-}
-
-static struct perf_record record_at(const uint8_t *bytes, uint64_t time_ns)
-{
-    struct perf_event_header header = header_at(bytes);
-    return (struct perf_record){header.type, header.misc, time_ns,
-                                sym_cursor_of(bytes + sizeof header, header.size - sizeof header)};
+    struct perf_event_header header = found->header;
+    return (struct perf_record){
+        header.type, header.misc, found->time_ns,
+        sym_cursor_of(found->bytes + sizeof header, header.size - sizeof header)};
 }
 
 static bool deliver(struct records *records, const struct perf_record *record)
@@ -119,10 +94,10 @@ static bool deliver_up_to(struct records *records, uint64_t limit_ns)
     struct waiting *queue = records->queue.items;
     size_t done = 0;
     for (; done < records->queue.count && queue[done].time_ns <= limit_ns; done++) {
-        struct perf_record record = record_at(queue[done].bytes, queue[done].time_ns);
+        struct perf_record record = record_of(&queue[done]);
         if (records->outcome.end != RECORDS_STOPPED)
             deliver(records, &record);
-        release(records, queue[done].chunk);
+        chunk_release(&records->chunks, queue[done].chunk);
     }
     records->queue.count -= done;
     if (done)
@@ -130,17 +105,15 @@ static bool deliver_up_to(struct records *records, uint64_t limit_ns)
     return records->outcome.end != RECORDS_STOPPED;
 }
 
-static bool enqueue(struct records *records, struct chunk *chunk, const uint8_t *bytes,
-                    uint64_t time_ns)
+static bool enqueue(struct records *records, struct waiting *found)
 {
-    if (!sym_vector_push(&records->queue,
-                         (struct waiting){time_ns, records->sequence++, chunk, bytes}))
+    found->sequence = records->sequence++;
+    if (!sym_vector_push(&records->queue, *found))
         return end_with(records, RECORDS_NO_MEMORY);
-    chunk->users++;
-    records->newest_ns = SYM_MAX(records->newest_ns, time_ns);
-    records->outcome.misplaced += time_ns < records->forced_up_to_ns;
-    if (records->chunks_in_use * CHUNK_SIZE + records->queue.count * sizeof(struct waiting) <
-        MOST_WAITING_BYTES)
+    found->chunk->users++;
+    records->newest_ns = SYM_MAX(records->newest_ns, found->time_ns);
+    records->outcome.misplaced += found->time_ns < records->forced_up_to_ns;
+    if (records->chunks.bytes_in_use + records->queue.count * sizeof *found < MOST_WAITING_BYTES)
         return true;
     /* Old versions of perf mark no rounds. */
     sort_queue(records);
@@ -148,14 +121,14 @@ static bool enqueue(struct records *records, struct chunk *chunk, const uint8_t 
     return deliver_up_to(records, records->forced_up_to_ns);
 }
 
-static bool route(struct records *records, struct inflow *inflow, const uint8_t *bytes)
+static bool route(struct records *records, struct inflow *inflow, struct waiting *found)
 {
-    struct perf_record record = record_at(bytes, 0);
+    struct perf_record record = record_of(found);
     if (record.type < RECORD_ATTRIBUTES) {
-        record.time_ns = perf_record_time(records->header, &record);
+        found->time_ns = record.time_ns = perf_record_time(records->header, &record);
         /* simpleperf has sorted its own, and put its JIT mappings where they belong. */
         return record.time_ns && !records->header->by_simpleperf
-                   ? enqueue(records, inflow->chunk, bytes, record.time_ns)
+                   ? enqueue(records, found)
                    : deliver(records, &record);
     }
     if (record.type == RECORD_FINISHED_ROUND) {
@@ -173,17 +146,18 @@ static bool route(struct records *records, struct inflow *inflow, const uint8_t 
     return !records->header->out_of_memory || end_with(records, RECORDS_NO_MEMORY);
 }
 
-/* The next whole record, or NULL. */
-static const uint8_t *next_record(struct records *records, struct inflow *inflow)
+/* False if no whole record is left. */
+static bool next_record(struct records *records, struct inflow *inflow, struct waiting *found)
 {
     while (!records->outcome.end) {
         size_t skipped = SYM_MIN(inflow->to_skip, inflow->end - inflow->start);
         inflow->start += skipped;
         inflow->to_skip -= skipped;
         if (inflow->end - inflow->start < RECORD_HEADER_SIZE)
-            return NULL;
+            return false;
         const uint8_t *bytes = inflow->chunk->bytes + inflow->start;
-        struct perf_event_header header = header_at(bytes);
+        struct perf_event_header header;
+        memcpy(&header, bytes, sizeof header);
         if (header.type >> 16 || !header.type) {
             end_with(records, RECORDS_DAMAGED);
         } else if (header.type > RECORD_SIMPLEPERF && header.misc) {
@@ -191,13 +165,14 @@ static const uint8_t *next_record(struct records *records, struct inflow *inflow
         } else if (header.size < RECORD_HEADER_SIZE) {
             end_with(records, RECORDS_DAMAGED);
         } else if (inflow->end - inflow->start < header.size) {
-            return NULL;
+            return false;
         } else {
             inflow->start += header.size;
-            return bytes;
+            *found = (struct waiting){.chunk = inflow->chunk, .bytes = bytes, .header = header};
+            return true;
         }
     }
-    return NULL;
+    return false;
 }
 
 /* All compressed records together are one zstd stream, so a record may span two of them. */
@@ -212,13 +187,13 @@ static void unpack(struct records *records, struct perf_record record)
     else if (!records->zstd && !(records->zstd = ZSTD_createDStream()))
         end_with(records, RECORDS_NO_MEMORY);
     for (bool more = true; more && !records->outcome.end && make_room(records, inflow);) {
-        ZSTD_outBuffer out = {inflow->chunk->bytes, CHUNK_SIZE, inflow->end};
+        ZSTD_outBuffer out = {inflow->chunk->bytes, inflow->chunk->size, inflow->end};
         if (ZSTD_isError(ZSTD_decompressStream(records->zstd, &out, &in)))
             end_with(records, RECORDS_DAMAGED);
         inflow->end = out.pos;
         more = in.pos < in.size || out.pos == out.size;
-        for (const uint8_t *bytes; (bytes = next_record(records, inflow));)
-            route(records, inflow, bytes);
+        for (struct waiting found; next_record(records, inflow, &found);)
+            route(records, inflow, &found);
     }
 }
 
@@ -227,25 +202,46 @@ static bool holds_a_piece(const struct inflow *inflow)
     return inflow->start < inflow->end || inflow->to_skip;
 }
 
+/* False at the end of the file, or if it can't be mapped. */
+static bool map_more(struct records *records, struct inflow *inflow)
+{
+    struct file_span *file = records->source.file;
+    if (!file || file->position == file->end)
+        return false;
+    size_t start;
+    uint64_t offset = file->position - (inflow->end - inflow->start);
+    struct chunk *chunk = chunk_map(&records->chunks, file->fd, offset, file->end, &start);
+    if (!chunk)
+        return false;
+    chunk_release(&records->chunks, inflow->chunk);
+    *inflow = (struct inflow){chunk, start, chunk->size, inflow->to_skip};
+    file->position = offset - start + chunk->size;
+    return true;
+}
+
+static bool read_more(struct records *records, struct inflow *inflow)
+{
+    if (!make_room(records, inflow))
+        return false;
+    ssize_t length = records->source.read(records->source.user, inflow->chunk->bytes + inflow->end,
+                                          inflow->chunk->size - inflow->end);
+    if (length < 0)
+        return end_with(records, RECORDS_UNREADABLE);
+    if (!length && (holds_a_piece(inflow) || holds_a_piece(&records->unpacked)))
+        return end_with(records, RECORDS_CUT);
+    inflow->end += (size_t)length;
+    return length;
+}
+
 static void read_all(struct records *records)
 {
     struct inflow *inflow = &records->plain;
-    while (!records->outcome.end && make_room(records, inflow)) {
-        ssize_t length = records->source.read(
-            records->source.user, inflow->chunk->bytes + inflow->end, CHUNK_SIZE - inflow->end);
-        if (length < 0)
-            end_with(records, RECORDS_UNREADABLE);
-        else if (!length && (holds_a_piece(inflow) || holds_a_piece(&records->unpacked)))
-            end_with(records, RECORDS_CUT);
-        if (length <= 0)
-            return;
-        inflow->end += (size_t)length;
-        for (const uint8_t *bytes; (bytes = next_record(records, inflow));) {
-            uint32_t type = header_at(bytes).type;
-            if (type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2)
-                unpack(records, record_at(bytes, 0));
+    while (!records->outcome.end && (map_more(records, inflow) || read_more(records, inflow))) {
+        for (struct waiting found; next_record(records, inflow, &found);) {
+            if (found.header.type == RECORD_COMPRESSED || found.header.type == RECORD_COMPRESSED2)
+                unpack(records, record_of(&found));
             else
-                route(records, inflow, bytes);
+                route(records, inflow, &found);
         }
     }
 }
@@ -255,10 +251,9 @@ struct records_outcome perf_records_read(struct perf_header *header, struct reco
     struct records records = {.header = header, .source = source};
     read_all(&records);
     deliver_up_to(&records, UINT64_MAX);
-    release(&records, records.plain.chunk);
-    release(&records, records.unpacked.chunk);
-    for (struct chunk *chunk; (chunk = records.spares); free(chunk))
-        records.spares = chunk->next_spare;
+    chunk_release(&records.chunks, records.plain.chunk);
+    chunk_release(&records.chunks, records.unpacked.chunk);
+    chunk_pool_free(&records.chunks);
     sym_vector_free(&records.queue);
     ZSTD_freeDStream(records.zstd);
     return records.outcome;

@@ -6,8 +6,14 @@
 
 #include <sys/types.h>
 
+struct file_span {
+    int fd;
+    uint64_t position, end;
+};
+
 struct record_source {
-    /* As source_read(). */
+    struct file_span *file; /* mapped where that is possible; or NULL */
+    /* As source_read(). For a file, it reads from the span's position and moves that on. */
     ssize_t (*read)(void *user, void *buffer, size_t capacity);
     /* Gets the kernel's records, each valid during the call. False stops the reading. */
     bool (*take)(void *user, const struct perf_record *record);
