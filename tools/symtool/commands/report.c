@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define MOST_WARNINGS 8
+
 static bool is_same_file(const char *a, const char *b)
 {
     struct stat first, second;
@@ -52,6 +54,26 @@ static int read_inputs(struct import import, char **paths, struct filter *filter
     return status ? status : filter_judge(filter);
 }
 
+/* The summary speaks only of the commonest reason for a missing name. */
+static void warn_of_other_builds(const struct tables *tables)
+{
+    const char *named[MOST_WARNINGS];
+    size_t count = 0;
+    for (uint32_t id = 0; id < tables->frames.entries.count && count < MOST_WARNINGS; id++) {
+        const struct sym_frame *frame = tables_frame(tables, id);
+        bool is_new = frame->reason == SYM_REASON_BUILD_ID_MISMATCH && frame->module;
+        for (size_t i = 0; is_new && i < count; i++)
+            is_new = named[i] != frame->module;
+        if (!is_new)
+            continue;
+        named[count++] = frame->module;
+        message_warning("%s is another build than the recorded one%s%s, and gives no names; supply "
+                        "that with --sysroot or --debug-dir",
+                        frame->module, frame->build_id ? ", " : "",
+                        frame->build_id ? frame->build_id : "");
+    }
+}
+
 static int report(char **paths, const struct output_options *output, struct filter *filter,
                   const struct symbol_options *symbol_options)
 {
@@ -69,6 +91,8 @@ static int report(char **paths, const struct output_options *output, struct filt
     status = output_create_profile(output, &options, symbols.context, &import.profile);
     if (!status)
         status = read_inputs(import, paths, filter);
+    if (!status)
+        warn_of_other_builds(profile_tables(import.profile));
     /* A format that takes each sample as it comes keeps its event with it. */
     if (!status && !output_format(output)->add)
         status = filter_keep_one_event(filter, import.profile);

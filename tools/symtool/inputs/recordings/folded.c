@@ -1,4 +1,5 @@
 /* Folded stacks: "process;root;...;leaf count", with suffixes that tell a frame's language. */
+#include "inputs/prefixes.h"
 #include "inputs/recordings/printed.h"
 
 #include <ctype.h>
@@ -67,7 +68,7 @@ static bool parse_frame(struct printed_stack *stack, char *text, struct sym_fram
 
 static bool split_line(const char *text, struct folded_line *line)
 {
-    line->start = text + strspn(text, " \t>");
+    line->start = text + strspn(text, " \t");
     const char *number = line->start + strlen(line->start);
     while (number > line->start && (isdigit((unsigned char)number[-1]) || number[-1] == '.'))
         number--;
@@ -88,6 +89,7 @@ static bool split_line(const char *text, struct folded_line *line)
 static bool claims(const char *text)
 {
     struct folded_line line;
+    text = prefixes_skip(text);
     const char *separator = strchr(text, ';');
     return separator && !isblank((unsigned char)separator[1]) && split_line(text, &line) &&
            *line.start != '#';
@@ -97,14 +99,15 @@ static enum line_result take(void *state, const struct line *line)
 {
     struct folded *folded = state;
     struct folded_line parts;
-    if (!line->text[strspn(line->text, " \t>")] || *line->text == '#')
+    const char *text = prefixes_skip(line->text);
+    if (!text[strspn(text, " \t")] || *text == '#')
         return LINE_TAKEN;
-    if (!split_line(line->text, &parts))
+    if (!split_line(text, &parts))
         return LINE_SKIPPED;
     size_t first_length = SYM_MIN(strcspn(parts.start, ";"), (size_t)(parts.end - parts.start));
     const char *first_end = parts.start + first_length;
     /* A title may end in a number too. */
-    folded->started |= claims(line->text);
+    folded->started = folded->started || claims(text);
     if (!folded->started && memchr(parts.start, ' ', first_length))
         return LINE_SKIPPED;
     if (!parts.count)

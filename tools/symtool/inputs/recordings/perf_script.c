@@ -25,9 +25,9 @@ struct heading {
 };
 
 struct script {
-    struct printed_stack stack;
+    struct printed_stack stack; /* first, for parse_frame() */
     struct heading heading;
-    char host[NAME_SIZE];
+    char host[NAME_SIZE], kernel_name[KERNEL_NAME_SIZE];
     bool in_sample;
     bool has_modules; /* so a frame without one was cut */
 };
@@ -187,7 +187,7 @@ static bool parse_frame(struct printed_stack *stack, char *text, struct sym_fram
     else if (is_nameless(name))
         frame->reason = frame->kind == SYM_KIND_KERNEL ? SYM_REASON_NO_KERNEL_SYMBOLS : 0;
     else if (frame->kind == SYM_KIND_KERNEL)
-        frame->function = name;
+        kernel_frame_set_name(frame, name, ((struct script *)stack)->kernel_name);
     else
         printed_spell(stack, name, frame);
     return true;

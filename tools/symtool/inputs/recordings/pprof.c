@@ -1,9 +1,10 @@
 /* pprof profiles. One holds totals and ends with its strings, so it is read whole. */
 #include "cli/messages.h"
-#include "inputs/recordings/perf/kernel.h"
+#include "inputs/recordings/printed.h"
 #include "pprof/profile.pb-c.h"
 
 #include <inttypes.h>
+#include <libsym/kit/cursor.h>
 #include <libsym/kit/text.h>
 
 #define LARGEST_PROFILE (1U << 30)

@@ -1,5 +1,7 @@
 #include "inputs/recordings/printed.h"
 
+#include <stdio.h>
+
 #define MOST_REMEMBERED_BYTES (32U << 20)
 #define SINGLE_FRAME (UINT64_C(1) << 63)
 
@@ -141,6 +143,25 @@ void printed_add(struct printed_stack *stack, const struct sample *sample)
     if (!import->error)
         import->error = profile_add_joined(import->profile, sample, frames, NULL, 0);
     stack->frames.count = 0;
+}
+
+struct sym_frame kernel_frame(uint64_t address)
+{
+    return (struct sym_frame){.module = "[kernel]",
+                              .language = "kernel",
+                              .address = address,
+                              .reason = SYM_REASON_NO_KERNEL_SYMBOLS,
+                              .kind = SYM_KIND_KERNEL};
+}
+
+void kernel_frame_set_name(struct sym_frame *frame, const char *name,
+                           char buffer[static KERNEL_NAME_SIZE])
+{
+    int length = *name ? (int)strcspn(name + 1, ". ") + 1 : 0;
+    snprintf(buffer, KERNEL_NAME_SIZE, "%.*s", length, name);
+    frame->function = buffer;
+    frame->raw = strcmp(buffer, name) != 0 ? name : NULL;
+    frame->reason = SYM_REASON_NONE;
 }
 
 uint16_t reason_named(const char *name)

@@ -49,6 +49,14 @@ bool printed_recall(struct printed_stack *stack, const struct sym_map *map, uint
 /* Adds the stack, which is leaf first, to the profile, and empties it. */
 void printed_add(struct printed_stack *stack, const struct sample *sample);
 
+#define KERNEL_NAME_SIZE 512
+
+/* A kernel frame that has no name yet. */
+struct sym_frame kernel_frame(uint64_t address);
+/* A compiler's suffix, as in "poll.isra.0", is left to `raw`. */
+void kernel_frame_set_name(struct sym_frame *frame, const char *name,
+                           char buffer[static KERNEL_NAME_SIZE]);
+
 /* The enum sym_reason of this name, or 0. */
 uint16_t reason_named(const char *name);
 

@@ -1,6 +1,5 @@
 #include "inputs/recordings/perf/embedded.h"
 
-#include "inputs/recordings/perf/kernel.h"
 #include "inputs/recordings/simpleperf.pb-c.h"
 
 #include <libsym/kit/text.h>
@@ -240,6 +239,10 @@ static void push_new(struct embedded *embedded, const struct embedded_file *file
     if (file->type == FILE_DEX || file->jit || compiled_ahead) {
         frame.language = "java";
         frame.kind = file->type == FILE_DEX ? SYM_KIND_INTERPRETED : SYM_KIND_JIT;
+        if (frame.function && sym_ends_with(frame.function, "jni_trampoline")) {
+            frame.kind = SYM_KIND_STUB;
+            frame.flags = SYM_INTERNAL;
+        }
     } else if (frame.function) {
         /* The dynamic linker's copies of functions have a prefix of their own. */
         size_t prefix = sym_starts_with(frame.function, "__dl_") ? strlen("__dl_") : 0;
@@ -274,13 +277,9 @@ bool embedded_push_kernel(struct embedded *embedded, uint64_t address)
         name = name_at(embedded->kernel, address);
     if (!name || !*name)
         return false;
-    /* A compiler's suffix follows a dot, and a module's name a space. */
-    char function[512];
-    snprintf(function, sizeof function, "%.*s", (int)strcspn(name + 1, ". ") + 1, name);
+    char function[KERNEL_NAME_SIZE];
     struct sym_frame frame = kernel_frame(address);
-    frame.function = function;
-    frame.raw = strcmp(function, name) != 0 ? name : NULL;
-    frame.reason = SYM_REASON_NONE;
+    kernel_frame_set_name(&frame, name, function);
     printed_push(embedded->stack, &frame);
     return true;
 }

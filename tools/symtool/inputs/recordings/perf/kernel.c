@@ -170,15 +170,6 @@ static bool list_names(struct recorded_kernel *kernel, const struct range *modul
     return in_image || kernel->list_given;
 }
 
-struct sym_frame kernel_frame(uint64_t address)
-{
-    return (struct sym_frame){.module = "[kernel]",
-                              .language = "kernel",
-                              .address = address,
-                              .reason = SYM_REASON_NO_KERNEL_SYMBOLS,
-                              .kind = SYM_KIND_KERNEL};
-}
-
 static void push_new(struct recorded_kernel *kernel, uint64_t address, bool returns)
 {
     const struct range *program = ranges_find(&kernel->programs, address - returns);

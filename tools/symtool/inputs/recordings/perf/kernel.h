@@ -32,7 +32,4 @@ void recorded_kernel_change(struct recorded_kernel *kernel, const struct perf_re
 /* Pushes the address's frames on the stack. */
 void recorded_kernel_push(struct recorded_kernel *kernel, uint64_t address, bool returns);
 
-/* A kernel frame that has no name yet. */
-struct sym_frame kernel_frame(uint64_t address);
-
 #endif

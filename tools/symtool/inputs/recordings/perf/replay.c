@@ -408,7 +408,8 @@ void replay_conclude(struct replay *replay)
     const char *name = replay->import->name;
     profile_add_lost(replay->import->profile, SYM_MAX(replay->lost, replay->lost_by_perfs_count));
     if (replay->undecoded)
-        message_warning("skipped %" PRIu64 " damaged records of %s", replay->undecoded, name);
+        message_warning("skipped %" PRIu64 " damaged record%s of %s", replay->undecoded,
+                        replay->undecoded == 1 ? "" : "s", name);
     if (replay->not_unwound)
         message_warning("%" PRIu64 " stack copies in %s are not of x86-64 or arm64 code, and were "
                         "not unwound; record with --call-graph fp",

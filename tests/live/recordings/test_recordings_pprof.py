@@ -1,0 +1,76 @@
+"""pprof profiles: Go's own, and ones that hold only addresses."""
+import gzip
+import re
+
+import pytest
+
+import harness
+from recordings_support import compile_busy, refusal, report
+
+
+def varint(value):
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+
+def message(*fields):
+    return b"".join(varint(number << 3) + varint(value) if isinstance(value, int)
+                    else varint(number << 3 | 2) + varint(len(value)) + value
+                    for number, value in fields)
+
+
+def bare_profile(program, build_id):
+    """Five samples in `multiply`, with the program loaded at 0x555000."""
+    address = int(re.search(r"(\w+) t multiply", harness.run("nm", program).stdout)[1], 16)
+    strings = ["", "samples", "count", str(program), build_id, "thread", "worker"]
+    return message(
+        (1, message((1, 1), (2, 2))),
+        (2, message((1, varint(1)), (2, varint(5)), (3, message((1, 5), (2, 6))))),
+        (3, message((1, 1), (2, 0x556000), (3, 0x558000), (4, 0x1000), (5, 3), (6, 4))),
+        (4, message((1, 1), (2, 1), (3, 0x555000 + address))),
+        *((6, string.encode()) for string in strings))
+
+
+def test_addresses_are_named_from_the_right_build_only(tmp_path):
+    program = compile_busy(tmp_path / "app", "-Wl,--build-id=0x" + "12" * 20)
+    path = tmp_path / "profile"
+    for build_id, expected in (("12" * 20, {"function": "multiply", "flags": None}),
+                               ("", {"function": "multiply", "flags": ["guessed"]}),
+                               ("34" * 20, {"function": None, "reason": "build-id-mismatch"})):
+        path.write_bytes(bare_profile(program, build_id))
+        stack, = report(path)
+        assert (stack["count"], stack["process"], stack["thread"]) == (5, "app", "worker")
+        assert {key: stack["frames"][0].get(key) for key in expected} == expected
+    path.write_bytes(bare_profile(program, "")[:-3])
+    assert "cut short" in refusal(path)
+
+
+@pytest.fixture(scope="module")
+def go_profiles(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("go")
+    harness.run(harness.program("go"), "run", harness.WORKLOADS / "recordings" / "profiled.go", folder)
+    return folder
+
+
+def own_counts_by_go(path, index):
+    text = harness.run("go", "tool", "pprof", "-raw", "-symbolize=none", path).stdout
+    leaves = dict(re.findall(r"^ +(\d+): 0x\w+ M=\d+ (\S+)", text, re.M))
+    counts = {}
+    for values, first in re.findall(r"^((?: +\d+)+): (\d+) ", text, re.M):
+        if count := int(values.split()[index]):
+            counts[leaves[first]] = counts.get(leaves[first], 0) + count
+    return counts
+
+
+@pytest.mark.parametrize("name, options, index", [("cpu", [], 0),
+                                                  ("heap", ["--event", "alloc_space"], 1)])
+def test_gos_own_profiles(go_profiles, name, options, index):
+    path = go_profiles / name
+    stacks, counts = report(path, *options), {}
+    for stack in stacks:
+        leaf = stack["frames"][0]["function"]
+        counts[leaf] = counts.get(leaf, 0) + stack["count"]
+    assert counts == own_counts_by_go(path, index)
+    assert any("main.main" in harness.functions(stack, "go") for stack in stacks)
+    plain = go_profiles / "plain"
+    plain.write_bytes(gzip.decompress(path.read_bytes()))
+    assert report(plain, *options) == stacks
