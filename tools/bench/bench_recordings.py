@@ -23,8 +23,12 @@ def record(folder: Path, name: str, call_graph: str, samples: int) -> Path:
 
 
 def best(folder: Path, *command: Argument, keep_output: bool = True) -> Cost:
-    return min((cost(*command, env={"HOME": str(folder)}, keep_output=keep_output)
-                for _ in range(RUNS)), key=lambda spent: spent.cpu)
+    """A child's peak memory starts at its parent's, so the small `time` stands in between."""
+    timed: list[Argument] = [harness.program("time"), "-f", "%M", "-o", folder / "peak", *command]
+    least = min((cost(*timed, env={"HOME": str(folder)}, keep_output=keep_output)
+                 for _ in range(RUNS)), key=lambda spent: spent.cpu)
+    least.peak_mb = int((folder / "peak").read_text()) / 1024
+    return least
 
 
 def report(data: Path) -> Cost:

@@ -36,7 +36,8 @@ def test_threads_times_and_modules_equal_perfs(name, tmp_path):
     compared = 0
     for stack in report(data):
         thread, frames = theirs[stack.get("tid", 0), stack["time_ns"]]
-        assert stack.get("thread") == thread or thread.startswith(":")
+        is_idle_in_a_process = "pid" in stack and "tid" not in stack  # a torn sample
+        assert stack.get("thread") == thread or thread.startswith(":") or is_idle_in_a_process
         leaf = stack["frames"][0]
         if leaf["kind"] == "native" and frames[0][1].startswith("/"):
             assert leaf["module"] == frames[0][1]
@@ -54,11 +55,11 @@ def same_name(frame, theirs):
         bool(re.search(rf"(^| ){re.escape(bare)}[<(]", theirs))
 
 
-def agrees(frames, theirs):
+def agrees(frames, theirs, skipped=0):
     """simpleperf hides the runtime's frames around Java's, and one of two for a method that was
     compiled while it ran. Every other frame must be there, in order."""
     left = list(theirs)
-    for index, frame in enumerate(frames):
+    for index, frame in enumerate(frames[skipped:], skipped):
         if left and same_name(frame, left[0]):
             left.pop(0)
         elif not (frame.get("module", "").endswith("/libart.so") or frame["kind"] == "stub" or
@@ -78,12 +79,13 @@ def test_simpleperfs_script_has_the_same_names():
 
 
 def test_simpleperfs_folded_stacks_have_the_same_names():
+    """Its folded output lacks each sample's innermost frame."""
     text = public("simpleperf/perf_with_jit_symbol.foldedstack_with_kernel").read_text()
     theirs = [line.rsplit(" ", 1)[0].replace("_[k]", "").split(";") for line in text.splitlines()]
     matched = set()
     for stack in report(public("simpleperf/perf_with_jit_symbol.data")):
         found = {index for index, (thread, *names) in enumerate(theirs)
-                 if thread == stack["thread"] and agrees(stack["frames"], names[::-1])}
+                 if thread == stack["thread"] and agrees(stack["frames"], names[::-1], skipped=1)}
         assert found, harness.functions(stack)
         matched |= found
     assert len(matched) == len(theirs)

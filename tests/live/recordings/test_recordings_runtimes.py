@@ -70,4 +70,4 @@ def test_dotnet(tmp_path, setting):
                 harness.WORKLOADS / "dotnet" / "HotService.cs")
     stacks, _ = recorded(tmp_path, root / "dotnet", "HotService.dll", "spin", 3,
                          env={"DOTNET_PerfMapEnabled": setting})
-    assert_calls(stacks, "dotnet", "Pricing.Checksum", "Program.HotLoop")
+    assert_calls(stacks, "dotnet", "Shop.Pricing.Checksum", "Shop.Program.HotLoop")

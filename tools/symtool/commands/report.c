@@ -144,8 +144,8 @@ const struct command report_command = {
     .name = "report",
     .summary = "Turn recordings into a flame graph, a table or another format",
     .usage = "FILE... [OPTION...]",
-    .details = "Reads perf.data (simpleperf's too), perf script's output, folded stacks, pprof,\n"
-               "raw dumps and symtool's own JSON Lines, and tells them apart by their content.\n"
+    .details = "Reads .symrec, perf.data (simpleperf's too), perf script's output, folded stacks,\n"
+               "pprof, raw dumps and symtool's JSON Lines, and tells them apart by content.\n"
                "Several files merge into one profile, and - is standard input.\n\n"
                "Examples:\n"
                "  symtool report perf.data -o profile.svg\n"

@@ -152,7 +152,7 @@ static enum line_result take(void *state, const struct line *line)
         .weight_ns = number_of(object, "weight_ns"),
     };
     for (size_t i = 0; i < LABEL_COUNT; i++)
-        sample.origin.labels[i] = text_of(object, printed_label_keys[i]);
+        sample.origin.labels[i] = text_of(object, label_name(i));
     bool counted = sample.count || !json_object_get(object, "count");
     if (counted)
         printed_add(&reader->stack, &sample);

@@ -219,7 +219,7 @@ static struct origin origin_of(const struct pprof *pprof, const Pprof__Sample *s
         else if (string_is(pprof, label->key, "tid"))
             origin.tid = (int32_t)label->num;
         for (size_t j = 0; j < LABEL_COUNT; j++)
-            if (string_is(pprof, label->key, printed_label_keys[j]))
+            if (string_is(pprof, label->key, label_name(j)))
                 origin.labels[j] = string_at(pprof, label->str);
     }
     return origin;

@@ -171,10 +171,3 @@ uint16_t reason_named(const char *name)
             return (uint16_t)reason;
     return 0;
 }
-
-const char *const printed_label_keys[LABEL_COUNT] = {
-    [LABEL_HOST] = "host",   [LABEL_SERVICE] = "service",       [LABEL_CONTAINER] = "container",
-    [LABEL_POD] = "pod",     [LABEL_PROCESS] = "process",       [LABEL_THREAD] = "thread",
-    [LABEL_TASK] = "task",   [LABEL_AWAITED_BY] = "awaited_by", [LABEL_EVENT] = "event",
-    [LABEL_STATE] = "state",
-};

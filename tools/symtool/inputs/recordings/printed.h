@@ -60,6 +60,4 @@ void kernel_frame_set_name(struct sym_frame *frame, const char *name,
 /* The enum sym_reason of this name, or 0. */
 uint16_t reason_named(const char *name);
 
-extern const char *const printed_label_keys[LABEL_COUNT];
-
 #endif

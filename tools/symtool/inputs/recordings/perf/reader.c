@@ -227,7 +227,7 @@ static int read_perf_data(struct import *import)
     if (source_peek(import->source, &header, PIPE_HEADER_SIZE) < 0)
         return STATUS_FAILED;
     if (memcmp(header.magic, PERF_MAGIC, sizeof header.magic) != 0)
-        return message_error("%s is from a big-endian machine, or from a perf older than 3.3; give "
+        return message_error("%s is from a big-endian machine, or from a perf older than 3.2; give "
                              "the output of 'perf script' for it",
                              import->name);
     struct perf_input input = {.import = import, .file.fd = source_file(import->source)};
