@@ -1,4 +1,4 @@
-"""symtool report: beside samply and perf on stack copies, and beside itself on ten times the input."""
+"""symtool report: beside samply and perf on stack copies, and on ten times the input."""
 from __future__ import annotations
 
 import tempfile

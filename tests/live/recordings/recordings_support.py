@@ -45,8 +45,8 @@ def perf_record(home, *arguments, env=None):
 
 
 def perf_script(data, *arguments):
-    return harness.run(harness.program("perf"), "script", "-f", "-i", data, "--no-inline", *arguments,
-                       env={"HOME": str(data.parent)}).stdout
+    return harness.run(harness.program("perf"), "script", "-f", "-i", data, "--no-inline",
+                       *arguments, env={"HOME": str(data.parent)}).stdout
 
 
 def perf_samples(data):

@@ -80,7 +80,8 @@ def test_an_arm64_stack_copy_is_unwound(tmp_path):
     source, program = tmp_path / "a.c", tmp_path / "a"
     source.write_text("void leaf(void) {} void middle(void) { leaf(); } "
                       "void _start(void) { middle(); }")
-    harness.run(harness.program("aarch64-linux-gnu-gcc"), "-nostdlib", "-static", source, "-o", program)
+    harness.run(harness.program("aarch64-linux-gnu-gcc"), "-nostdlib", "-static", source,
+                "-o", program)
     at = {name: int(address, 16)
           for address, name in re.findall(r"(\w+) T (\w+)", harness.run("nm", program).stdout)}
     registers = [0] * 29 + [0x7000, at["middle"] + 12, 0x7000, at["leaf"]]
@@ -118,7 +119,7 @@ def kernel_recording(tmp_path):
     ({"module": MODULE - 0x1000}, [None, "first", "second"]),
     ({"module": MODULE + 0x1000}, [None, "first", "second"]),
 ], ids=["same boot", "another boot", "module below", "module above"])
-def test_kernel_names_need_the_recorded_layout(tmp_path, kernel_recording, source, layout, expected):
+def test_kernel_names_need_the_same_layout(tmp_path, kernel_recording, source, layout, expected):
     listed = kallsyms(tmp_path / "cache" / ".build-id" / "ab" / ("ab" * 19) / "kallsyms", **layout)
     options = ["--kallsyms", listed] if source == "option" else []
     done = harness.symtool("report", "-f", "json", kernel_recording, *options,

@@ -73,7 +73,8 @@ def assert_equals_perfs(data, stacks):
     theirs.sort(key=lambda sample: (sample[3], sample[2]))
     shorter = 0
     for stack, (thread, pid, tid, time, frames) in zip(stacks, theirs):
-        assert [stack[key] for key in ("thread", "pid", "tid", "time_ns")] == [thread, pid, tid, time]
+        assert [stack[key] for key in ("thread", "pid", "tid", "time_ns")] == \
+            [thread, pid, tid, time]
         ours = [frame for frame in stack["frames"]
                 if frame["kind"] != "gap" and "inlined" not in frame.get("flags", [])]
         for depth, (frame, named) in enumerate(zip(ours, frames)):
@@ -91,7 +92,8 @@ def test_frames_equal_perfs(home, busy, options):
     data = perf_record(home, *options, busy, 100)
     stacks = report(data)
     assert_equals_perfs(data, stacks)
-    assert {"multiply", "compare"} <= {name for stack in stacks for name in harness.functions(stack)}
+    names = {name for stack in stacks for name in harness.functions(stack)}
+    assert {"multiply", "compare"} <= names
     assert {stack["host"] for stack in stacks} == {os.uname().nodename}
     assert len({stack["pid"] for stack in stacks}) == 2
     assert harness.share(stacks, lambda stack: any(harness.functions(stack, "kernel"))) > 0.01
@@ -111,8 +113,8 @@ def test_a_pipe_from_perf_ends_with_ctrl_c(home, busy):
     harness.need_root()
     harness.program("perf")
     output = home / "out.jsonl"
-    pipeline = (f"trap : INT; perf record -q -e cpu-clock -F 997 -m 16 --call-graph dwarf,2048 -o - "
-                f"'{busy}' 100000 | {harness.SYMTOOL} report - -f json > {output}")
+    pipeline = (f"trap : INT; perf record -q -e cpu-clock -F 997 -m 16 --call-graph dwarf,2048 "
+                f"-o - '{busy}' 100000 | {harness.SYMTOOL} report - -f json > {output}")
     with harness.Target("sh", "-c", pipeline, ready=None) as shell:
         harness.wait_until(lambda: output.exists() and output.stat().st_size > 300000, "samples")
         os.killpg(shell.pid, signal.SIGINT)
@@ -137,7 +139,8 @@ def test_perf_scripts_text_gives_the_same_samples(home, chains):
     def essence(stack):
         return [stack[key] for key in keys] + [
             frame["function"].split(".")[0] for frame in stack["frames"]
-            if frame.get("module", "").endswith("/busy") and "plt" not in frame.get("function", "plt")
+            if frame.get("module", "").endswith("/busy")
+            and "plt" not in frame.get("function", "plt")
             and "inlined" not in frame.get("flags", [])]
 
     assert list(map(essence, report(text))) == list(map(essence, report(chains)))

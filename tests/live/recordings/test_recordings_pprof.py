@@ -47,7 +47,8 @@ def test_addresses_are_named_from_the_right_build_only(tmp_path):
 @pytest.fixture(scope="module")
 def go_profiles(tmp_path_factory):
     folder = tmp_path_factory.mktemp("go")
-    harness.run(harness.program("go"), "run", harness.WORKLOADS / "recordings" / "profiled.go", folder)
+    source = harness.WORKLOADS / "recordings" / "profiled.go"
+    harness.run(harness.program("go"), "run", source, folder)
     return folder
 
 

@@ -12,7 +12,8 @@ from recordings_support import perf_samples, public, report
 
 def test_every_file_gives_its_sample_count():
     with open(public("expected.tsv")) as table:
-        expected = {row["file"]: int(row["samples"]) for row in csv.DictReader(table, delimiter="\t")}
+        expected = {row["file"]: int(row["samples"])
+                    for row in csv.DictReader(table, delimiter="\t")}
     assert len(expected) >= 28
     found = {}
     for name in expected:

@@ -59,7 +59,8 @@ def test_the_jvm(tmp_path):
 def test_python(tmp_path):
     """Its trampolines have no frame pointer or unwinding rules, so they take a stack copy."""
     python = harness.conda("python=3.13") / "bin" / "python"
-    stacks, _ = recorded(tmp_path, "--call-graph", "dwarf", python, "-X", "perf", SOURCES / "hot.py")
+    stacks, _ = recorded(tmp_path, "--call-graph", "dwarf", python, "-X", "perf",
+                         SOURCES / "hot.py")
     assert_calls(stacks, "python", "leaf", "outer")
 
 

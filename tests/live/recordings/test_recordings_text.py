@@ -79,7 +79,8 @@ def test_a_stack_cut_in_a_name_ends_in_a_gap():
 def test_folded_stacks_round_trip_with_their_languages():
     assert folded("-", input=FOLDED) == FOLDED
     first, second, third = report("-", input=FOLDED)
-    assert [frame.get("language") for frame in first["frames"]] == ["kernel", "native", "native", None]
+    assert [frame.get("language") for frame in first["frames"]] == \
+        ["kernel", "native", "native", None]
     assert harness.functions(second, "java") == ["Main.run"]
     assert [frame["language"] for frame in third["frames"]] == ["dotnet", "python"]
 
@@ -134,8 +135,8 @@ def servers(tmp_path):
     """Two inputs, whose clocks differ. Each sample's function tells which it is."""
     paths = []
     for host, start in ("web1", 10**9), ("web2", 500 * 10**9):
-        rows = [{"host": host, "service": service, "container": f"{service}0123", "process": process,
-                 "pid": pid, "tid": pid + 1, "thread": f"{process}-worker",
+        rows = [{"host": host, "service": service, "container": f"{service}0123",
+                 "process": process, "pid": pid, "tid": pid + 1, "thread": f"{process}-worker",
                  "time_ns": start + second * 10**9,
                  "frames": [{"function": f"{host}.{second}", "kind": "native"}]}
                 for second, (service, process, pid) in enumerate(

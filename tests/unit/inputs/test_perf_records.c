@@ -26,11 +26,11 @@ static uint32_t next_random(uint64_t *seed)
 static void add_record(struct stream *stream, uint32_t type, const void *body, size_t length)
 {
     struct perf_event_header header = {type, 0, (uint16_t)(sizeof header + length)};
-    for (size_t i = 0; i < header.size; i++) {
-        const uint8_t *byte =
-            i < sizeof header ? (uint8_t *)&header + i : (const uint8_t *)body + i - sizeof header;
-        assert_true(sym_vector_push(&stream->bytes, *byte));
-    }
+    if (!sym_vector_reserve(&stream->bytes, header.size) || !stream->bytes.items)
+        abort();
+    memcpy(mempcpy(stream->bytes.items + stream->bytes.count, &header, sizeof header), body,
+           length);
+    stream->bytes.count += header.size;
 }
 
 /* Each round's times overlap those of the round before. */

@@ -57,8 +57,12 @@ static const char *text_of(const json_t *object, const char *key)
 
 static uint64_t number_of(const json_t *object, const char *key)
 {
-    json_int_t value = json_integer_value(json_object_get(object, key));
-    return value > 0 ? (uint64_t)value : 0;
+    const json_t *number = json_object_get(object, key);
+    double value = json_number_value(number);
+    if (value <= 0 || value >= (double)INT64_MAX)
+        return 0;
+    /* Tools that rewrite JSON may turn 1 into 1.0. */
+    return json_is_integer(number) ? (uint64_t)json_integer_value(number) : (uint64_t)value;
 }
 
 static uint8_t flags_of(const json_t *names)
@@ -93,12 +97,14 @@ static bool parse_frame(struct printed_stack *stack, char *text, struct sym_fram
         .module = text_of(object, "module"),
         .build_id = text_of(object, "build_id"),
         .language = text_of(object, "language"),
-        .address = address ? strtoull(address, NULL, 16) : 0,
         .line = (uint32_t)number_of(object, "line"),
         .color = color && *color == '#' ? (uint32_t)strtoul(color + 1, NULL, 16) & 0xffffff : 0,
         .reason = reason ? reason_named(reason) : 0,
         .flags = flags_of(json_object_get(object, "flags")),
     };
+    uint64_t value;
+    if (address && scan(&address, "%x$", &value))
+        frame->address = value;
     for (unsigned i = 0; kind && i <= SYM_KIND_GAP; i++)
         if (!strcmp(kind, sym_kind_name(i)))
             frame->kind = (uint8_t)i;
@@ -121,11 +127,11 @@ static json_t *parse_rest(struct json_lines *reader, const char *text, const cha
                           const char *after)
 {
     size_t head = (size_t)(frames - text), tail = strlen(after);
-    if (!sym_vector_reserve(&reader->rest, head + tail) || !reader->rest.items) {
+    if (!sym_vector_reserve(&reader->rest, head + tail + 1) || !reader->rest.items) {
         reader->stack.import->error = SYM_ENOMEM;
         return NULL;
     }
-    memcpy(mempcpy(reader->rest.items, text, head), after, tail);
+    memcpy(mempcpy(reader->rest.items, text, head), after, tail + 1);
     return json_loadb(reader->rest.items, head + tail, 0, NULL);
 }
 

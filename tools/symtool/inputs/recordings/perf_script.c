@@ -286,9 +286,9 @@ static bool claims(const char *text)
     bool has_frame = matches(heading.rest, "%h ") && find_module(heading.rest);
     if (heading.time_ns)
         return has_frame || !*heading.rest || strchr(heading.event, ':');
-    return has_frame || (!*heading.rest && (strpbrk(heading.event, "-:/") ||
-                                            !strcmp(heading.event, "cycles") ||
-                                            !strcmp(heading.event, "instructions")));
+    return has_frame ||
+           (!*heading.rest && (strpbrk(heading.event, "-:/") || !strcmp(heading.event, "cycles") ||
+                               !strcmp(heading.event, "instructions")));
 }
 
 static void *open_script(struct import *import)

@@ -210,7 +210,8 @@ static void push_stack(struct pprof *pprof, const Pprof__Sample *sample)
 static struct origin origin_of(const struct pprof *pprof, const Pprof__Sample *sample)
 {
     const Pprof__Profile *profile = pprof->profile;
-    const char *program = profile->n_mapping ? string_at(pprof, profile->mapping[0]->filename) : NULL;
+    const char *program =
+        profile->n_mapping ? string_at(pprof, profile->mapping[0]->filename) : NULL;
     struct origin origin = {.labels[LABEL_PROCESS] = program ? sym_base_name(program) : NULL};
     for (size_t i = 0; i < sample->n_label; i++) {
         const Pprof__Label *label = sample->label[i];
@@ -285,10 +286,8 @@ static void add_samples(struct pprof *pprof)
 
 static int read_message(struct import *import, const Pprof__Profile *profile)
 {
-    struct pprof pprof = {.stack.import = import,
-                          .profile = profile,
-                          .count_type = NO_TYPE,
-                          .time_type = NO_TYPE};
+    struct pprof pprof = {
+        .stack.import = import, .profile = profile, .count_type = NO_TYPE, .time_type = NO_TYPE};
     if (index_profile(&pprof))
         add_samples(&pprof);
     else
@@ -311,7 +310,8 @@ static int read_pprof(struct import *import)
         length = source_read(import->source, bytes.items + bytes.count, READ_SIZE);
         bytes.count += (size_t)SYM_MAX(length, 0);
     }
-    Pprof__Profile *profile = length ? NULL : pprof__profile__unpack(NULL, bytes.count, bytes.items);
+    Pprof__Profile *profile =
+        length ? NULL : pprof__profile__unpack(NULL, bytes.count, bytes.items);
     sym_vector_free(&bytes);
     int status = STATUS_FAILED;
     if (length > 0)
@@ -319,9 +319,10 @@ static int read_pprof(struct import *import)
     else if (profile && profile->n_string_table && !source_was_cut(import->source))
         status = read_message(import, profile);
     else if (!length)
-        message_error("%s is a pprof profile that is cut short or damaged, and its names come last; "
-                      "get a whole copy",
-                      import->name);
+        message_error(
+            "%s is a pprof profile that is cut short or damaged, and its names come last; "
+            "get a whole copy",
+            import->name);
     if (profile)
         pprof__profile__free_unpacked(profile, NULL);
     return status;

@@ -19,8 +19,10 @@ extern const struct binary_reader symrec_reader, perf_data_reader, pprof_reader;
 extern const struct line_reader json_lines_reader, perf_script_reader, folded_reader;
 
 /* In the order in which they are asked: the least particular last. */
-static const struct binary_reader *const binary_readers[] = {&symrec_reader, &perf_data_reader, &pprof_reader};
-static const struct line_reader *const line_readers[] = {&raw_dump_reader, &json_lines_reader, &perf_script_reader, &folded_reader};
+static const struct binary_reader *const binary_readers[] = {&symrec_reader, &perf_data_reader,
+                                                             &pprof_reader};
+static const struct line_reader *const line_readers[] = {&raw_dump_reader, &json_lines_reader,
+                                                         &perf_script_reader, &folded_reader};
 
 struct text_import {
     struct import *import;

@@ -45,7 +45,8 @@ enum line_result {
     LINE_FAILED,  /* the reader has said what is wrong */
 };
 
-/* The first line that a reader claims chooses it, and it then gets the lines before that one too. */
+/* The first line that a reader claims chooses it, and it then gets the lines before that one too.
+ */
 struct line_reader {
     const char *name; /* "folded stacks" */
     bool (*claims)(const char *text);

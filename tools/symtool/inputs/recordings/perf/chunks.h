@@ -22,8 +22,8 @@ struct chunk_pool {
 /* These give a chunk with one user, or NULL. Either kind is several times the largest record. */
 struct chunk *chunk_allocate(struct chunk_pool *pool);
 /* Most of a stack copy is never looked at, so a file is mapped, not read. The chunk begins at the
- * page that holds `offset`, and ends no later than `end`. If the file shrinks meanwhile, the program
- * says so and exits. */
+ * page that holds `offset`, and ends no later than `end`. If the file shrinks meanwhile, the
+ * program says so and exits. */
 struct chunk *chunk_map(struct chunk_pool *pool, int fd, uint64_t offset, uint64_t end,
                         size_t *start);
 

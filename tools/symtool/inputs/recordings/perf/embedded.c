@@ -136,9 +136,10 @@ void embedded_add_table(struct embedded *embedded, uint64_t feature, struct sym_
         const uint8_t *bytes = sym_cursor_take(&table, size);
         if (!bytes)
             return;
-        struct embedded_file *file = feature == FEATURE_SIMPLEPERF_FILES
-                                         ? read_plain_entry(embedded, sym_cursor_of(bytes, size))
-                                         : read_protobuf_entry(embedded, sym_cursor_of(bytes, size));
+        struct embedded_file *file =
+            feature == FEATURE_SIMPLEPERF_FILES
+                ? read_plain_entry(embedded, sym_cursor_of(bytes, size))
+                : read_protobuf_entry(embedded, sym_cursor_of(bytes, size));
         if (!file)
             continue;
         sym_vector_sort(&file->symbols, sym_compare_keys);
@@ -202,10 +203,16 @@ static const char *name_at(const struct embedded_file *file, uint64_t address)
 /* What Android's runtime puts between one Java method and the next. */
 static bool is_interpreter_frame(const struct sym_frame *frame)
 {
-    static const char *const prefixes[] = {
-        "art::interpreter::", "art::ArtMethod::Invoke", "art_quick_invoke_",
-        "art_quick_to_interpreter_bridge", "artQuickToInterpreterBridge", "Execute", "Mterp",
-        "mterp_", "Nterp", "nterp_"};
+    static const char *const prefixes[] = {"art::interpreter::",
+                                           "art::ArtMethod::Invoke",
+                                           "art_quick_invoke_",
+                                           "art_quick_to_interpreter_bridge",
+                                           "artQuickToInterpreterBridge",
+                                           "Execute",
+                                           "Mterp",
+                                           "mterp_",
+                                           "Nterp",
+                                           "nterp_"};
     for (size_t i = 0; sym_ends_with(frame->module, "/libart.so") && i < SYM_COUNT(prefixes); i++)
         if (frame->function && sym_starts_with(frame->function, prefixes[i]))
             return true;

@@ -1,10 +1,11 @@
 /* The symbols that simpleperf embeds in its recordings: those that were hit, file by file. They
- * cover dex files and JIT code too, which are not ELF, so this keeps its own account of mappings. */
+ * cover dex files and JIT code too, which are not ELF, so this keeps its own account of mappings.
+ */
 #ifndef SYMTOOL_INPUTS_RECORDINGS_PERF_EMBEDDED_H
 #define SYMTOOL_INPUTS_RECORDINGS_PERF_EMBEDDED_H
 
-#include "inputs/recordings/perf/ranges.h"
 #include "inputs/recordings/perf/format.h"
+#include "inputs/recordings/perf/ranges.h"
 #include "inputs/recordings/printed.h"
 
 struct embedded_file;

@@ -14,10 +14,10 @@ struct perf_event {
 /* All zeros is empty. A section that is damaged gives what precedes the damage. */
 struct perf_header {
     SYM_VECTOR(struct perf_event) events;
-    struct sym_map event_numbers;          /* ID -> index + 1 */
-    struct sym_map build_ids;              /* hash of a path -> text */
-    const char *host, *release, *arch;     /* or NULL */
-    const char *kernel_build_id;           /* or NULL */
+    struct sym_map event_numbers;      /* ID -> index + 1 */
+    struct sym_map build_ids;          /* hash of a path -> text */
+    const char *host, *release, *arch; /* or NULL */
+    const char *kernel_build_id;       /* or NULL */
     struct sym_arena text;
     bool by_simpleperf, out_of_memory;
 };

@@ -45,8 +45,9 @@ static ssize_t read_data(void *user, void *buffer, size_t capacity)
     struct perf_input *input = user;
     if (input->file.fd < 0)
         return source_read(input->import->source, buffer, capacity);
-    ssize_t length = pread(input->file.fd, buffer, SYM_MIN(capacity, input->file.end - input->file.position),
-                           (off_t)input->file.position);
+    ssize_t length =
+        pread(input->file.fd, buffer, SYM_MIN(capacity, input->file.end - input->file.position),
+              (off_t)input->file.position);
     if (length < 0) {
         message_error("cannot read %s: %s", input->import->name, strerror(errno));
         return -1;
@@ -96,7 +97,8 @@ static struct sym_cursor load(struct perf_input *input, struct section section)
     }
     uint8_t *bytes = malloc(section.size + 1);
     input->replay.header.out_of_memory |= !bytes;
-    if (bytes && pread(input->file.fd, bytes, section.size, (off_t)section.offset) == (ssize_t)section.size)
+    if (bytes &&
+        pread(input->file.fd, bytes, section.size, (off_t)section.offset) == (ssize_t)section.size)
         return sym_cursor_of(bytes, section.size);
     free(bytes);
     return missing;
@@ -158,7 +160,8 @@ static int read_file(struct perf_input *input)
 {
     struct file_header header = {0};
     struct stat status;
-    if (!fstat(input->file.fd, &status) && pread(input->file.fd, &header, sizeof header, 0) == sizeof header) {
+    if (!fstat(input->file.fd, &status) &&
+        pread(input->file.fd, &header, sizeof header, 0) == sizeof header) {
         input->file_size = (uint64_t)status.st_size;
         input->replay.recorded = status.st_mtime;
         read_events(input, &header);
@@ -233,7 +236,7 @@ static int read_perf_data(struct import *import)
     struct perf_input input = {.import = import, .file.fd = source_file(import->source)};
     replay_init(&input.replay, import);
     int status = header.size == PIPE_HEADER_SIZE ? read_pipe(&input)
-                 : input.file.fd >= 0                 ? read_file(&input)
+                 : input.file.fd >= 0            ? read_file(&input)
                                                  : read_through_copy(&input);
     replay_deinit(&input.replay);
     return status;

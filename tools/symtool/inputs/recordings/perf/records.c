@@ -127,9 +127,8 @@ static bool route(struct records *records, struct inflow *inflow, struct waiting
     if (record.type < RECORD_ATTRIBUTES) {
         found->time_ns = record.time_ns = perf_record_time(records->header, &record);
         /* simpleperf has sorted its own, and put its JIT mappings where they belong. */
-        return record.time_ns && !records->header->by_simpleperf
-                   ? enqueue(records, found)
-                   : deliver(records, &record);
+        return record.time_ns && !records->header->by_simpleperf ? enqueue(records, found)
+                                                                 : deliver(records, &record);
     }
     if (record.type == RECORD_FINISHED_ROUND) {
         uint64_t limit_ns = records->newest_of_last_round_ns;
@@ -158,12 +157,11 @@ static bool next_record(struct records *records, struct inflow *inflow, struct w
         const uint8_t *bytes = inflow->chunk->bytes + inflow->start;
         struct perf_event_header header;
         memcpy(&header, bytes, sizeof header);
-        if (header.type >> 16 || !header.type) {
+        bool oversized = header.type > RECORD_SIMPLEPERF && header.misc;
+        if (header.type >> 16 || !header.type || (header.size < RECORD_HEADER_SIZE && !oversized)) {
             end_with(records, RECORDS_DAMAGED);
-        } else if (header.type > RECORD_SIMPLEPERF && header.misc) {
+        } else if (oversized) {
             inflow->to_skip = (uint64_t)header.misc << 16 | header.size;
-        } else if (header.size < RECORD_HEADER_SIZE) {
-            end_with(records, RECORDS_DAMAGED);
         } else if (inflow->end - inflow->start < header.size) {
             return false;
         } else {

@@ -240,11 +240,11 @@ static void add_address(struct replay *replay, uint64_t context, uint64_t addres
     if (context == PERF_CONTEXT_USER) {
         add_user_address(replay, address);
     } else if (context != PERF_CONTEXT_KERNEL) {
-        printed_push(&replay->stack,
-                     &(struct sym_frame){.module = context == PERF_CONTEXT_HV ? "[hypervisor]"
-                                                                              : "[guest]",
-                                         .address = address,
-                                         .reason = SYM_REASON_NO_MAPPING});
+        printed_push(
+            &replay->stack,
+            &(struct sym_frame){.module = context == PERF_CONTEXT_HV ? "[hypervisor]" : "[guest]",
+                                .address = address,
+                                .reason = SYM_REASON_NO_MAPPING});
     } else if (!replay->embedded.present || !embedded_push_kernel(&replay->embedded, address)) {
         recorded_kernel_push(&replay->kernel, address, !first);
     }
@@ -348,10 +348,10 @@ static bool on_sample(struct replay *replay, const struct perf_record *record)
         taken.user_count = replay->user_chain.count;
     }
     if (!replay->import->error)
-        push(replay, &(struct event){
-                         EVENT_SAMPLE, sample.pid, sample.tid, .time_ns = record->time_ns,
-                         .sample = &taken, .event_name = sample.event->name,
-                         .weight_ns = counts_nanoseconds(attributes) ? sample.period : 0});
+        push(replay,
+             &(struct event){EVENT_SAMPLE, sample.pid, sample.tid, .time_ns = record->time_ns,
+                             .sample = &taken, .event_name = sample.event->name,
+                             .weight_ns = counts_nanoseconds(attributes) ? sample.period : 0});
     return true;
 }
 

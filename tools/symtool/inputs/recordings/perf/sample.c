@@ -132,8 +132,9 @@ bool perf_sample_decode(const struct perf_header *header, const struct perf_reco
 static unsigned slot_of(unsigned number, uint32_t arch)
 {
     /* Then come the flags and six segment registers, and r8 to r15. */
-    static const uint8_t x86[] = {SYM_X86_RAX, SYM_X86_RBX, SYM_X86_RCX, SYM_X86_RDX,    SYM_X86_RSI,
-                                  SYM_X86_RDI, SYM_X86_RBP, SYM_X86_RSP, SYM_REGISTER_PC};
+    static const uint8_t x86[] = {SYM_X86_RAX, SYM_X86_RBX, SYM_X86_RCX,
+                                  SYM_X86_RDX, SYM_X86_RSI, SYM_X86_RDI,
+                                  SYM_X86_RBP, SYM_X86_RSP, SYM_REGISTER_PC};
     if (arch == SYM_ARCH_ARM64)
         return SYM_MIN(number, NO_SLOT);
     if (number < SYM_COUNT(x86))
