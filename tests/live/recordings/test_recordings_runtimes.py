@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import dotnets
 import harness
 from recordings_support import perf_record, perf_samples, report
 
@@ -66,9 +67,6 @@ def test_python(tmp_path):
 
 @pytest.mark.parametrize("setting", ["3", "2"], ids=["perf map", "jitdump"])
 def test_dotnet(tmp_path, setting):
-    root = harness.conda("dotnet-sdk=8") / "lib" / "dotnet"
-    harness.run("sh", harness.WORKLOADS / "dotnet" / "build.sh", root, tmp_path,
-                harness.WORKLOADS / "dotnet" / "HotService.cs")
-    stacks, _ = recorded(tmp_path, root / "dotnet", "HotService.dll", "spin", 3,
-                         env={"DOTNET_PerfMapEnabled": setting})
+    stacks, _ = recorded(tmp_path, dotnets.root("sdk", "8") / "dotnet", dotnets.build("HotService"),
+                         "spin", 3, env={**dotnets.ENVIRONMENT, "DOTNET_PerfMapEnabled": setting})
     assert_calls(stacks, "dotnet", "Shop.Pricing.Checksum", "Shop.Program.HotLoop")
