@@ -213,7 +213,7 @@ def test_bpftrace(tmp_path):
     assert [stack["count"] for stack in found] == list(map(int, re.findall(r"]: (\d+)", text)))
     assert any(places(stack)[-2:] == CALLERS for stack in found)
     for stack in found:
-        kinds = [frame["kind"] for frame in stack["frames"]]
+        kinds = [frame["kind"] for frame in stack["frames"] if "function" in frame]
         assert kinds == sorted(kinds) and "innocent" not in functions(stack)
     assert any(functions(stack, "kernel") for stack in found)
 

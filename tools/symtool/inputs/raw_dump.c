@@ -300,7 +300,9 @@ static const char *body_of(const char *text)
 
 static bool claims(const char *text)
 {
-    json_t *object = strstr(text, FORMAT_NAME) ? json_loads(body_of(text), 0, NULL) : NULL;
+    if (!strchr(text, '{') || !strstr(text, FORMAT_NAME))
+        return false;
+    json_t *object = json_loads(body_of(text), 0, NULL);
     bool claimed = is_header(object);
     json_decref(object);
     return claimed;

@@ -111,13 +111,13 @@ void answers_add_stack(struct answers *answers, const struct sample *sample,
     end_record(answers);
 }
 
-int answers_add_address(struct answers *answers, const struct sample *sample, uint64_t address,
-                        sym_stack *stack)
+int answers_add_address(struct answers *answers, int32_t pid, uint64_t address, sym_stack *stack)
 {
     size_t count;
     const struct sym_location *locations = sym_stack_locations(stack, &count);
     if (answers->profile) {
-        answers->failed |= profile_add(answers->profile, sample, locations, count) != 0;
+        answers->failed |= profile_add(answers->profile, &(struct sample){.origin.pid = pid},
+                                       locations, count) != 0;
         return 0;
     }
     int error = sym_resolve(answers->context, locations, count, stack);
@@ -131,7 +131,7 @@ int answers_add_address(struct answers *answers, const struct sample *sample, ui
         for (size_t i = 0; i < sym_stack_frame_count(stack); i++)
             write_frame_line(answers, i ? width + 1 : 1, sym_stack_frame(stack, i));
     } else {
-        json_write_stack(out, sample, stack);
+        json_write_stack(out, &(struct sample){.origin.pid = pid}, stack);
     }
     end_record(answers);
     return 0;

@@ -37,8 +37,7 @@ void answers_add_stack(struct answers *answers, const struct sample *sample,
                        const struct sym_frame *frames, size_t count);
 
 /* For all: a bare address, whose locations the stack holds. Returns 0 or a SYM_E code. */
-int answers_add_address(struct answers *answers, const struct sample *sample, uint64_t address,
-                        sym_stack *stack);
+int answers_add_address(struct answers *answers, int32_t pid, uint64_t address, sym_stack *stack);
 
 /* A profile whose stacks end up here. NULL when memory ran out. */
 struct profile *answers_profile(struct answers *answers);

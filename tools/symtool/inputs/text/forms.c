@@ -49,10 +49,6 @@ static bool (*const forms[])(const char *text, struct reference *reference) = {
 
 bool forms_parse(const char *text, struct reference *reference)
 {
-    /* A list of a million addresses should not pay for the search for prefixes. */
-    *reference = (struct reference){0};
-    if (parse_bare_address(skip_blanks(text), reference))
-        return true;
     const char *body = skip_blanks(prefixes_skip(text));
     for (size_t i = 0; i < SYM_COUNT(forms); i++) {
         *reference = (struct reference){0};

@@ -262,8 +262,8 @@ static int check(struct placer *placer, struct binary *binary, const struct refe
 static bool is_in_kernel(struct placer *placer, const struct reference *reference, bool look_up)
 {
     const char *name = reference->name.text;
-    if (reference->absolute || !name)
-        return reference->absolute >> 63;
+    if (reference->absolute || !name) /* a broken chain of frame pointers may end in any number */
+        return (reference->flags & REFERENCE_SECTION) && reference->absolute >> 63;
     if (forms_is_kernel_entry(name) || sym_starts_with(name, "asm_exc_") ||
         sym_starts_with(name, "asm_sysvec_") || sym_starts_with(name, "do_syscall_"))
         return true;

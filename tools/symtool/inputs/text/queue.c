@@ -74,10 +74,11 @@ static void annotate(struct queue *queue, const struct queued_backtrace *backtra
 }
 
 /* bpftrace prints its keys in the order that the script has them, and the kernel's is the leaf. */
-static bool put_kernel_first(struct naming *naming)
+static bool put_kernel_first(struct naming *naming, const struct reference *references)
 {
     size_t count = naming->frames.count, user = 0;
-    while (user < count && naming->frames.items[user].kind != SYM_KIND_KERNEL)
+    while (user < count &&
+           references[naming->frames.items[user].location].frame_kind != SYM_KIND_KERNEL)
         user++;
     if (!user || user == count)
         return true;
@@ -97,7 +98,7 @@ static int32_t as_id(uint64_t number)
 static int add_stack(struct queue *queue, const struct queued_backtrace *backtrace)
 {
     const struct reference *references = &queue->references.items[backtrace->first];
-    if (references->form == FORM_BPFTRACE && !put_kernel_first(&queue->naming))
+    if (references->form == FORM_BPFTRACE && !put_kernel_first(&queue->naming, references))
         return SYM_ENOMEM;
     struct sym_frame *frames = queue->naming.frames.items;
     size_t kept = 0;

@@ -99,27 +99,29 @@ static int take_frame(struct transcript *transcript, const struct line *line,
     return error || reference->form != FORM_SEGFAULT ? error : end_backtrace(transcript);
 }
 
-static int take_address(struct transcript *transcript, const struct line *line,
-                        struct reference *reference)
+static int answer_address(struct transcript *transcript, const struct line *line, uint64_t value)
 {
     struct queue *queue = &transcript->queue;
-    int error = transcript->grouper.open.frames ? end_backtrace(transcript) : 0;
-    transcript->addresses++;
-    if (error)
-        return error;
-    if (transcript_holds_lines(transcript)) {
-        reference->place = PLACE_ABSOLUTE;
-        error = queue_add_frame(queue, line, reference);
-        return error ? error : end_backtrace(transcript);
-    }
     struct locator *locator = locator_of(transcript);
     sym_stack *stack = queue->naming.placer.stack;
-    error = locator_find_bare(locator, reference->value, stack);
+    int error = locator_find_bare(locator, value, stack);
+    transcript->addresses++;
     count_lines(error ? &queue->unplaced : &queue->answered, 1, queue->file, line->number);
     if (error)
         return error == SYM_ENOENT ? queue_add_line(queue, line) : error;
-    struct sample sample = {.origin.pid = locator->options->pid};
-    return answers_add_address(queue->answers, &sample, reference->value, stack);
+    return answers_add_address(queue->answers, locator->options->pid, value, stack);
+}
+
+static int take_address(struct transcript *transcript, const struct line *line,
+                        struct reference *reference)
+{
+    int error = end_backtrace(transcript);
+    if (error || !transcript_holds_lines(transcript))
+        return error ? error : answer_address(transcript, line, reference->value);
+    transcript->addresses++;
+    reference->place = PLACE_ABSOLUTE;
+    error = queue_add_frame(&transcript->queue, line, reference);
+    return error ? error : end_backtrace(transcript);
 }
 
 static int take_reference(struct transcript *transcript, const struct line *line,
@@ -202,6 +204,12 @@ static char *unwrap(const char *text)
 
 int transcript_take(struct transcript *transcript, const struct line *line)
 {
+    /* A list of a million addresses for -e should not pay for the other forms. */
+    const char *at = line->text;
+    uint64_t value;
+    if (!transcript->last_form && !transcript->grouper.in_map &&
+        locator_of(transcript)->options->elf && scan_hex(&at, &value) && !*at)
+        return answer_address(transcript, line, value);
     char *inner = line->text[0] == '{' && matches(line->text, "{~\"") ? unwrap(line->text) : NULL;
     int error = take_text(transcript, line, inner ? inner : line->text);
     free(inner);
