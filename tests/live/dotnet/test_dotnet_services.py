@@ -14,7 +14,7 @@ from harness import functions, gaps, need_root, record, share, stacks, symtool, 
 MODES = {
     "spin": ("SpinForever", None),
     "async": ("<PriceAsync>d__2::MoveNext", "Shop.Pricing.Checksum"),
-    "linq": ("<TopCustomers>b__3_5", None),
+    "linq": ("Reports::TopCustomers", None),
     "pinvoke": ("Native::Compare", None),
     "fx": ("Regex::Replace", None),
     "emit": ("ApplyRules", None),
@@ -72,6 +72,7 @@ def test_mixed_work_has_the_runtimes_stacks(version):
     with hot_service(version, "mix", TC_CallCounting=0) as target:
         for mode in ("async", "pinvoke", "fx"):
             check_mode(target, mode, samples=10)
+        assert_same_stacks(target, "linq", "<TopCustomers>b__3_5", samples=10)
 
 
 @FULL
