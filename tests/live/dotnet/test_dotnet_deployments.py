@@ -273,7 +273,7 @@ def test_maps_name_a_process_that_has_gone_as_its_memory_did(version, tmp_path):
     with hot_service(version, "mix", **jitdump_settings(tmp_path)) as target:
         target.expect("RATE")
         methods = read_jitdump(tmp_path)
-        addresses = "".join(f"{code.address:#x}\n" for code in methods if code.size)
+        addresses = "".join(f"{code.address:#x}\n" for code in methods)
         from_memory = stacks("resolve", "-p", target.pid, input=addresses)
         assert any(map(on_hot_worker, stacks("dump", "-p", target.pid)))
         (tmp_path / "maps").write_text(Path(f"/proc/{target.pid}/maps").read_text())

@@ -35,7 +35,7 @@ def assert_names_match_the_jitdump(pid, folder, found):
                 assert callee.get("kind") != "jit" and "file" not in frame, frame
                 assert re.match(r"Interop\+|System\.[^(]*\(", frame["raw"]), frame
 
-    # Precompiled methods have no size in the dump. A dynamic method may be gone.
+    # A dynamic method may be gone, or its address used again.
     latest = {code.address: code for code in methods}
     asked = [(code, code.address + offset) for code in latest.values()
              for offset in {0, code.size // 2, max(code.size - 1, 0)}]
