@@ -2,3 +2,7 @@ unit_tests += {'jvm_spelling': {
   'sources': files('test_spelling.c'),
   'dependencies': [plugin_static_deps['jvm']],
 }}
+unit_tests += {'jvm_replay': {
+  'sources': files('test_replay.c'),
+  'dependencies': [plugin_static_deps['jvm'], replay_dep, dependency('zlib')],
+}}
