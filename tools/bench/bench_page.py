@@ -46,7 +46,8 @@ def write_recording(path: Path) -> None:
     """Goes through JSON Lines, which are piped, since they come to more than a gigabyte."""
     chance = random.Random(1)
     frames = [f'{{"function":"Service{i % 97}.handle{i}","line":{i % 300 + 1},"file":"s{i % 97}",'
-              f'"language":"{("python", "c", "java")[i % 3]}"}}' for i in range(FUNCTIONS)]
+              f'"language":"{("python", "scala", "java")[i % 3]}","kind":"interpreted"}}'
+              for i in range(FUNCTIONS)]
     stacks = [",".join(frames[i] for i in reversed(stack)) for stack in make_stacks(chance)]
     with harness.Target(harness.SYMTOOL, "report", "-", "-o", path, ready=None) as writer:
         assert writer.process.stdin

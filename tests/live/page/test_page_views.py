@@ -256,3 +256,5 @@ def test_events_and_waiting_are_kept_apart(browser, tmp_path):
     browser.choose("measure", "CPU and waiting")
     assert browser.hover_box(0.95, 2).startswith("[running] Total 10.0% 100 ms")
     assert browser.hover_box(0.5, 2).startswith("[lock] Total 90.0% 900 ms")
+    browser.open(tmp_path / "wall.html", "measure=Waiting&from=1.3&to=1.5")
+    assert browser.text("#totals") == "Waiting: 1 sample, 200 ms over 200 ms"

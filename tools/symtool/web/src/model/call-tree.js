@@ -22,6 +22,8 @@ export class CallTree {
   #offsets;
   /** @type {WeakMap<object, {total: Tally, touch: (branch: Branch) => boolean}>} */
   #matches = new WeakMap();
+  /** @type {Map<string, Branch>} */
+  #byKey = new Map();
 
   /**
    * @param {SampleSelection} selection
@@ -219,8 +221,11 @@ export class CallTree {
    * A short name for a branch that follows from its functions' names, so it outlasts filters.
    * @param {Branch} branch
    */
-  keyOf({ start, depth }) {
-    return depth ? `${depth}.${this.#hash(start, depth).toString(36)}` : "";
+  keyOf(branch) {
+    const { start, depth } = branch;
+    const key = depth ? `${depth}.${this.#hash(start, depth).toString(36)}` : "";
+    this.#byKey.set(key, branch);
+    return key;
   }
 
   /**
@@ -228,9 +233,11 @@ export class CallTree {
    * @param {string} key
    */
   find(key) {
-    const [depth, hash] = key.split(".").map((part, i) => parseInt(part, i ? 36 : 10));
-    const start = depth > 0 ? this.#paths.findIndex(
-      ({ length }, path) => length >= depth && this.#hash(path, depth) === hash) : -1;
-    return start < 0 ? this.root : this.lineage({ start, depth })[depth];
+    return getOrAdd(this.#byKey, key, () => {
+      const [depth, hash] = key.split(".").map((part, i) => parseInt(part, i ? 36 : 10));
+      const start = depth > 0 ? this.#paths.findIndex(
+        ({ length }, path) => length >= depth && this.#hash(path, depth) === hash) : -1;
+      return start < 0 ? this.root : this.lineage({ start, depth })[depth];
+    });
   }
 }

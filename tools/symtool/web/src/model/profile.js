@@ -137,6 +137,38 @@ function numberFunctions(ofFrames) {
   return { functions, functionOf: Int32Array.from(ofFrames, (func) => numbers.get(func) ?? 0) };
 }
 
+/**
+ * In microseconds: how long each sample lasts, and all of them. A wait begins at its `at`, and any
+ * other sample is an instant. Both are 0 unless every sample has a time.
+ * @param {Record<keyof ProfileDocument["samples"], Float64Array>} samples
+ * @param {Int32Array} originOfCell
+ * @param {Labels[]} origins
+ */
+function measureSamples({ cell, at, count, time }, originOfCell, origins) {
+  const waits = origins.map(isWaiting);
+  const spans = new Float64Array(at.length);
+  let duration = 0;
+  for (let i = 0; i < at.length && at[i] >= 0; i++) {
+    if (waits[originOfCell[cell[i]]]) spans[i] = time[i] / count[i] / 1e3;
+    duration = Math.max(duration, at[i] + spans[i]);
+  }
+  return { spans, duration };
+}
+
+/**
+ * The part of a sample that lies in a range of time, from 0 to 1.
+ * @param {Profile["samples"]} samples
+ * @param {number} sample
+ * @param {number} from
+ * @param {number} to
+ */
+export function partWithin({ at, span }, sample, from, to) {
+  const start = at[sample];
+  const length = span[sample];
+  if (!length) return Number(from <= start && start < to);
+  return Math.max(0, Math.min(to - start, length) - Math.max(from - start, 0)) / length;
+}
+
 /** @param {ProfileDocument} source */
 export function decodeProfile(source) {
   const { strings } = source;
@@ -183,7 +215,9 @@ export function decodeProfile(source) {
     stateFrame: groupFrame(`[${labels.state || "running"}]`),
   }));
 
+  const cells = decodeTable(source.cells, Int32Array);
   const samples = decodeTable(source.samples, Float64Array);
+  const { spans, duration } = measureSamples(samples, cells.origin, origins);
   return {
     title: source.title,
     started: source.started,
@@ -191,15 +225,14 @@ export function decodeProfile(source) {
     byTime: source.byTime,
     quality: source.quality,
     isComparison: origins.some((origin) => origin.before),
-    /** In microseconds; 0 unless every sample has a time. */
-    duration: samples.at.includes(-1) ? 0 : samples.at.reduce((a, b) => Math.max(a, b), 0),
+    duration,
     strings,
     origins,
     frames,
     ...numberFunctions(ofFrames),
     stacks: decodeTable(source.stacks, Int32Array),
-    cells: decodeTable(source.cells, Int32Array),
-    samples,
+    cells,
+    samples: { ...samples, span: spans },
     usage: decodeTable(source.usage, Float64Array),
   };
 }

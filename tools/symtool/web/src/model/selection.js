@@ -5,7 +5,7 @@
 import { CallTree } from "./call-tree.js";
 import { DIMENSIONS, measuresOf, passesFilters, rangeOf } from "./criteria.js";
 import { functionFigures } from "./functions.js";
-import { getOrAdd, NO_LANGUAGE, walkStack } from "./profile.js";
+import { getOrAdd, NO_LANGUAGE, partWithin, walkStack } from "./profile.js";
 import { addTally, emptyTally } from "./tally.js";
 
 /**
@@ -62,9 +62,10 @@ export class SampleSelection {
     for (let i = 0; i < samples.cell.length; i++) {
       const cell = samples.cell[i];
       if (!samples.time[i] && measured[cells.origin[cell]]) this.isTimed = false;
-      if (samples.at[i] < from || samples.at[i] >= to) continue;
+      const part = partWithin(samples, i, from, to);
+      if (!part) continue;
       counts[cell] += samples.count[i];
-      times[cell] += samples.time[i];
+      times[cell] += samples.time[i] * part;
     }
     /** @type {Cell[]} */
     const selected = [];

@@ -3,7 +3,7 @@
 /** @import { SampleSelection } from "./selection.js" */
 /** @import { State } from "./state.js" */
 import { passesFilters } from "./criteria.js";
-import { getOrAdd } from "./profile.js";
+import { getOrAdd, partWithin } from "./profile.js";
 
 const MOST_BINS = 240;
 const SAMPLES_IN_BIN = 8; // with fewer, the chart shows the sampler's rhythm instead of the load
@@ -25,7 +25,7 @@ export function roundStep(least) {
 export function loadSeries(selection) {
   const { samples, cells, duration } = selection.profile;
   const step = roundStep(duration / Math.min(MOST_BINS, samples.at.length / SAMPLES_IN_BIN + 1));
-  const totals = new Float64Array(Math.ceil(duration / step));
+  const totals = new Float64Array(Math.floor(duration / step) + 1);
   /** @type {Map<Language, Float64Array>} */
   const layers = new Map();
   const layerOfCell = Array.from(cells.stack, (stack, cell) =>
@@ -35,9 +35,12 @@ export function loadSeries(selection) {
   for (let i = 0; i < samples.at.length; i++) {
     const layer = layerOfCell[samples.cell[i]];
     if (!layer) continue;
-    const bin = Math.min(Math.floor(samples.at[i] / step), totals.length - 1);
-    layer[bin] += amounts[i] * scale / step;
-    totals[bin] += amounts[i] * scale / step;
+    const last = Math.floor((samples.at[i] + samples.span[i]) / step);
+    for (let bin = Math.floor(samples.at[i] / step); bin <= last; bin++) {
+      const load = partWithin(samples, i, bin * step, (bin + 1) * step) * amounts[i] * scale / step;
+      layer[bin] += load;
+      totals[bin] += load;
+    }
   }
   return { step, layers, totals };
 }

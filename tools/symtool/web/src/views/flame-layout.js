@@ -83,6 +83,7 @@ export function layOutFlame(tree, zoom, width, grid) {
  * @param {number} room In characters. East Asian ones take two.
  */
 export function clipLabel(text, room) {
+  if (room < 1) return "";
   // Qualifiers give way first, since "…filterSlow" says more than "WordFilter.f…".
   while (text.length > room && room > 6 && QUALIFIER.test(text)) {
     text = text.replace(QUALIFIER, "…");

@@ -9,6 +9,7 @@ import {
 } from "./table.js";
 
 const TREE_INDENT = 12;
+const FIRST_CHILDREN = 15;
 const LONGEST_HOT_PATH = 200;
 
 /** @param {Branch} branch */
@@ -38,7 +39,7 @@ export function createTreeView(update) {
    */
   function openHotPath(tree, branch) {
     for (let steps = 0; branch && steps < LONGEST_HOT_PATH; steps++) {
-      opened.set(branchId(branch), ROWS_AT_ONCE);
+      opened.set(branchId(branch), opened.get(branchId(branch)) ?? FIRST_CHILDREN);
       [branch] = hottestFirst(tree, branch);
     }
   }
@@ -52,7 +53,11 @@ export function createTreeView(update) {
       const linked = tree.find(state.branch);
       const isBelow = top.start <= linked.start && linked.end <= top.end;
       opened.clear();
-      for (const branch of tree.lineage(linked)) opened.set(branchId(branch), ROWS_AT_ONCE);
+      tree.lineage(linked).forEach((branch, depth, lineage) => {
+        const place = hottestFirst(tree, branch).findIndex(
+          ({ start }) => start === lineage[depth + 1]?.start);
+        opened.set(branchId(branch), Math.max(FIRST_CHILDREN, place + 1));
+      });
       openHotPath(tree, isBelow ? linked : top);
     }
     shown = { tree, zoom: state.zoom };
@@ -77,7 +82,7 @@ export function createTreeView(update) {
         ...figureCells(columns, tree.figures(branch)), element("td", { class: "main" }, opener)));
       children.slice(0, limit).forEach(addRows);
       rows.push(limit > 0 && moreRow(children.length - limit, () => {
-        opened.set(id, limit + 5 * ROWS_AT_ONCE);
+        opened.set(id, limit + ROWS_AT_ONCE);
         update({});
       }));
     }
