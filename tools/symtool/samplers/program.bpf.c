@@ -112,6 +112,7 @@ static __always_inline long capture(void *context, const struct program_wait *wa
     struct sym_record_scratch *scratch = sym_capture_begin(settings.pid_namespace);
     if (!scratch)
         return 0;
+    sym_capture_fill(context, scratch);
     if (wait) {
         scratch->record.time_ns = wait->began_ns;
         scratch->record.user[PROGRAM_USER_STRIDE] = wait->stride;
@@ -119,7 +120,6 @@ static __always_inline long capture(void *context, const struct program_wait *wa
         scratch->record.user[PROGRAM_USER_LONG] = wait->long_ns;
         scratch->record.user[PROGRAM_USER_CALL] = wait->call;
     }
-    sym_capture_fill(context, scratch);
     return sym_capture_submit(scratch, &samples, wake_flag());
 }
 
@@ -228,10 +228,9 @@ int on_switch(void *context)
         thread->wait.stride = 0;
         count->lost++;
     }
-    if (thread->wait.stride)
-        count->busy_ns += bpf_ktime_get_ns() - now;
-    else
-        count->uncaptured++;
+    thread->wait.capture_ns = thread->wait.stride ? bpf_ktime_get_ns() - now : 0;
+    count->busy_ns += thread->wait.capture_ns;
+    count->uncaptured += !thread->wait.stride;
     return 0;
 }
 

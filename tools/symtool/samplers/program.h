@@ -44,7 +44,7 @@ struct program_wait {
     __u32 stride;    /* it was captured as one in so many; 0 if it was not */
     __s32 call;      /* the system call, -1 for none, or PROGRAM_CALL_PREEMPTED */
     __u32 pid;
-    __u32 reserved;
+    __u32 capture_ns; /* our own part of it, which reweighting must not multiply */
 };
 
 /* The values of `threads`. A thread that has none has not run since we began to watch it. */

@@ -65,8 +65,6 @@ int session_check(const struct command *command, struct session_options *options
     if (targets != 1)
         return message_usage(command,
                              "give one of -p PID, -a, --cgroup DIR, --target and -- COMMAND");
-    if (options->pattern && !*options->pattern)
-        return message_usage(command, "--target is empty; for every process, give -a");
     if (options->frequency > MAX_FREQUENCY)
         return message_usage(command, "-F can be at most %d", MAX_FREQUENCY);
     options->frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY;

@@ -164,7 +164,7 @@ void waits_wake(struct waits *waits, const struct program_wake *wake)
         begin_unseen(waits, wake);
     wait = find(waits, (int32_t)wake->tid);
     if (wait)
-        end(waits, wait, wake->time_ns,
+        end(waits, wait, wake->time_ns - (wake->wait.stride > 1 ? wake->wait.capture_ns : 0),
             wake->queued_ns - SYM_MIN(wait->facts.queued_ns, wake->queued_ns));
 }
 
