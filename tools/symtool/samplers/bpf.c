@@ -14,7 +14,8 @@
 
 #define BATCH_NS (100 * MILLISECOND_NS)
 #define EVENT_BATCH_NS MILLISECOND_NS /* keeps a storm of events from waking us for each */
-#define MACHINE_EVENT_BATCH_NS (10 * MILLISECOND_NS)
+#define SELECTION_EVENT_BATCH_NS (10 * MILLISECOND_NS)
+#define STRANGER_EVENT_BATCH_NS (50 * MILLISECOND_NS)
 #define MAX_SKIP_NS SECOND_NS
 #define MAX_REFUSALS 4096
 
@@ -34,6 +35,7 @@ struct bpf_sampler {
     struct sym_map refusals; /* when each thread's name was first found not to match */
     uint64_t drained_to_ns, lost, cgroup_at_ns;
     bool enabled;
+    bool targets_changed; /* in this batch */
 };
 
 /* ---- Targets and their plans ----------------------------------------------------------------- */
@@ -74,6 +76,7 @@ static void tell_waits(struct bpf_sampler *self, const struct event *event)
 static void observe(void *user, const struct event *event)
 {
     struct bpf_sampler *self = user;
+    self->targets_changed = true;
     if (self->base.options.wall && self->enabled)
         tell_waits(self, event);
     if ((event->type == EVENT_NAME || event->type == EVENT_EXIT) &&
@@ -245,6 +248,14 @@ static uint64_t finish_batch(struct bpf_sampler *self)
     return delay;
 }
 
+/* After a batch that held events. With a selection, every process of the machine makes them. */
+static uint64_t rest_time(const struct bpf_sampler *self)
+{
+    if (!self->base.options.selection)
+        return EVENT_BATCH_NS;
+    return self->targets_changed ? SELECTION_EVENT_BATCH_NS : STRANGER_EVENT_BATCH_NS;
+}
+
 static bool start(struct bpf_sampler *self, struct recording *recording)
 {
     self->recording = recording;
@@ -270,12 +281,12 @@ static int run_bpf(struct sampler *sampler, struct recording *recording)
     enable(self, !recording->paused);
     recording_begin(recording);
 
-    uint64_t rest = sampler->options.selection ? MACHINE_EVENT_BATCH_NS : EVENT_BATCH_NS;
     for (uint64_t delay = 0; recording_wait(recording, clock_now() + delay);) {
+        self->targets_changed = false;
         bool eventful = drain(self);
         delay = finish_batch(self);
         if (eventful)
-            clock_sleep_until(self->drained_to_ns + SYM_MIN(rest, delay));
+            recording_rest(recording, self->drained_to_ns + SYM_MIN(rest_time(self), delay));
     }
     enable(self, false);
     recording->interceptor = (struct sample_taker){0};

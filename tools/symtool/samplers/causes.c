@@ -43,11 +43,6 @@ struct inquiry {
     sym_stack *stack;
 };
 
-static bool is_in_kernel(const struct sym_location *location)
-{
-    return location->value >> 63;
-}
-
 static bool is_in_runtime(const struct sym_location *location)
 {
     return location->flags & SYM_LOCATION_LINE;
@@ -78,7 +73,7 @@ static const char *apply(const struct inquiry *inquiry, const struct rule *rules
 
 static const char *by_kernel_frames(const struct inquiry *inquiry, const struct rule *rules)
 {
-    return apply(inquiry, rules, is_in_kernel, SIZE_MAX, "other");
+    return apply(inquiry, rules, location_is_in_kernel, SIZE_MAX, "other");
 }
 
 static bool is_among(int64_t call, const int16_t *calls, size_t count)

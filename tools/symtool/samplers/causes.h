@@ -17,6 +17,11 @@ struct blockage {
     size_t count;
 };
 
+static inline bool location_is_in_kernel(const struct sym_location *location)
+{
+    return location->value >> 63;
+}
+
 /* Names only kernel and runtime frames, so it never waits for a debug file. `stack` is scratch. */
 const char *cause_of(const struct blockage *blockage, sym_context *context, sym_stack *stack);
 

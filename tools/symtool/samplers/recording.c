@@ -103,6 +103,18 @@ static uint64_t call_hook(struct recording *recording)
     return hook->interval_ns ? recording->hook_at_ns : UINT64_MAX;
 }
 
+static void poll_until(struct recording *recording, size_t count, uint64_t until_ns)
+{
+    uint64_t now = clock_now();
+    struct timespec timeout = timespec_of(until_ns > now ? until_ns - now : 0);
+    ppoll(recording->watched.items, count, &timeout, NULL);
+}
+
+void recording_rest(struct recording *recording, uint64_t until_ns)
+{
+    poll_until(recording, WATCHED_FIXED, until_ns);
+}
+
 bool recording_wait(struct recording *recording, uint64_t until_ns)
 {
     if (recording->ending)
@@ -110,13 +122,11 @@ bool recording_wait(struct recording *recording, uint64_t until_ns)
     uint64_t deadline =
         recording->duration_ns ? recording->began_ns + recording->duration_ns : UINT64_MAX;
     uint64_t hook_ns = recording->hook.call ? call_hook(recording) : UINT64_MAX;
-    uint64_t now = clock_now();
     until_ns = SYM_MIN(until_ns, hook_ns);
     until_ns = SYM_MIN(until_ns, deadline);
-    struct timespec timeout = timespec_of(until_ns > now ? until_ns - now : 0);
     /* A tracer may have reaped the child, and then no signal is left to end the wait. */
     if (!recording->child || !recording->child->reaped)
-        ppoll(recording->watched.items, recording->watched.count, &timeout, NULL);
+        poll_until(recording, recording->watched.count, until_ns);
 
     if (recording->watched.items[WATCHED_SIGNALS].revents)
         take_signals(recording);

@@ -71,6 +71,9 @@ bool recording_watch(struct recording *recording, int fd);
  * hook changed `paused`. False once the recording has ended. */
 bool recording_wait(struct recording *recording, uint64_t until_ns);
 
+/* Sleeps until then, whatever the sampler's descriptors have. */
+void recording_rest(struct recording *recording, uint64_t until_ns);
+
 /* A failure ends the recording. */
 void recording_push(struct recording *recording, const struct event *event);
 void recording_push_lost(struct recording *recording, uint64_t time_ns, uint64_t count);

@@ -12,6 +12,7 @@
 #define MAX_FREQUENCY 20000
 #define MAX_SECONDS 1e9
 #define CHILD_PATIENCE_NS (5 * SECOND_NS)
+#define SELECTION_MEMORY_BUDGET (64U << 20) /* as such a recording may be left running */
 #define FIELD(name) offsetof(struct session_options, name)
 
 struct session {
@@ -118,6 +119,8 @@ static int run_sampler(struct session *session, struct sampler *sampler)
     struct tracker_options tracking = {.process_flags = sampler->type->process_flags,
                                        .sysroot = options->symbols.sysroot,
                                        .only_lock_holders = options->gil,
+                                       .memory_budget =
+                                           session->selection.kind ? SELECTION_MEMORY_BUDGET : 0,
                                        .add = recording_take,
                                        .user = &session->recording};
     session->recording.destination = (struct sample_taker){add_sample, session};

@@ -297,6 +297,14 @@ static void list_open(const struct waits *waits, id_list *tids)
             return;
 }
 
+/* A trim of the context takes the names of all functions at once, the kernel's among them. */
+static bool has_lost_its_names(const struct waits *waits, const struct wait *wait)
+{
+    return wait->count && location_is_in_kernel(wait->locations) &&
+           !sym_resolve(waits->recording->context, wait->locations, 1, waits->stack) &&
+           sym_stack_frame(waits->stack, 0)->reason == SYM_REASON_EVICTED;
+}
+
 /* The program sees the end of a wait up to one period late, so pieces stop that far back. One that
  * it has twice ceased to know had the report of its end lost. */
 static void add_pieces(struct waits *waits, uint64_t now_ns)
@@ -305,7 +313,13 @@ static void add_pieces(struct waits *waits, uint64_t now_ns)
     list_open(waits, &tids);
     for (size_t i = 0; i < tids.count; i++) {
         struct wait *wait = find(waits, tids.items[i]);
-        if (wait->sample.time_ns + PIECE_NS / 2 > now_ns)
+        if (has_lost_its_names(waits, wait)) {
+            read_blocked(waits, wait->sample.origin.pid,
+                         (struct pending_wait){tids.items[i], wait->facts, wait->sample.time_ns},
+                         false);
+            wait = find(waits, tids.items[i]);
+        }
+        if (!wait || wait->sample.time_ns + PIECE_NS / 2 > now_ns)
             continue;
         if (still_lasts(waits, tids.items[i], wait->facts.began_ns)) {
             add_piece(waits, wait, now_ns - waits->sampler->period_ns, 1);
