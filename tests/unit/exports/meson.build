@@ -1,0 +1,6 @@
+if get_option('tools')
+  unit_tests += {'symtool-labels': {
+    'sources': files('test_labels.c'),
+    'dependencies': [symtool_parts_dep],
+  }}
+endif
