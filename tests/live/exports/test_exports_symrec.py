@@ -110,7 +110,7 @@ def test_a_full_disk_keeps_whole_chunks_and_the_old_output(tmp_path, busy):
 def test_damage_costs_only_the_chunks_that_it_touches(tmp_path, long_recording):
     data, lines = long_recording
     chunks = symrec.chunks(data)
-    spans = [(len(START), 4096), (chunks[0].end - 2000, 4096), (chunks[2].start + 9, 1),
+    spans = [(len(START), 4096), (chunks[2].end - 1, 4096), (chunks[2].start + 9, 1),
              (chunks[1].start, chunks[1].end - chunks[1].start), (chunks[-1].end - 1, 1), (0, 1)]
     for start, length in spans:
         end = start + length

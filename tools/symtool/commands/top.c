@@ -59,11 +59,13 @@ static uint64_t slide_losses(struct top *top, uint64_t start_ns, uint64_t lost)
 {
     if (!top->losses.count || top->losses.items[top->losses.count - 1].lost != lost)
         (void)sym_vector_push(&top->losses, (struct moment){top->complete_ns, lost});
-    size_t old = sym_count_up_to(top->losses.items, top->losses.count, sizeof(struct moment), start_ns);
+    size_t old =
+        sym_count_up_to(top->losses.items, top->losses.count, sizeof(struct moment), start_ns);
     if (!old)
         return lost;
     top->losses.count -= old - 1;
-    memmove(top->losses.items, top->losses.items + old - 1, top->losses.count * sizeof(struct moment));
+    memmove(top->losses.items, top->losses.items + old - 1,
+            top->losses.count * sizeof(struct moment));
     return lost - top->losses.items[0].lost;
 }
 
@@ -183,8 +185,10 @@ static int run(const struct command *command, int argc, char **argv)
     session_describe(&options, &title);
     if (terminal_is_usable() && !(top.terminal = terminal_create(title.chars)))
         return STATUS_FAILED;
-    struct session_client client = {
-        .create_profile = create_profile, .begin = begin, .user = &top, .uses_stdout = !top.terminal};
+    struct session_client client = {.create_profile = create_profile,
+                                    .begin = begin,
+                                    .user = &top,
+                                    .uses_stdout = !top.terminal};
     status = session_run(&options, &client);
     terminal_destroy(top.terminal);
     sym_vector_free(&top.window);

@@ -70,7 +70,8 @@ static bool finish(struct view *view)
         write_string(view->out, tally->rows.items[i].text);
         write_char(view->out, ' ');
         /* Flame graph tools count waiting in microseconds. */
-        write_decimal(view->out, tally->weighing.by_time ? SYM_MAX((value + 500) / 1000, 1) : value);
+        write_decimal(view->out,
+                      tally->weighing.by_time ? SYM_MAX((value + 500) / 1000, 1) : value);
         write_char(view->out, '\n');
     }
     return true;

@@ -104,7 +104,8 @@ static uint64_t use_mapping(struct pprof_writer *writer, const struct sym_frame 
     if (writer->failed)
         return 0;
     Pprof__Mapping *mapping = &writer->mappings.items[fresh.id - 1];
-    mapping->memory_limit = SYM_MAX(mapping->memory_limit, SYM_MAX(frame->address + 1, frame->address));
+    mapping->memory_limit =
+        SYM_MAX(mapping->memory_limit, SYM_MAX(frame->address + 1, frame->address));
     mapping->has_filenames |= frame->file != NULL;
     mapping->has_line_numbers |= frame->line != 0;
     return fresh.id;
@@ -251,17 +252,16 @@ static void write_heading(struct pprof_writer *writer, const struct view *view,
     time.unit = use_string(writer, "nanoseconds");
     int64_t title = use_string(writer, view->title);
     bool dated = tables->epoch_ns && tables->first_ns;
-    write_part(writer,
-               (Pprof__Profile){
-                   .n_sample_type = period_ns ? 2 : 1,
-                   .sample_type = (Pprof__ValueType *[]){&count, &time},
-                   .period_type = period_ns ? &time : &count,
-                   .period = period_ns ? (int64_t)period_ns : 1,
-                   .time_nanos = dated ? (int64_t)(tables->epoch_ns + tables->first_ns) : 0,
-                   .duration_nanos = (int64_t)(tables->last_ns - tables->first_ns),
-                   .n_comment = title != 0,
-                   .comment = &title,
-               });
+    write_part(writer, (Pprof__Profile){
+                           .n_sample_type = period_ns ? 2 : 1,
+                           .sample_type = (Pprof__ValueType *[]){&count, &time},
+                           .period_type = period_ns ? &time : &count,
+                           .period = period_ns ? (int64_t)period_ns : 1,
+                           .time_nanos = dated ? (int64_t)(tables->epoch_ns + tables->first_ns) : 0,
+                           .duration_nanos = (int64_t)(tables->last_ns - tables->first_ns),
+                           .n_comment = title != 0,
+                           .comment = &title,
+                       });
 }
 
 /* Protocol buffers allow only UTF-8, and pprof prints names to a terminal as they are. */

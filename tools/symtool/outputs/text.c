@@ -227,8 +227,8 @@ static bool write_profile(const struct view *view)
         write_string(view->out, i ? "\n" : "");
         write_style(view->out, view->color, BOLD);
         char buffer[32];
-        write_format(view->out, "%s (%.1f%%): ",
-                     weighing_describe(&tally->weighing, row->value, buffer),
+        write_format(view->out,
+                     "%s (%.1f%%): ", weighing_describe(&tally->weighing, row->value, buffer),
                      100.0 * (double)row->value / (double)tally->weighing.sum);
         write_string(view->out, row->text);
     }

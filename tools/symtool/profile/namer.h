@@ -18,9 +18,9 @@ struct namer {
     struct tables *tables;
     sym_stack *resolved;
     struct intern_table locations;
-    SYM_VECTOR(size_t) ends;      /* of each location's run in `frames` */
-    SYM_VECTOR(uint32_t) frames;  /* of every location */
-    SYM_VECTOR(uint32_t) scratch; /* of the stack in hand */
+    SYM_VECTOR(size_t) ends;                              /* of each location's run in `frames` */
+    SYM_VECTOR(uint32_t) frames;                          /* of every location */
+    SYM_VECTOR(uint32_t) scratch;                         /* of the stack in hand */
     struct named_location recent[1 << NAMER_RECENT_BITS]; /* far cheaper to ask than `locations` */
 };
 

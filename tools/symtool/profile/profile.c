@@ -15,7 +15,8 @@
 #define SAME_CLOCK_NS MILLISECOND_NS /* two readings of one clock's epoch differ by less */
 #define MOST_UNFLUSHED_MEASUREMENTS 1024
 
-/* While the backlog holds samples, the tables, the namer, the meter and the sink are its thread's. */
+/* While the backlog holds samples, the tables, the namer, the meter and the sink are its thread's.
+ */
 struct profile {
     struct profile_options options;
     struct tables tables;
@@ -259,12 +260,12 @@ int profile_add_usage(struct profile *profile, const struct origin *process,
     settle(profile);
     struct measurement measurement = {*usage, tables_add_process(tables, process)};
     if (measurement.origin == NO_ID)
-        return profile->error = SYM_ENOMEM;
-    if (!admit_usage(profile, measurement.origin, usage->time_ns))
+        profile->error = SYM_ENOMEM;
+    if (profile->error || !admit_usage(profile, measurement.origin, usage->time_ns))
         return profile->error;
     measurement.usage.time_ns = on_one_clock(profile, usage->time_ns);
     if (!sym_vector_push(&tables->measurements, measurement))
-        return profile->error = SYM_ENOMEM;
+        profile->error = SYM_ENOMEM;
     if (!profile->sink->wants_timeline && tables->measurements.count >= MOST_UNFLUSHED_MEASUREMENTS)
         flush_sink(profile);
     return profile->error;

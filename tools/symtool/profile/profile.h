@@ -65,8 +65,8 @@ int profile_add_numbered(struct profile *profile, const struct sample *sample, u
 /* For a reader. It is kept if a sample of that process was, and one at its time would be. */
 int profile_add_usage(struct profile *profile, const struct origin *process,
                       const struct usage *usage);
-/* For a reader: what to add to the times that follow for nanoseconds since 1970, or 0 if that is not
- * known, as at the end of an input. Inputs that say so are moved onto one clock. */
+/* For a reader: what to add to the times that follow for nanoseconds since 1970, or 0 if that is
+ * not known, as at the end of an input. Inputs that say so are moved onto one clock. */
 void profile_set_epoch(struct profile *profile, uint64_t epoch_ns);
 
 /* Takes the samples of all other origins out of the totals and the timeline. */

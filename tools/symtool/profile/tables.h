@@ -42,7 +42,7 @@ struct tables {
     SYM_VECTOR(struct note) notes;
     uint64_t samples, lost;
     uint64_t first_ns, last_ns; /* the earliest and latest sample; 0 if none has a time */
-    uint64_t epoch_ns; /* add it to a time for nanoseconds since 1970; 0 if unknown */
+    uint64_t epoch_ns;          /* add it to a time for nanoseconds since 1970; 0 if unknown */
 };
 
 /* These return NO_ID or false when memory ran out. */

@@ -16,11 +16,11 @@ struct chunks {
     struct sym_cursor records;
 
     uint64_t damaged_places, damaged_bytes, first_damage; /* the last is an offset */
-    bool was_cut; /* the input ends within a chunk */
+    bool was_cut;                                         /* the input ends within a chunk */
 
     SYM_VECTOR(uint8_t) buffer, plain;
-    size_t position;  /* in the buffer */
-    uint64_t offset;  /* of that in the input */
+    size_t position;   /* in the buffer */
+    uint64_t offset;   /* of that in the input */
     uint64_t failures; /* sound headers whose chunks were not */
     bool at_end, failed, in_damage;
     ZSTD_DCtx *decompressor;

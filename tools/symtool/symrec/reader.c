@@ -104,9 +104,9 @@ static uint64_t read_origin(struct symrec_reader *reader, struct sym_cursor *bod
 static int read_definition(struct symrec_reader *reader, struct sym_cursor *body,
                            enum record_type type)
 {
-    static uint64_t (*const readers[DEFINITION_TYPES])(struct symrec_reader *,
-                                                       struct sym_cursor *) = {
-        read_string, read_frame, read_stack, read_origin};
+    static uint64_t (*const readers[DEFINITION_TYPES])(
+        struct symrec_reader *, struct sym_cursor *) = {read_string, read_frame, read_stack,
+                                                        read_origin};
     uint64_t number = sym_cursor_uleb(body);
     if (body->failed || sym_map_get(&reader->defined[type], number))
         return 0;
@@ -124,7 +124,8 @@ static uint64_t take_time(struct symrec_reader *reader, struct sym_cursor *body)
 static int read_sample(struct symrec_reader *reader, struct sym_cursor *body)
 {
     struct sample sample = {.time_ns = take_time(reader, body)};
-    const struct origin *origin = sym_map_get_pointer(&reader->defined[RECORD_ORIGIN], sym_cursor_uleb(body));
+    const struct origin *origin =
+        sym_map_get_pointer(&reader->defined[RECORD_ORIGIN], sym_cursor_uleb(body));
     uint64_t stack = sym_map_get(&reader->defined[RECORD_STACK], sym_cursor_uleb(body));
     sample.count = sym_cursor_uleb(body);
     sample.weight_ns = sym_cursor_uleb(body);

@@ -152,8 +152,8 @@ static uint64_t use_origin(struct symrec_writer *writer, uint32_t id)
     }
     uint32_t cpu_percent;
     memcpy(&cpu_percent, &origin->cpu_percent, sizeof cpu_percent);
-    uint64_t numbers[] = {
-        id + 1, (uint32_t)origin->pid, (uint32_t)origin->tid, origin->flags, cpu_percent, count / 2};
+    uint64_t numbers[] = {id + 1,        (uint32_t)origin->pid, (uint32_t)origin->tid,
+                          origin->flags, cpu_percent,           count / 2};
     write_numbers(&writer->body, numbers, SYM_COUNT(numbers));
     write_numbers(&writer->body, pairs, count);
     end_record(writer, RECORD_ORIGIN);

@@ -38,7 +38,8 @@ static const char *keep_line(struct painter *painter)
 /* `frame` gives the colour, and may be NULL. */
 static void end_line(struct painter *painter, picture_lines *lines, const struct sym_frame *frame)
 {
-    struct picture_line line = {.colored_from = frame ? painter->colored_from : painter->line.length,
+    struct picture_line line = {.colored_from =
+                                    frame ? painter->colored_from : painter->line.length,
                                 .color = frame ? text_color_number(frame) : 0};
     line.text = keep_line(painter);
     painter->failed |= !sym_vector_push(lines, line);

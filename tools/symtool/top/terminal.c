@@ -64,7 +64,8 @@ struct terminal *terminal_create(const char *title)
     write_escaped(&terminal->title, title, ESCAPE_TERMINAL);
     write_char(&terminal->title, '\0');
     terminal->screen.title = terminal->title.error ? "" : terminal->title.bytes;
-    terminal->screen.color = destination_wants_color(&(struct destination){.out.fd = STDOUT_FILENO});
+    terminal->screen.color =
+        destination_wants_color(&(struct destination){.out.fd = STDOUT_FILENO});
     terminal->signals = -1;
     terminal->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     terminal->output = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
@@ -185,7 +186,8 @@ int terminal_start(struct terminal *terminal)
     }
     return terminal->running
                ? STATUS_OK
-               : message_error("can't draw on the terminal; pipe the output to `cat` for plain text");
+               : message_error(
+                     "can't draw on the terminal; pipe the output to `cat` for plain text");
 }
 
 void terminal_show(struct terminal *terminal, struct picture *picture)

@@ -14,8 +14,8 @@ bool terminal_is_usable(void);
 struct terminal *terminal_create(const char *title);
 void terminal_destroy(struct terminal *terminal);
 
-/* Takes over the screen. Quitting sends this process SIGTERM. Says what is wrong and returns an exit
- * status. */
+/* Takes over the screen. Quitting sends this process SIGTERM. Says what is wrong and returns an
+ * exit status. */
 int terminal_start(struct terminal *terminal);
 /* Takes the picture over. Any thread may call it. */
 void terminal_show(struct terminal *terminal, struct picture *picture);
