@@ -184,8 +184,8 @@ void runtime_status(void *attached, struct sym_runtime *status)
     status->version = binary->version[0] ? binary->version : NULL;
     if (!binary->supported) {
         status->state = SYM_RUNTIME_UNSUPPORTED;
-        status->remedy = "Python frames need a release of CPython 3.8 to 3.15; this process gives "
-                         "native frames only.";
+        status->remedy = "Python frames need a release of CPython 3.8 to 3.15 (free-threaded: 3.13 "
+                         "or 3.14); this process gives native frames only.";
         return;
     }
     uint64_t interpreter = 0;

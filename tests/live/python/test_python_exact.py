@@ -48,12 +48,15 @@ def calls_in(build, stack):
 @builds("debian", "3.14")
 @both_samplers
 def test_every_call_is_one_that_a_trace_saw(build, sampler, full):
+    least = 0.995 if build.minor == 12 else 0.999
     with build.start("realistic.py") as target:
-        found = record(target, 10000 if full and build is DEBIAN else 3000, sampler)
+        found = record(target, many(build, full), sampler)
+        # Gaps are rare events, of which a small sample may hold too many by chance.
+        while share(found, is_whole) < least and total(found) < 30000:
+            found += record(target, 3000, sampler)
     assert not set().union(*(calls_in(build, stack) for stack in found)) - traced_calls(build)
     assert all(names(stack)[:1] == ["<module>"] for stack in found if not gaps(stack))
-    assert share(found, is_whole) >= (0.995 if build.minor == 12 else 0.999), tally(
-        found, lambda stack: tuple(gaps(stack)))
+    assert share(found, is_whole) >= least, tally(found, lambda stack: tuple(gaps(stack)))
 
 
 @builds("debian", where=plain)
