@@ -47,6 +47,18 @@ static bool may_hold_anchor(struct runtime *runtime, const struct native_stack *
            (!runtime->anchor_depth || depth == runtime->anchor_depth);
 }
 
+/* With the JIT, a call lets go of its compiled code after it has unlinked its frames. */
+static bool is_returning(struct runtime *runtime, const struct native_stack *native)
+{
+    const struct sym_host *host = runtime->host;
+    struct sym_symbol symbol;
+    return native->count > 1 && native->roles[0] == ROLE_MACHINERY &&
+           native->roles[1] == ROLE_EVAL &&
+           !host->symbol_at(host->context, runtime->binary.object, native->frames[0].location.value,
+                            &symbol) &&
+           sym_starts_with(symbol.name, "PyStackRef_CLOSE");
+}
+
 static bool check_anchors(const struct anchoring *anchoring, uint64_t *missing)
 {
     struct runtime *runtime = anchoring->reader->runtime;
@@ -60,8 +72,12 @@ static bool check_anchors(const struct anchoring *anchoring, uint64_t *missing)
         size_t holder = native_find_holder(native, next, anchor);
         if (holder == native->count) /* beyond where the machine's stack broke, or nowhere */
             return !native->count || anchor >= native->frames[native->count - 1].sp;
-        if (!may_hold_anchor(runtime, native, holder, anchor) ||
-            (*missing = call_between(native, next, holder)))
+        if (!next && holder > 1 && is_returning(runtime, native))
+            next = 2;
+        if (!may_hold_anchor(runtime, native, holder, anchor))
+            return false;
+        *missing = call_between(native, next, holder);
+        if (*missing)
             return false;
         next = holder + 1;
     }

@@ -13,6 +13,7 @@ static const char *const machinery[] = {
     "PyEval_Eval*", "_PyEval_Eval*", "_PyEval_Vector*", "_PyEvalFrame*", "_PyEval_Frame*",
     "_PyThreadState_P*Frame*", "_PyFrame*", "initialize_locals*", "_TAIL_CALL_*",
     "py_trampoline_evaluator*", "_PyJIT_Entry*", "_Py*StackRef*", "_PyForIter_*",
+    "PyStackRef_*",
     /* Calls */
     "*[Vv]ector[Cc]all*", "*[Ff]ast[Cc]all*", "PyObject_Call*", "_PyObject_Call*",
     "_PyObject_MakeTpCall*", "PyEval_Call*", "PyCFunction_Call*", "_PyMethodDef_*",
