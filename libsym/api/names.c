@@ -64,10 +64,10 @@ static const struct {
     [SYM_REASON_MISSING_REGISTER] =
         {"missing-register",
          "Unwinding needs a register that the sample lacks: capture all general registers."},
-    [SYM_REASON_STACK_COPY_EXHAUSTED] = {"stack-copy-exhausted",
-                                         "The stack is deeper than its copy: use a sampler that "
-                                         "copies more (bpf, or ptrace for all "
-                                         "of it)."},
+    [SYM_REASON_STACK_COPY_EXHAUSTED] =
+        {"stack-copy-exhausted",
+         "The stack is deeper than its copy: use --sampler bpf, or ptrace for all of "
+         "it; with perf itself, --call-graph dwarf,32768."},
     [SYM_REASON_MEMORY_UNREADABLE] =
         {"memory-unreadable",
          "The process had exited, or its memory is not available: sample it while it runs, with "
@@ -75,9 +75,8 @@ static const struct {
     [SYM_REASON_TOO_DEEP] =
         {"too-deep", "The stack has more frames than the limit: its outermost ones are left out."},
     [SYM_REASON_NOT_CAPTURED] =
-        {"not-captured",
-         "The interpreter's frames were not copied with the sample: this is usual in a process's "
-         "first milliseconds."},
+        {"not-captured", "The frames were not copied with the sample: this is usual in an "
+                         "interpreter's first milliseconds, and in a storm of context switches."},
     [SYM_REASON_CAPTURE_TRUNCATED] = {"capture-truncated",
                                       "The interpreter's stack is deeper than the capture plan "
                                       "reaches: the ptrace sampler reads "

@@ -1,23 +1,16 @@
 /* Where the running kernel's modules and eBPF programs end. */
+#include "bpf.h"
 #include "kallsyms.h"
 
-#include <linux/bpf.h>
 #include <stdio.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define MAX_PROGRAMS 65536
 #define MAX_FUNCTIONS 256 /* of one program; the verifier's limit */
 
-static int call_bpf(int command, union bpf_attr *attributes)
-{
-    return (int)syscall(SYS_bpf, command, attributes, sizeof *attributes);
-}
-
 static int open_program(uint32_t id)
 {
     union bpf_attr attributes;
-    memset(&attributes, 0, sizeof attributes);
+    bpf_request(&attributes);
     attributes.prog_id = id;
     return call_bpf(BPF_PROG_GET_FD_BY_ID, &attributes);
 }
@@ -43,7 +36,7 @@ static void measure_program(struct kallsyms *table, uint32_t id)
     info.jited_ksyms = (uintptr_t)starts;
     info.jited_func_lens = (uintptr_t)lengths;
     union bpf_attr attributes;
-    memset(&attributes, 0, sizeof attributes);
+    bpf_request(&attributes);
     attributes.info.bpf_fd = (uint32_t)fd;
     attributes.info.info_len = sizeof info;
     attributes.info.info = (uintptr_t)&info;
@@ -83,7 +76,7 @@ void kallsyms_measure(struct kallsyms *table)
 {
     measure_modules(table);
     union bpf_attr attributes;
-    memset(&attributes, 0, sizeof attributes);
+    bpf_request(&attributes);
     for (int i = 0; i < MAX_PROGRAMS && !call_bpf(BPF_PROG_GET_NEXT_ID, &attributes); i++) {
         attributes.start_id = attributes.next_id;
         measure_program(table, attributes.start_id);

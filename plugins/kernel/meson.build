@@ -1,4 +1,4 @@
 plugin_parts += {'kernel': {
-  'sources': files('extents.c', 'kallsyms.c', 'plugin.c', 'vmlinux.c'),
+  'sources': files('extents.c', 'kallsyms.c', 'oracle.c', 'plugin.c', 'vmlinux.c'),
   'dependencies': [threads],
 }}

@@ -5,11 +5,15 @@
  * changes, but the others come and go, so an address outside the image may cause the list to be
  * read again. Where vmlinux is at hand, the image's frames are that ELF module's, with lines.
  *
+ * Without vmlinux, and with the privilege, the running kernel is asked for each name instead.
+ *
  * Settings: kernel.kallsyms, a saved list to use in place of the running kernel's, and
  * kernel.vmlinux.
  */
+#include "oracle.h"
 #include "vmlinux.h"
 
+#include <libsym/kit/map.h>
 #include <libsym/kit/text.h>
 #include <limits.h>
 #include <pthread.h>
@@ -20,6 +24,8 @@
 #define SHORTEST_PAUSE 1
 #define LONGEST_PAUSE 64
 
+#define MAX_ANSWERS (1U << 18)
+
 struct kernel {
     const struct sym_host *host;
     const char *saved; /* or NULL for the running kernel */
@@ -28,6 +34,10 @@ struct kernel {
     time_t read_at, pause;
     struct kallsyms table;
     struct vmlinux image;
+
+    bool tried_oracle, has_oracle;
+    struct oracle oracle;
+    struct sym_map answers; /* addresses in the image, to their objects */
 };
 
 static time_t now(void)
@@ -103,8 +113,30 @@ static int intern(const struct kernel *kernel, const struct kernel_symbol *symbo
     return kernel->host->intern(kernel->host->context, &function, object);
 }
 
+static int ask_kernel(struct kernel *kernel, uint64_t address, uint32_t *object)
+{
+    if ((*object = (uint32_t)sym_map_get(&kernel->answers, address)))
+        return 0;
+    struct oracle_answer answer;
+    if (!oracle_ask(&kernel->oracle, address, &answer))
+        return intern(kernel, NULL, SYM_REASON_NO_KERNEL_SYMBOLS, object);
+    struct kernel_symbol symbol = {.name = answer.name, .module = answer.module};
+    int error = intern(kernel, &symbol, 0, object);
+    if (kernel->answers.count >= MAX_ANSWERS)
+        sym_map_free(&kernel->answers);
+    if (!error && !symbol.module && !sym_starts_with(symbol.name, "bpf_trampoline_"))
+        sym_map_put(&kernel->answers, address, *object);
+    return error;
+}
+
 static int locate(struct kernel *kernel, uint64_t address, struct sym_location *location)
 {
+    if (!kernel->tried_oracle)
+        kernel->has_oracle =
+            !kernel->saved && !vmlinux_may_exist(kernel->host) && oracle_open(&kernel->oracle);
+    kernel->tried_oracle = true;
+    if (kernel->has_oracle)
+        return ask_kernel(kernel, address, &location->object);
     int error = kernel->loaded ? 0 : load(kernel);
     if (error)
         return error;
@@ -163,6 +195,7 @@ static int find_kernel_symbol(void *plugin, const char *name, uint64_t *address)
 static void trim_plugin(void *plugin)
 {
     struct kernel *kernel = plugin;
+    sym_map_free(&kernel->answers);
     for (size_t i = 0; i < kernel->table.symbols.count; i++)
         kernel->table.symbols.items[i].object = 0;
 }
@@ -183,6 +216,9 @@ static int create(const struct sym_host *host, void **plugin)
 static void destroy(void *plugin)
 {
     struct kernel *kernel = plugin;
+    if (kernel->has_oracle)
+        oracle_close(&kernel->oracle);
+    sym_map_free(&kernel->answers);
     kallsyms_free(&kernel->table);
     free(kernel);
 }

@@ -61,7 +61,8 @@ static struct vmlinux try_file(const struct sym_host *host, const struct kallsym
     return (struct vmlinux){0};
 }
 
-struct vmlinux vmlinux_find(const struct sym_host *host, const struct kallsyms *table, bool running)
+/* Finds the next readable file among the usual places of the running kernel's. */
+static bool next_place(size_t *index, char path[PATH_MAX])
 {
     static const char *const places[][2] = {
         {"/usr/lib/debug/boot/vmlinux-", ""},
@@ -69,20 +70,32 @@ struct vmlinux vmlinux_find(const struct sym_host *host, const struct kallsyms *
         {"/lib/modules/", "/build/vmlinux"},
         {"/boot/vmlinux-", ""},
     };
-    char id[BUILD_ID_SIZE];
+    struct utsname system;
+    while (*index < SYM_COUNT(places) && !uname(&system)) {
+        const char *const *place = places[(*index)++];
+        snprintf(path, PATH_MAX, "%s%s%s", place[0], system.release, place[1]);
+        if (!access(path, R_OK))
+            return true;
+    }
+    return false;
+}
+
+bool vmlinux_may_exist(const struct sym_host *host)
+{
+    char path[PATH_MAX];
+    size_t index = 0;
+    return host->setting(host->context, "kernel.vmlinux") || next_place(&index, path);
+}
+
+struct vmlinux vmlinux_find(const struct sym_host *host, const struct kallsyms *table, bool running)
+{
+    char id[BUILD_ID_SIZE], path[PATH_MAX];
     const char *build_id = running && read_running_build_id(id) ? id : NULL;
     const char *given = host->setting(host->context, "kernel.vmlinux");
     if (given)
         return try_file(host, table, given, build_id);
     struct vmlinux image = {0};
-    struct utsname system;
-    if (!build_id || uname(&system))
-        return image;
-    for (size_t i = 0; !image.object && i < SYM_COUNT(places); i++) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s%s%s", places[i][0], system.release, places[i][1]);
-        if (!access(path, R_OK))
-            image = try_file(host, table, path, build_id);
-    }
+    for (size_t index = 0; build_id && !image.object && next_place(&index, path);)
+        image = try_file(host, table, path, build_id);
     return image;
 }

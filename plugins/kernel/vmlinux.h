@@ -9,6 +9,9 @@ struct vmlinux {
     uint64_t slide;  /* how far KASLR moved the kernel from its ELF addresses */
 };
 
+/* Whether the settings name a file, or the running kernel's lies in one of the usual places. */
+bool vmlinux_may_exist(const struct sym_host *host);
+
 /* Opens the file that the settings name or, for the running kernel, looks in the usual places. A
  * file is used only if its symbols lie where the table's do. */
 struct vmlinux vmlinux_find(const struct sym_host *host, const struct kallsyms *table,

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (SYMTOOL, Target, functions, need, need_root, parse_stacks, run, stacks,
-                     symtool, wait_until)
+from harness import (SYMTOOL, Target, functions, need, need_root, parse_stacks, run, symtool,
+                     wait_until)
 
 BASE, SLIDE = 0xffffffff81000000, 0x1a000000
 IMAGE = """\
@@ -27,9 +27,16 @@ ffffffffc0900010 t bpf_prog_6deef7357e7b4530_filter\t[bpf]
 """
 
 
-def resolve(addresses, *options):
+def resolve(addresses, *options, under=()):
     text = "".join(f"{address:#x}\n" for address in addresses)
-    return [stack["frames"] for stack in stacks("resolve", *options, input=text)]
+    done = run(*under, SYMTOOL, "resolve", "-f", "json", *options, input=text)
+    return [stack["frames"] for stack in parse_stacks(done.stdout)]
+
+
+@pytest.fixture(params=[[], ["setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin"]],
+                ids=["asking the kernel", "reading kallsyms"])
+def under(request):
+    return request.param
 
 
 def build_image(path, padding):
@@ -100,16 +107,16 @@ def running_symbols():
     return names
 
 
-def test_the_running_kernel():
+def test_the_running_kernel(under):
     names = running_symbols()
     functions_only = [address for address, found in names.items()
                       if not any(module or "text" in name for name, module in found)]
     picked = random.Random(1).sample(functions_only, 2000)
-    for address, frames in zip(picked, resolve(picked, "--no-debug-info"), strict=True):
+    for address, frames in zip(picked, resolve(picked, under=under), strict=True):
         assert frames[-1].get("raw", frames[-1]["function"]) in dict(names[address])
 
 
-def test_a_loaded_ebpf_program():
+def test_a_loaded_ebpf_program(under):
     """The test's own recording keeps one loaded. Others may come and go meanwhile."""
     def programs():
         return {(address, found[0][0]) for address, found in running_symbols().items()
@@ -117,7 +124,7 @@ def test_a_loaded_ebpf_program():
 
     def all_named():
         before = sorted(programs())
-        found = resolve([address + 4 for address, _ in before]) if before else []
+        found = resolve([address for address, _ in before], under=under) if before else []
         named = {(address, frames[0].get("function"))
                  for (address, _), frames in zip(before, found, strict=True)}
         lasting = set(before) & programs()
