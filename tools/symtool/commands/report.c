@@ -1,5 +1,6 @@
 /* symtool report: reads recordings of any kind into one profile. */
 #include "cli/messages.h"
+#include "cli/paths.h"
 #include "inputs/recordings/perf/here.h"
 #include "inputs/recordings/reader.h"
 #include "outputs/format.h"
@@ -12,13 +13,6 @@
 #include <unistd.h>
 
 #define MOST_WARNINGS 8
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
 
 static void carry_on(int signal_number)
 {
