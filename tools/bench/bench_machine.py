@@ -51,7 +51,9 @@ def four_runtimes() -> Iterator[Ratio]:
 def microseconds_per_exchange(*mode: str) -> float:
     """CPU time, which the kernel charges the eBPF program's to. An exchange is two switches."""
     with harness.Target(machines.workload("waits"), "storm", 2) as target, \
-            (machines.Recording("-p", target.pid, *mode) if mode else contextlib.nullcontext()):
+            contextlib.ExitStack() as stack:
+        if mode:
+            stack.enter_context(machines.Recording("-p", target.pid, *mode))
         target.send()
         exchanges, cpu = map(float, target.expect("SPENT").split()[3:])
     return 1e6 * cpu / exchanges
@@ -60,7 +62,7 @@ def microseconds_per_exchange(*mode: str) -> float:
 def storm() -> Iterator[Ratio]:
     runs = [(microseconds_per_exchange("--mode", "wall"), microseconds_per_exchange())
             for _ in range(3)]
-    recorded, alone = map(min, zip(*runs))
+    recorded, alone = min(run[0] for run in runs), min(run[1] for run in runs)
     yield Ratio("Two threads that only switch, in wall mode", "not recorded", recorded, alone, "µs",
                 0.75)
 

@@ -167,8 +167,10 @@ static __always_inline struct sym_record_scratch *sym_capture_begin(__u64 pid_na
 }
 
 #if defined(__TARGET_ARCH_x86)
-static __always_inline void sym_copy_registers(struct sym_record *record, const void *saved)
+static __always_inline void sym_copy_registers(struct sym_record *record,
+                                               struct task_struct___sym *task)
 {
+    const void *saved = (const void *)bpf_task_pt_regs((void *)task);
     struct {
         __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
         __u64 orig_ax, ip, cs, flags, sp;
@@ -183,16 +185,18 @@ static __always_inline void sym_copy_registers(struct sym_record *record, const 
     to[12] = r.r12, to[13] = r.r13, to[14] = r.r14, to[15] = r.r15;
     to[SYM_PC_SLOT] = r.ip;
     record->known = 0xffff | 1ULL << SYM_PC_SLOT;
-    record->thread_pointer = sym_current_task()->thread.fsbase;
+    record->thread_pointer = task->thread.fsbase;
 }
 #else
-static __always_inline void sym_copy_registers(struct sym_record *record, const void *saved)
+static __always_inline void sym_copy_registers(struct sym_record *record,
+                                               struct task_struct___sym *task)
 {
+    const void *saved = (const void *)bpf_task_pt_regs((void *)task);
     /* The kernel saves x0 to x30, sp and pc in the record's order. */
     if (bpf_probe_read_kernel(record->registers, sizeof record->registers, saved))
         return;
     record->known = (2ULL << SYM_PC_SLOT) - 1;
-    record->thread_pointer = sym_current_task()->thread.uw.tp_value;
+    record->thread_pointer = task->thread.uw.tp_value;
 }
 #endif
 
@@ -277,7 +281,7 @@ static __always_inline void sym_capture_fill(void *context, struct sym_record_sc
     struct mm_struct___sym *memory = task->mm;
     if (task->flags & SYM_PF_KTHREAD || !memory || !memory->start_code)
         return;
-    sym_copy_registers(record, (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+    sym_copy_registers(record, task);
     if (!record->registers[SYM_PC_SLOT]) { /* a worker that the kernel runs for the process */
         record->known = 0;
         return;

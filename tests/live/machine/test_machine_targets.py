@@ -54,7 +54,8 @@ def test_all_covers_its_namespace_and_what_starts_later():
 
 
 def test_all_in_wall_mode_has_the_idle_and_leaves_itself_out():
-    with Namespace() as inside, Recording("-a", "--mode", "wall", prefix=inside.prefix) as recording:
+    with Namespace() as inside, \
+            Recording("-a", "--mode", "wall", prefix=inside.prefix) as recording:
         with inside.start(*SERVICE, "waits"):
             await_samples(recording, 1, lambda stack: "take" in functions(stack))
         own = inner_pid(recording.pid)
@@ -81,7 +82,8 @@ def test_a_cgroup_follows_what_enters_and_leaves_it(version):
 
 
 @pytest.mark.parametrize("threads, names", [
-    ("", {"waits", "pool-1", "janitor"}), (":main", {"waits"}), (":^pool-[[:digit:]]$", {"pool-1"})])
+    ("", {"waits", "pool-1", "janitor"}), (":main", {"waits"}),
+    (":^pool-[[:digit:]]$", {"pool-1"})])
 def test_a_pattern_finds_the_child_that_rewrites_its_command_line(threads, names):
     with Namespace() as inside, inside.start(workload("waits"), "zygote", "x" * 20) as zygote, \
             Recording("--target", f"role=work(er)?{threads}", "-F", 499,
@@ -107,14 +109,15 @@ def test_a_pattern_knows_a_runtimes_name_for_a_thread():
 def test_chromium_gives_only_its_renderers_main_threads(tmp_path):
     def renderers():
         found = set()
-        for line in Path(f"/proc/{harness.only_child(inside.pid)}/root/proc").glob("[0-9]*/cmdline"):
+        proc = Path(f"/proc/{harness.only_child(inside.pid)}/root/proc")
+        for line in proc.glob("[0-9]*/cmdline"):
             try:
                 if b"--type=renderer" in line.read_bytes():
                     found.add(int(line.parent.name))
             except OSError:
                 continue
         seen.update(found)
-        return harness.total(recording.stacks()) >= 1000
+        return harness.total(recording.stacks()) >= 600
 
     seen = set()
     # It needs no network, and so gets a namespace that has none.

@@ -75,7 +75,8 @@ def test_threads_that_block_for_good_arrive_in_pieces_with_their_cause(already):
                                      recording.stacks() if stack["weight_ns"] > 5e8)
         return all(pieces[cause, cause] >= 2 for cause in CAUSES)
 
-    with Target(workload("waits"), "causes") as target:
+    # Unwinding this build needs a register that /proc does not show.
+    with Target(workload("waits", "-O0"), "causes") as target:
         before = already and block()
         with Recording("--mode", "wall", "-p", target.pid) as recording:
             before = before or block()

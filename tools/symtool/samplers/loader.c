@@ -6,6 +6,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libsym/record.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -87,6 +88,7 @@ static int load(struct program *program, const struct sampler_options *options)
         bpf_map__set_max_entries(map(program, "threads"),
                                  settings.wall ? PROGRAM_MAX_THREADS : 1) ||
         bpf_program__set_autoload(code(program, "on_switch"), settings.wall) ||
+        bpf_program__set_autoload(code(program, "list_registers"), settings.wall) ||
         bpf_object__load(program->object))
         return errno;
     program->samples = bpf_map__fd(map(program, "samples"));
@@ -96,7 +98,9 @@ static int load(struct program *program, const struct sampler_options *options)
     program->cgroups = bpf_map__fd(map(program, "cgroups"));
     program->skipped = bpf_map__fd(map(program, "skipped"));
     program->threads = bpf_map__fd(map(program, "threads"));
-    return 0;
+    if (settings.wall)
+        program->lister = bpf_program__attach_iter(code(program, "list_registers"), NULL);
+    return settings.wall && !program->lister ? errno : 0;
 }
 
 static void describe_load_error(int error, struct sym_text *problem)
@@ -166,6 +170,7 @@ void program_unload(struct program *program)
     for (size_t i = 0; i < program->events.count; i++)
         close(program->events.items[i]);
     sym_vector_free(&program->events);
+    bpf_link__destroy(program->lister);
     bpf_object__close(program->object);
     free(program->per_cpu);
 }
@@ -216,6 +221,24 @@ void program_visit_waits(const struct program *program,
         for (uint32_t i = 0; (!error || error == -ENOENT) && i < count; i++)
             visit(user, tids[i], &threads[i].wait);
     }
+}
+
+void program_list_registers(const struct program *program, struct sym_map *records_by_tid)
+{
+    int fd = bpf_iter_create(bpf_link__fd(program->lister));
+    FILE *listing = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!listing) {
+        if (fd >= 0)
+            close(fd);
+        return;
+    }
+    struct sym_record *record;
+    while ((record = malloc(sizeof *record)) && fread(record, sizeof *record, 1, listing) == 1 &&
+           !sym_map_get(records_by_tid, record->tid) &&
+           sym_map_put_pointer(records_by_tid, record->tid, record))
+        continue;
+    free(record);
+    fclose(listing);
 }
 
 static void forget_thread(void *threads, int32_t tid, const struct program_wait *wait)

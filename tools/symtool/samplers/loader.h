@@ -5,10 +5,13 @@
 #include "samplers/program.h"
 #include "samplers/sampler.h"
 
+#include <libsym/kit/map.h>
+
 /* All zeros is an unloaded one. */
 struct program {
     struct bpf_object *object;
     int samples, targets, plans, counts, cgroups, skipped, threads; /* the maps' */
+    struct bpf_link *lister;
     SYM_VECTOR(int) events;
     struct program_counts *per_cpu;
     size_t cpu_count;
@@ -28,6 +31,9 @@ bool program_set_cgroup(const struct program *program, const char *folder);
 void program_visit_waits(const struct program *program,
                          void (*visit)(void *user, int32_t tid, const struct program_wait *wait),
                          void *user);
+/* Adds a struct sym_record, which the caller frees, for each of the targets' threads. Its registers
+ * are those with which the thread last entered the kernel. */
+void program_list_registers(const struct program *program, struct sym_map *records_by_tid);
 void program_forget_threads(const struct program *program);
 
 #endif

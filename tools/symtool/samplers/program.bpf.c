@@ -23,6 +23,9 @@ struct task_struct___program {
     unsigned int __state; /* NOLINT(bugprone-reserved-identifier,cert-dcl*): the kernel's name */
     struct sched_info___program sched_info;
 };
+struct bpf_iter_meta___program {
+    struct seq_file *seq;
+};
 struct pt_regs___program {
     unsigned long orig_ax;
     int syscallno;
@@ -44,6 +47,7 @@ struct processor {
 
 MAP(counts, BPF_MAP_TYPE_PERCPU_ARRAY, 1, struct program_counts);
 MAP(processors, BPF_MAP_TYPE_PERCPU_ARRAY, 1, struct processor);
+MAP(listings, BPF_MAP_TYPE_PERCPU_ARRAY, 1, struct sym_record);
 MAP(cgroups, BPF_MAP_TYPE_CGROUP_ARRAY, 1, __u32);
 /* The loader sizes these two if they are needed. `skipped` says until when, for each thread. */
 MAP(skipped, BPF_MAP_TYPE_LRU_HASH, 1, __u64);
@@ -231,6 +235,32 @@ int on_switch(void *context)
     thread->wait.capture_ns = thread->wait.stride ? bpf_ktime_get_ns() - now : 0;
     count->busy_ns += thread->wait.capture_ns;
     count->uncaptured += !thread->wait.stride;
+    return 0;
+}
+
+struct listing_context {
+    struct bpf_iter_meta___program *meta;
+    struct task_struct___sym *task;
+};
+
+/* Writes a record with no windows for each thread of `targets`. /proc has only two of a blocked
+ * thread's registers, and ptrace would interrupt its call. The current task is the sampler. */
+SEC("iter/task")
+int list_registers(struct listing_context *context)
+{
+    __u32 zero = 0;
+    struct sym_record *record = bpf_map_lookup_elem(&listings, &zero);
+    struct task_struct___sym *task = context->task;
+    int level = sym_namespace_level(settings.pid_namespace);
+    if (!record || !task || !task->mm || level < 0)
+        return 0;
+    record->pid = sym_task_id(task->group_leader, level);
+    if (!bpf_map_lookup_elem(&targets, &record->pid))
+        return 0;
+    record->tid = sym_task_id(task, level);
+    record->known = 0;
+    sym_copy_registers(record, task);
+    bpf_seq_write(context->meta->seq, record, sizeof *record);
     return 0;
 }
 

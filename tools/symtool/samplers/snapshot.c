@@ -103,6 +103,13 @@ static int read_blocked(struct snapshot *snapshot, int32_t tid, struct blocked *
     sample.registers.known = 1ULL << SP_SLOT | 1ULL << SYM_REGISTER_PC;
     sample.registers.value[SP_SLOT] = blocked->sp;
     sample.registers.value[SYM_REGISTER_PC] = blocked->pc;
+    const struct sym_record *saved = snapshot->saved;
+    if (saved && saved->known && saved->registers[SP_SLOT] == blocked->sp &&
+        saved->registers[SYM_REGISTER_PC] == blocked->pc) {
+        sample.registers.known = saved->known;
+        memcpy(sample.registers.value, saved->registers, sizeof saved->registers);
+        sample.thread_pointer = saved->thread_pointer;
+    }
     if (!error)
         error = add_user_stack(snapshot, &sample);
 
@@ -127,7 +134,6 @@ int snapshot_take_blocked(struct snapshot *snapshot, int32_t tid)
     int error = read_blocked(snapshot, tid, &blocked);
     snapshot->call = blocked.call;
     memcpy(snapshot->arguments, blocked.arguments, sizeof snapshot->arguments);
-    snapshot->whole = is_whole(snapshot, &blocked);
     return error;
 }
 

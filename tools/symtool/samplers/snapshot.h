@@ -3,6 +3,7 @@
 #define SYMTOOL_SAMPLERS_SNAPSHOT_H
 
 #include <libsym/kit/vector.h>
+#include <libsym/record.h>
 #include <libsym/sym.h>
 
 struct snapshot {
@@ -11,6 +12,8 @@ struct snapshot {
     sym_process *process;
     sym_stack *stack;
     int32_t pid;
+    /* Or NULL. All the registers of a thread that has stayed blocked since they were read. */
+    const struct sym_record *saved;
 
     SYM_VECTOR(struct sym_location) locations; /* leaf first */
     uint32_t thread_flags;
@@ -18,7 +21,6 @@ struct snapshot {
     /* Only snapshot_take_blocked() sets these. */
     int64_t call; /* the system call that the thread is in, or -1 */
     uint64_t arguments[2];
-    bool whole; /* no frame of its user mode is a gap or a guess */
 };
 
 /* Fills `locations` and `thread_flags`. Call it under tracer_run(). SYM_ESRCH if the thread has

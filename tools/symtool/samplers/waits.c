@@ -1,10 +1,10 @@
 /* A wait's stack comes from the program, which captures it at the switch. That of a thread that was
- * blocked already, or whose long wait the program passed over in a storm, is read from /proc. */
+ * blocked already, or whose long wait the program passed over in a storm, is read from /proc,
+ * and the thread is never disturbed. */
 #include "samplers/waits.h"
 
 #include "samplers/machine.h"
 #include "samplers/snapshot.h"
-#include "samplers/tracer.h"
 
 #include <bpf/bpf.h>
 
@@ -202,23 +202,23 @@ static bool still_lasts(const struct waits *waits, int32_t tid, uint64_t began_n
     return look_up(waits, tid, &facts) ? began_ns && facts.began_ns == began_ns : !began_ns;
 }
 
-static void read_blocked(struct waits *waits, int32_t pid, struct pending_wait pending,
-                         bool may_stop)
+static void read_blocked(struct waits *waits, int32_t pid, struct pending_wait pending)
 {
+    if (!waits->registers.count)
+        program_list_registers(waits->program, &waits->registers);
     struct snapshot snapshot = {.context = waits->recording->context,
                                 .process = tracker_process(waits->recording->tracker, pid),
                                 .stack = waits->stack,
-                                .pid = pid};
-    if (snapshot.process && !snapshot_take_blocked(&snapshot, pending.tid)) {
-        /* After a stop, the thread blocks anew, and the program captures that. */
-        bool stopped = may_stop && !snapshot.whole && !snapshot_take(&snapshot, pending.tid);
+                                .pid = pid,
+                                .saved = sym_map_get_pointer(&waits->registers, pending.tid)};
+    if (snapshot.process && !snapshot_take_blocked(&snapshot, pending.tid) &&
+        still_lasts(waits, pending.tid, pending.facts.began_ns)) {
         pending.blockage = (struct blockage){snapshot.call,
                                              {snapshot.arguments[0], snapshot.arguments[1]},
                                              true,
                                              snapshot.locations.items,
                                              snapshot.locations.count};
-        if (!stopped && still_lasts(waits, pending.tid, pending.facts.began_ns))
-            begin(waits, pid, pending);
+        begin(waits, pid, pending);
     }
     sym_vector_free(&snapshot.locations);
 }
@@ -242,18 +242,9 @@ static void survey_process(struct waits *waits, int32_t pid)
             continue;
         pending.from_ns = SYM_MAX(waits->surveyed_from_ns, waits->recording->began_ns);
         pending.facts.queued_ns = procfs_thread_queued_time(pid, pending.tid);
-        read_blocked(waits, pid, pending, !selection);
+        read_blocked(waits, pid, pending);
     }
     sym_vector_free(&tids);
-}
-
-static int survey(void *user)
-{
-    struct waits *waits = user;
-    for (size_t i = 0; i < waits->unsurveyed.count; i++)
-        survey_process(waits, waits->unsurveyed.items[i]);
-    waits->unsurveyed.count = 0;
-    return 0;
 }
 
 struct search {
@@ -271,7 +262,7 @@ static void read_if_long(void *user, int32_t tid, const struct program_wait *fac
         search->unfinished = true;
     else
         read_blocked(search->waits, (int32_t)facts->pid,
-                     (struct pending_wait){tid, *facts, facts->began_ns}, false);
+                     (struct pending_wait){tid, *facts, facts->began_ns});
 }
 
 static void search_for_long_waits(struct waits *waits, uint64_t now_ns)
@@ -315,8 +306,7 @@ static void add_pieces(struct waits *waits, uint64_t now_ns)
         struct wait *wait = find(waits, tids.items[i]);
         if (has_lost_its_names(waits, wait)) {
             read_blocked(waits, wait->sample.origin.pid,
-                         (struct pending_wait){tids.items[i], wait->facts, wait->sample.time_ns},
-                         false);
+                         (struct pending_wait){tids.items[i], wait->facts, wait->sample.time_ns});
             wait = find(waits, tids.items[i]);
         }
         if (!wait || wait->sample.time_ns + PIECE_NS / 2 > now_ns)
@@ -335,21 +325,22 @@ static void add_pieces(struct waits *waits, uint64_t now_ns)
 
 void waits_update(struct waits *waits, uint64_t now_ns)
 {
-    if (waits->unsurveyed.count && waits->sampler->options.selection)
-        survey(waits);
-    else if (waits->unsurveyed.count)
-        tracer_run(survey, waits);
+    for (size_t i = 0; i < waits->unsurveyed.count; i++)
+        survey_process(waits, waits->unsurveyed.items[i]);
+    waits->unsurveyed.count = 0;
     if (now_ns >= waits->search_at_ns)
         search_for_long_waits(waits, now_ns);
     if (now_ns >= waits->pieces_at_ns) {
         add_pieces(waits, now_ns);
         waits->pieces_at_ns = now_ns + PIECE_NS;
     }
+    sym_map_free_with(&waits->registers, free);
 }
 
 void waits_end_all(struct waits *waits, uint64_t time_ns)
 {
     search_for_long_waits(waits, time_ns);
+    sym_map_free_with(&waits->registers, free);
     id_list tids = {0};
     list_open(waits, &tids);
     for (size_t i = 0; i < tids.count; i++) {
