@@ -202,3 +202,27 @@ def test_samples_name_their_container_and_pod(named_threads):
         container.rmdir()
         pod.rmdir()
     assert {(stack["container"], stack["pod"]) for stack in stacks} == {(identifier, uid)}
+
+
+@pytest.mark.parametrize("suffix", ["symrec", "jsonl"])
+def test_names_and_the_summary_survive_emptying_the_tables(tmp_path, suffix):
+    """Each round calls 60 new functions with long names, which soon fills the tables."""
+    script = """if True:
+        import time
+        for number in range(350):
+            names, scope = [f"f{number}_{'x' * 240}{i}" for i in range(60)], {"time": time}
+            code = "".join(f"def {a}(end): {b}(end)\\n" for a, b in zip(names, names[1:]))
+            code += f"def {names[-1]}(end):\\n while time.thread_time() < end: sum(range(999))"
+            exec(compile(code, f"{number}.py", "exec"), scope)
+            scope[names[0]](time.thread_time() + 0.006)"""
+    path = tmp_path / f"a.{suffix}"
+    done = harness.symtool("record", "-F", 199, "-o", path, "--", harness.DEBIAN_PYTHON, "-c",
+                           script)
+    stacks, messages = read(path)
+    assert f" {harness.total(stacks)} samples:" in done.stderr and "warning" not in messages
+    named = [(frame["function"].split("_")[0], frame["file"]) for stack in stacks
+             for frame in stack["frames"] if "_xxx" in frame.get("function", "")]
+    assert len(set(named)) > 200 and all(file == f"{name[1:]}.py" for name, file in named)
+    if suffix == "symrec":
+        data = path.read_bytes()
+        assert len({data[chunk.start + 16:chunk.start + 24] for chunk in chunks_in(path)}) > 1

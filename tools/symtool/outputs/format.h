@@ -25,6 +25,8 @@ struct format {
     bool (*add)(struct view *view, const struct entry *entry);
     /* A few times a second while recording, and before `finish`: write what `add` held back. */
     bool (*flush)(struct view *view);
+    /* Such a format needs this too: the tables are about to be emptied, to bound their memory. */
+    bool (*forget)(struct view *view);
     bool (*finish)(struct view *view);
     void (*free_state)(void *state); /* what it points to, not itself */
 };

@@ -168,10 +168,18 @@ static void free_state(void *pointer)
     sym_vector_free(&state->ends);
 }
 
+static bool forget(struct view *view)
+{
+    struct json_state *state = view->state;
+    state->frames.length = state->ends.count = 0;
+    return true;
+}
+
 const struct format json_format = {
     .name = "json",
     .suffix = ".jsonl",
     .state_size = sizeof(struct json_state),
     .add = add,
+    .forget = forget,
     .free_state = free_state,
 };

@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#define MOST_TABLE_BYTES (4U << 20) /* while a format takes samples as they come */
 #define FIELD(name) offsetof(struct output_options, name)
 
 const struct option_spec output_option_specs[] = {
@@ -33,7 +34,8 @@ struct output {
     struct sink sink;
     struct rendering rendering;
     const char *path;
-    bool deferred; /* the file is made only at the end */
+    bool deferred;      /* the file is made only at the end */
+    bool has_forgotten; /* so the tables hold only the latest totals */
 };
 
 static const char *path_of(const struct output_options *options)
@@ -134,7 +136,7 @@ static int keep_what_was_recorded(struct output *output)
     const char *part = rendering->format->add ? destination_salvage(&rendering->destination) : NULL;
     if (!part)
         stop(rendering, false); /* first, to free its space */
-    if (error != EPIPE && !rendering->view.snapshot)
+    if (error != EPIPE && !rendering->view.snapshot && !output->has_forgotten)
         rescue(rendering, &outcome);
     if (part)
         sym_text_printf(&outcome, "%sthe first samples are in %s", outcome.length ? ", and " : "",
@@ -156,6 +158,15 @@ static bool sink_flush(struct sink *sink, const struct tables *tables)
     rendering->view.tables = tables;
     return run_hook(rendering, rendering->format->flush) &&
            writer_flush(&rendering->destination.out);
+}
+
+static bool sink_forgets(struct sink *sink, const struct tables *tables)
+{
+    struct output *output = (struct output *)sink;
+    bool forgets = tables_bytes(tables) > MOST_TABLE_BYTES &&
+                   run_hook(&output->rendering, output->rendering.format->forget);
+    output->has_forgotten |= forgets;
+    return forgets;
 }
 
 static bool open_file(struct output *output)
@@ -209,6 +220,7 @@ int output_create_profile(const struct output_options *options,
         .sink = {.wants_timeline = format->wants_timeline,
                  .add = format->add ? sink_add : NULL,
                  .flush = format->add ? sink_flush : NULL,
+                 .forgets = format->forget ? sink_forgets : NULL,
                  .finish = sink_finish,
                  .discard = sink_discard},
         .rendering = {.format = format,

@@ -22,7 +22,8 @@ struct profile {
     struct tables tables;
     struct namer namer;
     struct meter meter;
-    bool measuring, has_forgotten;
+    bool measuring;
+    struct running_summary summary;
     struct sym_map kept_processes; /* of a filtered input: host and PID -> an origin + 1 */
     uint64_t input_epoch_ns;
     struct sink *sink;
@@ -132,13 +133,13 @@ static uint64_t epoch_now(void)
 static void forget(struct profile *profile)
 {
     struct tables fresh = {.epoch_ns = profile->tables.epoch_ns ? epoch_now() : 0};
+    summary_add(&profile->summary, &profile->tables);
     meter_move(&profile->meter, &profile->tables, &fresh);
     namer_clear(&profile->namer);
     sym_map_free(&profile->kept_processes);
     profile->lost -= profile->tables.lost;
     tables_free(&profile->tables);
     profile->tables = fresh;
-    profile->has_forgotten = true;
 }
 
 static void end_batch(void *user)
@@ -367,8 +368,9 @@ static int fail_empty(const struct profile *profile)
 int profile_finish(struct profile *profile)
 {
     settle(profile);
-    bool whole = !profile->sink->is_view && !profile->has_forgotten;
-    if (whole && !profile->tables.samples) {
+    bool is_view = profile->sink->is_view;
+    summary_add(&profile->summary, &profile->tables);
+    if (!is_view && !profile->summary.sum.samples) {
         int status = fail_empty(profile);
         profile_discard(profile);
         return status;
@@ -379,8 +381,8 @@ int profile_finish(struct profile *profile)
     int status = profile->sink->finish(profile->sink, &profile->tables);
     if (profile->error == SYM_ENOMEM)
         status = message_out_of_memory();
-    if (!status && whole && profile->options.kind != PROFILE_SNAPSHOT)
-        summary_print(&profile->tables);
+    if (!status && !is_view && profile->options.kind != PROFILE_SNAPSHOT)
+        summary_print(&profile->summary.sum);
     destroy(profile);
     return status;
 }

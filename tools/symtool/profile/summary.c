@@ -65,6 +65,26 @@ struct summary summary_of(const struct tables *tables)
     return summary;
 }
 
+void summary_add(struct running_summary *running, const struct tables *tables)
+{
+    struct summary part = summary_of(tables), *sum = &running->sum;
+    sum->samples += part.samples;
+    sum->lost += part.lost;
+    sum->late += part.late;
+    const struct shortfall *parts[] = {&part.incomplete, &part.unnamed};
+    struct shortfall *sums[] = {&sum->incomplete, &sum->unnamed};
+    for (size_t i = 0; i < SYM_COUNT(parts); i++) {
+        sums[i]->samples += parts[i]->samples;
+        if (parts[i]->samples <= running->most[i])
+            continue;
+        running->most[i] = parts[i]->samples;
+        sums[i]->reason = parts[i]->reason;
+        sums[i]->module = parts[i]->module ? running->modules[i] : NULL;
+        if (parts[i]->module)
+            snprintf(running->modules[i], sizeof running->modules[i], "%s", parts[i]->module);
+    }
+}
+
 static void add_share(struct sym_text *text, uint64_t part, uint64_t whole, const char *what)
 {
     double percent = part ? 100.0 * (double)part / (double)whole : 0;
@@ -96,19 +116,18 @@ static void print_shortfall(const char *what, const struct shortfall *shortfall)
                      sym_reason_remedy(shortfall->reason));
 }
 
-void summary_print(const struct tables *tables)
+void summary_print(const struct summary *summary)
 {
-    struct summary summary = summary_of(tables);
     char buffer[256];
     struct sym_text text = sym_text_in(buffer, sizeof buffer);
-    summary_describe(&summary, &text);
+    summary_describe(summary, &text);
     message_info("%s", buffer);
-    if (summary.lost)
-        message_info("  %" PRIu64 " samples were lost; " LOST_REMEDY ".", summary.lost);
-    print_shortfall("incomplete", &summary.incomplete);
-    print_shortfall("unnamed", &summary.unnamed);
-    if (summary.late)
+    if (summary->lost)
+        message_info("  %" PRIu64 " samples were lost; " LOST_REMEDY ".", summary->lost);
+    print_shortfall("incomplete", &summary->incomplete);
+    print_shortfall("unnamed", &summary->unnamed);
+    if (summary->late)
         message_info("  %" PRIu64 " with late frames, read after the thread ran on. "
-                     "--sampler bpf or ptrace gives exact ones.",
-                     summary.late);
+                     "With the perf sampler, --sampler bpf gives exact ones; ptrace always does.",
+                     summary->late);
 }

@@ -23,10 +23,19 @@ struct summary {
 
 struct summary summary_of(const struct tables *tables);
 
+/* Of tables that have been emptied since. All zeros is empty. */
+struct running_summary {
+    struct summary sum;
+    uint64_t most[2];      /* samples that were incomplete and unnamed, in any one of the tables */
+    char modules[2][1024]; /* that were to blame there */
+};
+
+void summary_add(struct running_summary *running, const struct tables *tables);
+
 /* "1200 samples: 0% lost, 0.2% incomplete, 3.1% unnamed" */
 void summary_describe(const struct summary *summary, struct sym_text *text);
 
 /* That line on standard error, and a remedy for each share that is not zero. */
-void summary_print(const struct tables *tables);
+void summary_print(const struct summary *summary);
 
 #endif

@@ -278,6 +278,16 @@ static bool flush(struct view *view)
            end_chunk(writer, view->out, 0);
 }
 
+static bool forget(struct view *view)
+{
+    struct symrec_writer *writer = view->state;
+    if (writer->records.length && !end_chunk(writer, view->out, 0))
+        return false;
+    start_segment(writer);
+    writer->lost = 0;
+    return true;
+}
+
 static bool finish(struct view *view)
 {
     return prepare(view) && end_chunk(view->state, view->out, CHUNK_LAST);
@@ -299,6 +309,7 @@ const struct format symrec_format = {
     .state_size = sizeof(struct symrec_writer),
     .add = add,
     .flush = flush,
+    .forget = forget,
     .finish = finish,
     .free_state = free_state,
 };
