@@ -64,7 +64,7 @@ def storm() -> Iterator[Ratio]:
             for _ in range(3)]
     recorded, alone = min(run[0] for run in runs), min(run[1] for run in runs)
     yield Ratio("Two threads that only switch, in wall mode", "not recorded", recorded, alone, "µs",
-                0.75)
+                2 / 3)
 
 
 def run() -> Iterator[Ratio]:
