@@ -203,7 +203,9 @@ def test_reused_code_and_metadata_give_no_wrong_name(version, flags):
     for stack in late + prompt:
         owners = {name.split(".")[0] for name in copies(stack)}
         assert len(owners) <= 1, stack
+        vias = [name for name in names(stack) if name and name.startswith("Churn.via")]
         for owner in owners:
-            assert gaps(stack) or f"Churn.via{owner[4]}" in names(stack), stack
+            marked = gaps(stack) or None in names(stack)
+            assert vias == [f"Churn.via{owner[4]}"] or (marked and not vias), stack
     assert len({copies(stack)[0] for stack in prompt}) > 3
     assert share(prompt, lambda stack: reaches(stack, "Churn.main")) >= 0.95
