@@ -88,8 +88,8 @@ static int place_by_pointer(struct chain *chain, const uint8_t *bytes, struct fr
     /* A generator that moves to another thread changes its copy and its pointer one by one. */
     if (!in_range && !layout->frame_bytecode_index)
         return BROKEN;
-    if (!in_range || offset >= code->first_traceable ||
-        byte_in(bytes, layout->frame_owner) == layout->owner_generator) {
+    frame->in_generator = byte_in(bytes, layout->frame_owner) == layout->owner_generator;
+    if (!in_range || offset >= code->first_traceable || frame->in_generator) {
         frame->object = code->object;
         frame->line = in_range ? line_at(code, offset) : 0;
     }
@@ -227,6 +227,17 @@ static void hide_popped(struct chain *chain, const struct state *state)
     }
 }
 
+/* A call that has only begun can show a generator that it resumes, but no other frame: that one
+ * is left over from an earlier call, though its links may still hold. */
+static bool shows_a_function(const struct chain *chain)
+{
+    const struct frame *frames = chain->runtime->frames.items;
+    for (size_t i = chain->first; i < chain->runtime->frames.count; i++)
+        if (frames[i].object && !frames[i].in_generator)
+            return true;
+    return false;
+}
+
 /* 3.11 and 3.12. The eval loop publishes its cframe before it fills it in. */
 static int read_by_cframes(struct chain *chain, const struct state *state)
 {
@@ -250,6 +261,8 @@ static int read_by_cframes(struct chain *chain, const struct state *state)
             return result;
         else if (cframe.address == state->cframe)
             hide_popped(chain, state);
+        if (is_new && source->is_before_dispatch && shows_a_function(chain))
+            return BROKEN;
     }
     return 0;
 }

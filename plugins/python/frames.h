@@ -14,6 +14,7 @@ struct frame_source {
     uint64_t stack_known_to;
     /* If the sample is of the eval loop's first instructions, that call's part of the stack. */
     uint64_t prologue_start, prologue_end;
+    bool is_before_dispatch; /* so early in them that the call can have run no bytecode */
 };
 
 /* Appends the state's frames to `runtime->frames`, leaf first, and a gap if the list breaks. From

@@ -34,7 +34,7 @@ struct frame {
     uint32_t object; /* 0 for a gap, and for a frame that a traceback would leave out */
     uint32_t line;
     uint16_t gap; /* an enum sym_reason */
-    bool suspended;
+    bool suspended, in_generator;
 };
 
 struct code_cache {

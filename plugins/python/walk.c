@@ -6,6 +6,7 @@
 
 #define LATE_TRIES 3
 #define PROLOGUE_MAX 320 /* the eval loop links its first frame within so many bytes */
+#define DISPATCH_MIN 112 /* and runs no bytecode within so many */
 
 static int emit_gap(struct runtime *runtime, sym_walk *walk, uint32_t reason, uint64_t anchor)
 {
@@ -62,6 +63,8 @@ static int read_frames(struct reader *reader, const struct sym_sample *sample,
     if (is_in_prologue(reader->runtime, native) && !reader_is_late(reader)) {
         source.prologue_start = native->frames[0].sp;
         source.prologue_end = native->frames[0].cfa;
+        source.is_before_dispatch =
+            native->frames[0].pc - reader->runtime->binary.eval_start < DISPATCH_MIN;
     }
     reader->runtime->frames.count = 0;
     int error = 0;
