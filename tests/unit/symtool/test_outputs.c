@@ -101,9 +101,9 @@ TEST(svg_boxes_are_as_wide_as_their_samples)
 {
     const char *svg = render((struct output_options){.format = "svg"}, recorded, fill_profile);
     /* Of 1168 pixels from 16 on, the gap's tower has three eighths and `mark` the rest. */
-    assert_non_null(strstr(svg, "<title>mark\n5 samples (62.50%), 5 own\ncpp</title>"
+    assert_non_null(strstr(svg, "<title>mark\n5 samples (62.50%), 5 samples own\ncpp</title>"
                                 "<rect x=\"454.00\" y=\"132\" width=\"729.25\""));
-    assert_non_null(strstr(svg, "<title>fill\n3 samples (37.50%), 0 own\npython</title>"
+    assert_non_null(strstr(svg, "<title>fill\n3 samples (37.50%), 0 samples own\npython</title>"
                                 "<rect x=\"16.00\" y=\"150\" width=\"437.25\""));
     assert_non_null(strstr(svg, ">kernel 37.5%<"));
     assert_non_null(strstr(svg, "8 samples: 0% lost, 37.5% incomplete, 0% unnamed"));
