@@ -18,7 +18,7 @@ def test_auto_says_what_it_picked(scenes, tmp_path):
     done = symtool("record", "--", scenes, "spin", 200, cwd=tmp_path)
     assert "sampling with bpf at 99 Hz" in done.stderr
     assert done.stdout == "READY 0\n"
-    assert "burn" in (tmp_path / "profile.svg").read_text()
+    assert "burn" in symtool("report", "-f", "folded", tmp_path / "profile.symrec").stdout
 
 
 def test_the_commands_status_wins_and_its_output_moves_aside(scenes, sampler):

@@ -11,7 +11,7 @@ static int create_profile(void *output, const struct profile_options *options, s
 static int run(const struct command *command, int argc, char **argv)
 {
     struct session_options options = {0};
-    struct output_options output = {.default_path = "profile.svg"};
+    struct output_options output = {.default_path = "profile.symrec"};
     options.program = options_parse(command, argc, argv,
                                     (struct option_group[]){{session_option_specs, &options},
                                                             {output_option_specs, &output},
@@ -37,7 +37,7 @@ const struct command record_command = {
     .details =
         "Threads and children that start later are followed. The recording ends with the target,\n"
         "after -d, or at Ctrl-C or SIGTERM; a command that still runs is then asked to end.\n"
-        "Without -o or -f, the profile goes to profile.svg.\n"
+        "Without -o or -f, the profile goes to profile.symrec.\n"
         "\n"
         "  symtool record -- python3 app.py\n"
         "  symtool record -p 4242 -d 30 -o app.folded",
