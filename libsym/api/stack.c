@@ -75,6 +75,12 @@ static struct sym_frame plain_frame(const struct sym_location *location,
     frame.reason = (uint16_t)description->reason;
     frame.kind = (uint8_t)description->kind;
     frame.flags |= (uint8_t)description->flags;
+    if (location->flags & SYM_LOCATION_KERNEL) {
+        frame.module = frame.module ? frame.module : "[kernel]";
+        frame.language = language_tags[LANGUAGE_KERNEL].name;
+        frame.color = language_tags[LANGUAGE_KERNEL].color;
+        frame.kind = SYM_KIND_KERNEL;
+    }
     return frame;
 }
 

@@ -60,21 +60,23 @@ def sampling(label: str, python: harness.Argument) -> Iterator[Ratio]:
     yield Ratio(f"{work}, once warm", "the target's CPU", steady.seconds, steady.target, "s")
 
 
-def first_dump(label: str, python: harness.Argument) -> Ratio:
+def first_dumps(label: str, python: harness.Argument) -> Iterator[Ratio]:
+    """By default symtool reads the DWARF of libc and of the interpreter, for their lines."""
+    def least(*command: harness.Argument) -> float:
+        runs = [run_peer(*command, "-p", target.pid) for _ in range(DUMPS)]
+        assert "qsort_leaf" in runs[0].output
+        return 1e3 * min(each.wall for each in runs)
+
     with harness.Target(python, SCRIPTS / "mixed.py") as target:
-        ours = [run_peer(harness.SYMTOOL, "dump", "-p", target.pid, env={"SYMTOOL_NO_CACHE": "1"})
-                for _ in range(DUMPS)]
-        theirs = [run_peer(peer("py-spy"), "dump", "--native", "-p", target.pid)
-                  for _ in range(DUMPS)]
-    assert "qsort_leaf" in ours[0].output and "qsort_leaf" in theirs[0].output
-    return Ratio(f"first dump, {label}", "py-spy dump --native",
-                 1e3 * min(each.wall for each in ours), 1e3 * min(each.wall for each in theirs),
-                 "ms", 1)
+        theirs = least(peer("py-spy"), "dump", "--native")
+        for work, options in ("first dump", []), ("first dump without DWARF", ["--no-debug-info"]):
+            yield Ratio(f"{work}, {label}", "py-spy dump --native",
+                        least(harness.SYMTOOL, "dump", "--no-cache", *options), theirs, "ms", 1)
 
 
 def run() -> Iterator[Ratio]:
     harness.need_root()
     for label, python in (("Debian's 3.11", Path(harness.DEBIAN_PYTHON)),
                           ("3.13", harness.conda("python=3.13") / "bin" / "python")):
-        yield first_dump(label, python)
+        yield from first_dumps(label, python)
         yield from sampling(label, python)

@@ -182,7 +182,7 @@ enum sym_flags {
     SYM_LOCATION_LINE = 1 << 9,    /* a line of a runtime function; 0 if unknown */
     SYM_LOCATION_OFFSET = 1 << 10, /* an offset in the module's file */
     SYM_LOCATION_GAP = 1 << 11,    /* an enum sym_reason; there is no object */
-    SYM_LOCATION_KERNEL = 1 << 12, /* the module is kernel code */
+    SYM_LOCATION_KERNEL = 1 << 12, /* the object is kernel code */
 };
 
 /* An object is an ELF module or a runtime function, numbered within its context. In a module,

@@ -12,7 +12,7 @@ from pythons import (DEBIAN, SCRIPTS, both_samplers, builds, dump, is_whole, nam
                      python_frames, record, spread, start, visible)
 
 # OpenBLAS's innermost kernels have no CFI, and realign the stack.
-NUMPY_WHOLE = 0.005
+NUMPY_WHOLE = 0.95
 
 
 def test_python_then_libc_then_kernel():

@@ -10,6 +10,7 @@
 
 #include <unistd.h>
 
+#define GLANCE_NS (2 * MILLISECOND_NS)
 #define CPU_INTERVAL_NS (100 * MILLISECOND_NS)
 
 struct settings {
@@ -73,6 +74,23 @@ static void measure_cpu(struct dump *dump)
     }
 }
 
+/* A process none of whose threads runs, or has run during a glance, is not watched for longer. */
+static bool is_busy(struct dump *dump)
+{
+    clock_sleep_until(clock_now() + GLANCE_NS);
+    measure_cpu(dump);
+    bool busy = false;
+    for (size_t i = 0; !busy && i < dump->threads.count; i++) {
+        const struct thread *thread = &dump->threads.items[i];
+        struct thread_stat stat;
+        int fd = procfs_open(dump->snapshot.pid, thread->tid, "stat");
+        busy = thread->cpu_percent > 0 || (fd >= 0 && procfs_stat(fd, &stat) && stat.state == 'R');
+        if (fd >= 0)
+            close(fd);
+    }
+    return busy;
+}
+
 static void explain_missing_stack(int32_t pid, int32_t tid, int error)
 {
     char reason[300];
@@ -123,8 +141,10 @@ static int add_everything(struct dump *dump)
         return message_process_error(pid, error);
 
     measure_cpu(dump);
-    clock_sleep_until(clock_now() + CPU_INTERVAL_NS);
-    measure_cpu(dump);
+    if (is_busy(dump)) {
+        clock_sleep_until(clock_now() + CPU_INTERVAL_NS);
+        measure_cpu(dump);
+    }
     int status = tracer_run(add_threads, dump);
     if (status)
         return status;
@@ -135,11 +155,14 @@ static int add_everything(struct dump *dump)
     return STATUS_OK;
 }
 
-static int dump_process(int32_t pid, const char *root, sym_context *context,
+static int dump_process(int32_t pid, const struct symbol_options *symbols, sym_context *context,
                         struct profile *profile)
 {
-    struct dump dump = {.snapshot = {.context = context, .pid = pid}, .profile = profile};
-    struct sym_process_options options = {.size = sizeof options, .pid = pid, .root = root};
+    struct dump dump = {
+        .snapshot = {.context = context, .pid = pid, .kernel_lines = symbols->vmlinux != NULL},
+        .profile = profile};
+    struct sym_process_options options = {
+        .size = sizeof options, .pid = pid, .root = symbols->sysroot};
     int error = sym_process_create(context, &options, &dump.snapshot.process);
     if (!error)
         error = sym_stack_create(&dump.snapshot.stack);
@@ -186,7 +209,7 @@ static int run(const struct command *command, int argc, char **argv)
     if (!status)
         status = settings.core
                      ? dump_core(settings.core, settings.program, root, symbols.context, profile)
-                     : dump_process(settings.pid, root, symbols.context, profile);
+                     : dump_process(settings.pid, &symbol_options, symbols.context, profile);
     symbols_close(&symbols);
     return status;
 }

@@ -59,6 +59,26 @@ static int add_gap(struct snapshot *snapshot, enum sym_reason reason)
     return sym_vector_push(&snapshot->locations, gap) ? 0 : SYM_ENOMEM;
 }
 
+/* The name is all that the frame needs. Finding its address means reading kallsyms, which is worth
+ * the time only for a line or a module, and fails where two functions have one name. */
+static int add_kernel_frame(struct snapshot *snapshot, char *name, const char *rest)
+{
+    struct sym_address address = {.size = sizeof address,
+                                  .symbol = name,
+                                  .value = strtoull(rest, NULL, 16),
+                                  .space = SYM_SPACE_KERNEL,
+                                  .kind = SYM_ADDRESS_RETURN};
+    if ((snapshot->kernel_lines || strchr(rest, '[')) &&
+        !sym_locate(snapshot->context, NULL, &address, snapshot->stack))
+        return add_locations(snapshot);
+    name[strcspn(name, ".")] = '\0'; /* the compiler's suffix, as in ".isra.0" */
+    struct sym_location location;
+    if (sym_locate_name(snapshot->context, name, &location))
+        return add_gap(snapshot, SYM_REASON_NO_KERNEL_SYMBOLS);
+    location.flags |= SYM_LOCATION_KERNEL;
+    return sym_vector_push(&snapshot->locations, location) ? 0 : SYM_ENOMEM;
+}
+
 /* Lines are like "[<0>] do_nanosleep+0x6a/0x170". Only root may read them. */
 static int add_kernel_stack(struct snapshot *snapshot, int32_t tid)
 {
@@ -70,14 +90,7 @@ static int add_kernel_stack(struct snapshot *snapshot, int32_t tid)
         if (!name || !offset || offset < name)
             continue;
         *offset = '\0';
-        struct sym_address address = {.size = sizeof address,
-                                      .symbol = name + 1,
-                                      .value = strtoull(offset + 1, NULL, 16),
-                                      .space = SYM_SPACE_KERNEL,
-                                      .kind = SYM_ADDRESS_RETURN};
-        if (sym_locate(snapshot->context, NULL, &address, snapshot->stack))
-            return add_gap(snapshot, SYM_REASON_NO_KERNEL_SYMBOLS);
-        error = add_locations(snapshot);
+        error = add_kernel_frame(snapshot, name + 1, offset + 1);
     }
     return error;
 }

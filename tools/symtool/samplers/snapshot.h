@@ -12,6 +12,7 @@ struct snapshot {
     sym_process *process;
     sym_stack *stack;
     int32_t pid;
+    bool kernel_lines; /* a vmlinux was given */
     /* Or NULL. All the registers of a thread that has stayed blocked since they were read. */
     const struct sym_record *saved;
 
