@@ -25,6 +25,7 @@ PATIENCE = 180.0  # seconds; only a broken test waits this long
 Argument = Union[str, int, float, Path]
 Stack = dict[str, Any]
 T = TypeVar("T")
+AnyTarget = TypeVar("AnyTarget", bound="Target")
 
 
 class Missing(Exception):
@@ -168,7 +169,7 @@ class Target:
             if self.process.stdin:
                 self.process.stdin.close()
 
-    def __enter__(self) -> Target:
+    def __enter__(self: AnyTarget) -> AnyTarget:
         return self
 
     def __exit__(self, *_: object) -> None:

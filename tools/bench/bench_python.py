@@ -69,7 +69,7 @@ def first_dumps(label: str, python: harness.Argument) -> Iterator[Ratio]:
 
     with harness.Target(python, SCRIPTS / "mixed.py") as target:
         theirs = least(peer("py-spy"), "dump", "--native")
-        for work, options in ("first dump", []), ("first dump without DWARF", ["--no-debug-info"]):
+        for work, *options in ["first dump"], ["first dump without DWARF", "--no-debug-info"]:
             yield Ratio(f"{work}, {label}", "py-spy dump --native",
                         least(harness.SYMTOOL, "dump", "--no-cache", *options), theirs, "ms", 1)
 

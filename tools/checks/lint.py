@@ -41,7 +41,8 @@ def clang_tidy() -> str:
     def check(file: Path) -> str:
         if file in built:
             return complaints("clang-tidy", "--quiet", "-p", BUILD, file)
-        flags = ["-D_GNU_SOURCE=", "-Ilibsym/include", "-I/usr/include/python3.11"]
+        flags = ["-D_GNU_SOURCE=", "-Ilibsym/include", "-Itools/symtool", "-I/usr/include/python3.11",
+                 *(f"-I{jni.parent}" for jni in Path("/usr/lib/jvm").glob("*/include/**/jni*.h"))]
         if file.name.endswith(".bpf.c"):
             flags += ["-target", "bpf", "-g", f"-I/usr/include/{machine}-linux-gnu",
                       "-D__TARGET_ARCH_" + ("x86" if machine == "x86_64" else "arm64")]

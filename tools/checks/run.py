@@ -51,7 +51,7 @@ def live_tests(full: bool) -> Counter[str]:
     results = BUILD / "live-tests.xml"
     results.unlink(missing_ok=True)
     status = subprocess.call([sys.executable, "-m", "pytest", "-q", "--durations=10",
-                              "--numprocesses=2", "--dist=loadfile",
+                              "--numprocesses=2", "--dist=loadfile", "tests/live",
                               f"--junitxml={results}", *(["--full"] if full else [])], cwd=ROOT)
     counts: Counter[str] = Counter()
     for case in ElementTree.parse(results).iter("testcase") if results.exists() else []:

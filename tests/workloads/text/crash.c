@@ -15,6 +15,7 @@ static inline __attribute__((always_inline)) void inner(void)
     *target = 1; /* line of inner */
 }
 
+/* NOLINTBEGIN(bugprone-signal-handler): this is a crash handler as people write them. */
 __attribute__((noinline, noreturn)) void fail(void)
 {
     void *addresses[16];
@@ -27,6 +28,7 @@ __attribute__((noinline, noreturn)) void fail(void)
         inner(); /* line of the inlined call */
     _exit(0);
 }
+/* NOLINTEND(bugprone-signal-handler) */
 
 __attribute__((noinline)) void caller(void)
 {

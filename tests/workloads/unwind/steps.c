@@ -173,7 +173,7 @@ int main(int argc, char **argv)
         copy_maps(argv[1]);
 
     begin();
-    sink = keeps_registers(sink - sink, 0, 0, 0, 0) + recurses(2) + large_frame();
+    sink = keeps_registers(three - 3, 0, 0, 0, 0) + recurses(2) + large_frame();
     sink = sized_at_run_time(three) + realigned(three);
     uses_library();
     uses_vfork();

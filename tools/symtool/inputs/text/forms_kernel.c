@@ -98,14 +98,14 @@ bool parse_bpftrace(const char *text, struct reference *reference)
         reference->absolute = 0;
     }
     const char *plus = find_last(name, end, "+"), *at = plus;
-    if (!plus || !scan(&at, "+%u", &reference->name_offset) || at != end)
+    if (!plus || plus == name || !scan(&at, "+%u", &reference->name_offset) || at != end)
         return false;
     /* Only a C++ name holds spaces, and then arguments too. */
     size_t plain = 0;
     while (is_symbol_character(name[plain]))
         plain++;
     bool qualified = strstr(name, "::") || plus[-1] == ')' || name[plain] == '/';
-    if (plus == name || isdigit((unsigned char)*name) || (name + plain != plus && !qualified))
+    if (isdigit((unsigned char)*name) || (name + plain != plus && !qualified))
         return false;
     reference->name = span_between(name, plus);
     reference->flags = REFERENCE_NAME_OFFSET;
