@@ -37,12 +37,13 @@ def clang_tidy() -> str:
     built = {(Path(entry["directory"]) / entry["file"]).resolve()
              for entry in json.loads((BUILD / "compile_commands.json").read_text())}
     machine = os.uname().machine
+    jni = [f"-I{header.parent}" for header in Path("/usr/lib/jvm").glob("*/include/**/jni*.h")]
 
     def check(file: Path) -> str:
         if file in built:
             return complaints("clang-tidy", "--quiet", "-p", BUILD, file)
-        flags = ["-D_GNU_SOURCE=", "-Ilibsym/include", "-Itools/symtool", "-I/usr/include/python3.11",
-                 *(f"-I{jni.parent}" for jni in Path("/usr/lib/jvm").glob("*/include/**/jni*.h"))]
+        flags = ["-D_GNU_SOURCE=", "-Ilibsym/include", "-Itools/symtool",
+                 "-I/usr/include/python3.11", *jni]
         if file.name.endswith(".bpf.c"):
             flags += ["-target", "bpf", "-g", f"-I/usr/include/{machine}-linux-gnu",
                       "-D__TARGET_ARCH_" + ("x86" if machine == "x86_64" else "arm64")]
