@@ -39,13 +39,15 @@ int sym_process_runtimes(sym_process *process, int (*visit)(void *, const struct
     return result;
 }
 
-int sym_process_modules(sym_process *process, int (*visit)(void *, const struct sym_module *),
-                        void *user)
+int sym_process_modules(sym_process *process, uint32_t flags,
+                        int (*visit)(void *, const struct sym_module *), void *user)
 {
+    if (flags & ~(uint32_t)SYM_MODULE_MANAGED)
+        return SYM_EUNSUPPORTED;
     const mapping_vector *mappings = &process->space.mappings.current;
     struct sym_map seen = {0};
     int result = update(process);
-    for (size_t i = 0; !result && i < mappings->count; i++) {
+    for (size_t i = 0; !result && !flags && i < mappings->count; i++) {
         struct module *module = mappings->items[i].module;
         if (!module || sym_map_get(&seen, module_id(module)))
             continue;

@@ -336,7 +336,9 @@ SYM_API int sym_process_open_file(sym_process *process, const char *path);
  * listing and is returned. `visit` may resolve, but must not use the process. */
 SYM_API int sym_process_runtimes(sym_process *process,
                                  int (*visit)(void *user, const struct sym_runtime *), void *user);
-SYM_API int sym_process_modules(sym_process *process,
+/* Describing an ELF module reads its unwinding rules and looks for its debug file. With
+ * SYM_MODULE_MANAGED in `flags`, only the runtimes' modules are listed. */
+SYM_API int sym_process_modules(sym_process *process, uint32_t flags,
                                 int (*visit)(void *user, const struct sym_module *), void *user);
 /* With SYM_THREAD_TASK in `flags`, suspended tasks follow the threads. */
 SYM_API int sym_process_threads(sym_process *process, uint32_t flags,

@@ -174,7 +174,7 @@ static int check_process(struct doctor *doctor, const char *sysroot)
         finding(doctor, GOOD, "none", "its stacks are native");
     write_string(&doctor->out, "\nModules\n");
     if (!error)
-        error = sym_process_modules(process, check_module, doctor);
+        error = sym_process_modules(process, 0, check_module, doctor);
     sym_process_destroy(process);
     return error;
 }

@@ -25,8 +25,6 @@ static int add_runtime(void *user, const struct sym_runtime *runtime)
 static int add_module(void *user, const struct sym_module *module)
 {
     struct listing *listing = user;
-    if (!(module->flags & SYM_MODULE_MANAGED))
-        return 0;
     return profile_add_module(listing->profile, listing->sample.origin.pid, module);
 }
 
@@ -35,5 +33,5 @@ void dump_add_listings(struct profile *profile, sym_process *process, struct sam
     struct listing listing = {profile, sample};
     sym_process_threads(process, SYM_THREAD_TASK, add_task, &listing);
     sym_process_runtimes(process, add_runtime, &listing);
-    sym_process_modules(process, add_module, &listing);
+    sym_process_modules(process, SYM_MODULE_MANAGED, add_module, &listing);
 }

@@ -68,7 +68,7 @@ static int add_module(void *listing, const struct sym_module *module)
 
 int listing_read_process(struct listing *listing)
 {
-    int error = sym_process_modules(listing->process, add_module, listing);
+    int error = sym_process_modules(listing->process, 0, add_module, listing);
     return error == SYM_ENOMEM ? error : 0;
 }
 
