@@ -65,7 +65,11 @@ def check_names(found):
         owners = {name.split(".")[0] for name in names if re.match(r"Copy\w+\.(work|apply)", name)}
         assert len(owners) <= 1, stack
         for owner in owners:
-            assert gaps(stack) or f"Churn.via{owner[4]}" in names, stack
+            # A caller whose code was freed has no name. One that has a name must be the right one.
+            callers = {name for name in names if name.startswith("Churn.via")}
+            unloaded = any(frame.get("reason") == "code-unloaded" for frame in stack["frames"])
+            assert callers == {f"Churn.via{owner[4]}"} or (
+                not callers and (gaps(stack) or unloaded)), stack
             compiled += 1
     return brief, compiled
 

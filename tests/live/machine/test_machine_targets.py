@@ -1,6 +1,7 @@
 """-a, --cgroup, --target, and the descendants of -p."""
 import os
 import re
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -128,7 +129,9 @@ def test_chromium_gives_only_its_renderers_main_threads(tmp_path):
                (machines.SOURCES / "busy.html").as_uri()]
     with Namespace() as inside, Recording("--target", "type=renderer:main", "-F", 499,
                                           prefix=inside.prefix) as recording:
-        with inside.start("env", f"HOME={tmp_path}", f"TMPDIR={tmp_path}", *browser, ready=None):
+        # A socket's path has room for only a short folder name.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as short, \
+                inside.start("env", f"HOME={tmp_path}", f"TMPDIR={short}", *browser, ready=None):
             harness.wait_until(renderers, "the page to run")
             found = recording.stop()
     assert pids(found) <= seen

@@ -19,7 +19,7 @@ struct blockage {
 
 static inline bool location_is_in_kernel(const struct sym_location *location)
 {
-    return location->value >> 63;
+    return location->value >> 63 || (location->flags & SYM_LOCATION_KERNEL);
 }
 
 /* Names only kernel and runtime frames, so it never waits for a debug file. `stack` is scratch. */

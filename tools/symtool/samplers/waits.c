@@ -296,6 +296,16 @@ static bool has_lost_its_names(const struct waits *waits, const struct wait *wai
            sym_stack_frame(waits->stack, 0)->reason == SYM_REASON_EVICTED;
 }
 
+/* As when the thread blocked before its interpreter had a plan. /proc can still show its frames. */
+static bool was_not_captured(const struct wait *wait)
+{
+    for (size_t i = 0; i < wait->count; i++)
+        if ((wait->locations[i].flags & SYM_LOCATION_GAP) &&
+            wait->locations[i].value == SYM_REASON_NOT_CAPTURED)
+            return true;
+    return false;
+}
+
 /* The program sees the end of a wait up to one period late, so pieces stop that far back. One that
  * it has twice ceased to know had the report of its end lost. */
 static void add_pieces(struct waits *waits, uint64_t now_ns)
@@ -304,7 +314,7 @@ static void add_pieces(struct waits *waits, uint64_t now_ns)
     list_open(waits, &tids);
     for (size_t i = 0; i < tids.count; i++) {
         struct wait *wait = find(waits, tids.items[i]);
-        if (has_lost_its_names(waits, wait)) {
+        if (has_lost_its_names(waits, wait) || was_not_captured(wait)) {
             read_blocked(waits, wait->sample.origin.pid,
                          (struct pending_wait){tids.items[i], wait->facts, wait->sample.time_ns});
             wait = find(waits, tids.items[i]);
