@@ -29,4 +29,9 @@ endif
 if get_option('tests')
   subdir('tests/unit')
   subdir('tools/bench')
+  foreach folder : ['tests/abi', 'tests/fuzz']
+    if import('fs').exists(folder / 'meson.build')
+      subdir(folder)
+    endif
+  endforeach
 endif

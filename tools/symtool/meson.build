@@ -6,7 +6,8 @@ symtool_commands = []
 symtool_include = include_directories('.')
 
 foreach folder : ['cli', 'profile', 'outputs', 'web', 'pprof', 'symrec', 'inputs',
-                  'inputs' / 'recordings', 'cores', 'samplers', 'top', 'commands']
+                  'inputs' / 'recordings', 'cores', 'samplers', 'spans', 'top', 'push', 'serve',
+                  'commands']
   if import('fs').exists(folder / 'meson.build')
     subdir(folder)
   endif
