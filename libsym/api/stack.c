@@ -54,7 +54,7 @@ static struct sym_frame plain_frame(const struct sym_location *location,
         frame.reason = (uint16_t)location->value;
         return frame;
     }
-    frame.flags = (uint8_t)(location->flags & SYM_FRAME_FLAGS);
+    frame.flags = (uint8_t)(location->flags & SYM_FRAME_MASK);
     if (location->flags & SYM_LOCATION_LINE)
         frame.line = (uint32_t)location->value;
     else

@@ -396,7 +396,7 @@ static int analyse(const struct sym_code *code, uint64_t pc, bool any_base,
     return error;
 }
 
-int analyse_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
+int analyze_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
 {
     return analyse(code, pc, false, rule);
 }

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /* The rule at `pc`, an instruction's first byte. SYM_ENOENT if the code doesn't show it. */
-int analyse_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule);
+int analyze_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule);
 
 /* Whether `pc` is in the code that a program starts with, given that it starts at `code->entry`. */
 bool in_program_entry(const struct sym_code *code, uint64_t pc);

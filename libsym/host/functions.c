@@ -88,7 +88,7 @@ int functions_intern(struct functions *functions, const struct sym_function *des
         return SYM_EINVAL;
     struct sym_function wanted = *description;
     wanted.size = sizeof wanted;
-    wanted.flags &= SYM_FRAME_FLAGS;
+    wanted.flags &= SYM_FRAME_MASK;
     wanted.reserved = 0;
     pthread_mutex_lock(&functions->lock);
     int error = intern_locked(functions, &wanted, object);

@@ -210,11 +210,11 @@ static void host_recover_registers(sym_walk *walk, struct sym_registers *registe
         walk->recover_registers(walk, registers);
 }
 
-static int host_analyse_code(const struct sym_code *theirs, uint64_t pc, struct sym_code_rule *rule)
+static int host_analyze_code(const struct sym_code *theirs, uint64_t pc, struct sym_code_rule *rule)
 {
     struct sym_code code;
     int error = sized_copy_in(&code, sizeof code, theirs);
-    return error ? error : analyse_code(&code, pc, rule);
+    return error ? error : analyze_code(&code, pc, rule);
 }
 
 static int host_follows_call(sym_process *process, uint64_t address)
@@ -252,7 +252,7 @@ void services_init(sym_context *context)
         .end_native = host_end_native,
         .recover_registers = host_recover_registers,
         .emit_from_perf_map = walk_perf_map_address,
-        .analyse_code = host_analyse_code,
+        .analyze_code = host_analyze_code,
         .follows_call = host_follows_call,
     };
 }

@@ -15,10 +15,10 @@ static const struct {
     {"InterpretedFunction:", SYM_KIND_INTERPRETED, 0},
     {"RegExp:", SYM_KIND_STUB, 0},
     {"RegExp.>", SYM_KIND_STUB, 0},
-    {"Builtin:", SYM_KIND_STUB, SYM_INTERNAL},
-    {"BytecodeHandler:", SYM_KIND_STUB, SYM_INTERNAL},
-    {"Handler:", SYM_KIND_STUB, SYM_INTERNAL},
-    {"Stub:", SYM_KIND_STUB, SYM_INTERNAL},
+    {"Builtin:", SYM_KIND_STUB, SYM_FRAME_INTERNAL},
+    {"BytecodeHandler:", SYM_KIND_STUB, SYM_FRAME_INTERNAL},
+    {"Handler:", SYM_KIND_STUB, SYM_FRAME_INTERNAL},
+    {"Stub:", SYM_KIND_STUB, SYM_FRAME_INTERNAL},
 };
 
 /* Splits "*name file:line:column", whose first character is the tier. The line is where the

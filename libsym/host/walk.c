@@ -38,7 +38,8 @@ int walk_emit(sym_walk *walk, struct sym_location location, uint64_t anchor)
         return SYM_ELIMIT;
     if (!is_gap)
         location.flags |=
-            walk->flags | (walk->process && walk->process->space.memory.read_late ? SYM_LATE : 0);
+            walk->flags |
+            (walk->process && walk->process->space.memory.read_late ? SYM_FRAME_LATE : 0);
     if (walk->interpreting
             ? sym_vector_push(&stack->interpreted, (struct anchored_location){location, anchor})
             : sym_vector_push(&stack->locations, location))
@@ -170,7 +171,7 @@ int walk_step_generated(sym_walk *walk, struct sym_step *step)
     if (!hook_emitted(walk, before, result))
         emit_generated(walk, pc, kind);
     if (result >= SYM_STEP_NOT_MINE && result <= SYM_STEP_END)
-        return result == SYM_STEP_NOT_MINE ? SYM_STEP_ANALYSE : result;
+        return result == SYM_STEP_NOT_MINE ? SYM_STEP_ANALYZE : result;
     walk_emit(walk,
               sym_location_gap(result == SYM_ELIMIT   ? SYM_REASON_TOO_DEEP
                                : result == SYM_EFAULT ? SYM_REASON_MEMORY_UNREADABLE

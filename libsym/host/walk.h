@@ -25,7 +25,7 @@ void walk_kernel_address(sym_walk *walk, uint64_t address, uint32_t kind);
 void walk_user_address(sym_walk *walk, uint64_t address, uint32_t kind);
 
 /* Offers a frame outside every module to the runtimes, and returns an enum sym_step_result. If none
- * wants it, emits it as the perf map knows it or else unnamed, and returns SYM_STEP_ANALYSE. So it
+ * wants it, emits it as the perf map knows it or else unnamed, and returns SYM_STEP_ANALYZE. So it
  * always emits, and never returns SYM_STEP_NOT_MINE. */
 int walk_step_generated(sym_walk *walk, struct sym_step *step);
 

@@ -114,7 +114,7 @@ static inline bool add_frames(struct index *index, const struct lookup *lookup, 
             .location = location,
             .reason = (uint16_t)(function ? index->remark : index->reason),
             .kind = is_kernel ? SYM_KIND_KERNEL : SYM_KIND_NATIVE,
-            .flags = (uint8_t)((flags & SYM_FRAME_FLAGS) | (is_inlined ? SYM_INLINED : 0)),
+            .flags = (uint8_t)((flags & SYM_FRAME_MASK) | (is_inlined ? SYM_FRAME_INLINED : 0)),
         };
         if (!is_inlined)
             return true;

@@ -133,7 +133,7 @@ static int analyse(const struct site *site, uint64_t start, uint64_t end, uint64
     code.entry = entry;
     code.returned_to = !site->exact;
     struct sym_code_rule offsets;
-    int error = analyse_code(&code, site->pc, &offsets);
+    int error = analyze_code(&code, site->pc, &offsets);
     enum method method = METHOD_ANALYSED;
     if (error == SYM_ENOENT && site->exact &&
         !(error = analyse_interrupted_code(&code, site->pc, &offsets)))
@@ -282,7 +282,7 @@ int derive_rule(const struct rules *rules, const struct mapping *mapping, uint64
     if (flags && before && before <= near.length) {
         size_t length = SYM_MIN(before, MAX_CALL_LENGTH);
         rule->follows_call = ends_in_call(near.arch, buffer + before - length, length);
-        flags |= rule->follows_call || rule->method == METHOD_ROOT ? 0 : SYM_GUESSED;
+        flags |= rule->follows_call || rule->method == METHOD_ROOT ? 0 : SYM_FRAME_GUESSED;
     }
     struct sym_location location = mapping_locate(mapping, pc, flags);
     rule->value = location.value;

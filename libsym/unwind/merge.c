@@ -35,7 +35,7 @@ static size_t place_anchored(const sym_stack *stack, size_t first, placed_vector
         if (holder == stack->native.count)
             break;
         size_t before = holder;
-        while (before && (stack->native.items[before - 1].location.flags & SYM_INLINED))
+        while (before && (stack->native.items[before - 1].location.flags & SYM_FRAME_INLINED))
             before--;
         for (; done <= i; done++)
             place(placed, frames[done].location, first + before);
@@ -69,7 +69,7 @@ int merge_finish(sym_stack *stack, size_t first, const placed_vector *placed)
         return SYM_ENOMEM;
     struct sym_location *locations = stack->locations.items;
     for (size_t i = 0; i < stack->native.count; i++)
-        locations[first + i].flags |= stack->native.items[i].location.flags & SYM_FRAME_FLAGS;
+        locations[first + i].flags |= stack->native.items[i].location.flags & SYM_FRAME_MASK;
 
     size_t from = stack->locations.count, to = from + placed->count;
     stack->locations.count = to;

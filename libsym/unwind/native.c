@@ -123,7 +123,7 @@ static uint32_t take_generated_frame(struct unwinder *unwinder)
         return WALK_OVER;
     if (unwinder->walk.stack->locations.count >= MAX_FRAMES)
         return SYM_REASON_TOO_DEEP;
-    if (result == SYM_STEP_ANALYSE)
+    if (result == SYM_STEP_ANALYZE)
         return leave_generated_frame(unwinder);
     uint32_t reason = step_to_registers(unwinder, &step.registers, step.exact);
     unwinder->frame.guessed = step.guessed;
@@ -150,11 +150,11 @@ static uint32_t take_frame(struct unwinder *unwinder, bool with_extents)
     const struct frame frame = unwinder->frame;
     size_t first = walk->stack->locations.count;
     struct rule rule;
-    walk->flags |= frame.guessed ? SYM_GUESSED : 0;
+    walk->flags |= frame.guessed ? SYM_FRAME_GUESSED : 0;
     uint32_t reason = rules_find(&unwinder->rules, frame.pc, frame.exact, &rule)
                           ? take_module_frame(unwinder, &rule)
                           : take_generated_frame(unwinder);
-    walk->flags &= ~(uint32_t)SYM_GUESSED;
+    walk->flags &= ~(uint32_t)SYM_FRAME_GUESSED;
     if (with_extents)
         add_extents(unwinder, first, &frame);
     if (unwinder->rules.error)

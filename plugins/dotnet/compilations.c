@@ -118,7 +118,7 @@ int compilation_find(struct runtime *runtime, const struct code *code,
         return error;
     struct compilation made = {
         .function = {.kind = names.is_stub ? SYM_KIND_STUB : SYM_KIND_JIT,
-                     .flags = names.is_stub ? SYM_INTERNAL : 0,
+                     .flags = names.is_stub ? SYM_FRAME_INTERNAL : 0,
                      .reason = names.reason},
         .row = names.row,
         .module = names.module,

@@ -153,7 +153,7 @@ static int spell(void *plugin, const char *raw, const char *file, int present, u
         .module = module_chars,
         .language = LANGUAGE,
         .kind = stub ? SYM_KIND_STUB : SYM_KIND_JIT,
-        .flags = stub ? SYM_INTERNAL : 0,
+        .flags = stub ? SYM_FRAME_INTERNAL : 0,
     };
     return host->intern(host->context, &function, object);
 }

@@ -56,7 +56,7 @@ int site_unnamed(struct runtime *runtime, uint64_t pc, bool exact, uint32_t reas
 static int make_stub_site(const struct runtime *runtime, enum stub stub, struct site *site)
 {
     struct sym_function function = {
-        .name = stubs[stub].name, .kind = SYM_KIND_STUB, .flags = SYM_INTERNAL};
+        .name = stubs[stub].name, .kind = SYM_KIND_STUB, .flags = SYM_FRAME_INTERNAL};
     *site = (struct site){.location = sym_location_line(0, 0, 0), .exit = stubs[stub].exit};
     return intern(runtime, function, &site->location.object);
 }
@@ -213,6 +213,6 @@ int site_find(struct runtime *runtime, const struct sym_sample *sample, uint64_t
         return 0;
     if (runtime->frees_code)
         return site_unnamed(runtime, pc, exact, SYM_REASON_CODE_UNLOADED, site);
-    site->location.flags |= SYM_LATE;
+    site->location.flags |= SYM_FRAME_LATE;
     return 0;
 }

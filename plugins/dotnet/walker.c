@@ -192,7 +192,7 @@ int walker_step(void *runtime, sym_walk *walk, struct sym_step *step)
                           sym_register_known(registers, SYM_X86_RBP)};
     uint32_t reason = leave(&walker, &site, &frame);
     if (reason == SYM_REASON_NO_UNWIND_INFO)
-        return SYM_STEP_ANALYSE;
+        return SYM_STEP_ANALYZE;
     if (reason) {
         walker.host->emit(walk, sym_location_gap(reason), 0);
         return SYM_STEP_END;

@@ -118,7 +118,7 @@ static int emit_method(struct walker *walker, const struct method *method, uint3
     if (trust == TRUST_NONE)
         return emit_unnamed(walker, SYM_REASON_CODE_UNLOADED);
     return walker_emit(walker, sym_location_line(method->interpreted, method_line(method, index),
-                                                 trust == TRUST_LATE ? SYM_LATE : 0));
+                                                 trust == TRUST_LATE ? SYM_FRAME_LATE : 0));
 }
 
 static int check_caller(struct walker *walker, bool found)

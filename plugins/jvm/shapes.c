@@ -32,7 +32,7 @@ struct sym_code_rule shape_by_analysis(struct jvm *jvm, uint64_t begin, uint64_t
     struct sym_code code = {sizeof code, bytes, end - begin, begin, entry, SYM_ARCH_X86_64, !exact};
     int error = bytes ? SYM_EFAULT : SYM_ENOMEM;
     if (bytes && read_bytes(&reader, begin, bytes, code.length))
-        error = jvm->target.host->analyse_code(&code, pc, &rule);
+        error = jvm->target.host->analyze_code(&code, pc, &rule);
     free(bytes);
     if (error == SYM_ENOMEM)
         jvm->error = error;

@@ -81,7 +81,7 @@ static bool add_scopes(struct draft *draft, uint64_t scope, bool with_inlined, u
             return false;
         if (!scope)
             return add_frame(draft, method, index, 0);
-        if (with_inlined && !add_frame(draft, method, index, flags | SYM_INLINED))
+        if (with_inlined && !add_frame(draft, method, index, flags | SYM_FRAME_INLINED))
             return false;
     }
     return false;
@@ -115,7 +115,7 @@ static bool describe_method(struct draft *draft, uint64_t pc, bool exact)
         site->kind = SITE_CALL;
     bool sure = site->kind == SITE_CALL || draft->jvm->options.describes_every_pc;
     return add_scopes(draft, found.scope, part == PART_BODY && found.pc_offset >= pc_offset,
-                      sure ? 0 : SYM_GUESSED);
+                      sure ? 0 : SYM_FRAME_GUESSED);
 }
 
 static bool describe_stub(struct draft *draft, uint64_t pc, bool exact)

@@ -389,5 +389,5 @@ struct sym_function spelling_function(const struct spelling *spelling, const cha
                                  .file = file,
                                  .language = spelling->language,
                                  .kind = kind,
-                                 .flags = spelling->internal ? SYM_INTERNAL : 0};
+                                 .flags = spelling->internal ? SYM_FRAME_INTERNAL : 0};
 }

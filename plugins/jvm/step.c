@@ -19,7 +19,7 @@ static enum trust trust_in(const struct jvm *jvm, const struct blob *blob)
 
 static int emit_site(struct jvm *jvm, sym_walk *walk, const struct site *site)
 {
-    uint32_t flags = trust_in(jvm, site->blob) == TRUST_LATE ? SYM_LATE : 0;
+    uint32_t flags = trust_in(jvm, site->blob) == TRUST_LATE ? SYM_FRAME_LATE : 0;
     int error = 0;
     for (size_t i = 0; !error && i < site->count; i++) {
         struct sym_location location = site->frames[i];

@@ -81,7 +81,7 @@ struct sym_function stub_function(const char *name, bool internal)
     return (struct sym_function){.size = sizeof(struct sym_function),
                                  .name = name,
                                  .kind = SYM_KIND_STUB,
-                                 .flags = internal ? SYM_INTERNAL : 0};
+                                 .flags = internal ? SYM_FRAME_INTERNAL : 0};
 }
 
 struct stub stub_at(struct jvm *jvm, const struct blob *blob, uint64_t address)

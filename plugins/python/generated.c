@@ -51,7 +51,7 @@ void generated_review(struct runtime *runtime, struct native_stack *native)
     if (entry < native->count) {
         runtime->jit_return = native->frames[entry].pc;
         for (size_t i = first; i < entry; i++)
-            native->frames[i].location.flags |= SYM_INTERNAL;
+            native->frames[i].location.flags |= SYM_FRAME_INTERNAL;
     }
     bool is_stale = first == 0 || minor == FIRST_WITH_JIT;
     for (size_t i = 0; is_stale && i < runtime->frames.count; i++) {
@@ -67,7 +67,7 @@ static int emit_stub(struct runtime *runtime, sym_walk *walk, const char *name, 
                                     .name = name,
                                     .language = "native",
                                     .kind = SYM_KIND_STUB,
-                                    .flags = SYM_INTERNAL};
+                                    .flags = SYM_FRAME_INTERNAL};
     int error = *object ? 0 : host->intern(host->context, &function, object);
     return error ? error : host->emit(walk, sym_location_line(*object, 0, 0), 0);
 }
@@ -132,14 +132,14 @@ int runtime_step(void *attached, sym_walk *walk, struct sym_step *step)
         if (!is_trampoline(runtime, step->registers.value[SYM_REGISTER_PC]))
             return SYM_STEP_NOT_MINE;
         int error = emit_stub(runtime, walk, "perf trampoline", &runtime->trampoline_object);
-        return error ? error : SYM_STEP_ANALYSE;
+        return error ? error : SYM_STEP_ANALYZE;
     }
     int error = emit_stub(runtime, walk, "Python JIT code", &runtime->jit_object);
     if (error)
         return error;
     /* 3.13's code loops with no way out that analysis could follow. */
     if (runtime->binary.layout.minor != FIRST_WITH_JIT || process.arch != SYM_ARCH_X86_64)
-        return SYM_STEP_ANALYSE;
+        return SYM_STEP_ANALYZE;
     step->registers.known = 0;
     sym_register_set(&step->registers, sp, slot + 8);
     sym_register_set(&step->registers, SYM_REGISTER_PC, runtime->jit_return);

@@ -72,7 +72,7 @@ int native_classify(struct runtime *runtime, sym_walk *walk, struct native_stack
         stack->roles[i] = (uint8_t)role_of(runtime, &stack->frames[i]);
         /* Where no Python frames can be had, the interpreter's own are all there is to see. */
         if (stack->roles[i] >= ROLE_MACHINERY && runtime->binary.supported)
-            stack->frames[i].location.flags |= SYM_INTERNAL;
+            stack->frames[i].location.flags |= SYM_FRAME_INTERNAL;
     }
     return 0;
 }

@@ -17,7 +17,7 @@ struct native_stack {
     size_t count;
 };
 
-/* Fetches the walk's frames, and flags the eval loop and the machinery SYM_INTERNAL. */
+/* Fetches the walk's frames, and flags the eval loop and the machinery SYM_FRAME_INTERNAL. */
 int native_classify(struct runtime *runtime, sym_walk *walk, struct native_stack *stack);
 
 /* These return an index from `from` on, or else the count of frames. */

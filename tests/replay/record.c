@@ -116,9 +116,9 @@ static int follows_call(sym_process *process, uint64_t address)
     return result;
 }
 
-static int analyse_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
+static int analyze_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
 {
-    int error = real->analyse_code(code, pc, rule);
+    int error = real->analyze_code(code, pc, rule);
     if (!error)
         put(TAPE_CODE_RULE, 0, pc, NULL, rule, sizeof *rule);
     return error;
@@ -137,7 +137,7 @@ static int create(const struct sym_host *host, void **state)
     taping.module_at = module_at;
     taping.mapping_at = mapping_at;
     taping.follows_call = follows_call;
-    taping.analyse_code = analyse_code;
+    taping.analyze_code = analyze_code;
     return plugin->create(&taping, state);
 }
 

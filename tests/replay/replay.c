@@ -24,7 +24,7 @@ struct mock {
     struct sym_text *output;
 };
 
-/* analyse_code is given no handle. */
+/* analyze_code is given no handle. */
 static _Thread_local struct mock *current;
 
 const uint8_t *replay_next(const void *tape, size_t length, size_t *position,
@@ -162,7 +162,7 @@ static int follows_call(sym_process *process, uint64_t address)
     return look_up(TAPE_FOLLOWS_CALL, 0, address, NULL, NULL, 0) != NULL;
 }
 
-static int analyse_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
+static int analyze_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
 {
     return look_up(TAPE_CODE_RULE, 0, pc, NULL, rule, sizeof *rule) ? 0 : SYM_ENOENT;
 }
@@ -310,7 +310,7 @@ void replay(const struct sym_plugin *plugin, const void *tape, size_t length,
         .end_native = end_native,
         .recover_registers = recover_registers,
         .emit_from_perf_map = emit_from_perf_map,
-        .analyse_code = analyse_code,
+        .analyze_code = analyze_code,
         .follows_call = follows_call,
     };
     struct answer answer;

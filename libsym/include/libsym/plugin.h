@@ -42,7 +42,7 @@ struct sym_function {
     const char *module;
     const char *language;
     uint32_t kind;  /* enum sym_frame_kind */
-    uint32_t flags; /* SYM_INTERNAL, for every frame of it */
+    uint32_t flags; /* SYM_FRAME_INTERNAL, for every frame of it */
     uint32_t reason;
     uint32_t reserved;
 };
@@ -89,7 +89,7 @@ struct sym_step {
 enum sym_step_result {
     SYM_STEP_NOT_MINE, /* nothing was emitted or changed */
     SYM_STEP_CALLER,   /* emitted; `registers` and `exact` are now the caller's */
-    SYM_STEP_ANALYSE,  /* emitted; the core finds the caller, by code analysis or frame pointer */
+    SYM_STEP_ANALYZE,  /* emitted; the core finds the caller, by code analysis or frame pointer */
     SYM_STEP_END,      /* emitted the thread's root, or a gap last */
 };
 
@@ -138,8 +138,8 @@ struct sym_host {
                        uint32_t *object);
 
     /* The process. `read` is all or nothing: 0, SYM_READ_WAS_LATE or SYM_EFAULT. After a late read,
-     * all that the hook emits is flagged SYM_LATE. Outside a walk every mode reads memory as it is
-     * now. Within one call of the library, small reads of one page cost one system call. */
+     * all that the hook emits is flagged SYM_FRAME_LATE. Outside a walk every mode reads memory as
+     * it is now. Within one call of the library, small reads of one page cost one system call. */
     int (*read)(sym_process *process, uint64_t address, void *buffer, size_t length, int mode);
     /* Makes the next reads fetch their pages again, to check that something has not changed. */
     void (*forget_reads)(sym_process *process);
@@ -161,7 +161,8 @@ struct sym_host {
     sym_process *(*process)(sym_walk *walk); /* NULL for a lone kernel address */
     int (*emit)(sym_walk *walk, struct sym_location location, uint64_t anchor);
     void (*set_thread)(sym_walk *walk, const char *name, uint32_t flags); /* `name` may be NULL */
-    /* In `walk`: the machine's frames, leaf first. The hook may add SYM_INTERNAL to their flags. */
+    /* In `walk`: the machine's frames, leaf first. The hook may add SYM_FRAME_INTERNAL to their
+     * flags. */
     struct sym_native_frame *(*native_frames)(sym_walk *walk, size_t *count);
     /* In `walk`: the first `count` of those frames are the whole stack, as in a coroutine that runs
      * on a borrowed one. The rest are dropped, with their gap. */
@@ -173,7 +174,7 @@ struct sym_host {
     int (*emit_from_perf_map)(sym_walk *walk, uint64_t address, uint32_t kind);
 
     /* Code analysis takes microseconds, so cache its results. SYM_ENOENT means "can't tell". */
-    int (*analyse_code)(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule);
+    int (*analyze_code)(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule);
     /* Whether a call instruction ends just before `address`. */
     int (*follows_call)(sym_process *process, uint64_t address);
 };

@@ -169,13 +169,13 @@ enum sym_frame_kind {
     SYM_KIND_GAP,
 };
 
-enum sym_flags {
+enum sym_frame_flags {
     /* Of locations, and of the frames that they give. */
-    SYM_INLINED = 1 << 0,
-    SYM_INTERNAL = 1 << 1, /* runtime machinery, which views fold by default */
-    SYM_LATE = 1 << 2,     /* read after the thread ran on, so perhaps not what was sampled */
-    SYM_GUESSED = 1 << 3,  /* found by a heuristic */
-    SYM_FRAME_FLAGS = 0xff,
+    SYM_FRAME_INLINED = 1 << 0,
+    SYM_FRAME_INTERNAL = 1 << 1, /* runtime machinery, which views fold by default */
+    SYM_FRAME_LATE = 1 << 2,     /* read after the thread ran on, so perhaps not what was sampled */
+    SYM_FRAME_GUESSED = 1 << 3,  /* found by a heuristic */
+    SYM_FRAME_MASK = 0xff,
 
     /* Of locations only: how to read `value`. With none, it is an exact address. */
     SYM_LOCATION_RETURN = 1 << 8,  /* a return address: the call is just before it */
@@ -207,7 +207,7 @@ struct sym_frame {
     uint32_t location;    /* the index of the location that gave this frame */
     uint16_t reason;      /* enum sym_reason */
     uint8_t kind;         /* enum sym_frame_kind */
-    uint8_t flags;        /* enum sym_flags */
+    uint8_t flags;        /* enum sym_frame_flags */
 };
 
 enum sym_thread_flags {

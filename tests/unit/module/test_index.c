@@ -79,11 +79,11 @@ TEST(flags_say_how_to_read_a_location)
 
     assert_null(fixture_resolve(&fixture, module, end, 0).function);
     struct sym_frame frame =
-        fixture_resolve(&fixture, module, end, SYM_LOCATION_RETURN | SYM_GUESSED);
+        fixture_resolve(&fixture, module, end, SYM_LOCATION_RETURN | SYM_FRAME_GUESSED);
     assert_string_equal(frame.function, function.name);
     assert_string_equal(frame.language, "c");
     assert_int_equal(frame.address, end);
-    assert_int_equal(frame.flags, SYM_GUESSED);
+    assert_int_equal(frame.flags, SYM_FRAME_GUESSED);
 
     frame = fixture_resolve(&fixture, module, function.address, SYM_LOCATION_KERNEL);
     assert_string_equal(frame.language, "kernel");

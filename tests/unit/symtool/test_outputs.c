@@ -9,15 +9,15 @@
 /* Leaf first. */
 static const struct sym_frame mixed[] = {
     {.function = "read_zero", .language = "kernel", .kind = SYM_KIND_KERNEL, .module = "[kernel]"},
-    {.function = "copy", .language = "c", .flags = SYM_INLINED, .file = "io.c", .line = 3},
+    {.function = "copy", .language = "c", .flags = SYM_FRAME_INLINED, .file = "io.c", .line = 3},
     {.module = "/lib/libz.so", .address = 0x4a1e},
     {.function = "fill", .language = "python", .kind = SYM_KIND_INTERPRETED},
-    {.function = "eval", .language = "c", .flags = SYM_INTERNAL},
+    {.function = "eval", .language = "c", .flags = SYM_FRAME_INTERNAL},
     {.kind = SYM_KIND_GAP, .reason = SYM_REASON_STACK_COPY_EXHAUSTED},
 };
 
 static const struct sym_frame collector[] = {
-    {.function = "mark", .language = "cpp", .flags = SYM_INTERNAL},
+    {.function = "mark", .language = "cpp", .flags = SYM_FRAME_INTERNAL},
 };
 
 static void add(struct profile *profile, int32_t tid, uint64_t count,

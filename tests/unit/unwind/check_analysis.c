@@ -80,7 +80,7 @@ static void ask(struct check *check, const struct sym_code *function, uint64_t p
         code.returned_to = returned_to;
         unsigned question = 2 * unbounded + returned_to;
         enum verdict verdict = UNTOLD;
-        if (!analyse_code(&code, pc, &found))
+        if (!analyze_code(&code, pc, &found))
             verdict = agree(check->machine, &found, &truth, returned_to) ? RIGHT : WRONG;
         check->counts[question][verdict]++;
         if (verdict == WRONG)

@@ -20,7 +20,7 @@ static int analyse(struct sym_code code, uint64_t offset, int flags, struct sym_
 {
     code.entry = flags & KNOWN_ENTRY ? BASE : 0;
     code.returned_to = !!(flags & RETURNED_TO);
-    return analyse_code(&code, BASE + offset, rule);
+    return analyze_code(&code, BASE + offset, rule);
 }
 
 #define EXPECT_RULE(code, offset, flags, ...)                                                      \

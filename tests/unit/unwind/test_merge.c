@@ -9,7 +9,7 @@ static struct sym_location location_of(char letter)
 {
     if (letter == '|')
         return sym_location_gap(SYM_REASON_CAPTURE_TRUNCATED);
-    return (struct sym_location){(uint64_t)letter, 1, letter == 'I' ? SYM_INLINED : 0};
+    return (struct sym_location){(uint64_t)letter, 1, letter == 'I' ? SYM_FRAME_INLINED : 0};
 }
 
 static uint64_t address_of(char letter)

@@ -95,7 +95,7 @@ static int interpret(void *runtime, sym_walk *walk)
     struct sym_native_frame *frames = test.host->native_frames(walk, &count);
     for (size_t i = 0; test.behaviour == INTERPRETS && i < count; i++) {
         if (frames[i].pc - (uintptr_t)test.code < sizeof stub) {
-            frames[i].location.flags |= SYM_INTERNAL;
+            frames[i].location.flags |= SYM_FRAME_INTERNAL;
             test.host->emit(walk, sym_location_line(0, MARK, 0), frames[i].cfa - 1);
         }
     }
@@ -213,9 +213,9 @@ TEST(the_caller_of_unknown_code_is_a_guess)
 {
     const struct sym_location *from_stub = unwind_through_stub(IGNORES);
     assert_int_equal(from_stub[0].value, (uintptr_t)test.code + 8);
-    assert_int_equal(from_stub[0].flags & SYM_GUESSED, 0);
-    assert_int_equal(from_stub[1].flags & SYM_GUESSED, SYM_GUESSED);
-    assert_int_equal(from_stub[2].flags & SYM_GUESSED, 0);
+    assert_int_equal(from_stub[0].flags & SYM_FRAME_GUESSED, 0);
+    assert_int_equal(from_stub[1].flags & SYM_FRAME_GUESSED, SYM_FRAME_GUESSED);
+    assert_int_equal(from_stub[2].flags & SYM_FRAME_GUESSED, 0);
     assert_int_equal(gap(), SYM_REASON_NONE);
 }
 
@@ -224,7 +224,7 @@ TEST(a_plugin_gets_the_saved_registers)
     const struct sym_location *from_stub = unwind_through_stub(STEPS);
     assert_int_equal(test.recovered, MARK);
     assert_int_equal(from_stub[0].value, MARK);
-    assert_int_equal(from_stub[1].flags & SYM_GUESSED, 0);
+    assert_int_equal(from_stub[1].flags & SYM_FRAME_GUESSED, 0);
     assert_int_equal(gap(), SYM_REASON_NONE);
 }
 
@@ -239,7 +239,7 @@ TEST(an_interpreter_places_its_frames_and_marks_its_own)
 {
     const struct sym_location *from_stub = unwind_through_stub(INTERPRETS);
     assert_int_equal(from_stub[0].value, MARK);
-    assert_int_equal(from_stub[1].flags & SYM_INTERNAL, SYM_INTERNAL);
+    assert_int_equal(from_stub[1].flags & SYM_FRAME_INTERNAL, SYM_FRAME_INTERNAL);
     assert_int_equal(gap(), SYM_REASON_NONE);
 }
 

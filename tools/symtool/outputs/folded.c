@@ -20,7 +20,7 @@ static const char *suffix_of(const struct sym_frame *frame)
     for (size_t i = 0; i < SYM_COUNT(suffixes); i++)
         if (!strcmp(frame->language, suffixes[i][0]))
             return suffixes[i][1];
-    return frame->kind == SYM_KIND_NATIVE && frame->flags & SYM_INLINED ? "_[i]" : "";
+    return frame->kind == SYM_KIND_NATIVE && frame->flags & SYM_FRAME_INLINED ? "_[i]" : "";
 }
 
 static bool spell_frames(struct folded_state *state, const struct tables *tables)

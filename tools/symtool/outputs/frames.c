@@ -6,7 +6,7 @@ bool view_folds(const struct view *view, struct frame_list stack)
 {
     for (size_t i = 0; i < stack.count && !view->show_internal; i++) {
         const struct sym_frame *frame = tables_frame(view->tables, stack.ids[i]);
-        if (!(frame->flags & SYM_INTERNAL) && frame->kind != SYM_KIND_GAP &&
+        if (!(frame->flags & SYM_FRAME_INTERNAL) && frame->kind != SYM_KIND_GAP &&
             frame->kind != SYM_KIND_KERNEL)
             return true;
     }

@@ -12,7 +12,7 @@ bool view_folds(const struct view *view, struct frame_list stack);
 
 static inline bool frame_is_shown(const struct sym_frame *frame, bool folding)
 {
-    return !folding || !(frame->flags & SYM_INTERNAL) || frame->kind == SYM_KIND_GAP;
+    return !folding || !(frame->flags & SYM_FRAME_INTERNAL) || frame->kind == SYM_KIND_GAP;
 }
 
 /* The function, "[libc.so.6]", "[unknown]" or "[gap: too-deep]". Not yet escaped. */

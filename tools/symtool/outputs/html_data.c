@@ -99,9 +99,9 @@ static void write_origins(struct writer *out, const struct tables *tables)
 
 static int page_flags(const struct sym_frame *frame)
 {
-    return (frame->flags & SYM_INLINED ? PAGE_INLINED : 0) |
-           (frame->flags & SYM_LATE ? PAGE_LATE : 0) |
-           (frame->flags & SYM_GUESSED ? PAGE_GUESSED : 0) |
+    return (frame->flags & SYM_FRAME_INLINED ? PAGE_INLINED : 0) |
+           (frame->flags & SYM_FRAME_LATE ? PAGE_LATE : 0) |
+           (frame->flags & SYM_FRAME_GUESSED ? PAGE_GUESSED : 0) |
            (frame_is_shown(frame, true) ? 0 : PAGE_FOLDABLE) |
            (frame->function ? 0 : PAGE_UNNAMED) | (frame->kind == SYM_KIND_GAP ? PAGE_GAP : 0);
 }

@@ -41,10 +41,10 @@ static void write_flags(struct writer *out, unsigned flags)
     static const struct {
         unsigned flag;
         const char *name;
-    } names[] = {{SYM_INLINED, "\"inlined\""},
-                 {SYM_INTERNAL, "\"internal\""},
-                 {SYM_LATE, "\"late\""},
-                 {SYM_GUESSED, "\"guessed\""}};
+    } names[] = {{SYM_FRAME_INLINED, "\"inlined\""},
+                 {SYM_FRAME_INTERNAL, "\"internal\""},
+                 {SYM_FRAME_LATE, "\"late\""},
+                 {SYM_FRAME_GUESSED, "\"guessed\""}};
     bool any = false;
     for (size_t i = 0; i < SYM_COUNT(names); i++) {
         if (flags & names[i].flag) {

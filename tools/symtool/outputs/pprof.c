@@ -177,7 +177,7 @@ static void push_stack(struct pprof_writer *writer, const struct view *view,
         const struct sym_frame *frame = tables_frame(view->tables, stack.ids[i]);
         if (frame_is_shown(frame, folding))
             writer->failed |= !sym_vector_push(&writer->frames, stack.ids[i]);
-        if (!(frame->flags & SYM_INLINED) || i + 1 == stack.count)
+        if (!(frame->flags & SYM_FRAME_INLINED) || i + 1 == stack.count)
             push_location(writer, view->tables);
     }
 }

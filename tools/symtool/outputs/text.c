@@ -68,11 +68,11 @@ static void write_tags(struct writer *out, const struct sym_frame *frame)
 {
     write_string(out, " [");
     write_escaped(out, frame->language, ESCAPE_TERMINAL);
-    if (frame->flags & SYM_INLINED)
+    if (frame->flags & SYM_FRAME_INLINED)
         write_string(out, ", inlined");
-    if (frame->flags & SYM_LATE)
+    if (frame->flags & SYM_FRAME_LATE)
         write_string(out, ", late");
-    if (frame->flags & SYM_GUESSED)
+    if (frame->flags & SYM_FRAME_GUESSED)
         write_string(out, ", guessed");
     if (frame->reason) {
         write_string(out, ", ");

@@ -50,10 +50,11 @@ struct summary summary_of(const struct tables *tables)
         bool late = false;
         for (size_t depth = stack.count; depth--;) {
             const struct sym_frame *frame = tables_frame(tables, stack.ids[depth]);
-            late |= frame->flags & SYM_LATE;
+            late |= frame->flags & SYM_FRAME_LATE;
             if (frame->kind == SYM_KIND_GAP)
                 gap = frame;
-            else if (!(frame->flags & SYM_INTERNAL) || !leaf || leaf->flags & SYM_INTERNAL)
+            else if (!(frame->flags & SYM_FRAME_INTERNAL) || !leaf ||
+                     leaf->flags & SYM_FRAME_INTERNAL)
                 leaf = frame;
         }
         blame(&gaps, gap, total->count);

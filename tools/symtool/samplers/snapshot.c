@@ -136,7 +136,7 @@ static int read_blocked(struct snapshot *snapshot, int32_t tid, struct blocked *
 static bool is_whole(const struct snapshot *snapshot, const struct blocked *blocked)
 {
     for (size_t i = blocked->kernel_count; i < snapshot->locations.count; i++)
-        if (snapshot->locations.items[i].flags & (SYM_LOCATION_GAP | SYM_GUESSED))
+        if (snapshot->locations.items[i].flags & (SYM_LOCATION_GAP | SYM_FRAME_GUESSED))
             return false;
     return true;
 }

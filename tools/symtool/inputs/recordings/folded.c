@@ -16,7 +16,7 @@ static const struct suffix {
     {"_[j]", "java", SYM_KIND_JIT},
     {"_[p]", "python", SYM_KIND_INTERPRETED},
     {"_[net]", "dotnet", SYM_KIND_JIT},
-    {"_[i]", NULL, SYM_KIND_NATIVE, SYM_INLINED},
+    {"_[i]", NULL, SYM_KIND_NATIVE, SYM_FRAME_INLINED},
     /* async-profiler's tiers */
     {"_[0]", "java", SYM_KIND_INTERPRETED},
     {"_[1]", "java", SYM_KIND_JIT},

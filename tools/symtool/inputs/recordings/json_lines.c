@@ -70,10 +70,10 @@ static uint8_t flags_of(const json_t *names)
     static const struct {
         const char *name;
         uint8_t flag;
-    } known[] = {{"inlined", SYM_INLINED},
-                 {"internal", SYM_INTERNAL},
-                 {"late", SYM_LATE},
-                 {"guessed", SYM_GUESSED}};
+    } known[] = {{"inlined", SYM_FRAME_INLINED},
+                 {"internal", SYM_FRAME_INTERNAL},
+                 {"late", SYM_FRAME_LATE},
+                 {"guessed", SYM_FRAME_GUESSED}};
     uint8_t flags = 0;
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));

@@ -136,7 +136,7 @@ static bool is_kernel_module(const char *module)
 static void place_frame(struct sym_frame *frame, const char *module)
 {
     if (!strcmp(module, "inlined"))
-        frame->flags = SYM_INLINED;
+        frame->flags = SYM_FRAME_INLINED;
     else if (strcmp(module, "[unknown]") != 0 && strcmp(module, "unknown") != 0)
         frame->module = sym_starts_with(module, "[kernel") ? "[kernel]" : module;
     if (is_kernel_module(module) ||

@@ -121,7 +121,7 @@ static void push_lines(struct pprof *pprof, const Pprof__Location *location,
             sym_map_get_pointer(&pprof->functions, location->line[i]->function_id);
         struct sym_frame frame = *place;
         frame.line = (uint32_t)location->line[i]->line;
-        frame.flags = i + 1 < location->n_line ? SYM_INLINED : 0;
+        frame.flags = i + 1 < location->n_line ? SYM_FRAME_INLINED : 0;
         const char *name = function ? string_at(pprof, function->name) : NULL;
         const char *raw = function ? string_at(pprof, function->system_name) : NULL;
         frame.file = function ? string_at(pprof, function->filename) : NULL;
@@ -155,7 +155,7 @@ static void push_from_file(struct pprof *pprof, const Pprof__Mapping *mapping,
     }
     if (printed_look_up_here(&pprof->stack, &address))
         printed_push_resolved(&pprof->stack, pprof->stack.resolved,
-                              place->build_id ? 0 : SYM_GUESSED);
+                              place->build_id ? 0 : SYM_FRAME_GUESSED);
     else
         printed_push(&pprof->stack, place);
 }

@@ -60,7 +60,7 @@ static int add_frame(struct naming *naming, struct sym_frame frame, const struct
 {
     frame.location = (uint32_t)(call->index + index);
     if (call->references->flags & REFERENCE_GUESSED)
-        frame.flags |= SYM_GUESSED;
+        frame.flags |= SYM_FRAME_GUESSED;
     return sym_vector_push(&naming->frames, frame) ? 0 : SYM_ENOMEM;
 }
 
@@ -150,7 +150,7 @@ static int add_resolved(struct naming *naming, const struct call *call)
     int error = 0;
     for (size_t i = 0; !error && i < sym_stack_frame_count(stack); i++) {
         struct sym_frame frame = *sym_stack_frame(stack, i);
-        frame.flags |= doubtful ? SYM_GUESSED : 0;
+        frame.flags |= doubtful ? SYM_FRAME_GUESSED : 0;
         if (reference->archive_offset)
             frame.module = reference->module.text;
         error = add_frame(naming, frame, call, 0);
@@ -198,7 +198,7 @@ static int take_printed_name(struct naming *naming, const struct reference *refe
     } else {
         bool stub = reference->frame_kind == SYM_KIND_STUB;
         frame->language = stub ? "java" : spelled->language;
-        frame->flags |= stub ? SYM_INTERNAL : 0;
+        frame->flags |= stub ? SYM_FRAME_INTERNAL : 0;
     }
     if (frame->reason != SYM_REASON_BUILD_ID_MISMATCH)
         frame->reason = SYM_REASON_NONE;
@@ -259,7 +259,7 @@ static int add_printed(struct naming *naming, const struct call *call, bool reso
         struct sym_frame frame = known;
         if (reference->name.text && !name_may_be_wrong(reference))
             error = take_printed_name(naming, reference, &frame);
-        frame.flags |= i + 1 < call->count ? SYM_INLINED : 0;
+        frame.flags |= i + 1 < call->count ? SYM_FRAME_INLINED : 0;
         frame.color = sym_language_color(frame.language);
         bool unplaced = !resolved && !frame.function && reference->place == PLACE_ABSOLUTE &&
                         !call->binary && reference->form != FORM_SEGFAULT;

@@ -248,13 +248,13 @@ static void push_new(struct embedded *embedded, const struct embedded_file *file
         frame.kind = file->type == FILE_DEX ? SYM_KIND_INTERPRETED : SYM_KIND_JIT;
         if (frame.function && sym_ends_with(frame.function, "jni_trampoline")) {
             frame.kind = SYM_KIND_STUB;
-            frame.flags = SYM_INTERNAL;
+            frame.flags = SYM_FRAME_INTERNAL;
         }
     } else if (frame.function) {
         /* The dynamic linker's copies of functions have a prefix of their own. */
         size_t prefix = sym_starts_with(frame.function, "__dl_") ? strlen("__dl_") : 0;
         printed_spell(embedded->stack, frame.function + prefix, &frame);
-        frame.flags |= is_interpreter_frame(&frame) ? SYM_INTERNAL : 0;
+        frame.flags |= is_interpreter_frame(&frame) ? SYM_FRAME_INTERNAL : 0;
     }
     printed_push(embedded->stack, &frame);
 }
