@@ -8,4 +8,7 @@
  * is safe inside a script element. False when memory ran out. */
 bool html_write_data(const struct view *view);
 
+/* The page with no profile in it, which asks the server that it came from instead. */
+void html_write_served_page(struct writer *out);
+
 #endif

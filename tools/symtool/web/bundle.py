@@ -1,8 +1,8 @@
 """Usage: bundle.py OUTPUT.c PAGE.html FILE...
 
-Puts the style sheets and scripts into the page, and writes C that defines the text before and after
-the profile. The scripts are joined in the order given, without their imports, into one module: so
-no two may define the same name, and imports may not be renamed.
+Puts the style sheets and scripts into the page, and writes C that defines the text around its two
+holes: what it may connect to, and the profile. The scripts are joined in the order given, without
+their imports, into one module: so no two may define the same name, and imports may not be renamed.
 """
 from __future__ import annotations
 
@@ -32,9 +32,10 @@ def main(output: Path, page: Path, *sources: Path) -> None:
     style, script = joined([*sources], ".css"), NOT_NEEDED.sub("", joined([*sources], ".js"))
     values = {"STYLE": style, "STYLE_HASH": policy_hash(style),
               "SCRIPT": script, "SCRIPT_HASH": policy_hash(script)}
-    head, tail = page.read_text("utf-8").split("@PROFILE@")
+    start, head, tail = re.split("@CONNECT@|@PROFILE@", page.read_text("utf-8"))
     head = re.sub(r"@([A-Z_]+)@", lambda match: values[match[1]], head)
-    output.write_text(c_string("page_head", head) + c_string("page_tail", tail))
+    output.write_text(c_string("page_start", start) + c_string("page_head", head) +
+                      c_string("page_tail", tail))
 
 
 if __name__ == "__main__":
