@@ -69,7 +69,7 @@ TEST(folded_merges_threads_and_folds_only_internal_frames)
     assert_non_null(strstr(render(everything, recorded, fill_profile), "];eval;fill_[p];"));
 }
 
-static bool is_thread_nine(void *user, const struct sample *sample)
+static bool is_thread_nine(void *user, struct sample *sample)
 {
     (void)user;
     return sample->origin.tid == 9;

@@ -78,6 +78,7 @@ static int report(char **paths, const struct output_options *output, struct filt
     struct profile_options options = {
         .kind = PROFILE_RECORDED,
         .filter = filter_admits,
+        .span_filter = filter_admits_span,
         .filter_user = filter,
         .why_empty = "the input holds none; record for longer, or at a higher frequency",
     };

@@ -13,6 +13,7 @@
 struct waiting {
     struct waiting *next;
     struct sample sample;
+    const struct span *span; /* if not NULL, the sample is only its scope */
     size_t count;
     struct sym_location locations[];
 };
@@ -39,8 +40,12 @@ static bool wait_until(struct backlog *backlog, uint64_t deadline_ns)
 
 static void consume(const struct backlog_consumer *consumer, struct batch *batch)
 {
-    for (const struct waiting *waiting = batch->first; waiting; waiting = waiting->next)
-        consumer->take(consumer->user, &waiting->sample, waiting->locations, waiting->count);
+    for (const struct waiting *waiting = batch->first; waiting; waiting = waiting->next) {
+        if (waiting->span)
+            consumer->take_span(consumer->user, &waiting->sample.origin, waiting->span);
+        else
+            consumer->take(consumer->user, &waiting->sample, waiting->locations, waiting->count);
+    }
     consumer->end_batch(consumer->user);
     sym_arena_free(&batch->arena);
 }
@@ -155,6 +160,29 @@ bool backlog_push(struct backlog *backlog, const struct sample *sample,
     backlog->resting = false;
     if (batch->arena.bytes > HURRY_BYTES)
         hurry(backlog);
+    pthread_mutex_unlock(&backlog->lock);
+    return added;
+}
+
+static const struct span *copy_span(struct sym_arena *arena, struct span span)
+{
+    bool has_trace = span.trace;
+    span.name = sym_arena_string(arena, span.name);
+    span.trace = has_trace ? sym_arena_string(arena, span.trace) : NULL;
+    if (!span.name || (has_trace && !span.trace))
+        return NULL;
+    return (const void *)sym_arena_copy(arena, &span, sizeof span);
+}
+
+bool backlog_push_span(struct backlog *backlog, const struct origin *scope, const struct span *span)
+{
+    pthread_mutex_lock(&backlog->lock);
+    struct batch *batch = &backlog->batch;
+    span = batch->arena.bytes < MAX_BYTES ? copy_span(&batch->arena, *span) : NULL;
+    bool added = span && append(batch, &(struct sample){*scope}, NULL, 0);
+    if (added)
+        batch->last->span = span;
+    backlog->resting = false;
     pthread_mutex_unlock(&backlog->lock);
     return added;
 }

@@ -13,6 +13,7 @@ struct backlog;
 struct backlog_consumer {
     void (*take)(void *user, const struct sample *sample, const struct sym_location *locations,
                  size_t count);
+    void (*take_span)(void *user, const struct origin *scope, const struct span *span);
     void (*end_batch)(void *user);
     void *user;
 };
@@ -25,6 +26,8 @@ void backlog_destroy(struct backlog *backlog);
 /* Never waits. False if there is no room for the sample. */
 bool backlog_push(struct backlog *backlog, const struct sample *sample,
                   const struct sym_location *locations, size_t count);
+bool backlog_push_span(struct backlog *backlog, const struct origin *scope,
+                       const struct span *span);
 
 /* Waits until the consumer has had every sample, for ever if `patience_ns` is 0. If so, the
  * consumer rests until the next push, or backlog_resume(). */

@@ -43,6 +43,7 @@ static const struct {
 struct criterion {
     const struct option_strings *wanted;
     bool matched;
+    struct sym_map ids;       /* the PIDs or TIDs of the samples that matched */
     struct intern_table seen; /* a few of the other values, for the message if none matches */
 };
 
@@ -106,8 +107,10 @@ int filter_create(const struct filter_options *options, struct filter **filter)
 
 void filter_destroy(struct filter *filter)
 {
-    for (size_t i = 0; filter && i < SYM_COUNT(subjects); i++)
+    for (size_t i = 0; filter && i < SYM_COUNT(subjects); i++) {
         intern_table_free(&filter->criteria[i].seen);
+        sym_map_free(&filter->criteria[i].ids);
+    }
     free(filter);
 }
 
@@ -119,6 +122,12 @@ static bool event_is_kind_of(const char *event, const char *kind)
     return sym_starts_with(name, kind) && strchr(":/,", name[strlen(kind)]);
 }
 
+/* 0 for a label that goes with no ID. */
+static int32_t id_of(enum label label, const struct origin *origin)
+{
+    return label == LABEL_PROCESS ? origin->pid : label == LABEL_THREAD ? origin->tid : 0;
+}
+
 static bool matches(const char *wanted, enum label label, const struct origin *origin)
 {
     const char *value = origin->labels[label];
@@ -127,7 +136,7 @@ static bool matches(const char *wanted, enum label label, const struct origin *o
     if (label == LABEL_PROCESS || label == LABEL_THREAD) {
         char *end;
         long id = strtol(wanted, &end, 10);
-        return id && !*end && id == (label == LABEL_PROCESS ? origin->pid : origin->tid);
+        return id && !*end && id == id_of(label, origin);
     }
     if (!value || !*wanted)
         return false;
@@ -135,11 +144,21 @@ static bool matches(const char *wanted, enum label label, const struct origin *o
                                     : label == LABEL_EVENT && event_is_kind_of(value, wanted);
 }
 
-static bool meets(struct criterion *criterion, enum label label, const struct origin *origin)
+static bool matches_any(const struct criterion *criterion, enum label label,
+                        const struct origin *origin)
 {
     for (size_t i = 0; i < criterion->wanted->count; i++)
         if (matches(criterion->wanted->items[i], label, origin))
-            return criterion->matched = true;
+            return true;
+    return false;
+}
+
+static bool meets(struct criterion *criterion, enum label label, const struct origin *origin)
+{
+    if (matches_any(criterion, label, origin)) {
+        sym_map_put(&criterion->ids, (uint32_t)id_of(label, origin), 1);
+        return criterion->matched = true;
+    }
     const char *value = origin->labels[label];
     if (value && !criterion->matched && criterion->seen.entries.count <= MOST_LISTED)
         intern(&criterion->seen, value, strlen(value));
@@ -151,8 +170,17 @@ static bool has_range(const struct filter *filter)
     return filter->options->from || filter->options->to;
 }
 
-static bool is_in_range(struct filter *filter, uint64_t time_ns)
+/* A wait is written when it ends, so it may have begun before the first sample. 0 includes it. */
+static uint64_t time_of(const struct filter *filter, struct bound bound)
 {
+    if (bound.absolute || !bound.ns)
+        return bound.ns;
+    return filter->first_ns + SYM_MIN(bound.ns, UINT64_MAX - filter->first_ns);
+}
+
+static bool clip_to_range(struct filter *filter, struct sample *sample)
+{
+    uint64_t time_ns = sample->time_ns;
     if (!time_ns) {
         filter->untimed++;
         return false;
@@ -160,23 +188,39 @@ static bool is_in_range(struct filter *filter, uint64_t time_ns)
     if (!filter->first_ns)
         filter->first_ns = time_ns;
     uint64_t since_ns = time_ns - SYM_MIN(time_ns, filter->first_ns);
-    filter->longest_ns = SYM_MAX(filter->longest_ns, since_ns);
-    bool inside = (filter->from.absolute ? time_ns : since_ns) >= filter->from.ns &&
-                  (filter->to.absolute ? time_ns : since_ns) < filter->to.ns;
+    filter->longest_ns = SYM_MAX(filter->longest_ns, since_ns + sample_length(sample));
+    bool inside = sample_clip(sample, time_of(filter, filter->from), time_of(filter, filter->to));
     filter->in_range |= inside;
     return inside;
 }
 
-bool filter_admits(void *user, const struct sample *sample)
+bool filter_admits(void *user, struct sample *sample)
 {
     struct filter *filter = user;
-    bool admitted = !has_range(filter) || is_in_range(filter, sample->time_ns);
+    bool admitted = !has_range(filter) || clip_to_range(filter, sample);
     for (size_t i = 0; i < SYM_COUNT(subjects); i++)
         if (filter->criteria[i].wanted->count)
             admitted &= meets(&filter->criteria[i], subjects[i].label, &sample->origin);
     filter->offered = true;
     filter->kept |= admitted;
     return admitted;
+}
+
+/* A span keeps its whole length, which says how slow it was. */
+bool filter_admits_span(void *user, const struct origin *scope, const struct span *span)
+{
+    const struct filter *filter = user;
+    for (size_t i = 0; i < SYM_COUNT(subjects); i++) {
+        const struct criterion *criterion = &filter->criteria[i];
+        enum label label = subjects[i].label;
+        int32_t id = id_of(label, scope);
+        if (criterion->wanted->count && (id || scope->labels[label]) &&
+            !matches_any(criterion, label, scope) &&
+            !(id && sym_map_get(&criterion->ids, (uint32_t)id)))
+            return false;
+    }
+    return span->end_ns >= time_of(filter, filter->from) &&
+           span->begin_ns < time_of(filter, filter->to);
 }
 
 int filter_end_input(struct filter *filter, const char *name)

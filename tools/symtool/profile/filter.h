@@ -19,8 +19,9 @@ struct filter;
 int filter_create(const struct filter_options *options, struct filter **filter);
 void filter_destroy(struct filter *filter);
 
-/* The `filter` of struct profile_options, with the filter as `filter_user`. */
-bool filter_admits(void *filter, const struct sample *sample);
+/* The `filter` and `span_filter` of struct profile_options, with the filter as `filter_user`. */
+bool filter_admits(void *filter, struct sample *sample);
+bool filter_admits_span(void *filter, const struct origin *scope, const struct span *span);
 
 /* Call after each input, since times count from its first sample. Says what is wrong and returns an
  * exit status. */

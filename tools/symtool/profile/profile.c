@@ -13,7 +13,13 @@
 
 #define TRIM_PATIENCE_NS (10 * MILLISECOND_NS)
 #define SAME_CLOCK_NS MILLISECOND_NS /* two readings of one clock's epoch differ by less */
-#define MOST_UNFLUSHED_MEASUREMENTS 1024
+#define MOST_UNFLUSHED 1024          /* measurements, or spans */
+
+/* One that waits for the span filter. */
+struct offered_span {
+    struct scoped_span scoped; /* on its input's clock */
+    uint64_t epoch_ns;
+};
 
 /* While the backlog holds samples, the tables, the namer, the meter and the sink are its thread's.
  */
@@ -25,6 +31,7 @@ struct profile {
     bool measuring;
     struct running_summary summary;
     struct sym_map kept_processes; /* of a filtered input: host and PID -> an origin + 1 */
+    SYM_VECTOR(struct offered_span) offered_spans;
     uint64_t input_epoch_ns;
     struct sink *sink;
     struct backlog *backlog;
@@ -51,6 +58,7 @@ static void destroy(struct profile *profile)
     namer_clear(&profile->namer);
     meter_free(&profile->meter);
     sym_map_free(&profile->kept_processes);
+    sym_vector_free(&profile->offered_spans);
     tables_free(&profile->tables);
     free(profile);
 }
@@ -64,6 +72,10 @@ static void move_clock(struct tables *tables, uint64_t epoch_ns)
             tables->timeline.items[i].time_ns += shift_ns;
     for (size_t i = 0; i < tables->measurements.count; i++)
         tables->measurements.items[i].usage.time_ns += shift_ns;
+    for (size_t i = 0; i < tables->spans.count; i++) {
+        tables->spans.items[i].span.begin_ns += shift_ns;
+        tables->spans.items[i].span.end_ns += shift_ns;
+    }
     tables->first_ns += tables->first_ns ? shift_ns : 0;
     tables->last_ns += tables->last_ns ? shift_ns : 0;
     tables->epoch_ns = epoch_ns;
@@ -122,7 +134,19 @@ static void flush_sink(struct profile *profile)
     if (profile->sink->flush && !profile->sink->flush(profile->sink, &profile->tables))
         profile->error = SYM_EIO;
     if (!profile->sink->wants_timeline)
-        profile->tables.measurements.count = 0;
+        profile->tables.measurements.count = profile->tables.spans.count = 0;
+}
+
+static void deliver_span(void *user, const struct origin *scope, const struct span *span)
+{
+    struct profile *profile = user;
+    struct span moved = *span;
+    moved.begin_ns = on_one_clock(profile, span->begin_ns);
+    moved.end_ns = moved.begin_ns + (span->end_ns - span->begin_ns);
+    if (!tables_add_span(&profile->tables, scope, moved))
+        profile->error = SYM_ENOMEM;
+    if (!profile->sink->wants_timeline && profile->tables.spans.count >= MOST_UNFLUSHED)
+        flush_sink(profile);
 }
 
 static uint64_t epoch_now(void)
@@ -155,8 +179,8 @@ static void end_batch(void *user)
 static void start_thread(struct profile *profile)
 {
     if (profile->options.kind == PROFILE_LIVE && !profile->backlog)
-        profile->backlog =
-            backlog_create((struct backlog_consumer){name_and_deliver, end_batch, profile});
+        profile->backlog = backlog_create(
+            (struct backlog_consumer){name_and_deliver, deliver_span, end_batch, profile});
 }
 
 void profile_start(struct profile *profile)
@@ -267,8 +291,45 @@ int profile_add_usage(struct profile *profile, const struct origin *process,
     measurement.usage.time_ns = on_one_clock(profile, usage->time_ns);
     if (!sym_vector_push(&tables->measurements, measurement))
         profile->error = SYM_ENOMEM;
-    if (!profile->sink->wants_timeline && tables->measurements.count >= MOST_UNFLUSHED_MEASUREMENTS)
+    if (!profile->sink->wants_timeline && tables->measurements.count >= MOST_UNFLUSHED)
         flush_sink(profile);
+    return profile->error;
+}
+
+/* The tables own its text, but don't list it yet. */
+static bool offer_span(struct profile *profile, const struct origin *scope, const struct span *span)
+{
+    struct tables *tables = &profile->tables;
+    if (!tables_add_span(tables, scope, *span))
+        return false;
+    struct offered_span offered = {tables->spans.items[--tables->spans.count],
+                                   profile->input_epoch_ns};
+    return sym_vector_push(&profile->offered_spans, offered);
+}
+
+int profile_add_span(struct profile *profile, const struct origin *scope, const struct span *span)
+{
+    start_thread(profile);
+    if (profile->backlog)
+        backlog_push_span(profile->backlog, scope, span);
+    else if (!profile->options.span_filter)
+        deliver_span(profile, scope, span);
+    else if (!offer_span(profile, scope, span))
+        profile->error = SYM_ENOMEM;
+    return profile->error;
+}
+
+int profile_end_input(struct profile *profile)
+{
+    const struct profile_options *options = &profile->options;
+    for (size_t i = 0; i < profile->offered_spans.count && !profile->error; i++) {
+        const struct offered_span *offered = &profile->offered_spans.items[i];
+        const struct origin *scope = tables_origin(&profile->tables, offered->scoped.scope);
+        profile->input_epoch_ns = offered->epoch_ns;
+        if (options->span_filter(options->filter_user, scope, &offered->scoped.span))
+            deliver_span(profile, scope, &offered->scoped.span);
+    }
+    profile->offered_spans.count = profile->input_epoch_ns = 0;
     return profile->error;
 }
 

@@ -26,8 +26,11 @@ struct profile_options {
     enum profile_kind kind;
     /* For samples that don't have these labels themselves, such as LABEL_HOST. */
     const char *labels[LABEL_COUNT];
-    /* Keeps only the samples for which it is true, in every format. May be NULL. */
-    bool (*filter)(void *user, const struct sample *sample);
+    /* Keeps only the samples for which it is true, in every format. It may shorten a wait, with
+     * sample_clip(). May be NULL. */
+    bool (*filter)(void *user, struct sample *sample);
+    /* Likewise for an input's spans, which it is shown after that input's samples. May be NULL. */
+    bool (*span_filter)(void *user, const struct origin *scope, const struct span *span);
     void *filter_user;
     /* Completes "no samples were recorded: ". May be NULL. */
     const char *why_empty;
@@ -65,9 +68,13 @@ int profile_add_numbered(struct profile *profile, const struct sample *sample, u
 /* For a reader. It is kept if a sample of that process was, and one at its time would be. */
 int profile_add_usage(struct profile *profile, const struct origin *process,
                       const struct usage *usage);
+/* In a live profile, a span for which there is no room is dropped, as a sample is. */
+int profile_add_span(struct profile *profile, const struct origin *scope, const struct span *span);
 /* For a reader: what to add to the times that follow for nanoseconds since 1970, or 0 if that is
- * not known, as at the end of an input. Inputs that say so are moved onto one clock. */
+ * not known. Inputs that say so are moved onto one clock. */
 void profile_set_epoch(struct profile *profile, uint64_t epoch_ns);
+/* For a reader that has called either of those two. */
+int profile_end_input(struct profile *profile);
 
 /* Takes the samples of all other origins out of the totals and the timeline. */
 void profile_keep(struct profile *profile, origin_test *wanted, const void *user);

@@ -2,7 +2,9 @@
 #ifndef SYMTOOL_PROFILE_SAMPLE_H
 #define SYMTOOL_PROFILE_SAMPLE_H
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum label {
     LABEL_HOST,
@@ -49,6 +51,57 @@ struct sample {
     uint64_t count; /* 0 means 1 */
     uint64_t weight_ns;
 };
+
+/* A wait lasts from its time on, and stands for `count` waits of its length. Any other sample is an
+ * instant, and has length 0. */
+static inline uint64_t sample_length(const struct sample *sample)
+{
+    const char *state = sample->origin.labels[LABEL_STATE];
+    bool waits = state && strcmp(state, "running") != 0;
+    return waits ? sample->weight_ns / (sample->count ? sample->count : 1) : 0;
+}
+
+/* Cuts a sample down to its part from `begin_ns` to just before `end_ns`. False if it has none. */
+static inline bool sample_clip(struct sample *sample, uint64_t begin_ns, uint64_t end_ns)
+{
+    uint64_t length = sample_length(sample), from = sample->time_ns;
+    if (!length)
+        return from >= begin_ns && from < end_ns;
+    uint64_t to = length > UINT64_MAX - from ? UINT64_MAX : from + length;
+    if (from >= begin_ns && to <= end_ns)
+        return true;
+    from = from > begin_ns ? from : begin_ns;
+    to = to < end_ns ? to : end_ns;
+    if (from >= to)
+        return false;
+    sample->time_ns = from;
+    sample->weight_ns = (to - from) * (sample->count ? sample->count : 1);
+    return true;
+}
+
+enum span_flags {
+    SPAN_UNENDED = 1 << 0, /* `end_ns` is only where the recording stopped following it */
+};
+
+/* A named period, on the samples' clock. It comes with a scope: an origin that says whose samples
+ * belong to it, as scope_covers() decides. */
+struct span {
+    const char *name, *trace; /* the trace ID may be NULL */
+    uint64_t begin_ns, end_ns;
+    uint32_t flags;
+};
+
+/* Whether the origin has each ID and label that the scope has. An empty scope covers all. */
+static inline bool scope_covers(const struct origin *scope, const struct origin *origin)
+{
+    if ((scope->pid && scope->pid != origin->pid) || (scope->tid && scope->tid != origin->tid))
+        return false;
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        if (scope->labels[i] &&
+            (!origin->labels[i] || strcmp(scope->labels[i], origin->labels[i]) != 0))
+            return false;
+    return true;
+}
 
 /* What a process used in the interval that ends at `time_ns`. */
 struct usage {

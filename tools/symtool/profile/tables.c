@@ -89,6 +89,14 @@ bool tables_add_note(struct tables *tables, struct note note)
            sym_vector_push(&tables->notes, note);
 }
 
+bool tables_add_span(struct tables *tables, const struct origin *scope, struct span span)
+{
+    struct scoped_span scoped = {span, tables_add_origin(tables, scope)};
+    scoped.span.name = span.name && *span.name ? span.name : "(unnamed)";
+    return scoped.scope != NO_ID && own_string(tables, &scoped.span.name) &&
+           own_string(tables, &scoped.span.trace) && sym_vector_push(&tables->spans, scoped);
+}
+
 bool tables_keep(struct tables *tables, origin_test *wanted, const void *user)
 {
     size_t kept = 0, total_count = tables->totals.count;
@@ -113,7 +121,8 @@ size_t tables_bytes(const struct tables *tables)
     return tables->strings.arena.bytes + tables->frames.arena.bytes + tables->stacks.arena.bytes +
            tables->origins.arena.bytes +
            (tables->totals.count + tables->timeline.count) * sizeof(struct entry) +
-           tables->measurements.count * sizeof(struct measurement);
+           tables->measurements.count * sizeof(struct measurement) +
+           tables->spans.count * sizeof(struct scoped_span);
 }
 
 void tables_free(struct tables *tables)
@@ -126,5 +135,6 @@ void tables_free(struct tables *tables)
     sym_map_free(&tables->total_indexes);
     sym_vector_free(&tables->timeline);
     sym_vector_free(&tables->measurements);
+    sym_vector_free(&tables->spans);
     sym_vector_free(&tables->notes);
 }

@@ -20,6 +20,11 @@ struct measurement {
     uint32_t origin; /* a PID, and the labels from LABEL_HOST to LABEL_PROCESS */
 };
 
+struct scoped_span {
+    struct span span;
+    uint32_t scope; /* an origin */
+};
+
 struct frame_list {
     const uint32_t *ids; /* leaf first */
     size_t count;
@@ -39,6 +44,8 @@ struct tables {
     /* About one a second for each process that has samples. A sink that wants no timeline sees only
      * those since its last flush. */
     SYM_VECTOR(struct measurement) measurements;
+    /* In no order. A sink that wants no timeline sees only those since its last flush. */
+    SYM_VECTOR(struct scoped_span) spans;
     SYM_VECTOR(struct note) notes;
     uint64_t samples, lost;
     uint64_t first_ns, last_ns; /* the earliest and latest sample; 0 if none has a time */
@@ -53,6 +60,7 @@ uint32_t tables_add_origin(struct tables *tables, const struct origin *origin);
 uint32_t tables_add_process(struct tables *tables, const struct origin *origin);
 bool tables_add_to_total(struct tables *tables, const struct entry *entry);
 bool tables_add_note(struct tables *tables, struct note note);
+bool tables_add_span(struct tables *tables, const struct origin *scope, struct span span);
 
 typedef bool origin_test(const void *user, const struct origin *origin);
 /* Drops the totals and the timeline of the other origins. False when memory ran out. */

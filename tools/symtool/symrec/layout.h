@@ -41,6 +41,7 @@ enum record_type {
     RECORD_SAMPLE,
     RECORD_USAGE,
     RECORD_LOST,
+    RECORD_SPAN,
 };
 
 #define DEFINITION_TYPES RECORD_SAMPLE

@@ -148,6 +148,18 @@ static int read_usage(struct symrec_reader *reader, struct sym_cursor *body)
     return body->failed ? 0 : profile_add_usage(reader->import->profile, process, &usage);
 }
 
+static int read_span(struct symrec_reader *reader, struct sym_cursor *body)
+{
+    struct span span = {.begin_ns = sym_cursor_uleb(body)};
+    span.end_ns = span.begin_ns + sym_cursor_uleb(body);
+    const struct origin *scope = take_pointer(reader, body, RECORD_ORIGIN);
+    span.flags = (uint32_t)sym_cursor_uleb(body) & SPAN_UNENDED;
+    span.name = take_pointer(reader, body, RECORD_STRING);
+    span.trace = sym_cursor_string(body);
+    body->failed |= !span.name || !span.begin_ns || span.end_ns < span.begin_ns;
+    return body->failed ? 0 : profile_add_span(reader->import->profile, scope, &span);
+}
+
 static int read_record(struct symrec_reader *reader, struct sym_cursor *records)
 {
     uint64_t type = sym_cursor_uleb(records), length = sym_cursor_uleb(records);
@@ -160,6 +172,8 @@ static int read_record(struct symrec_reader *reader, struct sym_cursor *records)
         error = read_sample(reader, &body);
     else if (type == RECORD_USAGE)
         error = read_usage(reader, &body);
+    else if (type == RECORD_SPAN)
+        error = read_span(reader, &body);
     else if (type == RECORD_LOST)
         profile_add_lost(reader->import->profile, sym_cursor_uleb(&body));
     reader->unsound += body.failed;
@@ -222,7 +236,8 @@ static int read_symrec(struct import *import)
         read_chunk(&reader);
     if (!more && !import->error)
         warn_of_losses(&reader);
-    profile_set_epoch(import->profile, 0);
+    int error = profile_end_input(import->profile);
+    import->error = import->error ? import->error : error;
     forget_definitions(&reader);
     sym_vector_free(&reader.frames);
     chunks_free(&reader.chunks);

@@ -160,17 +160,35 @@ static uint64_t use_origin(struct symrec_writer *writer, uint32_t id)
     return id + 1;
 }
 
-static void write_timed(struct symrec_writer *writer, enum record_type type, uint64_t time_ns,
-                        const uint64_t *numbers, size_t count)
+static void note_time(struct chunk_header *header, uint64_t time_ns)
 {
-    struct chunk_header *header = &writer->header;
     if (time_ns && (!header->first_ns || time_ns < header->first_ns))
         header->first_ns = time_ns;
     header->last_ns = SYM_MAX(header->last_ns, time_ns);
+}
+
+static void write_timed(struct symrec_writer *writer, enum record_type type, uint64_t time_ns,
+                        const uint64_t *numbers, size_t count)
+{
+    note_time(&writer->header, time_ns);
     write_signed(&writer->body, (int64_t)(time_ns - writer->time_ns));
     write_numbers(&writer->body, numbers, count);
     end_record(writer, type);
     writer->time_ns = time_ns;
+}
+
+/* Trace IDs seldom repeat, so they are not worth a definition. */
+static void write_span(struct symrec_writer *writer, const struct scoped_span *scoped)
+{
+    const struct span *span = &scoped->span;
+    const char *trace = span->trace ? span->trace : "";
+    uint64_t scope = use_origin(writer, scoped->scope), name = use_string(writer, span->name);
+    uint64_t numbers[] = {span->begin_ns, span->end_ns - span->begin_ns, scope, span->flags, name};
+    note_time(&writer->header, span->begin_ns);
+    note_time(&writer->header, span->end_ns);
+    write_numbers(&writer->body, numbers, SYM_COUNT(numbers));
+    write_bytes(&writer->body, trace, strlen(trace) + 1);
+    end_record(writer, RECORD_SPAN);
 }
 
 static void forget_definitions(struct symrec_writer *writer)
@@ -250,6 +268,10 @@ static bool add(struct view *view, const struct entry *entry)
     uint64_t origin = use_origin(writer, entry->origin), stack = use_stack(writer, entry->stack);
     uint64_t numbers[] = {origin, stack, entry->count, entry->weight_ns};
     write_timed(writer, RECORD_SAMPLE, entry->time_ns, numbers, SYM_COUNT(numbers));
+    struct sample sample = {*tables_origin(view->tables, entry->origin), entry->time_ns,
+                            entry->count, entry->weight_ns};
+    if (entry->time_ns)
+        note_time(&writer->header, entry->time_ns + sample_length(&sample));
     writer->header.samples += entry->count;
     return true;
 }
@@ -266,6 +288,11 @@ static bool flush(struct view *view)
         uint64_t numbers[] = {use_origin(writer, measurement->origin), usage->interval_ns,
                               usage->cpu_ns, usage->memory_bytes};
         write_timed(writer, RECORD_USAGE, usage->time_ns, numbers, SYM_COUNT(numbers));
+    }
+    for (size_t i = 0; i < tables->spans.count; i++) {
+        if (!prepare(view))
+            return false;
+        write_span(writer, &tables->spans.items[i]);
     }
     if (tables->lost > writer->lost) {
         if (!prepare(view))
