@@ -50,10 +50,10 @@ static const struct example {
      "", ""},
 };
 
-static void assert_span(struct span span, const char *expected)
+static void assert_slice(struct slice slice, const char *expected)
 {
     char text[256];
-    snprintf(text, sizeof text, "%.*s", (int)span.length, span.length ? span.text : "");
+    snprintf(text, sizeof text, "%.*s", (int)slice.length, slice.length ? slice.text : "");
     assert_string_equal(text, expected);
 }
 
@@ -66,9 +66,9 @@ TEST(each_spelling_of_a_form_gives_its_parts)
             fail_msg("misread: %s", example->line);
         assert_int_equal(reference.place, example->place);
         assert_int_equal(reference.value, example->value);
-        assert_span(reference.name, example->name);
-        assert_span(reference.module, example->module);
-        assert_span(reference.file, example->file);
+        assert_slice(reference.name, example->name);
+        assert_slice(reference.module, example->module);
+        assert_slice(reference.file, example->file);
     }
 }
 
@@ -78,7 +78,7 @@ static void assert_spans_stay_inside(const char *start, size_t length)
     assert_non_null(line);
     struct reference reference;
     if (forms_parse(line, &reference)) {
-        struct span spans[] = {reference.name, reference.file, reference.module, reference.build_id,
+        struct slice spans[] = {reference.name, reference.file, reference.module, reference.build_id,
                                reference.process};
         for (size_t i = 0; i < SYM_COUNT(spans); i++)
             assert_true(!spans[i].length || (spans[i].text >= line &&
@@ -101,7 +101,7 @@ TEST(gdb_may_put_the_source_on_the_next_line)
     assert_true(forms_parse("#1  0x00007f01 in f (a=1,", &reference));
     assert_false(forms_parse_sequel("b=2,", &reference));
     assert_true(forms_parse_sequel("c=3) at x.cc:3", &reference));
-    assert_span(reference.file, "x.cc");
+    assert_slice(reference.file, "x.cc");
     assert_int_equal(reference.line, 3);
 }
 

@@ -14,7 +14,7 @@ static bool read_position(const char *start, const char *end, struct reference *
     const char *plus = find_last(start, end, "+"), *at = plus;
     if (!plus || !scan(&at, "+%x", &reference->value) || at != end)
         return false;
-    reference->name = span_between(start, plus);
+    reference->name = slice_between(start, plus);
     if (reference->name.length) {
         reference->place = PLACE_SYMBOL;
         reference->name_offset = reference->value;
@@ -54,11 +54,11 @@ bool parse_glibc(const char *text, struct reference *reference)
     const char *opening = end > text && end[-1] == ')' ? find_opening(text, end) : NULL;
     const char *path = *text == '/' || *text == '.' ? NULL : find_path(text, opening ?: end);
     path = path ? path : text;
-    reference->module = span_between(path, opening ?: end);
+    reference->module = slice_between(path, opening ?: end);
     if (opening && read_position(opening + 1, end - 1, reference))
         return true;
     /* Brackets that hold no position are the file's own, as in "./app (1)[0x4012d0]". */
-    reference->module = span_between(path, end);
+    reference->module = slice_between(path, end);
     bool prose = end != bracket || (memchr(path, ' ', (size_t)(end - path)) && !strchr(path, '/'));
     return !prose && read_position(end, end, reference);
 }
@@ -76,10 +76,10 @@ bool parse_python(const char *text, struct reference *reference)
     const char *quote = scan(&at, "Binary file \"") ? find_last(at, bracket, "\"") : NULL;
     if (!quote)
         return false;
-    reference->module = span_between(at, quote);
+    reference->module = slice_between(at, quote);
     if (!scan(&quote, "\", at "))
         return read_position(at, at, reference);
-    struct span position = span_between(quote, bracket);
+    struct slice position = slice_between(quote, bracket);
     return position.length &&
            read_position(position.text, position.text + position.length, reference);
 }

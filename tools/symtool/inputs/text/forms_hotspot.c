@@ -19,11 +19,11 @@ static bool read_native(const char *at, struct reference *reference)
     if (!name)
         return false;
     reference->place = PLACE_BASE;
-    reference->module = span_between(at + 1, plus);
+    reference->module = slice_between(at + 1, plus);
     const char *end = name + strlen(name), *source = strstr(name + strspn(name, " "), "  (");
     const char *colon = source ? strrchr(source, ':') : NULL, *line = colon;
     if (colon && scan(&line, ":%u)$", &reference->line)) {
-        reference->file = span_between(source + strlen("  ("), colon);
+        reference->file = slice_between(source + strlen("  ("), colon);
         end = source;
     }
     const char *offset = plus = find_last(name, end, "+");
@@ -31,7 +31,7 @@ static bool read_native(const char *at, struct reference *reference)
         reference->flags |= REFERENCE_NAME_OFFSET;
         end = plus;
     }
-    reference->name = span_between(name, end);
+    reference->name = slice_between(name, end);
     return true;
 }
 
@@ -39,7 +39,7 @@ static bool read_native(const char *at, struct reference *reference)
 static bool read_method(const char *at, struct reference *reference)
 {
     const char *end = at + strcspn(at, "( ");
-    reference->name = span_between(at, end);
+    reference->name = slice_between(at, end);
     return *end == '(' && memchr(at, '.', (size_t)(end - at)) && strchr(end, ')');
 }
 
@@ -67,7 +67,7 @@ static bool read_frame(const char *at, struct reference *reference)
         if (!(*at == '~' && matches(at + 1, "%a")) && !matches(at, "blob 0"))
             return false;
         at += *at == '~';
-        reference->name = span_between(at, strcasestr(at, " 0x") ?: at + strlen(at));
+        reference->name = slice_between(at, strcasestr(at, " 0x") ?: at + strlen(at));
         return reference->name.length;
     default:
         return false;

@@ -24,16 +24,16 @@ static bool is_symbol_character(char c)
     return isalnum((unsigned char)c) || c == '_' || c == '.' || c == '$';
 }
 
-static bool ends_in(struct span span, const char *suffix)
+static bool ends_in(struct slice slice, const char *suffix)
 {
     size_t length = strlen(suffix);
-    return span.length >= length && !memcmp(span.text + span.length - length, suffix, length);
+    return slice.length >= length && !memcmp(slice.text + slice.length - length, suffix, length);
 }
 
 /* What stands before the name tells a frame from a mention, as in "WARNING: ... at a.c:1
  * f+0x1/0x9".
  */
-static bool read_lead(struct span lead, struct reference *reference)
+static bool read_lead(struct slice lead, struct reference *reference)
 {
     static const char *const exact[] = {"IP:", "IP: 0010:", "pc :", "PC is at", "NIP:"};
     static const char *const ignored[] = {"lr :", "LR:", " at:"};
@@ -64,15 +64,15 @@ bool parse_kernel(const char *text, struct reference *reference)
         name--;
     reference->kind = SYM_ADDRESS_RETURN;
     reference->flags = REFERENCE_NAME_OFFSET;
-    if (name == plus || (*at && !is_blank(*at)) || !read_lead(span_between(text, name), reference))
+    if (name == plus || (*at && !is_blank(*at)) || !read_lead(slice_between(text, name), reference))
         return false;
     reference->form = FORM_KERNEL;
     reference->place = PLACE_SYMBOL;
     reference->frame_kind = SYM_KIND_KERNEL;
-    reference->name = span_between(name, plus);
+    reference->name = slice_between(name, plus);
     reference->name_offset = reference->value;
     if (scan(&at, " [")) /* a build ID may follow the module's name */
-        reference->module = span_between(at, at + strcspn(at, " ]"));
+        reference->module = slice_between(at, at + strcspn(at, " ]"));
     if (strstr(at, " (P)")) /* arm64: from saved registers */
         reference->kind = SYM_ADDRESS_EXACT;
     return true;
@@ -107,7 +107,7 @@ bool parse_bpftrace(const char *text, struct reference *reference)
     bool qualified = strstr(name, "::") || plus[-1] == ')' || name[plain] == '/';
     if (isdigit((unsigned char)*name) || (name + plain != plus && !qualified))
         return false;
-    reference->name = span_between(name, plus);
+    reference->name = slice_between(name, plus);
     reference->flags = REFERENCE_NAME_OFFSET;
     if (!reference->absolute) {
         reference->place = PLACE_SYMBOL;
@@ -126,7 +126,7 @@ static void read_process(const char *text, const char *end, struct reference *re
     snprintf(lead, sizeof lead, "%.*s", (int)(bracket - text), text);
     const char *name = prefixes_skip(lead);
     scan(&name, "~traps: ");
-    reference->process = span_between(text + (name - lead), bracket);
+    reference->process = slice_between(text + (name - lead), bracket);
 }
 
 /* "app[976,561a65461000+1000]": the file offset, then the mapping's start and size. Older
@@ -143,7 +143,7 @@ static void read_mapping(const char *name, struct reference *reference)
         /* For an address in no mapping, those kernels name the next one. */
         if (reference->absolute - start >= size)
             return;
-        reference->module = span_between(name, bracket - 1);
+        reference->module = slice_between(name, bracket - 1);
         reference->place = has_offset ? PLACE_FILE : PLACE_CODE;
         reference->value = has_offset ? offset : reference->absolute - start;
         reference->size = size;

@@ -9,7 +9,7 @@ static const char *cut_build_id(const char *text, struct reference *reference)
     const char *digits = start;
     if (!start || !scan(&digits, " (BuildId: ") || !matches(digits, "%h)$"))
         return end;
-    reference->build_id = span_between(digits, end - 1);
+    reference->build_id = slice_between(digits, end - 1);
     return start;
 }
 
@@ -24,7 +24,7 @@ static bool read_source(const char *start, const char *end, struct reference *re
         reference->line = number;
         end = colon;
     }
-    reference->file = span_between(start, end);
+    reference->file = slice_between(start, end);
     return reference->line;
 }
 
@@ -53,10 +53,10 @@ static bool read_tombstone(const char *at, struct reference *reference)
     if (name && scan(&name, " (") && name < end) {
         const char *plus = find_last(name, end, "+"), *after = plus;
         bool has_offset = plus && scan(&after, "+%u)", &reference->name_offset) && after == end;
-        reference->name = span_between(name, has_offset ? plus : end - 1);
+        reference->name = slice_between(name, has_offset ? plus : end - 1);
         reference->flags |= has_offset ? REFERENCE_NAME_OFFSET : 0;
     }
-    reference->module = span_between(at, module_end);
+    reference->module = slice_between(at, module_end);
     reference->place = PLACE_ELF;
     return true;
 }
@@ -73,7 +73,7 @@ static const char *cut_module(const char *start, const char *end, struct referen
         opening = find_last(start, plus, " (");
     if (!opening)
         return NULL;
-    reference->module = span_between(opening + 2, plus);
+    reference->module = slice_between(opening + 2, plus);
     reference->value = value;
     reference->place = PLACE_ELF;
     return opening;
@@ -82,21 +82,21 @@ static const char *cut_module(const char *start, const char *end, struct referen
 /* "name", "name file.c:14:13", or ThreadSanitizer's "name <null>". */
 static void read_sanitizer_name(const char *start, const char *end, struct reference *reference)
 {
-    struct span all = span_between(start, end);
+    struct slice all = slice_between(start, end);
     if (!all.length)
         return;
     start = all.text;
     end = all.text + all.length;
     const char *path = find_path(start, end), *last = find_last(start, end, " ");
-    if (last && span_is(span_between(last, end), "<null>"))
+    if (last && slice_is(slice_between(last, end), "<null>"))
         end = last;
     else if (last && (read_source(path ?: last, end, reference) || path))
         end = path ?: last;
     else
-        reference->file = (struct span){0};
-    reference->name = span_between(start, end);
-    if (span_is(reference->name, "<null>"))
-        reference->name = (struct span){0};
+        reference->file = (struct slice){0};
+    reference->name = slice_between(start, end);
+    if (slice_is(reference->name, "<null>"))
+        reference->name = (struct slice){0};
 }
 
 /* #1 0x55cd66343461 in name (/srv/app+0x1461) (BuildId: 47a6)   #1 0x55cd66343461 in name a.c:14
@@ -136,7 +136,7 @@ static bool read_gdb(const char *at, struct reference *reference)
     const char *end = at + strlen(at);
     if (matches(at, " <signal handler called>$")) {
         reference->form = FORM_GDB;
-        reference->name = span_between(at, end);
+        reference->name = slice_between(at, end);
         reference->flags |= REFERENCE_SIGNAL;
         return true;
     }
@@ -150,15 +150,15 @@ static bool read_gdb(const char *at, struct reference *reference)
     const char *source = find_last(arguments, end, ") at ");
     const char *library = find_last(arguments, end, ") from ");
     if (source && !read_source(source + strlen(") at "), end, reference))
-        reference->file = (struct span){0};
+        reference->file = (struct slice){0};
     if (library && !reference->file.length)
-        reference->module = span_between(library + strlen(") from "), end);
+        reference->module = slice_between(library + strlen(") from "), end);
     if (!addressed && !reference->file.length && !strchr("),(", end[-1]))
         return false;
     reference->form = FORM_GDB;
-    reference->name = span_between(at, arguments);
-    if (span_is(reference->name, "??"))
-        reference->name = (struct span){0};
+    reference->name = slice_between(at, arguments);
+    if (slice_is(reference->name, "??"))
+        reference->name = (struct slice){0};
     return true;
 }
 
@@ -175,17 +175,17 @@ static bool read_eu_stack(const char *at, struct reference *reference)
     const char *dash = strstr(at, " - ");
     uint64_t offset;
     if (opening && scan(&after, " + %x)$", &offset)) {
-        reference->module = span_between(opening + 2, plus);
+        reference->module = slice_between(opening + 2, plus);
         reference->place = PLACE_BASE;
         reference->value = offset;
         end = opening;
     } else if (dash) {
-        reference->module = span_between(dash + 3, end);
+        reference->module = slice_between(dash + 3, end);
         end = dash;
     }
-    reference->name = span_between(at, memchr(at, '@', (size_t)(end - at)) ?: end);
-    if (span_is(reference->name, "n/a"))
-        reference->name = (struct span){0};
+    reference->name = slice_between(at, memchr(at, '@', (size_t)(end - at)) ?: end);
+    if (slice_is(reference->name, "n/a"))
+        reference->name = (struct slice){0};
     return true;
 }
 
@@ -254,7 +254,7 @@ bool forms_parse_sequel(const char *text, struct reference *reference)
     if (reference->form != FORM_EU_STACK)
         return false;
     if (scan(&at, "[%h]@%x+%x$", &start, &offset)) {
-        reference->build_id = span_between(text + 1, strchr(text, ']'));
+        reference->build_id = slice_between(text + 1, strchr(text, ']'));
         reference->place = PLACE_BASE;
         reference->kind = SYM_ADDRESS_ADJUSTED;
         reference->value = offset;

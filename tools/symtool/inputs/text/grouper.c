@@ -82,8 +82,8 @@ static bool is_root(const struct grouper *grouper, const struct reference *refer
     if (reference->form == FORM_KERNEL)
         return reference->flags & REFERENCE_GUESSED ? grouper->open.at_root
                                                     : forms_is_kernel_entry(reference->name.text);
-    return grouper->open.below_root || span_is(reference->name, "_start") ||
-           span_is(reference->name, "clone") || span_is(reference->name, "__clone");
+    return grouper->open.below_root || slice_is(reference->name, "_start") ||
+           slice_is(reference->name, "clone") || slice_is(reference->name, "__clone");
 }
 
 static void set_kind(const struct grouper *grouper, struct reference *reference)
@@ -115,8 +115,8 @@ void grouper_add(struct grouper *grouper, struct reference *reference)
     grouper->open.last_number = reference->number;
     grouper->open.others = grouper->open.blanks = 0;
     grouper->open.at_root = is_root(grouper, reference);
-    grouper->open.below_root = span_is(reference->name, "__libc_start_main");
-    struct span module = reference->module;
+    grouper->open.below_root = slice_is(reference->name, "__libc_start_main");
+    struct slice module = reference->module;
     grouper->open.in_libc = module.length && memmem(module.text, module.length, "libc.so", 7);
     if ((reference->flags & REFERENCE_NUMBERED) ||
         (grouper->open.headline && reference->form == FORM_HOTSPOT))

@@ -294,7 +294,7 @@ static int add_call(struct naming *naming, const struct call *call)
     return add_resolved(naming, call);
 }
 
-static bool same_text(struct span a, struct span b)
+static bool same_text(struct slice a, struct slice b)
 {
     return a.length == b.length && (!a.length || !memcmp(a.text, b.text, a.length));
 }

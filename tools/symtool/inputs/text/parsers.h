@@ -19,18 +19,18 @@ bool parse_hotspot(const char *text, struct reference *reference);
 bool parse_segfault(const char *text, struct reference *reference);
 
 /* Without blanks at either end. */
-static inline struct span span_between(const char *start, const char *end)
+static inline struct slice slice_between(const char *start, const char *end)
 {
     while (start < end && is_blank(*start))
         start++;
     while (start < end && is_blank(end[-1]))
         end--;
-    return start < end ? (struct span){start, (size_t)(end - start)} : (struct span){0};
+    return start < end ? (struct slice){start, (size_t)(end - start)} : (struct slice){0};
 }
 
-static inline bool span_is(struct span span, const char *text)
+static inline bool slice_is(struct slice slice, const char *text)
 {
-    return span.length == strlen(text) && !memcmp(span.text, text, span.length);
+    return slice.length == strlen(text) && !memcmp(slice.text, text, slice.length);
 }
 
 /* The last place from `start` up to `end` at which `word` begins, or NULL. */

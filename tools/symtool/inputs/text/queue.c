@@ -22,13 +22,13 @@ int queue_amend_frame(struct queue *queue, const struct line *line,
 {
     struct reference *kept = &queue->references.items[queue->references.count - 1];
     *kept = *reference;
-    struct span *spans[] = {&kept->name, &kept->file, &kept->module, &kept->build_id,
+    struct slice *spans[] = {&kept->name, &kept->file, &kept->module, &kept->build_id,
                             &kept->process};
     int error = queue_add_line(queue, line);
     for (size_t i = 0; i < SYM_COUNT(spans); i++) {
-        struct span *span = spans[i];
-        span->text = span->length ? sym_arena_copy(&queue->arena, span->text, span->length) : NULL;
-        if (span->length && !span->text)
+        struct slice *slice = spans[i];
+        slice->text = slice->length ? sym_arena_copy(&queue->arena, slice->text, slice->length) : NULL;
+        if (slice->length && !slice->text)
             error = SYM_ENOMEM;
     }
     queue->ends.items[queue->references.count - 1] = queue->lines.count;

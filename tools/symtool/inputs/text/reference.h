@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* A part of the line. Once the reference is in a queue, it is a string of its own, or NULL. */
-struct span {
+struct slice {
     const char *text;
     size_t length;
 };
@@ -57,7 +57,7 @@ struct reference {
     uint64_t size;           /* of a kernel function, or of the executable mapping; or 0 */
     uint64_t archive_offset; /* where the module begins inside its file, which is an APK; or 0 */
     uint64_t number, line, pid;
-    struct span name, file, module, build_id, process;
+    struct slice name, file, module, build_id, process;
     enum form form;
     enum place place;
     uint32_t kind;       /* enum sym_address_kind */
