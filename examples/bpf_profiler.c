@@ -88,7 +88,7 @@ int main(int argc, char **argv)
 
     /* If the process has an interpreter, its plan has the program copy the frames. */
     struct sym_plan plan;
-    if (!sym_process_capture_plan(profiler.process, &plan, sizeof plan))
+    if (!sym_process_capture_plan(profiler.process, SYM_PLAN_FORMAT, &plan))
         bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, "sym_plans"), &pid, &plan, 0);
 
     struct ring_buffer *ring = ring_buffer__new(bpf_object__find_map_fd_by_name(object, "samples"),

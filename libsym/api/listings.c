@@ -1,4 +1,5 @@
 /* What a process holds: runtimes, modules, threads, and a capture plan. */
+#include "host/plans.h"
 #include "host/runtimes.h"
 #include "module/cfi.h"
 #include "process/procfs.h"
@@ -39,10 +40,24 @@ int sym_process_runtimes(sym_process *process, int (*visit)(void *, const struct
     return result;
 }
 
+struct module_visitor {
+    int (*visit)(void *, const struct sym_module *);
+    void *user;
+};
+
+/* A plugin may be older than the caller, who would read past the end of its struct. */
+static int pass_module(void *user, const struct sym_module *theirs)
+{
+    const struct module_visitor *visitor = user;
+    struct sym_module module;
+    int error = sized_copy_in(&module, sizeof module, theirs);
+    return error ? error : visitor->visit(visitor->user, &module);
+}
+
 int sym_process_modules(sym_process *process, uint32_t flags,
                         int (*visit)(void *, const struct sym_module *), void *user)
 {
-    if (flags & ~(uint32_t)SYM_MODULE_MANAGED)
+    if (flags & ~(uint32_t)SYM_LIST_MANAGED_ONLY)
         return SYM_EUNSUPPORTED;
     const mapping_vector *mappings = &process->space.mappings.current;
     struct sym_map seen = {0};
@@ -63,32 +78,18 @@ int sym_process_modules(sym_process *process, uint32_t flags,
     for (size_t i = 0; !result && i < process->runtimes.count; i++) {
         const struct runtime *runtime = &process->runtimes.items[i];
         if (runtime->attached && runtime->plugin->hooks.modules)
-            result = runtime->plugin->hooks.modules(runtime->state, visit, user);
+            result = runtime->plugin->hooks.modules(runtime->state, pass_module,
+                                                    &(struct module_visitor){visit, user});
     }
     return result;
 }
 
-int sym_process_capture_plan(sym_process *process, struct sym_plan *plan, size_t size)
+int sym_process_capture_plan(sym_process *process, uint32_t format, struct sym_plan *plan)
 {
-    if (size != sizeof *plan)
+    if (format != SYM_PLAN_FORMAT)
         return SYM_EUNSUPPORTED;
     int error = update(process);
-    if (error)
-        return error;
-    int answer = SYM_ENOENT;
-    for (size_t i = 0; answer && i < process->runtimes.count; i++) {
-        const struct runtime *runtime = &process->runtimes.items[i];
-        if (!runtime->plugin->hooks.capture_plan)
-            continue;
-        memset(plan, 0, sizeof *plan);
-        if (runtime->attached)
-            error = runtime->plugin->hooks.capture_plan(runtime->state, plan);
-        else
-            error = memory_is_there(&process->space.memory) ? SYM_EAGAIN : SYM_ENOENT;
-        if (error != SYM_ENOENT)
-            answer = error;
-    }
-    return answer;
+    return error ? error : plans_gather(process, plan);
 }
 
 /* The runtimes' threads and tasks, copied, to be joined with the kernel's list. */
@@ -178,7 +179,7 @@ static int visit_live_threads(const struct census *census, struct space *space,
 int sym_process_threads(sym_process *process, uint32_t flags,
                         int (*visit)(void *, const struct sym_thread *), void *user)
 {
-    if (flags & ~(uint32_t)SYM_THREAD_TASK)
+    if (flags & ~(uint32_t)SYM_LIST_TASKS)
         return SYM_EUNSUPPORTED;
     struct census census = {0};
     int result = update(process);
@@ -200,7 +201,7 @@ int sym_process_threads(sym_process *process, uint32_t flags,
                                     known->flags,         known->name,
                                     known->awaited_by,    known->locations,
                                     known->location_count};
-        if (is_task ? flags & SYM_THREAD_TASK : !live && known->inner_tid)
+        if (is_task ? flags & SYM_LIST_TASKS : !live && known->inner_tid)
             result = visit(user, &thread);
     }
     free(census.threads.items);

@@ -19,11 +19,12 @@ static const char *const errors[] = {
     [-SYM_EAGAIN] = "not ready yet",
     [-SYM_EUNSUPPORTED] = "not supported by this version",
     [-SYM_ELIMIT] = "a limit was reached",
+    [-SYM_EMFILE] = "too many open files",
 };
 
 static const struct {
     const char *name, *remedy;
-} reasons[SYM_REASON_COUNT_] = {
+} reasons[] = {
     [SYM_REASON_NONE] = {"none", "Nothing is wrong."},
     [SYM_REASON_NO_SYMBOL] =
         {"no-symbol",
@@ -103,6 +104,12 @@ static const struct {
         {"code-unloaded", "The code was freed before the sample was read: unwind samples sooner."},
     [SYM_REASON_FROZEN_FRAMES] = {"frozen-frames", "A virtual thread's outer frames were parked on "
                                                    "the heap, where they can't be read safely."},
+    [SYM_REASON_TOO_MANY_FILES] =
+        {"too-many-files",
+         "No descriptor was left to open the binary or its debug file: raise `ulimit -n`."},
+    [SYM_REASON_NO_SPLIT_DWARF] = {"no-split-dwarf",
+                                   "Inlined calls are left out, so the line may be in one of them: "
+                                   "supply the .dwo or .dwp file of that build."},
 };
 
 const char *sym_version(void)

@@ -60,8 +60,9 @@ struct sym_walk {
     uint32_t flags;    /* added to all that is emitted */
     int error;         /* SYM_ENOMEM, once it happened */
     size_t native_end; /* if not 0, an interpreter says that this many native frames are all */
-    /* Set by the unwinder, for the host's service of that name; may be NULL. */
+    /* Set by the unwinder, for the host's services of these names; may be NULL. */
     void (*recover_registers)(sym_walk *walk, struct sym_registers *registers);
+    void (*native_registers)(sym_walk *walk, size_t index, struct sym_registers *registers);
 };
 
 #endif

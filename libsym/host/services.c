@@ -1,5 +1,6 @@
 /* The table that plugins call. */
 #include "arch/analysis.h"
+#include "host/extents.h"
 #include "host/plugins.h"
 #include "host/runtimes.h"
 #include "host/walk.h"
@@ -48,6 +49,16 @@ static int host_symbol_at(sym_context *context, uint32_t object, uint64_t addres
 {
     struct module *module = module_by_id(&context->objects, object);
     return module ? module_symbol_at(module, address, symbol) : SYM_EINVAL;
+}
+
+static int host_function_at(sym_context *context, uint32_t object, uint64_t address,
+                            struct sym_symbol *function)
+{
+    struct module *module = module_by_id(&context->objects, object);
+    if (!module)
+        return SYM_EINVAL;
+    int error = module_symbol_at(module, address, function);
+    return error == SYM_ENOENT ? extent_at(module, address, function) : error;
 }
 
 static int host_find_section(sym_context *context, uint32_t object, const char *name,
@@ -210,6 +221,14 @@ static void host_recover_registers(sym_walk *walk, struct sym_registers *registe
         walk->recover_registers(walk, registers);
 }
 
+static int host_native_registers(sym_walk *walk, size_t index, struct sym_registers *registers)
+{
+    if (!walk->native_registers || index >= walk->stack->native.count)
+        return SYM_EINVAL;
+    walk->native_registers(walk, index, registers);
+    return walk->error;
+}
+
 static int host_analyze_code(const struct sym_code *theirs, uint64_t pc, struct sym_code_rule *rule)
 {
     struct sym_code code;
@@ -254,5 +273,7 @@ void services_init(sym_context *context)
         .emit_from_perf_map = walk_perf_map_address,
         .analyze_code = host_analyze_code,
         .follows_call = host_follows_call,
+        .native_registers = host_native_registers,
+        .function_at = host_function_at,
     };
 }

@@ -28,6 +28,8 @@ struct unwinder {
     size_t steps_behind;
     bool registers_exact;
     struct sym_registers own_registers;
+
+    size_t revisited; /* the native frame whose registers those are, once the stack is known */
 };
 
 /* Starts at these registers, which have a pc and a stack pointer, and must outlive the cursor. */

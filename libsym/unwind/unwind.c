@@ -2,6 +2,7 @@
 
 #include "unwind/merge.h"
 #include "unwind/native.h"
+#include "unwind/registers.h"
 
 /* False if the stack is full, and has its gap. */
 static bool has_room(sym_walk *walk)
@@ -69,6 +70,7 @@ static int take_user_stack(struct unwinder *unwinder)
     }
     if (!interprets || walk->error)
         return 0;
+    registers_offer(unwinder);
     return merge_interpreters(walk, first, &unwinder->rules.cache->placed);
 }
 

@@ -79,7 +79,7 @@ int runtime_threads(void *attached, uint32_t flags,
         };
         result = visit(user, &thread);
     }
-    return !result && flags & SYM_THREAD_TASK ? tasks_visit(runtime, visit, user) : result;
+    return !result && flags & SYM_LIST_TASKS ? tasks_visit(runtime, visit, user) : result;
 }
 
 static const struct sym_plugin hooks = {

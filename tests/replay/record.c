@@ -186,9 +186,9 @@ static int record(sym_process *process, int32_t tid, sym_stack *stack)
     put(TAPE_SAMPLE, (uint32_t)tid, sample.thread_pointer, NULL, NULL, 0);
     if (!error)
         error = sym_unwind(process, &sample, stack);
-    put(TAPE_THREADS, 0, SYM_THREAD_TASK, NULL, NULL, 0);
+    put(TAPE_THREADS, 0, SYM_LIST_TASKS, NULL, NULL, 0);
     if (!error)
-        error = sym_process_threads(process, SYM_THREAD_TASK, ignore_thread, NULL);
+        error = sym_process_threads(process, SYM_LIST_TASKS, ignore_thread, NULL);
     ptrace(PTRACE_DETACH, tid, 0, 0);
     return error;
 }

@@ -13,6 +13,10 @@
  * Needs Linux 5.15 with BTF, a GPL-compatible licence, and -D__TARGET_ARCH_x86 or _arm64. Include
  * it in one source file of a program. A CPU has one scratch buffer, so the programs that use it
  * must not interrupt each other, which perf_event and kprobe programs never do.
+ *
+ * The three functions and two maps above, `record` in the scratch buffer, SYM_STACK_MAX,
+ * SYM_PLANS_MAX and SYM_PLAN_MEMORY_SLOTS are the interface. The rest of the .bpf.h files may
+ * change.
  */
 #ifndef LIBSYM_CAPTURE_BPF_H
 #define LIBSYM_CAPTURE_BPF_H
@@ -253,14 +257,17 @@ static __always_inline void sym_copy_stack(struct sym_record_scratch *scratch, _
     __u64 used = main_top - low;
     if (thread_top - low < used && thread_top - low <= thread_reach)
         used = thread_top - low;
+    scratch->stack_pointer = low + SYM_RED_ZONE;
     if (used <= main_reach) {
-        sym_append_stack(scratch, low, low + (used < SYM_STACK_MAX ? used : SYM_STACK_MAX));
+        scratch->stack_end = low + (used < SYM_STACK_MAX ? used : SYM_STACK_MAX);
+        sym_append_stack(scratch, low, scratch->stack_end);
         return;
     }
     /* A signal stack or a coroutine's, of unknown size. Its frames may lead back to the thread's
      * own stack, so the outer part of that goes along. */
     __u64 top = scratch->record.pid == scratch->record.tid ? main_top : thread_top;
-    sym_append_stack(scratch, low, low + SYM_STACK_MAX / 4);
+    scratch->stack_end = low + SYM_STACK_MAX / 4;
+    sym_append_stack(scratch, low, scratch->stack_end);
     sym_append_stack(scratch, top - SYM_STACK_MAX / 8, top);
 }
 

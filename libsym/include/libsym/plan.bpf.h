@@ -178,6 +178,28 @@ __noinline int sym_plan_digest_copy(struct sym_record_scratch *scratch,
     return 0;
 }
 
+static __always_inline int sym_plan_register(struct sym_record_scratch *scratch, __u64 number,
+                                             __u64 *to)
+{
+    if (number >= sizeof scratch->record.registers / sizeof *to)
+        return SYM_PLAN_JUMP;
+    __u64 offset = __builtin_offsetof(struct sym_record, registers) + number * sizeof *to;
+    *to = *(__u64 *)sym_scratch_at(scratch, offset);
+    return SYM_PLAN_GO_ON;
+}
+
+__noinline int sym_plan_next(struct sym_record_scratch *scratch, struct sym_plan_machine *machine,
+                             __u64 truncated)
+{
+    if (!scratch || !machine)
+        return 0;
+    if (truncated)
+        scratch->record.flags |= SYM_RECORD_PLAN_TRUNCATED;
+    for (int i = SYM_PLAN_FIRST_FREE; i < SYM_PLAN_REGISTERS; i++)
+        machine->registers[i] = 0;
+    return 0;
+}
+
 static __always_inline int sym_plan_step(struct sym_record_scratch *scratch,
                                          struct sym_plan_machine *machine,
                                          const struct sym_plan_op *op)
@@ -229,6 +251,11 @@ static __always_inline int sym_plan_step(struct sym_record_scratch *scratch,
         return SYM_PLAN_GO_ON;
     case SYM_PLAN_RECALL:
         return sym_plan_recall(scratch, from, to);
+    case SYM_PLAN_REGISTER:
+        return sym_plan_register(scratch, from + value, to);
+    case SYM_PLAN_NEXT:
+        sym_plan_next(scratch, machine, value);
+        return SYM_PLAN_JUMP;
     default:
         return SYM_PLAN_CUT_SHORT;
     }
@@ -261,6 +288,8 @@ __noinline int sym_plan_run(struct sym_record_scratch *scratch, struct sym_plan 
     __builtin_memset(machine, 0, __builtin_offsetof(struct sym_plan_machine, pending));
     machine->registers[SYM_PLAN_THREAD_POINTER] = scratch->record.thread_pointer;
     machine->registers[SYM_PLAN_THREAD_ID] = scratch->inner_tid;
+    machine->registers[SYM_PLAN_STACK_POINTER] = scratch->stack_pointer;
+    machine->registers[SYM_PLAN_STACK_END] = scratch->stack_end;
 
     int outcome = SYM_PLAN_GO_ON;
     for (int i = 0; i < SYM_PLAN_STEPS / SYM_PLAN_SLICE && outcome == SYM_PLAN_GO_ON; i++)

@@ -10,6 +10,9 @@
  * a plan digests them, notes the digest in the sample, and keeps the bytes only if it does not
  * recall that digest. It may forget at any time, and a profiler may drop a sample, so the walker
  * must be ready both for bytes that it has and for a digest that it lacks.
+ *
+ * The plans of a process's runtimes run one after another, and share the notes' numbers and the
+ * keys of what is remembered. So derive both from an address that the runtime owns.
  */
 #ifndef LIBSYM_PLAN_H
 #define LIBSYM_PLAN_H
@@ -19,7 +22,7 @@
 #endif
 
 #define SYM_PLAN_FORMAT 1
-#define SYM_PLAN_OPS 128
+#define SYM_PLAN_OPS 512 /* of all of a process's runtimes together */
 #define SYM_PLAN_STEPS 32768
 #define SYM_PLAN_DIGEST_MAX 1024 /* bytes of one window that count in a digest */
 
@@ -31,7 +34,9 @@ enum sym_plan_register {
     SYM_PLAN_ZERO, /* never write to it */
     SYM_PLAN_THREAD_POINTER,
     SYM_PLAN_THREAD_ID, /* in the process's own PID namespace */
-    SYM_PLAN_FIRST_FREE,
+    SYM_PLAN_STACK_POINTER,
+    SYM_PLAN_STACK_END, /* of the stack copy that begins there */
+    SYM_PLAN_FIRST_FREE = 8,
     SYM_PLAN_REGISTERS = 32
 };
 
@@ -55,6 +60,11 @@ enum sym_plan_code {
     SYM_PLAN_NOTE,     /* adds the note numbered `from`, which holds `with` */
     SYM_PLAN_REMEMBER, /* keeps `with` under the key `from`, for this process's later samples */
     SYM_PLAN_RECALL,   /* to = what is kept under the key `from`; jumps if nothing is */
+
+    SYM_PLAN_REGISTER, /* to = the thread's register (enum sym_register) numbered from + value;
+                        * jumps past the last. One that the machine lacks is 0. */
+    SYM_PLAN_NEXT, /* the host's: as SYM_PLAN_STOP, but then clears the free registers and jumps,
+                    * to the next runtime's plan */
 };
 
 struct sym_plan_op {

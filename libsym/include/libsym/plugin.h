@@ -8,6 +8,9 @@
  * A runtime that compiles to machine code has `step`, and is asked about every address outside the
  * process's ELF modules. An interpreter has `walk`, and emits all of its frames after the native
  * stack is known.
+ *
+ * Both tables grow at their ends. A plugin that uses a service from after 1.0 checks for it with
+ * SYM_HAS_FIELD(), and one that sets a hook which the library doesn't know is refused.
  */
 #ifndef LIBSYM_PLUGIN_H
 #define LIBSYM_PLUGIN_H
@@ -19,7 +22,7 @@
 extern "C" {
 #endif
 
-#define SYM_PLUGIN_ABI 1
+#define SYM_PLUGIN_ABI 1 /* changes only with the library's soname */
 
 typedef struct sym_walk sym_walk; /* one unwinding of one sample; valid during a hook */
 
@@ -117,9 +120,10 @@ struct sym_host {
     sym_context *context;
 
     void (*log)(sym_context *context, int level, const char *message);
-    /* The value of a "plugin.key=value" setting, by "plugin.key"; else NULL. */
+    /* The value of a "plugin.key=value" setting, by "plugin.key"; else NULL. The context owns it.
+     */
     const char *(*setting)(sym_context *context, const char *key);
-    /* The object is valid until the `trim` hook runs. */
+    /* Copies the strings. The object is valid until the `trim` hook runs. */
     int (*intern)(sym_context *context, const struct sym_function *function, uint32_t *object);
 
     /* ELF modules. `find_export` reads .dynsym alone, so it is cheap enough for `probe`. */
@@ -177,6 +181,15 @@ struct sym_host {
     int (*analyze_code)(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule);
     /* Whether a call instruction ends just before `address`. */
     int (*follows_call)(sym_process *process, uint64_t address);
+
+    /* In `walk`: the registers of one of the native frames. The leaf has all that the sample has.
+     * Any other has its pc, its stack pointer, and those that calls preserve, as far as they can be
+     * recovered. Going from the leaf to the root is cheapest. */
+    int (*native_registers)(sym_walk *walk, size_t index, struct sym_registers *registers);
+    /* As `symbol_at`, but a function without a symbol is found by its unwinding rules, and has a
+     * NULL name. */
+    int (*function_at)(sym_context *context, uint32_t object, uint64_t address,
+                       struct sym_symbol *function);
 };
 
 /* A thread or task as its runtime knows it. */
@@ -191,14 +204,15 @@ struct sym_runtime_thread {
     size_t location_count;
 };
 
-/* Every hook is optional. */
+/* Every hook is optional. One that returns an int returns 0 or a SYM_E code, unless it says
+ * otherwise. What a hook is given is valid until it returns, but for `host` and `process`. */
 struct sym_plugin {
     size_t size;
     uint32_t abi; /* SYM_PLUGIN_ABI */
     uint32_t reserved;
     const char *name;
 
-    /* `host` outlives the plugin. */
+    /* `host` outlives the plugin, and a `process` outlives its runtime. */
     int (*create)(const struct sym_host *host, void **plugin);
     void (*destroy)(void *plugin);
 
@@ -222,8 +236,10 @@ struct sym_plugin {
     int (*step)(void *runtime, sym_walk *walk, struct sym_step *step);
     /* Emits all of the thread's interpreted frames, with a gap wherever some are missing. */
     int (*walk)(void *runtime, sym_walk *walk);
+    /* SYM_ENOENT if nothing needs copying. The host joins the plans of a process's runtimes. */
     int (*capture_plan)(void *runtime, struct sym_plan *plan);
 
+    /* As sym_process_threads() and sym_process_modules(). The host copies what it keeps. */
     int (*threads)(void *runtime, uint32_t flags,
                    int (*visit)(void *user, const struct sym_runtime_thread *), void *user);
     int (*modules)(void *runtime, int (*visit)(void *user, const struct sym_module *), void *user);
@@ -248,8 +264,13 @@ struct sym_plugin {
 #else
 #define SYM_PLUGIN_FUNCTION(name) sym_plugin_v1
 #endif
+#ifdef __cplusplus
+#define SYM_PLUGIN_LINKAGE extern "C"
+#else
+#define SYM_PLUGIN_LINKAGE
+#endif
 #define SYM_PLUGIN_ENTRY(name, table)                                                              \
-    SYM_API const struct sym_plugin *SYM_PLUGIN_FUNCTION(name)(void);                              \
+    SYM_PLUGIN_LINKAGE SYM_API const struct sym_plugin *SYM_PLUGIN_FUNCTION(name)(void);           \
     const struct sym_plugin *SYM_PLUGIN_FUNCTION(name)(void)                                       \
     {                                                                                              \
         return &(table);                                                                           \

@@ -16,6 +16,7 @@ struct sym_record_scratch {
     __u32 inner_tid;  /* the thread's ID in its own PID namespace */
     __u32 parent_pid; /* while the process still runs the program that it was forked with; else 0 */
     __u64 stack_window; /* the offset of the window that the next piece of stack may extend, or 0 */
+    __u64 stack_pointer, stack_end; /* of the stack in use, as far as it was copied */
     union {
         struct sym_record record;
         /* The verifier checks an offset and a length each by itself, hence the slack. */

@@ -4,11 +4,15 @@
  * whenever and wherever it likes.
  *
  * Conventions:
- *  - A function returns 0 or a negative SYM_E code, unless it says otherwise.
+ *  - A function returns 0 or a negative SYM_E code, unless it says otherwise. After SYM_ENOMEM or
+ *    SYM_EMFILE the same call may be made again: such a failure is not remembered.
  *  - A struct that begins with `size` may grow. Zero it, set `size` to its sizeof, and leave at
  *    zero what you don't need. A non-zero field that the library doesn't know is refused.
+ *  - A struct without `size` never changes, and only those are passed in arrays.
+ *  - Every enum may gain values, so be ready for an error, reason, kind or flag that is new.
  *  - The library copies what it keeps. Strings that it returns are UTF-8 only if the target's were,
  *    and stay valid until sym_context_trim() or sym_context_destroy().
+ *  - A pointer may be NULL only where a comment says so, and in the destroy functions.
  *  - A context may be shared between threads. A process or a stack belongs to one thread at a time.
  */
 #ifndef LIBSYM_SYM_H
@@ -21,7 +25,14 @@
 extern "C" {
 #endif
 
+/* Of these headers. sym_version() gives the library's, as "1.0.0". */
+#define SYM_VERSION_MAJOR 1
+#define SYM_VERSION_MINOR 0
+
 #define SYM_API __attribute__((visibility("default")))
+
+/* Whether a sized struct that the library filled has a field, which an older library may lack. */
+#define SYM_HAS_FIELD(pointer, field) ((pointer)->size > offsetof(__typeof__(*(pointer)), field))
 
 typedef struct sym_context sym_context; /* caches and plugins */
 typedef struct sym_process sym_process; /* one address space, from exec to exit */
@@ -45,6 +56,7 @@ enum sym_error {
     SYM_EAGAIN = -11,    /* not ready yet */
     SYM_EUNSUPPORTED = -12,
     SYM_ELIMIT = -13,
+    SYM_EMFILE = -14, /* no descriptor is left */
 };
 
 /* Why a stack has a gap, or a frame has no name. */
@@ -75,10 +87,12 @@ enum sym_reason {
     SYM_REASON_BAD_METADATA,
     SYM_REASON_CODE_UNLOADED,
     SYM_REASON_FROZEN_FRAMES,
-    SYM_REASON_COUNT_ /* grows */
+    SYM_REASON_TOO_MANY_FILES, /* these two may stand beside a name too */
+    SYM_REASON_NO_SPLIT_DWARF,
 };
 
-/* These return static strings, also for a value that they don't know. */
+/* These return static strings. Reasons and kinds are numbered without holes, and the name of any
+ * past the last is "unknown". */
 SYM_API const char *sym_version(void);
 SYM_API const char *sym_strerror(int error);
 SYM_API const char *sym_reason_name(uint32_t reason);   /* "stack-copy-exhausted" */
@@ -110,7 +124,7 @@ enum sym_context_flags {
 
 struct sym_context_options {
     size_t size;
-    uint32_t flags;
+    uint32_t flags;          /* enum sym_context_flags */
     uint32_t max_open_files; /* descriptors kept for modules; the default is 256 */
     /* Searched before /usr/lib/debug. Ends with NULL. */
     const char *const *debug_dirs;
@@ -119,10 +133,10 @@ struct sym_context_options {
     /* Asked for a file that the library could not find. Returns a descriptor, which the library
      * checks against the build ID and closes, or a negative number. */
     int (*find_file)(void *user, const struct sym_file_request *request);
-    /* The message may quote a target's text. Both callbacks run on the calling thread, and must not
-     * call the library. */
+    /* The message may quote a target's text. Both callbacks run on whichever thread called the
+     * library, so perhaps on several at once, and must not call it again. */
     void (*log)(void *user, int level, const char *message);
-    void *user;
+    void *user; /* for both callbacks, until the context is destroyed */
     /* An existing folder, which only this user may write to, for the indexes of modules with much
      * DWARF. They are read from it when needed, and written by sym_context_save_cache(). */
     const char *cache_dir;
@@ -143,7 +157,8 @@ struct sym_stats {
 SYM_API int sym_context_create(const struct sym_context_options *options, sym_context **context);
 SYM_API void sym_context_destroy(sym_context *context);
 
-/* Add plugins before the first process. A plugin that is linked in must outlive the context. */
+/* Add plugins before the first process. One replaces an earlier one of the same name. Loading runs
+ * the file's code, and logs why it failed. A plugin that is linked in must outlive the context. */
 SYM_API int sym_context_load_plugin(sym_context *context, const char *path);
 SYM_API int sym_context_add_plugin(sym_context *context, const struct sym_plugin *plugin);
 
@@ -169,15 +184,17 @@ enum sym_frame_kind {
     SYM_KIND_GAP,
 };
 
+/* Of frames, and of the locations that give them. */
 enum sym_frame_flags {
-    /* Of locations, and of the frames that they give. */
     SYM_FRAME_INLINED = 1 << 0,
     SYM_FRAME_INTERNAL = 1 << 1, /* runtime machinery, which views fold by default */
     SYM_FRAME_LATE = 1 << 2,     /* read after the thread ran on, so perhaps not what was sampled */
     SYM_FRAME_GUESSED = 1 << 3,  /* found by a heuristic */
-    SYM_FRAME_MASK = 0xff,
+    SYM_FRAME_MASK = 0xff,       /* the bits of a location's flags that are a frame's */
+};
 
-    /* Of locations only: how to read `value`. With none, it is an exact address. */
+/* How to read a location's `value`. With none, it is an exact address. */
+enum sym_location_flags {
     SYM_LOCATION_RETURN = 1 << 8,  /* a return address: the call is just before it */
     SYM_LOCATION_LINE = 1 << 9,    /* a line of a runtime function; 0 if unknown */
     SYM_LOCATION_OFFSET = 1 << 10, /* an offset in the module's file */
@@ -190,7 +207,7 @@ enum sym_frame_flags {
 struct sym_location {
     uint64_t value;
     uint32_t object;
-    uint32_t flags;
+    uint32_t flags; /* enum sym_location_flags and enum sym_frame_flags */
 };
 
 struct sym_frame {
@@ -201,7 +218,7 @@ struct sym_frame {
     const char *module;   /* or NULL */
     const char *build_id; /* lower-case hexadecimal, or NULL */
     const char *language; /* NULL only for a gap */
-    uint64_t address;     /* the location's address; 0 if it has none */
+    uint64_t address;     /* the location's `value` if that is an address; else 0 */
     uint32_t line;        /* 0 if unknown */
     uint32_t color;       /* 0xRRGGBB */
     uint32_t location;    /* the index of the location that gave this frame */
@@ -220,7 +237,7 @@ SYM_API void sym_stack_destroy(sym_stack *stack);
 
 /* What the last sym_unwind() or sym_locate() gave, leaf first. Valid until the next of them. */
 SYM_API const struct sym_location *sym_stack_locations(const sym_stack *stack, size_t *count);
-SYM_API uint32_t sym_stack_thread_flags(const sym_stack *stack);
+SYM_API uint32_t sym_stack_thread_flags(const sym_stack *stack); /* enum sym_thread_flags */
 /* The runtime's name for the thread, if the walk came across it; else NULL. */
 SYM_API const char *sym_stack_thread_name(const sym_stack *stack);
 
@@ -247,15 +264,15 @@ enum sym_process_flags {
 
 struct sym_process_options {
     size_t size;
-    int32_t pid;
-    uint32_t flags;
-    uint32_t arch; /* enum sym_arch; SYM_ARCH_OTHER takes ready call chains only */
+    int32_t pid;    /* in the caller's PID namespace */
+    uint32_t flags; /* enum sym_process_flags */
+    uint32_t arch;  /* enum sym_arch; SYM_ARCH_OTHER takes ready call chains only */
     uint32_t reserved;
     const char *root;     /* paths are resolved inside it; the default is the process's own */
     const char *perf_map; /* a perf map or jitdump, in place of the process's own */
     /* In place of /proc/<pid>/mem. Returns how many of the first bytes it could read. */
     size_t (*read)(void *user, uint64_t address, void *buffer, size_t length);
-    void *user;
+    void *user; /* for `read`, until the process and those forked from it are destroyed */
 };
 
 enum sym_mapping_flags {
@@ -271,7 +288,7 @@ struct sym_mapping {
     uint64_t device, inode; /* as in struct stat; 0 if unknown */
     const char *path;       /* as the target knows it; NULL for anonymous memory */
     const char *build_id;   /* hexadecimal, or NULL. A file with another one is never used. */
-    uint32_t flags;
+    uint32_t flags;         /* enum sym_mapping_flags */
     uint32_t reserved;
 };
 
@@ -289,8 +306,8 @@ struct sym_runtime {
 
 struct sym_thread {
     size_t size;
-    int32_t tid; /* in the caller's PID namespace; 0 for a task */
-    uint32_t flags;
+    int32_t tid;                          /* in the caller's PID namespace; 0 for a task */
+    uint32_t flags;                       /* enum sym_thread_flags */
     const char *name;                     /* the runtime's if it has one, else the kernel's */
     const char *awaited_by;               /* the task that awaits this one, or NULL */
     const struct sym_location *locations; /* a task's chain of awaits, innermost first */
@@ -310,8 +327,8 @@ struct sym_module {
     const char *name;     /* managed only */
     const char *version;  /* managed only */
     const char *build_id; /* or NULL */
-    uint32_t flags;
-    uint32_t reason; /* what is wrong with its file or debug file, if anything */
+    uint32_t flags;       /* enum sym_module_flags */
+    uint32_t reason;      /* what is wrong with its file or debug file, if anything */
 };
 
 /* A handle serves one address space: after exec, or when a PID is reused, make a new one. */
@@ -332,21 +349,26 @@ SYM_API int sym_process_refresh(sym_process *process);
  * a descriptor, which the caller closes, or an error. */
 SYM_API int sym_process_open_file(sym_process *process, const char *path);
 
-/* These call `visit` for each item, which is valid during the call. A non-zero result ends the
- * listing and is returned. `visit` may resolve, but must not use the process. */
+enum sym_list_flags {
+    SYM_LIST_MANAGED_ONLY = 1 << 0, /* modules: only the runtimes' own */
+    SYM_LIST_TASKS = 1 << 1,        /* threads: suspended tasks follow them */
+};
+
+/* These call `visit` for each item, which with its strings is valid during the call. A non-zero
+ * result ends the listing and is returned. `visit` may resolve, but must not use the process. */
 SYM_API int sym_process_runtimes(sym_process *process,
                                  int (*visit)(void *user, const struct sym_runtime *), void *user);
-/* Describing an ELF module reads its unwinding rules and looks for its debug file. With
- * SYM_MODULE_MANAGED in `flags`, only the runtimes' modules are listed. */
+/* Describing an ELF module reads its unwinding rules and looks for its debug file. */
 SYM_API int sym_process_modules(sym_process *process, uint32_t flags,
                                 int (*visit)(void *user, const struct sym_module *), void *user);
-/* With SYM_THREAD_TASK in `flags`, suspended tasks follow the threads. */
 SYM_API int sym_process_threads(sym_process *process, uint32_t flags,
                                 int (*visit)(void *user, const struct sym_thread *), void *user);
 
-/* What an eBPF sampler must copy, besides the stack, for this process's interpreter. SYM_ENOENT if
- * nothing; SYM_EAGAIN if a runtime is still starting. Ask again after new executable mappings. */
-SYM_API int sym_process_capture_plan(sym_process *process, struct sym_plan *plan, size_t size);
+/* What an eBPF sampler must copy, besides the stack, for this process's interpreters. `format` is
+ * the SYM_PLAN_FORMAT that the sampler was built with. SYM_ENOENT if nothing. SYM_EAGAIN if a
+ * runtime is still starting: `plan` then serves the others, unless its `op_count` is 0. Ask again
+ * after that, and after new executable mappings. */
+SYM_API int sym_process_capture_plan(sym_process *process, uint32_t format, struct sym_plan *plan);
 
 /* ---- Samples --------------------------------------------------------------------------------- */
 
@@ -360,12 +382,20 @@ enum sym_register {
     SYM_X86_RDI,
     SYM_X86_RBP,
     SYM_X86_RSP,
-    SYM_X86_R8, /* and so on to r15 */
+    SYM_X86_R8,
+    SYM_X86_R9,
+    SYM_X86_R10,
+    SYM_X86_R11,
+    SYM_X86_R12,
+    SYM_X86_R13,
+    SYM_X86_R14,
+    SYM_X86_R15,
+    SYM_ARM64_X0 = 0, /* and so on to x28 */
     SYM_ARM64_FP = 29,
     SYM_ARM64_LR,
     SYM_ARM64_SP,
     SYM_REGISTER_PC = 32,
-    SYM_REGISTER_COUNT
+    SYM_REGISTER_COUNT /* never changes */
 };
 
 struct sym_registers {
@@ -390,11 +420,12 @@ enum sym_sample_flags {
 };
 
 /* Give registers and windows, or a ready `user_chain`. In a chain, leaf first, the first address is
- * exact and the others are return addresses. */
+ * exact and the others are return addresses. What it points to is needed only during sym_unwind().
+ */
 struct sym_sample {
     size_t size;
-    int32_t tid; /* in the caller's PID namespace */
-    uint32_t flags;
+    int32_t tid;             /* in the caller's PID namespace */
+    uint32_t flags;          /* enum sym_sample_flags */
     uint64_t time_ns;        /* CLOCK_MONOTONIC for a live process; 0 for "now" */
     uint64_t thread_pointer; /* fs base or TPIDR_EL0; 0 if unknown */
     uint64_t pac_mask;       /* arm64: the bits of a code pointer that hold a signature, if known */
@@ -440,8 +471,8 @@ struct sym_address {
     uint64_t value;
     uint64_t time_ns;
     const char *symbol; /* SYM_SPACE_ELF and _KERNEL: if set, `value` counts from this symbol */
-    uint32_t space;
-    uint32_t kind;
+    uint32_t space;     /* enum sym_address_space */
+    uint32_t kind;      /* enum sym_address_kind */
     uint32_t object;
     uint32_t reserved;
 };

@@ -31,7 +31,7 @@ static int add_module(void *user, const struct sym_module *module)
 void dump_add_listings(struct profile *profile, sym_process *process, struct sample sample)
 {
     struct listing listing = {profile, sample};
-    sym_process_threads(process, SYM_THREAD_TASK, add_task, &listing);
+    sym_process_threads(process, SYM_LIST_TASKS, add_task, &listing);
     sym_process_runtimes(process, add_runtime, &listing);
-    sym_process_modules(process, SYM_MODULE_MANAGED, add_module, &listing);
+    sym_process_modules(process, SYM_LIST_MANAGED_ONLY, add_module, &listing);
 }

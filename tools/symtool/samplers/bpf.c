@@ -104,8 +104,8 @@ static bool install_plan(struct bpf_sampler *self, int32_t pid)
 {
     sym_process *process = tracker_process(self->recording->tracker, pid);
     struct sym_plan plan;
-    int error = process ? sym_process_capture_plan(process, &plan, sizeof plan) : SYM_ESRCH;
-    if (!error)
+    int error = process ? sym_process_capture_plan(process, SYM_PLAN_FORMAT, &plan) : SYM_ESRCH;
+    if (!error || (error == SYM_EAGAIN && plan.op_count))
         bpf_map_update_elem(self->program.plans, &pid, &plan, BPF_ANY);
     return error != SYM_EAGAIN;
 }

@@ -116,7 +116,9 @@ static inline int64_t sym_cursor_sleb(struct sym_cursor *cursor)
 static inline const char *sym_cursor_string(struct sym_cursor *cursor)
 {
     size_t left = sym_cursor_left(cursor);
-    size_t length = left ? strnlen((const char *)cursor->bytes + cursor->position, left) : 0;
+    const uint8_t *start = left ? cursor->bytes + cursor->position : NULL;
+    const uint8_t *end = start ? (const uint8_t *)memchr(start, 0, left) : NULL;
+    size_t length = end ? (size_t)(end - start) : left;
     return (const char *)sym_cursor_take(cursor, (uint64_t)length + 1);
 }
 

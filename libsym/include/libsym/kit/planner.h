@@ -148,4 +148,11 @@ static inline void sym_planner_recall(struct sym_planner *planner, int to, int k
     sym_planner_op(planner, SYM_PLAN_RECALL, to, key, 0, 0, 0, if_absent);
 }
 
+/* to = the thread's register numbered from + number */
+static inline void sym_planner_register(struct sym_planner *planner, int to, int from,
+                                        uint32_t number, int if_past_last)
+{
+    sym_planner_op(planner, SYM_PLAN_REGISTER, to, from, 0, 0, number, if_past_last);
+}
+
 #endif

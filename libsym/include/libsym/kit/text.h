@@ -55,7 +55,8 @@ __attribute__((format(printf, 2, 3))) static inline void sym_text_printf(struct 
     va_end(arguments);
     bool fits = length >= 0 && (size_t)length < room;
     text->overflowed |= !fits;
-    text->length += fits ? (size_t)length : strnlen(text->chars + text->length, room - 1);
+    if (length > 0)
+        text->length += fits ? (size_t)length : room - 1;
     text->chars[text->length] = '\0';
 }
 

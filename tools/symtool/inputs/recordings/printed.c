@@ -166,7 +166,7 @@ void kernel_frame_set_name(struct sym_frame *frame, const char *name,
 
 uint16_t reason_named(const char *name)
 {
-    for (unsigned reason = 1; reason < SYM_REASON_COUNT_; reason++)
+    for (unsigned reason = 1; strcmp(sym_reason_name(reason), "unknown") != 0; reason++)
         if (!strcmp(name, sym_reason_name(reason)))
             return (uint16_t)reason;
     return 0;
