@@ -1,0 +1,161 @@
+/* symtool serve: records without an end, serves the page, and pushes to Pyroscope. */
+#include "cli/messages.h"
+#include "push/pusher.h"
+#include "serve/server.h"
+#include "serve/units.h"
+#include "serve/worker.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define SYSTEM_DIRECTORY "/var/lib/symtool"
+#define SHORTEST_INTERVAL_MS 1000
+#define LONGEST_INTERVAL_MS 3600000
+#define SMALLEST_LIMIT (64U << 10)
+
+struct settings {
+    struct session_options session;
+    struct guard_options guard;
+    struct push_options push;
+    const char *directory, *interval, *max_age, *max_size;
+    bool paused;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct option_spec serve_option_specs[] = {
+    {0, "dir", "DIR", OPTION_STRING, FIELD(directory),
+     "keep the recordings there (default: " SYSTEM_DIRECTORY ")"},
+    {0, "interval", "TIME", OPTION_STRING, FIELD(interval),
+     "start a new file this often (default: 60s; with --push, 15s)"},
+    {0, "max-age", "TIME", OPTION_STRING, FIELD(max_age), "remove older files (default: 7d)"},
+    {0, "max-size", "SIZE", OPTION_STRING, FIELD(max_size),
+     "remove the oldest files past this total (default: 1G)"},
+    {0, "paused", NULL, OPTION_FLAG, FIELD(paused), "sample nothing until asked to start"},
+    {0},
+};
+
+static const char *default_directory(char path[static PATH_MAX])
+{
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (geteuid() && state && *state == '/')
+        snprintf(path, PATH_MAX, "%s/symtool", state);
+    else if (geteuid() && home && *home == '/')
+        snprintf(path, PATH_MAX, "%s/.local/state/symtool", home);
+    else
+        return SYSTEM_DIRECTORY;
+    return path;
+}
+
+static int parse_limits(const struct command *command, const struct settings *settings,
+                        struct store_options *store, uint64_t *interval_ms)
+{
+    const char *usual = settings->push.url ? "15s" : "60s";
+    const char *interval = settings->interval ? settings->interval : usual;
+    if (!parse_duration(interval, interval_ms) || *interval_ms < SHORTEST_INTERVAL_MS ||
+        *interval_ms > LONGEST_INTERVAL_MS)
+        return message_usage(command, "--interval takes a time from 1s to 1h, not '%s'", interval);
+    if (!parse_duration(settings->max_age, &store->max_age_ms) ||
+        store->max_age_ms < SHORTEST_INTERVAL_MS)
+        return message_usage(command, "--max-age takes a time such as 90m, 12h or 7d, not '%s'",
+                             settings->max_age);
+    if (!parse_size(settings->max_size, &store->max_bytes) || store->max_bytes < SMALLEST_LIMIT)
+        return message_usage(command,
+                             "--max-size takes a size of 64K or more, such as 500M or 2G, "
+                             "not '%s'",
+                             settings->max_size);
+    return STATUS_OK;
+}
+
+static int create_profile(void *user, const struct profile_options *options, sym_context *context,
+                          struct profile **profile)
+{
+    struct server *server = user;
+    *profile = profile_create(context, options, &server->recorder.sink);
+    return *profile ? STATUS_OK : message_out_of_memory();
+}
+
+/* The threads start only now, so that they inherit the session's signal mask. */
+static int begin(void *user)
+{
+    struct server *server = user;
+    int status = http_start(server->http);
+    if (!status && server->pusher)
+        status = pusher_start(server->pusher);
+    if (!status)
+        message_info("serving %s", server->guard.url);
+    return status;
+}
+
+static int serve(struct server *server, bool paused)
+{
+    int listener = guard_listen(&server->guard);
+    if (listener < 0)
+        return STATUS_FAILED;
+    server->http = http_create(listener, &server->guard, server_routes, server);
+    if (!server->http)
+        return STATUS_FAILED;
+    server->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct session_client client = {.create_profile = create_profile,
+                                    .begin = begin,
+                                    .user = server,
+                                    .hook = {server_steer, server, SECOND_NS, server->wakeup},
+                                    .paused = paused};
+    recorder_set_paused(&server->recorder, paused);
+    int status = server->wakeup < 0 ? message_error("cannot serve: %s", strerror(errno))
+                                    : session_run(server->session, &client);
+    http_destroy(server->http);
+    if (server->wakeup >= 0)
+        close(server->wakeup);
+    return status;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    if (argc > 1 && !strcmp(argv[1], WORKER_ARGUMENT))
+        return worker_main(argv + 2);
+    char path[PATH_MAX];
+    struct settings settings = {
+        .directory = default_directory(path), .max_age = "7d", .max_size = "1G"};
+    struct session_options *session = &settings.session;
+    session->program =
+        options_parse(command, argc, argv,
+                      (struct option_group[]){{session_option_specs, session},
+                                              {serve_option_specs, &settings},
+                                              {guard_option_specs, &settings.guard},
+                                              {push_option_specs, &settings.push},
+                                              {symbol_option_specs, &session->symbols},
+                                              {0}});
+    struct server server = {.session = session};
+    struct store_options store = {.path = settings.directory, .pushes = settings.push.url != NULL};
+    uint64_t interval_ms = 0;
+    int status = parse_limits(command, &settings, &store, &interval_ms);
+    status = status ? status : session_check(command, session);
+    status = status ? status : guard_init(&server.guard, command, &settings.guard);
+    status =
+        status ? status : pusher_create(command, &settings.push, &server.store, &server.pusher);
+    if (status)
+        return status;
+    status = store_open(&server.store, &store);
+    recorder_init(&server.recorder, &server.store, interval_ms);
+    status = status ? status : serve(&server, settings.paused);
+    pusher_destroy(server.pusher);
+    store_close(&server.store);
+    return status;
+}
+
+const struct command serve_command = {
+    .name = "serve",
+    .summary = "Record all the time, and serve a page of any time range",
+    .usage = "[OPTION...] " SESSION_TARGETS,
+    .details = "Runs until Ctrl-C, SIGTERM, -d or the end of its target, and carries on with what\n"
+               "DIR holds. For a user other than root, DIR is ~/.local/state/symtool by default.\n"
+               "A TIME is such as 90s, 15m, 12h or 7d, and a SIZE such as 500M or 2G.\n"
+               "\n"
+               "  symtool serve -a\n"
+               "  symtool serve --cgroup /sys/fs/cgroup/shop.slice --max-age 2d --paused\n"
+               "  symtool serve -a --push http://pyroscope:4040",
+    .runs_program = true,
+    .run = run,
+};

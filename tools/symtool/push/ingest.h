@@ -1,0 +1,45 @@
+/* A client of Pyroscope's `POST /ingest`. One thread at a time uses it. */
+#ifndef SYMTOOL_PUSH_INGEST_H
+#define SYMTOOL_PUSH_INGEST_H
+
+#include "cli/options.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+struct push_options {
+    const char *url, *user, *password_file, *token_file, *tenant, *ca_file;
+};
+
+extern const struct option_spec push_option_specs[];
+
+struct ingest_request {
+    const char *name;
+    uint64_t from_ms, until_ms;
+    const void *body;
+    size_t body_size;
+};
+
+enum verdict {
+    VERDICT_TAKEN,
+    VERDICT_LATER,  /* the server is away or busy, or we are set up wrongly */
+    VERDICT_REFUSED /* it will never take this profile */
+};
+
+struct ingest_reply {
+    enum verdict verdict;
+    uint64_t retry_after_seconds; /* or 0 */
+    char problem[400];
+};
+
+struct ingest;
+
+/* Says what is wrong and returns an exit status. A request is cut short once the monotonic clock
+ * passes `*deadline_ns`, which another thread may change. */
+int ingest_create(const struct command *command, const struct push_options *options,
+                  _Atomic uint64_t *deadline_ns, struct ingest **ingest);
+void ingest_destroy(struct ingest *ingest);
+
+struct ingest_reply ingest_send(struct ingest *ingest, const struct ingest_request *request);
+
+#endif

@@ -1,0 +1,143 @@
+#include "serve/answer.h"
+
+#include "outputs/diff.h"
+#include "serve/excerpt.h"
+#include "serve/load.h"
+
+#include <errno.h>
+#include <libsym/kit/text.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+/* What a browser handles with ease, and what fits in memory if every stack differs. */
+#define MOST_PAGE_SAMPLES 250000
+#define MOST_SUMMED_SAMPLES 2000000
+
+static void describe_range(struct sym_text *title, struct time_range range)
+{
+    char texts[2][32];
+    for (size_t i = 0; i < 2; i++) {
+        struct tm utc;
+        gmtime_r(&(time_t){(time_t)((i ? range.to_ms : range.from_ms) / 1000)}, &utc);
+        strftime(texts[i], sizeof texts[i], "%F %T", &utc);
+    }
+    size_t day = strlen("2000-01-01 ");
+    sym_text_printf(title, "%s to %s UTC", texts[0],
+                    texts[1] + (strncmp(texts[0], texts[1], day) ? 0 : day));
+}
+
+static void describe(const struct query *query, uint32_t thinning, struct sym_text *title)
+{
+    struct utsname system;
+    if (!uname(&system))
+        sym_text_printf(title, "%s, ", system.nodename);
+    if (query->compares) {
+        describe_range(title, query->before);
+        sym_text_add(title, " \u2192 ");
+    }
+    describe_range(title, query->range);
+    if (thinning > 1)
+        sym_text_printf(title, ", from 1 in %u samples", thinning);
+}
+
+static bool gather(struct excerpt *excerpt, const struct query *query, struct time_range range,
+                   struct outcome *outcome)
+{
+    const struct format *format = query->format;
+    excerpt->query = query;
+    excerpt->range = range;
+    excerpt->detail = format->add || format == &pprof_format ? FRAMES_WHOLE : FRAMES_BY_LINE;
+    excerpt->keeps_timeline = format->add || (format->wants_timeline && !query->compares);
+    if (!format->add)
+        excerpt->most_samples = format->wants_timeline ? MOST_PAGE_SAMPLES : MOST_SUMMED_SAMPLES;
+    if (!excerpt_gather(excerpt, outcome))
+        return false;
+    outcome->thinning = SYM_MAX(outcome->thinning, excerpt->thinning);
+    return true;
+}
+
+/* For a format that takes samples as they come, so that only one file's are ever in memory. */
+struct stream {
+    struct excerpt excerpt;
+    struct view view;
+};
+
+static bool drain(struct excerpt *excerpt)
+{
+    struct view *view = &((struct stream *)excerpt)->view;
+    const struct format *format = excerpt->query->format;
+    bool done = true;
+    for (size_t i = 0; done && i < excerpt->tables.timeline.count; i++)
+        done = format->add(view, &excerpt->tables.timeline.items[i]) &&
+               writer_flush_if_full(view->out);
+    return done && (!format->flush || format->flush(view)) && format->forget(view);
+}
+
+static void answer_as_stream(const struct query *query, struct writer *out, struct outcome *outcome)
+{
+    const struct format *format = query->format;
+    struct stream stream = {.excerpt.drain = drain};
+    stream.view =
+        (struct view){out, &stream.excerpt.tables, .state = calloc(1, format->state_size)};
+    if (!stream.view.state) {
+        out->error = ENOMEM;
+        return;
+    }
+    if (gather(&stream.excerpt, query, query->range, outcome) && format->finish &&
+        !format->finish(&stream.view))
+        out->error = ENOMEM;
+    format->free_state(stream.view.state);
+    free(stream.view.state);
+    excerpt_free(&stream.excerpt);
+}
+
+static void render(const struct query *query, const struct tables *tables, struct writer *out,
+                   const struct outcome *outcome)
+{
+    char buffer[256];
+    struct sym_text title = sym_text_in(buffer, sizeof buffer);
+    describe(query, outcome->thinning, &title);
+    if (!render_tables(query->format, (struct view){out, tables, buffer, query->show_internal}))
+        out->error = out->error ? out->error : ENOMEM;
+}
+
+static void answer_whole(const struct query *query, struct writer *out, struct outcome *outcome)
+{
+    struct excerpt excerpt = {0};
+    if (gather(&excerpt, query, query->range, outcome))
+        render(query, &excerpt.tables, out, outcome);
+    excerpt_free(&excerpt);
+}
+
+static void answer_comparison(const struct query *query, struct writer *out,
+                              struct outcome *outcome)
+{
+    struct excerpt before = {0}, after = {0};
+    struct tables merged = {0};
+    if (gather(&before, query, query->before, outcome) &&
+        gather(&after, query, query->range, outcome)) {
+        if (!diff_merge(&merged, &before.tables, &after.tables))
+            out->error = ENOMEM;
+        else if (diff_sides_are_alike(&merged))
+            render(query, &merged, out, outcome);
+        else
+            outcome_fail(outcome, HTTP_BAD_REQUEST,
+                         "Only one of the two ranges was recorded with --mode wall.");
+    }
+    tables_free(&merged);
+    excerpt_free(&before);
+    excerpt_free(&after);
+}
+
+void answer_query(const struct query *query, struct writer *out, struct outcome *outcome)
+{
+    if (query->compares)
+        answer_comparison(query, out, outcome);
+    else if (query->format->add)
+        answer_as_stream(query, out, outcome);
+    else
+        answer_whole(query, out, outcome);
+    if (!writer_flush(out))
+        outcome_fail(outcome, HTTP_TOO_MUCH,
+                     "The answer is too large. Pick a shorter time range, or copy the files.");
+}

@@ -1,0 +1,309 @@
+#include "serve/excerpt.h"
+
+#include "cli/clock.h"
+#include "serve/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MOST_TABLE_BYTES (512U << 20)
+#define MOST_SPANS 100000
+#define USAGE_POINTS 1000 /* for each process; a longer range has its measurements joined */
+#define SAME_CLOCK_NS MILLISECOND_NS
+#define SPAN_DELAY_MS 60000 /* a span is written when it ends, so later files may hold it */
+
+struct gathering {
+    struct excerpt *excerpt;
+    struct filter *filter;
+    file_list files;       /* the finished ones that matter */
+    struct loaded current; /* whose `tables` is NULL if there is none */
+
+    /* Of the file in hand. */
+    const struct tables *from;
+    uint64_t begin_ns, end_ns; /* the range, on its clock */
+    uint64_t shift_ns;         /* what puts its times on the excerpt's clock */
+    struct copier copier;
+
+    uint64_t matching, in_range, usage_step_ns, random;
+    struct sym_map processes;  /* the PIDs that have samples */
+    struct sym_map last_usage; /* origin -> index of its latest measurement + 1 */
+};
+
+typedef bool file_visitor(struct gathering *gathering);
+
+/* It always lacks its end, which is not worth a warning. */
+static bool load_quietly(struct loaded *loaded, int fd)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    int saved = dup(STDERR_FILENO), nothing = open("/dev/null", O_WRONLY);
+    bool muted = saved >= 0 && nothing >= 0 && dup2(nothing, STDERR_FILENO) >= 0;
+    bool done = load_file(loaded, path);
+    if (muted)
+        dup2(saved, STDERR_FILENO);
+    if (saved >= 0)
+        close(saved);
+    if (nothing >= 0)
+        close(nothing);
+    return done;
+}
+
+static bool is_same_inode(const struct stored_file *file, int fd)
+{
+    char name[FILE_NAME_SIZE];
+    struct stat named, opened;
+    return !stat(file_name(file, name), &named) && !fstat(fd, &opened) &&
+           named.st_ino == opened.st_ino;
+}
+
+/* The current file is opened first. If it gets its final name meanwhile, it is still read once. */
+static int find_files(struct gathering *gathering)
+{
+    struct time_range range = gathering->excerpt->range;
+    file_list *files = &gathering->files;
+    int current = open(CURRENT_FILE, O_RDONLY), error = files_list(AT_FDCWD, files);
+    size_t kept = 0;
+    for (size_t i = 0; i < files->count; i++)
+        if (file_overlap_ms(&files->items[i], range.from_ms, range.to_ms + SPAN_DELAY_MS) &&
+            !is_same_inode(&files->items[i], current))
+            files->items[kept++] = files->items[i];
+    files->count = kept;
+    if (current < 0)
+        return error;
+    if (!load_quietly(&gathering->current, current))
+        error = ENOMEM;
+    close(current);
+    return error;
+}
+
+static uint64_t on_clock(uint64_t ms, uint64_t epoch_ns)
+{
+    return ms * MILLISECOND_NS - SYM_MIN(ms * MILLISECOND_NS, epoch_ns);
+}
+
+/* After a reboot the monotonic clock starts again, so each file has its own epoch. */
+static bool visit(struct gathering *gathering, const struct tables *from, file_visitor *visitor)
+{
+    struct excerpt *excerpt = gathering->excerpt;
+    if (!from->epoch_ns)
+        return true;
+    if (!excerpt->tables.epoch_ns)
+        excerpt->tables.epoch_ns = from->epoch_ns;
+    gathering->from = from;
+    gathering->begin_ns = on_clock(excerpt->range.from_ms, from->epoch_ns);
+    gathering->end_ns = on_clock(excerpt->range.to_ms, from->epoch_ns);
+    gathering->shift_ns = from->epoch_ns - excerpt->tables.epoch_ns;
+    if (llabs((int64_t)gathering->shift_ns) < (int64_t)SAME_CLOCK_NS)
+        gathering->shift_ns = 0;
+    return visitor(gathering);
+}
+
+static bool visit_all(struct gathering *gathering, file_visitor *visitor)
+{
+    bool done = true;
+    for (size_t i = 0; done && i < gathering->files.count; i++) {
+        char name[FILE_NAME_SIZE];
+        if (access(file_name(&gathering->files.items[i], name), F_OK))
+            continue; /* it has just expired */
+        struct loaded loaded;
+        done = load_file(&loaded, name) && visit(gathering, loaded.tables, visitor);
+        loaded_free(&loaded);
+    }
+    const struct tables *current = gathering->current.tables;
+    return done && (!current || visit(gathering, current, visitor));
+}
+
+/* A time from before the excerpt's clock began, which only a clock that was set back can give,
+ * becomes its first. */
+static uint64_t shifted(const struct gathering *gathering, uint64_t time_ns)
+{
+    return (uint64_t)SYM_MAX((int64_t)(time_ns + gathering->shift_ns), 1);
+}
+
+static bool admit(struct gathering *gathering, struct sample *sample)
+{
+    if (!sample_clip(sample, gathering->begin_ns, gathering->end_ns))
+        return false;
+    gathering->in_range++;
+    sample->time_ns = shifted(gathering, sample->time_ns);
+    return filter_admits(gathering->filter, sample);
+}
+
+static bool count_samples(struct gathering *gathering)
+{
+    for (size_t i = 0; i < gathering->from->timeline.count; i++) {
+        struct sample sample = sample_of(gathering->from, &gathering->from->timeline.items[i]);
+        gathering->matching += admit(gathering, &sample);
+    }
+    return true;
+}
+
+/* The sequence is fixed, so that a query gives the same answer each time. */
+static bool is_drawn(struct gathering *gathering)
+{
+    gathering->random = gathering->random * UINT64_C(6364136223846793005) + 1;
+    return (gathering->random >> 32) * gathering->excerpt->thinning >> 32 == 0;
+}
+
+static bool take_sample(struct gathering *gathering, const struct entry *original)
+{
+    struct excerpt *excerpt = gathering->excerpt;
+    struct tables *to = &excerpt->tables;
+    struct sample sample = sample_of(gathering->from, original);
+    if (!admit(gathering, &sample) || !is_drawn(gathering))
+        return true;
+    gathering->matching++;
+    struct entry entry = {tables_add_origin(to, &sample.origin),
+                          copier_copy_stack(&gathering->copier, original->stack), sample.time_ns,
+                          sample.count * excerpt->thinning, sample.weight_ns * excerpt->thinning};
+    return entry.origin != NO_ID && entry.stack != NO_ID && tables_add_to_total(to, &entry) &&
+           sym_map_put(&gathering->processes, (uint32_t)sample.origin.pid, 1) &&
+           (!excerpt->keeps_timeline || sym_vector_push(&to->timeline, entry));
+}
+
+static bool take_usage(struct gathering *gathering, const struct measurement *original)
+{
+    struct tables *to = &gathering->excerpt->tables;
+    const struct origin *process = tables_origin(gathering->from, original->origin);
+    struct usage usage = original->usage;
+    if (usage.time_ns < gathering->begin_ns || usage.time_ns >= gathering->end_ns ||
+        !sym_map_get(&gathering->processes, (uint32_t)process->pid))
+        return true;
+    usage.time_ns = shifted(gathering, usage.time_ns);
+    uint32_t origin = tables_add_origin(to, process);
+    uint64_t place = sym_map_get(&gathering->last_usage, origin);
+    struct usage *last = place ? &to->measurements.items[place - 1].usage : NULL;
+    if (last && usage.time_ns - last->time_ns + last->interval_ns <= gathering->usage_step_ns) {
+        *last = (struct usage){usage.time_ns, usage.time_ns - last->time_ns + last->interval_ns,
+                               last->cpu_ns + usage.cpu_ns,
+                               SYM_MAX(last->memory_bytes, usage.memory_bytes)};
+        return true;
+    }
+    return origin != NO_ID &&
+           sym_vector_push(&to->measurements, (struct measurement){usage, origin}) &&
+           sym_map_put(&gathering->last_usage, origin, to->measurements.count);
+}
+
+static int compare_slowest_first(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    uint64_t first = a->end_ns - a->begin_ns, second = b->end_ns - b->begin_ns;
+    return (second > first) - (second < first);
+}
+
+static void keep_slowest_spans(struct tables *tables)
+{
+    if (tables->spans.count > MOST_SPANS) {
+        sym_vector_sort(&tables->spans, compare_slowest_first);
+        tables->spans.count = MOST_SPANS;
+    }
+}
+
+static bool take_span(struct gathering *gathering, const struct scoped_span *original)
+{
+    const struct origin *scope = tables_origin(gathering->from, original->scope);
+    struct span span = original->span;
+    if (span.end_ns < gathering->begin_ns || span.begin_ns >= gathering->end_ns)
+        return true;
+    span.begin_ns = shifted(gathering, span.begin_ns);
+    span.end_ns = shifted(gathering, span.end_ns);
+    return !filter_admits_span(gathering->filter, scope, &span) ||
+           tables_add_span(&gathering->excerpt->tables, scope, span);
+}
+
+static bool drain(struct gathering *gathering)
+{
+    struct excerpt *excerpt = gathering->excerpt;
+    bool done = excerpt->drain(excerpt);
+    uint64_t epoch_ns = excerpt->tables.epoch_ns;
+    tables_free(&excerpt->tables);
+    excerpt->tables = (struct tables){.epoch_ns = epoch_ns};
+    sym_map_free(&gathering->last_usage);
+    return done;
+}
+
+static bool take_file(struct gathering *gathering)
+{
+    struct excerpt *excerpt = gathering->excerpt;
+    const struct tables *from = gathering->from;
+    uint64_t earlier = gathering->in_range;
+    bool done = true;
+    gathering->copier = (struct copier){from, &excerpt->tables, excerpt->detail};
+    for (size_t i = 0; done && i < from->timeline.count; i++)
+        done = take_sample(gathering, &from->timeline.items[i]);
+    copier_free(&gathering->copier);
+    if (gathering->in_range > earlier) /* lost samples have no times */
+        excerpt->tables.lost += from->lost * (gathering->in_range - earlier) / from->timeline.count;
+    for (size_t i = 0; done && excerpt->keeps_timeline && i < from->measurements.count; i++)
+        done = take_usage(gathering, &from->measurements.items[i]);
+    for (size_t i = 0; done && excerpt->keeps_timeline && i < from->spans.count; i++)
+        done = take_span(gathering, &from->spans.items[i]);
+    if (excerpt->drain)
+        return done && drain(gathering);
+    keep_slowest_spans(&excerpt->tables);
+    return done && tables_bytes(&excerpt->tables) < MOST_TABLE_BYTES;
+}
+
+/* The files' names tell how many samples there are, but only reading them how many pass a filter.
+ */
+static bool plan(struct gathering *gathering)
+{
+    struct excerpt *excerpt = gathering->excerpt;
+    double samples = 0;
+    uint64_t recorded_ms = 0;
+    excerpt->thinning = 1;
+    if (!excerpt->most_samples)
+        return true;
+    for (size_t i = 0; i < gathering->files.count; i++) {
+        const struct stored_file *file = &gathering->files.items[i];
+        uint64_t ms = file_overlap_ms(file, excerpt->range.from_ms, excerpt->range.to_ms);
+        samples += (double)file->samples * (double)ms / (double)file->length_ms;
+        recorded_ms += ms;
+    }
+    gathering->usage_step_ns = recorded_ms * MILLISECOND_NS / USAGE_POINTS;
+    if (samples > (double)excerpt->most_samples && excerpt->query->is_filtered) {
+        if (!visit_all(gathering, count_samples))
+            return false;
+        samples = (double)gathering->matching;
+        gathering->matching = 0;
+    }
+    excerpt->thinning += (uint32_t)SYM_MIN(samples / (double)excerpt->most_samples, 1e9);
+    return true;
+}
+
+static bool gather(struct gathering *gathering, struct outcome *outcome)
+{
+    int error = find_files(gathering);
+    if (error)
+        return outcome_fail(outcome, HTTP_BROKEN, "Cannot read the recordings: %s.",
+                            strerror(error));
+    if (!plan(gathering) || !visit_all(gathering, take_file))
+        return outcome_fail(outcome, HTTP_TOO_MUCH,
+                            "That needs too much memory. Pick a shorter time range.");
+    return gathering->matching ||
+           outcome_fail(outcome, HTTP_NOT_FOUND,
+                        gathering->in_range ? "No sample of that time range passes the filters."
+                                            : "There are no samples in that time range.");
+}
+
+bool excerpt_gather(struct excerpt *excerpt, struct outcome *outcome)
+{
+    struct gathering gathering = {.excerpt = excerpt};
+    bool done = filter_create(&excerpt->query->filter, &gathering.filter)
+                    ? outcome_fail(outcome, HTTP_BAD_REQUEST, "The filters are not valid.")
+                    : gather(&gathering, outcome);
+    filter_destroy(gathering.filter);
+    loaded_free(&gathering.current);
+    sym_vector_free(&gathering.files);
+    sym_map_free(&gathering.processes);
+    sym_map_free(&gathering.last_usage);
+    return done;
+}
+
+void excerpt_free(struct excerpt *excerpt)
+{
+    tables_free(&excerpt->tables);
+}

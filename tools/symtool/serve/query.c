@@ -1,0 +1,158 @@
+#include "serve/query.h"
+
+#include "outputs/diff.h"
+#include "outputs/html.h"
+#include "serve/units.h"
+
+#include <libsym/kit/text.h>
+
+#define DEFAULT_RANGE_MS UINT64_C(300000)
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+#define BYTES "application/octet-stream"
+
+static bool write_page_data(struct view *view)
+{
+    return html_write_data(view);
+}
+
+static const struct format page_format = {.wants_timeline = true, .finish = write_page_data};
+
+static const struct {
+    const char *name, *media_type;
+    const struct format *of_profile, *of_diff;
+} formats[] = {
+    {"page", "application/json", &page_format, &page_format},
+    {"html", "text/html; charset=utf-8", &html_format, &html_format},
+    {"svg", "image/svg+xml", &svg_format, &svg_format},
+    {"table", PLAIN_TEXT, &table_format, &diff_table_format},
+    {"json", "application/jsonl", &json_format, &diff_json_format},
+    {"text", PLAIN_TEXT, &text_format},
+    {"folded", PLAIN_TEXT, &folded_format},
+    {"pprof", BYTES, &pprof_format},
+    {"speedscope", "application/json", &speedscope_format},
+    {"symrec", BYTES, &symrec_format},
+};
+
+bool outcome_fail(struct outcome *outcome, int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(outcome->error, sizeof outcome->error, format, arguments);
+    va_end(arguments);
+    outcome->status = status;
+    return false;
+}
+
+static bool take_moment(const char *text, uint64_t now, uint64_t *ms, struct outcome *outcome)
+{
+    return !text || parse_moment(text, now, ms) ||
+           outcome_fail(outcome, HTTP_BAD_REQUEST,
+                        "A time is milliseconds since 1970, now, or such as now-15m; not '%.80s'.",
+                        text);
+}
+
+bool time_range_parse(struct time_range *range, const char *from, const char *to, uint64_t now,
+                      struct outcome *outcome)
+{
+    range->to_ms = now;
+    if (!take_moment(to, now, &range->to_ms, outcome))
+        return false;
+    range->from_ms = range->to_ms - SYM_MIN(range->to_ms, DEFAULT_RANGE_MS);
+    return take_moment(from, now, &range->from_ms, outcome) &&
+           (range->from_ms < range->to_ms ||
+            outcome_fail(outcome, HTTP_BAD_REQUEST, "A time range must end after it begins."));
+}
+
+const char *parameter_value(const char *word, const char *key)
+{
+    size_t length = strlen(key);
+    return !strncmp(word, key, length) && word[length] == '=' ? word + length + 1 : NULL;
+}
+
+static bool choose_format(struct query *query, const char *name, struct outcome *outcome)
+{
+    char buffer[128];
+    struct sym_text known = sym_text_in(buffer, sizeof buffer);
+    for (size_t i = 0; i < SYM_COUNT(formats); i++) {
+        query->format = query->compares ? formats[i].of_diff : formats[i].of_profile;
+        if (!query->format)
+            continue;
+        sym_text_printf(&known, "%s%s", i ? ", " : "", formats[i].name);
+        if (strcmp(name, formats[i].name) != 0)
+            continue;
+        snprintf(outcome->media_type, sizeof outcome->media_type, "%s", formats[i].media_type);
+        if (query->format == &page_format)
+            return true;
+        char stamp[32];
+        struct tm utc;
+        gmtime_r(&(time_t){(time_t)(query->range.from_ms / 1000)}, &utc);
+        strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", &utc);
+        snprintf(outcome->file_name, sizeof outcome->file_name, "%s-%s%s",
+                 query->compares ? "diff" : "profile", stamp, formats[i].of_profile->suffix);
+        return true;
+    }
+    return outcome_fail(outcome, HTTP_BAD_REQUEST, "The format is one of %s; not '%.80s'.", buffer,
+                        name);
+}
+
+struct texts {
+    const char *from, *to, *before_from, *before_to, *format, *internals;
+};
+
+static bool take_word(struct query *query, struct texts *texts, const char *word,
+                      struct outcome *outcome)
+{
+    const struct {
+        const char *key;
+        const char **text;
+        struct option_strings *list;
+    } parameters[] = {
+        {"from", &texts->from},
+        {"to", &texts->to},
+        {"before_from", query->compares ? &texts->before_from : NULL},
+        {"before_to", query->compares ? &texts->before_to : NULL},
+        {"format", &texts->format},
+        {"internals", &texts->internals},
+        {"process", .list = &query->filter.processes},
+        {"thread", .list = &query->filter.threads},
+        {"host", .list = &query->filter.hosts},
+        {"service", .list = &query->filter.services},
+        {"container", .list = &query->filter.containers},
+        {"span", .list = &query->spans},
+        {"trace", .list = &query->traces},
+    };
+    for (size_t i = 0; i < SYM_COUNT(parameters); i++) {
+        const char *value = parameter_value(word, parameters[i].key);
+        struct option_strings *list = parameters[i].list;
+        if (!value || !(list || parameters[i].text))
+            continue;
+        if (list ? list->count == OPTION_MAX_REPEATS : *parameters[i].text != NULL)
+            return outcome_fail(outcome, HTTP_BAD_REQUEST, "'%s' is given too often.",
+                                parameters[i].key);
+        query->is_filtered |= list && *value;
+        if (*value)
+            *(list ? &list->items[list->count++] : parameters[i].text) = value;
+        return true;
+    }
+    return outcome_fail(outcome, HTTP_BAD_REQUEST, "There is no parameter '%.*s'.",
+                        (int)SYM_MIN(strcspn(word, "="), 80), word);
+}
+
+bool query_parse(struct query *query, bool compares, char **words, struct outcome *outcome)
+{
+    struct texts texts = {0};
+    uint64_t now = now_ms();
+    *query = (struct query){.compares = compares};
+    for (; *words; words++)
+        if (!take_word(query, &texts, *words, outcome))
+            return false;
+    query->show_internal = texts.internals && !strcmp(texts.internals, "1");
+    if (texts.internals && !query->show_internal && strcmp(texts.internals, "0") != 0)
+        return outcome_fail(outcome, HTTP_BAD_REQUEST, "'internals' is 0 or 1.");
+    if (compares && (!texts.before_from || !texts.before_to))
+        return outcome_fail(outcome, HTTP_BAD_REQUEST,
+                            "A comparison needs 'before_from' and 'before_to'.");
+    return time_range_parse(&query->range, texts.from, texts.to, now, outcome) &&
+           time_range_parse(&query->before, texts.before_from, texts.before_to, now, outcome) &&
+           choose_format(query, texts.format ? texts.format : "page", outcome);
+}

@@ -1,0 +1,57 @@
+/* A request for samples, and what comes of it. */
+#ifndef SYMTOOL_SERVE_QUERY_H
+#define SYMTOOL_SERVE_QUERY_H
+
+#include "outputs/format.h"
+#include "profile/filter.h"
+
+enum http_status {
+    HTTP_OK = 200,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_BAD_METHOD = 405,
+    HTTP_BODY_TOO_LARGE = 413,
+    HTTP_TOO_MUCH = 422,
+    HTTP_BROKEN = 500,
+    HTTP_BUSY = 503,
+};
+
+/* Holds no pointers, as it passes from one process to another. */
+struct outcome {
+    int status;        /* enum http_status */
+    uint32_t thinning; /* one sample in this many was kept */
+    char media_type[48];
+    char file_name[80]; /* to download it as, or empty */
+    char error[400];
+};
+
+/* Returns false. */
+__attribute__((format(printf, 3, 4))) bool outcome_fail(struct outcome *outcome, int status,
+                                                        const char *format, ...);
+
+struct time_range {
+    uint64_t from_ms, to_ms; /* the latter is just outside it */
+};
+
+/* Either text may be NULL: then `to` is now, and `from` is five minutes before `to`. */
+bool time_range_parse(struct time_range *range, const char *from, const char *to, uint64_t now,
+                      struct outcome *outcome);
+
+/* The value in a word such as "from=now-5m" if it has that key, or NULL. */
+const char *parameter_value(const char *word, const char *key);
+
+struct query {
+    bool compares, show_internal, is_filtered;
+    struct time_range range, before;
+    const struct format *format;
+    struct filter_options filter;
+    struct option_strings spans, traces;
+};
+
+/* `words` are KEY=VALUE, end with NULL, and outlive the query. Fills in the outcome's type and
+ * name, or its error. */
+bool query_parse(struct query *query, bool compares, char **words, struct outcome *outcome);
+
+#endif

@@ -1,0 +1,28 @@
+/* What `symtool serve` is made of, and the routes that show and steer it. */
+#ifndef SYMTOOL_SERVE_SERVER_H
+#define SYMTOOL_SERVE_SERVER_H
+
+#include "samplers/session.h"
+#include "serve/http.h"
+#include "serve/recorder.h"
+
+enum wish { WISH_NONE, WISH_START, WISH_STOP };
+
+struct server {
+    const struct session_options *session;
+    struct guard guard;
+    struct store store;
+    struct recorder recorder;
+    struct pusher *pusher; /* or NULL */
+    struct http *http;
+    atomic_int wish; /* enum wish: what the sampling thread has yet to do */
+    int wakeup;      /* an eventfd that has it look */
+};
+
+/* Their `user` is the server. */
+extern const struct route server_routes[];
+
+/* The session's hook, likewise. */
+void server_steer(void *user, struct recording *recording);
+
+#endif

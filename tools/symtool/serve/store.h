@@ -1,0 +1,64 @@
+/* A server's directory: one writer, limits on age and size, and which files wait to be pushed. Any
+ * thread may call these, but only one those that deal with the current file. */
+#ifndef SYMTOOL_SERVE_STORE_H
+#define SYMTOOL_SERVE_STORE_H
+
+#include "serve/files.h"
+
+#include <limits.h>
+#include <pthread.h>
+
+struct store_options {
+    const char *path;
+    uint64_t max_bytes, max_age_ms;
+    bool pushes; /* so that each finished file is marked as unsent */
+};
+
+struct store {
+    struct store_options options;
+    int directory;
+    int unsent;           /* the folder of marks, or -1 */
+    pthread_mutex_t lock; /* for what follows */
+    file_list files;      /* in the order of their making */
+    struct stored_file current;
+    uint64_t bytes;         /* of the finished files */
+    uint64_t expired_marks; /* files that were removed before they were sent */
+};
+
+struct store_summary {
+    uint64_t first_ms, last_ms; /* 0 if nothing is stored */
+    uint64_t files, bytes, unsent, expired_unsent;
+};
+
+/* Makes the directory if need be, locks it, and takes in what an earlier server left. Says what is
+ * wrong and returns an exit status. store_close() follows in either case. */
+int store_open(struct store *store, const struct store_options *options);
+void store_close(struct store *store);
+
+const char *store_path(const struct store *store, const char *name, char path[static PATH_MAX]);
+
+/* Makes the current file. Returns its descriptor, which the caller closes, or -errno. */
+int store_begin_file(struct store *store);
+/* What the current file holds so far. */
+void store_update(struct store *store, const struct stored_file *current);
+/* Gives the current file its final name. Returns 0 or an errno. */
+int store_end_file(struct store *store, const struct stored_file *file);
+/* Likewise for one that was cut short, if there is one, by reading it. Sets `samples`. */
+int store_salvage(struct store *store, uint64_t *samples);
+
+/* Removes the oldest files until the rest are within the limits. */
+void store_prune(struct store *store);
+
+struct store_summary store_summarize(struct store *store);
+
+/* Spreads each file's CPU time and length over `count` buckets of `step_ms`, which start as zeros.
+ */
+void store_chart(struct store *store, uint64_t from_ms, uint64_t step_ms, size_t count,
+                 double *cpu_ms, double *recorded_ms);
+
+/* The oldest file that waits, and how many of its requests are done. False if none waits. */
+bool store_next_unsent(struct store *store, struct stored_file *file, uint32_t *done);
+void store_note_progress(struct store *store, const struct stored_file *file, uint32_t done);
+void store_note_sent(struct store *store, const struct stored_file *file);
+
+#endif

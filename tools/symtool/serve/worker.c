@@ -1,0 +1,123 @@
+#include "serve/worker.h"
+
+#include "cli/clock.h"
+#include "serve/answer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PATIENCE_SECONDS 120
+#define MOST_ANSWER_BYTES (256U << 20)
+#define NICENESS 10
+
+/* A worker writes its answer to standard output, and then its outcome to standard input's place. */
+#define OUTCOME_FD STDIN_FILENO
+
+static int spawn(pid_t *pid, int directory, int answer, int report, bool compares, char **words)
+{
+    char program[] = "symtool", command[] = "serve", option[] = WORKER_ARGUMENT;
+    char profile[] = "profile", diff[] = "diff";
+    char *arguments[MOST_PARAMETERS + 5] = {program, command, option, compares ? diff : profile};
+    for (size_t i = 0; i < MOST_PARAMETERS && words[i]; i++)
+        arguments[4 + i] = words[i];
+    posix_spawn_file_actions_t actions;
+    int error = posix_spawn_file_actions_init(&actions);
+    if (error)
+        return error;
+    if (posix_spawn_file_actions_addfchdir_np(&actions, directory) ||
+        posix_spawn_file_actions_adddup2(&actions, report, OUTCOME_FD) ||
+        posix_spawn_file_actions_adddup2(&actions, answer, STDOUT_FILENO))
+        error = ENOMEM;
+    else /* This is the running program even after an upgrade has replaced its file. */
+        error = posix_spawn(pid, "/proc/self/exe", &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+static void await_outcome(int report, int client, struct outcome *outcome)
+{
+    struct pollfd watched[] = {{report, POLLIN}, {client, POLLRDHUP}};
+    int ready;
+    do
+        ready = poll(watched, SYM_COUNT(watched), PATIENCE_SECONDS * 1000);
+    while (ready < 0 && errno == EINTR);
+    if (!ready)
+        outcome_fail(outcome, HTTP_TOO_MUCH, "That took over %d s. Pick a shorter time range.",
+                     PATIENCE_SECONDS);
+    else if (!watched[0].revents)
+        outcome_fail(outcome, HTTP_BAD_REQUEST, "The connection was closed.");
+    else if (read(report, outcome, sizeof *outcome) != sizeof *outcome)
+        outcome_fail(outcome, HTTP_BROKEN,
+                     "The query was killed, perhaps for memory. Pick a shorter time range.");
+}
+
+int worker_ask(int directory, bool compares, char **words, int client, struct outcome *outcome)
+{
+    int answer = memfd_create("answer", MFD_CLOEXEC), report[2] = {-1, -1};
+    int error = answer < 0 || pipe2(report, O_CLOEXEC) ? errno : 0;
+    pid_t pid = 0;
+    if (!error) {
+        error = spawn(&pid, directory, answer, report[1], compares, words);
+        close(report[1]);
+    }
+    if (error) {
+        outcome_fail(outcome, HTTP_BROKEN, "Cannot start the query: %s.", strerror(error));
+    } else {
+        await_outcome(report[0], client, outcome);
+        if (outcome->status != HTTP_OK)
+            kill(pid, SIGKILL);
+        while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
+            continue;
+    }
+    if (report[0] >= 0)
+        close(report[0]);
+    if (outcome->status == HTTP_OK)
+        return answer;
+    if (answer >= 0)
+        close(answer);
+    return -1;
+}
+
+/* It needs no privilege, yields the CPU, and is the first to go when memory is short. */
+static void confine(void)
+{
+    prctl(PR_SET_NAME, "symtool-query");
+    setpriority(PRIO_PROCESS, 0, NICENESS);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){MOST_ANSWER_BYTES, MOST_ANSWER_BYTES});
+    struct writer score = {.fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)};
+    if (score.fd >= 0) {
+        write_string(&score, "1000");
+        writer_flush(&score);
+        writer_free(&score);
+        close(score.fd);
+    }
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    syscall(SYS_capset, &header, none);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+int worker_main(char **arguments)
+{
+    if (!*arguments)
+        return STATUS_USAGE;
+    confine();
+    struct outcome outcome = {.status = HTTP_OK, .thinning = 1};
+    struct query query;
+    struct writer out = {.fd = STDOUT_FILENO};
+    if (query_parse(&query, !strcmp(arguments[0], "diff"), arguments + 1, &outcome))
+        answer_query(&query, &out, &outcome);
+    writer_free(&out);
+    return write(OUTCOME_FD, &outcome, sizeof outcome) == sizeof outcome ? STATUS_OK
+                                                                         : STATUS_FAILED;
+}
