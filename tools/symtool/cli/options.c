@@ -4,6 +4,7 @@
 
 #include <getopt.h>
 #include <libsym/kit/text.h>
+#include <libsym/kit/vector.h>
 #include <stdlib.h>
 
 #define MAX_OPTIONS 96
@@ -16,6 +17,7 @@ struct parser {
     char letters[2 * MAX_OPTIONS + 4];
     const struct option_spec *specs[MAX_OPTIONS];
     void *fields[MAX_OPTIONS];
+    bool given[MAX_OPTIONS];
     int count;
 };
 
@@ -79,6 +81,24 @@ static bool parse_choice(const char *choices, const char *word, int *field)
     return false;
 }
 
+static bool parse_seconds(const char *text, double *field)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    char *unit;
+    double number = strtod(text, &unit);
+    for (size_t i = 0; i < SYM_COUNT(units); i++) {
+        double seconds = number * units[i].seconds;
+        if (!strcmp(unit, units[i].name) && seconds > 0 && seconds <= MAX_SECONDS) {
+            *field = seconds;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Returns NULL, or what the value should have been. */
 static const char *set_field(const struct option_spec *spec, void *field, const char *value)
 {
@@ -104,13 +124,9 @@ static const char *set_field(const struct option_spec *spec, void *field, const 
         *(int32_t *)field = (int32_t)number;
         return NULL;
     }
-    case OPTION_SECONDS: {
-        double seconds = strtod(value, &end);
-        if ((*end && strcmp(end, "s") != 0) || !(seconds > 0 && seconds <= MAX_SECONDS))
-            return "a number of seconds above zero";
-        *(double *)field = seconds;
-        return NULL;
-    }
+    case OPTION_SECONDS:
+        return parse_seconds(value, field) ? NULL
+                                           : "seconds above zero, or a time such as 5m or 2h";
     case OPTION_CHOICE:
         return parse_choice(spec->argument, value, field) ? NULL : spec->argument;
     }
@@ -138,13 +154,39 @@ static int reject(const struct command *command, const struct parser *parser, co
     return message_usage(command, "unknown option '%s'", word);
 }
 
+/* getopt_long() accepts any prefix that is unique today, and which the next new option would make
+ * ambiguous. Returns the word that it has just read, if that was such a prefix of `name`. */
+static const char *abbreviation(char **argv, const char *name)
+{
+    const char *word = argv[optind - (optarg == argv[optind - 1] ? 2 : 1)];
+    return strcspn(word + 2, "=") < strlen(name) ? word : NULL;
+}
+
+/* Of other options the last one wins. For these, that would drop a target without a word. */
+static bool names_a_target(const struct option_spec *spec)
+{
+    static const char *const names[] = {"pid", "cgroup", "target",  "core",
+                                        "exe", "maps",   "perf-map"};
+    for (size_t i = 0; i < SYM_COUNT(names); i++)
+        if (!strcmp(spec->name, names[i]))
+            return spec->type != OPTION_STRINGS;
+    return false;
+}
+
 char **options_parse(const struct command *command, int argc, char **argv,
                      const struct option_group *groups)
 {
     struct parser parser = {0};
     prepare(&parser, command, groups);
     optind = 0;
-    for (int key; (key = getopt_long(argc, argv, parser.letters, parser.longs, NULL)) != -1;) {
+    for (;;) {
+        int spelled = -1, key = getopt_long(argc, argv, parser.letters, parser.longs, &spelled);
+        if (key == -1)
+            return argv + optind;
+        const char *word = spelled < 0 ? NULL : abbreviation(argv, parser.longs[spelled].name);
+        if (word)
+            exit(message_usage(command, "unknown option '%s'; did you mean --%s?", word,
+                               parser.longs[spelled].name));
         if (key == 'h') {
             print_help(command, &parser);
             exit(STATUS_OK);
@@ -153,10 +195,12 @@ char **options_parse(const struct command *command, int argc, char **argv,
         if (index < 0)
             exit(reject(command, &parser, argv[optind - 1]));
         const struct option_spec *spec = parser.specs[index];
+        if (parser.given[index] && names_a_target(spec))
+            exit(message_usage(command, "--%s can be given only once", spec->name));
+        parser.given[index] = true;
         const char *value = optarg ? optarg : "";
         const char *wanted = set_field(spec, parser.fields[index], value);
         if (wanted)
             exit(message_usage(command, "--%s takes %s, not '%s'", spec->name, wanted, value));
     }
-    return argv + optind;
 }

@@ -12,7 +12,7 @@ enum option_type {
     OPTION_STRING,  /* const char * */
     OPTION_STRINGS, /* struct option_strings: it may be repeated */
     OPTION_NUMBER,  /* int32_t, above zero: a PID or a frequency */
-    OPTION_SECONDS, /* double, above zero */
+    OPTION_SECONDS, /* double, above zero; written as 1.5, 200ms, 30s, 5m, 2h or 7d */
     OPTION_CHOICE,  /* int: the index of the word in an `argument` such as "cpu|wall" */
 };
 
