@@ -6,7 +6,8 @@ import pytest
 from harness import ROOT, WORKLOADS, cached, functions, need, parse_stacks, program, run, stacks
 
 TRIPLET = "aarch64-linux-gnu"
-LIBRARIES = [word for word in (ROOT / "tools" / "packages" / "build.txt").read_text().split()
+LIBRARIES = [word for name in ("library.txt", "build.txt")
+             for word in (ROOT / "tools" / "packages" / name).read_text().split()
              if word.endswith("-dev")] + ["libcmocka-dev"]
 
 

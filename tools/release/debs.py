@@ -1,0 +1,103 @@
+"""Debian's packages: built from the tarball on one minimal system, and used on another."""
+from __future__ import annotations
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from debian_root import DebianRoot
+from harness import BUILD, DEBIAN_PYTHON, ROOT, WORKLOADS, Argument, functions, parse_stacks, share
+from sources import tarball
+
+DEBS = BUILD / "debs"
+ZEROS = [DEBIAN_PYTHON, "/srv/zeros.py", "1"]
+
+
+def build_debs(work: Path) -> None:
+    root = DebianRoot("builder", fresh=False)
+    shutil.rmtree(root.path("/build"), ignore_errors=True)
+    root.path("/build/libsym").mkdir(parents=True)
+    shutil.copy(tarball(work), root.path("/build/libsym.tar.xz"))
+    root.run("tar", "-xf", "../libsym.tar.xz", "--strip-components=1", cwd="/build/libsym")
+    root.apt("build-dep", "/build/libsym")
+    done = root.run("dpkg-buildpackage", "--no-sign", "-b", cwd="/build/libsym", check=False)
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    shutil.rmtree(DEBS, ignore_errors=True)
+    DEBS.mkdir(parents=True)
+    for package in root.path("/build").glob("*.deb"):
+        shutil.copy(package, DEBS)
+    shutil.rmtree(root.path("/build"))
+
+
+def install(root: DebianRoot, *names: str) -> None:
+    root.apt("install", *(f"/srv/{next(DEBS.glob(name + '_*.deb')).name}" for name in names))
+
+
+def system_with_symtool(work: Path) -> DebianRoot:
+    if not any(DEBS.glob("*.deb")):
+        build_debs(work)
+    root = DebianRoot("customer", fresh=True)
+    for file in [*DEBS.glob("*.deb"), WORKLOADS / "record/zeros.py",
+                 *(ROOT / "examples" / name for name in ("profiler.c", "print_stack.h"))]:
+        shutil.copy(file, root.path("/srv"))
+    install(root, "symtool", "libsym1", "libsym-plugins")
+    doctor = root.run("symtool", "doctor")  # before anything else brings a library
+    assert "plugin" not in doctor.stderr, doctor.stderr
+    root.apt("install", "python3-minimal")
+    return root
+
+
+def debs(work: Path) -> str:
+    """debian/ builds packages that install and run"""
+    build_debs(work)
+    root = system_with_symtool(work)
+    stacks = parse_stacks(root.run("symtool", "record", "--sampler", "bpf", "-f", "json", "--",
+                                   *ZEROS).stdout)
+    assert share(stacks, lambda stack: {"fill", "read_zero"} <= set(functions(stack))) > 0.5
+    assert root.path("/usr/share/man/man1/symtool-record.1.gz").exists()
+
+    install(root, "libsym-dev")
+    root.apt("install", "gcc", "pkg-config")
+    root.run("sh", "-ec", """
+        cc profiler.c -o shared $(pkg-config --cflags --libs libsym)
+        cc profiler.c -o static $(pkg-config --static --cflags --libs libsym |
+                                  sed 's/-lsym /-l:libsym.a /')""", cwd="/srv")
+    for program in "/srv/shared", "/srv/static":
+        output = root.run("sh", "-c", f"{DEBIAN_PYTHON} -c 'import os; print(os.getpid(), "
+                          f"flush=True)\ndef spin():\n  while True: pass\nspin()' | "
+                          f"{{ read pid; {program} $pid 20; kill $pid; }}").stdout
+        assert "spin" in output, output
+    return f"in {DEBS}: " + ", ".join(sorted(file.name for file in DEBS.iterdir()))
+
+
+def user(work: Path) -> str:
+    """an ordinary user gets what is allowed, and hears what more privilege would give"""
+    root = system_with_symtool(work)
+    root.run("useradd", "--create-home", "user")
+
+    def symtool(*arguments: Argument) -> subprocess.CompletedProcess[str]:
+        return root.run("setpriv", "--reuid=user", "--regid=user", "--clear-groups", "--reset-env",
+                        "symtool", *arguments, cwd="/home/user", check=False)
+
+    recorded = symtool("record", "--", DEBIAN_PYTHON, "-c",
+                       "import time\ndef spin(): sum(range(9999))\n"
+                       "while time.process_time() < 1: spin()")
+    assert recorded.returncode == 0 and "CAP_BPF" in recorded.stderr, recorded.stderr
+    stacks = parse_stacks(symtool("report", "profile.symrec", "-f", "json").stdout)
+    assert share(stacks, lambda stack: "spin" in functions(stack)) > 0.5
+    said = [recorded.stderr]
+    for arguments in (["record", "-a", "-d", "1"], ["record", "--mode", "wall", "--", "true"],
+                      ["dump", "-p", "1"]):
+        refused = symtool(*arguments)
+        assert refused.returncode == 1 and "sudo" in refused.stderr, (arguments, refused.stderr)
+        said.append(refused.stderr)
+    doctor = symtool("doctor")
+    assert doctor.returncode == 0 and "CAP_BPF" in doctor.stdout, doctor
+
+    # The manual's recipe for capabilities, on a process of root's.
+    recipe, = re.findall(r"(?s)```sh\n(caps=.*?)\n```", (ROOT / "docs/permissions.md").read_text())
+    recipe = recipe.replace("sudo ", "").replace("4242", "$! -d 3")
+    shown = root.run("bash", "-ec", f"{DEBIAN_PYTHON} /srv/zeros.py &\n{recipe}\nkill $!")
+    assert "fill" in shown.stdout and "read_zero" in shown.stdout, shown
+    return "it was told:\n" + "".join(said) + doctor.stdout
