@@ -20,11 +20,17 @@ zstd = dependency('libzstd')
 libelf = dependency('libelf')
 threads = dependency('threads')
 
-subdir('libsym')
+public_include = include_directories('libsym/include')
+plugin_subdir = 'libsym' / 'plugins'
+
 subdir('plugins')
+subdir('libsym')
 if get_option('tools')
   subdir('tools/symtool')
   subdir('examples')
+  summary({'eBPF sampler': have_bpf, 'debuginfod': debuginfod.found()}, bool_yn: true)
+  install_subdir('docs', install_dir: get_option('datadir') / 'doc/libsym', strip_directory: true,
+    exclude_directories: 'man')
 endif
 if get_option('tests')
   subdir('tests/unit')

@@ -1,6 +1,4 @@
-public_include = include_directories('include')
 core_include = include_directories('.', 'include')
-plugin_subdir = 'libsym' / 'plugins'
 
 core_sources = []
 core_dependencies = [
@@ -36,26 +34,46 @@ libsym = shared_library('sym',
   install: true,
 )
 libsym_dep = declare_dependency(link_with: libsym, include_directories: public_include)
-meson.override_dependency('libsym', libsym_dep)
+meson.override_dependency('libsym', libsym_dep, static: false)
 
-# One object in which only the sym_ names are global, so that neither the core's own names nor
-# libiberty's can clash with a program's.
-sealed = custom_target('sealed',
-  input: core,
-  output: 'libsym.o',
-  command: [find_program('seal.sh'), '@INPUT@', '@OUTPUT@', find_program('objcopy'),
-            cc.cmd_array()],
-)
+# The archive holds the plugins too. A program gets one only if it calls its sym_plugin_NAME().
+seal = find_program('seal.sh')
+tools_of_seal = [find_program('objcopy'), cc.cmd_array()]
+sealed = [custom_target('sealed', input: core, output: 'libsym.o',
+  command: [seal, '@OUTPUT@', 'sym_*', tools_of_seal,
+            '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive', '-liberty'])]
+foreach plugin : plugins
+  sealed += custom_target('sealed-' + plugin.name(),
+    input: plugin.extract_all_objects(recursive: false),
+    output: 'plugin-@0@.o'.format(plugin.name()),
+    command: [seal, '@OUTPUT@', 'sym_plugin_' + plugin.name(), tools_of_seal, '@INPUT@'],
+  )
+endforeach
 libsym_static = static_library('sym', sealed, install: true)
 libsym_static_dep = declare_dependency(link_with: libsym_static,
-  include_directories: public_include, dependencies: core_dependencies)
+  include_directories: public_include, dependencies: core_dependencies + jansson)
+meson.override_dependency('libsym', libsym_static_dep, static: true)
 
 install_subdir('include/libsym', install_dir: get_option('includedir'))
-import('pkgconfig').generate(libsym,
-  name: 'libsym',
-  description: 'Mixed kernel, native, Python, JVM and .NET stacks',
-  # Plain flags, because libdw's own .pc file asks for libraries that only a static libdw needs.
-  libraries_private: ['-ldw', '-lelf', '-lcapstone', '-lxxhash', '-ldeflate', '-lzstd', '-llzma',
-                      '-ldl', '-pthread'],
-  variables: ['plugindir=${libdir}/' + plugin_subdir],
+install_man('../docs/man/libsym.3')
+
+# Outside /usr the file finds the prefix from its own place, so that an installed tree may move. In
+# /usr that would keep pkg-config from leaving out the compiler's own folders.
+pc_folder = get_option('libdir') / 'pkgconfig'
+pc_prefix = get_option('prefix')
+if pc_prefix != '/usr' and not pc_folder.startswith('/')
+  pc_prefix = '${pcfiledir}'
+  foreach part : pc_folder.split('/')
+    pc_prefix = pc_prefix / '..'
+  endforeach
+endif
+configure_file(input: 'libsym.pc.in', output: 'libsym.pc', install_dir: pc_folder,
+  configuration: {
+    'prefix': pc_prefix,
+    'includedir': '${prefix}' / get_option('includedir'),
+    'libdir': '${prefix}' / get_option('libdir'),
+    'plugindir': '${libdir}' / plugin_subdir,
+    'jansson': jansson.found() ? '-ljansson' : '',
+    'version': meson.project_version(),
+  },
 )

@@ -1,8 +1,12 @@
 #!/bin/sh
-# Usage: seal.sh ARCHIVE OUTPUT OBJCOPY CC...
-# Links the core and what it takes from libiberty into one object that exports only sym_ names.
+# Usage: seal.sh OUTPUT GLOBAL OBJCOPY CC ARGUMENT...
+# Links the arguments into one object whose only global names match GLOBAL, so that none of the
+# others can clash with a program's. A plugin's entry point is renamed to GLOBAL.
 set -eu
-archive=$1 output=$2 objcopy=$3
+output=$1 global=$2 objcopy=$3
 shift 3
-"$@" -r -nostdlib -o "$output" -Wl,--whole-archive "$archive" -Wl,--no-whole-archive -liberty
-"$objcopy" --wildcard --keep-global-symbol='sym_*' "$output"
+"$@" -r -nostdlib -o "$output"
+case $global in
+sym_plugin_*) "$objcopy" --redefine-sym "sym_plugin_v1=$global" "$output" ;;
+esac
+"$objcopy" --wildcard --keep-global-symbol="$global" "$output"

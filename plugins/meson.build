@@ -3,7 +3,13 @@ plugin_parts = {}
 subdir('kernel')
 subdir('python')
 subdir('jvm')
-subdir('dotnet')
+jansson = dependency('jansson', required: get_option('tools') or get_option('tests'))
+if jansson.found()
+  subdir('dotnet')
+else
+  warning('without jansson there is no .NET plugin, and .NET frames will have no names')
+endif
+summary('Plugins', plugin_parts.keys(), list_sep: ' ')
 
 plugins = []
 plugin_static_deps = {}
@@ -18,7 +24,7 @@ foreach name, parts : plugin_parts
     install: true,
     install_dir: get_option('libdir') / plugin_subdir,
   )
-  # For unit tests, and for projects that link a plugin in.
+  # Unit tests link this, to reach what the plugin hides.
   archive = static_library('sym-' + name, parts['sources'],
     c_args: '-DSYM_PLUGIN_STATIC',
     include_directories: includes,

@@ -6,5 +6,5 @@ plugin_parts += {'dotnet': {
     'assemblies.c', 'code.c', 'compilations.c', 'layout.c', 'lines.c', 'methods.c', 'plugin.c',
     'ranges.c', 'runtime.c', 'sites.c', 'target.c', 'threads.c', 'walker.c',
   ),
-  'dependencies': [dependency('jansson'), libdeflate, xxhash],
+  'dependencies': [jansson, libdeflate, xxhash],
 }}

@@ -21,8 +21,10 @@ symtool_parts_dep = declare_dependency(link_with: symtool_parts,
   include_directories: symtool_include, dependencies: symtool_dependencies)
 
 command_list = ''
-foreach name : symtool_commands
-  command_list += 'COMMAND(@0@)'.format(name)
+foreach name : ['record', 'report', 'diff', 'top', 'serve', 'dump', 'resolve', 'doctor']
+  if name in symtool_commands
+    command_list += 'COMMAND(@0@)'.format(name)
+  endif
 endforeach
 
 # The library is found relative to the program, so that an installed tree may move.
@@ -37,3 +39,5 @@ symtool = executable('symtool', 'main.c',
   install: true,
   install_rpath: up_to_prefix / get_option('libdir'),
 )
+
+subdir('manual')
