@@ -129,11 +129,12 @@ static bool parse_overview(struct server *server, struct exchange *exchange,
         } else {
             char *end = NULL;
             value = parameter_value(*word, "buckets");
-            *buckets = value ? strtoul(value, &end, 10) : 0;
-            if (!*buckets || *buckets > MOST_BUCKETS || *end)
+            size_t count = value ? strtoul(value, &end, 10) : 0;
+            if (!count || count > MOST_BUCKETS || *end)
                 return outcome_fail(&exchange->outcome, HTTP_BAD_REQUEST,
                                     "The parameters are from, to and buckets, from 1 to %d.",
                                     MOST_BUCKETS);
+            *buckets = count;
         }
     }
     if (!time_range_parse(range, from, to, now_ms(), &exchange->outcome))

@@ -1,0 +1,158 @@
+"""Ranges, filters, comparisons and downloads, of files whose contents are known."""
+import json
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import wait_until
+from serve_support import HOUR, MINUTE, idle_server, leaves, now_ms, pprof_leaves, steady, store
+
+START = now_ms() // MINUTE * MINUTE - HOUR
+PROFILE, DIFF = "api/v1/profile", "api/v1/diff"
+CONTAINER = "c0ffee" + "0" * 58
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("store")
+    store(folder, START, steady("calm", 60))
+    store(folder, START + MINUTE, steady("spike", 600, thread="worker"), uptime_ms=HOUR + MINUTE)
+    store(folder, START + 3 * MINUTE, steady("tidy", 30, process="cron", container=CONTAINER),
+          uptime_ms=HOUR + 3 * MINUTE)
+    with idle_server(folder) as server:
+        yield server
+
+
+def test_status_and_overview(server):
+    status = server.status()
+    assert (status["first_ms"], status["last_ms"]) == (START, START + 4 * MINUTE)
+    assert (status["files"], status["recording"], status["push"]) == (3, False, None)
+    assert server.get("api/v1/overview", to=START + 4 * MINUTE, buckets=8).json() == {
+        "from_ms": START, "to_ms": START + 4 * MINUTE, "step_ms": 30_000,
+        "cpu_ms": [300, 300, 3000, 3000, 0, 0, 150, 150],
+        "recorded_ms": [30_000] * 4 + [0, 0] + [30_000] * 2}
+
+
+def test_a_range_cuts_across_files(server):
+    found = server.stacks(from_=START + 50_000, to=START + 61_000)
+    assert leaves(found) == {"calm": 10, "spike": 10}
+    assert leaves(server.stacks(from_="now-2h", to="now")) == {"calm": 60, "spike": 600, "tidy": 30}
+    page = server.get(PROFILE, from_=START + 50_000, to=START + 61_000)
+    assert page.json()["started"] == START + 50_000 and page.headers["Symtool-Thinning"] == "1"
+    assert "tidy" not in page.json()["strings"] and "Content-Disposition" not in page.headers
+    empty = server.get(PROFILE, from_=START + 2 * MINUTE, to=START + 3 * MINUTE)
+    assert empty.status == 404 and "no samples" in empty.json()["error"]
+
+
+def test_filters(server):
+    assert leaves(server.stacks(process="cr*")) == {"tidy": 30}
+    assert leaves(server.stacks(container="c0ffee")) == {"tidy": 30}
+    assert leaves(server.stacks(process=["cron", "shop"], thread="worker")) == {"spike": 600}
+    assert "filters" in server.get(PROFILE, from_=0, process="--help").json()["error"]
+
+
+def test_a_wait_counts_for_its_part_in_the_range(tmp_path):
+    store(tmp_path, START, [(1000, "doze", {"state": "sleep"}, 2000)])
+    with idle_server(tmp_path) as server:
+        wait, = server.stacks(from_=START + 2500, to=START + 9000)
+        assert wait["weight_ns"] == 500 * 10**6
+
+
+def test_a_comparison(server):
+    ranges = {"before_from": START, "before_to": START + MINUTE, "from_": START + 30_000,
+              "to": START + 69_000}
+    rows = harness.parse_stacks(server.get(DIFF, format="json", **ranges).body.decode())
+    assert {row["function"]: (row["own_before"], row["own_after"]) for row in rows} == {
+        "calm": (1, 0.25), "spike": (0, 0.75)}
+    assert {each["before"] for each in server.get(DIFF, **ranges).json()["origins"]} == {True, False}
+    for name in "html", "svg", "table":
+        assert b"spike" in server.get(DIFF, format=name, **ranges).body
+
+
+def test_downloads(server, tmp_path):
+    def download(name):
+        reply = server.get(PROFILE, from_=START + 50_000, format=name)
+        assert reply.status == 200 and reply.headers.get_content_disposition() == "attachment"
+        path = tmp_path / reply.headers.get_filename()
+        path.write_bytes(reply.body)
+        return path
+
+    expected = {"calm": 10, "spike": 600, "tidy": 30}
+    for name in "symrec", "json", "folded":
+        done = harness.symtool("report", download(name), "-f", "json")
+        assert leaves(harness.parse_stacks(done.stdout)) == expected and "warning" not in done.stderr
+    assert pprof_leaves(tmp_path, [download("pprof").read_bytes()]) == expected
+    assert len(json.loads(download("speedscope").read_text())["profiles"]) == 3
+    for name in "html", "svg", "table", "text":
+        assert "spike" in download(name).read_text()
+
+
+@pytest.mark.parametrize("path, complaint", [
+    ("profile?from=yesterday", "not 'yesterday'"), ("profile?from=-1", "A time is"),
+    ("profile?to=99999999999999999999", "A time is"), ("profile?from=now-nanh", "A time is"),
+    ("profile?from=5&to=5", "end after"), ("profile?from=1&from=2", "too often"),
+    ("profile?format=exe", "one of page, html"), ("profile?proces=a", "no parameter 'proces'"),
+    ("profile?%22%0a%ff=1", "no parameter '\"\n\ufffd'"), ("profile?process=a%00b", "NUL"),
+    ("profile?" + "process=a&" * 40, "too often"), ("profile?" + "a=b&" * 100, "too many"),
+    ("diff", "before_from"), ("diff?before_from=1&before_to=2&format=pprof", "one of"),
+    ("overview?buckets=0", "buckets"), ("overview?buckets=2001", "buckets"),
+], ids=lambda value: value[:30])
+def test_a_bad_query_says_what_is_wrong(server, path, complaint):
+    reply = server.get(f"api/v1/{path}")
+    assert reply.status == 400 and complaint in reply.json()["error"]
+
+
+def test_a_long_range_is_thinned_and_says_so(tmp_path):
+    samples = sorted(steady("common", 15_000) + steady("rare", 5_000, process="cron"),
+                     key=lambda sample: sample[0])
+    first = store(tmp_path, START, samples)
+    for i in range(1, 30):
+        os.link(first, str(first).replace("_60000ms", f"_{MINUTE + i}ms"))
+    with idle_server(tmp_path) as server:
+        whole = server.get(PROFILE, from_=0, format="speedscope")
+        assert whole.headers["Symtool-Thinning"] == "3" and "1 in 3" in whole.json()["name"]
+        assert [sum(thread["weights"]) for thread in whole.json()["profiles"]] == pytest.approx(
+            [450_000, 150_000], rel=0.02)
+        assert server.get(PROFILE, from_=0, process="cron").headers["Symtool-Thinning"] == "1"
+        assert b"common_[p] 450000\n" in server.get(PROFILE, from_=0, format="folded").body
+
+
+def test_queries_are_few_at_a_time_and_cannot_harm_the_server(tmp_path):
+    """A named pipe among the files keeps each query waiting for as long as the test likes."""
+    def workers():
+        found = []
+        for children in Path(f"/proc/{server.pid}/task").glob("*/children"):
+            try:
+                found += [int(pid) for pid in children.read_text().split()
+                          if Path(f"/proc/{pid}/comm").read_text() == "symtool-query\n"]
+            except OSError:  # it has just ended
+                continue
+        return found
+
+    store(tmp_path, START, steady("calm", 60))
+    stuck = store(tmp_path, START + 10 * MINUTE, steady("never", 1))
+    stuck.unlink()
+    os.mkfifo(stuck)
+    with ThreadPoolExecutor(2) as pool, idle_server(tmp_path) as server:
+        with socket.create_connection(("127.0.0.1", server.port)) as impatient:
+            impatient.sendall(b"GET /api/v1/profile?from=0 HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            abandoned, = wait_until(workers, "a query to start")
+            doomed = pool.submit(server.get, PROFILE, from_=0)
+            wait_until(lambda: len(workers()) == 2, "a second query")
+            third = pool.submit(server.stacks, to=START + MINUTE)
+            assert server.status()["files"] == 2
+            with pytest.raises(TimeoutError):
+                third.result(0.5)
+        assert leaves(third.result()) == {"calm": 60}
+        wait_until(lambda: abandoned not in workers(), "the abandoned query to end")
+        os.kill(workers()[0], signal.SIGKILL)
+        assert doomed.result().status == 500 and "killed" in doomed.result().json()["error"]
+        pool.submit(server.get, PROFILE, from_=0)
+        wait_until(workers, "a query to start")
+        os.kill(server.pid, signal.SIGTERM)
+        assert server.process.wait(60) == 0
