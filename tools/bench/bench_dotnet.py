@@ -3,14 +3,12 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from cost import measure_steady
+from cost import recording_rows
 from dotnets import hot_service, web_service
 from harness import Target, functions, gaps, record, share
 from measure import Ratio
 
-SECONDS = 30
 WARM_UP_SECONDS = 5
-LARGEST_SHARE = 0.008
 
 
 def measure(work: str, target: Target, hot_method: str) -> Iterator[Ratio]:
@@ -19,10 +17,7 @@ def measure(work: str, target: Target, hot_method: str) -> Iterator[Ratio]:
     found = record(target.pid, 1000, keep=lambda stack: functions(stack, "dotnet"))
     assert share(found, gaps) <= 0.005, f"{work}: too many stacks are incomplete"
     assert share(found, lambda stack: hot_method in functions(stack)), f"{work}: no {hot_method}"
-    whole, steady = measure_steady(target.pid, SECONDS)
-    for span, cost in ((f"for {SECONDS} s", whole), ("once warm", steady)):
-        yield Ratio(f"Recording {work} at 99 Hz, {span}", "the target's CPU", cost.seconds * 1e3,
-                    cost.target * 1e3, "ms", 1 / LARGEST_SHARE)
+    yield from recording_rows(work, target.pid)
 
 
 def run() -> Iterator[Ratio]:

@@ -10,6 +10,7 @@ from measure import Ratio, cost, driver
 from subjects import address_lines, subject
 
 ABOUT_LINEAR = 0.8
+LOAD_BIAS = 0x7f0000000000
 
 
 def tenfold(work: str, size: int, seconds: Callable[[int], float]) -> Ratio:
@@ -32,6 +33,16 @@ def run() -> Iterator[Ratio]:
             given.write_text(address_lines(libc.addresses(count)))
             return cost(SYMTOOL, "resolve", "-e", libc.binary, stdin=given, keep_output=False).cpu
 
+        def log_frames(count: int) -> float:
+            """Backtraces of twenty frames, as the sanitizers print them."""
+            given.write_text("".join(
+                ("" if i % 20 else "ERROR: another crash\n")
+                + f"    #{i % 20} {address + LOAD_BIAS:#x} ({libc.binary}+{address:#x})\n"
+                for i, address in enumerate(libc.addresses(count))))
+            done = cost(SYMTOOL, "resolve", given)
+            assert done.output.count(" at ") >= 0.99 * count, done.output[:2000]
+            return done.cpu
+
         def map_lines(count: int) -> float:
             """Every address is used five times, in a scattered order."""
             slots = count // 5
@@ -44,6 +55,7 @@ def run() -> Iterator[Ratio]:
             return done.cpu
 
         yield tenfold("addresses", 100_000, addresses)
+        yield tenfold("frames in a crash log", 50_000, log_frames)
         yield tenfold("perf-map lines", 500_000, map_lines)
     yield tenfold("processes", 200, lambda count: processes(count)[0])
     one, many = processes(1), processes(200)

@@ -8,18 +8,12 @@ import harness
 import jvms
 from measure import Ratio
 
-SECONDS = 30
-MUST = 1 / 0.008
-
 
 def compare(name: str, target: jvms.Jvm, root: str) -> Iterator[Ratio]:
     found = harness.record(target.pid, 3000, keep=jvms.on_main_thread)
     rooted = harness.share(found, lambda stack: jvms.reaches(stack, root))
     assert rooted >= 0.99, f"only {rooted:.1%} of {name}'s stacks reach {root}"
-    whole, steady = cost.measure_steady(target.pid, SECONDS)
-    for part, measured in ((f"{SECONDS} s, start included", whole), ("steady", steady)):
-        yield Ratio(f"Recording {name} at 99 Hz, {part}", "the target's own CPU",
-                    1e3 * measured.seconds, 1e3 * measured.target, "ms", MUST)
+    yield from cost.recording_rows(name, target.pid)
 
 
 def run() -> Iterator[Ratio]:

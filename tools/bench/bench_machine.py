@@ -12,7 +12,7 @@ from typing import Iterator
 import harness
 import machines
 from cost import process_cpu
-from measure import Ratio
+from measure import Ratio, Share
 
 SECONDS = 30
 BUSY_CPUS = 2
@@ -42,10 +42,10 @@ def four_runtimes() -> Iterator[Ratio]:
     machine = min(used + own, (time.monotonic() - began) * cpus)
     late = 1 - early_used / used
     work, peer = "Recording four runtimes at 99 Hz", "the machine's CPU"
-    yield Ratio(f"{work}, first {SECONDS} s", peer, 1e3 * (own + ebpf), 1e3 * machine, "ms")
-    yield Ratio(f"{work}, steady", peer, 1e3 * (own - early_own + ebpf * late),
-                1e3 * machine * late, "ms", 100)
-    yield Ratio(f"{work}, peak memory", "the limit", peak, MEMORY_LIMIT_MB, "MB", 1)
+    yield Share(f"{work}, first {SECONDS} s", peer, 1e3 * (own + ebpf), 1e3 * machine, "ms")
+    yield Share(f"{work}, once warm", peer, 1e3 * (own - early_own + ebpf * late),
+                1e3 * machine * late, "ms", 0.01)
+    yield Share(f"{work}, peak memory", "the limit", peak, MEMORY_LIMIT_MB, "MB", 1)
 
 
 def microseconds_per_exchange(*mode: str) -> float:
@@ -63,8 +63,8 @@ def storm() -> Iterator[Ratio]:
     runs = [(microseconds_per_exchange("--mode", "wall"), microseconds_per_exchange())
             for _ in range(3)]
     recorded, alone = min(run[0] for run in runs), min(run[1] for run in runs)
-    yield Ratio("Two threads that only switch, in wall mode", "not recorded", recorded, alone, "µs",
-                2 / 3)
+    yield Share("Two threads that only switch, in wall mode", "not recorded", recorded, alone, "µs",
+                1.5)
 
 
 def run() -> Iterator[Ratio]:

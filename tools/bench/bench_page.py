@@ -11,7 +11,7 @@ from typing import Iterator
 
 import harness
 from browser import Browser
-from measure import Ratio, cost
+from measure import Ratio, Share, cost
 
 SAMPLES, STACKS, FUNCTIONS = 1_000_000, 100_000, 5_000
 
@@ -65,14 +65,14 @@ def run() -> Iterator[Ratio]:
         recording, page = Path(folder) / "large.symrec", Path(folder) / "large.html"
         write_recording(recording)
         making = cost(harness.SYMTOOL, "report", recording, "-o", page).wall
-        yield Ratio("Making the page of a million samples", "the limit", making, 5, "s", must=1)
+        yield Share("Making the page of a million samples", "the limit", making, 5, "s", must=1)
 
         browser.open(page)
         opening = browser.evaluate(OPENED_MS) / 1000
         assert f"{SAMPLES:,} samples" in browser.text("#totals")
-        yield Ratio("Opening that page", "the limit", opening, 2, "s", must=1)
+        yield Share("Opening that page", "the limit", opening, 2, "s", must=1)
 
         zooms = [browser.evaluate(ZOOM_MS.format(**browser.box_position(0.5, depth),
                                                  painted=PAINTED)) for depth in (2, 4, 6, 1, 8, 0)]
         assert all(zooms), "a click did not zoom"
-        yield Ratio("Its slowest zoom", "the limit", max(zooms), 100, "ms", must=1)
+        yield Share("Its slowest zoom", "the limit", max(zooms), 100, "ms", must=1)

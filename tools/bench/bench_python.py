@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import re
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Iterator
 
@@ -15,11 +16,20 @@ SCRIPTS = harness.WORKLOADS / "python"
 SECONDS = 10
 LOW_RATE_SECONDS = 20
 DUMPS = 5
-DEPTH = 30  # Python frames in deep.py
+DEEP_STACK = ["<module>", *(f"f{level}" for level in range(1, 29)), "spin"]
+LEAST_AGREEMENT = 0.99
 
 
 def peer(name: str) -> Path:
     return harness.conda(name) / "bin" / name
+
+
+def count_samples(name: str, stacks: Counter[str], function: str) -> int:
+    """`function` is the pattern of a Python frame in this peer's text."""
+    right = sum(count for stack, count in stacks.items()
+                if re.findall(function, stack) == DEEP_STACK)
+    assert right > LEAST_AGREEMENT * stacks.total(), f"{name} saw {stacks.most_common(1)}"
+    return stacks.total()
 
 
 def py_spy_sample(pid: int) -> float:
@@ -28,36 +38,37 @@ def py_spy_sample(pid: int) -> float:
         output = Path(folder) / "folded"
         spent = run_peer(peer("py-spy"), "record", "--native", "-p", pid, "-r", 999, "-d", SECONDS,
                          "-f", "raw", "-o", output)
-        lines = output.read_text().splitlines()
-    assert all("spin (" in line for line in lines), "py-spy saw another stack"
-    return 1e6 * spent.cpu / sum(int(line.rpartition(" ")[2]) for line in lines)
+        stacks = Counter({line: int(line.split()[-1]) for line in output.read_text().splitlines()})
+    return 1e6 * spent.cpu / count_samples("py-spy", stacks, r"([^; ]+) \(deep\.py")
 
 
 def austin_sample(pid: int) -> float:
     """CPU microseconds. austin has no native frames."""
     spent = run_peer(peer("austin"), "-p", pid, "-i", 1001, "-x", SECONDS)
-    samples = len(re.findall(r"^P\d+;T.*:spin:", spent.output, re.MULTILINE))
-    assert samples, "austin saw another stack"
-    return 1e6 * spent.cpu / samples
+    stacks = Counter(re.findall(r"^P\d+;T.*", spent.output, re.MULTILINE))
+    return 1e6 * spent.cpu / count_samples("austin", stacks, r"deep\.py:([^:]+):")
 
 
 def sampling(label: str, python: harness.Argument) -> Iterator[Ratio]:
     with harness.Target(python, SCRIPTS / "deep.py") as target:
         found = harness.record(target.pid, 100)
-        assert all(len(harness.functions(stack, "python")) == DEPTH and not harness.gaps(stack)
-                   for stack in found)
+        assert all(harness.functions(stack, "python")[::-1] == DEEP_STACK
+                   and not harness.gaps(stack) for stack in found)
         whole, steady = cost.measure_steady(target.pid, SECONDS, hz=999)
-        work = f"mixed Python sample at 999 Hz, {label}"
-        for name, theirs, must in (("py-spy --native", py_spy_sample(target.pid), 20),
-                                   ("austin", austin_sample(target.pid), 2)):
-            yield Ratio(work, name, whole.microseconds_per_sample, theirs, "µs", must)
-            yield Ratio(f"{work}, once warm", name, steady.microseconds_per_sample, theirs, "µs")
+        work = f"A mixed sample of Python {label} at 999 Hz"
+        for name, theirs, *bounds in (("py-spy record --native", py_spy_sample(target.pid), 20, 50),
+                                      ("austin", austin_sample(target.pid), 2, 5)):
+            yield Ratio(f"{work}, for {SECONDS} s", name, whole.microseconds_per_sample, theirs,
+                        "µs", *bounds)
+            yield Ratio(f"{work}, once warm", name, steady.microseconds_per_sample, theirs, "µs",
+                        *bounds)
 
     with harness.Target(python, SCRIPTS / "realistic.py") as target:
-        whole, steady = cost.measure_steady(target.pid, LOW_RATE_SECONDS, hz=99)
-    work = f"recording Python at 99 Hz, {label}"
-    yield Ratio(work, "the target's CPU", whole.seconds, whole.target, "s", 1 / 0.008)
-    yield Ratio(f"{work}, once warm", "the target's CPU", steady.seconds, steady.target, "s")
+        found = harness.record(target.pid, 1000)
+        complete = harness.share(found, lambda stack: harness.functions(stack, "python")
+                                 and not harness.gaps(stack))
+        assert complete >= LEAST_AGREEMENT, f"only {complete:.1%} of the stacks are complete"
+        yield from cost.recording_rows(f"Python {label}", target.pid, LOW_RATE_SECONDS)
 
 
 def first_dumps(label: str, python: harness.Argument) -> Iterator[Ratio]:
@@ -69,14 +80,14 @@ def first_dumps(label: str, python: harness.Argument) -> Iterator[Ratio]:
 
     with harness.Target(python, SCRIPTS / "mixed.py") as target:
         theirs = least(peer("py-spy"), "dump", "--native")
-        for work, *options in ["first dump"], ["first dump without DWARF", "--no-debug-info"]:
-            yield Ratio(f"{work}, {label}", "py-spy dump --native",
+        for work, *options in ["First dump"], ["First dump without DWARF", "--no-debug-info"]:
+            yield Ratio(f"{work}, Python {label}", "py-spy dump --native",
                         least(harness.SYMTOOL, "dump", "--no-cache", *options), theirs, "ms", 1)
 
 
 def run() -> Iterator[Ratio]:
     harness.need_root()
-    for label, python in (("Debian's 3.11", Path(harness.DEBIAN_PYTHON)),
+    for label, python in (("3.11", Path(harness.DEBIAN_PYTHON)),
                           ("3.13", harness.conda("python=3.13") / "bin" / "python")):
         yield from first_dumps(label, python)
         yield from sampling(label, python)

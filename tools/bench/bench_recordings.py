@@ -1,18 +1,22 @@
 """symtool report: beside samply and perf on stack copies, and on ten times the input."""
 from __future__ import annotations
 
+import json
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Iterator
 
 import harness
 from harness import SYMTOOL, Argument
 from measure import Cost, Ratio, cost
+from subjects import functions_of
 
 HZ = 9999
 THREADS = 3  # of the workload
 SAMPLES = 120_000
 RUNS = 3
+LEAST_AGREEMENT = 0.99
 
 
 def record(folder: Path, name: str, call_graph: str, samples: int) -> Path:
@@ -23,12 +27,8 @@ def record(folder: Path, name: str, call_graph: str, samples: int) -> Path:
 
 
 def best(folder: Path, *command: Argument, keep_output: bool = True) -> Cost:
-    """A child's peak memory starts at its parent's, so the small `time` stands in between."""
-    timed: list[Argument] = [harness.program("time"), "-f", "%M", "-o", folder / "peak", *command]
-    least = min((cost(*timed, env={"HOME": str(folder)}, keep_output=keep_output)
-                 for _ in range(RUNS)), key=lambda spent: spent.cpu)
-    least.peak_mb = int((folder / "peak").read_text()) / 1024
-    return least
+    return min((cost(*command, env={"HOME": str(folder)}, keep_output=keep_output)
+                for _ in range(RUNS)), key=lambda spent: spent.cpu)
 
 
 def report(data: Path) -> Cost:
@@ -39,26 +39,43 @@ def samples_in(spent: Cost) -> int:
     return sum(int(line.rsplit(" ", 1)[1]) for line in spent.output.splitlines())
 
 
+def check_against_perf(program: Path, script: list[Argument], ours: Cost) -> None:
+    """Each stack's path through the workload's own functions."""
+    own = {function.name for function in functions_of(program)}
+    theirs = Counter(tuple(name for name in reversed(block.split()) if name in own)
+                     for block in harness.run(*script, "-F", "ip,sym").stdout.split("\n\n")[:-1])
+    assert samples_in(ours) == theirs.total()
+    paths: Counter[tuple[str, ...]] = Counter()
+    for line in ours.output.splitlines():
+        stack, _, count = line.rpartition(" ")
+        paths[tuple(name for name in stack.split(";")[1:] if name in own)] += int(count)
+    share = (paths & theirs).total() / theirs.total()
+    assert ";main;work;descend;" in ours.output and share >= LEAST_AGREEMENT, \
+        f"{share:.2%} of the stacks agree with perf's"
+
+
 def against_peers(data: Path, ours: Cost) -> Iterator[Ratio]:
     folder, work = data.parent, "perf.data with stack copies to named stacks"
-    script: list[Argument] = [harness.program("perf"), "script", "-i", data]
-    assert samples_in(ours) == len(harness.run(*script, "-F", "tid").stdout.split())
-    assert ";main;work;descend;" in ours.output
+    script: list[Argument] = [harness.program("perf"), "script", "--no-inline", "-i", data]
+    check_against_perf(folder / "busy", script, ours)
     samply = best(folder, harness.conda("samply") / "bin" / "samply", "import", data, "--save-only",
                   "--unstable-presymbolicate", "-o", folder / "samply.json")
-    yield Ratio(work, "samply import", ours.cpu, samply.cpu, "s", 2)
-    yield Ratio(work, "samply import", ours.peak_mb, samply.peak_mb, "MB")
-    perf = best(folder, *script, "--no-inline", keep_output=False)
-    yield Ratio(work, "perf script --no-inline", ours.cpu, perf.cpu, "s", 8)
+    threads = json.loads((folder / "samply.json").read_text())["threads"]
+    imported = sum(thread["samples"]["length"] for thread in threads)
+    assert imported >= LEAST_AGREEMENT * samples_in(ours), f"samply has only {imported} samples"
+    yield Ratio(work, "samply import", ours.cpu, samply.cpu, "s", 2, 5)
+    yield Ratio("Peak memory of that", "samply import", ours.peak_mb, samply.peak_mb, "MB")
+    perf = best(folder, *script, keep_output=False)
+    yield Ratio(work, "perf script --no-inline", ours.cpu, perf.cpu, "s", 8, 20)
 
 
 def growth(kind: str, small: Cost, large: Cost) -> Iterator[Ratio]:
     """About ten times the time is allowed, and no more memory than the new stacks need."""
     times = samples_in(large) / samples_in(small)
     assert times > 8
-    work = f"{kind}, {times:.0f} times as much"
+    work = f"{kind}, {times:.0f} times the input"
     yield Ratio(work, "the small one, scaled", large.cpu, small.cpu * times, "s", 0.85)
-    yield Ratio(work, "the small one", large.peak_mb, small.peak_mb, "MB", 0.67)
+    yield Ratio("Peak memory of that", "the small one", large.peak_mb, small.peak_mb, "MB", 0.67)
 
 
 def repeated(kind: str, path: Path, text: str) -> Iterator[Ratio]:
@@ -81,8 +98,8 @@ def run() -> Iterator[Ratio]:
                         for samples in (SAMPLES // 10, SAMPLES))
         small_cost, large_cost = report(small), report(large)
         yield from against_peers(large, large_cost)
-        yield from growth("perf.data", small_cost, large_cost)
+        yield from growth("Samples in perf.data", small_cost, large_cost)
         large.unlink()
         yield from repeated("perf script's text", folder / "text",
                             harness.run("perf", "script", "--no-inline", "-i", small).stdout)
-        yield from repeated("folded stacks", folder / "text", small_cost.output)
+        yield from repeated("Folded stacks", folder / "text", small_cost.output)

@@ -1,18 +1,20 @@
 """Address look-ups with lines and inlined calls. SYM_BENCH_SUBJECTS=libc,... picks the binaries."""
 from __future__ import annotations
 
+import json
 import os
+import re
 import tempfile
 from pathlib import Path
 from typing import Iterator
 
 from harness import SYMTOOL, Argument, program, wait_until
-from measure import Cost, Ratio, cost, driver
-from subjects import Subject, address_lines, subject
+from measure import Cost, Ratio, Share, cost, driver
+from subjects import Subject, address_lines, llvm_frames, subject
 
 ADDRESSES = 100_000
 LEAST_AGREEMENT = 0.99  # libbacktrace and llvm-symbolizer differ from each other by about half that
-CACHED_SECONDS = 0.010
+CACHED_MS = 10
 ENVIRONMENT = {"DEBUGINFOD_URLS": "", "SYMTOOL_NO_CACHE": "1"}
 
 
@@ -20,7 +22,7 @@ class Comparison:
     def __init__(self, target: Subject, folder: Path) -> None:
         self.target, self.debug_file, self.folder = target, target.debug_file, folder
         self.repeats = 2 if target.name == "libjvm" else 7
-        addresses = target.addresses(ADDRESSES)
+        self.addresses = addresses = target.addresses(ADDRESSES)
         self.one, self.all = folder / "one", folder / "all"
         self.one.write_text(address_lines(addresses[:1]))
         self.all.write_text(address_lines(addresses))
@@ -47,54 +49,74 @@ class Comparison:
             found.setdefault(address, []).append(line)
         return found
 
+    def tool(self) -> list[Argument]:
+        return [SYMTOOL, "resolve", "-e", self.target.binary, "--debug-dir", self.target.debug_dir]
+
+    def require_agreement(self, peer: str, agreed: list[bool]) -> None:
+        share = sum(agreed) / len(agreed)
+        assert share >= LEAST_AGREEMENT, f"{self.target.name}: {share:.2%} agree with {peer}"
+
     def check_agreement(self) -> None:
         ours, theirs = self.lines("libsym"), self.lines("libbacktrace")
-        share = sum(theirs.get(address) == lines for address, lines in ours.items()) / len(ours)
-        assert share >= LEAST_AGREEMENT, f"{self.target.name}: only {share:.2%} of answers agree"
+        self.require_agreement("libbacktrace", [theirs.get(address) == lines
+                                                for address, lines in ours.items()])
+        printed = cost(*self.tool(), "-f", "json", stdin=self.all, env=ENVIRONMENT).output
+        truth = llvm_frames(self.debug_file, self.addresses)
+        assert printed.count("\n") == len(truth)
+        self.require_agreement("llvm-symbolizer", [
+            [frame.get("line", 0) for frame in json.loads(stack)["frames"]]
+            == [frame.line for frame in frames]
+            for stack, frames in zip(printed.splitlines(), truth)])
+
+    def first_answer(self) -> Ratio:
+        commands: dict[str, list[Argument]]
+        commands = {"libsym": self.lookup("libsym", "print"),
+                    "libbacktrace": self.lookup("libbacktrace", "print"),
+                    "addr2line": [program("addr2line"), "-fiC", "-e", self.debug_file],
+                    "llvm-symbolizer": self.llvm()}
+        runs = {name: self.best(command, self.one) for name, command in commands.items()}
+        lines = {name: re.findall(r"(?:\t|\.\w+:)(\d+)(?::\d+| \(disc.*)?$", run.output, re.M)
+                 for name, run in runs.items()}
+        assert all(found and found == lines["libsym"] for found in lines.values()), lines
+        ours = runs.pop("libsym").cpu
+        fastest, peer = min((run.cpu, name) for name, run in runs.items())
+        return Ratio(f"First answer, {self.target.name}", peer, ours * 1e3, fastest * 1e3, "ms",
+                     1.5, 2)
 
     def cached(self, tool: list[Argument]) -> Ratio:
         """Whole runs of symtool, from exec to exit, by the clock on the wall."""
         environment = {**ENVIRONMENT, "SYMTOOL_NO_CACHE": "", "XDG_CACHE_HOME": str(self.folder)}
-        cold = self.best(tool, self.one)
-        cost(*tool, stdin=self.one, env=environment)
+        cold = cost(*tool, stdin=self.one, env=environment)
         wait_until(lambda: list(self.folder.glob("symtool/*.index")), "the index to be written")
         warm = min((cost(*tool, stdin=self.one, env=environment) for _ in range(9)),
                    key=lambda run: run.wall)
         assert warm.output == cold.output
-        return Ratio(f"First answer from the cache, {self.target.name}", "without it",
-                     warm.wall * 1e3, cold.wall * 1e3, "ms", cold.wall / CACHED_SECONDS)
+        return Share(f"First answer from the cache, {self.target.name}", "the limit",
+                     warm.wall * 1e3, CACHED_MS, "ms", 1)
 
     def ratios(self) -> Iterator[Ratio]:
         name = self.target.name
         yield Ratio(f"Warm look-up, {name}", "libbacktrace", self.figures("libsym", "warm")[0],
-                    self.figures("libbacktrace", "warm")[0], "ns", 4)
-
-        peers: dict[str, list[Argument]]
-        peers = {"libbacktrace": self.lookup("libbacktrace", "print"),
-                 "addr2line": [program("addr2line"), "-fiC", "-e", self.debug_file],
-                 "llvm-symbolizer": self.llvm()}
-        fastest, peer = min((self.best(command, self.one).cpu, peer)
-                            for peer, command in peers.items())
-        first = self.best(self.lookup("libsym", "print"), self.one).cpu
-        yield Ratio(f"First answer, {name}", peer, first * 1e3, fastest * 1e3, "ms", 1.5)
+                    self.figures("libbacktrace", "warm")[0], "ns", 4,
+                    10 if name == "libjvm" else None)
+        yield self.first_answer()
 
         ours, theirs = (self.best(self.lookup(library, "cold"), self.all)
                         for library in ("libsym", "libbacktrace"))
         yield Ratio(f"{ADDRESSES:,} from cold, {name}", "libbacktrace", ours.cpu * 1e3,
-                    theirs.cpu * 1e3, "ms", 1.3)
-        yield Ratio(f"Peak memory of that, {name}", "libbacktrace", float(ours.output),
-                    float(theirs.output), "MB", 1)
+                    theirs.cpu * 1e3, "ms", 1.3, 2)
+        yield Ratio(f"Peak memory of that, {name}", "libbacktrace", ours.peak_mb, theirs.peak_mb,
+                    "MB", 1, 2)
 
-        tool: list[Argument] = [SYMTOOL, "resolve", "-e", self.target.binary, "--debug-dir",
-                                self.target.debug_dir]
-        ours, theirs = (self.best(command, self.all, False) for command in (tool, self.llvm()))
+        ours, theirs = (self.best(command, self.all, False)
+                        for command in (self.tool(), self.llvm()))
         yield Ratio(f"The same by symtool resolve, {name}", "llvm-symbolizer", ours.cpu * 1e3,
-                    theirs.cpu * 1e3, "ms", 2 if name == "libjvm" else 3)
+                    theirs.cpu * 1e3, "ms", 2 if name == "libjvm" else 3, 5)
 
-        yield self.cached(tool)
+        yield self.cached(self.tool())
 
         one, two = self.figures("libsym", "threads")
-        yield Ratio(f"Warm from two threads, {name}", "one thread", two, one, "ns", 1.8)
+        yield Ratio(f"Warm from two threads, {name}", "one thread", two, one, "ns", 1.8, 2)
 
 
 def run() -> Iterator[Ratio]:

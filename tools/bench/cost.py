@@ -13,10 +13,12 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Iterator
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests" / "support"))
 
 import harness  # noqa: E402
+from measure import Ratio, Share  # noqa: E402
 
 
 @dataclass(frozen=True)
@@ -86,10 +88,12 @@ def measure_steady(pid: int, seconds: float, *arguments: harness.Argument, hz: i
             Cost(round(samples * part), late_own, ebpf * part, (target - ebpf) * part))
 
 
-def measure(pid: int, seconds: float, *arguments: harness.Argument, hz: int = 99,
-            sampler: str = "bpf") -> Cost:
-    """The cost of a whole recording, its start included."""
-    return measure_steady(pid, seconds, *arguments, hz=hz, sampler=sampler)[0]
+def recording_rows(name: str, pid: int, seconds: int = 30) -> Iterator[Ratio]:
+    """A recording at 99 Hz beside its target's own CPU time."""
+    whole, steady = measure_steady(pid, seconds)
+    for part, spent in (f"for {seconds} s", whole), ("once warm", steady):
+        yield Share(f"Recording {name} at 99 Hz, {part}", "the target's CPU", 1e3 * spent.seconds,
+                    1e3 * spent.target, "ms", 0.008, 0.003)
 
 
 def main(pid: str, seconds: str = "10", hz: str = "99", sampler: str = "bpf") -> None:

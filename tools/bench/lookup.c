@@ -1,15 +1,16 @@
 /* lookup MODE BINARY DEBUG_DIR DEBUG_FILE < ADDRESSES
  *
  *   print    one line for each frame
- *   cold     every address once, and then the peak memory in MB
+ *   cold     every address once
  *   warm     nanoseconds of CPU for an address that was seen before
  *   threads  nanoseconds of wall time for such an address, with one thread and with two */
 #include "lookup.h"
 
 #include <inttypes.h>
-#include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
 #include <pthread.h>
+#include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 #define TRIALS 7
@@ -19,6 +20,7 @@ struct job {
     struct symbolizer *symbolizer;
     SYM_VECTOR(uint64_t) addresses;
     int passes;
+    _Atomic uint64_t sum; /* of one pass's answers, which all others must repeat */
 };
 
 static void print_frame(void *user, uint64_t address, const char *function, const char *file,
@@ -36,12 +38,19 @@ static void sum_frame(void *user, uint64_t address, const char *function, const 
 
 static void *look_up_all(void *argument)
 {
-    const struct job *job = argument;
-    uint64_t sum = 0;
-    for (int pass = 0; pass < job->passes; pass++)
+    struct job *job = argument;
+    for (int pass = 0; pass < job->passes; pass++) {
+        uint64_t sum = 0;
         if (!symbolizer_look_up(job->symbolizer, job->addresses.items, job->addresses.count,
                                 sum_frame, &sum))
             exit(1);
+        if (!job->sum)
+            job->sum = sum;
+        if (sum != job->sum) {
+            fputs("lookup: a pass gave other answers than the first\n", stderr);
+            exit(1);
+        }
+    }
     return NULL;
 }
 
@@ -69,29 +78,15 @@ static double best_time(struct job *job, clockid_t clock, bool two_threads)
     return best / (double)job->addresses.count / job->passes / (two_threads ? 2 : 1);
 }
 
-/* getrusage() would count the memory that the parent had when it forked. */
-static void print_peak_memory(void)
-{
-    char line[256];
-    FILE *status = fopen("/proc/self/status", "re");
-    while (status && fgets(line, sizeof line, status))
-        if (sym_starts_with(line, "VmHWM:"))
-            printf("%f\n", strtod(line + 6, NULL) / 1024);
-    if (status)
-        fclose(status);
-}
-
 static bool run(struct job *job, const char *mode)
 {
     if (!strcmp(mode, "print"))
         return symbolizer_look_up(job->symbolizer, job->addresses.items, job->addresses.count,
                                   print_frame, stdout);
     look_up_all(job);
-    if (!strcmp(mode, "cold")) {
-        print_peak_memory();
-    } else if (!strcmp(mode, "warm")) {
+    if (!strcmp(mode, "warm")) {
         printf("%f\n", best_time(job, CLOCK_PROCESS_CPUTIME_ID, false));
-    } else {
+    } else if (!strcmp(mode, "threads")) {
         job->passes = THREAD_PASSES;
         printf("%f\n", best_time(job, CLOCK_MONOTONIC, false));
         printf("%f\n", best_time(job, CLOCK_MONOTONIC, true));

@@ -10,7 +10,6 @@ from __future__ import annotations
 import os
 import subprocess
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping, Optional
@@ -18,10 +17,14 @@ from typing import Mapping, Optional
 from harness import BUILD, Argument, need
 
 
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 @dataclass
 class Ratio:
-    """Two costs, so less is better. `must` is the least that theirs / ours may be, if anything:
-    4 for "four times faster", 0.5 for "at most twice their time"."""
+    """Two costs, so less is better. `must` is the least that theirs / ours may be, if anything, and
+    `goal` what it is meant to become: 4 for "four times faster", 0.5 for "at most twice theirs"."""
 
     work: str
     peer: str
@@ -29,14 +32,35 @@ class Ratio:
     theirs: float
     unit: str
     must: Optional[float] = None
+    goal: Optional[float] = None
 
     @property
     def value(self) -> float:
         return self.theirs / self.ours
 
+    def reaches(self, bound: float) -> bool:
+        return self.value >= bound
+
+    def spell(self, value: float) -> str:
+        return f"{figure(value)}×"
+
     @property
     def missed(self) -> bool:
-        return self.must is not None and self.value < self.must
+        return self.must is not None and not self.reaches(self.must)
+
+
+class Share(Ratio):
+    """Ours as a part of theirs. `must` and `goal` are the most that it may be: 0.008 for 0.8%."""
+
+    @property
+    def value(self) -> float:
+        return self.ours / self.theirs
+
+    def reaches(self, bound: float) -> bool:
+        return self.value <= bound
+
+    def spell(self, value: float) -> str:
+        return f"{figure(100 * value)}%"
 
 
 @dataclass
@@ -50,19 +74,15 @@ class Cost:
 def cost(*command: Argument, stdin: Optional[Path] = None,
          env: Optional[Mapping[str, str]] = None, keep_output: bool = True) -> Cost:
     """Runs a command that must succeed."""
-    with open(stdin or os.devnull, "rb") as source, tempfile.TemporaryFile() as errors, \
+    with open(stdin or os.devnull, "rb") as source, tempfile.NamedTemporaryFile() as report, \
             (tempfile.TemporaryFile() if keep_output else open(os.devnull, "w+b")) as output:
-        started = time.monotonic()
-        child = subprocess.Popen([str(word) for word in command], stdin=source, stdout=output,
-                                 stderr=errors, env={**os.environ, **(env or {})})
-        _, status, usage = os.wait4(child.pid, 0)
-        wall = time.monotonic() - started
-        child.returncode = os.waitstatus_to_exitcode(status)
-        errors.seek(0)
-        assert not child.returncode, f"{command} gave {child.returncode}: {errors.read()[-2000:]!r}"
+        done = subprocess.run([str(word) for word in (driver("timed"), report.name, *command)],
+                              stdin=source, stdout=output, stderr=subprocess.PIPE,
+                              env={**os.environ, **(env or {})})
+        assert not done.returncode, f"{command} gave {done.returncode}: {done.stderr[-2000:]!r}"
+        cpu, wall, peak_kb = map(float, report.read().split())
         output.seek(0)
-        return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024,
-                    output.read().decode(errors="replace"))
+        return Cost(cpu, wall, peak_kb / 1024, output.read().decode(errors="replace"))
 
 
 def driver(name: str) -> Path:

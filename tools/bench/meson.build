@@ -22,3 +22,4 @@ if libunwind.found() and host_machine.cpu_family() == 'x86_64'
 endif
 
 executable('processes', 'processes.c', dependencies: libsym_dep)
+executable('timed', 'timed.c')
