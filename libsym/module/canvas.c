@@ -2,12 +2,15 @@
 
 #define MAX_UNIT_CODE ((uint64_t)1 << 27)
 
-int canvas_init(struct canvas *canvas, struct index *index, uint32_t unit)
+int canvas_init(struct canvas *canvas, struct index *index, uint32_t unit, const struct span *only)
 {
     *canvas = (struct canvas){index, unit};
     size_t size = 0;
-    for (uint32_t i = index->first_span[unit]; i; i = index->next_span[i]) {
+    uint32_t i = only ? (uint32_t)(only - index->spans) : index->first_span[unit];
+    for (; i; i = only ? 0 : index->next_span[i]) {
         struct span *span = &index->spans[i];
+        if (span->cells)
+            continue;
         struct canvas_piece piece = {span->start, span[1].start, size, span};
         if (piece.end - piece.start > MAX_UNIT_CODE - size)
             return SYM_ELIMIT;

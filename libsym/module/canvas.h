@@ -26,8 +26,9 @@ struct canvas {
     bool failed;     /* memory ran out */
 };
 
-/* SYM_ELIMIT if the unit claims an absurd amount of code. Deinitialise it in any case. */
-int canvas_init(struct canvas *canvas, struct index *index, uint32_t unit);
+/* For the span `only`, or if that is NULL, for all of the unit's that have no rows yet. SYM_ELIMIT
+ * if the unit claims an absurd amount of code. Deinitialise it in any case. */
+int canvas_init(struct canvas *canvas, struct index *index, uint32_t unit, const struct span *only);
 void canvas_deinit(struct canvas *canvas);
 
 bool canvas_overlaps(struct canvas *canvas, uint64_t start, uint64_t end);
@@ -38,7 +39,7 @@ void canvas_paint_scope(struct canvas *canvas, uint64_t start, uint64_t end, uin
 uint32_t canvas_add_scope(struct canvas *canvas, uint64_t name, uint32_t parent, uint32_t call_file,
                           uint32_t call_line);
 
-/* Gives the unit's spans their cells and rows. */
+/* Gives its spans their cells and rows. */
 int canvas_finish(struct canvas *canvas);
 
 #endif

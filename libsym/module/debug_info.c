@@ -1,5 +1,4 @@
-#include "module/lines.h"
-#include "module/units.h"
+#include "module/outline.h"
 
 #include <setjmp.h>
 
@@ -255,6 +254,7 @@ void debug_info_close(struct dwarf *dwarf)
         struct dwarf_file *split = dwarf->units.items[i].split;
         if (split)
             dwarf_file_deinit(split);
+        outline_destroy(dwarf->units.items[i].outline);
     }
     dwarf_file_deinit(&dwarf->main);
     dwarf_file_deinit(&dwarf->supplement);
@@ -273,6 +273,7 @@ size_t debug_info_bytes(const struct dwarf *dwarf)
     if (!dwarf)
         return 0;
     return sizeof *dwarf + dwarf->main.size + dwarf->supplement.size + dwarf->split_bytes +
+           dwarf->outline_bytes +
            dwarf->units.count * (sizeof(struct unit) + LIBDW_BYTES_PER_UNIT) + dwarf->arena.bytes +
            (dwarf->names.capacity + dwarf->containers.capacity) * sizeof(struct sym_map_slot);
 }
@@ -289,17 +290,36 @@ struct painting {
     struct line_program lines;
 };
 
-static void paint_lines(struct dwarf *dwarf, struct line_program *lines, struct canvas *canvas)
+void paint_lines(struct dwarf *dwarf, struct line_program *lines, size_t end, struct canvas *canvas)
 {
     uint64_t sequence = 0;
     bool is_live = false;
-    for (struct line_row row; line_program_next(lines, &row);) {
+    for (struct line_row row; lines->code.position < end && line_program_next(lines, &row);) {
         if (row.sequence != sequence)
             is_live = dwarf_is_code(dwarf, sequence = row.sequence);
         if (is_live)
             canvas_paint_line(canvas, row.start, row.end,
                               line_program_file(lines, row.file, &canvas->index->pool), row.line);
     }
+}
+
+static int open_lines(struct unit_view *view, struct line_program *lines)
+{
+    const struct dwarf *dwarf = view->dwarf;
+    struct line_sections sections = {
+        dwarf->main.sections[DEBUG_LINE], dwarf->main.sections[DEBUG_LINE_STR],
+        dwarf->main.sections[DEBUG_STR], dwarf->supplement.sections[DEBUG_STR]};
+    return line_program_init(lines, &sections, root_number(view, DW_AT_stmt_list, 0, UINT64_MAX),
+                             die_string(view->file, &view->die, DW_AT_comp_dir));
+}
+
+static void drop_outline(struct dwarf *dwarf, struct unit *unit)
+{
+    if (unit->outline)
+        dwarf->outline_bytes -= unit->outline->bytes;
+    outline_destroy(unit->outline);
+    unit->outline = NULL;
+    unit->is_painted_whole = true;
 }
 
 static int paint_unit(struct dwarf *dwarf, void *argument)
@@ -309,24 +329,62 @@ static int paint_unit(struct dwarf *dwarf, void *argument)
     struct unit_view view;
     if (!view_unit(dwarf, unit, &view))
         return SYM_EFORMAT;
-    struct line_sections sections = {
-        dwarf->main.sections[DEBUG_LINE], dwarf->main.sections[DEBUG_LINE_STR],
-        dwarf->main.sections[DEBUG_STR], dwarf->supplement.sections[DEBUG_STR]};
-    int error = line_program_init(&painting->lines, &sections,
-                                  root_number(&view, DW_AT_stmt_list, 0, UINT64_MAX),
-                                  die_string(view.file, &view.die, DW_AT_comp_dir));
+    int error = open_lines(&view, &painting->lines);
     if (only_fatal(error) || (error = enter_split_unit(unit, &view)))
         return error;
     unit->language = root_language(&view.die);
-    paint_lines(dwarf, &painting->lines, painting->canvas);
+    paint_lines(dwarf, &painting->lines, SIZE_MAX, painting->canvas);
     return paint_scopes(&view, &painting->lines, painting->canvas);
 }
 
 int debug_info_paint(struct dwarf *dwarf, struct canvas *canvas)
 {
     struct painting painting = {canvas};
+    drop_outline(dwarf, &dwarf->units.items[canvas->unit]);
     int error = guarded(dwarf, paint_unit, &painting);
     line_program_deinit(&painting.lines);
+    return error;
+}
+
+static size_t line_bytes(struct unit_view *view)
+{
+    struct sym_cursor section = view->dwarf->main.sections[DEBUG_LINE];
+    size_t offset_size;
+    sym_cursor_seek(&section, root_number(view, DW_AT_stmt_list, 0, UINT64_MAX));
+    return take_contribution(&section, &offset_size).length;
+}
+
+static int paint_span(struct dwarf *dwarf, void *argument)
+{
+    struct canvas *canvas = argument;
+    struct unit *unit = &dwarf->units.items[canvas->unit];
+    struct unit_view view;
+    if (!view_unit(dwarf, unit, &view))
+        return SYM_EFORMAT;
+    if (!unit->outline) {
+        if (!outline_pays(unit, line_bytes(&view)))
+            return SYM_ENOENT;
+        if (!(unit->outline = calloc(1, sizeof *unit->outline)))
+            return SYM_ENOMEM;
+        int error = open_lines(&view, &unit->outline->lines);
+        if (error || (error = outline_draw(unit->outline, &view)))
+            return error;
+        dwarf->outline_bytes += unit->outline->bytes;
+        unit->language = root_language(&view.die);
+    }
+    return outline_paint(unit->outline, &view, canvas);
+}
+
+bool debug_info_may_paint_span(const struct dwarf *dwarf, uint32_t unit)
+{
+    return !dwarf->units.items[unit].is_painted_whole;
+}
+
+int debug_info_paint_span(struct dwarf *dwarf, struct canvas *canvas)
+{
+    int error = guarded(dwarf, paint_span, canvas);
+    if (error)
+        drop_outline(dwarf, &dwarf->units.items[canvas->unit]);
     return error;
 }
 

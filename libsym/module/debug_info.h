@@ -17,6 +17,9 @@ bool debug_info_stands_alone(const struct dwarf *dwarf);
 
 /* Paints the lines and scopes of the canvas's unit. The scopes' names are left pending. */
 int debug_info_paint(struct dwarf *dwarf, struct canvas *canvas);
+/* The same for a canvas of one span, in a large unit. After a failure, paint the whole unit. */
+bool debug_info_may_paint_span(const struct dwarf *dwarf, uint32_t unit);
+int debug_info_paint_span(struct dwarf *dwarf, struct canvas *canvas);
 
 /* These take the origin of a pending name in a unit that was painted. With origin 0, the language
  * is the unit's. */

@@ -239,7 +239,7 @@ static int conclude(struct index *index, int error)
 static int index_unit(struct index *index, uint32_t unit)
 {
     struct canvas canvas;
-    int error = canvas_init(&canvas, index, unit);
+    int error = canvas_init(&canvas, index, unit, NULL);
     if (!error)
         error = unit < index->dwarf_units
                     ? debug_info_paint(index->dwarf, &canvas)
@@ -253,6 +253,21 @@ static int index_unit(struct index *index, uint32_t unit)
         index->module->units_indexed++;
     }
     return error;
+}
+
+/* Leaves the span without cells if it takes its whole unit. */
+static int index_span(struct index *index, const struct span *span)
+{
+    if (span->unit >= index->dwarf_units || !debug_info_may_paint_span(index->dwarf, span->unit))
+        return 0;
+    struct canvas canvas;
+    int error = canvas_init(&canvas, index, span->unit, span);
+    if (!error)
+        error = debug_info_paint_span(index->dwarf, &canvas);
+    if (!error)
+        error = canvas_finish(&canvas);
+    canvas_deinit(&canvas);
+    return conclude(index, error);
 }
 
 /* After link-time optimisation a unit mixes languages, so the function itself is asked. */
@@ -271,8 +286,9 @@ static int span_language(struct index *index, const struct span *span, enum lang
 
 static int prepare_span(struct index *index, struct span *span)
 {
-    int error = 0;
-    if (span->unit != NO_UNIT && index->first_span[span->unit])
+    bool is_pending = span->unit != NO_UNIT && index->first_span[span->unit] && !span->cells;
+    int error = is_pending ? index_span(index, span) : 0;
+    if (is_pending && !error && !span->cells)
         error = index_unit(index, span->unit);
     if (error || span->symbol == NO_SYMBOL)
         return error;

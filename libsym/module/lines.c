@@ -115,9 +115,9 @@ static bool read_old_list(struct sym_cursor *bytes, const char *first, bool of_f
 
 static void start_sequence(struct line_program *program)
 {
-    program->address = 0;
-    program->file = program->line = 1;
-    program->in_sequence = false;
+    program->state.address = 0;
+    program->state.file = program->state.line = 1;
+    program->state.in_sequence = false;
 }
 
 int line_program_init(struct line_program *program, const struct line_sections *sections,
@@ -196,13 +196,13 @@ uint32_t line_program_intern(struct line_program *program, struct line_file *fil
 /* Starts a row here, and tells whether that ended one which covers any bytes. */
 static inline bool emit(struct line_program *program, struct line_row *row)
 {
-    *row = program->open_row;
-    row->end = program->address;
-    bool ended = program->in_sequence && row->start < row->end;
-    uint64_t sequence = program->in_sequence ? row->sequence : program->address;
-    program->open_row =
-        (struct line_row){program->address, 0, sequence, program->file, program->line};
-    program->in_sequence = true;
+    *row = program->state.open_row;
+    row->end = program->state.address;
+    bool ended = program->state.in_sequence && row->start < row->end;
+    uint64_t sequence = program->state.in_sequence ? row->sequence : program->state.address;
+    program->state.open_row = (struct line_row){program->state.address, 0, sequence,
+                                                program->state.file, program->state.line};
+    program->state.in_sequence = true;
     return ended;
 }
 
@@ -213,7 +213,7 @@ static bool run_extended(struct line_program *program, struct line_row *row)
     sym_cursor_take(&program->code, length);
     uint8_t opcode = sym_cursor_u8(&operands);
     if (opcode == DW_LNE_set_address)
-        program->address = sym_cursor_uint(&operands, length - 1);
+        program->state.address = sym_cursor_uint(&operands, length - 1);
     if (opcode != DW_LNE_end_sequence)
         return false;
     bool ended = emit(program, row);
@@ -223,7 +223,7 @@ static bool run_extended(struct line_program *program, struct line_row *row)
 
 static void advance(struct line_program *program, uint64_t instructions)
 {
-    program->address += instructions * program->address_step;
+    program->state.address += instructions * program->address_step;
 }
 
 bool line_program_next(struct line_program *program, struct line_row *row)
@@ -234,7 +234,8 @@ bool line_program_next(struct line_program *program, struct line_row *row)
         if (opcode >= program->first_special) {
             unsigned change = opcode - program->first_special;
             advance(program, change / program->line_range);
-            program->line += (uint32_t)(program->line_base + (int)(change % program->line_range));
+            program->state.line +=
+                (uint32_t)(program->line_base + (int)(change % program->line_range));
             if (emit(program, row))
                 return true;
             continue;
@@ -252,16 +253,16 @@ bool line_program_next(struct line_program *program, struct line_row *row)
             advance(program, sym_cursor_uleb(code));
             break;
         case DW_LNS_advance_line:
-            program->line += (uint32_t)sym_cursor_sleb(code);
+            program->state.line += (uint32_t)sym_cursor_sleb(code);
             break;
         case DW_LNS_set_file:
-            program->file = sym_cursor_uleb(code);
+            program->state.file = sym_cursor_uleb(code);
             break;
         case DW_LNS_const_add_pc:
             advance(program, (255U - program->first_special) / program->line_range);
             break;
         case DW_LNS_fixed_advance_pc:
-            program->address += sym_cursor_u16(code);
+            program->state.address += sym_cursor_u16(code);
             break;
         default:
             for (unsigned i = 0; i < program->operand_counts[opcode - 1]; i++)
@@ -269,4 +270,68 @@ bool line_program_next(struct line_program *program, struct line_row *row)
         }
     }
     return false;
+}
+
+void line_effects_init(struct line_effects *effects, const struct line_program *program)
+{
+    *effects = (struct line_effects){0};
+    unsigned first = program->first_special, range = program->line_range;
+    for (unsigned opcode = first; opcode < SYM_COUNT(effects->of); opcode++)
+        effects->of[opcode] = (struct line_effect){
+            (uint16_t)((opcode - first) / range * program->address_step),
+            (int16_t)(program->line_base + (int)((opcode - first) % range)), true, false, true};
+    for (unsigned opcode = 1; opcode < first; opcode++) {
+        unsigned operands = program->operand_counts[opcode - 1];
+        bool takes_one = opcode >= DW_LNS_advance_pc && opcode <= DW_LNS_set_file;
+        if (takes_one || opcode == DW_LNS_copy || opcode == DW_LNS_const_add_pc)
+            operands = takes_one;
+        effects->of[opcode] = (struct line_effect){
+            opcode == DW_LNS_const_add_pc ? (255 - first) / range * program->address_step : 0,
+            .is_plain = operands <= 1 && opcode != DW_LNS_fixed_advance_pc,
+            .has_operand = operands == 1, .starts_row = opcode == DW_LNS_copy,
+            .opcode = (uint8_t)opcode};
+    }
+}
+
+/* Not `condition ? a : b`, which becomes a branch that no processor could predict. */
+static inline uint64_t choose(bool condition, uint64_t a, uint64_t b)
+{
+    return b ^ ((a ^ b) & -(uint64_t)condition);
+}
+
+void line_program_skim(struct line_program *program, const struct line_effects *effects,
+                       size_t limit)
+{
+    enum { LONGEST_PLAIN = 3 }; /* an opcode and two bytes of a number */
+    if (sym_cursor_left(&program->code) < LONGEST_PLAIN || !program->state.in_sequence)
+        return;
+    limit = SYM_MIN(limit, program->code.length - LONGEST_PLAIN);
+    const uint8_t *at = program->code.bytes + program->code.position;
+    const uint8_t *end = program->code.bytes + limit;
+    struct line_state state = program->state;
+    while (at < end) {
+        const struct line_effect *effect = &effects->of[at[0]];
+        unsigned is_long = at[1] >> 7;
+        if (!at[0] && at[1] == 2 && at[2] == DW_LNE_set_discriminator) {
+            at += 4;
+            continue;
+        }
+        if (!effect->is_plain || (effect->has_operand & is_long & at[2] >> 7))
+            break;
+        uint32_t number = (at[1] & 0x7fU) | (uint32_t)choose(is_long, (uint32_t)at[2] << 7, 0);
+        uint32_t sign = 0x40U << 7 * is_long;
+        at += 1 + (effect->has_operand << is_long);
+        state.address += effect->address + choose(effect->opcode == DW_LNS_advance_pc,
+                                                  (uint64_t)number * program->address_step, 0);
+        state.line +=
+            (uint32_t)effect->line +
+            (uint32_t)choose(effect->opcode == DW_LNS_advance_line, (number ^ sign) - sign, 0);
+        state.file = choose(effect->opcode == DW_LNS_set_file, number, state.file);
+        struct line_row *row = &state.open_row;
+        row->start = choose(effect->starts_row, state.address, row->start);
+        row->file = choose(effect->starts_row, state.file, row->file);
+        row->line = (uint32_t)choose(effect->starts_row, state.line, row->line);
+    }
+    program->state = state;
+    program->code.position = (size_t)(at - program->code.bytes);
 }

@@ -30,17 +30,26 @@ struct line_row {
     uint32_t line;
 };
 
+struct line_state {
+    uint64_t address, file;
+    uint32_t line;
+    bool in_sequence;
+    struct line_row open_row; /* whose end isn't known yet */
+};
+
 struct line_program {
     struct sym_cursor code;
     line_file_vector folders, files; /* folder 0 is that of the compilation */
     const uint8_t *operand_counts;
     uint8_t address_step, line_range, first_special;
     int8_t line_base;
+    struct line_state state;
+};
 
-    uint64_t address, file;
-    uint32_t line;
-    struct line_row open_row; /* whose end isn't known yet */
-    bool in_sequence;
+/* A place between two rows, from which the program can be run again. */
+struct line_position {
+    size_t offset;
+    struct line_state state;
 };
 
 /* After a failure the program has no rows and no files. Deinitialise it in any case. */
@@ -50,6 +59,34 @@ void line_program_deinit(struct line_program *program);
 
 /* The next row that covers any bytes. */
 bool line_program_next(struct line_program *program, struct line_row *row);
+
+/* What each of a program's opcodes does, for those that a table can describe. */
+struct line_effects {
+    struct line_effect {
+        uint16_t address;
+        int16_t line;
+        bool is_plain, has_operand, starts_row;
+        uint8_t opcode; /* if it is a standard one */
+    } of[256];
+};
+
+void line_effects_init(struct line_effects *effects, const struct line_program *program);
+/* Passes over rows much faster than line_program_next(), up to the offset `limit` or an unusual
+ * opcode. They lie between where the open row started before and where it starts afterwards. */
+void line_program_skim(struct line_program *program, const struct line_effects *effects,
+                       size_t limit);
+
+static inline struct line_position line_program_position(const struct line_program *program)
+{
+    return (struct line_position){program->code.position, program->state};
+}
+
+static inline void line_program_seek(struct line_program *program, const struct line_position *to)
+{
+    program->code.position = to->offset;
+    program->code.failed = false;
+    program->state = to->state;
+}
 
 uint32_t line_program_intern(struct line_program *program, struct line_file *file,
                              struct pool *pool);

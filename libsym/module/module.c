@@ -179,14 +179,15 @@ int module_unwind_image(struct module *module, bool debug, void **image, size_t 
     if (debug)
         return debug_frame_image(module, image, size);
     struct elf_file *elf = module->binary;
-    struct image_section sections[] = {{".eh_frame", elf_section(elf, ".eh_frame")},
-                                       {".eh_frame_hdr", elf_section(elf, ".eh_frame_hdr")}};
+    /* libdw uses the header's search table only if that comes first. */
+    struct image_section sections[] = {{".eh_frame_hdr", elf_section(elf, ".eh_frame_hdr")},
+                                       {".eh_frame", elf_section(elf, ".eh_frame")}};
     GElf_Shdr header, frames;
-    if (!sections[0].source) {
+    if (!sections[1].source) {
         if (!frames_from_segment(elf, &header, &frames))
             return SYM_ENOENT;
-        sections[0].source = &frames;
-        sections[1].source = &header;
+        sections[0].source = &header;
+        sections[1].source = &frames;
     }
     return image_build(elf, sections, SYM_COUNT(sections), image, size);
 }

@@ -1,6 +1,5 @@
 /* One pass over a unit's DIEs that paints its functions and the calls inlined into them. */
-#include "module/lines.h"
-#include "module/units.h"
+#include "module/outline.h"
 
 #define MAX_DIE_DEPTH 512
 
@@ -9,6 +8,8 @@ struct walk {
     struct line_program *lines;
     struct canvas *canvas;
     bool types_hold_code; /* C++ compilers define methods outside their class, unless it is local */
+    struct outline *outline; /* without a canvas, functions are only listed here */
+    size_t visits;
     int error;
 };
 
@@ -43,14 +44,30 @@ static uint32_t paint_die(struct walk *walk, Dwarf_Die *die, struct code_attribu
     return scope;
 }
 
+static void list_function(struct walk *walk, Dwarf_Die *die, struct code_attributes *attributes)
+{
+    const code_range_vector *ranges = &walk->view->dwarf->ranges;
+    bool stored = read_ranges(walk->view, attributes);
+    for (size_t i = 0; stored && i < ranges->count; i++)
+        stored = sym_vector_push(&walk->outline->functions,
+                                 (struct outline_function){ranges->items[i], die->addr});
+    if (!stored)
+        walk->error = SYM_ENOMEM;
+}
+
 /* Turns `level` into that of the DIE's children, and tells whether they may have code. */
 static bool visit(struct walk *walk, Dwarf_Die *die, struct level *level)
 {
     struct code_attributes attributes;
+    walk->visits++;
     switch (dwarf_tag(die)) {
     case DW_TAG_subprogram:
         if (!read_code_attributes(die, &attributes) || attributes.is_declaration)
             return false;
+        if (!walk->canvas) {
+            list_function(walk, die, &attributes);
+            return false;
+        }
         /* One without code of its own can still hold a nested function or a lambda. */
         *level = (struct level){paint_die(walk, die, &attributes, 0), 0, true};
         return true;
@@ -76,20 +93,19 @@ static bool visit(struct walk *walk, Dwarf_Die *die, struct level *level)
     }
 }
 
-int paint_scopes(struct unit_view *view, struct line_program *lines, struct canvas *canvas)
+static int walk_children(struct walk *walk, Dwarf_Die *parent, struct level inside)
 {
-    enum language language = root_language(&view->die);
-    struct walk walk = {view, lines, canvas, language != LANGUAGE_C && language != LANGUAGE_CPP};
+    const struct unit_view *view = walk->view;
     struct level levels[MAX_DIE_DEPTH];
-    levels[0] = (struct level){0};
+    levels[0] = inside;
     size_t depth = 0;
     Dwarf_Die die, next;
-    int result = dwarf_child(&view->die, &die);
+    int result = dwarf_child(parent, &die);
     if (result)
-        return result < 0 ? SYM_EFORMAT : 0;
-    while (!walk.error) {
+        return result < 0 ? SYM_EFORMAT : walk->error;
+    while (!walk->error) {
         struct level level = levels[depth];
-        if (visit(&walk, &die, &level) && depth + 1 < MAX_DIE_DEPTH && !dwarf_child(&die, &next)) {
+        if (visit(walk, &die, &level) && depth + 1 < MAX_DIE_DEPTH && !dwarf_child(&die, &next)) {
             levels[++depth] = level;
             die = next;
             continue;
@@ -98,16 +114,47 @@ int paint_scopes(struct unit_view *view, struct line_program *lines, struct canv
          * spares it from skipping each parent's children a second time. */
         result = dwarf_siblingof(&die, &next);
         if (result > 0 && !next.addr)
-            return 0;
+            return walk->error;
         if (result < 0 || next.addr <= die.addr)
             return SYM_EFORMAT;
         uint8_t *at = next.addr;
         for (; at < view->end && !*at; at++)
             if (!depth--)
-                return 0;
+                return walk->error;
         if (at >= view->end)
-            return 0;
+            return walk->error;
         die = (Dwarf_Die){.addr = at, .cu = view->die.cu};
     }
-    return walk.error;
+    return walk->error;
+}
+
+static struct walk walk_of(struct unit_view *view, struct line_program *lines,
+                           struct canvas *canvas)
+{
+    enum language language = root_language(&view->die);
+    return (struct walk){view, lines, canvas, language != LANGUAGE_C && language != LANGUAGE_CPP};
+}
+
+int paint_scopes(struct unit_view *view, struct line_program *lines, struct canvas *canvas)
+{
+    struct walk walk = walk_of(view, lines, canvas);
+    return walk_children(&walk, &view->die, (struct level){0});
+}
+
+int list_functions(struct unit_view *view, struct outline *outline)
+{
+    struct walk walk = walk_of(view, NULL, NULL);
+    walk.outline = outline;
+    return walk_children(&walk, &view->die, (struct level){0});
+}
+
+int paint_function(struct unit_view *view, struct line_program *lines, struct canvas *canvas,
+                   void *die, size_t *work)
+{
+    struct walk walk = walk_of(view, lines, canvas);
+    Dwarf_Die function = {.addr = die, .cu = view->die.cu};
+    struct level level = {0};
+    int error = visit(&walk, &function, &level) ? walk_children(&walk, &function, level) : 0;
+    *work += walk.visits;
+    return error;
 }

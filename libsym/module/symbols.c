@@ -136,6 +136,41 @@ static int compare_symbols(const void *left, const void *right)
     return a->rank != b->rank ? a->rank - b->rank : strcmp(a->name, b->name);
 }
 
+/* A radix sort by address, several times faster than qsort(), which is left only the aliases. */
+static bool sort_symbols(symbol_vector *functions)
+{
+    enum { BITS = 8, DIGITS = 1 << BITS };
+    size_t count = functions->count;
+    struct symbol *from = functions->items, *to = malloc(count * sizeof *to + 1);
+    if (!to)
+        return false;
+    uint64_t varying = 0;
+    for (size_t i = 1; i < count; i++)
+        varying |= from[i].start ^ from[0].start;
+    for (unsigned shift = 0; shift < 64 && varying >> shift; shift += BITS) {
+        size_t places[DIGITS + 1] = {0};
+        for (size_t i = 0; i < count; i++)
+            places[(from[i].start >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[places[(from[i].start >> shift) % DIGITS]++] = from[i];
+        struct symbol *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    if (from != functions->items)
+        *functions = (symbol_vector){.items = from, .count = count, .capacity = count};
+    free(to);
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && from[end].start == from[first].start;)
+            end++;
+        if (end - first > 1)
+            qsort(from + first, end - first, sizeof *from, compare_symbols);
+    }
+    return true;
+}
+
 uint32_t symbols_holding(const struct symbols *symbols, size_t started, uint64_t address)
 {
     const struct symbol *functions = symbols->functions.items;
@@ -259,7 +294,8 @@ static int build(struct symbols *symbols, struct module *module)
         error = go_symbols(module->go, &symbols->functions);
     if (error)
         return error;
-    sym_vector_sort(&symbols->functions, compare_symbols);
+    if (!sort_symbols(&symbols->functions))
+        return SYM_ENOMEM;
     arrange(symbols);
     error = bound_sizeless(symbols, module->binary);
     return error || !module->binary ? error : add_plt(symbols, module->binary);

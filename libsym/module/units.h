@@ -25,6 +25,9 @@ enum dwarf_section {
     DEBUG_SECTIONS
 };
 
+struct line_program;
+struct outline;
+
 struct dwarf_file {
     void *image;
     size_t size;
@@ -39,8 +42,9 @@ struct dwarf_file {
 struct unit {
     uint64_t offset, die_offset, end; /* in .debug_info */
     struct dwarf_file *split;
+    struct outline *outline; /* until it is painted whole */
     uint8_t language;
-    bool has_ranges;
+    bool has_ranges, is_painted_whole;
 };
 
 /* A .dwp file. */
@@ -64,7 +68,7 @@ struct dwarf {
     struct package package;
     SYM_VECTOR(struct unit) units;
     code_range_vector code; /* the executable sections, sorted */
-    size_t split_bytes;
+    size_t split_bytes, outline_bytes;
     bool warned_of_split, needs_other_files;
 
     struct sym_map names;      /* a DIE's address to its name */
@@ -98,6 +102,10 @@ Dwarf *dwarf_file_handle(struct dwarf *dwarf, struct dwarf_file *file);
 /* Linkers leave the addresses of code that they discarded at or near zero, or at the very top. */
 bool dwarf_is_code(const struct dwarf *dwarf, uint64_t address);
 
+/* Paints the rows from the program's position up to the offset `end`. */
+void paint_lines(struct dwarf *dwarf, struct line_program *lines, size_t end,
+                 struct canvas *canvas);
+
 /* ---- attributes.c ---- */
 
 /* Takes the unit's version and sizes from its root DIE. */
@@ -126,9 +134,11 @@ bool read_ranges(const struct unit_view *view, struct code_attributes *attribute
 
 /* ---- scopes.c, names.c and split.c ---- */
 
-struct line_program;
-
 int paint_scopes(struct unit_view *view, struct line_program *lines, struct canvas *canvas);
+/* Lists the outermost functions without entering them, and then paints one, adding to `work`. */
+int list_functions(struct unit_view *view, struct outline *outline);
+int paint_function(struct unit_view *view, struct line_program *lines, struct canvas *canvas,
+                   void *die, size_t *work);
 
 int die_name(struct dwarf *dwarf, struct index *index, const struct unit *unit, Dwarf_Die *die,
              uint64_t *name);

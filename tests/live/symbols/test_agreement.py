@@ -2,7 +2,7 @@
 import pytest
 
 from subjects import subject
-from symbolizing import compare
+from symbolizing import compare, resolve
 
 
 @pytest.mark.parametrize("name", ["libc", "python3.11",
@@ -17,3 +17,12 @@ def test_agrees_with_llvm_symbolizer(name, full):
     assert result.inlined > result.compared / 10
     assert lines >= 0.999, result.other_lines[:5]
     assert names >= 0.995, result.other_names[:5]
+
+
+def test_a_function_of_a_large_unit_reads_the_same_alone():
+    """The first few addresses index only their functions, and many index whole units."""
+    target = subject("python3.11")
+    addresses = target.addresses(5_000)
+    among_many = resolve(target.binary, addresses, "--no-cache")[-200:]
+    assert sum(len(frames) > 1 for frames in among_many) > 20
+    assert resolve(target.binary, addresses[-200:], "--no-cache") == among_many
