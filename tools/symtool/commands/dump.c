@@ -31,6 +31,8 @@ struct thread {
     char *name;
     uint64_t cpu_ns, measured_ns;
     float cpu_percent;
+    struct sample sample; /* all zeros if the thread has gone */
+    size_t first, count;  /* of the dump's locations */
 };
 
 struct dump {
@@ -38,8 +40,8 @@ struct dump {
     struct profile *profile;
     char process_name[THREAD_NAME_SIZE];
     SYM_VECTOR(struct thread) threads;
+    SYM_VECTOR(struct sym_location) locations;
     size_t stack_count;
-    int add_error; /* the profile reports it */
 };
 
 static struct sample sample_of(const struct dump *dump, int32_t tid)
@@ -102,30 +104,57 @@ static void explain_missing_stack(int32_t pid, int32_t tid, int error)
     message_warning("thread %d has no stack: %s", tid, reason);
 }
 
-static int add_threads(void *user)
+static bool keep_stack(struct dump *dump, struct thread *thread,
+                       const struct sym_location *locations, size_t count)
+{
+    thread->first = dump->locations.count;
+    thread->count = count;
+    dump->stack_count++;
+    bool kept = true;
+    for (size_t i = 0; kept && i < count; i++)
+        kept = sym_vector_push(&dump->locations, locations[i]);
+    return kept;
+}
+
+/* Names come afterwards, so that the stacks are from nearly the same moment. */
+static int read_threads(void *user)
 {
     struct dump *dump = user;
     struct snapshot *snapshot = &dump->snapshot;
-    for (size_t i = 0; i < dump->threads.count && !dump->add_error; i++) {
-        const struct thread *thread = &dump->threads.items[i];
+    for (size_t i = 0; i < dump->threads.count; i++) {
+        struct thread *thread = &dump->threads.items[i];
         int error = snapshot_take(snapshot, thread->tid);
         if (error == SYM_ESRCH)
             continue;
         const struct sym_location gap = {SYM_REASON_MISSING_REGISTER, 0, SYM_LOCATION_GAP};
-        struct sample sample = sample_of(dump, thread->tid);
-        sample.origin.labels[LABEL_THREAD] = thread->name;
-        sample.origin.cpu_percent = thread->cpu_percent;
-        sample.origin.flags = ORIGIN_HAS_CPU;
+        thread->sample = sample_of(dump, thread->tid);
+        struct origin *origin = &thread->sample.origin;
+        origin->labels[LABEL_THREAD] = thread->name;
+        origin->cpu_percent = thread->cpu_percent;
+        origin->flags = ORIGIN_HAS_CPU;
         if (error)
             explain_missing_stack(snapshot->pid, thread->tid, error);
         else if (snapshot->thread_flags & SYM_THREAD_HOLDS_LOCK)
-            sample.origin.flags |= ORIGIN_HOLDS_LOCK;
-        dump->add_error = error ? profile_add(dump->profile, &sample, &gap, 1)
-                                : profile_add(dump->profile, &sample, snapshot->locations.items,
-                                              snapshot->locations.count);
-        dump->stack_count++;
+            origin->flags |= ORIGIN_HOLDS_LOCK;
+        if (!(error
+                  ? keep_stack(dump, thread, &gap, 1)
+                  : keep_stack(dump, thread, snapshot->locations.items, snapshot->locations.count)))
+            return message_out_of_memory();
     }
     return STATUS_OK;
+}
+
+/* The profile reports a failure. */
+static void add_threads(struct dump *dump)
+{
+    const struct sym_location *locations = dump->locations.items;
+    dump_prepare(dump->snapshot.context, locations, dump->locations.count);
+    for (size_t i = 0; i < dump->threads.count; i++) {
+        const struct thread *thread = &dump->threads.items[i];
+        if (thread->sample.origin.tid &&
+            profile_add(dump->profile, &thread->sample, locations + thread->first, thread->count))
+            return;
+    }
 }
 
 static int add_everything(struct dump *dump)
@@ -145,11 +174,12 @@ static int add_everything(struct dump *dump)
         clock_sleep_until(clock_now() + CPU_INTERVAL_NS);
         measure_cpu(dump);
     }
-    int status = tracer_run(add_threads, dump);
+    int status = tracer_run(read_threads, dump);
     if (status)
         return status;
     if (!dump->stack_count)
         return message_process_error(pid, SYM_ESRCH);
+    add_threads(dump);
     /* If the process ends now, its threads' stacks still stand. */
     dump_add_listings(dump->profile, process, sample_of(dump, 0));
     return STATUS_OK;
@@ -175,6 +205,7 @@ static int dump_process(int32_t pid, const struct symbol_options *symbols, sym_c
     for (size_t i = 0; i < dump.threads.count; i++)
         free(dump.threads.items[i].name);
     sym_vector_free(&dump.threads);
+    sym_vector_free(&dump.locations);
     sym_vector_free(&dump.snapshot.locations);
     sym_stack_destroy(dump.snapshot.stack);
     sym_process_destroy(dump.snapshot.process);

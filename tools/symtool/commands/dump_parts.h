@@ -4,6 +4,10 @@
 
 #include "profile/profile.h"
 
+/* Makes later look-ups of these locations warm, on several CPUs. A failure only leaves them cold.
+ */
+void dump_prepare(sym_context *context, const struct sym_location *locations, size_t count);
+
 /* Adds what follows the threads: suspended tasks, runtimes and managed modules. `sample` describes
  * the process. The profile reports a failure. */
 void dump_add_listings(struct profile *profile, sym_process *process, struct sample sample);
