@@ -9,6 +9,7 @@
 #include "profile/filter.h"
 #include "profile/sink.h"
 #include "profile/summary.h"
+#include "spans/stage.h"
 
 #include <errno.h>
 #include <libsym/kit/text.h>
@@ -16,6 +17,7 @@
 struct settings {
     struct output_options output;
     struct filter_options filter;
+    struct stage_options spans;
     struct symbol_options symbols;
 };
 
@@ -52,6 +54,7 @@ static void keep_nothing(struct sink *sink)
 struct side {
     struct sink sink;
     struct filter *filter;
+    struct stage *stage;
     struct profile *profile;
 };
 
@@ -61,18 +64,25 @@ static int read_side(struct side *side, const char *path, const struct settings 
     int status = filter_create(&settings->filter, &side->filter);
     if (status)
         return status;
-    struct profile_options options = {
-        .kind = PROFILE_RECORDED, .filter = filter_admits, .filter_user = side->filter};
+    struct profile_options options = {.kind = PROFILE_RECORDED,
+                                      .filter = filter_admits,
+                                      .span_filter = filter_admits_span,
+                                      .filter_user = side->filter};
+    status = stage_create(&settings->spans, &options, context, &side->stage);
+    if (status)
+        return status;
     side->sink.discard = keep_nothing;
     side->profile = profile_create(context, &options, &side->sink);
     if (!side->profile)
         return message_out_of_memory();
-    struct import import = {context, side->profile, &settings->symbols};
+    struct import import = {context, stage_entrance(side->stage, side->profile),
+                            &settings->symbols};
     status = import_recording(&import, path);
     if (!status && import.error)
         status = message_out_of_memory();
     status = status ? status : filter_end_input(side->filter, import.name);
     status = status ? status : filter_judge(side->filter);
+    status = status ? status : stage_deliver(side->stage, side->profile);
     status = status ? status : filter_keep_one_event(side->filter, side->profile);
     if (!status && !profile_tables(side->profile)->samples)
         return message_error("%s holds no samples; record for longer", import.name);
@@ -108,6 +118,7 @@ static int compare(char **paths, const struct settings *settings, struct tables 
         if (!status)
             describe_side(i ? "after" : "before", profile_tables(sides[i].profile));
         profile_discard(sides[i].profile);
+        stage_destroy(sides[i].stage);
         filter_destroy(sides[i].filter);
     }
     symbols_close(&symbols);
@@ -149,6 +160,7 @@ static int run(const struct command *command, int argc, char **argv)
     char **paths = options_parse(command, argc, argv,
                                  (struct option_group[]){{diff_option_specs, &settings.output},
                                                          {filter_option_specs, &settings.filter},
+                                                         {stage_option_specs, &settings.spans},
                                                          {symbol_option_specs, &settings.symbols},
                                                          {0}});
     const char *path = settings.output.path;
@@ -162,6 +174,9 @@ static int run(const struct command *command, int argc, char **argv)
         return message_usage(command, "a comparison is of one event; give --event once");
     for (size_t i = 0; i < 2; i++)
         if (path && is_same_file(path, paths[i]))
+            return message_usage(command, "%s is both an input and the output", path);
+    for (size_t i = 0; path && i < settings.spans.files.count; i++)
+        if (is_same_file(path, settings.spans.files.items[i]))
             return message_usage(command, "%s is both an input and the output", path);
 
     struct destination destination = {0};

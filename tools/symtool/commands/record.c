@@ -2,6 +2,12 @@
 #include "outputs/output.h"
 #include "samplers/session.h"
 
+static const struct option_spec pause_option_specs[] = {
+    {0, "paused", NULL, OPTION_FLAG, offsetof(struct control_options, paused),
+     "sample nothing until the FIFO says 'resume'"},
+    {0},
+};
+
 static int create_profile(void *output, const struct profile_options *options, sym_context *context,
                           struct profile **profile)
 {
@@ -12,11 +18,14 @@ static int run(const struct command *command, int argc, char **argv)
 {
     struct session_options options = {0};
     struct output_options output = {.default_path = "profile.symrec"};
-    options.program = options_parse(command, argc, argv,
-                                    (struct option_group[]){{session_option_specs, &options},
-                                                            {output_option_specs, &output},
-                                                            {symbol_option_specs, &options.symbols},
-                                                            {0}});
+    options.program =
+        options_parse(command, argc, argv,
+                      (struct option_group[]){{session_option_specs, &options},
+                                              {control_option_specs, &options.control},
+                                              {pause_option_specs, &options.control},
+                                              {output_option_specs, &output},
+                                              {symbol_option_specs, &options.symbols},
+                                              {0}});
     int status = session_check(command, &options);
     if (status)
         return status;

@@ -6,6 +6,7 @@
 #include "outputs/format.h"
 #include "outputs/output.h"
 #include "profile/filter.h"
+#include "spans/stage.h"
 
 #include <libsym/kit/text.h>
 #include <signal.h>
@@ -69,7 +70,7 @@ static void warn_of_other_builds(const struct tables *tables)
 }
 
 static int report(char **paths, const struct output_options *output, struct filter *filter,
-                  const struct symbol_options *symbol_options)
+                  const struct stage_options *spans, const struct symbol_options *symbol_options)
 {
     struct symbols symbols;
     int status = symbols_open(&symbols, symbol_options);
@@ -82,19 +83,24 @@ static int report(char **paths, const struct output_options *output, struct filt
         .filter_user = filter,
         .why_empty = "the input holds none; record for longer, or at a higher frequency",
     };
-    struct import import = {.context = symbols.context, .symbols = symbol_options};
-    status = output_create_profile(output, &options, symbols.context, &import.profile);
+    struct stage *stage;
+    struct profile *profile = NULL;
+    status = stage_create(spans, &options, symbols.context, &stage);
     if (!status)
-        status = read_inputs(import, paths, filter);
+        status = output_create_profile(output, &options, symbols.context, &profile);
+    struct import import = {symbols.context, stage_entrance(stage, profile), symbol_options};
+    status = status ? status : read_inputs(import, paths, filter);
+    status = status ? status : stage_deliver(stage, profile);
+    stage_destroy(stage);
     if (!status)
-        warn_of_other_builds(profile_tables(import.profile));
+        warn_of_other_builds(profile_tables(profile));
     /* A format that takes each sample as it comes keeps its event with it. */
     if (!status && !output_format(output)->add)
-        status = filter_keep_one_event(filter, import.profile);
+        status = filter_keep_one_event(filter, profile);
     if (status)
-        profile_discard(import.profile);
+        profile_discard(profile);
     else
-        status = profile_finish(import.profile);
+        status = profile_finish(profile);
     symbols_close(&symbols);
     return status;
 }
@@ -102,10 +108,12 @@ static int report(char **paths, const struct output_options *output, struct filt
 static int run(const struct command *command, int argc, char **argv)
 {
     struct filter_options filter_options = {0};
+    struct stage_options spans = {0};
     struct output_options output = {0};
     struct symbol_options symbol_options = {0};
     char **paths = options_parse(command, argc, argv,
                                  (struct option_group[]){{filter_option_specs, &filter_options},
+                                                         {stage_option_specs, &spans},
                                                          {output_option_specs, &output},
                                                          {symbol_option_specs, &symbol_options},
                                                          {0}});
@@ -120,6 +128,9 @@ static int run(const struct command *command, int argc, char **argv)
             return message_usage(command, "%s is both an input and the output", *path);
         sym_text_printf(&names, "%s%s", path > paths ? ", " : "", sym_base_name(*path));
     }
+    for (size_t i = 0; output.path && i < spans.files.count; i++)
+        if (is_same_file(spans.files.items[i], output.path))
+            return message_usage(command, "%s is both an input and the output", output.path);
     output.title = strcmp(title, "-") != 0 ? title : NULL;
 
     char cache[PATH_MAX];
@@ -130,7 +141,7 @@ static int run(const struct command *command, int argc, char **argv)
     struct filter *filter;
     int status = filter_create(&filter_options, &filter);
     if (!status)
-        status = report(paths, &output, filter, &symbol_options);
+        status = report(paths, &output, filter, &spans, &symbol_options);
     filter_destroy(filter);
     return status;
 }

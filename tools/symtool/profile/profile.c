@@ -198,14 +198,19 @@ static void settle(struct profile *profile)
     profile->tables.lost = profile->lost;
 }
 
+static void add_default_labels(const struct profile *profile, struct origin *origin)
+{
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        if (!origin->labels[i])
+            origin->labels[i] = profile->options.labels[i];
+}
+
 /* Fills in the defaults, and says whether the sample is wanted. */
 static bool admit(const struct profile *profile, struct sample *sample)
 {
     const struct profile_options *options = &profile->options;
     sample->count = sample->count ? sample->count : 1;
-    for (size_t i = 0; i < LABEL_COUNT; i++)
-        if (!sample->origin.labels[i])
-            sample->origin.labels[i] = options->labels[i];
+    add_default_labels(profile, &sample->origin);
     return !options->filter || options->filter(options->filter_user, sample);
 }
 
@@ -309,12 +314,14 @@ static bool offer_span(struct profile *profile, const struct origin *scope, cons
 
 int profile_add_span(struct profile *profile, const struct origin *scope, const struct span *span)
 {
+    struct origin labelled = *scope;
+    add_default_labels(profile, &labelled);
     start_thread(profile);
     if (profile->backlog)
-        backlog_push_span(profile->backlog, scope, span);
+        backlog_push_span(profile->backlog, &labelled, span);
     else if (!profile->options.span_filter)
-        deliver_span(profile, scope, span);
-    else if (!offer_span(profile, scope, span))
+        deliver_span(profile, &labelled, span);
+    else if (!offer_span(profile, &labelled, span))
         profile->error = SYM_ENOMEM;
     return profile->error;
 }

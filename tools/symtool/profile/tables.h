@@ -80,6 +80,12 @@ static inline const struct origin *tables_origin(const struct tables *tables, ui
     return tables->origins.entries.items[id].bytes;
 }
 
+static inline struct sample tables_sample(const struct tables *tables, const struct entry *entry)
+{
+    return (struct sample){*tables_origin(tables, entry->origin), entry->time_ns, entry->count,
+                           entry->weight_ns};
+}
+
 static inline struct frame_list tables_stack(const struct tables *tables, uint32_t id)
 {
     const struct interned *stack = &tables->stacks.entries.items[id];

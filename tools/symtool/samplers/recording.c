@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The first of the watched descriptors, of which the recording owns those before the hook's. */
-enum { WATCHED_SIGNALS, WATCHED_TARGET, WATCHED_HOOK, WATCHED_FIXED };
+/* The first of the watched descriptors, of which the recording owns those before the hooks'. */
+enum { WATCHED_SIGNALS, WATCHED_TARGET, WATCHED_HOOK, WATCHED_FIXED = WATCHED_HOOK + HOOK_COUNT };
 
 int recording_init(struct recording *recording)
 {
@@ -33,8 +33,11 @@ int recording_init(struct recording *recording)
     /* Before Linux 5.3 this fails, and poll ignores the -1. */
     bool foreign = recording->pid && !recording->child;
     recording_watch(recording, foreign ? (int)syscall(SYS_pidfd_open, recording->pid, 0) : -1);
-    recording_watch(recording,
-                    recording->hook.call && recording->hook.fd ? recording->hook.fd : -1);
+    for (const struct recording_hook *hook = recording->hooks; hook < recording->hooks + HOOK_COUNT;
+         hook++) {
+        recording_watch(recording, hook->call && hook->fd ? hook->fd : -1);
+        recording->paused |= hook->paused;
+    }
     return STATUS_OK;
 }
 
@@ -49,7 +52,8 @@ void recording_deinit(struct recording *recording)
 void recording_begin(struct recording *recording)
 {
     recording->began_ns = clock_now();
-    recording->hook_at_ns = recording->began_ns + recording->hook.interval_ns;
+    for (size_t i = 0; i < HOOK_COUNT; i++)
+        recording->hooks_at_ns[i] = recording->began_ns + recording->hooks[i].interval_ns;
     if (recording->child)
         child_release(recording->child);
 }
@@ -89,18 +93,32 @@ static bool target_has_exited(const struct recording *recording)
 }
 
 /* Returns the time by which the wait must end for the hook's sake. */
-static uint64_t call_hook(struct recording *recording)
+static uint64_t call_hook(struct recording *recording, size_t index)
 {
-    const struct recording_hook *hook = &recording->hook;
-    uint64_t now = clock_now();
-    bool paused = recording->paused, due = hook->interval_ns && now >= recording->hook_at_ns;
+    struct recording_hook *hook = &recording->hooks[index];
+    uint64_t now = clock_now(), *at_ns = &recording->hooks_at_ns[index];
+    bool due = hook->interval_ns && now >= *at_ns;
     if (due)
-        recording->hook_at_ns = now + hook->interval_ns;
-    if (due || recording->watched.items[WATCHED_HOOK].revents)
+        *at_ns = now + hook->interval_ns;
+    if (due || recording->watched.items[WATCHED_HOOK + index].revents) {
+        recording->paused = hook->paused;
         hook->call(hook->user, recording);
-    if (paused != recording->paused)
-        return 0;
-    return hook->interval_ns ? recording->hook_at_ns : UINT64_MAX;
+        hook->paused = recording->paused;
+    }
+    return hook->interval_ns ? *at_ns : UINT64_MAX;
+}
+
+static uint64_t call_hooks(struct recording *recording)
+{
+    bool was_paused = recording->paused, paused = false;
+    uint64_t until_ns = UINT64_MAX;
+    for (size_t i = 0; i < HOOK_COUNT; i++) {
+        uint64_t due_ns = recording->hooks[i].call ? call_hook(recording, i) : UINT64_MAX;
+        until_ns = SYM_MIN(until_ns, due_ns);
+        paused |= recording->hooks[i].paused;
+    }
+    recording->paused = paused;
+    return paused == was_paused ? until_ns : 0;
 }
 
 static void poll_until(struct recording *recording, size_t count, uint64_t until_ns)
@@ -121,7 +139,7 @@ bool recording_wait(struct recording *recording, uint64_t until_ns)
         return false;
     uint64_t deadline =
         recording->duration_ns ? recording->began_ns + recording->duration_ns : UINT64_MAX;
-    uint64_t hook_ns = recording->hook.call ? call_hook(recording) : UINT64_MAX;
+    uint64_t hook_ns = call_hooks(recording);
     until_ns = SYM_MIN(until_ns, hook_ns);
     until_ns = SYM_MIN(until_ns, deadline);
     /* A tracer may have reaped the child, and then no signal is left to end the wait. */

@@ -26,14 +26,17 @@ struct sample_taker {
     void *user;
 };
 
-/* The caller's turn on the sampling thread. It comes between batches, once the samples that were
+/* A caller's turn on the sampling thread. It comes between batches, once the samples that were
  * taken so far have been pushed: every `interval_ns`, and when there is input on `fd`. */
 struct recording_hook {
     void (*call)(void *user, struct recording *recording); /* or NULL */
     void *user;
     uint64_t interval_ns; /* or 0 */
     int fd;               /* or 0 for none. The hook must read what is there. */
+    bool paused;          /* its wish, at first */
 };
+
+enum hook_owner { HOOK_CLIENT, HOOK_CONTROL, HOOK_COUNT };
 
 struct recording {
     /* The caller sets these. */
@@ -42,14 +45,15 @@ struct recording {
     sym_context *context;
     struct tracker *tracker; /* whose `add` is recording_take() */
     struct sample_taker destination;
-    struct recording_hook hook;
+    struct recording_hook hooks[HOOK_COUNT];
     uint64_t duration_ns; /* or 0 */
 
-    /* The hook may change this too. Meanwhile nothing is sampled, but processes are followed. */
+    /* While any hook wants a pause, nothing is sampled, but processes are followed. A hook finds
+     * its own wish here, and may change it. */
     bool paused;
 
     struct sample_taker interceptor; /* a sampler's, which passes samples on with recording_add() */
-    uint64_t began_ns, hook_at_ns;
+    uint64_t began_ns, hooks_at_ns[HOOK_COUNT];
     enum ending ending;
     int push_error;
     int signal;                /* that ended it */
@@ -67,8 +71,8 @@ void recording_begin(struct recording *recording);
 
 /* Has input on `fd` end a wait. False when memory ran out. */
 bool recording_watch(struct recording *recording, int fd);
-/* Gives the hook its turn, and waits for that time, a watched descriptor or a signal, unless the
- * hook changed `paused`. False once the recording has ended. */
+/* Gives the hooks their turns, and waits for that time, a watched descriptor or a signal, unless
+ * they changed `paused`. False once the recording has ended. */
 bool recording_wait(struct recording *recording, uint64_t until_ns);
 
 /* Sleeps until then, whatever the sampler's descriptors have. */

@@ -23,6 +23,7 @@ struct session {
     struct recording recording;
     struct selection selection;
     struct containers containers;
+    struct control *control; /* or NULL */
 };
 
 const struct option_spec session_option_specs[] = {
@@ -46,6 +47,10 @@ const struct option_spec session_option_specs[] = {
 
 static const char *why_empty(const struct session_options *options)
 {
+    if (options->control.only_spans.count)
+        return "no span that --only-span names was open while the target ran";
+    if (options->control.paused)
+        return "no 'resume' came while the target ran";
     if (options->gil)
         return "no thread ran while it held a GIL; record without --gil";
     if (options->pattern)
@@ -66,6 +71,9 @@ int session_check(const struct command *command, struct session_options *options
     if (targets != 1)
         return message_usage(command,
                              "give one of -p PID, -a, --cgroup DIR, --target and -- COMMAND");
+    if (!options->control.path && (options->control.only_spans.count || options->control.paused))
+        return message_usage(command, "--%s needs --control FIFO",
+                             options->control.paused ? "paused" : "only-span");
     if (options->frequency > MAX_FREQUENCY)
         return message_usage(command, "-F can be at most %d", MAX_FREQUENCY);
     options->frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
@@ -109,7 +117,8 @@ static int add_sample(void *user, const struct sample *sample, const struct sym_
     struct session *session = user;
     struct sample labelled = *sample;
     containers_label(&session->containers, &labelled);
-    return profile_add(session->profile, &labelled, locations, count);
+    return session->control ? control_add(session->control, &labelled, locations, count)
+                            : profile_add(session->profile, &labelled, locations, count);
 }
 
 static int run_sampler(struct session *session, struct sampler *sampler)
@@ -136,7 +145,12 @@ static int run_sampler(struct session *session, struct sampler *sampler)
     containers_set_target(&session->containers, session->recording.pid);
     profile_start(session->profile);
     int status = client->begin ? client->begin(client->user) : STATUS_OK;
-    return status ? status : sampler->type->run(sampler, &session->recording);
+    if (!status && session->control)
+        status = control_start(session->control, sampler->options.selection);
+    status = status ? status : sampler->type->run(sampler, &session->recording);
+    if (session->control)
+        control_finish(session->control);
+    return status;
 }
 
 static int sample(struct session *session)
@@ -215,8 +229,10 @@ static int record(struct session *session)
     struct child child;
     recording->pid = options->pid;
     recording->context = session->context;
-    recording->hook = session->client->hook;
-    recording->paused = session->client->paused;
+    recording->hooks[HOOK_CLIENT] = session->client->hook;
+    recording->hooks[HOOK_CLIENT].paused = session->client->paused;
+    if (session->control)
+        control_attach(session->control, recording, session->profile);
     recording->duration_ns = options->seconds ? 1 + (uint64_t)(options->seconds * SECOND_NS) : 0;
     int status = STATUS_OK;
     if (options->program[0]) {
@@ -271,11 +287,14 @@ int session_run(const struct session_options *options, const struct session_clie
     };
     struct session session = {.options = options, .client = client, .context = symbols.context};
     status = select_targets(options, &session.selection);
+    if (!status && options->control.path)
+        status = control_open(&options->control, &session.control);
     if (!status)
         status = client->create_profile(client->user, &profile_options, symbols.context,
                                         &session.profile);
     if (!status)
         status = record(&session);
+    control_close(session.control);
     selection_free(&session.selection);
     symbols_close(&symbols);
     return status;

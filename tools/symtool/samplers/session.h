@@ -5,6 +5,7 @@
 #include "cli/symbols.h"
 #include "profile/profile.h"
 #include "samplers/recording.h"
+#include "spans/control.h"
 
 #include <libsym/kit/text.h>
 
@@ -21,8 +22,9 @@ struct session_options {
     bool gil, all;
     const char *cgroup, *pattern;
     const char *service;
-    char **program;                /* the operands */
-    struct symbol_options symbols; /* a group of its own, with symbol_option_specs */
+    char **program;                 /* the operands */
+    struct symbol_options symbols;  /* a group of its own, with symbol_option_specs */
+    struct control_options control; /* likewise, with control_option_specs */
 };
 
 extern const struct option_spec session_option_specs[];

@@ -268,8 +268,7 @@ static bool add(struct view *view, const struct entry *entry)
     uint64_t origin = use_origin(writer, entry->origin), stack = use_stack(writer, entry->stack);
     uint64_t numbers[] = {origin, stack, entry->count, entry->weight_ns};
     write_timed(writer, RECORD_SAMPLE, entry->time_ns, numbers, SYM_COUNT(numbers));
-    struct sample sample = {*tables_origin(view->tables, entry->origin), entry->time_ns,
-                            entry->count, entry->weight_ns};
+    struct sample sample = tables_sample(view->tables, entry);
     if (entry->time_ns)
         note_time(&writer->header, entry->time_ns + sample_length(&sample));
     writer->header.samples += entry->count;

@@ -1,0 +1,163 @@
+"""report --spans: the files of OpenTelemetry and SkyWalking."""
+import base64
+import gzip
+import json
+
+import pytest
+
+import harness
+from harness import DEBIAN_PYTHON, Target, stacks
+from machines import Recording
+from spans_support import (EPOCH, MS, SHOP, Crafted, Span, failure, names_in, otlp, segment,
+                           stored_spans, write_lines)
+
+WORK = {"rank_results", "add_prices", "housekeeping"}
+TRACE = "5b8efff798038103d269b633813fc60c"
+BOX = "c0ffee" * 10 + "abcd"
+START, END = EPOCH + 1500 * MS, EPOCH + 2500 * MS
+
+
+def test_spans_by_the_time_of_day_find_a_real_recordings_threads(tmp_path):
+    output = tmp_path / "shop.symrec"
+    with Target(DEBIAN_PYTHON, SHOP, 3) as shop, Recording(
+            "-p", shop.pid, "-F", 999, "--service", "shop", "-o", output) as recording:
+        shop.send()
+        account = json.loads(shop.expect("SPANS").partition(" ")[2])
+        recording.wait()
+    spans = [(one["name"], one["trace"], one["date"], one["date"] + one["end"] - one["begin"],
+              {"thread.name": one["thread"]}) for one in account]
+    for file in (
+            write_lines(tmp_path / "otlp", *(otlp({"process.pid": shop.pid}, s) for s in spans)),
+            write_lines(tmp_path / "skywalking", [segment("shop", *span) for span in spans])):
+        found = stacks("report", output, "--spans", file, "--span", "GET /search")
+        assert harness.share(found, lambda stack: "rank_results" in names_in([stack])) > 0.8
+        assert {stack["tid"] for stack in found} == {
+            one["tid"] for one in account if one["name"] == "GET /search"}
+
+
+@pytest.mark.full
+def test_the_spans_of_opentelemetrys_own_sdk(tmp_path):
+    python = harness.conda("python=3.12", "opentelemetry-sdk",
+                           "opentelemetry-exporter-otlp-proto-common") / "bin" / "python"
+    output, file = tmp_path / "traced.symrec", tmp_path / "spans.jsonl"
+    printed = harness.symtool("record", "-F", 499, "-o", output, "--", python,
+                              harness.WORKLOADS / "spans" / "traced.py", file).stdout.split()
+    assert len(printed) == 4
+    for work, trace in zip(printed[::2], printed[1::2]):
+        found = stacks("report", output, "--spans", file, "--trace", trace)
+        assert names_in(found) & WORK == {work}
+        assert harness.share(found, lambda stack, work=work: work in names_in([stack])) > 0.9
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """Each function is named after the thread that runs it during the span."""
+    threads = {
+        "init": dict(pid=1, tid=1, process="init"),
+        "main": dict(pid=20, tid=20, process="app", thread="main"),
+        "worker": dict(pid=20, tid=23, process="app", thread="worker"),
+        "cut": dict(pid=20, tid=24, process="app", thread="a-very-long-nam"),
+        "boxed": dict(pid=30, tid=30, thread="main", container=BOX, service="pay"),
+    }
+    crafted = Crafted().sample("before", 1000, host="web", **threads["main"])
+    for name, origin in threads.items():
+        crafted.sample(name, 2000, host="web", **origin)
+    return crafted.sample("after", 3000, host="web", **threads["main"]).write(tmp_path / "m.symrec")
+
+
+def chosen(machine, file, *options):
+    done = harness.symtool("report", machine, "--spans", file, "--trace", TRACE, "-f", "json",
+                           *options)
+    return names_in(harness.parse_stacks(done.stdout)), done.stderr
+
+
+APP = {"main", "worker", "cut"}
+PID = {"process.pid": 20}
+
+
+@pytest.mark.parametrize("resource, own, expected, warning", [
+    (PID, {}, APP, ""),
+    ({**PID, "host.name": "WEB.example.org"}, {"thread.name": "main"}, {"main"}, ""),
+    (PID, {"thread.id": 23}, {"worker"}, ""),
+    (PID, {"thread.id": 23, "thread.name": "main"}, {"main"}, ""),
+    (PID, {"thread.name": "a-very-long-name-7"}, {"cut"}, ""),
+    ({**PID, "telemetry.sdk.language": "java"}, {"thread.id": 23}, APP, "set thread.name"),
+    (PID, {"thread.id": 140_000_000_000_000}, APP, "set thread.name"),
+    ({"process.pid": 1, "container.id": BOX}, {}, {"boxed"}, ""),
+    ({"process.pid": 1, "host.name": BOX[:12]}, {}, {"boxed"}, ""),
+    ({"service.name": "pay"}, {}, {"boxed"}, ""),
+    ({"service.name": "unknown"}, {"thread.name": "worker"}, {"worker"}, ""),
+    ({"service.name": "unknown"}, {}, APP | {"init", "boxed"}, "--process"),
+    ({"process.pid": 1, "host.name": "pod-7"}, {}, APP | {"init", "boxed"}, "--process"),
+])
+def test_a_span_takes_the_samples_that_its_attributes_prove(machine, tmp_path, resource, own,
+                                                            expected, warning):
+    file = write_lines(tmp_path / "spans", otlp(resource, ("a", TRACE, START, END, own)))
+    found, messages = chosen(machine, file)
+    assert found == expected
+    assert warning in messages if warning else "warning" not in messages
+
+
+def test_other_machines_and_idle_threads_take_nobodys_samples(machine, tmp_path):
+    span = ("a", TRACE, START, END)
+    file = write_lines(tmp_path / "spans", otlp(PID, (*span, {"thread.name": "worker"})),
+                       otlp(PID, (*span, {"thread.name": "idle"})),
+                       otlp({"process.pid": 1, "host.name": "db"}, (*span, {})),
+                       otlp({"process.pid": 99}, (*span, {})),
+                       otlp({"container.id": "d" * 64}, (*span, {})))
+    found, messages = chosen(machine, file)
+    assert found == {"worker"} and "2 of 5 spans" in messages
+    assert "no sample lies within" in failure("report", machine, "--spans", file, "--span", "a",
+                                              "--process", "init")
+
+
+DOCUMENT = otlp(PID, ("a", TRACE, START, END, {"thread.name": "worker"}))
+TEXT = json.dumps(DOCUMENT)
+SEGMENT = segment("app", "a", TRACE, START, END, {"thread.name": "worker"})
+FORMS = {
+    "indented": json.dumps(DOCUMENT, indent=2).encode(),
+    "numbers": TEXT.replace(f'"{START}"', str(START)).replace('"20"', "20").encode(),
+    "base64": TEXT.replace(TRACE, base64.b64encode(bytes.fromhex(TRACE)).decode()).encode(),
+    "among metrics": f'{{"resourceMetrics": []}}\n{TEXT}\n'.encode(),
+    "a long line": TEXT.replace("shop", '{\\"' * 500_000).encode(),
+    "a logger's": f"INFO exporter - {json.dumps(DOCUMENT['resourceSpans'][0])}\n".encode(),
+    "Jaeger's": json.dumps({"result": DOCUMENT}).encode(),
+    "Tempo's": TEXT.replace("resourceSpans", "batches").encode(),
+    "UTF-16": TEXT.encode("utf-16"),
+    "gzip": gzip.compress(TEXT.encode()),
+    "a segment": json.dumps(SEGMENT).encode(),
+    "a list of segments": json.dumps([SEGMENT], indent=1).encode(),
+    "a segment collection": json.dumps({"segments": [SEGMENT]}).encode(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_same_span_and_a_recording_keeps_it(machine, tmp_path, form):
+    (tmp_path / "spans").write_bytes(FORMS[form])
+    done = harness.symtool("report", machine, "--spans", tmp_path / "spans", "-o",
+                           tmp_path / "both.symrec")
+    assert stored_spans(tmp_path / "both.symrec") == [Span("a", 1500 * MS, 2500 * MS, 23, TRACE)]
+    assert "warning" not in done.stderr and "7 samples" in done.stderr
+
+
+def test_a_line_that_was_cut_costs_only_itself(machine, tmp_path):
+    (tmp_path / "spans").write_text(f"{TEXT[:10]}\n{TEXT[:-1]}\n{TEXT}\n{TEXT[:50]}")
+    found, messages = chosen(machine, tmp_path / "spans")
+    assert found == {"worker"} and "skipped 3 broken JSON objects, from line 1" in messages
+
+
+def test_files_that_cannot_be_used_say_why(machine, tmp_path):
+    def why(text, recording=machine):
+        (tmp_path / "spans").write_text(text)
+        return failure("report", recording, "--spans", tmp_path / "spans")
+
+    assert "no spans were found" in why("")
+    assert "no spans were found" in why('{"data": [{"traceID": "1", "spans": []}]}')
+    assert "not valid JSON: line 2" in why('{"resourceSpans":\n[,]}')
+    assert "nanoseconds since 1970" in why(TEXT.replace(str(START), str(START // MS)))
+    assert "2023-11-14 22:13:21.000 to 2023-11-14 22:13:23.000 UTC" in why(
+        TEXT.replace('"17000', '"18000'))
+    assert "time of day" in why(TEXT, Crafted().sample("f", 1).write(tmp_path / "undated", 0))
+    assert "both an input and the output" in failure(
+        "report", machine, "--spans", tmp_path / "spans", "-f", "json", "-o", tmp_path / "spans",
+        status=2)

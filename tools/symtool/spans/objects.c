@@ -1,0 +1,78 @@
+/* Jansson parses each object. Only their ends are found here, so that one line that was cut short
+ * doesn't cost the rest of a collector's file. */
+#include "spans/objects.h"
+
+#include "cli/messages.h"
+
+#include <inttypes.h>
+#include <libsym/kit/vector.h>
+
+struct splitter {
+    struct objects *objects;
+    SYM_VECTOR(char) text; /* of the object in hand */
+    uint64_t first_line;
+    size_t depth;
+    bool in_string, escaped;
+    char previous; /* outside strings, and not blank */
+};
+
+static bool end_object(struct splitter *splitter)
+{
+    struct objects *objects = splitter->objects;
+    json_error_t error;
+    json_t *object = json_loadb(splitter->text.items, splitter->text.count, JSON_ALLOW_NUL, &error);
+    bool fine = object ? objects->take(objects->user, object, splitter->first_line)
+                       : json_error_code(&error) != json_error_out_of_memory;
+    if (!object && !objects->broken++)
+        snprintf(objects->first_fault, sizeof objects->first_fault, "line %" PRIu64 ": %s",
+                 splitter->first_line + (uint64_t)SYM_MAX(error.line - 1, 0), error.text);
+    json_decref(object);
+    splitter->text.count = splitter->depth = 0;
+    splitter->in_string = splitter->escaped = false;
+    return fine;
+}
+
+static bool shows_a_cut(const struct splitter *splitter, char c)
+{
+    if (splitter->in_string)
+        return c == '\n';
+    return c == '{' && splitter->previous != '[' && splitter->previous != ',' &&
+           splitter->previous != ':';
+}
+
+static bool take_char(struct splitter *splitter, char c, uint64_t line)
+{
+    if (splitter->depth && shows_a_cut(splitter, c) && !end_object(splitter))
+        return false;
+    if (!splitter->depth && c != '{')
+        return true;
+    if (!splitter->depth)
+        splitter->first_line = line;
+    if (!sym_vector_push(&splitter->text, c))
+        return false;
+    if (splitter->in_string) {
+        splitter->in_string = splitter->escaped || c != '"';
+        splitter->escaped = !splitter->escaped && c == '\\';
+        return true;
+    }
+    splitter->in_string = c == '"';
+    if ((unsigned char)c > ' ')
+        splitter->previous = c;
+    splitter->depth += c == '{';
+    return c != '}' || --splitter->depth || end_object(splitter);
+}
+
+int objects_read(struct objects *objects, struct lines *lines)
+{
+    struct splitter splitter = {objects};
+    struct line line;
+    bool fine = true;
+    int more = 0;
+    while (fine && (more = lines_next(lines, &line)) > 0)
+        for (size_t i = 0; fine && i < line.length; i++)
+            fine = take_char(&splitter, line.bytes[i], line.number);
+    if (fine && splitter.depth)
+        fine = end_object(&splitter);
+    sym_vector_free(&splitter.text);
+    return !fine ? message_out_of_memory() : more < 0 ? STATUS_FAILED : STATUS_OK;
+}

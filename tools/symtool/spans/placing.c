@@ -1,0 +1,296 @@
+/* A trace crosses machines and containers, whose PIDs and thread names repeat. So a claim counts
+ * only as far as the recording bears it out. */
+#include "spans/placing.h"
+
+#include "cli/clock.h"
+#include "cli/messages.h"
+#include "spans/traces.h"
+
+#include <inttypes.h>
+#include <libsym/kit/text.h>
+#include <strings.h>
+
+#define KERNEL_NAME_LENGTH 15
+#define SHORT_CONTAINER_ID 12
+
+enum fate {
+    FATE_PLACED,
+    FATE_UNSAID,   /* it says too little to tell its process */
+    FATE_STRANGER, /* it names a process that was not recorded */
+    FATE_FILTERED,
+};
+
+struct place {
+    struct origin scope;
+    enum fate fate;
+    bool is_current;   /* some span of it lies within the recording */
+    bool lacks_thread; /* it was on one thread, and the scope holds more */
+};
+
+struct placer {
+    const struct tables *traces, *census, *profile;
+    struct place *places; /* for each origin of `traces` */
+    uint64_t first_ns, last_ns;
+    bool knows_services; /* some claimed service is a recorded one */
+};
+
+typedef bool label_test(const char *claimed, const char *recorded);
+
+static bool is_same_text(const char *claimed, const char *recorded)
+{
+    return !strcmp(claimed, recorded);
+}
+
+/* With its domain or without. */
+static bool is_same_host(const char *claimed, const char *recorded)
+{
+    size_t length = SYM_MIN(strlen(claimed), strlen(recorded));
+    return !strncasecmp(claimed, recorded, length) && strchr(".", claimed[length]) &&
+           strchr(".", recorded[length]);
+}
+
+static bool is_same_container(const char *claimed, const char *recorded)
+{
+    return strlen(claimed) >= SHORT_CONTAINER_ID && sym_starts_with(recorded, claimed);
+}
+
+static bool is_cut_name(const char *claimed, const char *recorded)
+{
+    return strlen(recorded) == KERNEL_NAME_LENGTH && sym_starts_with(claimed, recorded);
+}
+
+static size_t origin_count(const struct tables *tables)
+{
+    return tables->origins.entries.count;
+}
+
+/* The first origin that the scope covers. `spread` gets 0 for each ID in which they differ. */
+static const struct origin *find_covered(const struct tables *tables, const struct origin *scope,
+                                         struct origin *spread)
+{
+    const struct origin *first = NULL;
+    for (uint32_t id = 0; id < origin_count(tables) && (spread || !first); id++) {
+        const struct origin *origin = tables_origin(tables, id);
+        if (!scope_covers(scope, origin))
+            continue;
+        if (spread) {
+            spread->pid = !first || spread->pid == origin->pid ? origin->pid : 0;
+            spread->tid = !first || spread->tid == origin->tid ? origin->tid : 0;
+        }
+        first = first ? first : origin;
+    }
+    return first;
+}
+
+/* Gives the scope the recording's spelling of a claimed label, if it has samples with that. */
+static bool narrow(const struct tables *census, struct origin *scope, const struct origin *claims,
+                   enum label label, label_test *is_same)
+{
+    for (uint32_t id = 0; claims->labels[label] && id < origin_count(census); id++) {
+        const struct origin *origin = tables_origin(census, id);
+        if (origin->labels[label] && is_same(claims->labels[label], origin->labels[label]) &&
+            scope_covers(scope, origin)) {
+            scope->labels[label] = origin->labels[label];
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool has_label(const struct tables *census, enum label label)
+{
+    for (uint32_t id = 0; id < origin_count(census); id++)
+        if (tables_origin(census, id)->labels[label])
+            return true;
+    return false;
+}
+
+static enum fate find_process(const struct placer *placer, const struct origin *claims,
+                              struct origin *scope)
+{
+    const struct tables *census = placer->census;
+    bool is_contained = narrow(census, scope, claims, LABEL_CONTAINER, is_same_container) ||
+                        narrow(census, scope, claims, LABEL_POD, is_same_text);
+    if (!is_contained && claims->labels[LABEL_CONTAINER] && has_label(census, LABEL_CONTAINER))
+        return FATE_STRANGER;
+    bool is_elsewhere = !narrow(census, scope, claims, LABEL_HOST, is_same_host) &&
+                        claims->labels[LABEL_HOST] && has_label(census, LABEL_HOST);
+    bool is_of_service = narrow(census, scope, claims, LABEL_SERVICE, is_same_text);
+    /* Docker calls a container's host after the container. */
+    struct origin by_host = {.labels[LABEL_CONTAINER] = claims->labels[LABEL_HOST]};
+    if (is_contained || narrow(census, scope, &by_host, LABEL_CONTAINER, is_same_container))
+        return FATE_PLACED; /* its PID is of the container's namespace */
+    if (is_elsewhere)
+        return FATE_STRANGER;
+    scope->pid = claims->pid;
+    if (scope->pid && find_covered(census, scope, NULL))
+        return FATE_PLACED;
+    scope->pid = 0;
+    if (claims->pid || (placer->knows_services && claims->labels[LABEL_SERVICE] && !is_of_service))
+        return FATE_STRANGER;
+    return is_of_service ? FATE_PLACED : FATE_UNSAID;
+}
+
+/* A thread that is named but has no samples was idle, so its span gets nobody else's. Returns
+ * whether the scope is now as narrow as the claim. */
+static bool find_thread(const struct tables *census, const struct origin *claims,
+                        struct origin *scope)
+{
+    bool is_named = narrow(census, scope, claims, LABEL_THREAD, is_same_text);
+    bool is_cut = !is_named && narrow(census, scope, claims, LABEL_THREAD, is_cut_name);
+    scope->tid = claims->tid;
+    if (scope->tid && !find_covered(census, scope, NULL))
+        scope->tid = 0;
+    if (!scope->tid && !is_named && !is_cut)
+        scope->labels[LABEL_THREAD] = claims->labels[LABEL_THREAD];
+    struct origin spread = *scope;
+    find_covered(census, scope, &spread);
+    scope->pid = spread.pid;
+    bool was_on_one = claims->tid || claims->labels[LABEL_THREAD];
+    if (was_on_one && spread.tid) { /* which holds even while it had another name */
+        scope->tid = spread.tid;
+        scope->labels[LABEL_THREAD] = NULL;
+    }
+    return !was_on_one || scope->tid || (scope->labels[LABEL_THREAD] && !is_cut);
+}
+
+static bool is_within(const struct placer *placer, const struct span *span)
+{
+    return span->end_ns >= placer->first_ns && span->begin_ns <= placer->last_ns;
+}
+
+/* Returns whether any process was found. */
+static bool find_processes(struct placer *placer)
+{
+    const struct tables *traces = placer->traces;
+    for (uint32_t id = 0; id < origin_count(traces) && !placer->knows_services; id++)
+        placer->knows_services = narrow(placer->census, &(struct origin){0},
+                                        tables_origin(traces, id), LABEL_SERVICE, is_same_text);
+    bool found = false;
+    for (uint32_t id = 0; id < origin_count(traces); id++) {
+        struct place *place = &placer->places[id];
+        if (place->is_current) {
+            place->fate = find_process(placer, tables_origin(traces, id), &place->scope);
+            found |= place->fate == FATE_PLACED;
+        }
+    }
+    return found;
+}
+
+static bool has_samples_in(const struct tables *tables, const struct origin *scope)
+{
+    for (size_t i = 0; i < tables->totals.count; i++)
+        if (scope_covers(scope, tables_origin(tables, tables->totals.items[i].origin)))
+            return true;
+    return false;
+}
+
+static void find_places(struct placer *placer)
+{
+    /* With no process in common, a container probably hides the numbers of the very one meant. */
+    bool rejects_strangers = find_processes(placer);
+    for (uint32_t id = 0; id < origin_count(placer->traces); id++) {
+        struct place *place = &placer->places[id];
+        if (!place->is_current || (place->fate == FATE_STRANGER && rejects_strangers))
+            continue;
+        bool is_stranger = place->fate == FATE_STRANGER;
+        struct origin claims = *tables_origin(placer->traces, id);
+        if (claims.tid &&
+            (is_stranger || place->scope.labels[LABEL_CONTAINER] || place->scope.labels[LABEL_POD]))
+            claims.tid = FOREIGN_THREAD;
+        place->lacks_thread = !find_thread(placer->census, &claims, &place->scope);
+        if (is_stranger || place->fate == FATE_UNSAID)
+            place->fate = is_stranger || !place->scope.pid ? FATE_UNSAID : FATE_PLACED;
+        if (find_covered(placer->census, &place->scope, NULL) &&
+            !has_samples_in(placer->profile, &place->scope))
+            place->fate = FATE_FILTERED;
+    }
+}
+
+static int add_spans(const struct placer *placer, struct profile *profile)
+{
+    uint64_t epoch_ns = placer->profile->epoch_ns, counts[FATE_FILTERED + 1] = {0}, threadless = 0;
+    for (size_t i = 0; i < placer->traces->spans.count; i++) {
+        struct span span = placer->traces->spans.items[i].span;
+        const struct place *place = &placer->places[placer->traces->spans.items[i].scope];
+        if (!is_within(placer, &span))
+            continue;
+        counts[place->fate]++;
+        if (place->fate == FATE_STRANGER || place->fate == FATE_FILTERED)
+            continue;
+        threadless += place->lacks_thread;
+        span.begin_ns = SYM_MAX(span.begin_ns, epoch_ns + 1) - epoch_ns;
+        span.end_ns -= epoch_ns;
+        if (profile_add_span(profile, &place->scope, &span))
+            return message_out_of_memory();
+    }
+    message_info("%" PRIu64 " of %zu spans belong to these samples",
+                 counts[FATE_PLACED] + counts[FATE_UNSAID], placer->traces->spans.count);
+    if (counts[FATE_STRANGER])
+        message_info("  %" PRIu64 " of their time are from processes that have no samples",
+                     counts[FATE_STRANGER]);
+    if (counts[FATE_UNSAID])
+        message_warning("%" PRIu64 " spans name no recorded process, so they apply to any; choose "
+                        "it with --process, or have the tracer set process.pid or container.id",
+                        counts[FATE_UNSAID]);
+    if (threadless)
+        message_warning("%" PRIu64 " spans name their thread in a way that the recording doesn't, "
+                        "so they take in other threads; have the tracer set thread.name",
+                        threadless);
+    return STATUS_OK;
+}
+
+static const char *spell_time(uint64_t time_ns, char text[32])
+{
+    struct tm parts;
+    time_t seconds = (time_t)(time_ns / SECOND_NS);
+    size_t length = strftime(text, 32, "%F %T", gmtime_r(&seconds, &parts));
+    snprintf(text + length, 32 - length, ".%03" PRIu64, time_ns % SECOND_NS / MILLISECOND_NS);
+    return text;
+}
+
+static int fail_apart(const struct placer *placer)
+{
+    uint64_t first_ns = UINT64_MAX, last_ns = 0;
+    for (size_t i = 0; i < placer->traces->spans.count; i++) {
+        first_ns = SYM_MIN(first_ns, placer->traces->spans.items[i].span.begin_ns);
+        last_ns = SYM_MAX(last_ns, placer->traces->spans.items[i].span.end_ns);
+    }
+    char texts[4][32];
+    return message_error("no span overlaps the samples: those run from %s to %s UTC, and the spans "
+                         "from %s to %s; give the spans of the same run",
+                         spell_time(placer->first_ns, texts[0]),
+                         spell_time(placer->last_ns, texts[1]), spell_time(first_ns, texts[2]),
+                         spell_time(last_ns, texts[3]));
+}
+
+/* Of the samples and their waits, since 1970. */
+static void measure(struct placer *placer)
+{
+    const struct tables *tables = placer->profile;
+    placer->first_ns = tables->first_ns + tables->epoch_ns;
+    for (size_t i = 0; i < tables->timeline.count; i++) {
+        struct sample sample = tables_sample(tables, &tables->timeline.items[i]);
+        placer->last_ns =
+            SYM_MAX(placer->last_ns, tables->epoch_ns + sample.time_ns + sample_length(&sample));
+    }
+}
+
+int place_spans(const struct tables *traces, const struct tables *census, struct profile *profile)
+{
+    struct placer placer = {traces, census, profile_tables(profile)};
+    if (!placer.profile->epoch_ns || !placer.profile->first_ns)
+        return message_error("the input doesn't say at what time of day its samples were taken, "
+                             "which --spans needs; record to a .symrec");
+    if (!(placer.places = calloc(origin_count(traces), sizeof *placer.places)))
+        return message_out_of_memory();
+    measure(&placer);
+    bool overlaps = false;
+    for (size_t i = 0; i < traces->spans.count; i++)
+        if (is_within(&placer, &traces->spans.items[i].span))
+            overlaps = placer.places[traces->spans.items[i].scope].is_current = true;
+    find_places(&placer);
+    int status = overlaps ? add_spans(&placer, profile) : fail_apart(&placer);
+    free(placer.places);
+    return status;
+}

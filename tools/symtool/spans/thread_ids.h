@@ -1,0 +1,32 @@
+/* Finds the thread that a writer of the control channel means by a number. A FIFO doesn't say who
+ * wrote, and a target in a container numbers its threads otherwise than symtool does. */
+#ifndef SYMTOOL_SPANS_THREAD_IDS_H
+#define SYMTOOL_SPANS_THREAD_IDS_H
+
+#include "samplers/selection.h"
+
+#include <libsym/kit/map.h>
+#include <sys/stat.h>
+
+/* In symtool's PID namespace. */
+struct thread_id {
+    int32_t pid, tid;
+};
+
+/* Set the first three, and zero the rest. */
+struct thread_ids {
+    int32_t pid;                       /* the target, with its descendants */
+    const struct selection *selection; /* in its place; or NULL */
+    struct stat channel;
+
+    id_list targets;
+    uint64_t listed_ns, found_since_ns;
+    bool has_met_namespaces;
+    struct sym_map found; /* the writer's number -> PID and TID */
+};
+
+/* Returns NULL, or why no one thread can be told. The PID stays 0 if the thread has gone. */
+const char *thread_ids_find(struct thread_ids *ids, int32_t number, struct thread_id *thread);
+void thread_ids_free(struct thread_ids *ids);
+
+#endif
