@@ -55,6 +55,8 @@ def debs(work: Path) -> str:
     stacks = parse_stacks(root.run("symtool", "record", "--sampler", "bpf", "-f", "json", "--",
                                    *ZEROS).stdout)
     assert share(stacks, lambda stack: {"fill", "read_zero"} <= set(functions(stack))) > 0.5
+    root.run("symtool", "serve", "--listen", "127.0.0.1:0", "--", *ZEROS)  # it loads a library late
+    assert any(root.path("/var/lib/symtool").rglob("*.symrec"))
     assert root.path("/usr/share/man/man1/symtool-record.1.gz").exists()
 
     install(root, "libsym-dev")

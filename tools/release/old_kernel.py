@@ -60,10 +60,12 @@ def boot(work: Path) -> dict[str, Any]:
     """Returns what the guest wrote to its second serial port."""
     kernel, = harness.cached("debian-kernel", fetch_kernel).glob("boot/vmlinuz*")
     console, answers = work / "console", work / "answers"
-    run(harness.program("qemu-system-x86_64"), "-accel", "tcg", "-cpu", "Nehalem,+rdrand",
-        "-smp", 2, "-m", 1536, "-nodefaults", "-display", "none", "-no-reboot", "-kernel", kernel,
-        "-initrd", make_initramfs(work), "-append", "console=ttyS0 quiet panic=-1",
-        "-serial", f"file:{console}", "-serial", f"file:{answers}", timeout=3600)
+    # The guest's clock counts instructions, so a busy host doesn't drown it in timer interrupts.
+    run(harness.program("qemu-system-x86_64"), "-accel", "tcg", "-icount", "shift=2,sleep=off",
+        "-cpu", "Nehalem,+rdrand", "-m", 1024, "-nodefaults", "-display", "none", "-no-reboot",
+        "-kernel", kernel, "-initrd", make_initramfs(work), "-append",
+        "console=ttyS0 quiet panic=-1", "-serial", f"file:{console}", "-serial", f"file:{answers}",
+        timeout=3600)
     assert answers.stat().st_size, console.read_text(errors="replace")[-4000:]
     return dict(json.loads(zlib.decompress(answers.read_bytes())))
 

@@ -9,10 +9,11 @@ import termios
 import tty
 import zlib
 
-RECORD = ["record", "--sampler", "bpf", "--verbose", "-f", "json", "-F", "49", "-d", "10"]
+RECORD = ["record", "--sampler", "bpf", "--verbose", "-f", "json", "-d", "3"]
 
 
 def symtool(*arguments: str) -> dict[str, object]:
+    print("symtool", *arguments, flush=True)
     done = subprocess.run(["/opt/bin/symtool", *arguments], capture_output=True, text=True)
     return {"status": done.returncode, "stdout": done.stdout, "stderr": done.stderr}
 

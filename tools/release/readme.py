@@ -35,7 +35,7 @@ def demo(_: Path) -> str:
     root.check_out()
     root.show("tools/dev", "demo", cwd=CHECKOUT)
     picture = root.path(f"{CHECKOUT}/build/demo.svg").read_text()
-    for function in "Archive.compress", "deflate", "read_zero":
+    for function in "Archive.compress", "deflate", "vfs_readv":
         assert function in picture, f"the demo's flame graph lacks {function}"
     return f"the system stays in {root.folder}"
 

@@ -73,6 +73,8 @@ def files(tmp_path_factory):
         shutil.copy(f"/proc/{target.pid}/maps", folder / "saved-maps")
     (folder / "addresses.txt").write_text("0x7010\n")
     (folder / "jit.map").write_text("7000 100 compiled\n")
+    (folder / "secret").write_text("0123456789abcdef0123456789abcdef\n")
+    (folder / "secret").chmod(0o600)
     write_recordings(folder)
     return folder
 
@@ -104,12 +106,12 @@ def localize(line, pid, cgroup, collector, seconds):
         (r"4242 500", "4242 20"),
         (r"\b4242\b|\bPID\b|\$!", str(pid)),
         (r"--cgroup \S+", f"--cgroup {cgroup.folder}"),
-        (r"--dir \S+", "--dir kept"),
-        (r" --listen \S+", ""),
+        (r" --(dir|listen) \S+", ""),
+        (r"(--[\w-]*(token|password)-file) \S+", r"\1 secret"),
         (r"\bhttps?://[^/\s'\"]+", collector),
         (r"--push (?!http)\S+", f"--push {collector}"),
         (r" -d \d\S*", ""),
-        (r"\bsymtool serve", "symtool serve --listen 127.0.0.1:0"),
+        (r"\bsymtool serve", "symtool serve --dir kept --listen 127.0.0.1:0"),
         (r"\bsymtool (record|top|serve)", rf"symtool \1 -d {seconds}"),
     ]:
         line = re.sub(pattern, replacement, line)
