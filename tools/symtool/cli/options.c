@@ -81,7 +81,7 @@ static bool parse_choice(const char *choices, const char *word, int *field)
     return false;
 }
 
-static bool parse_seconds(const char *text, double *field)
+bool options_parse_seconds(const char *text, double *field)
 {
     static const struct {
         const char *name;
@@ -125,8 +125,9 @@ static const char *set_field(const struct option_spec *spec, void *field, const 
         return NULL;
     }
     case OPTION_SECONDS:
-        return parse_seconds(value, field) ? NULL
-                                           : "seconds above zero, or a time such as 5m or 2h";
+        return options_parse_seconds(value, field)
+                   ? NULL
+                   : "seconds above zero, or a time such as 5m or 2h";
     case OPTION_CHOICE:
         return parse_choice(spec->argument, value, field) ? NULL : spec->argument;
     }

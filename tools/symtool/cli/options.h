@@ -43,4 +43,7 @@ struct option_group {
 char **options_parse(const struct command *command, int argc, char **argv,
                      const struct option_group *groups);
 
+/* As OPTION_SECONDS reads it. False if it is no such time. */
+bool options_parse_seconds(const char *text, double *field);
+
 #endif
