@@ -218,11 +218,12 @@ static bool set_request(struct ingest *ingest, const struct ingest_request *requ
  * profile from a passing trouble. */
 static enum verdict judge(long status, const char *answer)
 {
-    static const char *const passing[] = {"resource_exhausted", "unavailable", "deadline_exceeded"};
+    static const char *const passing[] = {"resource_exhausted:", "unavailable:",
+                                          "deadline_exceeded:", "code = Unavailable"};
     if (status >= 200 && status < 300)
         return VERDICT_TAKEN;
     for (size_t i = 0; status == 422 && i < SYM_COUNT(passing); i++)
-        if (strcasestr(answer, passing[i]))
+        if (strstr(answer, passing[i]))
             return VERDICT_LATER;
     return status == 400 || status == 413 || status == 415 || status == 422 ? VERDICT_REFUSED
                                                                             : VERDICT_LATER;
