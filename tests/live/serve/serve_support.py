@@ -16,6 +16,7 @@ from servers import Server
 
 MS = 10**6
 PERIOD_MS = 10
+SPAN = 7
 MINUTE, HOUR = 60_000, 3_600_000
 
 
@@ -23,9 +24,10 @@ def now_ms():
     return time.time_ns() // MS
 
 
-def store(folder, start_ms, samples, length_ms=MINUTE, uptime_ms=HOUR, unsent=False):
+def store(folder, start_ms, samples, length_ms=MINUTE, uptime_ms=HOUR, unsent=False,
+          spans=()):
     """A finished file. A sample is (milliseconds from the start, function, labels), and perhaps its
-    weight in milliseconds."""
+    weight in milliseconds. A span is (name, trace, begin, end), and covers every thread."""
     content, strings, stacks, origins, previous = [], {}, {}, {}, 0
 
     def string(text):
@@ -39,7 +41,7 @@ def store(folder, start_ms, samples, length_ms=MINUTE, uptime_ms=HOUR, unsent=Fa
         if key not in origins:
             pairs = [string(text) for pair in key for text in pair]
             origins[key] = number = len(origins) + 1
-            ids = [zlib.crc32(repr(key).encode()) % 10**6 + 1] * 2
+            ids = [zlib.crc32(repr(key).encode()) % 10**6 + 1 if key else 0] * 2
             content.append(record(symrec.ORIGIN, numbers(number, *ids, 0, 0, len(key), *pairs)))
         return origins[key]
 
@@ -53,6 +55,9 @@ def store(folder, start_ms, samples, length_ms=MINUTE, uptime_ms=HOUR, unsent=Fa
         content.append(record(symrec.SAMPLE, numbers(time_ns - previous, who, stacks[function], 1,
                                                      (*weight, PERIOD_MS)[0] * MS)))
         previous = time_ns
+    for name, trace, begin, end in spans:
+        fields = (uptime_ms + begin) * MS, (end - begin) * MS, origin({}), 0, string(name)
+        content.append(record(SPAN, numbers(*fields) + trace.encode() + b"\0"))
     folder.mkdir(exist_ok=True, mode=0o700)
     stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime(start_ms // 1000))
     path = folder / (f"{stamp}.{start_ms % 1000:03}Z_{length_ms}ms_{len(samples)}samples_"

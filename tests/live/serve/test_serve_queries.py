@@ -63,6 +63,22 @@ def test_a_wait_counts_for_its_part_in_the_range(tmp_path):
         assert wait["weight_ns"] == 500 * 10**6
 
 
+def test_a_span_picks_samples_from_the_file_before_its_own(tmp_path):
+    waiting = [(59_000, "doze", {"state": "sleep"}, 1000)]
+    store(tmp_path, START, steady("early", 60) + waiting,
+          spans=[("GET /", "aa", 0, 3000), ("step", "", 59_100, 59_200)])
+    store(tmp_path, START + MINUTE, steady("late", 60), uptime_ms=HOUR + MINUTE,
+          spans=[("GET /slow", "bb", -2000, 5000), ("step", "", -700, -500)])
+    with idle_server(tmp_path) as server:
+        assert leaves(server.stacks(trace="BB")) == {"early": 2, "doze": 1, "late": 5}
+        assert leaves(server.stacks(span="GET *", to=START + 58_500)) == {"early": 4}
+        assert [piece["weight_ns"] // 10**6 for piece in server.stacks(span="step")] == [100, 200]
+        assert not server.stacks(span="GET /", trace="bb")
+        download = tmp_path / "slow"
+        download.write_bytes(server.get(PROFILE, from_=0, trace="bb", format="symrec").body)
+    assert leaves(harness.stacks("report", download, "--span", "step")) == {"doze": 2}
+
+
 def test_a_comparison(server):
     ranges = {"before_from": START, "before_to": START + MINUTE, "from_": START + 30_000,
               "to": START + 69_000}

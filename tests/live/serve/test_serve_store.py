@@ -168,6 +168,19 @@ def test_start_and_stop(tmp_path, sampler):
         server.await_samples(total(found) + 10)
 
 
+def test_a_span_may_outlast_a_file(tmp_path):
+    folder, fifo = tmp_path / "store", tmp_path / "control"
+    with spinner() as target, Server(folder, "-p", target.pid, "--interval", 1, "--control",
+                                     fifo) as server:
+        before = server.await_samples(5)
+        fifo.write_text("begin request trace=ab12\n")
+        files = len(finished_files(folder))
+        wait_until(lambda: len(finished_files(folder)) > files + 1, "two more files")
+        fifo.write_text("end request\n")
+        inside = server.await_samples(5, trace="ab12")
+        assert inside[0]["time_ns"] > before[-1]["time_ns"]
+
+
 @pytest.mark.full
 def test_memory_and_descriptors_level_off(tmp_path):
     """Over rotations, queries and processes that come and go."""

@@ -18,7 +18,8 @@ struct settings {
     struct session_options session;
     struct guard_options guard;
     struct push_options push;
-    const char *directory, *interval, *max_age, *max_size;
+    const char *directory, *max_size;
+    double interval, max_age;
     bool paused;
 };
 
@@ -27,9 +28,9 @@ struct settings {
 static const struct option_spec serve_option_specs[] = {
     {0, "dir", "DIR", OPTION_STRING, FIELD(directory),
      "keep the recordings there (default: " SYSTEM_DIRECTORY ")"},
-    {0, "interval", "TIME", OPTION_STRING, FIELD(interval),
+    {0, "interval", "TIME", OPTION_SECONDS, FIELD(interval),
      "start a new file this often (default: 60s; with --push, 15s)"},
-    {0, "max-age", "TIME", OPTION_STRING, FIELD(max_age), "remove older files (default: 7d)"},
+    {0, "max-age", "TIME", OPTION_SECONDS, FIELD(max_age), "remove older files (default: 7d)"},
     {0, "max-size", "SIZE", OPTION_STRING, FIELD(max_size),
      "remove the oldest files past this total (default: 1G)"},
     {0, "paused", NULL, OPTION_FLAG, FIELD(paused), "sample nothing until asked to start"},
@@ -51,15 +52,11 @@ static const char *default_directory(char path[static PATH_MAX])
 static int parse_limits(const struct command *command, const struct settings *settings,
                         struct store_options *store, uint64_t *interval_ms)
 {
-    const char *usual = settings->push.url ? "15s" : "60s";
-    const char *interval = settings->interval ? settings->interval : usual;
-    if (!parse_duration(interval, interval_ms) || *interval_ms < SHORTEST_INTERVAL_MS ||
-        *interval_ms > LONGEST_INTERVAL_MS)
-        return message_usage(command, "--interval takes a time from 1s to 1h, not '%s'", interval);
-    if (!parse_duration(settings->max_age, &store->max_age_ms) ||
-        store->max_age_ms < SHORTEST_INTERVAL_MS)
-        return message_usage(command, "--max-age takes a time such as 90m, 12h or 7d, not '%s'",
-                             settings->max_age);
+    double usual = settings->push.url ? 15 : 60;
+    *interval_ms = (uint64_t)(1000 * (settings->interval ? settings->interval : usual));
+    store->max_age_ms = (uint64_t)(1000 * settings->max_age);
+    if (*interval_ms < SHORTEST_INTERVAL_MS || *interval_ms > LONGEST_INTERVAL_MS)
+        return message_usage(command, "--interval takes a time from 1s to 1h");
     if (!parse_size(settings->max_size, &store->max_bytes) || store->max_bytes < SMALLEST_LIMIT)
         return message_usage(command,
                              "--max-size takes a size of 64K or more, such as 500M or 2G, "
@@ -117,11 +114,12 @@ static int run(const struct command *command, int argc, char **argv)
         return worker_main(argv + 2);
     char path[PATH_MAX];
     struct settings settings = {
-        .directory = default_directory(path), .max_age = "7d", .max_size = "1G"};
+        .directory = default_directory(path), .max_age = 7 * 86400, .max_size = "1G"};
     struct session_options *session = &settings.session;
     session->program =
         options_parse(command, argc, argv,
                       (struct option_group[]){{session_option_specs, session},
+                                              {control_option_specs, &session->control},
                                               {serve_option_specs, &settings},
                                               {guard_option_specs, &settings.guard},
                                               {push_option_specs, &settings.push},

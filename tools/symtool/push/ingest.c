@@ -218,8 +218,8 @@ static bool set_request(struct ingest *ingest, const struct ingest_request *requ
  * profile from a passing trouble. */
 static enum verdict judge(long status, const char *answer)
 {
-    static const char *const passing[] = {"resource_exhausted:", "unavailable:",
-                                          "deadline_exceeded:", "code = Unavailable"};
+    static const char *const passing[] = {
+        "resource_exhausted:", "unavailable:", "deadline_exceeded:", "code = Unavailable"};
     if (status >= 200 && status < 300)
         return VERDICT_TAKEN;
     for (size_t i = 0; status == 422 && i < SYM_COUNT(passing); i++)

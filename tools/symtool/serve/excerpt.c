@@ -2,6 +2,7 @@
 
 #include "cli/clock.h"
 #include "serve/files.h"
+#include "serve/sieve.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,7 @@
 struct gathering {
     struct excerpt *excerpt;
     struct filter *filter;
+    struct sieve sieve;
     file_list files;       /* the finished ones that matter */
     struct loaded current; /* whose `tables` is NULL if there is none */
 
@@ -123,22 +125,73 @@ static uint64_t shifted(const struct gathering *gathering, uint64_t time_ns)
     return (uint64_t)SYM_MAX((int64_t)(time_ns + gathering->shift_ns), 1);
 }
 
-static bool admit(struct gathering *gathering, struct sample *sample)
+/* False if it lies outside the range. */
+static bool find_span(const struct gathering *gathering, size_t index, struct span *span)
 {
-    if (!sample_clip(sample, gathering->begin_ns, gathering->end_ns))
+    *span = gathering->from->spans.items[index].span;
+    bool is_inside = span->end_ns >= gathering->begin_ns && span->begin_ns < gathering->end_ns;
+    span->begin_ns = shifted(gathering, span->begin_ns);
+    span->end_ns = shifted(gathering, span->end_ns);
+    return is_inside;
+}
+
+static bool collect_spans(struct gathering *gathering)
+{
+    const struct tables *from = gathering->from;
+    struct span span;
+    for (size_t i = 0; i < from->spans.count; i++)
+        if (find_span(gathering, i, &span) &&
+            !sieve_collect(&gathering->sieve, tables_origin(from, from->spans.items[i].scope),
+                           &span))
+            return false;
+    return true;
+}
+
+static bool focus_sieve(struct gathering *gathering)
+{
+    const struct tables *from = gathering->from;
+    uint64_t first_ns = from->first_ns, last_ns = 0;
+    for (size_t i = 0; i < from->timeline.count; i++) {
+        struct sample sample = tables_sample(from, &from->timeline.items[i]);
+        last_ns = SYM_MAX(last_ns, sample.time_ns + sample_length(&sample));
+    }
+    for (size_t i = 0; i < from->spans.count; i++) {
+        first_ns = SYM_MIN(first_ns, from->spans.items[i].span.end_ns);
+        last_ns = SYM_MAX(last_ns, from->spans.items[i].span.end_ns);
+    }
+    return sieve_focus(&gathering->sieve, from,
+                       (struct period){shifted(gathering, first_ns), shifted(gathering, last_ns)});
+}
+
+/* Calls `take`, if there is one, with each sample of the file in hand that passes. */
+static bool sift(struct gathering *gathering,
+                 bool (*take)(struct gathering *, const struct sample *, uint32_t stack))
+{
+    const struct tables *from = gathering->from;
+    if (sieve_is_used(&gathering->sieve) && !focus_sieve(gathering))
         return false;
-    gathering->in_range++;
-    sample->time_ns = shifted(gathering, sample->time_ns);
-    return filter_admits(gathering->filter, sample);
+    for (size_t i = 0; i < from->timeline.count; i++) {
+        const struct entry *entry = &from->timeline.items[i];
+        struct sample sample = tables_sample(from, entry), piece;
+        if (!sample_clip(&sample, gathering->begin_ns, gathering->end_ns))
+            continue;
+        gathering->in_range++;
+        sample.time_ns = shifted(gathering, sample.time_ns);
+        if (!filter_admits(gathering->filter, &sample))
+            continue;
+        for (uint64_t cursor = 0;
+             sieve_next_piece(&gathering->sieve, entry->origin, &sample, &cursor, &piece);) {
+            gathering->matching++;
+            if (take && !take(gathering, &piece, entry->stack))
+                return false;
+        }
+    }
+    return !gathering->sieve.window.failed;
 }
 
 static bool count_samples(struct gathering *gathering)
 {
-    for (size_t i = 0; i < gathering->from->timeline.count; i++) {
-        struct sample sample = sample_of(gathering->from, &gathering->from->timeline.items[i]);
-        gathering->matching += admit(gathering, &sample);
-    }
-    return true;
+    return sift(gathering, NULL);
 }
 
 /* The sequence is fixed, so that a query gives the same answer each time. */
@@ -148,19 +201,17 @@ static bool is_drawn(struct gathering *gathering)
     return (gathering->random >> 32) * gathering->excerpt->thinning >> 32 == 0;
 }
 
-static bool take_sample(struct gathering *gathering, const struct entry *original)
+static bool take_sample(struct gathering *gathering, const struct sample *sample, uint32_t stack)
 {
     struct excerpt *excerpt = gathering->excerpt;
     struct tables *to = &excerpt->tables;
-    struct sample sample = sample_of(gathering->from, original);
-    if (!admit(gathering, &sample) || !is_drawn(gathering))
+    if (!is_drawn(gathering))
         return true;
-    gathering->matching++;
-    struct entry entry = {tables_add_origin(to, &sample.origin),
-                          copier_copy_stack(&gathering->copier, original->stack), sample.time_ns,
-                          sample.count * excerpt->thinning, sample.weight_ns * excerpt->thinning};
+    struct entry entry = {tables_add_origin(to, &sample->origin),
+                          copier_copy_stack(&gathering->copier, stack), sample->time_ns,
+                          sample->count * excerpt->thinning, sample->weight_ns * excerpt->thinning};
     return entry.origin != NO_ID && entry.stack != NO_ID && tables_add_to_total(to, &entry) &&
-           sym_map_put(&gathering->processes, (uint32_t)sample.origin.pid, 1) &&
+           sym_map_put(&gathering->processes, (uint32_t)sample->origin.pid, 1) &&
            (!excerpt->keeps_timeline || sym_vector_push(&to->timeline, entry));
 }
 
@@ -202,15 +253,13 @@ static void keep_slowest_spans(struct tables *tables)
     }
 }
 
-static bool take_span(struct gathering *gathering, const struct scoped_span *original)
+static bool take_span(struct gathering *gathering, size_t index)
 {
-    const struct origin *scope = tables_origin(gathering->from, original->scope);
-    struct span span = original->span;
-    if (span.end_ns < gathering->begin_ns || span.begin_ns >= gathering->end_ns)
-        return true;
-    span.begin_ns = shifted(gathering, span.begin_ns);
-    span.end_ns = shifted(gathering, span.end_ns);
-    return !filter_admits_span(gathering->filter, scope, &span) ||
+    uint32_t id = gathering->from->spans.items[index].scope;
+    const struct origin *scope = tables_origin(gathering->from, id);
+    struct span span;
+    return !find_span(gathering, index, &span) || !sieve_keeps_span(&gathering->sieve, id, &span) ||
+           !filter_admits_span(gathering->filter, scope, &span) ||
            tables_add_span(&gathering->excerpt->tables, scope, span);
 }
 
@@ -230,17 +279,15 @@ static bool take_file(struct gathering *gathering)
     struct excerpt *excerpt = gathering->excerpt;
     const struct tables *from = gathering->from;
     uint64_t earlier = gathering->in_range;
-    bool done = true;
     gathering->copier = (struct copier){from, &excerpt->tables, excerpt->detail};
-    for (size_t i = 0; done && i < from->timeline.count; i++)
-        done = take_sample(gathering, &from->timeline.items[i]);
+    bool done = sift(gathering, take_sample);
     copier_free(&gathering->copier);
     if (gathering->in_range > earlier) /* lost samples have no times */
         excerpt->tables.lost += from->lost * (gathering->in_range - earlier) / from->timeline.count;
     for (size_t i = 0; done && excerpt->keeps_timeline && i < from->measurements.count; i++)
         done = take_usage(gathering, &from->measurements.items[i]);
     for (size_t i = 0; done && excerpt->keeps_timeline && i < from->spans.count; i++)
-        done = take_span(gathering, &from->spans.items[i]);
+        done = take_span(gathering, i);
     if (excerpt->drain)
         return done && drain(gathering);
     keep_slowest_spans(&excerpt->tables);
@@ -268,7 +315,6 @@ static bool plan(struct gathering *gathering)
         if (!visit_all(gathering, count_samples))
             return false;
         samples = (double)gathering->matching;
-        gathering->matching = 0;
     }
     excerpt->thinning += (uint32_t)SYM_MIN(samples / (double)excerpt->most_samples, 1e9);
     return true;
@@ -280,10 +326,11 @@ static bool gather(struct gathering *gathering, struct outcome *outcome)
     if (error)
         return outcome_fail(outcome, HTTP_BROKEN, "Cannot read the recordings: %s.",
                             strerror(error));
-    if (!plan(gathering) || !visit_all(gathering, take_file))
+    if ((sieve_is_used(&gathering->sieve) && !visit_all(gathering, collect_spans)) ||
+        !plan(gathering) || !visit_all(gathering, take_file))
         return outcome_fail(outcome, HTTP_TOO_MUCH,
                             "That needs too much memory. Pick a shorter time range.");
-    return gathering->matching ||
+    return gathering->processes.count ||
            outcome_fail(outcome, HTTP_NOT_FOUND,
                         gathering->in_range ? "No sample of that time range passes the filters."
                                             : "There are no samples in that time range.");
@@ -291,11 +338,12 @@ static bool gather(struct gathering *gathering, struct outcome *outcome)
 
 bool excerpt_gather(struct excerpt *excerpt, struct outcome *outcome)
 {
-    struct gathering gathering = {.excerpt = excerpt};
+    struct gathering gathering = {.excerpt = excerpt, .sieve.query = excerpt->query};
     bool done = filter_create(&excerpt->query->filter, &gathering.filter)
                     ? outcome_fail(outcome, HTTP_BAD_REQUEST, "The filters are not valid.")
                     : gather(&gathering, outcome);
     filter_destroy(gathering.filter);
+    sieve_free(&gathering.sieve);
     loaded_free(&gathering.current);
     sym_vector_free(&gathering.files);
     sym_map_free(&gathering.processes);

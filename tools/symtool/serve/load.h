@@ -17,12 +17,6 @@ struct loaded {
 bool load_file(struct loaded *loaded, const char *path);
 void loaded_free(struct loaded *loaded);
 
-static inline struct sample sample_of(const struct tables *tables, const struct entry *entry)
-{
-    return (struct sample){*tables_origin(tables, entry->origin), entry->time_ns, entry->count,
-                           entry->weight_ns};
-}
-
 /* 0 for a wait. */
 uint64_t entry_cpu_ns(const struct tables *tables, const struct entry *entry);
 

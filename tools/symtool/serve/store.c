@@ -161,7 +161,7 @@ static struct stored_file survey(const struct tables *tables)
 {
     uint64_t end_ns = 0, cpu_ns = 0;
     for (size_t i = 0; i < tables->timeline.count; i++) {
-        struct sample sample = sample_of(tables, &tables->timeline.items[i]);
+        struct sample sample = tables_sample(tables, &tables->timeline.items[i]);
         end_ns = SYM_MAX(end_ns, sample.time_ns + sample_length(&sample));
         cpu_ns += entry_cpu_ns(tables, &tables->timeline.items[i]);
     }
