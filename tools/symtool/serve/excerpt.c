@@ -226,7 +226,8 @@ static bool take_usage(struct gathering *gathering, const struct measurement *or
     usage.time_ns = shifted(gathering, usage.time_ns);
     uint32_t origin = tables_add_origin(to, process);
     uint64_t place = sym_map_get(&gathering->last_usage, origin);
-    struct usage *last = place ? &to->measurements.items[place - 1].usage : NULL;
+    struct usage *last =
+        place && place <= to->measurements.count ? &to->measurements.items[place - 1].usage : NULL;
     if (last && usage.time_ns - last->time_ns + last->interval_ns <= gathering->usage_step_ns) {
         *last = (struct usage){usage.time_ns, usage.time_ns - last->time_ns + last->interval_ns,
                                last->cpu_ns + usage.cpu_ns,
