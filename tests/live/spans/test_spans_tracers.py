@@ -35,6 +35,21 @@ def test_spans_by_the_time_of_day_find_a_real_recordings_threads(tmp_path):
             one["tid"] for one in account if one["name"] == "GET /search"}
 
 
+def test_a_perf_data_that_knows_its_clock_takes_spans(tmp_path):
+    harness.need_root()
+    printed = harness.run(harness.program("perf"), "record", "-k", "mono", "-e", "cpu-clock", "-F",
+                          999, "-N", "-o", tmp_path / "perf.data", "--", DEBIAN_PYTHON, SHOP, 1)
+    one, = (one for one in json.loads(printed.stdout.partition("SPANS")[2])
+            if one["name"] == "GET /search")
+    dates = one["date"], one["date"] + one["end"] - one["begin"]
+    file = write_lines(tmp_path / "otlp", otlp({}, ("a", TRACE, *dates, {"thread.id": one["tid"]})))
+    own = {stack["time_ns"] for stack in stacks("report", tmp_path / "perf.data")
+           if stack["tid"] == one["tid"]}
+    inside = {time for time in own if one["begin"] <= time < one["end"]}
+    found = stacks("report", tmp_path / "perf.data", "--spans", file, "--span", "a")
+    assert len(inside ^ {stack["time_ns"] for stack in found}) < len(own - inside) / 2
+
+
 @pytest.mark.full
 def test_the_spans_of_opentelemetrys_own_sdk(tmp_path):
     python = harness.conda("python=3.12", "opentelemetry-sdk",

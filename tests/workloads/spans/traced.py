@@ -17,6 +17,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 exporter = InMemorySpanExporter()
 provider: Any = TracerProvider(resource=get_aggregated_resources([ProcessResourceDetector()]))
 provider.add_span_processor(SimpleSpanProcessor(exporter))
+tracer = provider.get_tracer("shop")
 
 
 def burn() -> None:
@@ -35,9 +36,9 @@ def add_prices() -> None:
 
 def serve(work: Callable[[], None]) -> None:
     thread = threading.current_thread()
+    place = {"thread.id": thread.ident, "thread.name": thread.name}
     burn()
-    with provider.get_tracer("shop").start_as_current_span(
-            work.__name__, attributes={"thread.id": thread.ident, "thread.name": thread.name}) as span:
+    with tracer.start_as_current_span(work.__name__, attributes=place) as span:
         print(work.__name__, f"{span.get_span_context().trace_id:032x}\n", end="")
         work()
     burn()

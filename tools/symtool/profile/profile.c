@@ -13,6 +13,7 @@
 
 #define TRIM_PATIENCE_NS (10 * MILLISECOND_NS)
 #define SAME_CLOCK_NS MILLISECOND_NS /* two readings of one clock's epoch differ by less */
+#define MOST_REMEDIES 8
 #define MOST_UNFLUSHED 1024          /* measurements, or spans */
 
 /* One that waits for the span filter. */
@@ -30,6 +31,7 @@ struct profile {
     struct meter meter;
     bool measuring;
     struct running_summary summary;
+    struct intern_table remedies;
     struct sym_map kept_processes; /* of a filtered input: host and PID -> an origin + 1 */
     SYM_VECTOR(struct offered_span) offered_spans;
     uint64_t input_epoch_ns;
@@ -59,6 +61,7 @@ static void destroy(struct profile *profile)
     meter_free(&profile->meter);
     sym_map_free(&profile->kept_processes);
     sym_vector_free(&profile->offered_spans);
+    intern_table_free(&profile->remedies);
     tables_free(&profile->tables);
     free(profile);
 }
@@ -394,6 +397,17 @@ int profile_add_module(struct profile *profile, int32_t pid, const struct sym_mo
                     module->reason ? sym_reason_name(module->reason) : NULL);
 }
 
+void profile_add_remedy(struct profile *profile, const struct sym_runtime *runtime)
+{
+    char buffer[2048];
+    struct sym_text text = sym_text_in(buffer, sizeof buffer);
+    if (!runtime->remedy || profile->remedies.entries.count == MOST_REMEDIES)
+        return;
+    sym_text_printf(&text, "%s: %s", runtime->module ? runtime->module : runtime->name,
+                    runtime->remedy);
+    intern(&profile->remedies, buffer, text.length);
+}
+
 int profile_flush(struct profile *profile)
 {
     settle(profile);
@@ -449,8 +463,11 @@ int profile_finish(struct profile *profile)
     int status = profile->sink->finish(profile->sink, &profile->tables);
     if (profile->error == SYM_ENOMEM)
         status = message_out_of_memory();
-    if (!status && !is_view && profile->options.kind != PROFILE_SNAPSHOT)
+    if (!status && !is_view && profile->options.kind != PROFILE_SNAPSHOT) {
         summary_print(&profile->summary.sum);
+        for (size_t i = 0; i < profile->remedies.entries.count; i++)
+            message_info("  %s", (const char *)profile->remedies.entries.items[i].bytes);
+    }
     destroy(profile);
     return status;
 }

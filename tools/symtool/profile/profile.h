@@ -83,6 +83,9 @@ void profile_keep(struct profile *profile, origin_test *wanted, const void *user
 int profile_add_runtime(struct profile *profile, int32_t pid, const struct sym_runtime *runtime);
 int profile_add_module(struct profile *profile, int32_t pid, const struct sym_module *module);
 
+/* What to do about a runtime whose frames are missing. The summary prints the first few. */
+void profile_add_remedy(struct profile *profile, const struct sym_runtime *runtime);
+
 /* Has the sink write out what it holds. A live profile does so four times a second by itself. */
 int profile_flush(struct profile *profile);
 

@@ -281,7 +281,7 @@ int place_spans(const struct tables *traces, const struct tables *census, struct
     struct placer placer = {traces, census, profile_tables(profile)};
     if (!placer.profile->epoch_ns || !placer.profile->first_ns)
         return message_error("the input doesn't say at what time of day its samples were taken, "
-                             "which --spans needs; record to a .symrec");
+                             "which --spans needs; record to a .symrec, or with `perf record -k mono`");
     if (!(placer.places = calloc(origin_count(traces), sizeof *placer.places)))
         return message_out_of_memory();
     measure(&placer);

@@ -1,5 +1,7 @@
 #include "inputs/recordings/perf/header.h"
 
+#include "cli/clock.h"
+
 #include <inttypes.h>
 #include <libsym/kit/text.h>
 #include <libsym/sym.h>
@@ -171,10 +173,21 @@ static void add_simpleperf_info(struct perf_header *header, struct sym_cursor pa
     }
 }
 
+/* A version, a clock's ID, and one moment as the time of day and on that clock. */
+static void add_clock(struct perf_header *header, struct sym_cursor data)
+{
+    uint32_t version = sym_cursor_u32(&data);
+    sym_cursor_u32(&data);
+    uint64_t date_ns = sym_cursor_u64(&data), time_ns = sym_cursor_u64(&data);
+    /* A clock that tells the time of day itself gets 1, since 0 would be none. */
+    if (version == 1 && !data.failed && date_ns <= INT64_MAX && time_ns <= date_ns + SECOND_NS)
+        header->epoch_ns = date_ns > time_ns ? date_ns - time_ns : 1;
+}
+
 bool perf_header_wants_feature(uint64_t feature)
 {
     return feature == FEATURE_BUILD_IDS || feature == FEATURE_HOST || feature == FEATURE_RELEASE ||
-           feature == FEATURE_ARCH || feature == FEATURE_EVENTS ||
+           feature == FEATURE_ARCH || feature == FEATURE_EVENTS || feature == FEATURE_CLOCK ||
            feature == FEATURE_SIMPLEPERF_INFO;
 }
 
@@ -190,6 +203,8 @@ void perf_header_add_feature(struct perf_header *header, uint64_t feature, struc
         header->arch = keep(header, take_string(&data));
     else if (feature == FEATURE_EVENTS)
         add_event_names(header, data);
+    else if (feature == FEATURE_CLOCK)
+        add_clock(header, data);
     else if (feature == FEATURE_SIMPLEPERF_INFO)
         add_simpleperf_info(header, data);
 }

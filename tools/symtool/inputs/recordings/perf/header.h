@@ -18,6 +18,7 @@ struct perf_header {
     struct sym_map build_ids;          /* hash of a path -> text */
     const char *host, *release, *arch; /* or NULL */
     const char *kernel_build_id;       /* or NULL */
+    uint64_t epoch_ns;                 /* as in struct tables; `perf record -k` gives it */
     struct sym_arena text;
     bool by_simpleperf, out_of_memory;
 };

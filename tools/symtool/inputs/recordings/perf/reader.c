@@ -239,6 +239,7 @@ static int read_perf_data(struct import *import)
                  : input.file.fd >= 0            ? read_file(&input)
                                                  : read_through_copy(&input);
     replay_deinit(&input.replay);
+    profile_end_input(import->profile);
     return status;
 }
 

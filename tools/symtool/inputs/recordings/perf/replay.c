@@ -49,6 +49,7 @@ static int add_sample(void *user, const struct sample *sample, const struct sym_
     struct replay *replay = user;
     struct sample labelled = *sample;
     labelled.origin.labels[LABEL_HOST] = replay->header.host;
+    profile_set_epoch(replay->import->profile, replay->header.epoch_ns);
     if (replay->gap) {
         replay->locations.count = 0;
         if (!sym_vector_reserve(&replay->locations, count + 1) || !replay->locations.items)
