@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <libsym/kit/text.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_LIBRARIES 4096
@@ -16,10 +17,18 @@ struct link {
     uint64_t bias, name, dynamic, next;
 };
 
+/* The path may be the core's own choice, and merely opening a device can set it off. */
+static int open_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) || !S_ISREG(status.st_mode)
+               ? SYM_ENOENT
+               : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
 int core_open_file(struct core *core, const char *path, bool own)
 {
-    int fd = own ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
-                 : sym_process_open_file(core->process, path);
+    int fd = own ? open_regular(path) : sym_process_open_file(core->process, path);
     /* The library would look inside the root, but knows an open module again by its build ID. */
     struct sym_object_options options = {.size = sizeof options, .path = path};
     uint32_t object;
