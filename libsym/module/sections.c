@@ -27,6 +27,8 @@ static int read_packing(struct elf_file *elf, const GElf_Shdr *section, struct p
     *packing = (struct packing){.size = section->sh_size};
     if (section->sh_size > elf->file.size)
         return SYM_ETRUNCATED;
+    if (section->sh_size > MAX_SECTION_SIZE) /* a sparse file can be of any size for nothing */
+        return SYM_ELIMIT;
     bool standard = section->sh_flags & SHF_COMPRESSED;
     if (!standard && !sym_starts_with(elf_section_name(elf, section), ".zdebug_"))
         return 0;

@@ -83,7 +83,7 @@ def test_a_dump_that_is_cut_short_gives_its_whole_samples(app):
     ({"type": "sample", "pid": 1, "registers": {"sp": 1}}, 'lacks "pc"'),
     ({"type": "sample", "pid": 1, "registers": {"pc": 1},
       "windows": [{"address": 1, "bytes": "x"}]}, "two hexadecimal digits"),
-    ({"type": "sample", "pid": 1, "padding": "x" * (2 << 20)}, "over 1 MB"),
+    ({"type": "sample", "pid": 1, "padding": "x" * (17 << 20)}, "over 16 MiB"),
     ({"type": "mapping", "pid": 1, "start": 2, "end": 1}, "must be above"),
     ({"type": "process", "pid": 1}, "holds no samples"),
 ], ids=lambda value: value if isinstance(value, str) else "")

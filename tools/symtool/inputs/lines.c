@@ -16,9 +16,10 @@ struct lines {
     uint64_t number;
     size_t raw_length; /* bytes of `raw` that are not decoded yet */
     size_t start, end; /* of what `decoded` holds that has not been given out */
+    size_t searched;   /* so many bytes from `start` hold no line's end */
+    char *decoded, *text;
+    size_t capacity; /* of each */
     uint8_t raw[CHUNK];
-    char decoded[LINES_LONGEST + 2 * CHUNK];
-    char text[LINES_LONGEST + 2 * CHUNK];
 };
 
 struct lines *lines_open(const char *path, struct source_idle idle)
@@ -40,8 +41,11 @@ struct lines *lines_from(struct source *source)
 
 void lines_close(struct lines *lines)
 {
-    if (lines)
-        source_close(lines->source);
+    if (!lines)
+        return;
+    source_close(lines->source);
+    free(lines->decoded);
+    free(lines->text);
     free(lines);
 }
 
@@ -82,11 +86,31 @@ static size_t decode_utf16(struct lines *lines, struct sym_text *text)
     return 2 * units;
 }
 
-static bool read_more(struct lines *lines)
+/* For a chunk, which may grow by half as it is decoded. */
+static bool make_room(struct lines *lines)
 {
-    memmove(lines->decoded, lines->decoded + lines->start, lines->end - lines->start);
+    if (lines->start)
+        memmove(lines->decoded, lines->decoded + lines->start, lines->end - lines->start);
     lines->end -= lines->start;
     lines->start = 0;
+    size_t needed = lines->end + 2 * CHUNK;
+    if (needed <= lines->capacity)
+        return true;
+    size_t capacity = needed + needed / 2;
+    char *decoded = realloc(lines->decoded, capacity);
+    lines->decoded = decoded ? decoded : lines->decoded;
+    free(lines->text);
+    lines->text = decoded ? malloc(capacity) : NULL;
+    lines->capacity = lines->text ? capacity : 0;
+    if (!lines->text)
+        message_out_of_memory();
+    return lines->text;
+}
+
+static bool read_more(struct lines *lines)
+{
+    if (!make_room(lines))
+        return false;
     ssize_t length =
         source_read(lines->source, lines->raw + lines->raw_length, CHUNK - lines->raw_length);
     if (length < 0)
@@ -104,8 +128,7 @@ static bool read_more(struct lines *lines)
         }
         lines->encoding = lines->raw_length < 2 ? ENCODING_BYTES : detect_encoding(lines->raw);
     }
-    struct sym_text text =
-        sym_text_in(lines->decoded + lines->end, sizeof lines->decoded - lines->end);
+    struct sym_text text = sym_text_in(lines->decoded + lines->end, lines->capacity - lines->end);
     size_t used = lines->raw_length;
     if (lines->encoding == ENCODING_BYTES)
         sym_text_add_bytes(&text, lines->raw, used);
@@ -118,16 +141,19 @@ static bool read_more(struct lines *lines)
 }
 
 /* The length of the first line with its ending, or 0 if that has not come yet. */
-static size_t whole_line(const struct lines *lines)
+static size_t whole_line(struct lines *lines)
 {
-    const char *bytes = lines->decoded + lines->start;
     size_t length = lines->end - lines->start;
-    for (size_t i = 0; i < length; i++) {
+    if (!length)
+        return 0;
+    const char *bytes = lines->decoded + lines->start;
+    for (size_t i = lines->searched; i < length; i++) {
         if (bytes[i] == '\n')
             return i + 1;
         if (bytes[i] == '\r' && i + 1 < length && bytes[i + 1] != '\n' && bytes[i + 1] != '\r')
             return i + 1;
     }
+    lines->searched = length - 1; /* a last CR is judged by what follows it */
     return 0;
 }
 
@@ -187,5 +213,6 @@ int lines_next(struct lines *lines, struct line *line)
     lines_clean(lines->text, line->bytes, piece || lines->inside_long_line ? 0 : length);
     lines->inside_long_line = piece;
     lines->start += length;
+    lines->searched = 0;
     return 1;
 }

@@ -7,14 +7,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define LINES_LONGEST (1 << 20)
+/* The deepest stack takes about this much as JSON. */
+#define LINES_LONGEST (16U << 20)
 
 /* Valid until the next line is read. */
 struct line {
     const char *bytes; /* as they came, with the ending, though never as UTF-16 */
     size_t length;
     /* For parsing: without the ending, terminal escapes, invisible marks or trailing space. It is
-     * empty if the line is binary, was cut short, or is over a megabyte and so given in pieces. */
+     * empty if the line is binary, was cut short, or is too long and so given in pieces. */
     const char *text;
     uint64_t number; /* from 1 */
 };

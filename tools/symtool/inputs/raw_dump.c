@@ -343,7 +343,7 @@ static enum line_result take(void *state, const struct line *line)
         if (!dump->tracker)
             return LINE_SKIPPED;
         if (unread)
-            complain(dump, "it is over 1 MB long, or holds a zero byte");
+            complain(dump, "it is over 16 MiB long, or holds a zero byte");
         if (json_error_code(&error) == json_error_numeric_overflow)
             complain(dump, "a number is over 2^63, so write it as a string such as \"0xffff0000\"");
         complain(dump, "%s", error.text);

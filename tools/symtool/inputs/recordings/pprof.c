@@ -7,7 +7,9 @@
 #include <libsym/kit/cursor.h>
 #include <libsym/kit/text.h>
 
-#define LARGEST_PROFILE (1U << 30)
+#define LARGEST_PROFILE (256U << 20) /* bytes, without gzip */
+/* Two bytes can stand for a message that takes a hundred. */
+#define LARGEST_UNPACKED (2U << 30)
 #define READ_SIZE (64U << 10)
 #define LAST_FIELD 15
 #define NO_TYPE SIZE_MAX
@@ -199,6 +201,8 @@ static void push_stack(struct pprof *pprof, const Pprof__Sample *sample)
     for (size_t i = 0; i < sample->n_location_id; i++) {
         uint64_t id = sample->location_id[i];
         size_t before = pprof->stack.frames.count;
+        if (before > PRINTED_MOST_FRAMES)
+            break;
         if (printed_recall(&pprof->stack, &pprof->runs, id))
             continue;
         push_location(pprof, sym_map_get_pointer(&pprof->locations, id));
@@ -302,6 +306,27 @@ static int read_message(struct import *import, const Pprof__Profile *profile)
     return STATUS_OK;
 }
 
+struct budget {
+    size_t used;
+    bool out_of_memory;
+};
+
+static void *allocate(void *user, size_t size)
+{
+    struct budget *budget = user;
+    if ((budget->used += size) > LARGEST_UNPACKED)
+        return NULL;
+    void *block = malloc(size);
+    budget->out_of_memory |= !block;
+    return block;
+}
+
+static void release(void *user, void *block)
+{
+    (void)user;
+    free(block);
+}
+
 static int read_pprof(struct import *import)
 {
     SYM_VECTOR(uint8_t) bytes = {0};
@@ -310,12 +335,20 @@ static int read_pprof(struct import *import)
         length = source_read(import->source, bytes.items + bytes.count, READ_SIZE);
         bytes.count += (size_t)SYM_MAX(length, 0);
     }
+    struct budget budget = {0};
+    ProtobufCAllocator allocator = {allocate, release, &budget};
     Pprof__Profile *profile =
-        length ? NULL : pprof__profile__unpack(NULL, bytes.count, bytes.items);
+        length ? NULL : pprof__profile__unpack(&allocator, bytes.count, bytes.items);
+    bool too_large =
+        (length > 0 && bytes.count >= LARGEST_PROFILE) || budget.used > LARGEST_UNPACKED;
     sym_vector_free(&bytes);
     int status = STATUS_FAILED;
-    if (length > 0)
-        message_error("%s is too large a pprof profile to hold in memory; split it", import->name);
+    if (too_large)
+        message_error("%s is too large a pprof profile: the limit is 256 MiB without gzip, and 2 "
+                      "GiB in memory; split it",
+                      import->name);
+    else if (length > 0 || budget.out_of_memory)
+        message_out_of_memory();
     else if (profile && profile->n_string_table && !source_was_cut(import->source))
         status = read_message(import, profile);
     else if (!length)
@@ -324,7 +357,7 @@ static int read_pprof(struct import *import)
             "get a whole copy",
             import->name);
     if (profile)
-        pprof__profile__free_unpacked(profile, NULL);
+        pprof__profile__free_unpacked(profile, &allocator);
     return status;
 }
 

@@ -139,6 +139,11 @@ bool printed_recall(struct printed_stack *stack, const struct sym_map *map, uint
 void printed_add(struct printed_stack *stack, const struct sample *sample)
 {
     struct import *import = stack->import;
+    if (stack->frames.count > PRINTED_MOST_FRAMES) {
+        stack->frames.count = PRINTED_MOST_FRAMES;
+        printed_push(stack,
+                     &(struct sym_frame){.kind = SYM_KIND_GAP, .reason = SYM_REASON_TOO_DEEP});
+    }
     struct frame_list frames = {stack->frames.items, stack->frames.count};
     if (!import->error)
         import->error = profile_add_joined(import->profile, sample, frames, NULL, 0);

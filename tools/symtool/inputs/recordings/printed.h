@@ -5,6 +5,9 @@
 #include "inputs/recordings/reader.h"
 #include "profile/tables.h"
 
+/* Above the library's own limit, which doesn't count inlined calls. */
+#define PRINTED_MOST_FRAMES (1U << 18)
+
 /* Set `import`, and zero the rest. When memory runs out, these set its error. */
 struct printed_stack {
     struct import *import;

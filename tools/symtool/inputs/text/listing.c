@@ -1,5 +1,6 @@
 #include "inputs/text/listing.h"
 
+#include "cli/messages.h"
 #include "inputs/scan.h"
 
 #include <libsym/kit/text.h>
@@ -53,6 +54,8 @@ static int add_file(struct listing *listing, const char *path, uint64_t code_siz
 int listing_add(struct listing *listing, const struct sym_mapping *mapping)
 {
     listing->last_start = mapping->start;
+    if (listing->count == MOST_MAPPINGS)
+        message_warning("only the first %d mappings of a list are used", MOST_MAPPINGS);
     if (++listing->count > MOST_MAPPINGS)
         return 0;
     if (sym_process_map(listing->process, mapping) == SYM_ENOMEM)

@@ -12,6 +12,7 @@
 #define MOMENT_MS 150
 #define MOST_WRAPPED_LINES 3
 /* Far more than lies between the frames of an hs_err file and its mappings. */
+#define LONGEST_LINE (1U << 20) /* that is searched for a frame */
 #define MOST_HELD (16 << 20)
 
 static struct locator *locator_of(const struct transcript *transcript)
@@ -210,8 +211,9 @@ int transcript_take(struct transcript *transcript, const struct line *line)
     if (!transcript->last_form && !transcript->grouper.in_map &&
         locator_of(transcript)->options->elf && scan_hex(&at, &value) && !*at)
         return answer_address(transcript, line, value);
-    char *inner = line->text[0] == '{' && matches(line->text, "{~\"") ? unwrap(line->text) : NULL;
-    int error = take_text(transcript, line, inner ? inner : line->text);
+    const char *text = line->length <= LONGEST_LINE ? line->text : "";
+    char *inner = text[0] == '{' && matches(text, "{~\"") ? unwrap(text) : NULL;
+    int error = take_text(transcript, line, inner ? inner : text);
     free(inner);
     bool full = transcript_holds_lines(transcript) &&
                 queue_bytes(&transcript->queue) > 2 * (size_t)MOST_HELD;
