@@ -4,3 +4,7 @@ foreach name : ['formats', 'layout', 'spelling', 'unwind_codes']
     'dependencies': [plugin_static_deps['dotnet']],
   }}
 endforeach
+unit_tests += {'dotnet-replay': {
+  'sources': files('test_replay.c'),
+  'dependencies': [plugin_static_deps['dotnet'], replay_dep, dependency('zlib')],
+}}
