@@ -1,0 +1,133 @@
+"""Makes each target's first inputs, and the folder that stands for a target's file system."""
+from __future__ import annotations
+
+import gzip
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import seed_formats as formats
+
+HERE = Path(__file__).resolve().parent
+SOURCES = HERE.parent / "workloads" / "symbols"
+PROGRAMS = ["library", "symtool", "python", "jvm", "dotnet", "kernel"]
+COMPACT = ["-shared", "-fPIC", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro",
+           "-Wl,-z,max-page-size=4096", f"-Wl,--build-id=0x{formats.BUILD_ID.hex()}"]
+
+
+def output(*command: str | Path, given: bytes = b"") -> bytes:
+    return subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout
+
+
+def targets(build: Path) -> dict[str, Path]:
+    """Each target's name, and its program."""
+    programs = [build / "tests" / "fuzz" / f"fuzz-{name}" for name in PROGRAMS]
+    return {name: program for program in programs
+            for name in output(program, "--list").decode().split()}
+
+
+def read(path: Path) -> bytes:
+    return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+
+def libraries(scratch: Path) -> dict[str, bytes]:
+    """The same small library as several toolchains would leave it."""
+    made = scratch / "made.so"
+
+    def build(compiler: str, *flags: str) -> bytes:
+        output(compiler, "-O2", *COMPACT, f"-ffile-prefix-map={SOURCES}=/src", *flags,
+               SOURCES / "first.c", SOURCES / "second.c", "-o", made)
+        return made.read_bytes()
+
+    found = {
+        "dwarf4": build("gcc", "-gdwarf-4", "-ffunction-sections", "-Wl,--hash-style=sysv"),
+        "dwarf2": build("gcc", "-gdwarf-2", "-gz", "-fno-asynchronous-unwind-tables"),
+        "odd-split": build("gcc", "-g", "-gsplit-dwarf", "-fcf-protection"),
+        "clang": build("clang", "-gdwarf-5", "-ffunction-sections"),
+        "arm64": build("aarch64-linux-gnu-gcc", "-g", "-mbranch-protection=standard"),
+        "dwarf5": build("gcc", "-gdwarf-5"),
+    }
+    output("objcopy", "--only-keep-debug", made, scratch / "made.debug")
+    output("objcopy", "--strip-debug", scratch / "made.debug", scratch / "mini")
+    (scratch / "mini.xz").write_bytes(output("xz", "-0c", "--check=none", scratch / "mini"))
+    output("objcopy", "--strip-all", f"--add-gnu-debuglink={scratch}/made.debug",
+           f"--add-section=.gnu_debugdata={scratch}/mini.xz", made)
+    found["odd-stripped"] = stripped = made.read_bytes()
+    found["odd-no-sections"] = stripped[:40] + bytes(8) + stripped[48:60] + bytes(4) + stripped[64:]
+    return found
+
+
+def unwindable(scratch: Path, found: dict[str, bytes]) -> dict[str, bytes]:
+    """With .eh_frame, with .debug_frame, and with neither."""
+    made = {}
+    for name, objcopy in ("dwarf5", "objcopy"), ("arm64", "aarch64-linux-gnu-objcopy"):
+        path = scratch / "unwindable.so"
+        path.write_bytes(found[name])
+        made[name] = output(objcopy, "--strip-debug", path) + path.read_bytes()
+        made[f"odd-{name}-bare"] = output(objcopy, "-R", ".eh_frame*", path) + path.read_bytes()
+    return made | {"debug-frame": found["dwarf2"]}
+
+
+def generate(build: Path, root: Path) -> dict[str, dict[str, bytes]]:
+    found = libraries(root)
+    library = found["dwarf5"]
+    (root / "lib").mkdir(exist_ok=True)
+    (root / "tmp").mkdir(exist_ok=True)
+    (root / "lib" / "sample.so").write_bytes(library)
+    (root / "tmp" / "perf-7.map").write_text("20000 100 Lshop/Cart;::add\n")
+    shutil.copy(HERE / "corpus" / "kallsyms" / "list", root / "kallsyms")
+    code, = (formats.BASE + int(line.split()[0], 16) + 4
+             for line in output("nm", root / "lib" / "sample.so").splitlines()
+             if line.endswith(b" first_local"))
+    output("gcc", *COMPACT, HERE / "go_table.s", "-o", root / "go.so")
+    dump = formats.raw_dump(code, "x86_64")
+    stacks = read(HERE / "corpus" / "printed-stacks" / "json")
+
+    def converted(given: bytes, name: str) -> bytes:
+        return subprocess.run([build / "tools/symtool/symtool", "report", "-", "-f", name,
+                               "--no-cache", "--sysroot", root], input=given, capture_output=True,
+                              check=True).stdout
+
+    def tapes(name: str) -> dict[str, bytes]:
+        return {path.name: read(path) for path in (HERE.parent / "replay" / name).glob("*.tape*")}
+
+    recordings = [converted(given, "symrec") for given in (dump, stacks)]
+    profile = converted(stacks, "pprof")
+    return {
+        "elf": found,
+        "go": {"1.20": read(root / "go.so")},
+        "unwind": unwindable(root, found),
+        "cache": {"intact": b"\0", "odd-changed": struct.pack("<HBHB", 200, 1, 900, 255)},
+        "jit": {"dump": formats.jitdump()},
+        "handover": {"record": formats.ebpf_record(code),
+                     "function": b"SYMO\1\2\2\0" + bytes(12) + b"f\0raw\0a.py\0m\0python\0"},
+        "text": {"raw-dump": dump},
+        "raw-dump": {"x86-64": dump, "arm64": formats.raw_dump(code, "arm64"),
+                     "compressed": gzip.compress(dump, 0, mtime=0)},
+        "perf-data": {"chains": formats.perf_pipe(code, False, False),
+                      "stacks": formats.perf_pipe(code, True, False),
+                      "compressed": formats.perf_pipe(code, False, True),
+                      "file": formats.perf_file(code, False),
+                      "simpleperf": formats.perf_file(code, True)},
+        "pprof": {"plain": gzip.decompress(profile), "compressed": profile,
+                  "addresses": gzip.decompress(converted(dump, "pprof"))},
+        "symrec": {"one": recordings[1], "joined": b"".join(recordings)},
+        "core": {"x86-64": formats.core(code, False, library),
+                 "arm64": formats.core(code, True, library),
+                 "unlisted": formats.core(code, False, library, lists_files=False)},
+        "dotnet-code": {"nibbles": formats.ready_to_run(9), "packed": formats.ready_to_run(16)},
+        "python": tapes("python"), "jvm": tapes("jvm"), "dotnet": tapes("dotnet"),
+    }
+
+
+def prepare(build: Path, folder: Path) -> None:
+    """Fills FOLDER/root, and FOLDER/seeds/NAME for each target."""
+    (folder / "root").mkdir(parents=True, exist_ok=True)
+    seeds = generate(build, folder / "root")
+    for path in HERE.glob("corpus/*/*"):
+        seeds.setdefault(path.parent.name, {})[path.name] = read(path)
+    for target, files in seeds.items():
+        (folder / "seeds" / target).mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            (folder / "seeds" / target / name).write_bytes(content)
