@@ -18,9 +18,13 @@ async function main(executablePath, patience) {
       page.setDefaultTimeout(patience);
       problems = [];
       page.on("pageerror", (error) => problems.push(error.stack));
-      page.on("console", (line) => line.type() === "error" && problems.push(line.text()));
+      const isOwn = (other) =>
+        url.startsWith("http") && other.startsWith(`${new URL(url).origin}/`);
+      page.on("console", (line) => line.type() !== "error" ||
+        (line.text().startsWith("Failed to load") && isOwn(line.location().url)) ||
+        problems.push(line.text()));
       page.on("dialog", (dialog) => problems.push(`a dialog: ${dialog.message()}`));
-      page.on("request", (request) => request.isNavigationRequest() ||
+      page.on("request", (request) => request.isNavigationRequest() || isOwn(request.url()) ||
         problems.push(`a request for ${request.url()}`));
       await page.goto(url);
     },

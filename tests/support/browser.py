@@ -37,10 +37,13 @@ class Browser(harness.Target):
         assert not answer["problems"], "\n".join(answer["problems"])
         return answer.get("value")
 
+    def visit(self, url: str, width: int = 1240, height: int = 900, **options: object) -> None:
+        """A served page may make requests of its own server, and these may fail."""
+        self.call("open", url, {**options, "viewport": {"width": width, "height": height}})
+
     def open(self, page: Path, fragment: str = "", width: int = 1240, height: int = 900,
              **options: object) -> None:
-        options["viewport"] = {"width": width, "height": height}
-        self.call("open", f"{page.as_uri()}#{fragment}", options)
+        self.visit(f"{page.as_uri()}#{fragment}", width, height, **options)
         self.call("locator", "#totals", "waitFor")
 
     def evaluate(self, expression: str) -> Any:
@@ -64,6 +67,12 @@ class Browser(harness.Target):
     def press(self, *keys: str) -> None:
         for key in keys:
             self.call("keyboard", "press", key)
+
+    def drag(self, start: tuple[float, float], end: tuple[float, float]) -> None:
+        self.call("mouse", "move", *start)
+        self.call("mouse", "down")
+        self.call("mouse", "move", *end, {"steps": 2})
+        self.call("mouse", "up")
 
     def box_position(self, across: float, depth: int) -> dict[str, float]:
         """A point of the flame graph: `across` is from 0 to 1, and the root's `depth` is 0."""

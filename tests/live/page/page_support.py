@@ -3,7 +3,9 @@ import json
 
 from harness import symtool
 
-SECOND = 10 ** 9
+SECOND, MS = 10 ** 9, 10 ** 6
+STATES = {"running": "#3fb27f", "runqueue": "#f5d04c", "lock": "#ee7468", "network": "#539ff0",
+          "poll": "#a5dbe6", "sleep": "#aab4c8"}
 COLORS = {"python": "#f2d24b", "kernel": "#f4a6c6", "c": "#8fb8ea", "java": "#7ccf7a",
           "native": "#b8c4d0"}
 
@@ -60,3 +62,69 @@ def shop():
         *samples(100, 7, [{"kind": "gap", "reason": "stack-copy-exhausted"}, unnamed], pid=30,
                  tid=31, **db),
     ]
+
+
+def wait(state, start_ns, length_ns, function, count=1, **labels):
+    frames = [frame("futex_wait", "kernel"), frame(function, line=7), frame("main", line=5)]
+    return {**labels, "state": state, "time_ns": 1000 * SECOND + start_ns, "count": count,
+            "weight_ns": count * length_ns, "frames": frames}
+
+
+def checkout():
+    """Ten seconds of two threads, with the waits in the order in which they end.
+
+    worker    running 0-1, lock 1-4, network 4-5.5, runqueue 5.5-6, sleep 6-10
+    acceptor  poll 0-10
+    """
+    worker = {"process": "api", "pid": 10, "tid": 11, "thread": "worker"}
+    waits = [("lock", 1000, 2000, "reserve"), ("lock", 3000, 1000, "reserve"),
+             ("network", 4000, 1500, "charge"), ("runqueue", 5500, 500, "charge"),
+             ("sleep", 6000, 4000, "idle")]
+    return [
+        *samples(100, 0, [frame("main", line=5), frame("price")], state="running", **worker),
+        *(wait(state, start * MS, length * MS, function, **worker)
+          for state, start, length, function in waits),
+        wait("poll", 0, 10 * SECOND, "accept", process="api", pid=10, tid=12, thread="acceptor"),
+    ]
+
+
+class Lanes:
+    """The timeline's canvas. A place is a row, and a share of the width of the marks."""
+
+    def __init__(self, browser):
+        self.browser = browser
+
+    def measure(self):
+        """Once it has been painted."""
+        return self.browser.evaluate(
+            """new Promise((done) => requestAnimationFrame(() => setTimeout(done))).then(() => {
+                const canvas = document.querySelector("#lanes canvas");
+                const { x, y, width } = canvas.getBoundingClientRect();
+                const left = Number(canvas.dataset.left);
+                return { x, y, left, width: width - left - 10 };
+            })""")
+
+    def point(self, row, share):
+        box = self.measure()
+        return box["x"] + box["left"] + share * box["width"], box["y"] + 26 + 22 * row + 11
+
+    def column(self, row, share):
+        box = self.measure()
+        pixels = self.browser.evaluate(
+            "[...document.querySelector('#lanes canvas').getContext('2d').getImageData("
+            f"{box['left'] + share * box['width']}, {26 + 22 * row + 3}, 1, 16).data]")
+        return ["#" + bytes(pixels[i:i + 3]).hex() for i in range(0, len(pixels), 4)]
+
+    def color(self, row, share):
+        return self.column(row, share)[-1]
+
+    def click(self, row, share):
+        self.browser.call("mouse", "click", *self.point(row, share))
+
+    def drag(self, start, end):
+        self.browser.drag(self.point(0, start), self.point(0, end))
+
+    def range(self):
+        start, end = (self.browser.call("locator", field, "inputValue")
+                      for field in ("#from", "#to"))
+        return float(start or 0), float(end or 10)

@@ -8,6 +8,7 @@ void html_write_served_page(struct writer *out)
     write_string(out, (const char *)page_start);
     write_string(out, "connect-src 'self'; ");
     write_string(out, (const char *)page_head);
+    write_string(out, "\"served\"");
     write_string(out, (const char *)page_tail);
 }
 

@@ -76,23 +76,29 @@ static void write_quality(struct writer *out, const struct tables *tables)
     write_char(out, ']');
 }
 
+static void write_labels(struct writer *out, const struct origin *origin, const char *process)
+{
+    const char *const *labels = origin->labels;
+    write_char(out, '{');
+    write_member(out, "host", labels[LABEL_HOST]);
+    write_member(out, "service", labels[LABEL_SERVICE]);
+    write_member(out, "container", labels[LABEL_CONTAINER]);
+    write_member(out, "pod", labels[LABEL_POD]);
+    write_member(out, "process", process);
+    write_member(out, "thread", labels[labels[LABEL_TASK] ? LABEL_TASK : LABEL_THREAD]);
+    write_member(out, "event", labels[LABEL_EVENT]);
+    write_member(out, "state", labels[LABEL_STATE]);
+    write_format(out, "\"pid\":%d,\"tid\":%d,\"before\":%s}", origin->pid, origin->tid,
+                 origin->flags & ORIGIN_BEFORE ? "true" : "false");
+}
+
 static void write_origins(struct writer *out, const struct tables *tables)
 {
     write_string(out, ",\n\"origins\":[");
     for (uint32_t id = 0; id < tables->origins.entries.count && writer_flush_if_full(out); id++) {
         const struct origin *origin = tables_origin(tables, id);
-        const char *const *labels = origin->labels;
-        write_string(out, id ? ",{" : "{");
-        write_member(out, "host", labels[LABEL_HOST]);
-        write_member(out, "service", labels[LABEL_SERVICE]);
-        write_member(out, "container", labels[LABEL_CONTAINER]);
-        write_member(out, "pod", labels[LABEL_POD]);
-        write_member(out, "process", origin_label(origin));
-        write_member(out, "thread", labels[labels[LABEL_TASK] ? LABEL_TASK : LABEL_THREAD]);
-        write_member(out, "event", labels[LABEL_EVENT]);
-        write_member(out, "state", labels[LABEL_STATE]);
-        write_format(out, "\"pid\":%d,\"tid\":%d,\"before\":%s}", origin->pid, origin->tid,
-                     origin->flags & ORIGIN_BEFORE ? "true" : "false");
+        write_string(out, id ? "," : "");
+        write_labels(out, origin, origin_label(origin));
     }
     write_char(out, ']');
 }
@@ -211,8 +217,9 @@ static void write_samples(struct document *document)
     }
     page_write_table(document->out, "samples", columns);
     uint64_t start_ns = tables->epoch_ns + sym_map_get(&document->starts, 0);
-    write_format(document->out, ",\n\"started\":%" PRIu64,
-                 timed && tables->epoch_ns ? start_ns / 1000000 : 0);
+    uint64_t start_us = timed && tables->epoch_ns ? start_ns / 1000 : 0;
+    write_format(document->out, ",\n\"started\":%" PRIu64 ".%03" PRIu64, start_us / 1000,
+                 start_us % 1000);
 }
 
 static void write_usage(struct document *document)
@@ -231,6 +238,49 @@ static void write_usage(struct document *document)
         column_add(&columns[MEMORY], (int64_t)usage->memory_bytes);
     }
     page_write_table(document->out, "usage", columns);
+}
+
+/* The origin whose clock a span is on, or NO_ID. One that names no host needs there to be only one
+ * clock. */
+static uint32_t clock_of_span(const struct document *document, uint32_t scope)
+{
+    const struct tables *tables = document->tables;
+    if (sym_map_get(&document->starts, clock_key(document, scope)))
+        return scope;
+    bool is_anywhere = !tables_origin(tables, scope)->labels[LABEL_HOST];
+    return is_anywhere && document->starts.count == 1 ? tables->timeline.items[0].origin : NO_ID;
+}
+
+static void write_spans(struct document *document)
+{
+    enum { NAME, TRACE, SCOPE, AT, LENGTH, UNENDED };
+    struct column columns[] = {{"name"},   {"trace"},   {"scope"}, {"at"},
+                               {"length"}, {"unended"}, {0}};
+    struct writer *out = document->out;
+    struct sym_map scopes = {0}; /* origin -> its place in the list + 1 */
+    write_string(out, ",\n\"scopes\":[");
+    for (size_t i = 0; i < document->tables->spans.count && writer_flush_if_full(out); i++) {
+        const struct span *span = &document->tables->spans.items[i].span;
+        uint32_t scope = document->tables->spans.items[i].scope;
+        uint32_t clock = clock_of_span(document, scope);
+        if (clock == NO_ID)
+            continue;
+        if (!sym_map_get(&scopes, scope)) {
+            const struct origin *origin = tables_origin(document->tables, scope);
+            write_string(out, scopes.count ? "," : "");
+            write_labels(out, origin, origin->labels[LABEL_PROCESS]);
+            document->failed |= !sym_map_put(&scopes, scope, scopes.count + 1);
+        }
+        column_add(&columns[NAME], string_number(document, span->name));
+        column_add(&columns[TRACE], string_number(document, span->trace));
+        column_add(&columns[SCOPE], (int64_t)sym_map_get(&scopes, scope) - 1);
+        column_add(&columns[AT], microseconds_from_start(document, clock, span->begin_ns));
+        column_add(&columns[LENGTH], (int64_t)((span->end_ns - span->begin_ns) / 1000));
+        column_add(&columns[UNENDED], (span->flags & SPAN_UNENDED) != 0);
+    }
+    write_char(out, ']');
+    page_write_table(out, "spans", columns);
+    sym_map_free(&scopes);
 }
 
 static void write_strings(struct document *document)
@@ -259,6 +309,7 @@ bool html_write_data(const struct view *view)
     write_cells(&document);
     write_samples(&document);
     write_usage(&document);
+    write_spans(&document);
     write_strings(&document);
     write_char(out, '}');
     intern_table_free(&document.strings);

@@ -1,14 +1,21 @@
-page_sources = files('page.html', 'styles/base.css', 'styles/parts.css', 'styles/views.css')
+page_sources = files(
+  'page.html', 'styles/base.css', 'styles/parts.css', 'styles/views.css', 'styles/timeline.css',
+  'styles/served.css',
+)
 # A script comes after those whose values it uses as it loads.
 foreach script : [
   'dom', 'format',
   'model/profile', 'model/source', 'model/state', 'model/criteria', 'model/tally',
   'model/call-tree', 'model/functions', 'model/selection', 'model/threads', 'model/series',
-  'model/highlight',
-  'parts/widgets', 'parts/tooltip', 'parts/header', 'parts/filters', 'parts/chart',
-  'parts/toolbar', 'parts/legend',
+  'model/highlight', 'model/thread-states', 'model/lanes', 'model/spans', 'model/ticks',
+  'parts/widgets', 'parts/tooltip', 'parts/range-drag', 'parts/header', 'parts/facts',
+  'parts/filters', 'parts/chart', 'parts/toolbar', 'parts/legend',
   'views/flame-layout', 'views/flame-details', 'views/flame', 'views/flame-svg', 'views/table',
-  'views/functions', 'views/tree', 'views/threads',
+  'views/functions', 'views/tree', 'views/threads', 'views/spans',
+  'views/timeline-layout', 'views/timeline-paint', 'views/timeline-details',
+  'views/timeline-range', 'views/timeline',
+  'served/client', 'served/periods', 'served/queries', 'served/overview', 'served/period-picker',
+  'served/actions', 'served/banner',
   'app', 'main',
 ]
   page_sources += files('src' / script + '.js')

@@ -67,3 +67,13 @@ export function keepingFocus(parent, rebuild) {
   const successor = parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (successor instanceof HTMLElement) successor.focus();
 }
+
+/**
+ * @param {Blob} file
+ * @param {string} name
+ */
+export function saveFile(file, name) {
+  const href = URL.createObjectURL(file);
+  element("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

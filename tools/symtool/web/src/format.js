@@ -1,5 +1,6 @@
 // Numbers and names as the page writes them.
 /** @import { Language } from "./model/profile.js" */
+/** @import { Span } from "./model/spans.js" */
 
 /** @param {number} share */
 export const formatShare = (share) =>
@@ -33,6 +34,16 @@ function formatScaled(value, units) {
 /** @param {number} nanoseconds */
 export const formatTime = (nanoseconds) => (nanoseconds ? formatScaled(nanoseconds,
   [[3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"]]) : "0 ms");
+
+/** @param {Span} span */
+export const formatSpanLength = ({ from, to, isUnended }) =>
+  `${isUnended ? "≥ " : ""}${formatTime((to - from) * 1e3)}`;
+
+/**
+ * A moment of a profile, in seconds from its start.
+ * @param {number} microseconds
+ */
+export const formatOffset = (microseconds) => `${(microseconds / 1e6).toFixed(3)} s`;
 
 /** @param {number} bytes */
 export const formatBytes = (bytes) =>

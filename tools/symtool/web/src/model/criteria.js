@@ -8,6 +8,7 @@ import { isWaiting } from "./profile.js";
  * @typedef {object} Measure
  * @property {string} name
  * @property {boolean} waits Whether it includes waiting. Then stacks are put under their states.
+ * @property {boolean} [isMixed] Whether it includes running too.
  * @property {(labels: Labels) => boolean} admits
  *
  * @typedef {object} Dimension
@@ -50,8 +51,7 @@ export const passesFilters = (labels, state, ignored) => DIMENSIONS.every((dimen
  * @returns {Measure[]}
  */
 export function measuresOf(profile) {
-  const sampled = new Set(profile.cells.origin);
-  const origins = profile.origins.filter((_, origin) => sampled.has(origin));
+  const origins = profile.sampledOrigins;
   const events = new Set(origins.filter((o) => !isWaiting(o)).map((origin) => origin.event));
   /** @type {Measure[]} */
   const measures = [...events].map((event) => ({
@@ -65,7 +65,7 @@ export function measuresOf(profile) {
     if (events.size === 1) {
       /** @param {Labels} labels */
       const admits = (labels) => isWaiting(labels) || running.admits(labels);
-      measures.push({ name: "CPU and waiting", waits: true, admits });
+      measures.push({ name: "CPU and waiting", waits: true, isMixed: true, admits });
     }
   }
   return measures;

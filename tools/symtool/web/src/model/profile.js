@@ -52,6 +52,8 @@
  *   the start, or -1; `time` is in nanoseconds, or 0.
  * @property {Record<"origin" | "at" | "span" | "cpu" | "memory", string>} usage A process used
  *   `cpu` microseconds in the `span` that ended `at`, and then held `memory` bytes.
+ * @property {Labels[]} scopes Whose samples belong to a span. Empty labels allow any value.
+ * @property {Record<"name" | "trace" | "scope" | "at" | "length" | "unended", string>} spans
  *
  * @typedef {ReturnType<typeof decodeProfile>} Profile
  */
@@ -95,7 +97,7 @@ function decodeColumn(text, Type) {
  * @param {Record<Name, string>} table
  * @param {new (length: number) => T} Type
  */
-function decodeTable(table, Type) {
+export function decodeTable(table, Type) {
   const columns = Object.entries(table).map(([name, text]) => [name, decodeColumn(text, Type)]);
   return /** @type {Record<Name, T>} */ (Object.fromEntries(columns));
 }
@@ -108,7 +110,7 @@ function decodeTable(table, Type) {
 export const mixHash = (hash, value) => Math.imul(hash ^ value, 0x01000193) >>> 0;
 
 /** @param {string} text */
-function hashText(text) {
+export function hashText(text) {
   let hash = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) hash = mixHash(hash, text.charCodeAt(i));
   return hash;
@@ -146,13 +148,13 @@ function numberFunctions(ofFrames) {
  */
 function measureSamples({ cell, at, count, time }, originOfCell, origins) {
   const waits = origins.map(isWaiting);
-  const spans = new Float64Array(at.length);
+  const lengths = new Float64Array(at.length);
   let duration = 0;
   for (let i = 0; i < at.length && at[i] >= 0; i++) {
-    if (waits[originOfCell[cell[i]]]) spans[i] = time[i] / count[i] / 1e3;
-    duration = Math.max(duration, at[i] + spans[i]);
+    if (waits[originOfCell[cell[i]]]) lengths[i] = time[i] / count[i] / 1e3;
+    duration = Math.max(duration, at[i] + lengths[i]);
   }
-  return { spans, duration };
+  return { lengths, duration };
 }
 
 /**
@@ -162,15 +164,19 @@ function measureSamples({ cell, at, count, time }, originOfCell, origins) {
  * @param {number} from
  * @param {number} to
  */
-export function partWithin({ at, span }, sample, from, to) {
-  const start = at[sample];
-  const length = span[sample];
+export function partWithin(samples, sample, from, to) {
+  const start = samples.at[sample];
+  const length = samples.length[sample];
   if (!length) return Number(from <= start && start < to);
   return Math.max(0, Math.min(to - start, length) - Math.max(from - start, 0)) / length;
 }
 
-/** @param {ProfileDocument} source */
-export function decodeProfile(source) {
+/**
+ * @param {ProfileDocument} source
+ * @param {{since: number, until: number}} [period] In milliseconds since 1970: what the profile
+ *   covers, if that is more than from its first sample to its last.
+ */
+export function decodeProfile(source, period) {
   const { strings } = source;
   const frames = decodeTable(source.frames, Int32Array);
   /** @type {Map<string, Language>} */
@@ -217,23 +223,34 @@ export function decodeProfile(source) {
 
   const cells = decodeTable(source.cells, Int32Array);
   const samples = decodeTable(source.samples, Float64Array);
-  const { spans, duration } = measureSamples(samples, cells.origin, origins);
+  const usage = decodeTable(source.usage, Float64Array);
+  const started = source.started && (period?.since ?? source.started);
+  const shift = Math.round((source.started - started) * 1e3);
+  if (shift) {
+    samples.at = samples.at.map((at) => Math.max(at + shift, 0));
+    usage.at = usage.at.map((at) => at + shift);
+  }
+  const { lengths, duration } = measureSamples(samples, cells.origin, origins);
+  const sampled = new Set(cells.origin);
   return {
     title: source.title,
-    started: source.started,
+    started,
     showInternal: source.showInternal,
     byTime: source.byTime,
     quality: source.quality,
     isComparison: origins.some((origin) => origin.before),
-    duration,
+    duration: period && started ? (period.until - started) * 1e3 : duration,
     strings,
     origins,
+    /** The others only have measurements or spans. */
+    sampledOrigins: origins.filter((_, origin) => sampled.has(origin)),
     frames,
     ...numberFunctions(ofFrames),
     stacks: decodeTable(source.stacks, Int32Array),
     cells,
-    samples: { ...samples, span: spans },
-    usage: decodeTable(source.usage, Float64Array),
+    samples: { ...samples, length: lengths },
+    usage,
+    spans: { scopes: source.scopes, table: source.spans, shift },
   };
 }
 

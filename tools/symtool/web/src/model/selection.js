@@ -1,11 +1,12 @@
 // The samples that pass the filters, and what views compute from them.
-/** @import { Language, Profile } from "./profile.js" */
+/** @import { Labels, Language, Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
 /** @import { Tally } from "./tally.js" */
 import { CallTree } from "./call-tree.js";
 import { DIMENSIONS, measuresOf, passesFilters, rangeOf } from "./criteria.js";
 import { functionFigures } from "./functions.js";
-import { getOrAdd, NO_LANGUAGE, partWithin, walkStack } from "./profile.js";
+import { getOrAdd, isWaiting, NO_LANGUAGE, partWithin, walkStack } from "./profile.js";
+import { findSpan, scopeCovers } from "./spans.js";
 import { addTally, emptyTally } from "./tally.js";
 
 /**
@@ -17,8 +18,8 @@ import { addTally, emptyTally } from "./tally.js";
  * Equal for states that select the same.
  * @param {State} state
  */
-const selectionKey = (state) => JSON.stringify(
-  [state.measure, state.from, state.to, state.internals, DIMENSIONS.map(({ key }) => state[key])]);
+const selectionKey = (state) => JSON.stringify([state.measure, state.from, state.to, state.span,
+  state.internals, DIMENSIONS.map(({ key }) => state[key])]);
 
 export class SampleSelection {
   /** @type {Map<boolean, CallTree>} */
@@ -40,15 +41,23 @@ export class SampleSelection {
     this.profile = profile;
     this.showInternal = state.internals ? state.internals === "1" : profile.showInternal;
     this.measures = measuresOf(profile);
-    this.measure = this.measures.find(({ name }) => name === state.measure) ?? this.measures[0];
-    this.range = rangeOf(profile, state);
-    /** Whether each origin passes. */
-    this.admitted = profile.origins.map(
-      (origin) => this.measure.admits(origin) && passesFilters(origin, state));
+    const span = (this.span = findSpan(profile, state.span));
+    // A span is slow for its waits as much as for its work.
+    this.measure = this.measures.find(({ name }) => name === state.measure) ??
+      this.measures.find(({ isMixed }) => span && isMixed) ?? this.measures[0];
+    const { from, to } = rangeOf(profile, state);
+    this.range = { from: Math.max(from, span?.from ?? from), to: Math.min(to, span?.to ?? to) };
+    /** Whether each origin passes the filters and belongs to the span. */
+    this.covered = profile.origins.map(
+      (origin) => passesFilters(origin, state) && (!span || scopeCovers(span.scope, origin)));
+    /** Whether it is of the measure too. */
+    this.admitted = profile.origins.map((o, i) => this.covered[i] && this.measure.admits(o));
     /** Whether the time of every sample of the measure is known. */
     this.isTimed = true;
     /** Of each origin, in the time range, whatever the filters. */
     this.origins = profile.origins.map(emptyTally);
+    /** Whether each has samples in the time range, of whatever measure. */
+    this.present = profile.origins.map(() => false);
     this.whole = emptyTally();
     this.cells = this.#addUp();
   }
@@ -71,10 +80,13 @@ export class SampleSelection {
     const selected = [];
     counts.forEach((count, i) => {
       const origin = cells.origin[i];
+      if (count) this.present[origin] = true;
       if (!count || !measured[origin]) return;
       const amount = this.profile.byTime ? times[i] : count;
       const before = origins[origin].before ? amount : 0;
-      const cell = { count, time: times[i], amount, before, origin, stack: cells.stack[i] };
+      const time = times[i];
+      const waiting = isWaiting(origins[origin]) ? time : 0;
+      const cell = { count, time, waiting, amount, before, origin, stack: cells.stack[i] };
       addTally(this.origins[origin], cell);
       if (!this.admitted[origin]) return;
       addTally(this.whole, cell);
@@ -89,6 +101,16 @@ export class SampleSelection {
    */
   serves(profile, state) {
     return profile === this.profile && selectionKey(state) === this.#key;
+  }
+
+  /**
+   * Whether an origin belongs beside the measure in a view of all states: it waits, or has the
+   * same event.
+   * @param {Labels} labels
+   */
+  accompanies(labels) {
+    const running = this.measure.waits ? this.measures[0] : this.measure;
+    return isWaiting(labels) || running.admits(labels);
   }
 
   /** The length of the time range in microseconds, or 0 if that is not known. */

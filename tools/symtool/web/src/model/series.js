@@ -4,6 +4,7 @@
 /** @import { State } from "./state.js" */
 import { passesFilters } from "./criteria.js";
 import { getOrAdd, partWithin } from "./profile.js";
+import { stateNumber, THREAD_STATES } from "./thread-states.js";
 
 const MOST_BINS = 240;
 const SAMPLES_IN_BIN = 8; // with fewer, the chart shows the sampler's rhythm instead of the load
@@ -18,24 +19,34 @@ export function roundStep(least) {
 }
 
 /**
- * Each language's load in bins of `step` microseconds: in CPUs, or threads, where the samples' time
- * is known, and else in samples a second.
+ * The load of each language, or with waiting of each state, in bins of `step` microseconds: in
+ * CPUs, or threads, where the samples' time is known, and else in samples a second.
  * @param {SampleSelection} selection
  */
 export function loadSeries(selection) {
-  const { samples, cells, duration } = selection.profile;
-  const step = roundStep(duration / Math.min(MOST_BINS, samples.at.length / SAMPLES_IN_BIN + 1));
+  const { samples, cells, origins, duration } = selection.profile;
+  const measured = origins.map(selection.measure.admits);
+  const enough = MOST_BINS * SAMPLES_IN_BIN;
+  let count = 0;
+  for (let i = 0; i < samples.cell.length && count < enough; i++) {
+    count += Number(measured[cells.origin[samples.cell[i]]]);
+  }
+  const step = roundStep(duration / Math.min(MOST_BINS, count / SAMPLES_IN_BIN + 1));
   const totals = new Float64Array(Math.floor(duration / step) + 1);
   /** @type {Map<Language, Float64Array>} */
   const layers = new Map();
+  /** @type {(stack: number, cell: number) => Language} */
+  const layerKey = selection.measure.waits
+    ? (_, cell) => THREAD_STATES[stateNumber(origins[cells.origin[cell]])]
+    : (stack) => selection.languageOf(stack);
   const layerOfCell = Array.from(cells.stack, (stack, cell) =>
     selection.admitted[cells.origin[cell]] &&
-    getOrAdd(layers, selection.languageOf(stack), () => new Float64Array(totals.length)));
+    getOrAdd(layers, layerKey(stack, cell), () => new Float64Array(totals.length)));
   const [amounts, scale] = selection.isTimed ? [samples.time, 1e-3] : [samples.count, 1e6];
   for (let i = 0; i < samples.at.length; i++) {
     const layer = layerOfCell[samples.cell[i]];
     if (!layer) continue;
-    const last = Math.floor((samples.at[i] + samples.span[i]) / step);
+    const last = Math.floor(Math.min(samples.at[i] + samples.length[i], duration) / step);
     for (let bin = Math.floor(samples.at[i] / step); bin <= last; bin++) {
       const load = partWithin(samples, i, bin * step, (bin + 1) * step) * amounts[i] * scale / step;
       layer[bin] += load;

@@ -9,6 +9,20 @@ import { decodeProfile } from "./profile.js";
  * @typedef {(state: State) => Promise<Profile>} Source
  */
 
+/** What a source throws when it has no profile, and can say why. */
+export class Absence extends Error {
+  /**
+   * @param {string} message
+   * @param {boolean} isFault
+   * @param {{title: string, act: () => Partial<State>}} [remedy]
+   */
+  constructor(message, isFault, remedy) {
+    super(message);
+    this.isFault = isFault;
+    this.remedy = remedy;
+  }
+}
+
 /**
  * The document that an element of the page holds.
  * @param {Element} holder

@@ -1,8 +1,10 @@
 // All that the reader has chosen. It lives in the URL's fragment, so that a link shares it.
 
 const STATE_KEYS = /** @type {const} */ ([
+  "since", "until", "before_since", "before_until",
   "view", "measure", "host", "service", "container", "pod", "process", "thread", "from", "to",
-  "internals", "inverted", "zoom", "search", "language", "sort", "function", "branch", "theme",
+  "span", "internals", "inverted", "zoom", "search", "language", "state", "sort", "function",
+  "branch", "sample", "spans", "theme",
 ]);
 
 /**

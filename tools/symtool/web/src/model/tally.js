@@ -4,14 +4,15 @@
  * @typedef {object} Tally
  * @property {number} count Of samples.
  * @property {number} time In nanoseconds.
- * @property {number} amount What shares are of: one of the two above.
+ * @property {number} waiting The part of `time` that passed off a CPU.
+ * @property {number} amount What shares are of: one of the first two.
  * @property {number} before The part of `amount` from the first of two profiles that are compared.
  *
  * @typedef {{total: Tally, own: Tally}} Figures
  */
 
 /** @returns {Tally} */
-export const emptyTally = () => ({ count: 0, time: 0, amount: 0, before: 0 });
+export const emptyTally = () => ({ count: 0, time: 0, waiting: 0, amount: 0, before: 0 });
 
 /** @returns {Figures} */
 export const emptyFigures = () => ({ total: emptyTally(), own: emptyTally() });
@@ -23,6 +24,7 @@ export const emptyFigures = () => ({ total: emptyTally(), own: emptyTally() });
 export function addTally(sum, part) {
   sum.count += part.count;
   sum.time += part.time;
+  sum.waiting += part.waiting;
   sum.amount += part.amount;
   sum.before += part.before;
 }
@@ -35,6 +37,7 @@ export function addTally(sum, part) {
 export const tallyDifference = (a, b) => ({
   count: a.count - b.count,
   time: a.time - b.time,
+  waiting: a.waiting - b.waiting,
   amount: a.amount - b.amount,
   before: a.before - b.before,
 });

@@ -27,19 +27,20 @@ export function threadFigures({ profile, cells }) {
 }
 
 /**
- * The commonest sequence of functions, with the frames, leaf first, of its commonest lines.
+ * The commonest state and functions, with the frames, leaf first, of its commonest lines.
  * @param {SampleSelection} selection
  * @param {ThreadFigures} thread
  */
 export function commonestStack({ profile, showInternal }, thread) {
-  /** @type {Map<string, {frames: number[], total: Tally}>} */
+  /** @type {Map<string, {frames: number[], state: string, total: Tally}>} */
   const stacks = new Map();
   for (const cell of [...thread.cells].sort((a, b) => b.amount - a.amount)) {
     /** @type {number[]} */
     const frames = [];
     walkStack(profile, cell.stack, showInternal, (frame) => frames.push(frame));
-    const key = frames.reverse().map((frame) => profile.functionOf[frame]).join();
-    addTally(getOrAdd(stacks, key, () => ({ frames, total: emptyTally() })).total, cell);
+    const state = profile.origins[cell.origin].state || "running";
+    const key = state + frames.reverse().map((frame) => profile.functionOf[frame]).join();
+    addTally(getOrAdd(stacks, key, () => ({ frames, state, total: emptyTally() })).total, cell);
   }
   return [...stacks.values()].reduce((a, b) => (b.total.amount > a.total.amount ? b : a));
 }

@@ -4,10 +4,13 @@
 import { element, fill, svgElement } from "../dom.js";
 import { formatBytes, formatCount, formatMoment, formatTime } from "../format.js";
 import { loadSeries, roundStep, usageSeries } from "../model/series.js";
+import { THREAD_STATES } from "../model/thread-states.js";
+import { timeTicks } from "../model/ticks.js";
+import { axisLabel, watchRangeDrags } from "./range-drag.js";
 import { hideTooltip, showTooltip, tooltipTable } from "./tooltip.js";
+import { swatch } from "./widgets.js";
 
 const CHART = { left: 62, right: 6, top: 7, load: 56, gap: 12, memory: 26, axis: 18 };
-const LEAST_DRAG = 4; // pixels; a shorter one is a click, which clears the range
 
 /**
  * @param {SampleSelection} selection
@@ -17,17 +20,9 @@ function loadUnit({ isTimed, measure }) {
   if (!isTimed) {
     return { title: `${measure.name} samples`, format: (load) => `${formatCount(load)}/s` };
   }
-  if (measure.waits) return { title: `${measure.name}, threads`, format: (n) => n.toFixed(1) };
+  if (measure.waits) return { title: `${measure.name}: threads`, format: (n) => n.toFixed(1) };
   return { title: measure.name, format: (load) => `${+(100 * load).toPrecision(3)}%` };
 }
-
-/**
- * @param {number} x
- * @param {number} y
- * @param {string} anchor
- * @param {string} text
- */
-const axisLabel = (x, y, anchor, text) => svgElement("text", { x, y, "text-anchor": anchor }, text);
 
 /** The drawing for one selection at one width. */
 class Plot {
@@ -45,6 +40,18 @@ class Plot {
     this.hasMemory = this.usage.points.length > 0;
     this.hasCpu = this.hasMemory && selection.isTimed && !selection.measure.waits;
     this.bottom = CHART.top + CHART.load + (this.hasMemory ? CHART.gap + CHART.memory : 0);
+  }
+
+  /**
+   * Whether it would look the same, as it does when only the time range has changed.
+   * @param {SampleSelection} other
+   * @param {number} width
+   */
+  suits(other, width) {
+    const { profile, measure, showInternal, covered } = this.selection;
+    return width === this.width && profile === other.profile &&
+      measure.name === other.measure.name && showInternal === other.showInternal &&
+      covered.every((is, origin) => is === other.covered[origin]);
   }
 
   /** @param {number} at */
@@ -124,14 +131,12 @@ class Plot {
   }
 
   shapes() {
-    const step = roundStep(this.duration / (this.width / 110));
-    const ticks = Array.from({ length: Math.floor(this.duration / step) + 1 }, (_, i) => i * step)
-      .filter((at) => this.x(at) < this.width - 24);
+    const ticks = timeTicks(this.selection.profile, { from: 0, to: this.duration }, this.width)
+      .filter(({ at }) => this.x(at) < this.width - 24);
     return [
       ...this.#loadLane(),
       ...(this.hasMemory ? this.#memoryLane() : []),
-      ...ticks.map((at) =>
-        axisLabel(this.x(at), this.bottom + 14, "middle", `${+(at / 1e6).toFixed(6)} s`)),
+      ...ticks.map(({ at, label }) => axisLabel(this.x(at), this.bottom + 14, "middle", label)),
     ];
   }
 
@@ -158,8 +163,6 @@ class Plot {
 export function createChart(update) {
   /** @type {Plot} */
   let plot;
-  /** @type {number | undefined} */
-  let dragStart;
   const drawing = svgElement("g");
   const curtains = svgElement("path", { class: "curtains" });
   const edges = svgElement("path", { class: "edges" });
@@ -186,34 +189,17 @@ export function createChart(update) {
     edges.setAttribute("d", ends.map(([at]) => `M${plot.x(at)} 0V${plot.bottom}`).join(""));
   }
 
-  /** @param {PointerEvent} event */
-  const xOf = (event) => event.clientX - picture.getBoundingClientRect().left;
-  /** @type {(a: number, b: number) => {from: number, to: number}} */
-  const between = (a, b) => ({ from: plot.at(Math.min(a, b)), to: plot.at(Math.max(a, b)) });
-
-  picture.addEventListener("pointerdown", (event) => {
-    if (event.button) return;
-    dragStart = xOf(event);
-    picture.setPointerCapture(event.pointerId);
-  });
-  picture.addEventListener("pointermove", (event) => {
-    if (dragStart !== undefined) markRange(between(dragStart, xOf(event)));
-    showTooltip(event, [plot.describe(plot.at(xOf(event)))]);
-  });
-  picture.addEventListener("pointerup", (event) => {
-    if (dragStart === undefined) return;
-    const isClick = Math.abs(xOf(event) - dragStart) < LEAST_DRAG;
-    const { from, to } = between(dragStart, xOf(event));
-    const pixel = roundStep(plot.duration / plot.width);
-    /** @param {number} at */
-    const seconds = (at) => (isClick || at <= 0 || at >= plot.duration
-      ? "" : String(+(Math.round(at / pixel) * pixel / 1e6).toFixed(6)));
-    dragStart = undefined;
-    update({ from: seconds(from), to: seconds(to) });
-  });
-  picture.addEventListener("pointercancel", () => {
-    dragStart = undefined;
-    markRange(plot.selection.range);
+  watchRangeDrags(picture, {
+    preview: (left, right) => markRange({ from: plot.at(left), to: plot.at(right) }),
+    pick(left, right, isClick) {
+      const pixel = roundStep(plot.duration / plot.width);
+      /** @param {number} at */
+      const seconds = (at) => (isClick || at <= 0 || at >= plot.duration
+        ? "" : String(+(Math.round(at / pixel) * pixel / 1e6).toFixed(6)));
+      update({ from: seconds(plot.at(left)), to: seconds(plot.at(right)) });
+    },
+    cancel: () => markRange(plot.selection.range),
+    hover: (x, event) => showTooltip(event, [plot.describe(plot.at(x))]),
   });
   picture.addEventListener("pointerleave", hideTooltip);
 
@@ -222,11 +208,16 @@ export function createChart(update) {
     const { profile, selection, state } = scene;
     panel.hidden = !profile.duration;
     if (panel.hidden) return;
-    if (plot?.selection !== selection || plot.width !== picture.clientWidth) {
+    if (plot?.suits(selection, picture.clientWidth)) {
+      plot.selection = selection;
+    } else {
       plot = new Plot(scene, picture.clientWidth);
       picture.setAttribute("height", String(plot.bottom + CHART.axis));
       fill(drawing, ...plot.shapes());
-      fill(key, element("strong", {}, `${plot.unit.title} by language`),
+      const { waits } = selection.measure;
+      fill(key, element("strong", {}, `${plot.unit.title} by ${waits ? "state" : "language"}`),
+        ...THREAD_STATES.filter((layer) => plot.load.layers.has(layer)).map(
+          ({ name, color }) => element("span", { class: "layer" }, swatch(color), name)),
         plot.hasCpu && element("span", { class: "measured" }, "Measured CPU of the processes"),
         plot.hasMemory && element("span", { class: "memory" }, "Memory"));
     }

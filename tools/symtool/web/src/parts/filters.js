@@ -3,7 +3,7 @@
 /** @import { Dimension } from "../model/criteria.js" */
 /** @import { SampleSelection } from "../model/selection.js" */
 import { button, element, fill } from "../dom.js";
-import { formatShare } from "../format.js";
+import { formatShare, formatSpanLength } from "../format.js";
 import { DIMENSIONS, exactChoice, passesFilters } from "../model/criteria.js";
 import { getOrAdd } from "../model/profile.js";
 
@@ -27,7 +27,9 @@ function choicesFor({ profile, selection, state }, dimension) {
   let whole = 0;
   profile.origins.forEach((origin, i) => {
     const { amount } = selection.origins[i];
-    if (!amount || !passesFilters(origin, state, dimension.key)) return;
+    // A thread that only waits is listed too, since the timeline shows it under any measure.
+    if (!selection.present[i] || !selection.accompanies(origin)) return;
+    if (!passesFilters(origin, state, dimension.key)) return;
     const name = getOrAdd(names, origin[dimension.key], () => ({ amount: 0, members: new Map() }));
     const member = exactChoice(origin, dimension);
     name.members.set(member, (name.members.get(member) ?? 0) + amount);
@@ -36,7 +38,7 @@ function choicesFor({ profile, selection, state }, dimension) {
   });
   /** @type {(value: string, amount: number, indent?: string) => [string, string]} */
   const choice = (value, amount, indent = "") =>
-    [value, `${indent}${shortId(value)} · ${formatShare(amount / whole)}`];
+    [value, `${indent}${shortId(value)} · ${formatShare(amount / whole || 0)}`];
   return [...names].sort(([, a], [, b]) => b.amount - a.amount).flatMap(([name, sum]) => [
     choice(name, sum.amount),
     ...[...(sum.members.size > 1 || !name ? sum.members : [])].sort(([, a], [, b]) => b - a)
@@ -50,8 +52,8 @@ function choicesFor({ profile, selection, state }, dimension) {
  */
 export function createFilters(update) {
   const row = element("section", { "id": "filters", "aria-label": "Filters" });
-  const keys = [...DIMENSIONS.map(({ key }) => key), /** @type {const} */ ("from"),
-    /** @type {const} */ ("to")];
+  const keys = [...DIMENSIONS.map(({ key }) => key),
+    .../** @type {const} */ (["from", "to", "span"])];
   /** @type {SampleSelection | undefined} */
   let shown;
 
@@ -72,11 +74,17 @@ export function createFilters(update) {
   function labelList(scene, dimension) {
     const { key, title } = dimension;
     const choices = choicesFor(scene, dimension);
-    const [first, ...others] = scene.profile.origins;
+    const [first, ...others] = scene.profile.sampledOrigins;
     const isOnly = choices.length === 1 && others.every((origin) => origin[key] === first[key]);
     return list(key, title, isOnly ? [["", shortId(choices[0][0])]] : [["", "All"], ...choices],
       scene.state[key]);
   }
+
+  /** @param {SampleSelection} selection */
+  const spanChip = ({ span }) => element("div", { id: "open-span", class: "filter chosen" }, "Span",
+    element("strong", { title: span?.name }, span?.name ?? "not in this profile"),
+    span && formatSpanLength(span),
+    button({ "aria-label": "Close the span" }, () => update({ span: "" }), "×"));
 
   /** @param {Scene} scene */
   function render(scene) {
@@ -84,11 +92,12 @@ export function createFilters(update) {
     if (selection === shown) return;
     shown = selection;
     const measures = selection.measures.map(({ name }) => [name, name]);
-    const dimensions = DIMENSIONS.filter((dimension) =>
-      state[dimension.key] || profile.origins.some((origin) => exactChoice(origin, dimension)));
+    const dimensions = DIMENSIONS.filter((dimension) => state[dimension.key] ||
+      profile.sampledOrigins.some((origin) => exactChoice(origin, dimension)));
     fill(row,
       measures.length > 1 && list("measure", "Measure", measures, selection.measure.name),
       ...dimensions.map((dimension) => labelList(scene, dimension)),
+      state.span && spanChip(selection),
       keys.some((key) => state[key]) && button({ id: "clear-filters", class: "link" },
         () => update(Object.fromEntries(keys.map((key) => [key, ""]))), "Clear filters"));
   }

@@ -3,14 +3,11 @@
 import { button, element, fill } from "../dom.js";
 import { languageTitle } from "../format.js";
 import { CHANGE_KEY } from "../views/flame-layout.js";
-import { describeShare, languageBadge } from "./widgets.js";
+import { describeShare, languageBadge, swatch } from "./widgets.js";
 
 function changeKey() {
-  return element("span", { class: "change-key" }, ...CHANGE_KEY.map(({ color, text }) => {
-    const swatch = element("span", { class: "badge" });
-    swatch.style.background = color;
-    return element("span", {}, swatch, text);
-  }));
+  return element("span", { class: "change-key" }, ...CHANGE_KEY.map(
+    ({ color, text }) => element("span", {}, swatch(color), text)));
 }
 
 /**
@@ -18,15 +15,19 @@ function changeKey() {
  * @returns {Part}
  */
 export function createLegend(update) {
-  const row = element("section", { "id": "legend", "aria-label": "Languages" });
+  const row = element("section", { "id": "legend", "class": "legend", "aria-label": "Languages" });
   /** @param {Scene} scene */
   function render(scene) {
     const { profile, selection, state, view } = scene;
-    fill(row, ...selection.languages.map(([language, own]) => button(
+    row.hidden = view.showsAllStates ?? false;
+    if (row.hidden) return;
+    const { measure, measures } = selection;
+    const heading = measures.length > 1 && element("strong", {}, measure.name);
+    fill(row, heading, ...selection.languages.map(([language, own]) => button(
       {
         "data-key": `language ${language.name}`,
         "aria-pressed": String(state.language === language.name),
-        "title": "The share of samples whose innermost frame is in this language",
+        "title": `The share of “${measure.name}” whose innermost frame is in this language`,
       },
       () => update({ language: state.language === language.name ? "" : language.name }),
       languageBadge(language), `${languageTitle(language)} `,

@@ -1,10 +1,11 @@
 // Small things that several parts show.
 /** @import { Scene } from "../app.js" */
 /** @import { Content } from "../dom.js" */
-/** @import { Func, Language } from "../model/profile.js" */
+/** @import { Func, Language, Profile } from "../model/profile.js" */
 /** @import { Tally } from "../model/tally.js" */
 import { element } from "../dom.js";
-import { formatShare, languageTag, languageTitle } from "../format.js";
+import { baseName, formatShare, languageTag, languageTitle } from "../format.js";
+import { sourceLine } from "../model/profile.js";
 import { shareAfter, shareBefore, shareOf } from "../model/tally.js";
 
 /**
@@ -15,6 +16,24 @@ import { shareAfter, shareBefore, shareOf } from "../model/tally.js";
 export const describeShare = ({ profile, selection }, tally) =>
   (profile.isComparison ? [shareBefore, shareAfter] : [shareOf])
     .map((share) => formatShare(share(tally, selection.whole))).join(" → ");
+
+/** @param {string} color */
+export function swatch(color) {
+  const square = element("i", { class: "swatch" });
+  square.style.background = color;
+  return square;
+}
+
+/**
+ * A stack as a list.
+ * @param {Profile} profile
+ * @param {number[]} frames
+ */
+export const frameList = (profile, frames) => element("ol", { class: "stack" },
+  ...frames.map((frame) => element("li", {},
+    ...functionLabel(profile.functions[profile.functionOf[frame]]),
+    element("span", { class: "place", title: sourceLine(profile, frame) },
+      baseName(sourceLine(profile, frame))))));
 
 /** @param {Language} language */
 export function languageBadge(language) {

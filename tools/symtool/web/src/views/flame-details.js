@@ -16,20 +16,24 @@ const FLAG_REMARKS = [
 ];
 
 /**
- * The rows "Total" and "Own".
+ * The rows "Total" and "Own", and where waiting is counted, what the total is made of.
  * @param {Scene} scene
  * @param {CallTree} tree
  * @param {Branch} branch
  */
 export function branchFigures(scene, tree, branch) {
-  const { whole, isTimed } = scene.selection;
+  const { whole, isTimed, measure } = scene.selection;
   /** @param {Tally} tally */
   const values = (tally) => (scene.profile.isComparison
     ? [describeShare(scene, tally), `${formatChange(shareChange(tally, whole))} points`]
     : [formatShare(shareOf(tally, whole)), ...(isTimed ? [formatTime(tally.time)] : []),
       formatSamples(tally.count)]);
   const { total, own } = tree.figures(branch);
-  return [["Total", ...values(total)], ["Own", ...values(own)]];
+  const rows = [["Total", ...values(total)], ["Own", ...values(own)]];
+  if (!measure.waits || !isTimed || scene.profile.isComparison) return rows;
+  const parts = Object.entries({ CPU: total.time - total.waiting, Waiting: total.waiting });
+  return [...rows, ...parts.filter(([, time]) => time > 0)
+    .map(([name, time]) => [name, formatShare(time / whole.time), formatTime(time)])];
 }
 
 /**

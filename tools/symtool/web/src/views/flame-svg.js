@@ -2,7 +2,7 @@
 /** @import { Scene } from "../app.js" */
 /** @import { Branch, CallTree } from "../model/call-tree.js" */
 /** @import { Box } from "./flame-layout.js" */
-import { element, svgElement } from "../dom.js";
+import { saveFile, svgElement } from "../dom.js";
 import { languageTag, languageTitle } from "../format.js";
 import { DIMENSIONS } from "../model/criteria.js";
 import { describeShare } from "../parts/widgets.js";
@@ -80,6 +80,7 @@ function flameGraphSvg(scene, totals) {
     totals,
     ...Object.entries(state).filter(([key, value]) => value && choices.includes(key))
       .map((choice) => choice.join(" ")),
+    ...(selection.span ? [`span ${selection.span.name}`] : []),
     ...(state.inverted ? ["inverted"] : []),
   ].join(" · ").replace(/\p{Cc}/gu, "\ufffd");
   const { paper, ink } = SHEET_COLORS[scene.theme];
@@ -102,8 +103,5 @@ function flameGraphSvg(scene, totals) {
  * @param {string} totals A line for under the title.
  */
 export function downloadFlameGraph(scene, totals) {
-  const file = new Blob([flameGraphSvg(scene, totals)], { type: "image/svg+xml" });
-  const href = URL.createObjectURL(file);
-  element("a", { href, download: "flame-graph.svg" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  saveFile(new Blob([flameGraphSvg(scene, totals)], { type: "image/svg+xml" }), "flame-graph.svg");
 }

@@ -70,7 +70,8 @@ export function createFunctionsView(update) {
     const { selection, state, highlight } = scene;
     const columns = figureColumns(scene);
     const order = columns.find(({ id }) => id === state.sort) ?? columns[0];
-    const tieBreaker = columns[order === columns[0] ? columns.length - 1 : 0];
+    const tieBreaker = columns.find(({ id }) => id === (order.id === "total" ? "own" : "total")) ??
+      order;
     /** @param {FunctionFigures} row */
     const isOpen = ({ func }) => state.function !== "" && functionKey(func) === state.function;
     const rows = selection.functions.filter((row) => !highlight || highlight.test(row.func) ||

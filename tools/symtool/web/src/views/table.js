@@ -1,7 +1,7 @@
 // What the views that are tables share.
 /** @import { Scene } from "../app.js" */
 /** @import { Attributes, Content } from "../dom.js" */
-/** @import { Figures } from "../model/tally.js" */
+/** @import { Figures, Tally } from "../model/tally.js" */
 import { button, element } from "../dom.js";
 import { formatChange, formatCount, formatShare, formatTime } from "../format.js";
 import { shareAfter, shareBefore, shareChange, shareOf } from "../model/tally.js";
@@ -23,7 +23,7 @@ export const ROWS_AT_ONCE = 100;
  * @returns {Column[]}
  */
 export function figureColumns({ profile, selection }) {
-  const { whole, isTimed } = selection;
+  const { whole, isTimed, measure } = selection;
   /** @type {(id: "own" | "total", title: string) => Column} */
   const amount = (id, title) => ({
     id,
@@ -52,10 +52,22 @@ export function figureColumns({ profile, selection }) {
     rank: ({ total }) => share(total, whole),
     content: ({ total }) => [formatShare(share(total, whole))],
   });
-  return profile.isComparison
-    ? [change("total", "Total change"), side("before", "Before", shareBefore),
-      side("after", "After", shareAfter), change("own", "Own change")]
-    : [amount("own", "Own"), amount("total", "Total")];
+  /** @type {(id: string, title: string, time: (total: Tally) => number) => Column} */
+  const part = (id, title, time) => ({
+    id,
+    title,
+    rank: ({ total }) => time(total),
+    content: ({ total }) => [time(total) ? formatTime(time(total)) : "–"],
+  });
+  if (profile.isComparison) {
+    return [change("total", "Total change"), side("before", "Before", shareBefore),
+      side("after", "After", shareAfter), change("own", "Own change")];
+  }
+  const suffix = measure.waits && !measure.isMixed ? " waiting" : "";
+  const parts = [part("cpu", "Total CPU", ({ time, waiting }) => time - waiting),
+    part("waiting", "Total waiting", ({ waiting }) => waiting)];
+  return [amount("own", `Own${suffix}`), amount("total", `Total${suffix}`),
+    ...(measure.isMixed && isTimed ? parts : [])];
 }
 
 /**

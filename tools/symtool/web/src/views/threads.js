@@ -1,14 +1,24 @@
 // Each thread's use of a CPU, and its commonest stack.
 /** @import { Scene, Update, View } from "../app.js" */
+/** @import { Measure } from "../model/criteria.js" */
+/** @import { Tally } from "../model/tally.js" */
 /** @import { ThreadFigures } from "../model/threads.js" */
 import { button, element, fill, keepingFocus } from "../dom.js";
-import { baseName, formatCount, formatShare } from "../format.js";
+import { formatCount, formatShare } from "../format.js";
 import { DIMENSIONS, exactChoice } from "../model/criteria.js";
-import { sourceLine } from "../model/profile.js";
 import { shareOf } from "../model/tally.js";
 import { commonestStack, threadFigures } from "../model/threads.js";
-import { functionLabel, meter } from "../parts/widgets.js";
+import { frameList, functionLabel, meter } from "../parts/widgets.js";
 import { moreRow, rowOpener, ROWS_AT_ONCE, tableHolder, wideRow } from "./table.js";
+
+/**
+ * @param {Measure} measure
+ * @returns {{title: string, time: (total: Tally) => number}[]}
+ */
+const useColumns = ({ waits, isMixed }) => [
+  { title: "CPU use", time: (/** @type {Tally} */ total) => total.time - total.waiting },
+  { title: "Waiting", time: (/** @type {Tally} */ total) => total.waiting },
+].filter((_, column) => isMixed || column === Number(waits));
 
 /**
  * @param {Update} update
@@ -35,11 +45,11 @@ export function createThreadsView(update) {
       if (!opened.delete(key)) opened.add(key);
       keepingFocus(holder, () => render(scene));
     };
-    const use = total.time / 1e3 / selection.duration;
     return [
       element("tr", { class: isOpen ? "row open" : "row" },
-        element("td", { class: "figure" },
-          selection.isTimed && selection.duration ? meter(use) : "–"),
+        ...useColumns(selection.measure).map(({ time }) => element("td", { class: "figure" },
+          selection.isTimed && selection.duration
+            ? meter(time(total) / 1e3 / selection.duration) : "–")),
         element("td", { class: "figure" },
           element("span", { class: "amount" }, formatCount(total.count)),
           meter(shareOf(total, selection.whole))),
@@ -50,12 +60,11 @@ export function createThreadsView(update) {
         element("td", { class: "label place", title: origin.host }, process),
         element("td", { class: "main" }, rowOpener(key, isOpen, toggle,
           element("span", { class: "amount" }, formatShare(shareOf(stack.total, total))),
+          selection.measure.waits && element("span", { class: "name group" }, `[${stack.state}]`),
           ...(functions.length ? functionLabel(functions[0]) : []),
           element("span", { class: "callers" },
             functions.slice(1, 6).map((func) => ` ← ${func.name}`).join(""))))),
-      isOpen && wideRow({ class: "details" }, element("ol", { class: "stack" },
-        ...stack.frames.map((frame, i) => element("li", {}, ...functionLabel(functions[i]),
-          element("span", { class: "place" }, baseName(sourceLine(profile, frame))))))),
+      isOpen && wideRow({ class: "details" }, frameList(profile, stack.frames)),
     ];
   }
 
@@ -65,8 +74,8 @@ export function createThreadsView(update) {
     const { measure } = scene.selection;
     fill(holder, element("table", {},
       element("thead", {}, element("tr", {},
-        element("th", { class: "figure", title: "The thread's time, over the range's length" },
-          measure.waits ? measure.name : "CPU use"),
+        ...useColumns(measure).map(({ title }) => element("th",
+          { class: "figure", title: "The thread's time, over the range's length" }, title)),
         element("th", { class: "figure" }, "Samples"),
         element("th", {}, "Thread"),
         element("th", { class: "place" }, "Process"),

@@ -63,7 +63,7 @@ export function createTreeView(update) {
     shown = { tree, zoom: state.zoom };
 
     const columns = figureColumns(scene);
-    if (!scene.profile.isComparison) columns.reverse();
+    if (!scene.profile.isComparison) columns.unshift(...columns.splice(1, 1)); // the total first
     /** @type {Content[]} */
     const rows = [];
     /** @param {Branch} branch */

@@ -1,0 +1,174 @@
+"""The page of a real `symtool serve`, in Chromium."""
+import gzip
+import json
+import time
+from urllib.parse import parse_qsl
+
+import pytest
+
+import harness
+from harness import wait_until
+from serve.serve_support import HOUR, MINUTE, idle_server, now_ms, spinner, steady, store
+from servers import Server
+
+NIGHT = (now_ms() - 5 * HOUR) // HOUR * HOUR
+ZONE = {"timezoneId": "Asia/Kolkata"}  # five and a half hours ahead, all year
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+def together(*lists):
+    return sorted((sample for some in lists for sample in some), key=lambda sample: sample[0])
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """A calm minute, an hour later a busy one, and an hour after that the last."""
+    folder = tmp_path_factory.mktemp("served") / "store"
+    store(folder, NIGHT, together(steady("parse", 300), steady("vacuum", 100, process=HOSTILE)))
+    store(folder, NIGHT + HOUR, together(steady("parse", 300), steady("retry", 900)),
+          spans=[("deploy", "ab12", 30_000, 45_000)])
+    store(folder, NIGHT + 2 * HOUR, steady("parse", 60))
+    with idle_server(folder) as started:
+        yield started
+
+
+def period(start, length=MINUTE, side=""):
+    return f"{side}since={start}&{side}until={start + length}"
+
+
+def shows(browser, text, selector="#report"):
+    browser.call("locator", f"{selector}:not([aria-busy=true]):has-text({json.dumps(text)})",
+                 "waitFor")
+
+
+def address(browser):
+    return dict(parse_qsl(browser.evaluate("location.hash")[1:]))
+
+
+def type_moment(browser, field, ms):
+    local = time.gmtime(ms // 1000 + 330 * 60)
+    browser.fill(field, time.strftime("%Y-%m-%dT%H:%M:%S", local).removesuffix(":00"))
+
+
+def test_picking_a_period(browser, server):
+    browser.visit(server.url, **ZONE)
+    shows(browser, "CPU: 60 samples")
+    assert int(address(browser)["until"]) == pytest.approx(NIGHT + 2 * HOUR + MINUTE, abs=2)
+
+    browser.click(".quick button:text-is('15 min')")
+    shows(browser, "There are no samples in that time range.")
+    browser.click("#report .link")
+    shows(browser, "CPU: 60 samples")
+    browser.click(".quick button:text-is('All')")
+    shows(browser, "CPU: 1,660 samples")
+
+    type_moment(browser, "#since", NIGHT)
+    type_moment(browser, "#until", NIGHT - MINUTE)
+    browser.press("Enter")
+    assert browser.text(".after .problem") == "Give a start, and a later end."
+    type_moment(browser, "#until", NIGHT + 30_000)
+    browser.press("Enter")
+    shows(browser, "CPU: 200 samples, 2.00 s over 30.0 s")
+    browser.choose("process", HOSTILE)
+    shows(browser, "CPU: 50 samples")
+    assert browser.evaluate("document.images.length") == 0
+    browser.click("#clear-filters")
+
+    stored = server.get("api/v1/overview").json()
+    box = browser.call("locator", "#overview", "boundingBox")
+    browser.drag(*((box["x"] + 62 + (box["width"] - 68) * (NIGHT + at - stored["from_ms"])
+                    / (stored["to_ms"] - stored["from_ms"]), box["y"] + 20)
+                   for at in (0.7 * HOUR, 1.3 * HOUR)))
+    shows(browser, "CPU: 1,200 samples")
+    browser.call("page", "goBack")
+    shows(browser, "CPU: 200 samples")
+
+
+def test_a_span_a_shared_link_and_downloads(browser, server, tmp_path):
+    browser.visit(f"{server.url}#{period(NIGHT, 2 * HOUR)}&view=spans",
+                  permissions=["clipboard-read", "clipboard-write"])
+    browser.click(".row:has-text('deploy')")
+    shows(browser, "CPU: 300 samples")
+    browser.click("#narrow")
+    shows(browser, "CPU: 300 samples, 3.00 s over 15.0 s")
+    assert address(browser)["since"] == str(NIGHT + HOUR + 30_000)
+    browser.click("#copy-link")
+    shows(browser, "Copied", "#copy-link")
+    browser.visit(browser.evaluate("navigator.clipboard.readText()"))
+    shows(browser, "deploy", "#open-span")
+
+    def download(name):
+        browser.click("#download")
+        browser.call("download", f"#download-{name}", tmp_path / name)
+        return (tmp_path / name).read_bytes()
+
+    assert sorted(download("folded").decode().splitlines()) == [
+        "shop;parse_[p] 75", "shop;retry_[p] 225"]
+    assert b"retry" in gzip.decompress(download("pprof"))
+    for name in ("svg", "speedscope", "json", "table", "text", "shown", "html"):
+        assert b"retry" in download(name), name
+    download("symrec")
+    assert harness.total(harness.stacks("report", tmp_path / "symrec")) == 300
+
+
+def test_comparing_two_periods(browser, server, tmp_path):
+    browser.visit(f"{server.url}#{period(NIGHT + HOUR)}&view=functions", **ZONE)
+    shows(browser, "CPU: 1,200 samples")
+    browser.click("#compare")
+    shows(browser, "no samples")
+    type_moment(browser, "#before_since", NIGHT)
+    browser.press("Enter")
+    shows(browser, "400 samples before, 1,200 samples after")
+    assert browser.texts(".row")[0].startswith("+75.0 0.0% 75.0% +75.0 retry")
+    browser.click("#download")
+    assert not browser.call("locator", "#download-pprof", "count")
+    browser.call("download", "#download-json", tmp_path / "diff.jsonl")
+    changes = {row["function"]: row["total_after"] - row["total_before"]
+               for row in harness.parse_stacks((tmp_path / "diff.jsonl").read_text())}
+    assert changes == {"retry": 0.75, "parse": -0.5, "vacuum": -0.25}
+    browser.click("#compare")
+    shows(browser, "CPU: 1,200 samples")
+
+
+def test_the_token_the_button_and_a_server_that_goes_away(browser, tmp_path):
+    token = "correct+horse/battery=staple-0123456789"
+    (tmp_path / "token").touch(0o600)
+    (tmp_path / "token").write_text(token)
+    with spinner() as target, Server(tmp_path / "store", "-p", target.pid, "--paused",
+                                     "--token-file", tmp_path / "token", token=token) as server:
+        browser.visit(server.url)
+        browser.fill("#token", "wröng")
+        browser.press("Enter")
+        shows(browser, "The server refused that token.", "#sign-in")
+        browser.fill("#token", token)
+        browser.press("Enter")
+        shows(browser, "Nothing is recorded yet.")
+
+        browser.click("#power")
+        shows(browser, "Stop profiling", "#power")
+        assert server.status()["recording"]
+        server.await_samples(5)
+        browser.visit(f"{server.url}#token={token}&since=now-1h&view=functions")
+        shows(browser, "spin")
+        assert set(address(browser)) == {"since", "until", "view"}
+        browser.click("#power")
+        shows(browser, "Start profiling", "#power")
+        assert not server.status()["recording"]
+
+        server.stop()
+        browser.click("#compare")
+        shows(browser, "The server does not answer. Try again")
+
+
+@pytest.mark.full
+def test_a_thinned_period_says_so_and_a_filter_brings_more(browser, tmp_path):
+    store(tmp_path / "store", NIGHT,
+          together(steady("parse", 300_000), steady("rare", 77, process="cron")))
+    with idle_server(tmp_path / "store") as server:
+        browser.visit(server.url)
+        shows(browser, "1 sample in 2", "#thinned")
+        browser.choose("process", "cron")
+        shows(browser, "CPU: 77 samples")
+        wait_until(lambda: not browser.text("#thinned"), "the notice to go")
+        browser.choose("process", "")
+        shows(browser, "1 sample in 2", "#thinned")

@@ -1,0 +1,145 @@
+// The spans, slowest first, and what their threads did meanwhile.
+/** @import { Scene, Update, View } from "../app.js" */
+/** @import { Labels, Profile } from "../model/profile.js" */
+/** @import { Span } from "../model/spans.js" */
+import { element, fill } from "../dom.js";
+import {
+  formatCount, formatOffset, formatSamples, formatSpanLength, formatTime,
+} from "../format.js";
+import { DIMENSIONS, exactChoice, passesFilters, rangeOf } from "../model/criteria.js";
+import { Lanes } from "../model/lanes.js";
+import { getOrAdd, isWaiting } from "../model/profile.js";
+import { scopeCovers, spanOpening, spansOf } from "../model/spans.js";
+import { THREAD_STATES } from "../model/thread-states.js";
+import { meter, swatch } from "../parts/widgets.js";
+import { moreRow, rowOpener, ROWS_AT_ONCE, tableHolder, wideRow } from "./table.js";
+
+/**
+ * Those in the time range, of threads that pass the filters, whose name or trace holds the text.
+ * @param {Scene} scene
+ */
+function listedSpans({ profile, state }) {
+  const { from, to } = rangeOf(profile, state);
+  const text = state.spans.trim().toLowerCase();
+  const isFiltered = DIMENSIONS.some(({ key }) => state[key]);
+  const passing = profile.sampledOrigins.filter((origin) => passesFilters(origin, state));
+  /** @type {Map<Labels, boolean>} */
+  const scopes = new Map();
+  return spansOf(profile).filter((span) => span.to >= from && span.from < to &&
+    (!text || span.name.toLowerCase().includes(text) || span.trace.toLowerCase().includes(text)) &&
+    (!isFiltered || getOrAdd(scopes, span.scope,
+      () => passing.some((origin) => scopeCovers(span.scope, origin)))));
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Labels} scope
+ */
+function describeScope(profile, scope) {
+  const named = profile.sampledOrigins.find((origin) => scopeCovers(scope, origin)) ?? scope;
+  const dimension =
+    [...DIMENSIONS].reverse().find(({ key, id }) => scope[key] || (id && scope[id]));
+  if (!dimension) return "All threads";
+  const name = exactChoice(dimension.id && scope[dimension.id] ? named : scope, dimension);
+  return dimension.key === "thread" ? name : `All of ${name}`;
+}
+
+/**
+ * A bar of the states' shares, and the largest in words.
+ * @param {number[]} sums
+ * @param {(amount: number) => string} format
+ */
+function stateBar(sums, format) {
+  const parts = THREAD_STATES.map((state, i) => ({ ...state, sum: sums[i] })).filter((p) => p.sum);
+  const whole = sums.reduce((a, b) => a + b);
+  const title = parts.map(({ name, sum }) => `${name}: ${format(sum)}`).join("\n");
+  const [most] = [...parts].sort((a, b) => b.sum - a.sum);
+  return most && element("span", { class: "states", title },
+    element("b", {}, ...parts.map(({ color, sum }) => {
+      const part = swatch(color);
+      part.style.width = `${100 * sum / whole}%`;
+      return part;
+    })), `${most.name} ${Math.round(100 * most.sum / whole)}%`);
+}
+
+/**
+ * @param {Update} update
+ * @returns {View}
+ */
+export function createSpansView(update) {
+  const holder = tableHolder("spans");
+  const filter = element("input", {
+    "id": "span-filter", "type": "search", "placeholder": "Filter by name or trace ID",
+    "aria-label": "Filter the spans", "spellcheck": "false", "autocomplete": "off",
+  });
+  const count = element("output", { id: "span-count" });
+  let limit = ROWS_AT_ONCE;
+  filter.addEventListener("input", () => update({ spans: filter.value }, { replace: true }));
+
+  /**
+   * @param {Scene} scene
+   * @param {Span} span
+   * @param {number} longest
+   * @param {boolean} hasWaits
+   */
+  function spanRow({ profile, selection, state }, span, longest, hasWaits) {
+    const lanes = Lanes.of(profile);
+    const sums = lanes.stateSums(span, profile.origins.map((origin) =>
+      scopeCovers(span.scope, origin) && selection.accompanies(origin) &&
+      passesFilters(origin, state)));
+    const format = lanes.isTimed ? formatTime : formatSamples;
+    const opening = spanOpening(profile, span);
+    const row = element("tr", { class: span === selection.span ? "row open" : "row" },
+      element("td", { class: "figure", title: span.isUnended && "It had not ended" },
+        meter((span.to - span.from) / longest || 0, formatSpanLength(span))),
+      element("td", { class: "main" }, rowOpener(opening.span, undefined, () => {},
+        element("span", { class: "name", title: span.name }, span.name))),
+      element("td", { class: "figure" }, format(sums[0])),
+      hasWaits && element("td", { class: "figure" }, format(sums.slice(1).reduce((a, b) => a + b))),
+      hasWaits && element("td", {}, stateBar(sums, format)),
+      element("td", { class: "figure place" }, formatOffset(span.from)),
+      element("td", { class: "place" }, describeScope(profile, span.scope)),
+      element("td", { class: "place trace", title: span.trace }, span.trace));
+    // Selecting a trace ID to copy it ends in a click too.
+    row.addEventListener("click", ({ detail }) =>
+      (!detail || getSelection()?.isCollapsed) && update(opening));
+    return row;
+  }
+
+  /** @param {Scene} scene */
+  function render(scene) {
+    const spans = listedSpans(scene);
+    const all = spansOf(scene.profile).length;
+    const hasWaits = scene.profile.sampledOrigins.some(isWaiting);
+    if (filter.value !== scene.state.spans) filter.value = scene.state.spans;
+    count.textContent = `${spans.length < all ? `${formatCount(spans.length)} of ` : ""}` +
+      `${formatCount(all)} span${all === 1 ? "" : "s"}`;
+    fill(holder, element("table", {},
+      element("thead", {}, element("tr", {},
+        element("th", { "class": "figure", "aria-sort": "descending" }, "Duration"),
+        element("th", { class: "main" }, "Span"),
+        element("th", { class: "figure" }, "CPU"),
+        hasWaits && element("th", { class: "figure" }, "Waiting"),
+        hasWaits && element("th", {}, "States"),
+        element("th", { class: "figure place" }, "Start"),
+        element("th", { class: "place" }, "Thread"),
+        element("th", { class: "place" }, "Trace"))),
+      element("tbody", {},
+        ...spans.slice(0, limit).map(
+          (span) => spanRow(scene, span, spans[0].to - spans[0].from, hasWaits)),
+        !spans.length && wideRow({ class: "more" }, "No span matches."),
+        moreRow(spans.length - limit, () => {
+          limit += 5 * ROWS_AT_ONCE;
+          update({});
+        }))));
+  }
+  return {
+    id: "spans",
+    title: "Spans",
+    showsAllStates: true,
+    suits: (profile) => profile.spans.scopes.length > 0 && profile.duration > 0,
+    element: element("div", {},
+      element("div", { class: "bar" }, element("div", { class: "search" }, filter), count), holder),
+    render,
+  };
+}

@@ -1,0 +1,120 @@
+// Which rows the timeline has, and what colours their marks.
+/** @import { Scene } from "../app.js" */
+/** @import { Lane } from "../model/lanes.js" */
+/** @import { Span } from "../model/spans.js" */
+import { passesFilters } from "../model/criteria.js";
+import { Lanes } from "../model/lanes.js";
+import { getOrAdd, walkStack } from "../model/profile.js";
+import { scopeCovers, spansOf } from "../model/spans.js";
+import { stateNumber, THREAD_STATES } from "../model/thread-states.js";
+
+/** A mark's tone is its state's number, or one of these. */
+export const TONE = { muted: THREAD_STATES.length, hidden: THREAD_STATES.length + 1 };
+
+const MOST_SPAN_ROWS = 4; // of one thread; the span list has those that don't fit
+
+/**
+ * A thread's marks, or spans that don't overlap, in order of time.
+ * @typedef {object} Row
+ * @property {Lane} [lane]
+ * @property {Span[]} [spans]
+ * @property {string} group What the first row of a process, or of the spans, is headed with.
+ * @property {boolean} isCovered Whether it belongs to the open span, if there is one.
+ */
+
+/**
+ * Of each cell. What a search or the legend doesn't pick out is muted.
+ * @param {Scene} scene
+ */
+export function cellTones({ profile, selection, state, highlight }) {
+  const ofOrigins = profile.origins.map((origin) => {
+    if (!selection.accompanies(origin) || !passesFilters(origin, state)) return TONE.hidden;
+    const number = stateNumber(origin);
+    return state.state && state.state !== THREAD_STATES[number].name ? TONE.muted : number;
+  });
+  const matches = highlight && profile.functions.map(highlight.test);
+  return Uint8Array.from(profile.cells.origin, (origin, cell) => {
+    if (!matches || ofOrigins[origin] === TONE.hidden) return ofOrigins[origin];
+    let tone = TONE.muted;
+    walkStack(profile, profile.cells.stack[cell], selection.showInternal, (frame) => {
+      if (matches[profile.functionOf[frame]]) tone = ofOrigins[origin];
+    });
+    return tone;
+  });
+}
+
+/**
+ * Puts each span in the first row that has room, so that one stands above those that it holds.
+ * @param {Span[]} spans
+ * @param {Span | undefined} open It always gets a place.
+ */
+function packSpans(spans, open) {
+  /** @type {Span[][]} */
+  const rows = [];
+  for (const span of spans.sort((a, b) => a.from - b.from || b.to - a.to)) {
+    const row = rows.find((others) => others[others.length - 1].to <= span.from);
+    if (row) row.push(span);
+    else if (rows.length < MOST_SPAN_ROWS || span === open) rows.push([span]);
+  }
+  return rows;
+}
+
+/** @param {Lane} lane */
+const processOfLane = ({ origin }) => `${origin.pid || origin.process} ${origin.host}`;
+
+/**
+ * The busiest process first, and in it the busiest thread. The open span's go before all others.
+ * @param {Scene} scene
+ * @param {Uint8Array} tones
+ * @param {(lane: Lane) => boolean} isWanted
+ * @param {{from: number, to: number}} range Of the spans.
+ * @returns {Row[]}
+ */
+export function layOutRows({ profile, selection }, tones, isWanted, range) {
+  const { all, laneOfOrigin } = Lanes.of(profile);
+  /** @type {Set<Lane>} */
+  const passing = new Set();
+  /** @type {Set<Lane>} */
+  const covered = new Set();
+  profile.cells.origin.forEach((origin, cell) => {
+    if (tones[cell] !== TONE.hidden) passing.add(all[laneOfOrigin[origin]]);
+    if (selection.covered[origin]) covered.add(all[laneOfOrigin[origin]]);
+  });
+  /** @type {Map<string, {lanes: Lane[], running: number, covered: number}>} */
+  const processes = new Map();
+  /** @type {Map<number, Lane[]>} */
+  const byTid = new Map();
+  for (const lane of [...passing].filter(isWanted)) {
+    const process =
+      getOrAdd(processes, processOfLane(lane), () => ({ lanes: [], running: 0, covered: 0 }));
+    process.lanes.push(lane);
+    process.running += lane.running;
+    process.covered |= Number(covered.has(lane));
+    getOrAdd(byTid, lane.origin.tid, () => []).push(lane);
+  }
+
+  /** @type {Map<Lane | undefined, Span[]>} */
+  const owned = new Map();
+  for (const span of spansOf(profile)) {
+    if (span.to < range.from || span.from > range.to) continue;
+    const owner = byTid.get(span.scope.tid || NaN)?.find(
+      ({ origin }) => scopeCovers(span.scope, origin));
+    if (owner || !span.scope.tid || span === selection.span) {
+      getOrAdd(owned, owner, () => []).push(span);
+    }
+  }
+  /** @type {(owner?: Lane) => Row[]} */
+  const spanRows = (owner) => packSpans(owned.get(owner) ?? [], selection.span).map((spans, i) =>
+    ({ spans, group: owner || i ? "" : "Spans", isCovered: true }));
+  return [
+    ...spanRows(),
+    ...[...processes.values()].sort((a, b) => b.covered - a.covered || b.running - a.running)
+      .flatMap(({ lanes }) => lanes
+        .sort((a, b) => Number(covered.has(b)) - Number(covered.has(a)) || b.running - a.running ||
+          a.origin.tid - b.origin.tid)
+        .flatMap((lane, i) => [
+          { lane, group: i ? "" : lane.origin.process, isCovered: covered.has(lane) },
+          ...spanRows(lane),
+        ])),
+  ];
+}
