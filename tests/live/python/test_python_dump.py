@@ -170,6 +170,10 @@ def test_later_version(tmp_path):
     with start(tmp_path / "python", "-c", "print('READY', flush=True); input()",
                env={"PYTHONHOME": str(python.parents[1])}) as target:
         check_unsupported(target)
+    summary = harness.symtool("record", "-F", 999, "-f", "folded", "--", tmp_path / "python", "-c",
+                              "for _ in range(3_000_000): pass",
+                              env={"PYTHONHOME": str(python.parents[1])}).stderr
+    assert summary.count("3.8 to 3.15") == 1
 
 
 @pytest.mark.full

@@ -121,7 +121,7 @@ def test_other_machines_and_idle_threads_take_nobodys_samples(machine, tmp_path)
                        otlp({"process.pid": 99}, (*span, {})),
                        otlp({"container.id": "d" * 64}, (*span, {})))
     found, messages = chosen(machine, file)
-    assert found == {"worker"} and "2 of 5 spans" in messages
+    assert found == {"worker"} and "2 of 5 spans" in messages and "such as 'idle'" in messages
     assert "no sample lies within" in failure("report", machine, "--spans", file, "--span", "a",
                                               "--process", "init")
 

@@ -17,7 +17,7 @@ struct process {
     sym_process *handle;
     char *name;
     struct thread_set threads;
-    bool exited;
+    bool exited, explained;
     bool recent; /* had an event since the last sweep */
 };
 
@@ -219,13 +219,30 @@ static bool on_name(struct tracker *tracker, const struct event *event)
 static const char *best_name(const struct tracker *tracker, struct process *process,
                              struct thread *thread, uint64_t now_ns)
 {
-    bool asked = is_live(tracker) && !process->exited &&
-                 threads_ask_names(&process->threads, thread, process->handle, now_ns);
-    if (asked && !(tracker->options.process_flags & SYM_PROCESS_EVENTS))
-        read_process_name(process);
+    if (is_live(tracker) && !process->exited)
+        threads_ask_names(&process->threads, thread, process->handle, now_ns);
     if (thread->runtime_name)
         return thread->runtime_name;
     return thread->kernel_name ? thread->kernel_name : process->name;
+}
+
+static int note_remedy(void *profile, const struct sym_runtime *runtime)
+{
+    if (runtime->state == SYM_RUNTIME_UNSUPPORTED)
+        profile_add_remedy(profile, runtime);
+    return 0;
+}
+
+/* Only the process knows what keeps its runtime from being read, and it may be gone by the end. */
+static void explain_gaps(const struct tracker *tracker, struct process *process,
+                         const struct sym_location *locations, size_t count)
+{
+    for (size_t i = 0; i < count && !process->explained; i++) {
+        process->explained = (locations[i].flags & SYM_LOCATION_GAP) &&
+                             locations[i].value == SYM_REASON_UNSUPPORTED_RUNTIME;
+        if (process->explained)
+            sym_process_runtimes(process->handle, note_remedy, tracker->profile);
+    }
 }
 
 static int on_sample(struct tracker *tracker, const struct event *event, uint64_t now_ns)
@@ -255,6 +272,7 @@ static int on_sample(struct tracker *tracker, const struct event *event, uint64_
     sample.origin.labels[LABEL_STATE] = event->state;
     size_t count;
     const struct sym_location *locations = sym_stack_locations(tracker->stack, &count);
+    explain_gaps(tracker, process, locations, count);
     if (tracker->options.add)
         return tracker->options.add(tracker->options.user, &sample, locations, count);
     return profile_add(tracker->profile, &sample, locations, count);

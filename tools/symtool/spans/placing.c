@@ -24,6 +24,7 @@ struct place {
     struct origin scope;
     enum fate fate;
     bool is_current;   /* some span of it lies within the recording */
+    bool is_idle;      /* its thread has no samples */
     bool lacks_thread; /* it was on one thread, and the scope holds more */
 };
 
@@ -201,8 +202,8 @@ static void find_places(struct placer *placer)
         place->lacks_thread = !find_thread(placer->census, &claims, &place->scope);
         if (is_stranger || place->fate == FATE_UNSAID)
             place->fate = is_stranger || !place->scope.pid ? FATE_UNSAID : FATE_PLACED;
-        if (find_covered(placer->census, &place->scope, NULL) &&
-            !has_samples_in(placer->profile, &place->scope))
+        place->is_idle = !find_covered(placer->census, &place->scope, NULL);
+        if (!place->is_idle && !has_samples_in(placer->profile, &place->scope))
             place->fate = FATE_FILTERED;
     }
 }
@@ -210,6 +211,8 @@ static void find_places(struct placer *placer)
 static int add_spans(const struct placer *placer, struct profile *profile)
 {
     uint64_t epoch_ns = placer->profile->epoch_ns, counts[FATE_FILTERED + 1] = {0}, threadless = 0;
+    uint64_t idle = 0;
+    const char *idle_thread = NULL;
     for (size_t i = 0; i < placer->traces->spans.count; i++) {
         struct span span = placer->traces->spans.items[i].span;
         const struct place *place = &placer->places[placer->traces->spans.items[i].scope];
@@ -219,6 +222,8 @@ static int add_spans(const struct placer *placer, struct profile *profile)
         if (place->fate == FATE_STRANGER || place->fate == FATE_FILTERED)
             continue;
         threadless += place->lacks_thread;
+        if (place->is_idle && !idle++)
+            idle_thread = place->scope.labels[LABEL_THREAD];
         span.begin_ns = SYM_MAX(span.begin_ns, epoch_ns + 1) - epoch_ns;
         span.end_ns -= epoch_ns;
         if (profile_add_span(profile, &place->scope, &span))
@@ -227,8 +232,11 @@ static int add_spans(const struct placer *placer, struct profile *profile)
     message_info("%" PRIu64 " of %zu spans belong to these samples",
                  counts[FATE_PLACED] + counts[FATE_UNSAID], placer->traces->spans.count);
     if (counts[FATE_STRANGER])
-        message_info("  %" PRIu64 " of their time are from processes that have no samples",
+        message_info("  %" PRIu64 " others of that time are from processes that have no samples",
                      counts[FATE_STRANGER]);
+    if (idle_thread)
+        message_info("  %" PRIu64 " are on threads that have no samples, such as '%s'", idle,
+                     idle_thread);
     if (counts[FATE_UNSAID])
         message_warning("%" PRIu64 " spans name no recorded process, so they apply to any; choose "
                         "it with --process, or have the tracer set process.pid or container.id",
@@ -280,8 +288,9 @@ int place_spans(const struct tables *traces, const struct tables *census, struct
 {
     struct placer placer = {traces, census, profile_tables(profile)};
     if (!placer.profile->epoch_ns || !placer.profile->first_ns)
-        return message_error("the input doesn't say at what time of day its samples were taken, "
-                             "which --spans needs; record to a .symrec, or with `perf record -k mono`");
+        return message_error(
+            "the input doesn't say at what time of day its samples were taken, "
+            "which --spans needs; record to a .symrec, or with `perf record -k mono`");
     if (!(placer.places = calloc(origin_count(traces), sizeof *placer.places)))
         return message_out_of_memory();
     measure(&placer);

@@ -198,11 +198,13 @@ static int conclude(const char *name, const struct objects *objects, const struc
     if (objects->broken)
         message_warning("%s: skipped %" PRIu64 " broken JSON object%s, from %s", name,
                         objects->broken, objects->broken == 1 ? "" : "s", objects->first_fault);
-    if (reading->untimed)
+    if (reading->untimed && found)
         message_warning("%s: skipped %" PRIu64 " span%s without a sound start and end, from the "
                         "object at line %" PRIu64 "; %s",
                         name, reading->untimed, reading->untimed == 1 ? "" : "s",
                         reading->first_untimed, reading->time_rule);
+    if (reading->untimed && !found)
+        return message_error("%s has no span with usable times; %s", name, reading->time_rule);
     return found
                ? STATUS_OK
                : message_error("no spans were found in %s; give OpenTelemetry's OTLP JSON, as the "
