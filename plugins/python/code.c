@@ -73,9 +73,9 @@ static bool read_contents(struct runtime *runtime, struct source *source)
         !string_read_raw(runtime, word_in(source->header, layout->code_file), &source->file) ||
         !read_table_start(runtime, source))
         return false;
-    uint64_t digest = source->header_digest;
+    uint64_t digest = source->header_digest +
+                      sym_plan_digest(0, source->file.words, source->file.length, UINT64_MAX);
     digest = sym_plan_digest(digest, source->name.words, source->name.length, UINT64_MAX);
-    digest = sym_plan_digest(digest, source->file.words, source->file.length, UINT64_MAX);
     source->digest = sym_plan_digest(digest, source->table_start,
                                      SYM_MIN(source->table_length, LINES_DIGESTED), UINT64_MAX);
     return true;

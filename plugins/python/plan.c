@@ -9,6 +9,7 @@
 /* 256 frames, and room for a few that a traceback leaves out. Entry frames don't count. */
 #define FRAMES_CAPTURED (256 + 4)
 #define LINES_CAPTURED (16 << 10) /* bytes; a longer table is read later */
+#define NO_FILE 1                 /* no object has this address */
 
 enum plan_register {
     ZERO = SYM_PLAN_ZERO,
@@ -24,7 +25,9 @@ enum plan_register {
     LAST_CODE,
     LAST_ENTRY,
     NAME,
-    FILE_NAME,
+    FILE_NAME, /* zero once it is copied */
+    LAST_FILE,
+    FILE_DIGEST, /* of LAST_FILE */
     TABLE,
     KEY,
     DIGEST,
@@ -45,7 +48,9 @@ enum plan_label {
     NOT_OUTER,
     NOT_ENTRY,
     HAVE_BYTECODE,
+    AT_CODE,
     READ_CONTENTS,
+    HAVE_FILE,
     KNOWN,
     UNKNOWN,
     PARTIAL,
@@ -142,7 +147,7 @@ static void plan_cframe(struct sym_planner *p, const struct layout *layout)
     sym_planner_load(p, OUTER, A, layout->cframe_frame, AT_FRAME);
 }
 
-/* Copies the string in register `string`, and adds its characters to DIGEST. */
+/* Copies the characters of the string in register `string`, which it spoils. */
 static void plan_string(struct sym_planner *p, const struct binary *binary, int string, int labels)
 {
     const struct layout *layout = &binary->layout;
@@ -170,13 +175,28 @@ static void plan_string(struct sym_planner *p, const struct binary *binary, int 
 
     sym_planner_label(p, labels + COPY_DATA);
     sym_planner_copy_sized(p, string, layout->string_ascii_data, LENGTH, STRING_MAX, PARTIAL);
-    sym_planner_digest(p, DIGEST, DIGEST, UINT64_MAX);
+}
+
+/* Up to 3.11 the names of every frame are digested, and neighbours mostly share their file's. */
+static void plan_file(struct sym_planner *p, const struct binary *binary)
+{
+    bool shares = !binary->layout.code_version;
+    if (shares) {
+        if_equal(p, FILE_NAME, LAST_FILE, 0, HAVE_FILE);
+        sym_planner_set(p, LAST_FILE, FILE_NAME, 0);
+    }
+    plan_string(p, binary, FILE_NAME, FIRST_STRING_LABEL + STRING_LABELS);
+    sym_planner_digest(p, FILE_DIGEST, ZERO, UINT64_MAX);
+    if (shares)
+        sym_planner_set(p, FILE_NAME, ZERO, 0);
+    sym_planner_label(p, HAVE_FILE);
 }
 
 /* Notes CODE's digest, and keeps the bytes behind it only if they are new. */
 static void plan_code(struct sym_planner *p, const struct binary *binary)
 {
     const struct layout *layout = &binary->layout;
+    sym_planner_label(p, AT_CODE);
     sym_planner_mark(p, MARK);
     sym_planner_copy(p, CODE, 0, binary->code_span, LIST_END);
     sym_planner_digest(p, KEY, CODE, binary->code_identity);
@@ -188,12 +208,13 @@ static void plan_code(struct sym_planner *p, const struct binary *binary)
     }
 
     sym_planner_label(p, READ_CONTENTS);
-    sym_planner_set(p, DIGEST, KEY, 0);
     sym_planner_field(p, NAME, layout->code_name, UINT64_MAX);
     sym_planner_field(p, FILE_NAME, layout->code_file, UINT64_MAX);
     sym_planner_field(p, TABLE, layout->code_lines, UINT64_MAX);
+    plan_file(p, binary);
+    sym_planner_add(p, DIGEST, KEY, FILE_DIGEST, 1);
     plan_string(p, binary, NAME, FIRST_STRING_LABEL);
-    plan_string(p, binary, FILE_NAME, FIRST_STRING_LABEL + STRING_LABELS);
+    sym_planner_digest(p, DIGEST, DIGEST, UINT64_MAX);
     sym_planner_copy(p, TABLE, 0, (uint32_t)layout->object_size + 8, PARTIAL);
     sym_planner_field(p, LENGTH, layout->object_size, UINT64_MAX);
     sym_planner_copy_sized(p, TABLE, layout->bytes_data, LENGTH, LINES_DIGESTED, PARTIAL);
@@ -205,6 +226,10 @@ static void plan_code(struct sym_planner *p, const struct binary *binary)
     }
 
     sym_planner_label(p, UNKNOWN);
+    if (!layout->code_version) { /* again, if the file's name was spared */
+        sym_planner_set(p, LAST_FILE, ZERO, NO_FILE);
+        if_not_equal(p, FILE_NAME, ZERO, 0, AT_CODE);
+    }
     sym_planner_remember(p, KEY, DIGEST);
     if (layout->function_qualname) { /* the first argument, whose class may hold the function */
         sym_planner_copy(p, FRAME, layout->frame_locals, 8, COPY_LINES);
@@ -216,6 +241,8 @@ static void plan_code(struct sym_planner *p, const struct binary *binary)
     sym_planner_goto(p, NOTE_CODE);
 
     sym_planner_label(p, PARTIAL);
+    if (!layout->code_version)
+        sym_planner_set(p, LAST_FILE, ZERO, NO_FILE);
     sym_planner_note(p, CODE, KEY);
     sym_planner_goto(p, NEXT_FRAME);
 
