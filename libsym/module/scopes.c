@@ -64,10 +64,10 @@ static bool visit(struct walk *walk, Dwarf_Die *die, struct level *level)
     case DW_TAG_subprogram:
         if (!read_code_attributes(die, &attributes) || attributes.is_declaration)
             return false;
-        if (!walk->canvas) {
+        if (walk->outline)
             list_function(walk, die, &attributes);
+        if (!walk->canvas)
             return false;
-        }
         /* One without code of its own can still hold a nested function or a lambda. */
         *level = (struct level){paint_die(walk, die, &attributes, 0), 0, true};
         return true;

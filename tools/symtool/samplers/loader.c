@@ -1,5 +1,6 @@
 #include "samplers/loader.h"
 
+#include "samplers/kernel_types.h"
 #include "samplers/rings.h"
 
 #include <bpf/bpf.h>
@@ -8,6 +9,7 @@
 #include <fcntl.h>
 #include <libsym/record.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,14 +61,28 @@ static void choose_targets(struct program_settings *settings, const struct selec
     settings->skips_threads = selection->has_thread;
 }
 
-static int load(struct program *program, const struct sampler_options *options)
+/* libbpf reads `types`, an empty file, only when it loads the object. */
+static struct bpf_object *open_object(int types)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", types);
+    LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+    struct bpf_object *object =
+        access(path, R_OK) ? NULL : bpf_object__open_mem(program_bytes, program_size, &options);
+    if (object && kernel_types_extract(KERNEL_TYPES_PATH, bpf_object__btf(object), types))
+        return object;
+    bpf_object__close(object);
+    return bpf_object__open_mem(program_bytes, program_size, NULL);
+}
+
+static int load(struct program *program, const struct sampler_options *options, int types)
 {
     int cpus = libbpf_num_possible_cpus();
     if (cpus < 0)
         return -cpus;
     program->cpu_count = (size_t)cpus;
     program->per_cpu = calloc(program->cpu_count, sizeof *program->per_cpu);
-    program->object = bpf_object__open_mem(program_bytes, program_size, NULL);
+    program->object = open_object(types);
     struct stat namespace;
     if (!program->per_cpu || !program->object)
         return ENOMEM;
@@ -108,9 +124,9 @@ static void describe_load_error(int error, struct sym_text *problem)
     if (error == EPERM)
         sym_text_add(problem, "no permission to load eBPF; run with sudo, or grant CAP_BPF and "
                               "CAP_PERFMON");
-    else if (access("/sys/kernel/btf/vmlinux", R_OK))
-        sym_text_add(problem, "/sys/kernel/btf/vmlinux is missing; mount /sys, or boot a kernel "
-                              "with CONFIG_DEBUG_INFO_BTF");
+    else if (access(KERNEL_TYPES_PATH, R_OK))
+        sym_text_add(problem, KERNEL_TYPES_PATH " is missing; mount /sys, or boot a kernel "
+                                                "with CONFIG_DEBUG_INFO_BTF");
     else if (error == EMFILE || error == ENFILE)
         sym_text_add(problem, "too many open files; raise `ulimit -Hn`");
     else
@@ -154,7 +170,10 @@ static int open_events(struct program *program, const struct sampler *sampler)
 bool program_load(struct program *program, const struct sampler *sampler, struct sym_text *problem)
 {
     libbpf_set_print(sampler->options.verbose ? print_warnings : NULL);
-    int error = load(program, &sampler->options);
+    int types = memfd_create("kernel-types", MFD_CLOEXEC);
+    int error = load(program, &sampler->options, types);
+    if (types >= 0)
+        close(types);
     if (error) {
         describe_load_error(error, problem);
         return false;

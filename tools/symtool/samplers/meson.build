@@ -46,7 +46,7 @@ if have_bpf
     output: 'program_bytes.c',
     command: [find_program('embed.sh'), '@INPUT@', '@OUTPUT@'],
   )
-  symtool_sources += files('bpf.c', 'causes.c', 'loader.c', 'waits.c')
+  symtool_sources += files('bpf.c', 'causes.c', 'kernel_types.c', 'loader.c', 'waits.c')
   symtool_dependencies += libbpf
 else
   symtool_sources += files('bpf_absent.c')
