@@ -9,7 +9,7 @@ from typing import Iterator
 
 import cost
 import harness
-from measure import Ratio
+from measure import Ratio, cache_filled_by
 from measure import cost as run_peer
 
 SCRIPTS = harness.WORKLOADS / "python"
@@ -69,6 +69,10 @@ def sampling(label: str, python: harness.Argument) -> Iterator[Ratio]:
                                  and not harness.gaps(stack))
         assert complete >= LEAST_AGREEMENT, f"only {complete:.1%} of the stacks are complete"
         yield from cost.recording_rows(f"Python {label}", target.pid, LOW_RATE_SECONDS)
+        with cache_filled_by(harness.SYMTOOL, "dump", "-p", target.pid):
+            cached, _ = cost.measure_steady(target.pid, LOW_RATE_SECONDS)
+        yield cost.recording_row(f"Python {label}", f"for {LOW_RATE_SECONDS} s with the cache",
+                                 cached)
 
 
 def first_dumps(label: str, python: harness.Argument) -> Iterator[Ratio]:
@@ -83,6 +87,9 @@ def first_dumps(label: str, python: harness.Argument) -> Iterator[Ratio]:
         for work, *options in ["First dump"], ["First dump without DWARF", "--no-debug-info"]:
             yield Ratio(f"{work}, Python {label}", "py-spy dump --native",
                         least(harness.SYMTOOL, "dump", "--no-cache", *options), theirs, "ms", 1)
+        with cache_filled_by(harness.SYMTOOL, "dump", "-p", target.pid):
+            yield Ratio(f"A later dump with the cache, Python {label}", "py-spy dump --native",
+                        least(harness.SYMTOOL, "dump"), theirs, "ms", 1)
 
 
 def run() -> Iterator[Ratio]:

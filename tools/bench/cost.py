@@ -88,12 +88,15 @@ def measure_steady(pid: int, seconds: float, *arguments: harness.Argument, hz: i
             Cost(round(samples * part), late_own, ebpf * part, (target - ebpf) * part))
 
 
+def recording_row(name: str, part: str, spent: Cost) -> Ratio:
+    return Share(f"Recording {name} at 99 Hz, {part}", "the target's CPU", 1e3 * spent.seconds,
+                 1e3 * spent.target, "ms", 0.008, 0.003)
+
+
 def recording_rows(name: str, pid: int, seconds: int = 30) -> Iterator[Ratio]:
-    """A recording at 99 Hz beside its target's own CPU time."""
     whole, steady = measure_steady(pid, seconds)
-    for part, spent in (f"for {seconds} s", whole), ("once warm", steady):
-        yield Share(f"Recording {name} at 99 Hz, {part}", "the target's CPU", 1e3 * spent.seconds,
-                    1e3 * spent.target, "ms", 0.008, 0.003)
+    yield recording_row(name, f"for {seconds} s", whole)
+    yield recording_row(name, "once warm", steady)
 
 
 def main(pid: str, seconds: str = "10", hz: str = "99", sampler: str = "bpf") -> None:

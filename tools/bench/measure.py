@@ -7,14 +7,16 @@ harness.Missing when a peer or a privilege is lacking, and AssertionError when a
 """
 from __future__ import annotations
 
+import contextlib
 import os
 import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Mapping, Optional
+from typing import Iterator, Mapping, Optional
+from unittest import mock
 
-from harness import BUILD, Argument, need
+from harness import BUILD, Argument, need, run
 
 
 def figure(value: float) -> str:
@@ -83,6 +85,21 @@ def cost(*command: Argument, stdin: Optional[Path] = None,
         cpu, wall, peak_kb = map(float, report.read().split())
         output.seek(0)
         return Cost(cpu, wall, peak_kb / 1024, output.read().decode(errors="replace"))
+
+
+@contextlib.contextmanager
+def cache_filled_by(*command: Argument) -> Iterator[None]:
+    """Within the block symtool has a cache of its own, which holds what this command left there."""
+    with tempfile.TemporaryDirectory() as folder, \
+            mock.patch.dict(os.environ, XDG_CACHE_HOME=folder, SYMTOOL_NO_CACHE=""):
+        # The child that writes the cache outlives the command, and holds this pipe open.
+        reading, writing = os.pipe()
+        with open(reading, "rb") as pipe:
+            with open(writing, "wb"):
+                run(*command, pass_fds=[writing])
+            pipe.read()
+        assert list(Path(folder).glob("symtool/*.index")), f"{command} cached nothing"
+        yield
 
 
 def driver(name: str) -> Path:
