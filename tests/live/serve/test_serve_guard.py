@@ -101,7 +101,9 @@ def test_requests_are_bounded_in_size_and_number(server):
 
 
 def test_a_token_guards_all_data(tmp_path, token_file):
+    token_file.chmod(0o644)
     with idle_server(tmp_path / "store", "--token-file", token_file) as server:
+        assert "every user may read the token" in server.messages and TOKEN not in server.messages
         for offered in "", "Bearer ", f"Bearer {TOKEN[:-1]}", f"Bearer {TOKEN * 2}", TOKEN:
             for method, path in ("GET", STATUS), ("GET", "api/v1/profile"), ("POST", START):
                 assert server.request(method, path, {"Authorization": offered}).status == 401

@@ -127,6 +127,7 @@ def test_profiles_wait_on_disk_within_the_limit_and_across_a_crash(tmp_path):
         with idle_server(folder, "--push", receiver.url, "--max-size", "64K") as server:
             push = wait_until(lambda: (now := server.status()["push"])["error"] and now, "a failure")
             assert (push["waiting"], push["dropped"]) == (16, 4)
+            assert server.messages.count("removing profiles that were not pushed") == 1
         with idle_server(folder, "--push", receiver.url) as server:
             wait_until(lambda: server.status()["push"]["error"], "a failure")
             receiver.start()

@@ -168,6 +168,19 @@ def test_start_and_stop(tmp_path, sampler):
         server.await_samples(total(found) + 10)
 
 
+def test_a_wait_does_not_count_during_a_stop(tmp_path):
+    harness.need_root()
+    with harness.Target("sh", "-c", "echo READY; read line") as target, \
+            Server(tmp_path, "-p", target.pid, "--mode", "wall", "--interval", 1) as server:
+        server.await_samples(1)
+        stopped_ms = server.post("api/v1/stop").json()["now_ms"]
+        time.sleep(1)
+        resumed_ms = now_ms()
+        server.post("api/v1/start")
+        assert {wait["state"] for wait in server.await_samples(1, from_=resumed_ms)} == {"file"}
+        assert not server.stacks(from_=stopped_ms, to=resumed_ms)
+
+
 def test_a_span_may_outlast_a_file(tmp_path):
     folder, fifo = tmp_path / "store", tmp_path / "control"
     with spinner() as target, Server(folder, "-p", target.pid, "--interval", 1, "--control",

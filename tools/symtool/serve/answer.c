@@ -1,5 +1,6 @@
 #include "serve/answer.h"
 
+#include "cli/clock.h"
 #include "outputs/diff.h"
 #include "serve/excerpt.h"
 #include "serve/load.h"
@@ -7,18 +8,19 @@
 #include <errno.h>
 #include <libsym/kit/text.h>
 #include <sys/utsname.h>
-#include <time.h>
 
 /* What a browser handles with ease, and what fits in memory if every stack differs. */
 #define MOST_PAGE_SAMPLES 250000
 #define MOST_SUMMED_SAMPLES 2000000
 
-static void describe_range(struct sym_text *title, struct time_range range)
+/* The part of the range that has samples. */
+static void describe_range(struct sym_text *title, const struct tables *tables)
 {
     char texts[2][32];
     for (size_t i = 0; i < 2; i++) {
         struct tm utc;
-        gmtime_r(&(time_t){(time_t)((i ? range.to_ms : range.from_ms) / 1000)}, &utc);
+        uint64_t ns = tables->epoch_ns + (i ? tables->last_ns + SECOND_NS : tables->first_ns);
+        gmtime_r(&(time_t){(time_t)(ns / SECOND_NS)}, &utc);
         strftime(texts[i], sizeof texts[i], "%F %T", &utc);
     }
     size_t day = strlen("2000-01-01 ");
@@ -26,16 +28,17 @@ static void describe_range(struct sym_text *title, struct time_range range)
                     texts[1] + (strncmp(texts[0], texts[1], day) ? 0 : day));
 }
 
-static void describe(const struct query *query, uint32_t thinning, struct sym_text *title)
+static void describe(const struct tables *before, const struct tables *after, uint32_t thinning,
+                     struct sym_text *title)
 {
     struct utsname system;
     if (!uname(&system))
         sym_text_printf(title, "%s, ", system.nodename);
-    if (query->compares) {
-        describe_range(title, query->before);
+    if (before) {
+        describe_range(title, before);
         sym_text_add(title, " \u2192 ");
     }
-    describe_range(title, query->range);
+    describe_range(title, after);
     if (thinning > 1)
         sym_text_printf(title, ", from 1 in %u samples", thinning);
 }
@@ -91,13 +94,15 @@ static void answer_as_stream(const struct query *query, struct writer *out, stru
     excerpt_free(&stream.excerpt);
 }
 
-static void render(const struct query *query, const struct tables *tables, struct writer *out,
+/* `before` is NULL unless `shown` is the comparison of the two. */
+static void render(const struct query *query, const struct tables *shown,
+                   const struct tables *before, const struct tables *after, struct writer *out,
                    const struct outcome *outcome)
 {
     char buffer[256];
     struct sym_text title = sym_text_in(buffer, sizeof buffer);
-    describe(query, outcome->thinning, &title);
-    if (!render_tables(query->format, (struct view){out, tables, buffer, query->show_internal}))
+    describe(before, after, outcome->thinning, &title);
+    if (!render_tables(query->format, (struct view){out, shown, buffer, query->show_internal}))
         out->error = out->error ? out->error : ENOMEM;
 }
 
@@ -105,7 +110,7 @@ static void answer_whole(const struct query *query, struct writer *out, struct o
 {
     struct excerpt excerpt = {0};
     if (gather(&excerpt, query, query->range, outcome))
-        render(query, &excerpt.tables, out, outcome);
+        render(query, &excerpt.tables, NULL, &excerpt.tables, out, outcome);
     excerpt_free(&excerpt);
 }
 
@@ -119,7 +124,7 @@ static void answer_comparison(const struct query *query, struct writer *out,
         if (!diff_merge(&merged, &before.tables, &after.tables))
             out->error = ENOMEM;
         else if (diff_sides_are_alike(&merged))
-            render(query, &merged, out, outcome);
+            render(query, &merged, &before.tables, &after.tables, out, outcome);
         else
             outcome_fail(outcome, HTTP_BAD_REQUEST,
                          "Only one of the two ranges was recorded with --mode wall.");

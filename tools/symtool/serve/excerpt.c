@@ -215,6 +215,16 @@ static bool take_sample(struct gathering *gathering, const struct sample *sample
            (!excerpt->keeps_timeline || sym_vector_push(&to->timeline, entry));
 }
 
+static bool join_usage(struct usage *last, const struct usage *next, uint64_t longest_ns)
+{
+    uint64_t interval_ns = next->time_ns - last->time_ns + last->interval_ns;
+    if (interval_ns > longest_ns)
+        return false;
+    *last = (struct usage){next->time_ns, interval_ns, last->cpu_ns + next->cpu_ns,
+                           SYM_MAX(last->memory_bytes, next->memory_bytes)};
+    return true;
+}
+
 static bool take_usage(struct gathering *gathering, const struct measurement *original)
 {
     struct tables *to = &gathering->excerpt->tables;
@@ -226,14 +236,9 @@ static bool take_usage(struct gathering *gathering, const struct measurement *or
     usage.time_ns = shifted(gathering, usage.time_ns);
     uint32_t origin = tables_add_origin(to, process);
     uint64_t place = sym_map_get(&gathering->last_usage, origin);
-    struct usage *last =
-        place && place <= to->measurements.count ? &to->measurements.items[place - 1].usage : NULL;
-    if (last && usage.time_ns - last->time_ns + last->interval_ns <= gathering->usage_step_ns) {
-        *last = (struct usage){usage.time_ns, usage.time_ns - last->time_ns + last->interval_ns,
-                               last->cpu_ns + usage.cpu_ns,
-                               SYM_MAX(last->memory_bytes, usage.memory_bytes)};
+    if (place &&
+        join_usage(&to->measurements.items[place - 1].usage, &usage, gathering->usage_step_ns))
         return true;
-    }
     return origin != NO_ID &&
            sym_vector_push(&to->measurements, (struct measurement){usage, origin}) &&
            sym_map_put(&gathering->last_usage, origin, to->measurements.count);

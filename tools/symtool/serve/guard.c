@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <libsym/kit/text.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -81,6 +82,9 @@ static int read_token(struct guard *guard, const char *path)
         return message_error("cannot use the token in %s: %s; make one with: (umask 077; head -c "
                              "24 /dev/urandom | base64 >FILE)",
                              path, problem);
+    struct stat status;
+    if (!stat(path, &status) && status.st_mode & S_IROTH)
+        message_warning("every user may read the token; run: chmod o-r %s", path);
     return STATUS_OK;
 }
 

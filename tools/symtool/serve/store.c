@@ -220,6 +220,9 @@ void store_prune(struct store *store)
             unlinkat(store->unsent, name, 0);
         if (unlinkat(store->directory, name, 0) && errno != ENOENT)
             message_warning("cannot remove %s/%s: %s", options->path, name, strerror(errno));
+        if (file->unsent && options->pushes && !store->is_dropping)
+            message_warning("--max-size or --max-age is removing profiles that were not pushed");
+        store->is_dropping = file->unsent;
         store->expired_marks += file->unsent;
         store->bytes -= file->bytes;
     }

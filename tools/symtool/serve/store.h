@@ -23,6 +23,7 @@ struct store {
     struct stored_file current;
     uint64_t bytes;         /* of the finished files */
     uint64_t expired_marks; /* files that were removed before they were sent */
+    bool is_dropping;       /* the last one removed was such a file */
 };
 
 struct store_summary {

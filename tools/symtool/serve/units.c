@@ -1,40 +1,17 @@
 #include "serve/units.h"
 
+#include "cli/options.h"
+
 #include <ctype.h>
 #include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
 
-/* Returns what follows the number, or NULL. */
-static const char *take_number(const char *text, double *value)
-{
-    char *end;
-    *value = strtod(text, &end);
-    return end > text && end == text + strspn(text, "0123456789.") ? end : NULL;
-}
-
-bool parse_duration(const char *text, uint64_t *ms)
-{
-    static const struct {
-        const char *name;
-        double ms;
-    } units[] = {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
-    double value;
-    const char *unit = take_number(text, &value);
-    for (size_t i = 0; unit && i < SYM_COUNT(units); i++) {
-        if (!strcmp(unit, units[i].name) && value * units[i].ms <= (double)LATEST_MS) {
-            *ms = (uint64_t)(value * units[i].ms);
-            return true;
-        }
-    }
-    return false;
-}
-
 bool parse_size(const char *text, uint64_t *bytes)
 {
     static const char letters[] = "KMGT";
-    double value;
-    const char *unit = take_number(text, &value);
-    if (!unit)
+    char *unit;
+    double value = strtod(text, &unit);
+    if (unit == text || unit != text + strspn(text, "0123456789."))
         return false;
     const char *letter = *unit ? strchr(letters, toupper((unsigned char)*unit)) : NULL;
     if (letter) {
@@ -49,9 +26,10 @@ bool parse_size(const char *text, uint64_t *bytes)
 
 bool parse_moment(const char *text, uint64_t now, uint64_t *ms)
 {
-    uint64_t ago = 0;
-    if (!strcmp(text, "now") || (sym_starts_with(text, "now-") && parse_duration(text + 4, &ago))) {
-        *ms = now - SYM_MIN(ago, now);
+    double ago = 0;
+    if (!strcmp(text, "now") ||
+        (sym_starts_with(text, "now-") && options_parse_seconds(text + 4, &ago))) {
+        *ms = now - SYM_MIN((uint64_t)(ago * 1000), now);
         return true;
     }
     char *end;

@@ -13,8 +13,6 @@ static inline uint64_t now_ms(void)
     return clock_ns(CLOCK_REALTIME) / MILLISECOND_NS;
 }
 
-/* "90", which is seconds, "500ms", "15m", "1.5h" or "7d". */
-bool parse_duration(const char *text, uint64_t *ms);
 /* "4096", "64K", "500M", "1.5G" or "1T", in powers of 1024. "MB" and "MiB" are "M". */
 bool parse_size(const char *text, uint64_t *bytes);
 /* Milliseconds since 1970, "now" or "now-15m". */

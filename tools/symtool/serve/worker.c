@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PATIENCE_SECONDS 120
+#define PATIENCE_SECONDS 600
 #define MOST_ANSWER_BYTES (256U << 20)
 #define NICENESS 10
 
