@@ -1,4 +1,4 @@
-"""Debian's packages: built from the tarball on one minimal system, and used on another."""
+"""Debian's packages: built on one minimal system, and used on another."""
 from __future__ import annotations
 
 import re
@@ -6,37 +6,31 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from debian_root import DebianRoot
+from debian_root import CHECKOUT, DebianRoot
 from harness import BUILD, DEBIAN_PYTHON, ROOT, WORKLOADS, Argument, functions, parse_stacks, share
-from sources import tarball
 
 DEBS = BUILD / "debs"
 ZEROS = [DEBIAN_PYTHON, "/srv/zeros.py", "1"]
 
 
-def build_debs(work: Path) -> None:
-    root = DebianRoot("builder", fresh=False)
-    shutil.rmtree(root.path("/build"), ignore_errors=True)
-    root.path("/build/libsym").mkdir(parents=True)
-    shutil.copy(tarball(work), root.path("/build/libsym.tar.xz"))
-    root.run("tar", "-xf", "../libsym.tar.xz", "--strip-components=1", cwd="/build/libsym")
-    root.apt("build-dep", "/build/libsym")
-    done = root.run("dpkg-buildpackage", "--no-sign", "-b", cwd="/build/libsym", check=False)
-    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+def build_debs() -> None:
     shutil.rmtree(DEBS, ignore_errors=True)
+    root = DebianRoot("builder", fresh=False)
+    root.check_out()
+    root.apt("build-dep", CHECKOUT)
+    root.show("dpkg-buildpackage", "--no-sign", "-b", cwd=CHECKOUT)
     DEBS.mkdir(parents=True)
-    for package in root.path("/build").glob("*.deb"):
-        shutil.copy(package, DEBS)
-    shutil.rmtree(root.path("/build"))
+    for package in root.path(CHECKOUT).parent.glob("*.deb"):
+        shutil.move(package, DEBS)
 
 
 def install(root: DebianRoot, *names: str) -> None:
     root.apt("install", *(f"/srv/{next(DEBS.glob(name + '_*.deb')).name}" for name in names))
 
 
-def system_with_symtool(work: Path) -> DebianRoot:
+def system_with_symtool() -> DebianRoot:
     if not any(DEBS.glob("*.deb")):
-        build_debs(work)
+        build_debs()
     root = DebianRoot("customer", fresh=True)
     for file in [*DEBS.glob("*.deb"), WORKLOADS / "record/zeros.py",
                  *(ROOT / "examples" / name for name in ("profiler.c", "print_stack.h"))]:
@@ -48,10 +42,10 @@ def system_with_symtool(work: Path) -> DebianRoot:
     return root
 
 
-def debs(work: Path) -> str:
+def debs(_: Path) -> str:
     """debian/ builds packages that install and run"""
-    build_debs(work)
-    root = system_with_symtool(work)
+    build_debs()
+    root = system_with_symtool()
     stacks = parse_stacks(root.run("symtool", "record", "--sampler", "bpf", "-f", "json", "--",
                                    *ZEROS).stdout)
     assert share(stacks, lambda stack: {"fill", "read_zero"} <= set(functions(stack))) > 0.5
@@ -73,9 +67,9 @@ def debs(work: Path) -> str:
     return f"in {DEBS}: " + ", ".join(sorted(file.name for file in DEBS.iterdir()))
 
 
-def user(work: Path) -> str:
+def user(_: Path) -> str:
     """an ordinary user gets what is allowed, and hears what more privilege would give"""
-    root = system_with_symtool(work)
+    root = system_with_symtool()
     root.run("useradd", "--create-home", "user")
 
     def symtool(*arguments: Argument) -> subprocess.CompletedProcess[str]:
