@@ -16,7 +16,7 @@ tapes = static_library('fuzz-tapes', 'targets/tapes.c',
 tapes_dep = declare_dependency(link_with: tapes)
 fuzz_programs = {
   'library': [core_dep, declare_dependency(sources: 'targets/modules.c')],
-  'symtool': [symtool_parts_dep],
+  'symtool': [symtool_parts_dep, declare_dependency(sources: 'targets/channels.c')],
   'python': [plugin_static_deps['python'], tapes_dep],
   'jvm': [plugin_static_deps['jvm'], tapes_dep],
   'dotnet': [plugin_static_deps['dotnet'], tapes_dep],

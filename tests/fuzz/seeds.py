@@ -1,6 +1,7 @@
 """Makes each target's first inputs, and the folder that stands for a target's file system."""
 from __future__ import annotations
 
+import ctypes
 import gzip
 import shutil
 import struct
@@ -69,6 +70,15 @@ def unwindable(scratch: Path, found: dict[str, bytes]) -> dict[str, bytes]:
     return made | {"debug-frame": found["dwarf2"]}
 
 
+def dated(recording: bytes) -> bytes:
+    """Gives a recording's first chunk the time of day that the seeds' spans have."""
+    checksum = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    checksum.restype = ctypes.c_uint64
+    header = recording[12:68] + struct.pack("<Q", 1_700_000_000 * 10**9) + recording[76:84]
+    return (recording[:12] + header + struct.pack("<Q", checksum(header, ctypes.c_size_t(72))) +
+            recording[92:])
+
+
 def generate(build: Path, root: Path) -> dict[str, dict[str, bytes]]:
     found = libraries(root)
     library = found["dwarf5"]
@@ -84,15 +94,18 @@ def generate(build: Path, root: Path) -> dict[str, dict[str, bytes]]:
     dump = formats.raw_dump(code, "x86_64")
     stacks = read(HERE / "corpus" / "printed-stacks" / "json")
 
-    def converted(given: bytes, name: str) -> bytes:
+    def converted(given: bytes, name: str, *options: str | Path) -> bytes:
         return subprocess.run([build / "tools/symtool/symtool", "report", "-", "-f", name,
-                               "--no-cache", "--sysroot", root], input=given, capture_output=True,
-                              check=True).stdout
+                               "--no-cache", "--sysroot", root, *options], input=given,
+                              capture_output=True, check=True).stdout
 
     def tapes(name: str) -> dict[str, bytes]:
         return {path.name: read(path) for path in (HERE.parent / "replay" / name).glob("*.tape*")}
 
     recordings = [converted(given, "symrec") for given in (dump, stacks)]
+    with_date = dated(recordings[1])
+    (root / "dated.symrec").write_bytes(with_date)
+    with_spans = converted(with_date, "symrec", "--spans", HERE / "corpus" / "spans" / "otlp")
     profile = converted(stacks, "pprof")
     return {
         "elf": found,
@@ -112,7 +125,7 @@ def generate(build: Path, root: Path) -> dict[str, dict[str, bytes]]:
                       "simpleperf": formats.perf_file(code, True)},
         "pprof": {"plain": gzip.decompress(profile), "compressed": profile,
                   "addresses": gzip.decompress(converted(dump, "pprof"))},
-        "symrec": {"one": recordings[1], "joined": b"".join(recordings)},
+        "symrec": {"spans": with_spans, "joined": b"".join(recordings)},
         "core": {"x86-64": formats.core(code, False, library),
                  "arm64": formats.core(code, True, library),
                  "unlisted": formats.core(code, False, library, lists_files=False)},

@@ -1,5 +1,5 @@
 /* symtool's readers, through its commands, so that what they accept reaches the outputs too. */
-#include "fuzz.h"
+#include "targets/channels.h"
 
 #include "cli/command.h"
 #include "symrec/layout.h"
@@ -52,6 +52,14 @@ static bool run_resolve(const uint8_t *data, size_t size)
 {
     return run_command(&resolve_command, size,
                        (const char *[]){fuzz_file(data, size), size % 2 ? "-ftext" : NULL, NULL});
+}
+
+/* A tracer's file, for a recording that stays the same. */
+static bool run_spans(const uint8_t *data, size_t size)
+{
+    return run_command(&report_command, size,
+                       (const char *[]){fuzz_path("/dated.symrec"), "--spans",
+                                        fuzz_file(data, size), size % 2 ? "--span=*" : NULL, NULL});
 }
 
 static bool run_core(const uint8_t *data, size_t size)
@@ -120,5 +128,8 @@ const struct fuzz_target fuzz_targets[] = {
     {"pprof", run_report, mutate_binary},
     {"symrec", run_report, mutate_symrec},
     {"core", run_core, mutate_binary},
+    {"spans", run_spans},
+    {"control", run_control},
+    {"request", run_request},
     {0},
 };
