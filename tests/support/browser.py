@@ -39,7 +39,8 @@ class Browser(harness.Target):
 
     def visit(self, url: str, width: int = 1240, height: int = 900, **options: object) -> None:
         """A served page may make requests of its own server, and these may fail."""
-        self.call("open", url, {**options, "viewport": {"width": width, "height": height}})
+        options["viewport"] = {"width": width, "height": height}
+        self.call("open", url, options)
 
     def open(self, page: Path, fragment: str = "", width: int = 1240, height: int = 900,
              **options: object) -> None:
