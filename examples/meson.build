@@ -10,3 +10,11 @@ if have_bpf
     build_by_default: true,
   )
 endif
+
+# Not installed. Like any plugin from elsewhere, it is loaded by its path.
+shared_module('lua', 'lua/frames.c', 'lua/functions.c', 'lua/holders.c', 'lua/names.c',
+  'lua/plan.c', 'lua/plugin.c', 'lua/walk.c',
+  name_prefix: '',
+  include_directories: public_include,
+  gnu_symbol_visibility: 'hidden',
+)
