@@ -276,6 +276,10 @@ struct sym_plugin {
         return &(table);                                                                           \
     }
 
+/* Declares that function, for a program that links the plugin in. libsym.a holds the shipped ones.
+ */
+#define SYM_PLUGIN_DECLARE(name) SYM_PLUGIN_LINKAGE const struct sym_plugin *sym_plugin_##name(void)
+
 static inline struct sym_location sym_location_gap(uint32_t reason)
 {
     struct sym_location location = {reason, 0, SYM_LOCATION_GAP};
