@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "module/debug_info.h"
+#include "module/symbols.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -87,22 +88,39 @@ static uint64_t trailer_checksum(const uint64_t *checksums, const struct trailer
                                 XXH3_64bits(trailer, offsetof(struct trailer, checksum)));
 }
 
+static bool read_trailer(struct cache_file *file, struct trailer *trailer)
+{
+    uint64_t size = file->file.size;
+    if (size < sizeof *trailer ||
+        file_read(&file->file, size - sizeof *trailer, trailer, sizeof *trailer))
+        return false;
+    size_t blocks = block_count(trailer->pool_size), length = blocks * sizeof *file->checksums;
+    if (memcmp(trailer->name, file->name, CACHE_NAME_SIZE) || trailer->pool_size > UINT32_MAX ||
+        trailer->pool_size % 8 || trailer->pool_size + length + sizeof *trailer != size)
+        return false;
+    file->pool_size = trailer->pool_size;
+    /* Every run that uses the file touches it, so its time says nothing of its content. */
+    file->file.mark_offset = size - sizeof trailer->checksum;
+    file->file.mark_length = sizeof trailer->checksum;
+    memcpy(file->file.mark, &trailer->checksum, sizeof trailer->checksum);
+    return (file->checked = calloc(blocks + 1, sizeof *file->checked)) &&
+           (file->checksums = calloc(blocks + 1, sizeof *file->checksums)) &&
+           !file_read(&file->file, file->pool_size, file->checksums, length) &&
+           trailer->checksum == trailer_checksum(file->checksums, trailer);
+}
+
 static bool adopt(struct index *index, struct cache_file *file)
 {
     struct trailer trailer;
-    memcpy(&trailer, (char *)file->base + file->size - sizeof trailer, sizeof trailer);
-    size_t blocks = block_count(trailer.pool_size);
-    if (memcmp(trailer.name, file->name, CACHE_NAME_SIZE) || trailer.pool_size > UINT32_MAX ||
-        trailer.pool_size % 8 ||
-        trailer.pool_size + blocks * sizeof(uint64_t) + sizeof trailer != file->size)
+    if (!read_trailer(file, &trailer) ||
+        file_share(&file->file, &index->module->store->descriptors))
         return false;
-    file->pool_size = trailer.pool_size;
-    file->checksums = (const uint64_t *)((char *)file->base + trailer.pool_size);
-    if (trailer.checksum != trailer_checksum(file->checksums, &trailer) ||
-        !(file->checked = calloc(blocks + 1, sizeof *file->checked)))
+    void *base = mmap(NULL, file->pool_size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (base == MAP_FAILED)
         return false;
     index->cached = file;
-    index->pool.base = file->base;
+    index->pool.base = file->base = base;
     index->span_count = trailer.span_count;
     index->first_address = trailer.first_address;
     index->last_bucket = trailer.last_bucket;
@@ -111,10 +129,10 @@ static bool adopt(struct index *index, struct cache_file *file)
     return cache_check_tables(index, trailer.spans, trailer.buckets);
 }
 
-/* Unlike a target's files, this one is safe to map: it is ours, and is only ever replaced whole. */
-static bool map_file(const struct module_store *store, struct cache_file *file)
+static bool open_index(const struct module_store *store, struct cache_file *file)
 {
     struct stat status;
+    file_init_image(&file->file, NULL, 0);
     int folder = open_folder(store);
     if (folder < 0)
         return false;
@@ -123,16 +141,8 @@ static bool map_file(const struct module_store *store, struct cache_file *file)
     close(folder);
     if (fd < 0)
         return false;
-    void *base = MAP_FAILED;
-    if ((size_t)status.st_size >= sizeof(struct trailer))
-        base = mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fd, 0);
     futimens(fd, NULL); /* for pruning */
-    close(fd);
-    if (base == MAP_FAILED)
-        return false;
-    file->base = base;
-    file->size = (size_t)status.st_size;
-    return true;
+    return !file_init(&file->file, fd, NULL, NULL);
 }
 
 bool cache_load(struct index *index)
@@ -143,7 +153,7 @@ bool cache_load(struct index *index)
     if (!file)
         return false;
     memcpy(file->name, name, sizeof name);
-    if (map_file(module->store, file) && adopt(index, file))
+    if (open_index(module->store, file) && adopt(index, file))
         return true;
     cache_close(file);
     *index = (struct index){.module = module};
@@ -167,7 +177,9 @@ void cache_close(struct cache_file *file)
     if (!file)
         return;
     if (file->base)
-        munmap(file->base, file->size);
+        munmap(file->base, file->pool_size);
+    file_deinit(&file->file);
+    free(file->checksums);
     free(file->checked);
     free(file);
 }
@@ -175,8 +187,8 @@ void cache_close(struct cache_file *file)
 bool cache_wants(const struct index *index)
 {
     return index && index->module->store->cache_dir && index->module->binary && index->dwarf &&
-           !index->offered && !index->remark && debug_info_bytes(index->dwarf) >= LEAST_DWARF &&
-           debug_info_stands_alone(index->dwarf);
+           !index->offered && !index->remark && !index->symbols->reason &&
+           debug_info_bytes(index->dwarf) >= LEAST_DWARF && debug_info_stands_alone(index->dwarf);
 }
 
 /* ---- Writing ---- */
@@ -199,7 +211,7 @@ static void clear_ready(const struct index *index, size_t start, char *block, si
         block[at - start] = 0;
 }
 
-static bool write_index(const struct index *index, const char *name, int fd)
+static int write_index(const struct index *index, const char *name, int fd)
 {
     const char *base = index->pool.base;
     struct trailer trailer = {
@@ -215,7 +227,9 @@ static bool write_index(const struct index *index, const char *name, int fd)
     memcpy(trailer.name, name, CACHE_NAME_SIZE);
     size_t blocks = block_count(trailer.pool_size);
     uint64_t *checksums = malloc(blocks * sizeof *checksums + CACHE_BLOCK);
-    bool fine = checksums != NULL;
+    if (!checksums)
+        return SYM_ENOMEM;
+    bool fine = true;
     for (size_t i = 0; fine && i < blocks; i++) {
         size_t start = i * CACHE_BLOCK, size = SYM_MIN(CACHE_BLOCK, trailer.pool_size - start);
         char *block = memcpy(checksums + blocks, base + start, size);
@@ -228,7 +242,7 @@ static bool write_index(const struct index *index, const char *name, int fd)
     fine = fine && write_all(fd, checksums, blocks * sizeof *checksums) &&
            write_all(fd, &trailer, sizeof trailer);
     free(checksums);
-    return fine;
+    return fine ? 0 : SYM_EIO;
 }
 
 struct entry {
@@ -269,7 +283,7 @@ static void prune(int folder, uint64_t limit)
 }
 
 /* One writer at a time has the draft. By the time that its lock is ours, an earlier writer may have
- * renamed it, and then it is the index that others have mapped. */
+ * renamed it, and then it is the index that others are reading. */
 static int open_draft(int folder, const char *draft)
 {
     struct stat opened, named;
@@ -299,7 +313,8 @@ static int save_in(struct index *index, int folder)
                   index->pool.used < store->cache_limit;
     if (wanted) {
         prune(folder, store->cache_limit - index->pool.used);
-        if (!write_index(index, name, fd) || renameat(folder, draft, folder, name))
+        error = write_index(index, name, fd);
+        if (!error && renameat(folder, draft, folder, name))
             error = SYM_EIO;
     }
     if (error || !wanted)
@@ -315,6 +330,7 @@ int cache_save(struct index *index)
     if (folder < 0)
         return SYM_EPERM;
     int error = save_in(index, folder);
+    index->offered = error != SYM_ENOMEM;
     close(folder);
     return error;
 }

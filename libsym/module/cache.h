@@ -1,21 +1,23 @@
-/* A module's whole index, kept in a file and mapped by later runs.
+/* A module's whole index, kept in a file and read by later runs.
  *
  * The file is the pool's bytes, a checksum for each block of them, and a trailer. Checking all of
- * it would take as long as the rest of a run, so a span is checked when an address first falls in
- * it, where it would otherwise have been indexed. */
+ * it would take as long as the rest of a run, so a span is read and checked when an address first
+ * falls in it, where it would otherwise have been indexed. The file is not mapped, because
+ * truncating it would then raise SIGBUS. */
 #ifndef MODULE_CACHE_H
 #define MODULE_CACHE_H
 
+#include "module/file.h"
 #include "module/index.h"
 
 #define CACHE_BLOCK 16384U
 #define CACHE_NAME_SIZE 40
 
 struct cache_file {
-    void *base;
-    size_t size;
+    struct file file;
+    char *base; /* room for the pool, of which the checked blocks are there */
     size_t pool_size, checked_bytes;
-    const uint64_t *checksums;
+    uint64_t *checksums;
     bool *checked; /* for each block */
     char name[CACHE_NAME_SIZE];
 };
@@ -28,7 +30,7 @@ bool cache_load(struct index *index);
 bool cache_wants(const struct index *index);
 /* Takes the file's lock, completes the index and writes it. */
 int cache_save(struct index *index);
-/* Deletes the file of a damaged index, which stays mapped. */
+/* Deletes the file of a damaged index, which stays in memory. */
 void cache_discard(const struct index *index);
 void cache_close(struct cache_file *file);
 

@@ -4,6 +4,22 @@
 
 #include <xxhash.h>
 
+/* Reads the blocks from `first` up to `end`, none of which is in use yet. */
+static bool read_blocks(struct cache_file *file, size_t first, size_t end)
+{
+    size_t start = first * CACHE_BLOCK, limit = SYM_MIN(end * CACHE_BLOCK, file->pool_size);
+    if (file_read(&file->file, start, file->base + start, limit - start))
+        return false;
+    for (size_t block = first; block < end; block++, start += CACHE_BLOCK) {
+        size_t size = SYM_MIN(CACHE_BLOCK, limit - start);
+        if (XXH3_64bits(file->base + start, size) != file->checksums[block])
+            return false;
+        file->checked[block] = true;
+        file->checked_bytes += size;
+    }
+    return true;
+}
+
 static bool sound(const struct index *index, uint64_t offset, uint64_t length, size_t alignment)
 {
     struct cache_file *file = index->cached;
@@ -13,11 +29,11 @@ static bool sound(const struct index *index, uint64_t offset, uint64_t length, s
     for (size_t block = offset / CACHE_BLOCK; block * CACHE_BLOCK < offset + length; block++) {
         if (file->checked[block])
             continue;
-        size_t start = block * CACHE_BLOCK, size = SYM_MIN(CACHE_BLOCK, file->pool_size - start);
-        if (XXH3_64bits(index->pool.base + start, size) != file->checksums[block])
+        size_t end = block + 1;
+        while (end * CACHE_BLOCK < offset + length && !file->checked[end])
+            end++;
+        if (!read_blocks(file, block, end))
             return false;
-        file->checked[block] = true;
-        file->checked_bytes += size;
     }
     return true;
 }
@@ -60,8 +76,12 @@ static bool sound_string(const struct index *index, uint32_t offset)
 {
     if (!offset)
         return true;
-    size_t room = index->cached->pool_size - SYM_MIN(offset, index->cached->pool_size);
-    return room && sound_data(index, offset, strnlen(pool_at(&index->pool, offset), room) + 1, 1);
+    for (uint64_t at = offset, room; sound_data(index, at, 1, 1); at += room) {
+        room = SYM_MIN(CACHE_BLOCK - at % CACHE_BLOCK, index->cached->pool_size - at);
+        if (memchr(index->pool.base + at, '\0', room))
+            return true;
+    }
+    return false;
 }
 
 static bool sound_name(const struct index *index, uint64_t name)
