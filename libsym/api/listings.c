@@ -37,7 +37,7 @@ int sym_process_runtimes(sym_process *process, int (*visit)(void *, const struct
         }
         result = visit(user, &status);
     }
-    return result;
+    return runtimes_conclude(process, result);
 }
 
 struct module_visitor {
@@ -67,12 +67,14 @@ int sym_process_modules(sym_process *process, uint32_t flags,
         if (!module || sym_map_get(&seen, module_id(module)))
             continue;
         struct sym_module description = {.size = sizeof description};
-        module_describe(module, &description);
+        result = module_describe(module, &description);
         description.path = mappings->items[i].path;
         struct cfi *cfi = module_cfi(module);
-        if (cfi && cfi_present(cfi))
-            description.flags |= SYM_MODULE_UNWIND;
-        result = sym_map_put(&seen, module_id(module), 1) ? visit(user, &description) : SYM_ENOMEM;
+        int present = cfi ? cfi_present(cfi) : SYM_ENOMEM;
+        description.flags |= present > 0 ? SYM_MODULE_UNWIND : 0;
+        if (present < 0 || !sym_map_put(&seen, module_id(module), 1))
+            result = SYM_ENOMEM;
+        result = result ? result : visit(user, &description);
     }
     sym_map_free(&seen);
     for (size_t i = 0; !result && i < process->runtimes.count; i++) {
@@ -81,7 +83,7 @@ int sym_process_modules(sym_process *process, uint32_t flags,
             result = runtime->plugin->hooks.modules(runtime->state, pass_module,
                                                     &(struct module_visitor){visit, user});
     }
-    return result;
+    return runtimes_conclude(process, result);
 }
 
 int sym_process_capture_plan(sym_process *process, uint32_t format, struct sym_plan *plan)
@@ -89,7 +91,7 @@ int sym_process_capture_plan(sym_process *process, uint32_t format, struct sym_p
     if (format != SYM_PLAN_FORMAT)
         return SYM_EUNSUPPORTED;
     int error = update(process);
-    return error ? error : plans_gather(process, plan);
+    return error ? error : runtimes_conclude(process, plans_gather(process, plan));
 }
 
 /* The runtimes' threads and tasks, copied, to be joined with the kernel's list. */
@@ -164,7 +166,9 @@ static int visit_live_threads(const struct census *census, struct space *space,
         char *name = NULL;
         size_t length;
         if (!thread.name || !*thread.name) {
-            if (proc_read(thread.tid, "comm", &name, &length))
+            int error = proc_read(thread.tid, "comm", &name, &length);
+            result = error == SYM_ENOMEM || error == SYM_EMFILE ? error : 0;
+            if (error)
                 continue;
             name[length - (length > 0)] = '\0';
             thread.name = name;
@@ -204,6 +208,7 @@ int sym_process_threads(sym_process *process, uint32_t flags,
         if (is_task ? flags & SYM_LIST_TASKS : !live && known->inner_tid)
             result = visit(user, &thread);
     }
+    result = runtimes_conclude(process, result);
     free(census.threads.items);
     sym_map_free(&census.by_tid);
     sym_arena_free(&census.arena);

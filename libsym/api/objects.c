@@ -37,7 +37,8 @@ int sym_object_export(sym_context *context, uint32_t id, void *buffer, size_t ca
         fields.name = info->build_id;
         fields.module = info->path;
         fields.reason = info->reason;
-        hash = info->build_id ? 0 : module_content_hash((struct module *)object);
+        if (!info->build_id && module_content_hash((struct module *)object, &hash))
+            return SYM_ENOMEM;
     } else {
         fields = ((const struct function *)object)->description;
     }
@@ -65,9 +66,12 @@ static int import_module(sym_context *context, const struct sym_function *fields
     int error = context_open_module(context, &options, object);
     if (!*object)
         return error;
-    if (error || options.build_id ||
-        (hash && hash == module_content_hash(module_by_id(&context->objects, *object))))
+    if (error || options.build_id)
         return 0;
+    uint64_t found;
+    error = module_content_hash(module_by_id(&context->objects, *object), &found);
+    if (error || (hash && hash == found))
+        return error;
     /* Another file has its path. Its frames keep their module and address, and get no name. */
     struct sym_function unnamed = {.module = fields->module,
                                    .reason = SYM_REASON_BUILD_ID_MISMATCH};

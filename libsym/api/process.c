@@ -96,10 +96,11 @@ int sym_process_refresh(sym_process *process)
     if (error)
         return error;
     memory_begin(&process->space.memory, NULL);
+    error = runtimes_update(process, 0);
     for (size_t i = 0; i < process->runtimes.count; i++) {
         const struct runtime *runtime = &process->runtimes.items[i];
         if (runtime->attached && runtime->plugin->hooks.refresh)
             runtime->plugin->hooks.refresh(runtime->state);
     }
-    return runtimes_update(process, 0);
+    return runtimes_conclude(process, error);
 }

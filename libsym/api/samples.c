@@ -34,7 +34,9 @@ static int unwind_polled(sym_process *process, const struct sym_sample *sample, 
     /* A stack that broke may have run into a library that was loaded a moment ago. */
     if (!error && space->memory.recording.on && refreshed_ns == space->refreshed_ns &&
         has_gap(stack))
-        space_refresh(space);
+        space_try_refresh(space);
+    if (space_take_error(space))
+        return SYM_ENOMEM;
     if (error || (modules == space->modules_added && generation == space->mappings.generation))
         return error;
     return unwind_sample(process, sample, stack);

@@ -27,6 +27,7 @@ static inline int error_from_errno(int number)
         return SYM_EFAULT;
     case EMFILE:
     case ENFILE:
+        return SYM_EMFILE;
     case ENAMETOOLONG:
         return SYM_ELIMIT;
     default:

@@ -23,6 +23,7 @@ struct sym_context {
     SYM_VECTOR(char *) settings;
     struct plugin plugins[MAX_PLUGINS];
     size_t plugin_count;
+    _Atomic uint64_t shortages; /* look-ups in modules, for a plugin, that ran out of memory */
 
     pthread_mutex_t lock;   /* guards the rest */
     struct sym_map probed;  /* a module's number to 1 | (the plugins that want it) << 1 */
@@ -44,7 +45,7 @@ struct sym_process {
     sym_process *next, **link;
     struct space space;
     SYM_VECTOR(struct runtime) runtimes;
-    uint64_t modules_seen, generation_seen;
+    uint64_t modules_seen, generation_seen, shortages_seen;
     struct rule_cache *rule_cache; /* the unwinder's */
     sym_stack *scratch;            /* for sym_capture() */
 };

@@ -26,13 +26,15 @@ static uint64_t probe(sym_context *context, uint32_t object)
     pthread_mutex_unlock(&context->lock);
     if (answer)
         return answer >> 1;
+    uint64_t shortages = context->shortages;
     for (size_t i = 0; i < context->plugin_count; i++) {
         const struct plugin *plugin = &context->plugins[i];
         if (plugin->hooks.probe && plugin->hooks.probe(plugin->state, object))
             answer |= UINT64_C(1) << i;
     }
     pthread_mutex_lock(&context->lock);
-    sym_map_put(&context->probed, object, answer << 1 | 1);
+    if (shortages == context->shortages)
+        sym_map_put(&context->probed, object, answer << 1 | 1);
     pthread_mutex_unlock(&context->lock);
     return answer;
 }
@@ -120,7 +122,7 @@ static void attach(sym_process *process, struct runtime *runtime)
         runtime->error = SYM_EFAULT;
 }
 
-int runtimes_update(sym_process *process, uint64_t time_ns)
+static int update(sym_process *process, uint64_t time_ns)
 {
     const struct space *space = &process->space;
     if ((process->modules_seen != space->modules_added ||
@@ -136,10 +138,29 @@ int runtimes_update(sym_process *process, uint64_t time_ns)
         if (!runtime->asked_ns ||
             (space_is_live(space) && (!time_ns || time_ns > runtime->asked_ns + pause)))
             attach(process, runtime);
-        if (runtime->error == SYM_ENOMEM)
+        if (runtime->error == SYM_ENOMEM) {
+            runtime->asked_ns = 0;
             return SYM_ENOMEM;
+        }
     }
     return 0;
+}
+
+int runtimes_update(sym_process *process, uint64_t time_ns)
+{
+    process->shortages_seen = process->context->shortages;
+    return runtimes_conclude(process, update(process, time_ns));
+}
+
+int runtimes_conclude(sym_process *process, int result)
+{
+    if (space_take_error(&process->space))
+        result = SYM_ENOMEM;
+    if (process->shortages_seen == process->context->shortages)
+        return result;
+    runtimes_detach(process);
+    process->modules_seen = UINT64_MAX;
+    return SYM_ENOMEM;
 }
 
 int runtimes_fork(sym_process *child, const sym_process *parent)

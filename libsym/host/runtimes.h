@@ -8,6 +8,11 @@
  * ready after `time_ns` wasn't then either, and is not asked again; 0 always asks. Call it between
  * memory_begin() and memory_end(), with no sample. */
 int runtimes_update(sym_process *process, uint64_t time_ns);
+/* Ends a call that began with runtimes_update() and ran hooks. Returns `result`, or SYM_ENOMEM if a
+ * look-up ran out of memory meanwhile. A plugin may have taken that for a missing symbol, so the
+ * runtimes are then attached anew. */
+int runtimes_conclude(sym_process *process, int result);
+
 int runtimes_fork(sym_process *child, const sym_process *parent);
 void runtimes_detach(sym_process *process);
 

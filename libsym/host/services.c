@@ -30,25 +30,32 @@ static int host_intern(sym_context *context, const struct sym_function *function
     return error ? error : functions_intern(&context->functions, &copy, object);
 }
 
+static int note_shortage(sym_context *context, int result)
+{
+    if (result == SYM_ENOMEM)
+        context->shortages++;
+    return result;
+}
+
 static int host_find_export(sym_context *context, uint32_t object, const char *name,
                             struct sym_symbol *symbol)
 {
     struct module *module = module_by_id(&context->objects, object);
-    return module ? module_find_export(module, name, symbol) : SYM_EINVAL;
+    return module ? note_shortage(context, module_find_export(module, name, symbol)) : SYM_EINVAL;
 }
 
 static int host_find_symbol(sym_context *context, uint32_t object, const char *name,
                             struct sym_symbol *symbol)
 {
     struct module *module = module_by_id(&context->objects, object);
-    return module ? module_find_symbol(module, name, symbol) : SYM_EINVAL;
+    return module ? note_shortage(context, module_find_symbol(module, name, symbol)) : SYM_EINVAL;
 }
 
 static int host_symbol_at(sym_context *context, uint32_t object, uint64_t address,
                           struct sym_symbol *symbol)
 {
     struct module *module = module_by_id(&context->objects, object);
-    return module ? module_symbol_at(module, address, symbol) : SYM_EINVAL;
+    return module ? note_shortage(context, module_symbol_at(module, address, symbol)) : SYM_EINVAL;
 }
 
 static int host_function_at(sym_context *context, uint32_t object, uint64_t address,
@@ -57,7 +64,7 @@ static int host_function_at(sym_context *context, uint32_t object, uint64_t addr
     struct module *module = module_by_id(&context->objects, object);
     if (!module)
         return SYM_EINVAL;
-    int error = module_symbol_at(module, address, function);
+    int error = note_shortage(context, module_symbol_at(module, address, function));
     return error == SYM_ENOENT ? extent_at(module, address, function) : error;
 }
 
@@ -177,13 +184,14 @@ static int host_module_at(sym_process *process, uint64_t address, struct sym_map
 
 static int host_open_file(sym_process *process, const char *path)
 {
-    return root_open_file(process->space.root, path);
+    return module_store_note(process->space.store, root_open_file(process->space.root, path));
 }
 
 static int host_open_mapped(sym_process *process, uint64_t address)
 {
     const struct mapping *mapping = find_mapping(process, address);
-    return mapping ? space_open_mapped(&process->space, mapping) : SYM_ENOENT;
+    int fd = mapping ? space_open_mapped(&process->space, mapping) : SYM_ENOENT;
+    return module_store_note(process->space.store, fd);
 }
 
 static const struct sym_sample *host_sample(sym_walk *walk)

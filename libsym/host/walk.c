@@ -24,9 +24,10 @@ void walk_begin(sym_walk *walk, sym_context *context, sym_process *process,
 
 int walk_end(sym_walk *walk)
 {
-    if (walk->process)
-        memory_end(&walk->process->space.memory);
-    return walk->error;
+    if (!walk->process)
+        return walk->error;
+    memory_end(&walk->process->space.memory);
+    return runtimes_conclude(walk->process, walk->error);
 }
 
 int walk_emit(sym_walk *walk, struct sym_location location, uint64_t anchor)
@@ -95,7 +96,7 @@ int walk_perf_map_address(sym_walk *walk, uint64_t address, uint32_t kind)
     if (!value) {
         struct jit_description description;
         uint32_t object;
-        if (!jit_names_describe(&space->jit_names, &entry, &description))
+        if (!jit_names_describe(space, &entry, &description))
             return SYM_ENOENT;
         int error =
             spell_name(walk->context, walk->process, description.name,

@@ -257,15 +257,15 @@ int cfi_find(struct cfi *cfi, enum cfi_section section, uint64_t address,
     return error;
 }
 
-bool cfi_present(struct cfi *cfi)
+int cfi_present(struct cfi *cfi)
 {
     enum { PROBES = 32, TINY_TEXT = 1024 };
     struct sym_symbol text;
     if (module_find_section(cfi->module, ".text", &text)) {
         pthread_mutex_lock(&cfi->lock);
-        bool present = open_table(cfi, CFI_EH_FRAME) == 0;
+        int error = open_table(cfi, CFI_EH_FRAME);
         pthread_mutex_unlock(&cfi->lock);
-        return present;
+        return error == SYM_ENOMEM ? error : !error;
     }
 
     unsigned described = 0;
@@ -273,9 +273,14 @@ bool cfi_present(struct cfi *cfi)
         uint64_t address = text.address + text.length / PROBES * i;
         const struct cfi_row *row;
         struct go_frame go;
-        described += !cfi_find(cfi, CFI_EH_FRAME, address, &row) ||
-                     !module_go_frame(cfi->module, address, &go) ||
-                     !cfi_find(cfi, CFI_DEBUG_FRAME, address, &row);
+        int error = cfi_find(cfi, CFI_EH_FRAME, address, &row);
+        if (error == SYM_ENOENT)
+            error = module_go_frame(cfi->module, address, &go);
+        if (error == SYM_ENOENT)
+            error = cfi_find(cfi, CFI_DEBUG_FRAME, address, &row);
+        if (error == SYM_ENOMEM)
+            return error;
+        described += !error;
     }
     /* Much of a tiny module is the compiler's start-up code, which is never described. */
     return described > (text.length < TINY_TEXT ? 0 : PROBES / 2);

@@ -48,8 +48,8 @@ struct cfi *cfi_create(struct module *module);
 void cfi_destroy(struct cfi *cfi);
 size_t cfi_bytes(const struct cfi *cfi);
 
-/* Whether the module describes most of its code. */
-bool cfi_present(struct cfi *cfi);
+/* Whether the module describes most of its code; or SYM_ENOMEM. */
+int cfi_present(struct cfi *cfi);
 
 /* The row for an ELF address, which lives as long as `cfi`. Returns 0, SYM_ENOENT or SYM_ENOMEM.
  * This takes microseconds. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define SCAN_PIECE ((size_t)1 << 17)
+#define SPARE_DESCRIPTORS 4 /* opening one file takes up to three for a moment */
 
 int file_identify(int fd, struct file_identity *identity)
 {
@@ -138,6 +139,33 @@ static void enforce_limit(struct descriptors *descriptors)
     }
 }
 
+static void make_room(struct descriptors *descriptors)
+{
+    size_t limit = descriptors->limit, count = descriptors->open.count;
+    descriptors->limit = count - SYM_MIN(count, SPARE_DESCRIPTORS);
+    enforce_limit(descriptors);
+    descriptors->limit = limit;
+}
+
+int descriptors_note(struct descriptors *descriptors, int result)
+{
+    if (result == SYM_EMFILE && !atomic_exchange(&descriptors->warned, true))
+        log_message(descriptors->logger, SYM_LOG_WARNING,
+                    "too many open files, so frames may lack names or lines; raise `ulimit -n`");
+    return result;
+}
+
+int descriptors_open(struct descriptors *descriptors, const struct root *root, const char *path)
+{
+    int fd = root_open_file(root, path);
+    if (fd != SYM_EMFILE)
+        return fd;
+    pthread_mutex_lock(&descriptors->lock);
+    make_room(descriptors);
+    pthread_mutex_unlock(&descriptors->lock);
+    return descriptors_note(descriptors, root_open_file(root, path));
+}
+
 static int enlist(struct file *file)
 {
     file->last_use = ++file->descriptors->clock;
@@ -219,8 +247,12 @@ static int prepare_descriptor(struct file *file)
         return SYM_EMISMATCH;
     close_descriptor(file);
     int fd = open_again(file);
+    if (fd == SYM_EMFILE) {
+        make_room(file->descriptors);
+        fd = open_again(file);
+    }
     if (fd < 0)
-        return fd;
+        return descriptors_note(file->descriptors, fd);
     file->fd = fd;
     file->gone = false;
     return enlist(file);

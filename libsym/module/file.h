@@ -2,10 +2,12 @@
 #ifndef MODULE_FILE_H
 #define MODULE_FILE_H
 
+#include "base/errors.h"
 #include "base/files.h"
 
 #include <libsym/kit/vector.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct file_identity {
     uint64_t device, inode, size, modified_ns;
@@ -44,7 +46,14 @@ struct descriptors {
     SYM_VECTOR(struct file *) open;
     size_t limit;
     uint64_t clock;
+    const struct logger *logger;
+    atomic_bool warned;
 };
+
+/* As root_open_file(), but if the process has no descriptor left, it gives up some of these. */
+int descriptors_open(struct descriptors *descriptors, const struct root *root, const char *path);
+/* Returns `result`. The first SYM_EMFILE is logged, since few callers can pass it on. */
+int descriptors_note(struct descriptors *descriptors, int result);
 
 int file_identify(int fd, struct file_identity *identity);
 

@@ -81,7 +81,8 @@ static inline int only_fatal(int error)
 /* ---- Finding files (search.c) ---- */
 
 /* Opens the regular file at a formatted path, which it leaves in `path`. Gives its descriptor. */
-__attribute__((format(printf, 3, 0))) int open_formatted(struct root *root, char path[PATH_MAX],
+__attribute__((format(printf, 3, 0))) int open_formatted(struct module_store *store,
+                                                         struct root *root, char path[PATH_MAX],
                                                          const char *format, va_list arguments);
 
 /* These leave a file unshared, or NULL with an error. */

@@ -129,10 +129,10 @@ int module_find_section(struct module *module, const char *name, struct sym_symb
     return SYM_ENOENT;
 }
 
-void module_describe(struct module *module, struct sym_module *description)
+int module_describe(struct module *module, struct sym_module *description)
 {
     module_lock_index(module);
-    request_debug_file(module);
+    int error = request_debug_file(module);
     module_unlock_index(module);
     description->path = module->info.path;
     description->build_id = module->info.build_id;
@@ -142,6 +142,7 @@ void module_describe(struct module *module, struct sym_module *description)
         description->flags |= SYM_MODULE_SYMBOLS;
     if (is_go || module_file_with(module, ".debug_line"))
         description->flags |= SYM_MODULE_LINES;
+    return error;
 }
 
 /* Without section headers, .eh_frame is known only by the pointer in .eh_frame_hdr. It ends with a

@@ -20,6 +20,8 @@ int module_store_create(const struct sym_context_options *options, struct object
 void module_store_destroy(struct module_store *store);
 /* Adds its share to `bytes`, `modules`, `open_files`, `units_indexed` and `unsaved_indexes`. */
 void module_store_stats(struct module_store *store, struct sym_stats *stats);
+/* Returns `result`, and warns of the first SYM_EMFILE. */
+int module_store_note(struct module_store *store, int result);
 /* As sym_context_save_cache(). */
 int module_store_save(struct module_store *store);
 /* Drops modules that nothing refers to, then tables, the least recently used first. */
@@ -67,8 +69,9 @@ struct module_info {
 
 const struct module_info *module_info(const struct module *module);
 
-/* What identifies a file that has no build ID. The first call reads all of it; 0 if that fails. */
-uint64_t module_content_hash(struct module *module);
+/* What identifies a file that has no build ID. The first call reads all of it. If that fails the
+ * hash is 0, but only SYM_ENOMEM is returned. */
+int module_content_hash(struct module *module, uint64_t *hash);
 
 /* By the load segments. Where two share a page of the file, an executable one wins. */
 bool module_offset_to_address(const struct module *module, uint64_t offset, uint64_t *address);
@@ -92,7 +95,7 @@ int module_resolve(struct module *module, const struct sym_location *locations, 
                    uint32_t first, frame_vector *frames);
 
 /* Fills in the path, build ID, reason, SYM_MODULE_SYMBOLS and SYM_MODULE_LINES. */
-void module_describe(struct module *module, struct sym_module *description);
+int module_describe(struct module *module, struct sym_module *description);
 
 /* Writes the demangled name, and returns its language; LANGUAGE_NATIVE if it isn't mangled. */
 enum language demangle(const char *name, char *buffer, size_t size);

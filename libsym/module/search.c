@@ -22,12 +22,14 @@ static void add_to_crc(void *crc, const void *bytes, size_t length)
     *(uint32_t *)crc = libdeflate_crc32(*(uint32_t *)crc, bytes, length);
 }
 
-static bool matches(const struct search *search, struct elf_file *elf)
+static bool matches(struct search *search, struct elf_file *elf)
 {
     if (search->build_id[0] && elf->build_id[0])
         return build_id_equal(search->build_id, elf->build_id);
     uint32_t crc = 0;
-    return search->has_crc && !file_scan(&elf->file, add_to_crc, &crc) && crc == search->crc;
+    int error = search->has_crc ? file_scan(&elf->file, add_to_crc, &crc) : SYM_ENOENT;
+    search->error = only_fatal(error);
+    return !error && crc == search->crc;
 }
 
 static bool is_useful(const struct search *search, const struct elf_file *elf)
@@ -48,23 +50,24 @@ static void consider(struct search *search, int fd, struct root *root, const cha
     struct elf_file *elf;
     int error = elf_file_open(fd, root, path, &elf);
     search->error = only_fatal(error);
-    if (!error && !is_useful(search, elf)) {
-        elf_file_close(elf);
-    } else if (!error && matches(search, elf)) {
+    bool is_wanted = error || is_useful(search, elf);
+    if (is_wanted && !error && matches(search, elf)) {
         search->found = elf;
-    } else if (!search->error) {
+    } else if (is_wanted && !search->error) {
         search->reason = error ? SYM_REASON_BAD_FILE : SYM_REASON_DEBUG_FILE_MISMATCH;
         log_message(&search->store->logger, SYM_LOG_INFO, "%s is not used: it is %s",
                     path ? path : "the file that the callback gave",
                     error ? "damaged, or not ELF" : "from another build");
-        elf_file_close(elf);
     }
+    if (elf != search->found)
+        elf_file_close(elf);
 }
 
-int open_formatted(struct root *root, char path[PATH_MAX], const char *format, va_list arguments)
+int open_formatted(struct module_store *store, struct root *root, char path[PATH_MAX],
+                   const char *format, va_list arguments)
 {
     int length = vsnprintf(path, PATH_MAX, format, arguments);
-    return length < PATH_MAX ? root_open_file(root, path) : SYM_ELIMIT;
+    return length < PATH_MAX ? descriptors_open(&store->descriptors, root, path) : SYM_ELIMIT;
 }
 
 __attribute__((format(printf, 3, 4))) static void try_path(struct search *search, struct root *root,
@@ -75,10 +78,12 @@ __attribute__((format(printf, 3, 4))) static void try_path(struct search *search
     char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
-    int fd = open_formatted(root, path, format, arguments);
+    int fd = open_formatted(search->store, root, path, format, arguments);
     va_end(arguments);
     if (fd >= 0)
         consider(search, fd, root, path);
+    else if (fd == SYM_EMFILE)
+        search->reason = SYM_REASON_TOO_MANY_FILES;
 }
 
 static void try_build_id_in(struct search *search, struct root *root, const char *folder,

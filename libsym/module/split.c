@@ -60,7 +60,7 @@ open_candidate(struct split_search *search, struct root *root, const char *forma
     char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
-    int fd = open_formatted(root, path, format, arguments);
+    int fd = open_formatted(search->skeleton->dwarf->module->store, root, path, format, arguments);
     va_end(arguments);
     struct elf_file *elf = NULL;
     if (fd >= 0)

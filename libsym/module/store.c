@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <libsym/kit/text.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -24,13 +25,26 @@ static bool add_debug_dir(struct module_store *store, const char *path)
     return false;
 }
 
+/* Most of the process's descriptors are left for other uses. */
+static size_t default_open_files(void)
+{
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return SYM_MIN(SYM_MAX(limit.rlim_cur / 4, 1), DEFAULT_OPEN_FILES);
+}
+
+int module_store_note(struct module_store *store, int result)
+{
+    return descriptors_note(&store->descriptors, result);
+}
+
 int module_store_create(const struct sym_context_options *options, struct objects *objects,
                         struct module_store **store)
 {
     *store = malloc(sizeof **store);
     if (!*store)
         return SYM_ENOMEM;
-    size_t limit = options->max_open_files ? options->max_open_files : DEFAULT_OPEN_FILES;
+    size_t limit = options->max_open_files ? options->max_open_files : default_open_files();
     **store = (struct module_store){
         .objects = objects,
         .logger = {options->log, options->user},
@@ -38,7 +52,9 @@ int module_store_create(const struct sym_context_options *options, struct object
         .find_file = options->find_file,
         .cache_dir = options->cache_dir ? strdup(options->cache_dir) : NULL,
         .cache_limit = options->cache_limit ? options->cache_limit : DEFAULT_CACHE_LIMIT,
-        .descriptors = {.lock = PTHREAD_MUTEX_INITIALIZER, .limit = limit},
+        .descriptors = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                        .limit = limit,
+                        .logger = &(*store)->logger},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     bool copied = !options->cache_dir || (*store)->cache_dir;
@@ -121,17 +137,22 @@ static void add_to_hash(void *hash, const void *bytes, size_t length)
     *(uint64_t *)hash = XXH3_64bits_withSeed(bytes, length, *(uint64_t *)hash);
 }
 
-static uint64_t hash_content(struct elf_file *elf)
+static int hash_content(struct elf_file *elf, uint64_t *hash)
 {
-    uint64_t hash = 0;
-    return !elf || file_scan(&elf->file, add_to_hash, &hash) ? 0 : hash | 1;
+    *hash = 0;
+    int error = elf ? file_scan(&elf->file, add_to_hash, hash) : SYM_ENOENT;
+    *hash = error ? 0 : *hash | 1;
+    return only_fatal(error);
 }
 
-uint64_t module_content_hash(struct module *module)
+int module_content_hash(struct module *module, uint64_t *hash)
 {
-    if (!module->content_hash)
-        module->content_hash = hash_content(module->binary);
-    return module->content_hash;
+    if ((*hash = module->content_hash))
+        return 0;
+    int error = hash_content(module->binary, hash);
+    if (*hash)
+        module->content_hash = *hash;
+    return error;
 }
 
 static struct module *find_locked(const struct module_store *store, uint64_t key)
@@ -222,9 +243,12 @@ static int intern_binary(struct module_store *store, const struct module_source 
         struct module *twin = find_locked(store, key);
         if (!twin)
             break;
+        /* A hash that can't be had costs only sharing. */
+        uint64_t twin_hash;
         if (!elf->build_id[0] && !hash)
-            hash = hash_content(elf);
-        if (elf->build_id[0] || (hash && hash == module_content_hash(twin)))
+            hash_content(elf, &hash);
+        if (elf->build_id[0] ||
+            (hash && !module_content_hash(twin, &twin_hash) && hash == twin_hash))
             *module = twin;
     }
     if (*module) {
@@ -276,7 +300,8 @@ static int open_file(struct module_store *store, const struct module_source *sou
 {
     if (source->fd < 0 && is_pseudo_path(source->path))
         return SYM_ENOENT;
-    int fd = source->fd >= 0 ? source->fd : root_open_file(source->root, source->path);
+    int fd = source->fd >= 0 ? source->fd
+                             : descriptors_open(&store->descriptors, source->root, source->path);
     if (fd < 0)
         return fd;
     struct file_identity identity;
@@ -330,6 +355,8 @@ static uint32_t reason_for(int error, const char *build_id)
 {
     if (error == SYM_EMISMATCH && build_id[0])
         return SYM_REASON_BUILD_ID_MISMATCH;
+    if (error == SYM_EMFILE)
+        return SYM_REASON_TOO_MANY_FILES;
     bool bad = error == SYM_EFORMAT || error == SYM_ETRUNCATED || error == SYM_EUNSUPPORTED;
     return bad ? SYM_REASON_BAD_FILE : SYM_REASON_NO_FILE;
 }

@@ -20,16 +20,16 @@ int jit_names_use_file(struct jit_names *names, const char *path)
     return (names->map = perf_map_create(fd)) ? 0 : SYM_ENOMEM;
 }
 
-void jit_names_use_dump(struct jit_names *names, int fd)
+int jit_names_use_dump(struct jit_names *names, int fd)
 {
     if (fd < 0)
-        return;
+        return 0;
     if (names->dump || names->given) {
         close(fd);
-        return;
+        return 0;
     }
-    names->dump = jitdump_create(fd);
     names->polled_ns = 0;
+    return (names->dump = jitdump_create(fd)) ? 0 : SYM_ENOMEM;
 }
 
 void jit_names_deinit(struct jit_names *names)
@@ -45,7 +45,7 @@ static int open_own_map(const struct space *space)
 {
     char path[48];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", space->inner_pid);
-    int fd = root_open_file(space->root, path);
+    int fd = module_store_note(space->store, root_open_file(space->root, path));
     struct stat status;
     if (fd < 0 || !space_is_live(space))
         return fd;
@@ -56,7 +56,8 @@ static int open_own_map(const struct space *space)
     return SYM_EMISMATCH;
 }
 
-static void poll_files(struct space *space)
+/* False when memory ran out. */
+static bool poll_files(struct space *space)
 {
     struct jit_names *names = &space->jit_names;
     uint64_t now = names->polled_ns = clock_ns(CLOCK_MONOTONIC);
@@ -67,13 +68,12 @@ static void poll_files(struct space *space)
         if (fd >= 0) {
             perf_map_destroy(names->map);
             sym_map_free(&names->known);
-            names->map = perf_map_create(fd);
+            if (!(names->map = perf_map_create(fd)))
+                return false;
         }
     }
-    if (names->map)
-        perf_map_update(names->map);
-    if (names->dump)
-        jitdump_update(names->dump);
+    return (!names->map || perf_map_update(names->map)) &&
+           (!names->dump || jitdump_update(names->dump));
 }
 
 bool jit_names_find(struct space *space, uint64_t address, uint64_t time_ns,
@@ -82,17 +82,23 @@ bool jit_names_find(struct space *space, uint64_t address, uint64_t time_ns,
     struct jit_names *names = &space->jit_names;
     bool due = space_is_live(space) ? !time_ns || time_ns > names->polled_ns
                                     : clock_ns(CLOCK_MONOTONIC) - names->polled_ns >= LOOK_PAUSE;
-    if (due || !names->polled_ns)
-        poll_files(space);
+    if ((due || !names->polled_ns) && !poll_files(space)) {
+        names->polled_ns = names->looked_ns = 0;
+        space->starved = true;
+        return false;
+    }
     return (names->dump && jitdump_find(names->dump, address, time_ns, entry)) ||
            (names->map && perf_map_find(names->map, address, entry));
 }
 
-bool jit_names_describe(const struct jit_names *names, const struct jit_entry *entry,
+bool jit_names_describe(struct space *space, const struct jit_entry *entry,
                         struct jit_description *description)
 {
     description->file[0] = '\0';
     description->line = 0;
-    return entry->in_dump ? jitdump_describe(names->dump, entry, description)
-                          : perf_map_describe(names->map, entry, description);
+    if (!entry->in_dump)
+        return perf_map_describe(space->jit_names.map, entry, description);
+    int error = jitdump_describe(space->jit_names.dump, entry, description);
+    space->starved |= error == SYM_ENOMEM;
+    return !error;
 }

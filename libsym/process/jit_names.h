@@ -21,13 +21,13 @@ struct jit_names {
 /* A file of either format, by a path of the caller's. */
 int jit_names_use_file(struct jit_names *names, const char *path);
 /* Takes over the descriptor, which may be an error. */
-void jit_names_use_dump(struct jit_names *names, int fd);
+int jit_names_use_dump(struct jit_names *names, int fd);
 void jit_names_deinit(struct jit_names *names);
 
-/* Finding is cheap, and describing reads the file. */
+/* Finding is cheap, and describing reads the file. Both may set `space->starved`. */
 bool jit_names_find(struct space *space, uint64_t address, uint64_t time_ns,
                     struct jit_entry *entry);
-bool jit_names_describe(const struct jit_names *names, const struct jit_entry *entry,
+bool jit_names_describe(struct space *space, const struct jit_entry *entry,
                         struct jit_description *description);
 
 #endif

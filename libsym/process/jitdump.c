@@ -7,6 +7,7 @@
 #include <libsym/kit/map.h>
 #include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
+#include <libsym/sym.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -104,11 +105,15 @@ static bool add_record(struct jitdump *dump, uint32_t type, struct sym_cursor *c
     } else {
         load.position = dump->consumed;
         load.lines_position = dump->lines_address == load.start ? dump->lines_position : 0;
-        dump->lines_address = 0;
         if (!sym_map_put(&dump->origins, index, load.position))
             return false;
     }
-    return dump->loads.count < MAX_LOADS && sym_vector_push(&dump->loads, load);
+    if (!sym_vector_push(&dump->loads, load))
+        return false;
+    if (type == CODE_LOAD)
+        dump->lines_address = 0;
+    dump->broken = dump->loads.count > MAX_LOADS;
+    return true;
 }
 
 static void sort_loads(struct jitdump *dump)
@@ -120,11 +125,11 @@ static void sort_loads(struct jitdump *dump)
     dump->sorted_count = dump->loads.count;
 }
 
-void jitdump_update(struct jitdump *dump)
+bool jitdump_update(struct jitdump *dump)
 {
     struct stat status;
     if (dump->broken || fstat(dump->fd, &status) || (!dump->consumed && !read_header(dump)))
-        return;
+        return true;
     while (!dump->broken && dump->consumed + RECORD_HEAD_SIZE <= (uint64_t)status.st_size) {
         uint8_t bytes[MOVE_SIZE];
         uint64_t left = (uint64_t)status.st_size - dump->consumed;
@@ -135,11 +140,13 @@ void jitdump_update(struct jitdump *dump)
         if (size < RECORD_HEAD_SIZE || size > left)
             break;
         cursor.length = SYM_MIN(cursor.length, size);
-        dump->broken = !add_record(dump, type, &cursor);
+        if (!add_record(dump, type, &cursor))
+            return false;
         dump->consumed += size;
     }
     if (dump->loads.count - dump->sorted_count > MAX_UNSORTED)
         sort_loads(dump);
+    return true;
 }
 
 static void consider(const struct load *load, uint64_t address, uint64_t time_ns,
@@ -200,13 +207,13 @@ static void find_line(struct sym_cursor *table, uint64_t offset,
     }
 }
 
-bool jitdump_describe(const struct jitdump *dump, const struct jit_entry *entry,
-                      struct jit_description *description)
+int jitdump_describe(const struct jitdump *dump, const struct jit_entry *entry,
+                     struct jit_description *description)
 {
     ssize_t length = pread(dump->fd, description->name, sizeof description->name - 1,
                            (off_t)(entry->position + LOAD_SIZE));
     if (length <= 0)
-        return false;
+        return SYM_ENOENT;
     description->name[length] = '\0';
     uint32_t size = 0;
     if (entry->lines_position &&
@@ -214,12 +221,13 @@ bool jitdump_describe(const struct jitdump *dump, const struct jit_entry *entry,
         size > RECORD_HEAD_SIZE && size <= MAX_LINE_TABLE) {
         size -= RECORD_HEAD_SIZE;
         void *bytes = malloc(size);
-        if (bytes &&
-            !file_read_at(dump->fd, entry->lines_position + RECORD_HEAD_SIZE, bytes, size)) {
+        if (!bytes)
+            return SYM_ENOMEM;
+        if (!file_read_at(dump->fd, entry->lines_position + RECORD_HEAD_SIZE, bytes, size)) {
             struct sym_cursor table = sym_cursor_of(bytes, size);
             find_line(&table, entry->address, description);
         }
         free(bytes);
     }
-    return description->name[0] != '\0';
+    return description->name[0] ? 0 : SYM_ENOENT;
 }

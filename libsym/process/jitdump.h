@@ -12,13 +12,13 @@ bool jitdump_recognise(int fd);
 struct jitdump *jitdump_create(int fd);
 void jitdump_destroy(struct jitdump *dump);
 
-/* Reads the whole records that are new. */
-void jitdump_update(struct jitdump *dump);
+/* Reads the whole records that are new. False when memory ran out. */
+bool jitdump_update(struct jitdump *dump);
 
 /* The code that was at the address at that time; with time 0, the newest. */
 bool jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time_ns,
                   struct jit_entry *entry);
-bool jitdump_describe(const struct jitdump *dump, const struct jit_entry *entry,
-                      struct jit_description *description);
+int jitdump_describe(const struct jitdump *dump, const struct jit_entry *entry,
+                     struct jit_description *description);
 
 #endif

@@ -70,22 +70,19 @@ static bool named_as_other_code(const char *path)
 
 /* Reads the vDSO. Ours stands in for that of a live process that has gone, and for one whose build
  * ID the module's check will compare. */
-static void *read_vdso(const struct space *space, const struct mapping *mapping, bool has_build_id,
-                       size_t *size)
+static bool read_vdso(const struct space *space, const struct mapping *mapping, bool has_build_id,
+                      void *image, size_t size)
 {
-    *size = mapping->end - mapping->start;
-    void *image = *size <= MAX_VDSO_SIZE ? calloc(1, *size) : NULL;
-    if (!image || memory_read_now(&space->memory, mapping->start, image, *size) == *size)
-        return image;
+    if (memory_read_now(&space->memory, mapping->start, image, size) == size)
+        return true;
     const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     bool same = has_build_id || (space_is_live(space) && mapping->start > UINT32_MAX);
     if (own && same && space->arch == HOST_ARCH) {
         size_t own_size = own->e_shoff + (size_t)own->e_shnum * own->e_shentsize;
-        if (own_size <= *size)
+        if (own_size <= size)
             return memcpy(image, own, own_size);
     }
-    free(image);
-    return NULL;
+    return false;
 }
 
 int space_load_module(struct space *space, struct mapping *mapping, const char *build_id)
@@ -101,12 +98,16 @@ int space_load_module(struct space *space, struct mapping *mapping, const char *
     const char *name = sym_base_name(mapping->path);
     if (sym_starts_with(name, "jit-") && sym_ends_with(name, ".dump")) {
         /* A JIT maps its dump to announce it. */
-        jit_names_use_dump(&space->jit_names, space_open_mapped(space, mapping));
-        return 0;
+        int fd = module_store_note(space->store, space_open_mapped(space, mapping));
+        return jit_names_use_dump(&space->jit_names, fd);
     }
     void *vdso = NULL;
     if (!strcmp(mapping->path, "[vdso]")) {
-        source.image = vdso = read_vdso(space, mapping, build_id != NULL, &source.image_size);
+        source.image_size = mapping->end - mapping->start;
+        if (source.image_size <= MAX_VDSO_SIZE && !(vdso = calloc(1, source.image_size)))
+            return SYM_ENOMEM;
+        if (vdso && read_vdso(space, mapping, build_id != NULL, vdso, source.image_size))
+            source.image = vdso;
         mapping->offset = 0;
     } else {
         int fd = space_open_mapped(space, mapping);

@@ -43,7 +43,7 @@ static bool same_code(const struct mapping *old, const struct mapping *new)
 }
 
 /* Keeps the part of `old` that is being replaced, for samples that are older than the change. */
-static void retire(struct mappings *mappings, const struct mapping *old, uint64_t start,
+static bool retire(struct mappings *mappings, const struct mapping *old, uint64_t start,
                    uint64_t end, uint64_t time_ns)
 {
     mapping_vector *retired = &mappings->retired;
@@ -54,13 +54,15 @@ static void retire(struct mappings *mappings, const struct mapping *old, uint64_
         memcpy(retired->items, retired->items + retired->count,
                retired->count * sizeof *retired->items);
     }
-    /* Without the memory for it, those samples find no mapping, which is not a wrong one. */
+    if (time_ns <= old->from_ns || !(old->flags & SYM_MAPPING_EXECUTABLE))
+        return true;
     struct mapping copy;
-    if (time_ns <= old->from_ns || !sym_vector_reserve(retired, 1) || !duplicate(&copy, old))
-        return;
+    if (!sym_vector_reserve(retired, 1) || !duplicate(&copy, old))
+        return false;
     cut_to(&copy, start, end);
     copy.until_ns = time_ns;
     retired->items[retired->count++] = copy;
+    return true;
 }
 
 /* Empties a range, and puts `new` there if it isn't NULL. */
@@ -74,7 +76,8 @@ static int replace(struct mappings *mappings, uint64_t start, uint64_t end, uint
         return SYM_ENOMEM;
     size_t first = first_above(list, start), last = first;
     while (last < list->count && list->items[last].start < end)
-        last++;
+        if (!retire(mappings, &list->items[last++], start, end, time_ns))
+            return SYM_ENOMEM;
 
     struct mapping pieces[3];
     size_t count = 0;
@@ -97,12 +100,10 @@ static int replace(struct mappings *mappings, uint64_t start, uint64_t end, uint
 
     for (size_t i = first; i < last; i++) {
         struct mapping *old = &list->items[i];
-        if (old->flags & SYM_MAPPING_EXECUTABLE) {
-            retire(mappings, old, start, end, time_ns);
-            if (!same_code(old, new) && (old->module || (new &&new->module))) {
-                mappings->generation++;
-                mappings->settled_ns = SYM_MAX(mappings->settled_ns, time_ns);
-            }
+        if ((old->flags & SYM_MAPPING_EXECUTABLE) && !same_code(old, new) &&
+            (old->module || (new &&new->module))) {
+            mappings->generation++;
+            mappings->settled_ns = SYM_MAX(mappings->settled_ns, time_ns);
         }
         release(old);
     }

@@ -91,15 +91,19 @@ static const uint8_t *recorded_page(struct memory *memory, uint64_t page)
     if (memory_read_now(memory, page, fetched, MEMORY_PAGE) != MEMORY_PAGE)
         return NULL;
     bytes = sym_arena_alloc(&recording->bytes, MEMORY_PAGE);
-    if (!bytes || !sym_map_put_pointer(&recording->pages, page, bytes))
-        return NULL;
-    return memcpy(bytes, fetched, MEMORY_PAGE);
+    if (bytes && sym_map_put_pointer(&recording->pages, page, bytes))
+        return memcpy(bytes, fetched, MEMORY_PAGE);
+    recording->starved = true;
+    return NULL;
+}
+
+static bool has_cache(struct memory *memory)
+{
+    return memory->pages || (memory->pages = malloc((size_t)CACHED_PAGES * MEMORY_PAGE));
 }
 
 static const uint8_t *cached_page(struct memory *memory, uint64_t page)
 {
-    if (!memory->pages && !(memory->pages = malloc((size_t)CACHED_PAGES * MEMORY_PAGE)))
-        return NULL;
     size_t slot = (page / MEMORY_PAGE ^ page >> 20) % CACHED_PAGES;
     uint8_t *bytes = memory->pages + slot * MEMORY_PAGE;
     if (memory->page_tags[slot] != page + 1) {
@@ -116,15 +120,16 @@ static bool read_past_windows(struct memory *memory, uint64_t address, uint8_t *
 {
     /* The caller's reader may hold only parts of pages, and has no system call to save. */
     bool record = memory->recording.on && (mode != SYM_READ_STABLE || length <= MEMORY_PAGE);
-    if (memory->fd < 0 || (!record && length > MEMORY_PAGE))
+    if (memory->fd < 0 || (!record && (length > MEMORY_PAGE || !has_cache(memory))))
         return memory_read_now(memory, address, buffer, length) == length;
     while (length) {
         uint64_t offset = address % MEMORY_PAGE;
         size_t part = SYM_MIN(length, MEMORY_PAGE - offset);
         const uint8_t *page = record ? recorded_page(memory, address - offset)
                                      : cached_page(memory, address - offset);
-        if (!page)
-            return false;
+        if (!page) /* a plugin must not take the shortage for a fact about its runtime */
+            return record && memory->recording.starved &&
+                   memory_read_now(memory, address, buffer, length) == length;
         memcpy(buffer, page + offset, part);
         address += part;
         buffer += part;
@@ -164,6 +169,7 @@ void memory_start_recording(struct memory *memory)
 {
     clear_recording(&memory->recording);
     memory->recording.on = true;
+    memory->recording.starved = false;
 }
 
 int memory_finish_recording(struct memory *memory, uint64_t sp)
@@ -172,7 +178,8 @@ int memory_finish_recording(struct memory *memory, uint64_t sp)
     recording->on = false;
     size_t count = 0;
     uint8_t *joined = sym_arena_alloc(&recording->bytes, recording->pages.count * MEMORY_PAGE);
-    if (!joined || !sym_vector_reserve(&recording->windows, recording->pages.count + 1))
+    if (!joined || recording->starved ||
+        !sym_vector_reserve(&recording->windows, recording->pages.count + 1))
         return SYM_ENOMEM;
     struct sym_window *windows = recording->windows.items;
     for (size_t i = 0; i < recording->pages.capacity; i++)

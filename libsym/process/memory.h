@@ -15,7 +15,7 @@ struct recording {
     SYM_VECTOR(struct sym_window) windows;
     struct sym_map pages; /* address to bytes */
     struct sym_arena bytes;
-    bool on;
+    bool on, starved;
 };
 
 struct memory {

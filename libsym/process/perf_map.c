@@ -218,12 +218,12 @@ static bool was_written_anew(const struct perf_map *map)
            memcmp(tail, map->tail, map->tail_length);
 }
 
-void perf_map_update(struct perf_map *map)
+bool perf_map_update(struct perf_map *map)
 {
     struct stat status;
     if (fstat(map->fd, &status) || ((uint64_t)status.st_size == map->seen_size &&
                                     nanoseconds(status.st_mtim) == map->seen_time))
-        return;
+        return true;
     if ((uint64_t)status.st_size <= map->seen_size || was_written_anew(map)) {
         map->consumed = map->tail_length = map->sorted.count = map->recent.count = 0;
         map->in_long_line = map->broken = false;
@@ -247,6 +247,10 @@ void perf_map_update(struct perf_map *map)
     free(chunk);
     if (!map->broken && map->recent.count > MAX_UNSORTED)
         map->broken = !merge_recent(map);
+    if (!map->broken || map->seen_size > MAX_FILE_SIZE || map->sorted.count >= MAX_RANGES)
+        return true;
+    map->seen_size = UINT64_MAX; /* so that the file seems to have been written anew */
+    return false;
 }
 
 bool perf_map_find(const struct perf_map *map, uint64_t address, struct jit_entry *entry)

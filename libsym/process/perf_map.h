@@ -12,8 +12,9 @@ struct perf_map *perf_map_create(int fd);
 void perf_map_destroy(struct perf_map *map);
 
 bool perf_map_is_unlinked(const struct perf_map *map);
-/* Reads the whole lines that are new, or all of them if the file was written anew. */
-void perf_map_update(struct perf_map *map);
+/* Reads the whole lines that are new, or all of them if the file was written anew. False when
+ * memory ran out, and then the next call starts over. */
+bool perf_map_update(struct perf_map *map);
 
 bool perf_map_find(const struct perf_map *map, uint64_t address, struct jit_entry *entry);
 bool perf_map_describe(const struct perf_map *map, const struct jit_entry *entry,

@@ -78,20 +78,21 @@ int proc_read_status(int32_t tid, struct proc_status *status)
     return 0;
 }
 
-uint64_t proc_start_time(int32_t pid)
+int proc_start_time(int32_t pid, uint64_t *started_ns)
 {
     char *text;
-    if (proc_read(pid, "stat", &text, NULL))
-        return 0;
+    *started_ns = 0;
+    int error = proc_read(pid, "stat", &text, NULL);
+    if (error)
+        return error;
     const char *at = strrchr(text, ')');
     for (int field = 2; at && field < 22; field++)
         at = strchr(at + 1, ' ');
-    uint64_t started = 0;
     if (at)
-        started = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
-                  strtoull(at, NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+        *started_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+                      strtoull(at, NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
     free(text);
-    return started;
+    return 0;
 }
 
 /* A number, and then one of the characters of `ends` or the end of the line. */

@@ -24,7 +24,7 @@ struct proc_status {
 
 int proc_read_status(int32_t tid, struct proc_status *status);
 /* On CLOCK_REALTIME; 0 if unknown. */
-uint64_t proc_start_time(int32_t pid);
+int proc_start_time(int32_t pid, uint64_t *started_ns);
 
 /* Parses a line of /proc/<pid>/maps. The path points into the line, which is changed. */
 bool proc_parse_mapping(char *line, struct sym_mapping *mapping);

@@ -25,9 +25,12 @@ static int find_view(struct space *space, struct proc_status *status)
         return error;
     tid_vector tids = {0};
     error = proc_list_threads(space->pid, &tids);
-    for (size_t i = 0; i < tids.count && !status->has_memory; i++)
-        if (!proc_read_status(tids.items[i], status) && status->has_memory)
+    for (size_t i = 0; !error && i < tids.count && !status->has_memory; i++) {
+        if (proc_read_status(tids.items[i], status) == SYM_ENOMEM)
+            error = SYM_ENOMEM;
+        else if (status->has_memory)
             space->view_tid = tids.items[i];
+    }
     sym_vector_free(&tids);
     return error ? error : status->has_memory ? 0 : SYM_ESRCH;
 }
@@ -63,7 +66,8 @@ static int open_live(struct space *space)
     space->inner_pid = status.inner_pid;
     space->nested = status.nested;
     space->owner = status.owner;
-    space->started_ns = proc_start_time(space->pid);
+    if (proc_start_time(space->pid, &space->started_ns) == SYM_ENOMEM)
+        return SYM_ENOMEM;
     if (!space->memory.read) {
         char path[PROC_PATH_SIZE];
         space->memory.fd = open(proc_path(path, space->view_tid, "mem"), O_RDONLY | O_CLOEXEC);
@@ -76,7 +80,7 @@ static int open_live(struct space *space)
 /* Reported mappings and the samples' windows give native frames without the process. */
 static int open_if_live(struct space *space)
 {
-    int error = space_is_live(space) ? open_live(space) : 0;
+    int error = space_is_live(space) ? module_store_note(space->store, open_live(space)) : 0;
     if (!error || error == SYM_ENOMEM || space_is_polled(space))
         return error;
     if (!space->started_ns)
@@ -256,12 +260,21 @@ int space_refresh(struct space *space)
     /* Checked after the read, so that the text can't be that of a later exec or a reused PID. */
     if (!error && (!length || !memory_is_there(&space->memory)))
         error = SYM_ESRCH;
-    if (!error && !space->root_given && open_own_root(space) == SYM_ENOMEM)
+    if (!error && !space->root_given &&
+        module_store_note(space->store, open_own_root(space)) == SYM_ENOMEM)
         error = SYM_ENOMEM;
     if (!error)
         error = apply_maps(space, text);
     free(text);
-    return error;
+    return module_store_note(space->store, error);
+}
+
+void space_try_refresh(struct space *space)
+{
+    if (space_refresh(space) != SYM_ENOMEM)
+        return;
+    space->starved = true;
+    space->refreshed_ns = space->checked_ns = 0;
 }
 
 const struct mapping *space_find(struct space *space, uint64_t address, uint64_t time_ns)
@@ -275,7 +288,7 @@ const struct mapping *space_find(struct space *space, uint64_t address, uint64_t
                   (!time_ns || time_ns > space->refreshed_ns);
     if (!surely && clock_ns(CLOCK_MONOTONIC) - space->refreshed_ns < REFRESH_PAUSE)
         return mapping;
-    space_refresh(space);
+    space_try_refresh(space);
     return mappings_find(&space->mappings, address, time_ns);
 }
 
@@ -290,7 +303,7 @@ void space_check_modules(struct space *space, const struct sym_location *locatio
         const struct mapping *mapping = &space->mappings.current.items[i];
         if (mapping->fingerprint && (wanted >> module_id(mapping->module) % 64 & 1) &&
             mapping->fingerprint != fingerprint(space, mapping)) {
-            space_refresh(space);
+            space_try_refresh(space);
             return;
         }
     }
@@ -303,9 +316,13 @@ int32_t space_inner_tid(struct space *space, int32_t tid)
     if (tid == space->pid)
         return space->inner_pid;
     int32_t inner = (int32_t)sym_map_get(&space->inner_tids, (uint64_t)tid);
-    struct proc_status status;
-    if (inner || proc_read_status(tid, &status) || status.pid != space->pid)
+    if (inner)
         return inner;
+    struct proc_status status;
+    int error = proc_read_status(tid, &status);
+    space->starved |= error == SYM_ENOMEM;
+    if (error || status.pid != space->pid)
+        return 0;
     if (space->inner_tids.count >= MAX_KNOWN_TIDS)
         sym_map_free(&space->inner_tids);
     sym_map_put(&space->inner_tids, (uint64_t)tid, (uint64_t)status.inner_tid);

@@ -25,6 +25,7 @@ struct space {
     uint64_t modules_added; /* counts up, so that plugins know when to look again */
     struct sym_map inner_tids;
     struct jit_names jit_names;
+    bool starved; /* a look-up ran out of memory, so its answer may be out of date or incomplete */
 };
 
 int space_init(struct space *space, struct module_store *store, const struct logger *logger,
@@ -36,6 +37,9 @@ int space_map(struct space *space, const struct sym_mapping *mapping);
 int space_map_text(struct space *space, const char *text, size_t length);
 int space_refresh(struct space *space);
 
+/* For a caller that has no error to return. */
+void space_try_refresh(struct space *space);
+
 /* As mappings_find(). If nothing is there and no one reports this process's mappings, it reads
  * /proc again, though not often; that ends the life of every earlier `struct mapping` pointer. */
 const struct mapping *space_find(struct space *space, uint64_t address, uint64_t time_ns);
@@ -43,6 +47,14 @@ const struct mapping *space_find(struct space *space, uint64_t address, uint64_t
 /* Where no one reports mappings, a library can be swapped for another unseen. This checks that the
  * modules of these locations are still in memory, and refreshes if one isn't. */
 void space_check_modules(struct space *space, const struct sym_location *locations, size_t count);
+
+/* SYM_ENOMEM if a look-up was starved since the last call. */
+static inline int space_take_error(struct space *space)
+{
+    bool starved = space->starved;
+    space->starved = false;
+    return starved ? SYM_ENOMEM : 0;
+}
 
 static inline bool space_is_live(const struct space *space)
 {

@@ -113,8 +113,8 @@ static bool skip_extras(const struct runtime *runtime, uint64_t *info)
     return true;
 }
 
-static bool find_jit_offset(const struct runtime *runtime, const struct code *code,
-                            uint32_t native_offset, uint32_t *il_offset)
+static int find_jit_offset(const struct runtime *runtime, const struct code *code,
+                           uint32_t native_offset, uint32_t *il_offset)
 {
     const struct target *target = &runtime->target;
     uint64_t info, offset;
@@ -122,34 +122,38 @@ static bool find_jit_offset(const struct runtime *runtime, const struct code *co
     uint8_t header[MAX_DEBUG_HEADER_SIZE];
     if (!read_pointer(target, code->header + runtime->layout.code_header.debug_info, &info) ||
         !skip_extras(runtime, &info))
-        return false;
+        return SYM_ENOENT;
     size_t length = sizeof header;
     if (!read_bytes(target, info, header, length)) {
         length = SYM_MIN(length, PAGER_PAGE - info % PAGER_PAGE);
         if (!read_bytes(target, info, header, length))
-            return false;
+            return SYM_ENOENT;
     }
     if (!debug_info_find_bounds(sym_cursor_of(header, length), &offset, &size) ||
         size > MAX_BOUNDS_SIZE)
-        return false;
+        return SYM_ENOENT;
     void *bounds = malloc(size);
-    bool found = bounds && read_bytes(target, info + offset, bounds, size) &&
+    if (!bounds)
+        return SYM_ENOMEM;
+    bool found = read_bytes(target, info + offset, bounds, size) &&
                  debug_info_il_offset(sym_cursor_of(bounds, size), runtime->layout.bounds_format,
                                       native_offset, il_offset);
     free(bounds);
-    return found;
+    return found ? 0 : SYM_ENOENT;
 }
 
-bool lines_find(const struct runtime *runtime, const struct assembly *assembly, uint32_t row,
-                const struct code *code, uint64_t address, struct source_position *position)
+int lines_find(const struct runtime *runtime, const struct assembly *assembly, uint32_t row,
+               const struct code *code, uint64_t address, struct source_position *position)
 {
     uint32_t native_offset = (uint32_t)(address - code->start), il_offset;
-    bool mapped = code->precompiled ? ready_to_run_il_offset(code->precompiled,
-                                                             (uint32_t)(code->start - code->base),
-                                                             native_offset, &il_offset)
-                                    : find_jit_offset(runtime, code, native_offset, &il_offset);
-    bool valid = pdb_find_position(&assembly->pdb, row, mapped ? il_offset : 0, position);
-    if (!mapped)
+    int unmapped = code->precompiled ? !ready_to_run_il_offset(code->precompiled,
+                                                               (uint32_t)(code->start - code->base),
+                                                               native_offset, &il_offset)
+                                     : find_jit_offset(runtime, code, native_offset, &il_offset);
+    if (unmapped == SYM_ENOMEM)
+        return unmapped;
+    bool valid = pdb_find_position(&assembly->pdb, row, unmapped ? 0 : il_offset, position);
+    if (unmapped)
         position->line = 0;
-    return valid;
+    return valid ? 0 : SYM_EFORMAT;
 }

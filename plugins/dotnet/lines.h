@@ -9,9 +9,9 @@
  * and neither is set if there is simply none. The only error is SYM_ENOMEM. */
 int lines_open_pdb(struct runtime *runtime, struct assembly *assembly);
 
-/* The position of an address in the code of a MethodDef row, whose assembly has a PDB. False if the
- * PDB is malformed. */
-bool lines_find(const struct runtime *runtime, const struct assembly *assembly, uint32_t row,
-                const struct code *code, uint64_t address, struct source_position *position);
+/* The position of an address in the code of a MethodDef row, whose assembly has a PDB. SYM_EFORMAT
+ * if the PDB is malformed, or SYM_ENOMEM. */
+int lines_find(const struct runtime *runtime, const struct assembly *assembly, uint32_t row,
+               const struct code *code, uint64_t address, struct source_position *position);
 
 #endif

@@ -76,8 +76,11 @@ static int locate_source(struct runtime *runtime, struct compilation *method,
         return error;
     if (assembly)
         function.reason = assembly->pdb_reason;
-    bool valid = !assembly || !assembly->pdb_bytes ||
-                 lines_find(runtime, assembly, method->row, code, address, &position);
+    if (assembly && assembly->pdb_bytes)
+        error = lines_find(runtime, assembly, method->row, code, address, &position);
+    if (error == SYM_ENOMEM)
+        return error;
+    bool valid = !error;
     if (valid && method->object && position.document == method->document) {
         *location = sym_location_line(method->object, position.line, 0);
         return 0;

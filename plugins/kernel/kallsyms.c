@@ -119,6 +119,8 @@ int kallsyms_read(struct kallsyms *table, const char *path)
 {
     *table = (struct kallsyms){0};
     FILE *file = fopen(path, "re");
+    if (!file && (errno == EMFILE || errno == ENFILE))
+        return SYM_EMFILE;
     if (!file)
         return errno == ENOENT ? SYM_ENOENT : errno == ENOMEM ? SYM_ENOMEM : SYM_EPERM;
     char buffer[1 << 14]; /* stdio would ask /proc for 1 KiB at a time */

@@ -52,7 +52,7 @@ static int load(struct kernel *kernel)
     const char *path = kernel->saved ? kernel->saved : "/proc/kallsyms";
     kallsyms_free(&kernel->table);
     int error = kallsyms_read(&kernel->table, path);
-    kernel->loaded = error != SYM_ENOMEM;
+    kernel->loaded = error != SYM_ENOMEM && error != SYM_EMFILE;
     kernel->read_at = now();
     if (!kernel->loaded)
         return error;
@@ -69,8 +69,8 @@ static int load(struct kernel *kernel)
         kallsyms_measure(&kernel->table);
     if (!kernel->looked_for_image)
         kernel->image = vmlinux_find(kernel->host, &kernel->table, !kernel->saved);
-    kernel->looked_for_image = true;
-    return 0;
+    kernel->loaded = kernel->looked_for_image = !kernel->image.starved;
+    return kernel->loaded ? 0 : SYM_ENOMEM;
 }
 
 static bool in_image(const struct kernel *kernel, uint64_t address)
@@ -139,7 +139,9 @@ static int locate(struct kernel *kernel, uint64_t address, struct sym_location *
         return ask_kernel(kernel, address, &location->object);
     int error = kernel->loaded ? 0 : load(kernel);
     if (error)
-        return error;
+        return error == SYM_EMFILE
+                   ? intern(kernel, NULL, SYM_REASON_TOO_MANY_FILES, &location->object)
+                   : error;
     struct kernel_symbol *symbol = look_up(kernel, address);
     if (!symbol) {
         uint32_t reason = kernel->table.restricted ? SYM_REASON_KALLSYMS_RESTRICTED
@@ -148,9 +150,13 @@ static int locate(struct kernel *kernel, uint64_t address, struct sym_location *
     }
     const struct sym_host *host = kernel->host;
     struct sym_symbol known;
-    if (!symbol->module && kernel->image.object &&
-        !host->symbol_at(host->context, kernel->image.object, address - kernel->image.slide,
-                         &known)) {
+    error = symbol->module || !kernel->image.object
+                ? SYM_ENOENT
+                : host->symbol_at(host->context, kernel->image.object,
+                                  address - kernel->image.slide, &known);
+    if (error == SYM_ENOMEM)
+        return error;
+    if (!error) {
         location->value -= kernel->image.slide;
         location->object = kernel->image.object;
         location->flags |= SYM_LOCATION_KERNEL;

@@ -50,6 +50,11 @@ static struct vmlinux try_file(const struct sym_host *host, const struct kallsym
     struct sym_object_options options = {sizeof options, path, NULL, build_id};
     struct vmlinux image = {0};
     int error = host->open_module(host->context, &options, &image.object);
+    /* The first look-up reads the symbols, and so is the one that needs memory. */
+    struct sym_symbol unused;
+    if (error == SYM_ENOMEM ||
+        (!error && host->symbol_at(host->context, image.object, 0, &unused) == SYM_ENOMEM))
+        return (struct vmlinux){.starved = true};
     if (!error && find_slide(host, table, &image))
         return image;
     char message[PATH_MAX + 128];
@@ -95,7 +100,7 @@ struct vmlinux vmlinux_find(const struct sym_host *host, const struct kallsyms *
     if (given)
         return try_file(host, table, given, build_id);
     struct vmlinux image = {0};
-    for (size_t index = 0; build_id && !image.object && next_place(&index, path);)
+    for (size_t index = 0; build_id && !image.object && !image.starved && next_place(&index, path);)
         image = try_file(host, table, path, build_id);
     return image;
 }

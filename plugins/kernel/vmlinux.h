@@ -5,6 +5,7 @@
 #include "kallsyms.h"
 
 struct vmlinux {
+    bool starved;    /* memory ran out, so there may be one after all */
     uint32_t object; /* 0 if there is none */
     uint64_t slide;  /* how far KASLR moved the kernel from its ELF addresses */
 };

@@ -48,7 +48,8 @@ static uint64_t find_registry(struct runtime *runtime, uint64_t interpreter)
     return registry;
 }
 
-static void add_thread(struct runtime *runtime, uint64_t key, uint64_t thread)
+/* False when memory ran out. */
+static bool add_thread(struct runtime *runtime, uint64_t key, uint64_t thread)
 {
     struct name_cache *cache = &runtime->names;
     char name[NAME_MAX_BYTES];
@@ -56,18 +57,18 @@ static void add_thread(struct runtime *runtime, uint64_t key, uint64_t thread)
     uint64_t thread_id, native_id = 0;
     if (!long_value(runtime, key, &thread_id) ||
         !string_read(runtime, attribute_get(runtime, thread, "_name"), &text))
-        return;
+        return true;
     long_value(runtime, attribute_get(runtime, thread, "_native_id"), &native_id);
     struct thread_name *entry = sym_arena_alloc(&cache->arena, sizeof *entry + text.length + 1);
     if (!entry)
-        return;
+        return false;
     entry->native_id = (int32_t)native_id;
     memcpy(entry->name, name, text.length + 1);
-    sym_map_put_pointer(&cache->by_thread_id, thread_id, entry);
+    return sym_map_put_pointer(&cache->by_thread_id, thread_id, entry);
 }
 
 /* The main interpreter comes last, so its name for a thread wins. */
-void names_refresh(struct runtime *runtime)
+int names_refresh(struct runtime *runtime)
 {
     const struct binary *binary = &runtime->binary;
     sym_map_free(&runtime->names.by_thread_id);
@@ -78,9 +79,13 @@ void names_refresh(struct runtime *runtime)
         struct items threads = dict_items(runtime, find_registry(runtime, interpreter));
         uint64_t key, thread;
         for (; left && dict_next(runtime, &threads, &key, &thread); left--)
-            add_thread(runtime, key, thread);
+            if (!add_thread(runtime, key, thread)) {
+                runtime->names.read_ns = 0;
+                return SYM_ENOMEM;
+            }
         link = interpreter + binary->layout.interp_next;
     }
+    return 0;
 }
 
 const struct thread_name *names_find(struct runtime *runtime, const struct state *state)
@@ -102,8 +107,8 @@ static const char *current_name(struct runtime *runtime, const struct state *sta
     return process.pid == tid ? entry->name : NULL;
 }
 
-const char *names_of_sampled(struct runtime *runtime, const struct state *state,
-                             const struct sym_sample *sample)
+int names_of_sampled(struct runtime *runtime, const struct state *state,
+                     const struct sym_sample *sample, const char **name)
 {
     struct name_cache *cache = &runtime->names;
     uint64_t now = sample->time_ns;
@@ -113,19 +118,20 @@ const char *names_of_sampled(struct runtime *runtime, const struct state *state,
 
     /* Threads that `threading` never knew would cause a refresh with every sample. So each of them
      * waits twice as long after each try, counted from the latest refresh. */
-    const char *name = current_name(runtime, state, sample->tid);
-    uint64_t misses = name ? MISSES_MAX : sym_map_get(&cache->misses, (uint64_t)sample->tid);
+    *name = current_name(runtime, state, sample->tid);
+    uint64_t misses = *name ? MISSES_MAX : sym_map_get(&cache->misses, (uint64_t)sample->tid);
     uint64_t pause = (misses ? REFRESH_NS >> (MISSES_MAX - misses) : 0) +
                      cache->by_thread_id.count / FEW_THREADS * NS_PER_FEW_THREADS;
     if (cache->read_ns && now < cache->read_ns + pause)
-        return name;
+        return 0;
 
-    names_refresh(runtime);
+    if (names_refresh(runtime))
+        return SYM_ENOMEM;
     cache->read_ns = now;
-    name = current_name(runtime, state, sample->tid);
+    *name = current_name(runtime, state, sample->tid);
     if (cache->misses.count >= THREADS_MAX)
         sym_map_free(&cache->misses);
-    if (!name)
+    if (!*name)
         sym_map_put(&cache->misses, (uint64_t)sample->tid, SYM_MIN(misses + 1, MISSES_MAX));
-    return name;
+    return 0;
 }

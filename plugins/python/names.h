@@ -9,14 +9,14 @@ struct thread_name {
     char name[];
 };
 
-/* Reads every name again. What it can't read or keep is left out. */
-void names_refresh(struct runtime *runtime);
+/* Reads every name again. What it can't read is left out. The only error is SYM_ENOMEM. */
+int names_refresh(struct runtime *runtime);
 
-/* Both results are NULL if unknown, and valid until the next refresh. The second function refreshes
+/* Both names are NULL if unknown, and valid until the next refresh. The second function refreshes
  * when that is due. */
 const struct thread_name *names_find(struct runtime *runtime, const struct state *state);
-const char *names_of_sampled(struct runtime *runtime, const struct state *state,
-                             const struct sym_sample *sample);
+int names_of_sampled(struct runtime *runtime, const struct state *state,
+                     const struct sym_sample *sample, const char **name);
 
 void name_cache_clear(struct name_cache *cache);
 

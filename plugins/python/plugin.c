@@ -63,11 +63,10 @@ int runtime_threads(void *attached, uint32_t flags,
     struct runtime *runtime = attached;
     if (!runtime->binary.supported)
         return 0;
-    names_refresh(runtime);
     struct reader reader = {runtime, SYM_READ_VOLATILE};
     struct state_iterator iterator = {.reader = &reader};
     struct state state;
-    int result = 0;
+    int result = names_refresh(runtime);
     while (!result && states_next(&iterator, &state)) {
         const struct thread_name *entry = names_find(runtime, &state);
         struct sym_runtime_thread thread = {

@@ -73,15 +73,18 @@ static int read_frames(struct reader *reader, const struct sym_sample *sample,
     return error;
 }
 
-static void describe_thread(struct reader *reader, sym_walk *walk, const struct state_list *states)
+static int describe_thread(struct reader *reader, sym_walk *walk, const struct state_list *states)
 {
     struct runtime *runtime = reader->runtime;
     bool holds_gil = false;
     for (size_t i = 0; i < states->count; i++)
         holds_gil |= state_holds_gil(reader, &states->items[i]);
     const struct sym_sample *sample = runtime->host->sample(walk);
-    runtime->host->set_thread(walk, names_of_sampled(runtime, &states->items[0], sample),
-                              holds_gil ? SYM_THREAD_HOLDS_LOCK : 0);
+    const char *name;
+    int error = names_of_sampled(runtime, &states->items[0], sample, &name);
+    if (!error)
+        runtime->host->set_thread(walk, name, holds_gil ? SYM_THREAD_HOLDS_LOCK : 0);
+    return error;
 }
 
 int runtime_walk(void *attached, sym_walk *walk)
@@ -109,8 +112,8 @@ int runtime_walk(void *attached, sym_walk *walk)
             break;
         runtime->host->forget_reads(runtime->process);
     }
-    if (states.count)
-        describe_thread(&reader, walk, &states);
+    if (states.count && (error = describe_thread(&reader, walk, &states)))
+        return error;
 
     uint64_t missing;
     struct anchoring anchoring = {&reader, walk, &native, &states};

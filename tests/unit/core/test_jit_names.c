@@ -77,7 +77,7 @@ static const char *dump_name(struct jitdump *dump, uint64_t address, uint64_t ti
     struct jit_entry entry;
     jitdump_update(dump);
     described.line = 0;
-    return jitdump_find(dump, address, time, &entry) && jitdump_describe(dump, &entry, &described)
+    return jitdump_find(dump, address, time, &entry) && !jitdump_describe(dump, &entry, &described)
                ? described.name
                : "";
 }
