@@ -170,10 +170,13 @@ static int visit_live_threads(const struct census *census, struct space *space,
             result = error == SYM_ENOMEM || error == SYM_EMFILE ? error : 0;
             if (error)
                 continue;
+            /* After exec, the name is the next program's. */
+            if (space->memory.fd >= 0 && !memory_is_there(&space->memory))
+                result = SYM_ESRCH;
             name[length - (length > 0)] = '\0';
             thread.name = name;
         }
-        result = visit(user, &thread);
+        result = result ? result : visit(user, &thread);
         free(name);
     }
     free(tids.items);
