@@ -134,6 +134,7 @@ static bool finish_piece(struct canvas *canvas, const struct canvas_piece *piece
         }
     }
     piece->span->cells = cells_offset;
+    piece->span->remark = canvas->remark;
     return true;
 }
 

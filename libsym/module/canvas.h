@@ -24,6 +24,7 @@ struct canvas {
     size_t recent_piece;
     uint64_t budget; /* bytes that may still be painted */
     bool failed;     /* memory ran out */
+    uint8_t remark;  /* for its spans */
 };
 
 /* For the span `only`, or if that is NULL, for all of the unit's that have no rows yet. SYM_ELIMIT

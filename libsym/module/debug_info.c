@@ -333,6 +333,7 @@ static int paint_unit(struct dwarf *dwarf, void *argument)
     if (only_fatal(error) || (error = enter_split_unit(unit, &view)))
         return error;
     unit->language = root_language(&view.die);
+    painting->canvas->remark = unit->remark;
     paint_lines(dwarf, &painting->lines, SIZE_MAX, painting->canvas);
     return paint_scopes(&view, &painting->lines, painting->canvas);
 }

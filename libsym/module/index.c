@@ -143,7 +143,10 @@ static int add_units(struct index *index, unit_range_vector *ranges)
     if (module->store->flags & SYM_CONTEXT_NO_DEBUG_INFO)
         return 0;
     int error = debug_info_open(module, &index->dwarf, ranges, &index->dwarf_units);
-    if (error && error != SYM_ENOENT && error != SYM_EMISMATCH && error != SYM_ENOMEM) {
+    if (error == SYM_EMISMATCH || error == SYM_EMFILE) {
+        module->debug_reason =
+            error == SYM_EMFILE ? SYM_REASON_TOO_MANY_FILES : SYM_REASON_DEBUG_FILE_MISMATCH;
+    } else if (error && error != SYM_ENOENT && error != SYM_ENOMEM) {
         module->debug_reason = SYM_REASON_BAD_FILE;
         log_message(&module->store->logger, SYM_LOG_WARNING,
                     "%s: its DWARF is damaged or of an unknown kind, so it gives no lines",
@@ -181,7 +184,7 @@ static int build(struct index *index)
                                 SYM_REASON_NO_SYMBOL};
     for (size_t i = 0; !index->reason; i++)
         index->reason = reasons[i];
-    if (module->debug_reason == SYM_REASON_DEBUG_FILE_MISMATCH)
+    if (module->debug_reason != SYM_REASON_BAD_FILE)
         index->remark = module->debug_reason;
     return 0;
 }

@@ -62,6 +62,7 @@ struct span {
     uint32_t cells;
     uint32_t symbol, unit;
     atomic_bool ready;
+    uint8_t remark; /* a reason that stands beside its names */
 };
 
 struct unit_range {

@@ -88,6 +88,7 @@ static inline bool add_frames(struct index *index, const struct lookup *lookup, 
 {
     const struct module_info *info = &index->module->info;
     const char *base = index->pool.base;
+    uint32_t remark = lookup->span->remark ? lookup->span->remark : index->remark;
     uint32_t file = lookup->row->file, line = lookup->row->line, scope = lookup->row->scope;
     for (;;) {
         bool is_inlined = scope && !(scope & SCOPE_IS_FUNCTION);
@@ -112,7 +113,7 @@ static inline bool add_frames(struct index *index, const struct lookup *lookup, 
             .line = line,
             .color = language->color,
             .location = location,
-            .reason = (uint16_t)(function ? index->remark : index->reason),
+            .reason = (uint16_t)(function ? remark : index->reason),
             .kind = is_kernel ? SYM_KIND_KERNEL : SYM_KIND_NATIVE,
             .flags = (uint8_t)((flags & SYM_FRAME_MASK) | (is_inlined ? SYM_FRAME_INLINED : 0)),
         };

@@ -202,6 +202,7 @@ int enter_split_unit(struct unit *unit, struct unit_view *view)
     find_split_file(&search, name, die_string(view->file, &view->die, DW_AT_comp_dir));
     if (!search.found) {
         unit->split = NULL;
+        unit->remark = search.error ? 0 : SYM_REASON_NO_SPLIT_DWARF;
         if (!search.error && !dwarf->warned_of_split)
             log_message(&dwarf->module->store->logger, SYM_LOG_WARNING,
                         "%s: inlined calls are left out, as %s is missing or from another build",

@@ -259,7 +259,9 @@ static int add_table(struct symbols *symbols, struct elf_file *elf, uint32_t typ
     int error = read_table(elf, type, table);
     if (error) {
         bool is_gone = error == SYM_ENOENT || error == SYM_EMISMATCH;
-        symbols->reason = is_gone ? SYM_REASON_NO_FILE : SYM_REASON_BAD_FILE;
+        symbols->reason = error == SYM_EMFILE ? SYM_REASON_TOO_MANY_FILES
+                          : is_gone           ? SYM_REASON_NO_FILE
+                                              : SYM_REASON_BAD_FILE;
         return only_fatal(error);
     }
     bool is_complete = type == SHT_SYMTAB && has_local_functions(table);

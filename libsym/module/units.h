@@ -43,7 +43,7 @@ struct unit {
     uint64_t offset, die_offset, end; /* in .debug_info */
     struct dwarf_file *split;
     struct outline *outline; /* until it is painted whole */
-    uint8_t language;
+    uint8_t language, remark;
     bool has_ranges, is_painted_whole;
 };
 

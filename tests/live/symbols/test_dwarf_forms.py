@@ -179,5 +179,8 @@ def test_dwarf_package(tmp_path, compiler, version, packer):
 def test_a_split_file_of_another_unit_is_not_used(tmp_path):
     split, whole = split_and_whole(tmp_path, "gcc", "-gdwarf-5")
     shutil.copy(split.parent / "first.c.dwo", split.parent / "second.c.dwo")
-    assert names_in(resolve(split, every_byte(split, "second_total"))) == {"second_total"}
-    assert "scramble" in names_in(resolve(split, every_byte(split, "first_local")))
+    lacking, whole = (resolve(split, every_byte(split, name))
+                      for name in ("second_total", "first_local"))
+    assert names_in(lacking) == {"second_total"} and "scramble" in names_in(whole)
+    assert {frame.get("reason") for frames in lacking for frame in frames} == {"no-split-dwarf"}
+    assert {frame.get("reason") for frames in whole for frame in frames} == {None}
