@@ -49,7 +49,7 @@ if get_option('b_sanitize') == 'none'
   )
 
   # Without optimisation, because compiling takes longer than the run.
-  watched = ['-fsanitize=thread', '-O0', '-g1', '-U_FORTIFY_SOURCE']
+  watched = ['-fsanitize=thread', '-O0', '-g1', '-w', '-U_FORTIFY_SOURCE']
   watched_plugins = []
   foreach name, parts : plugin_parts
     watched_plugins += shared_module('watched-' + name, parts['sources'],
