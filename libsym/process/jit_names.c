@@ -56,6 +56,20 @@ static int open_own_map(const struct space *space)
     return SYM_EMISMATCH;
 }
 
+static void warn_of_size(struct space *space)
+{
+    struct jit_names *names = &space->jit_names;
+    const char *excess = NULL;
+    if (names->map && perf_map_is_too_large(names->map))
+        excess = "perf map is over 4 GiB or 4,194,304 ranges";
+    else if (names->dump && jitdump_is_too_large(names->dump))
+        excess = "jitdump is over 2,097,152 loads";
+    if (excess && !names->warned)
+        log_message(space->logger, SYM_LOG_WARNING, "process %d: its %s, so it gives no names",
+                    space->pid, excess);
+    names->warned |= excess != NULL;
+}
+
 /* False when memory ran out. */
 static bool poll_files(struct space *space)
 {
@@ -72,8 +86,11 @@ static bool poll_files(struct space *space)
                 return false;
         }
     }
-    return (!names->map || perf_map_update(names->map)) &&
-           (!names->dump || jitdump_update(names->dump));
+    if ((names->map && !perf_map_update(names->map)) ||
+        (names->dump && !jitdump_update(names->dump)))
+        return false;
+    warn_of_size(space);
+    return true;
 }
 
 bool jit_names_find(struct space *space, uint64_t address, uint64_t time_ns,

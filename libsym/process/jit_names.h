@@ -13,6 +13,7 @@ struct jit_names {
     struct perf_map *map;
     struct jitdump *dump;
     bool given;           /* by the caller, so never looked for */
+    bool warned;          /* that a file is too large */
     uint64_t polled_ns;   /* when the files were last checked for growth */
     uint64_t looked_ns;   /* when the map was last looked for */
     struct sym_map known; /* the host's: an entry's key to its object and line */

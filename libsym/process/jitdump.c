@@ -59,6 +59,11 @@ struct jitdump *jitdump_create(int fd)
     return dump;
 }
 
+bool jitdump_is_too_large(const struct jitdump *dump)
+{
+    return dump->loads.count > MAX_LOADS;
+}
+
 void jitdump_destroy(struct jitdump *dump)
 {
     if (!dump)
@@ -112,7 +117,7 @@ static bool add_record(struct jitdump *dump, uint32_t type, struct sym_cursor *c
         return false;
     if (type == CODE_LOAD)
         dump->lines_address = 0;
-    dump->broken = dump->loads.count > MAX_LOADS;
+    dump->broken = jitdump_is_too_large(dump);
     return true;
 }
 

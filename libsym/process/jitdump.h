@@ -14,6 +14,8 @@ void jitdump_destroy(struct jitdump *dump);
 
 /* Reads the whole records that are new. False when memory ran out. */
 bool jitdump_update(struct jitdump *dump);
+/* Whether the file is past its limit, and so not used. */
+bool jitdump_is_too_large(const struct jitdump *dump);
 
 /* The code that was at the address at that time; with time 0, the newest. */
 bool jitdump_find(const struct jitdump *dump, uint64_t address, uint64_t time_ns,

@@ -218,6 +218,11 @@ static bool was_written_anew(const struct perf_map *map)
            memcmp(tail, map->tail, map->tail_length);
 }
 
+bool perf_map_is_too_large(const struct perf_map *map)
+{
+    return map->broken && (map->seen_size > MAX_FILE_SIZE || map->sorted.count >= MAX_RANGES);
+}
+
 bool perf_map_update(struct perf_map *map)
 {
     struct stat status;
@@ -247,7 +252,7 @@ bool perf_map_update(struct perf_map *map)
     free(chunk);
     if (!map->broken && map->recent.count > MAX_UNSORTED)
         map->broken = !merge_recent(map);
-    if (!map->broken || map->seen_size > MAX_FILE_SIZE || map->sorted.count >= MAX_RANGES)
+    if (!map->broken || perf_map_is_too_large(map))
         return true;
     map->seen_size = UINT64_MAX; /* so that the file seems to have been written anew */
     return false;

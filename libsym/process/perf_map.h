@@ -15,6 +15,8 @@ bool perf_map_is_unlinked(const struct perf_map *map);
 /* Reads the whole lines that are new, or all of them if the file was written anew. False when
  * memory ran out, and then the next call starts over. */
 bool perf_map_update(struct perf_map *map);
+/* After an update that succeeded: whether the file is past a limit, and so not used. */
+bool perf_map_is_too_large(const struct perf_map *map);
 
 bool perf_map_find(const struct perf_map *map, uint64_t address, struct jit_entry *entry);
 bool perf_map_describe(const struct perf_map *map, const struct jit_entry *entry,

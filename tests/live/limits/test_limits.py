@@ -184,6 +184,17 @@ def test_a_perf_map_over_4_gib_is_not_read(tmp_path):
         file.truncate(4096 * MIB + 1)
     done = capped("resolve", "--perf-map", tmp_path / "map", "-f", "json", input="0x1000\n")
     assert harness.functions(*harness.parse_stacks(done.stdout)) == [None]
+    assert "4 GiB" in done.stderr
+
+
+@pytest.mark.full
+def test_a_jitdump_of_too_many_loads(tmp_path):
+    load = struct.pack("<II6Q8s", 0, 64, 1, 1, 0x1000, 0x1000, 16, 1, b"f")
+    (tmp_path / "dump").write_bytes(struct.pack("<6I16x", 0x4a695444, 1, 40, 62, 0, 1) +
+                                    load * (2 * MIB + 1))
+    done = capped("resolve", "--perf-map", tmp_path / "dump", "-f", "json", input="0x1000\n")
+    assert harness.functions(*harness.parse_stacks(done.stdout)) == [None]
+    assert "2,097,152 loads" in done.stderr
 
 
 def test_a_pprof_profile_over_256_mib(tmp_path):
@@ -195,6 +206,13 @@ def test_a_pprof_profile_over_256_mib(tmp_path):
 def test_a_pprof_profile_of_empty_messages(tmp_path):
     path = bomb(tmp_path / "a.pb.gz", PPROF_HEAD, field(2, b""), 200)
     assert "2 GiB" in capped("report", path, megabytes=2600, seconds=20, status=1).stderr
+
+
+@pytest.mark.full
+def test_a_tracers_object_over_256_mib(tmp_path):
+    path = bomb(tmp_path / "a.gz", b'{"resourceSpans": [', b"0,", 4000)
+    assert "256 MiB" in capped("report", "-", "--spans", path, input="app;f 1\n", megabytes=512,
+                               status=1).stderr
 
 
 def test_a_chunk_over_64_mib_is_damage(tmp_path):

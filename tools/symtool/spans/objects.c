@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <libsym/kit/vector.h>
 
+#define LARGEST_OBJECT (256U << 20)
+
 struct splitter {
     struct objects *objects;
     SYM_VECTOR(char) text; /* of the object in hand */
@@ -68,11 +70,16 @@ int objects_read(struct objects *objects, struct lines *lines)
     struct line line;
     bool fine = true;
     int more = 0;
-    while (fine && (more = lines_next(lines, &line)) > 0)
+    while (fine && splitter.text.count <= LARGEST_OBJECT && (more = lines_next(lines, &line)) > 0)
         for (size_t i = 0; fine && i < line.length; i++)
             fine = take_char(&splitter, line.bytes[i], line.number);
-    if (fine && splitter.depth)
+    bool too_large = splitter.text.count > LARGEST_OBJECT;
+    if (fine && splitter.depth && !too_large)
         fine = end_object(&splitter);
     sym_vector_free(&splitter.text);
+    if (too_large)
+        return message_error("the object at line %" PRIu64
+                             " of %s is over 256 MiB; export fewer spans at a time",
+                             splitter.first_line, lines_name(lines));
     return !fine ? message_out_of_memory() : more < 0 ? STATUS_FAILED : STATUS_OK;
 }
