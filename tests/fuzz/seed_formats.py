@@ -118,7 +118,8 @@ def perf_file(code: int, by_simpleperf: bool) -> bytes:
             perf_attributes(False) + words(104, 8) + records + table + b"".join(features.values()))
 
 
-def jitdump() -> bytes:
+def jitdump(moves: int) -> bytes:
+    """A reader sorts only what is more than a few hundred records."""
     def record(kind: int, time: int, body: bytes) -> bytes:
         return pack("<IIQ", kind, len(body) + 16, time) + body
 
@@ -126,7 +127,8 @@ def jitdump() -> bytes:
     return (pack("<6IQQ", 0x4a695444, 1, 40, 62, 0, 7, 0, 0) +
             record(2, 5, words(BASE, 3) + lines) +
             record(0, 5, words(7, BASE, BASE, 96, 1) + b"JS:*run a.js:1\0" + bytes(96)) +
-            record(1, 15, words(7, BASE + 256, BASE, BASE + 256, 96, 1)))
+            b"".join(record(1, 15 + i, words(7, 0, BASE, BASE + 256 + i, 96, 1))
+                     for i in range(moves)))
 
 
 def core(code: int, arm64: bool, library: bytes, lists_files: bool = True) -> bytes:

@@ -12,6 +12,7 @@ import seed_formats as formats
 
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parent / "workloads" / "symbols"
+C_SOURCES = [SOURCES / "first.c", SOURCES / "second.c"]
 PROGRAMS = ["library", "symtool", "python", "jvm", "dotnet", "kernel"]
 COMPACT = ["-shared", "-fPIC", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro",
            "-Wl,-z,max-page-size=4096", f"-Wl,--build-id=0x{formats.BUILD_ID.hex()}"]
@@ -36,9 +37,9 @@ def libraries(scratch: Path) -> dict[str, bytes]:
     """The same small library as several toolchains would leave it."""
     made = scratch / "made.so"
 
-    def build(compiler: str, *flags: str) -> bytes:
+    def build(compiler: str, *flags: str, sources: list[Path] = C_SOURCES) -> bytes:
         output(compiler, "-O2", *COMPACT, f"-ffile-prefix-map={SOURCES}=/src", *flags,
-               SOURCES / "first.c", SOURCES / "second.c", "-o", made)
+               *sources, "-o", made)
         return made.read_bytes()
 
     found = {
@@ -47,6 +48,7 @@ def libraries(scratch: Path) -> dict[str, bytes]:
         "odd-split": build("gcc", "-g", "-gsplit-dwarf", "-fcf-protection"),
         "clang": build("clang", "-gdwarf-5", "-ffunction-sections"),
         "arm64": build("aarch64-linux-gnu-gcc", "-g", "-mbranch-protection=standard"),
+        "c++": build("g++", "-g", sources=[SOURCES / "shapes.cpp", SOURCES / "canvas.cpp"]),
         "dwarf5": build("gcc", "-gdwarf-5"),
     }
     output("objcopy", "--only-keep-debug", made, scratch / "made.debug")
@@ -67,7 +69,8 @@ def unwindable(scratch: Path, found: dict[str, bytes]) -> dict[str, bytes]:
         path.write_bytes(found[name])
         made[name] = output(objcopy, "--strip-debug", path) + path.read_bytes()
         made[f"odd-{name}-bare"] = output(objcopy, "-R", ".eh_frame*", path) + path.read_bytes()
-    return made | {"debug-frame": found["dwarf2"]}
+    output("gcc", *COMPACT, HERE / "unwind_rules.s", "-o", path)
+    return made | {"debug-frame": found["dwarf2"], "expressions": path.read_bytes()}
 
 
 def dated(recording: bytes) -> bytes:
@@ -112,7 +115,9 @@ def generate(build: Path, root: Path) -> dict[str, dict[str, bytes]]:
         "go": {"1.20": read(root / "go.so")},
         "unwind": unwindable(root, found),
         "cache": {"intact": b"\0", "odd-changed": struct.pack("<HBHB", 200, 1, 900, 255)},
-        "jit": {"dump": formats.jitdump()},
+        "jit": {"dump": formats.jitdump(1), "long-dump": formats.jitdump(260),
+                "long-map": b"".join(b"%x 20 f\n" % (formats.BASE + i * 37 % 700)
+                                     for i in range(300))},
         "handover": {"record": formats.ebpf_record(code),
                      "function": b"SYMO\1\2\2\0" + bytes(12) + b"f\0raw\0a.py\0m\0python\0"},
         "text": {"raw-dump": dump},

@@ -67,7 +67,8 @@ static struct part pick_part(uint8_t *data, size_t size, uint64_t *random)
         struct part part = {data + (bytes - data), entry.key, entry.length};
         if (entry.kind == TAPE_STEP && entry.length == sizeof(struct sym_step)) {
             part.bytes += offsetof(struct sym_step, registers.value);
-            part.length = sizeof(uint64_t) * SYM_REGISTER_COUNT;
+            part.length =
+                offsetof(struct sym_step, guessed) - offsetof(struct sym_step, registers.value);
         } else if (entry.kind != TAPE_MEMORY && entry.kind != TAPE_MODULE_BYTES) {
             continue;
         }

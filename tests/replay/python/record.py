@@ -1,7 +1,9 @@
-"""Makes this folder's tapes anew, and expected.txt from the interpreters' own tracebacks.
+"""Makes this folder's tapes anew, and expected.txt from the interpreters' own tracebacks. One
+more, of asyncio tasks, is a seed for fuzzing.
 
 Usage: PYTHONPATH=tests/support:tests/live/python /usr/bin/python3 tests/replay/python/record.py
 """
+import gzip
 import subprocess
 from pathlib import Path
 
@@ -21,3 +23,10 @@ for name, build in pythons.BUILDS.items():
                        stdout=tape, check=True)
     if build is pythons.DEBIAN:
         (HERE / "expected.txt").write_text("\n".join(target.lines[:-1]) + "\n")
+
+with pythons.start("sh", "-c", 'exec "$0" -S - < "$1"', harness.DEBIAN_PYTHON,
+                   harness.WORKLOADS / "python" / "tasks.py") as target:
+    tasks = subprocess.run([harness.BUILD / "tests/unit/python/replay-record",
+                            harness.BUILD / "plugins/python.so", str(target.pid), str(target.pid)],
+                           stdout=subprocess.PIPE, check=True).stdout
+(harness.ROOT / "tests/fuzz/corpus/python/tasks.gz").write_bytes(gzip.compress(tasks, mtime=0))
