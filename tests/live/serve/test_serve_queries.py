@@ -38,6 +38,15 @@ def test_status_and_overview(server):
         "recorded_ms": [30_000] * 4 + [0, 0] + [30_000] * 2}
 
 
+def test_files_that_overlap_make_no_spike(tmp_path):
+    """As they do in wall mode, where a wait is written when it ends."""
+    store(tmp_path, START, steady("f", 100, 10_000), length_ms=10_000)
+    store(tmp_path, START + 8000, steady("f", 100, 12_000), length_ms=12_000)
+    with idle_server(tmp_path) as server:
+        overview = server.get("api/v1/overview", to=START + 20_000, buckets=10).json()
+    assert overview["cpu_ms"] == [200] * 10
+
+
 def test_a_range_cuts_across_files(server):
     found = server.stacks(from_=START + 50_000, to=START + 61_000)
     assert leaves(found) == {"calm": 10, "spike": 10}

@@ -94,6 +94,7 @@ def test_it_carries_on_after_a_crash(tmp_path):
             assert "did not stop cleanly" in server.messages
             assert server.stacks(to=restart_ms)[:len(before)] == before
             server.await_samples(10, from_=restart_ms)
+            assert "warning" not in server.messages
 
 
 @pytest.mark.parametrize("remains", [b"", b"\x89SYMREC\n\1\0\0\0", bytes(5000)])

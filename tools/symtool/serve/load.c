@@ -3,6 +3,10 @@
 #include "inputs/recordings/reader.h"
 #include "outputs/frames.h"
 #include "outputs/weighing.h"
+#include "symrec/chunks.h"
+
+#include <fcntl.h>
+#include <unistd.h>
 
 extern const struct binary_reader symrec_reader;
 
@@ -32,6 +36,37 @@ void loaded_free(struct loaded *loaded)
 {
     profile_discard(loaded->profile);
     *loaded = (struct loaded){0};
+}
+
+/* Where its last whole chunk ends, or -1 if it could not be read. */
+static off_t find_sound_length(const char *path)
+{
+    struct chunks chunks = {.source = source_open(path, (struct source_idle){0})};
+    if (!chunks.source)
+        return -1;
+    off_t length = 0;
+    int more;
+    while ((more = chunks_next(&chunks)) > 0)
+        length = (off_t)chunks.offset;
+    source_close(chunks.source);
+    chunks_free(&chunks);
+    return more ? -1 : length;
+}
+
+/* Recordings may be joined, and an empty one is only an end. */
+bool mend_file(const char *path)
+{
+    off_t length = find_sound_length(path);
+    struct writer out = {.fd = length > 0 ? open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC)
+                                          : -1};
+    if (out.fd < 0)
+        return length != 0;
+    if (!ftruncate(out.fd, length) &&
+        render_tables(&symrec_format, (struct view){&out, &(struct tables){0}}))
+        writer_flush(&out);
+    writer_free(&out);
+    close(out.fd);
+    return true;
 }
 
 uint64_t entry_cpu_ns(const struct tables *tables, const struct entry *entry)

@@ -17,6 +17,10 @@ struct loaded {
 bool load_file(struct loaded *loaded, const char *path);
 void loaded_free(struct loaded *loaded);
 
+/* Gives a file that was cut short a proper end after its last whole chunk, if the disk allows, so
+ * that not every later reader warns of it. False if it is known to hold no chunk. */
+bool mend_file(const char *path);
+
 /* 0 for a wait. */
 uint64_t entry_cpu_ns(const struct tables *tables, const struct entry *entry);
 

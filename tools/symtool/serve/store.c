@@ -185,10 +185,10 @@ int store_salvage(struct store *store, uint64_t *samples)
     store_update(store, &file);
     if (fstatat(store->directory, CURRENT_FILE, &status, AT_SYMLINK_NOFOLLOW))
         return errno == ENOENT ? 0 : errno;
-    if (status.st_size) {
-        char path[PATH_MAX];
+    char path[PATH_MAX];
+    if (mend_file(store_path(store, CURRENT_FILE, path))) {
         struct loaded loaded;
-        bool is_loaded = load_file(&loaded, store_path(store, CURRENT_FILE, path));
+        bool is_loaded = load_file(&loaded, path);
         if (is_loaded)
             file = survey(loaded.tables);
         loaded_free(&loaded);
@@ -197,6 +197,7 @@ int store_salvage(struct store *store, uint64_t *samples)
     }
     if (!file.samples)
         return unlinkat(store->directory, CURRENT_FILE, 0) ? errno : 0;
+    fstatat(store->directory, CURRENT_FILE, &status, AT_SYMLINK_NOFOLLOW);
     file.bytes = (uint64_t)status.st_size;
     *samples = file.samples;
     return store_end_file(store, &file);
@@ -257,12 +258,24 @@ struct store_summary store_summarize(struct store *store)
     return summary;
 }
 
+/* A file reaches back to where its first wait began, but its CPU time is of its own interval. */
+static struct stored_file own_part(const struct store *store, size_t index)
+{
+    struct stored_file file = *file_at(store, index);
+    uint64_t start_ms = index ? file_end_ms(file_at(store, index - 1)) : 0;
+    if (start_ms > file.start_ms && start_ms < file_end_ms(&file)) {
+        file.length_ms = file_end_ms(&file) - start_ms;
+        file.start_ms = start_ms;
+    }
+    return file;
+}
+
 void store_chart(struct store *store, uint64_t from_ms, uint64_t step_ms, size_t count,
                  double *cpu_ms, double *recorded_ms)
 {
     pthread_mutex_lock(&store->lock);
     for (size_t i = 0; i <= store->files.count; i++) {
-        const struct stored_file *file = file_at(store, i);
+        struct stored_file own = own_part(store, i), *file = &own;
         size_t bucket = (SYM_MAX(file->start_ms, from_ms) - from_ms) / step_ms;
         for (; bucket < count; bucket++) {
             uint64_t start_ms = from_ms + bucket * step_ms;
