@@ -37,7 +37,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def token_file(tmp_path):
-    (tmp_path / "token").write_text(TOKEN + "\n")
+    (tmp_path / "token").write_text(TOKEN + " \n\n")
     return tmp_path / "token"
 
 

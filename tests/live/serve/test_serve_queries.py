@@ -54,6 +54,7 @@ def test_a_range_cuts_across_files(server):
     page = server.get(PROFILE, from_=START + 50_000, to=START + 61_000)
     assert page.json()["started"] == START + 50_000 and page.headers["Symtool-Thinning"] == "1"
     assert "tidy" not in page.json()["strings"] and "Content-Disposition" not in page.headers
+    assert not server.stacks(from_="now")
     empty = server.get(PROFILE, from_=START + 2 * MINUTE, to=START + 3 * MINUTE)
     assert empty.status == 404 and "no samples" in empty.json()["error"]
 

@@ -54,7 +54,7 @@ static bool take_moment(const char *text, uint64_t now, uint64_t *ms, struct out
 bool time_range_parse(struct time_range *range, const char *from, const char *to, uint64_t now,
                       struct outcome *outcome)
 {
-    range->to_ms = now;
+    range->to_ms = now + 1; /* so that a range may begin now */
     if (!take_moment(to, now, &range->to_ms, outcome))
         return false;
     range->from_ms = range->to_ms - SYM_MIN(range->to_ms, DEFAULT_RANGE_MS);

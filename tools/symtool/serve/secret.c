@@ -1,5 +1,6 @@
 #include "serve/secret.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <libsym/kit/text.h>
 
@@ -17,7 +18,7 @@ const char *secret_read(const char *path, char secret[static SECRET_SIZE])
         return strerror(error);
     if (length == SECRET_SIZE)
         return "it is too long";
-    while (length && (secret[length - 1] == '\n' || secret[length - 1] == '\r'))
+    while (length && isspace((unsigned char)secret[length - 1]))
         length--;
     secret[length] = '\0';
     for (size_t i = 0; i < length; i++)
