@@ -56,13 +56,13 @@ static off_t find_sound_length(const char *path)
 /* Recordings may be joined, and an empty one is only an end. */
 bool mend_file(const char *path)
 {
+    static const struct tables empty;
     off_t length = find_sound_length(path);
     struct writer out = {.fd = length > 0 ? open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC)
                                           : -1};
     if (out.fd < 0)
         return length != 0;
-    if (!ftruncate(out.fd, length) &&
-        render_tables(&symrec_format, (struct view){&out, &(struct tables){0}}))
+    if (!ftruncate(out.fd, length) && render_tables(&symrec_format, (struct view){&out, &empty}))
         writer_flush(&out);
     writer_free(&out);
     close(out.fd);
