@@ -198,8 +198,10 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
 def conda(*specs: str) -> Path:
     """An environment of conda-forge packages, as in conda("python=3.13", "numpy")."""
     def create(folder: Path) -> None:
+        need(shutil.which("micromamba"),
+             f"needs micromamba on PATH, to install {' '.join(specs)} from conda-forge")
         with _locked("conda"):
-            run(program("micromamba"), "create", "-qy", "-p", folder, "--override-channels",
+            run("micromamba", "create", "-qy", "-p", folder, "--override-channels",
                 "-c", "conda-forge", *specs)
 
     name = "_".join(specs)

@@ -98,6 +98,7 @@ def service(machine, line):
 
 
 def localize(line, pid, cgroup, collector, seconds):
+    ends_by_itself = " -- " in line and "app.py" not in line
     for pattern, replacement in [
         (r"\bsudo ", ""),
         (r" &$", ""),
@@ -112,7 +113,7 @@ def localize(line, pid, cgroup, collector, seconds):
         (r"--push (?!http)\S+", f"--push {collector}"),
         (r" -d \d\S*", ""),
         (r"\bsymtool serve", "symtool serve --dir kept --listen 127.0.0.1:0"),
-        (r"\bsymtool (record|top|serve)", rf"symtool \1 -d {seconds}"),
+        (r"\bsymtool (record|top|serve)", r"\g<0>" if ends_by_itself else rf"\g<0> -d {seconds}"),
     ]:
         line = re.sub(pattern, replacement, line)
     return line
