@@ -35,9 +35,5 @@ endif
 if get_option('tests')
   subdir('tests/unit')
   subdir('tools/bench')
-  foreach folder : ['tests/abi', 'tests/fuzz']
-    if import('fs').exists(folder / 'meson.build')
-      subdir(folder)
-    endif
-  endforeach
+  subdir('tests/fuzz')
 endif

@@ -2,15 +2,12 @@
 symtool_sources = []
 symtool_dependencies = [libsym_dep, xxhash, threads, cc.find_library('m')]
 symtool_c_args = []
-symtool_commands = []
 symtool_include = include_directories('.')
 
 foreach folder : ['cli', 'profile', 'outputs', 'web', 'pprof', 'symrec', 'inputs',
                   'inputs' / 'recordings', 'cores', 'samplers', 'spans', 'top', 'push', 'serve',
                   'commands']
-  if import('fs').exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+  subdir(folder)
 endforeach
 
 symtool_parts = static_library('symtool-parts', symtool_sources,
@@ -21,10 +18,8 @@ symtool_parts_dep = declare_dependency(link_with: symtool_parts,
   include_directories: symtool_include, dependencies: symtool_dependencies)
 
 command_list = ''
-foreach name : ['record', 'report', 'diff', 'top', 'serve', 'dump', 'resolve', 'doctor']
-  if name in symtool_commands
-    command_list += 'COMMAND(@0@)'.format(name)
-  endif
+foreach name : symtool_commands
+  command_list += 'COMMAND(@0@)'.format(name)
 endforeach
 
 # The library is found relative to the program, so that an installed tree may move.

@@ -1,5 +1,5 @@
-/* A command of symtool. One called NAME defines `const struct command NAME_command`, and its
- * meson.build adds NAME to symtool_commands. */
+/* A command of symtool. One called NAME defines `const struct command NAME_command`, and is
+ * listed in commands/meson.build. */
 #ifndef SYMTOOL_CLI_COMMAND_H
 #define SYMTOOL_CLI_COMMAND_H
 

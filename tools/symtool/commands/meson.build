@@ -1,2 +1,6 @@
-symtool_sources += files('doctor.c', 'dump_core.c', 'dump_listings.c', 'resolve.c')
-symtool_commands += ['resolve', 'doctor']
+# In the order of symtool --help
+symtool_commands = ['record', 'report', 'diff', 'top', 'serve', 'dump', 'resolve', 'doctor']
+symtool_sources += files(
+  'diff.c', 'doctor.c', 'dump.c', 'dump_core.c', 'dump_listings.c', 'dump_prepare.c', 'record.c',
+  'report.c', 'resolve.c', 'serve.c', 'top.c',
+)

@@ -1,4 +1,5 @@
 symtool_sources += files(
-  'destination.c', 'folded.c', 'formats.c', 'frames.c', 'functions.c', 'json.c', 'output.c',
-  'pprof.c', 'speedscope.c', 'svg.c', 'table.c', 'tally.c', 'text.c', 'tree.c', 'weighing.c',
+  'destination.c', 'diff.c', 'diff_names.c', 'diff_table.c', 'folded.c', 'formats.c', 'frames.c',
+  'functions.c', 'html.c', 'html_columns.c', 'html_data.c', 'json.c', 'output.c', 'pprof.c',
+  'speedscope.c', 'svg.c', 'table.c', 'tally.c', 'text.c', 'tree.c', 'weighing.c',
 )

@@ -1,8 +1,4 @@
-symtool_commands += ['record', 'dump']
 symtool_sources += files(
-  '../commands/dump.c',
-  '../commands/dump_prepare.c',
-  '../commands/record.c',
   'cgroup.c',
   'child.c',
   'containers.c',

@@ -1,5 +1,4 @@
-symtool_commands += 'serve'
-symtool_sources += files('../commands/serve.c', 'answer.c', 'excerpt.c', 'files.c', 'guard.c',
+symtool_sources += files('answer.c', 'excerpt.c', 'files.c', 'guard.c',
   'http.c', 'load.c', 'query.c', 'recorder.c', 'secret.c', 'server.c', 'sieve.c', 'store.c',
   'units.c', 'worker.c')
 

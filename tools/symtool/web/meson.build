@@ -26,9 +26,3 @@ symtool_sources += custom_target('page.c',
   output: 'page.c',
   command: [import('python').find_installation(), files('bundle.py'), '@OUTPUT@', '@INPUT@'],
 )
-symtool_sources += files('../outputs/html.c', '../outputs/html_columns.c', '../outputs/html_data.c')
-
-symtool_commands += ['diff']
-symtool_sources += files(
-  '../commands/diff.c', '../outputs/diff.c', '../outputs/diff_names.c', '../outputs/diff_table.c',
-)
