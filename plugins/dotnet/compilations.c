@@ -60,7 +60,7 @@ bool compilation_stands(struct runtime *runtime, struct compilation *compilation
     if (!is_fresh(runtime, sample) && sample->time_ns <= compilation->known_until_ns)
         return true;
     uint64_t identity;
-    compilation->known_until_ns = monotonic_ns();
+    compilation->known_until_ns = sym_now_ns();
     compilation->freed =
         !read_identity(runtime, compilation->start, compilation->header, &identity) ||
         identity != compilation->identity;
@@ -94,7 +94,7 @@ static bool begin_watching(struct runtime *runtime, struct compilation *compilat
     uint64_t again;
     if (!identify(runtime, compilation->header, names, &compilation->identity))
         return false;
-    compilation->known_until_ns = monotonic_ns();
+    compilation->known_until_ns = sym_now_ns();
     compilation->known_from_ns = compilation->known_until_ns + (replaces ? SETTLING_NS : 0);
     runtime->target.host->forget_reads(runtime->target.process);
     return read_identity(runtime, compilation->start, compilation->header, &again) &&
@@ -125,7 +125,7 @@ int compilation_find(struct runtime *runtime, const struct code *code,
         .collectible = code->collectible,
         .start = code->start,
         .header = code->header,
-        .known_from_ns = replaces ? monotonic_ns() : 0,
+        .known_from_ns = replaces ? sym_now_ns() : 0,
     };
     if (code->collectible && !begin_watching(runtime, &made, &names, replaces))
         return SYM_EFAULT;

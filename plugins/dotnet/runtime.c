@@ -225,7 +225,7 @@ bool runtime_is_ready(struct runtime *runtime, uint64_t time_ns, bool running)
         return runtime->state == SYM_RUNTIME_READY;
     if (!runtime->checked_ns ||
         (!runtime->target.offline && (!time_ns || time_ns > runtime->checked_ns))) {
-        runtime->checked_ns = monotonic_ns();
+        runtime->checked_ns = sym_now_ns();
         int error = check(runtime);
         if (error != SYM_EAGAIN)
             runtime->state = error ? SYM_RUNTIME_UNSUPPORTED : SYM_RUNTIME_READY;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <libsym/kit/vector.h>
-#include <time.h>
 #include <unistd.h>
 
 #define MAX_IMAGE_SIZE (1U << 30)
@@ -91,11 +90,4 @@ int target_page_image(struct target *target, uint64_t address, uint64_t size, st
     /* Untouched pages take only address space, but that must be bounded too. */
     target->held_bytes += size / 256;
     return pager_init(pager, address, size, fetch_page, target) ? 0 : SYM_ENOMEM;
-}
-
-uint64_t monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }

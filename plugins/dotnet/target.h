@@ -4,6 +4,7 @@
 
 #include "formats/span.h"
 
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 #include <libsym/plugin.h>
 
@@ -28,7 +29,5 @@ bool read_file(int fd, uint64_t offset, void *buffer, size_t length);
 
 /* Gives a pager over a mapped image. SYM_ENOMEM, or SYM_EFORMAT if the size is absurd. */
 int target_page_image(struct target *target, uint64_t address, uint64_t size, struct pager *pager);
-
-uint64_t monotonic_ns(void);
 
 #endif

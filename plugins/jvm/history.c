@@ -1,6 +1,6 @@
 #include "jvm.h"
 
-#include <time.h>
+#include <libsym/kit/clock.h>
 
 #define MAX_COUNTERS 4096
 /* Code that is on a stack outlives the sweep or marking that is under way, and the next one. */
@@ -49,11 +49,8 @@ static struct observation look(struct jvm *jvm)
         seen = *latest(history);
     }
     /* The time comes last, so that the counts are no newer than it. */
-    struct timespec now;
-    if (!history->stopped || !history->sample_ns) {
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        seen.time_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-    }
+    if (!history->stopped || !history->sample_ns)
+        seen.time_ns = sym_now_ns();
     return seen;
 }
 

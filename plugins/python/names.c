@@ -2,7 +2,7 @@
 
 #include "objects.h"
 
-#include <time.h>
+#include <libsym/kit/clock.h>
 
 #define NAME_MAX_BYTES 256
 /* A thread may be renamed at any time, and a new one is wanted at once. But the pause between two
@@ -111,10 +111,7 @@ int names_of_sampled(struct runtime *runtime, const struct state *state,
                      const struct sym_sample *sample, const char **name)
 {
     struct name_cache *cache = &runtime->names;
-    uint64_t now = sample->time_ns;
-    struct timespec clock;
-    if (!now && !clock_gettime(CLOCK_MONOTONIC, &clock))
-        now = (uint64_t)clock.tv_sec * 1000000000U + (uint64_t)clock.tv_nsec;
+    uint64_t now = sample->time_ns ? sample->time_ns : sym_now_ns();
 
     /* Threads that `threading` never knew would cause a refresh with every sample. So each of them
      * waits twice as long after each try, counted from the latest refresh. */
