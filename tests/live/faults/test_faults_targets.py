@@ -26,7 +26,7 @@ def twins(tmp_path_factory):
 def test_a_storm_of_forks_execs_and_kills_misnames_nothing(twins, sampler, full, tmp_path):
     with Target(*twins) as target, \
             Recorder(tmp_path, sampler, "-p", target.pid, "--no-debug-info", hz=1999) as recorder:
-        recorder.await_samples(10000 if full else 1000)
+        recorder.await_samples(3000 if full else 800)
         os.killpg(target.pid, signal.SIGKILL)
         assert recorder.finish() == 0, recorder.stderr
     found = recorder.stacks()

@@ -108,7 +108,14 @@ void thread_set_walked_name(struct thread *thread, const char *name)
 struct listing {
     struct thread_set *set;
     uint64_t now_ns;
+    bool has_runtime;
 };
+
+static int is_runtime(void *user, const struct sym_runtime *runtime)
+{
+    (void)user, (void)runtime;
+    return 1;
+}
 
 static void schedule_ask(struct thread *thread, uint64_t now_ns)
 {
@@ -124,7 +131,9 @@ static int take_name(void *user, const struct sym_thread *listed)
     const struct listing *listing = user;
     struct thread *thread = threads_get(listing->set, listed->tid);
     if (thread && !thread->named_by_walk) {
-        replace_name(&thread->runtime_name, listed->name);
+        /* The kernel's name is better known from events: by now it may be the next program's. */
+        if (listing->has_runtime || !thread->kernel_name)
+            replace_name(&thread->runtime_name, listed->name);
         schedule_ask(thread, listing->now_ns);
     }
     return 0;
@@ -136,8 +145,9 @@ bool threads_ask_names(struct thread_set *set, struct thread *thread, sym_proces
     if (thread->named_by_walk || now_ns < thread->ask_at_ns || now_ns < set->quiet_until_ns)
         return false;
     uint64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    bool has_runtime = sym_process_runtimes(process, is_runtime, NULL) > 0;
     /* If this fails, the process has gone, and the names that are known are the best there are. */
-    sym_process_threads(process, 0, take_name, &(struct listing){set, now_ns});
+    sym_process_threads(process, 0, take_name, &(struct listing){set, now_ns, has_runtime});
     set->quiet_until_ns = now_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns) * REST_FACTOR;
     schedule_ask(thread, now_ns);
     return true;
