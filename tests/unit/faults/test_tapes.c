@@ -114,6 +114,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         {"python", sweep_tapes, .initial_state = "python"},
         {"jvm", sweep_tapes, .initial_state = "jvm"},
+        {"dotnet", sweep_tapes, .initial_state = "dotnet"},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -275,7 +275,10 @@ static int run_bpf(struct sampler *sampler, struct recording *recording)
 {
     struct bpf_sampler *self = (struct bpf_sampler *)sampler;
     if (!start(self, recording))
-        return message_out_of_memory();
+        return errno == EMFILE || errno == ENFILE
+                   ? message_error(
+                         "can't use the bpf sampler: too many open files; raise `ulimit -Hn`")
+                   : message_out_of_memory();
     renew_cgroup(self);
     install_plans(self);
     enable(self, !recording->paused);

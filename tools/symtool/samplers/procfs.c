@@ -3,6 +3,7 @@
 #include "samplers/clock.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -114,17 +115,18 @@ bool procfs_thread_lives(int32_t pid, int32_t tid)
            stat.state != 'Z' && stat.state != 'X';
 }
 
-static void list_numbered(const char *path, id_list *ids)
+static int list_numbered(const char *path, id_list *ids)
 {
     DIR *folder = opendir(path);
     if (!folder)
-        return;
+        return errno;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         int32_t id = (int32_t)strtol(entry->d_name, NULL, 10);
         if (id > 0 && !sym_vector_push(ids, id))
             break;
     }
     closedir(folder);
+    return 0;
 }
 
 void procfs_processes(id_list *pids)
@@ -132,11 +134,11 @@ void procfs_processes(id_list *pids)
     list_numbered("/proc", pids);
 }
 
-void procfs_threads(int32_t pid, id_list *threads)
+int procfs_threads(int32_t pid, id_list *threads)
 {
     char path[PATH_SIZE];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
-    list_numbered(path, threads);
+    return list_numbered(path, threads);
 }
 
 void procfs_children(int32_t pid, id_list *children)

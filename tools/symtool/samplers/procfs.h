@@ -36,7 +36,7 @@ bool procfs_thread_lives(int32_t pid, int32_t tid);
 
 /* These add to the list, as far as they can. */
 void procfs_processes(id_list *pids);
-void procfs_threads(int32_t pid, id_list *threads);
+int procfs_threads(int32_t pid, id_list *threads); /* 0, or the errno if it can't list them */
 void procfs_children(int32_t pid, id_list *children);
 /* Leaves out symtool itself, and what it started. */
 void procfs_descendants(int32_t pid, id_list *descendants);

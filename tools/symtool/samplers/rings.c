@@ -126,8 +126,8 @@ static int attach_new_threads(struct rings *rings, const struct perf_event_attr 
                               int32_t pid, struct sym_map *attached)
 {
     id_list tids = {0};
-    int error = 0;
-    procfs_threads(pid, &tids);
+    int error = procfs_threads(pid, &tids);
+    error = error == EMFILE || error == ENFILE ? error : 0;
     for (size_t i = 0; i < tids.count && !error; i++)
         if (!sym_map_get(attached, tids.items[i]))
             error = sym_map_put(attached, tids.items[i], 1)
