@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -6,6 +7,10 @@ from harness import Missing
 
 os.environ.pop("DEBUGINFOD_URLS", None)
 os.environ["SYMTOOL_NO_CACHE"] = "1"
+# A shell's background job and nohup ignore these, and the tests' children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_addoption(parser):

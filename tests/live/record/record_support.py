@@ -26,14 +26,14 @@ class Nobody:
 class Recorder:
     """A `symtool record` in the background, which has taken a sample once it is entered."""
 
-    def __init__(self, folder, sampler, *arguments, hz=499):
+    def __init__(self, folder, sampler, *arguments, hz=499, **options):
         self.output = folder / "recording.jsonl"
         command = [harness.SYMTOOL, "record", "--sampler", sampler, "-F", hz, "-f", "json",
                    *arguments]
         with self.output.open("w") as output:
             self.process = subprocess.Popen([str(word) for word in command], text=True,
                                             stdin=subprocess.DEVNULL, stdout=output,
-                                            stderr=subprocess.PIPE)
+                                            stderr=subprocess.PIPE, **options)
         self.stderr = ""
 
     def stacks(self):

@@ -57,6 +57,13 @@ def test_a_signal_ends_the_recording_and_keeps_it(scenes, sampler, ending, tmp_p
     assert not Path(f"/proc/{stacks[0]['pid']}").exists()
 
 
+def test_an_interrupt_ends_the_command_of_a_scripts_background_job(scenes, tmp_path):
+    with Recorder(tmp_path, "ptrace", "--", scenes, "spin",
+                  preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)) as recorder:
+        assert recorder.finish(signal.SIGINT) == 0
+    assert not Path(f"/proc/{recorder.stacks()[0]['pid']}").exists()
+
+
 def test_ctrl_c_on_a_terminal(scenes, sampler, tmp_path):
     output = tmp_path / "out.folded"
     keyboard, terminal = os.openpty()

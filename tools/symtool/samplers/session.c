@@ -180,7 +180,12 @@ static int ask_child_to_end(const struct recording *recording)
     int signal = recording->signal ? recording->signal : SIGTERM;
     if (child_has_ended(recording->child))
         return recording->signal;
-    if (!recording->signal_from_terminal)
+    /* A script's background job ignores SIGINT, and the child has inherited that. */
+    struct sigaction inherited;
+    bool ignored = !sigaction(signal, NULL, &inherited) && inherited.sa_handler == SIG_IGN;
+    if (ignored)
+        signal = SIGTERM;
+    if (ignored || !recording->signal_from_terminal)
         child_signal(recording->child, signal);
     return signal;
 }
