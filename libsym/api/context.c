@@ -87,7 +87,7 @@ int sym_context_save_cache(sym_context *context)
     return module_store_save(context->modules);
 }
 
-static void forget_functions(sym_context *context)
+void sym_context_trim_functions(sym_context *context)
 {
     for (sym_process *process = context->processes; process; process = process->next) {
         sym_map_free(&process->space.jit_names.known);
@@ -109,7 +109,7 @@ void sym_context_trim(sym_context *context, uint64_t budget)
     struct sym_stats functions = {0};
     functions_stats(&context->functions, &functions);
     if (functions.bytes > budget / 2) {
-        forget_functions(context);
+        sym_context_trim_functions(context);
         functions.bytes = 0;
     }
     for (sym_process *process = context->processes; process; process = process->next) {

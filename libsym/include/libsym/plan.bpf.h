@@ -131,12 +131,18 @@ __noinline int sym_plan_append(struct sym_record_scratch *scratch, struct sym_pl
         machine->block_ends[slot] = last;
     }
     int offset = scratch->record.length + sizeof(struct sym_record_window);
-    void *bytes = sym_plan_window(scratch, address, length);
+    __u64 *bytes = sym_plan_window(scratch, address, length);
     if (!bytes)
         return SYM_WINDOW_NO_ROOM;
-    /* Whole words are much faster, and the window is padded to them. */
-    bpf_probe_read_kernel(bytes, sym_plan_index((length + 7) & ~7ULL, 2 * SYM_PLAN_BLOCK),
-                          block + (address & (SYM_PLAN_BLOCK - 1)));
+    /* For so few words, a helper's calls would cost more than the copying. */
+    const __u64 *from = (const __u64 *)(block + (address & (SYM_PLAN_BLOCK - 1)));
+#pragma clang loop unroll(disable)
+    for (__u64 i = 0; i < SYM_PLAN_BLOCK / 8 && i * 8 < length; i += 4) {
+        bytes[i] = from[i];
+        bytes[i + 1] = from[i + 1];
+        bytes[i + 2] = from[i + 2];
+        bytes[i + 3] = from[i + 3];
+    }
     return offset;
 }
 

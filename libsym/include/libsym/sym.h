@@ -11,7 +11,7 @@
  *  - A struct without `size` never changes, and only those are passed in arrays.
  *  - Every enum may gain values, so be ready for an error, reason, kind or flag that is new.
  *  - The library copies what it keeps. Strings that it returns are UTF-8 only if the target's were,
- *    and stay valid until sym_context_trim() or sym_context_destroy().
+ *    and stay valid until the context is trimmed or destroyed.
  *  - A pointer may be NULL only where a comment says so, and in the destroy functions.
  *  - A context may be shared between threads. A process or a stack belongs to one thread at a time.
  */
@@ -172,6 +172,9 @@ SYM_API int sym_context_save_cache(sym_context *context);
  * Earlier strings become invalid. An earlier location resolves as before or, if its object went, to
  * SYM_REASON_EVICTED: object numbers are never reused. */
 SYM_API void sym_context_trim(sym_context *context, uint64_t budget);
+/* Evicts the runtime functions alone, on the same terms. They are what grows where a runtime keeps
+ * making code. Those that are still in use are read again. */
+SYM_API void sym_context_trim_functions(sym_context *context);
 
 /* ---- Locations and frames -------------------------------------------------------------------- */
 
