@@ -25,13 +25,6 @@
 #define SECTION_MAX (16 << 20)
 #define EXECUTE_MAX (128 << 10) /* bytes of code */
 
-/* All state belongs to a process, so the plugin's own is just the host. */
-static int create(const struct sym_host *host, void **plugin)
-{
-    *plugin = (void *)host;
-    return 0;
-}
-
 static int probe(void *plugin, uint32_t object)
 {
     const struct sym_host *host = plugin;
@@ -164,7 +157,6 @@ static const struct sym_plugin hooks = {
     .size = sizeof hooks,
     .abi = SYM_PLUGIN_ABI,
     .name = "lua",
-    .create = create,
     .probe = probe,
     .attach = attach,
     .fork = fork_runtime,

@@ -16,7 +16,7 @@ static void unload(const struct plugin *plugin)
 
 int plugins_add(sym_context *context, const struct sym_plugin *hooks, void *library)
 {
-    struct plugin plugin = {.library = library};
+    struct plugin plugin = {.state = &context->host, .library = library};
     int error = sized_copy_in(&plugin.hooks, sizeof plugin.hooks, hooks);
     if (error)
         return error;

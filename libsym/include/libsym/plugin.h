@@ -126,7 +126,9 @@ struct sym_host {
     /* Copies the strings. The object is valid until the `trim` hook runs. */
     int (*intern)(sym_context *context, const struct sym_function *function, uint32_t *object);
 
-    /* ELF modules. `find_export` reads .dynsym alone, so it is cheap enough for `probe`. */
+    /* ELF modules. `find_export` reads .dynsym alone, so it is cheap enough for `probe`. If a
+     * look-up runs out of memory, the host attaches the runtime anew, so any error may be taken for
+     * SYM_ENOENT. */
     int (*find_export)(sym_context *context, uint32_t object, const char *name,
                        struct sym_symbol *symbol);
     int (*find_symbol)(sym_context *context, uint32_t object, const char *name,
@@ -212,7 +214,8 @@ struct sym_plugin {
     uint32_t reserved;
     const char *name;
 
-    /* `host` outlives the plugin, and a `process` outlives its runtime. */
+    /* Without `create`, the plugin's state is `host`. That outlives the plugin, and a `process`
+     * outlives its runtime. */
     int (*create)(const struct sym_host *host, void **plugin);
     void (*destroy)(void *plugin);
 

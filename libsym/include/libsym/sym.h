@@ -124,8 +124,9 @@ enum sym_context_flags {
 
 struct sym_context_options {
     size_t size;
-    uint32_t flags;          /* enum sym_context_flags */
-    uint32_t max_open_files; /* descriptors kept for modules; the default is 256 */
+    uint32_t flags; /* enum sym_context_flags */
+    /* Descriptors kept for modules. The default is 256, or a quarter of RLIMIT_NOFILE if less. */
+    uint32_t max_open_files;
     /* Searched before /usr/lib/debug. Ends with NULL. */
     const char *const *debug_dirs;
     /* "plugin.key=value" strings, which each plugin's page lists. Ends with NULL. */
