@@ -115,8 +115,9 @@ class Comparison:
 
         yield self.cached(self.tool())
 
-        one, two = self.figures("libsym", "threads")
+        one, two, apart = self.figures("libsym", "threads")
         yield Ratio(f"Warm from two threads, {name}", "one thread", two, one, "ns", 1.8, 2)
+        yield Ratio(f"The same from two processes, {name}", "one thread", apart, one, "ns")
 
 
 def run() -> Iterator[Ratio]:

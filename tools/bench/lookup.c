@@ -3,7 +3,8 @@
  *   print    one line for each frame
  *   cold     every address once
  *   warm     nanoseconds of CPU for an address that was seen before
- *   threads  nanoseconds of wall time for such an address, with one thread and with two */
+ *   threads  nanoseconds of wall time for such an address, with one thread, two, and two processes
+ */
 #include "lookup.h"
 
 #include <inttypes.h>
@@ -11,10 +12,12 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #define TRIALS 7
-#define THREAD_PASSES 10
+#define THREAD_PASSES 30
 
 struct job {
     struct symbolizer *symbolizer;
@@ -61,21 +64,35 @@ static double nanoseconds(clockid_t clock)
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-static double best_time(struct job *job, clockid_t clock, bool two_threads)
+enum company { ALONE, THREAD, PROCESS };
+
+/* A second process shares nothing that is written, so it shows what the machine allows. */
+static void run_in(struct job *job, enum company company)
+{
+    pthread_t second;
+    pid_t child = company == PROCESS ? fork() : 1;
+    if (child < 0 || (company == THREAD && pthread_create(&second, NULL, look_up_all, job)))
+        exit(1);
+    look_up_all(job);
+    if (!child)
+        _exit(0);
+    int status = 0;
+    if (company == THREAD)
+        pthread_join(second, NULL);
+    else if (company == PROCESS && (waitpid(child, &status, 0) < 0 || status))
+        exit(1);
+}
+
+static double best_time(struct job *job, clockid_t clock, enum company company)
 {
     double best = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        pthread_t second;
         double start = nanoseconds(clock);
-        if (two_threads && pthread_create(&second, NULL, look_up_all, job))
-            exit(1);
-        look_up_all(job);
-        if (two_threads)
-            pthread_join(second, NULL);
+        run_in(job, company);
         double time = nanoseconds(clock) - start;
         best = trial && best < time ? best : time;
     }
-    return best / (double)job->addresses.count / job->passes / (two_threads ? 2 : 1);
+    return best / (double)job->addresses.count / job->passes / (company == ALONE ? 1 : 2);
 }
 
 static bool run(struct job *job, const char *mode)
@@ -85,11 +102,11 @@ static bool run(struct job *job, const char *mode)
                                   print_frame, stdout);
     look_up_all(job);
     if (!strcmp(mode, "warm")) {
-        printf("%f\n", best_time(job, CLOCK_PROCESS_CPUTIME_ID, false));
+        printf("%f\n", best_time(job, CLOCK_PROCESS_CPUTIME_ID, ALONE));
     } else if (!strcmp(mode, "threads")) {
         job->passes = THREAD_PASSES;
-        printf("%f\n", best_time(job, CLOCK_MONOTONIC, false));
-        printf("%f\n", best_time(job, CLOCK_MONOTONIC, true));
+        for (enum company company = ALONE; company <= PROCESS; company++)
+            printf("%f\n", best_time(job, CLOCK_MONOTONIC, company));
     }
     return true;
 }
