@@ -14,7 +14,7 @@
 #define TRIM_PATIENCE_NS (10 * MILLISECOND_NS)
 #define SAME_CLOCK_NS MILLISECOND_NS /* two readings of one clock's epoch differ by less */
 #define MOST_REMEDIES 8
-#define MOST_UNFLUSHED 1024          /* measurements, or spans */
+#define MOST_UNFLUSHED 1024 /* measurements, or spans */
 
 /* One that waits for the span filter. */
 struct offered_span {
@@ -421,17 +421,31 @@ const struct tables *profile_tables(struct profile *profile)
     return &profile->tables;
 }
 
-bool profile_trim(struct profile *profile, uint64_t budget)
+/* Without a budget, only the functions go. */
+static bool trim(struct profile *profile, const uint64_t *budget)
 {
     bool drained = !profile->backlog || backlog_drain(profile->backlog, TRIM_PATIENCE_NS);
     if (drained) {
         /* Locations in evicted objects never come again. */
         namer_clear(&profile->namer);
-        sym_context_trim(profile->namer.context, budget);
+        if (budget)
+            sym_context_trim(profile->namer.context, *budget);
+        else
+            sym_context_trim_functions(profile->namer.context);
     }
     if (profile->backlog)
         backlog_resume(profile->backlog);
     return drained;
+}
+
+bool profile_trim(struct profile *profile, uint64_t budget)
+{
+    return trim(profile, &budget);
+}
+
+bool profile_trim_functions(struct profile *profile)
+{
+    return trim(profile, NULL);
 }
 
 static int fail_empty(const struct profile *profile)

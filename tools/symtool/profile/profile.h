@@ -94,6 +94,8 @@ const struct tables *profile_tables(struct profile *profile);
 
 /* Calls sym_context_trim() if no sample is still waiting for its names, and says whether it did. */
 bool profile_trim(struct profile *profile, uint64_t budget);
+/* The same for sym_context_trim_functions(). */
+bool profile_trim_functions(struct profile *profile);
 
 /* Completes the output, prints the summary and destroys the profile. Says what is wrong and returns
  * an exit status. A profile with no samples fails, and leaves an existing file as it was. */

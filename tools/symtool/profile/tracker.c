@@ -1,6 +1,7 @@
 #include "profile/tracker.h"
 
 #include "cli/clock.h"
+#include "profile/budget.h"
 #include "profile/profile.h"
 #include "profile/threads.h"
 
@@ -31,7 +32,7 @@ struct tracker {
     int32_t lingering[LINGERING];
     size_t exits;
     uint64_t sweep_at_ns;
-    uint64_t untrimmable; /* what the last trim left */
+    struct budget budget;
 };
 
 static bool is_live(const struct tracker *tracker)
@@ -304,19 +305,18 @@ static void sweep_processes(struct tracker *tracker)
     }
 }
 
-static uint64_t context_bytes(const struct tracker *tracker)
+static void keep_to_budget(struct tracker *tracker, uint64_t now_ns)
 {
     struct sym_stats stats = {.size = sizeof stats};
-    return sym_context_stats(tracker->context, &stats) ? 0 : stats.bytes;
-}
-
-/* If what is in use is itself over the budget, waits for real growth before trying again. */
-static void keep_to_budget(struct tracker *tracker)
-{
-    uint64_t budget = tracker->options.memory_budget;
-    if (context_bytes(tracker) > SYM_MAX(budget, tracker->untrimmable + budget / 4) &&
-        profile_trim(tracker->profile, budget / 4 * 3))
-        tracker->untrimmable = context_bytes(tracker);
+    if (sym_context_stats(tracker->context, &stats))
+        return;
+    enum budget_advice advice = budget_advise(&tracker->budget, &stats, now_ns);
+    bool followed =
+        advice == BUDGET_TRIM
+            ? profile_trim(tracker->profile, tracker->budget.bytes / 4 * 3)
+            : advice == BUDGET_TRIM_FUNCTIONS && profile_trim_functions(tracker->profile);
+    if (followed && !sym_context_stats(tracker->context, &stats))
+        budget_followed(&tracker->budget, advice, &stats, now_ns);
 }
 
 static int dispatch(struct tracker *tracker, const struct event *event, uint64_t now_ns)
@@ -361,7 +361,7 @@ int tracker_push(struct tracker *tracker, const struct event *event)
     if (now_ns >= tracker->sweep_at_ns) {
         tracker->sweep_at_ns = now_ns + SWEEP_INTERVAL_NS;
         sweep_processes(tracker);
-        keep_to_budget(tracker);
+        keep_to_budget(tracker, now_ns);
     }
     return error;
 }
@@ -389,8 +389,8 @@ struct tracker *tracker_create(sym_context *context, struct profile *profile,
     tracker->context = context;
     tracker->profile = profile;
     tracker->options = *options;
-    if (!options->memory_budget)
-        tracker->options.memory_budget = DEFAULT_BUDGET;
+    tracker->budget.bytes = options->memory_budget ? options->memory_budget : DEFAULT_BUDGET;
+    tracker->budget.limits_functions = options->memory_budget != 0;
     return tracker;
 }
 
