@@ -49,10 +49,10 @@ def test_the_list_is_slowest_first_and_filters(browser, spans_page):
     assert browser.evaluate("document.images.length") == 0
     for text, expected in [("AA11", ["POST /cart", "reserve stock"]), ("nothing", []),
                            ("/search", ["GET /search"])]:
-        browser.fill("#span-filter", text)
+        browser.fill("#search", text)
         assert browser.texts(".row .name") == expected
-        assert browser.text("#span-count") == f"{len(expected)} of 4 spans"
-    browser.fill("#span-filter", "")
+        assert browser.text("#matches") == f"{len(expected)} of 4"
+    browser.fill("#search", "")
     browser.choose("thread", "search")
     assert browser.texts(".row .name") == ["GET /search", HOSTILE]
     browser.fill("#from", "0.1")
@@ -96,7 +96,7 @@ def test_spans_of_a_real_program(browser, tmp_path):
     truth = json.loads(done.stdout.split("SPANS")[1])
     slowest = max(truth, key=lambda span: span["end"] - span["begin"])
     browser.open(tmp_path / "shop.html", "view=spans")
-    assert browser.text("#span-count") == f"{len(truth)} spans"
+    assert browser.text("#matches") == str(len(truth))
     assert browser.text(".row >> nth=0").endswith(f"({slowest['tid']}) {slowest['trace']}")
     browser.click(".row:has-text('query') >> nth=0")
     browser.press("2")

@@ -28,11 +28,17 @@ import { hideTooltip } from "./parts/tooltip.js";
  * @property {HTMLElement} element
  * @property {(state: State, theme: Scene["theme"], scene: Scene | undefined) => void} render
  *
+ * @typedef {object} Search What the search box is for.
+ * @property {"search" | "spans"} key Where the state holds its text.
+ * @property {string} placeholder
+ * @property {(scene: Scene) => string} describe What it found.
+ *
  * @typedef {object} ViewTraits
  * @property {string} id
  * @property {string} title
  * @property {boolean} [showsTree] Whether zooming and inverting apply.
  * @property {boolean} [showsAllStates] Whether it ignores the measure, and has its own legend.
+ * @property {Search} [search] By default, the search box picks out functions.
  * @property {(profile: Profile) => boolean} [suits] By default it suits every profile.
  *
  * @typedef {Part & ViewTraits} View A part with a tab. One shows at a time.
@@ -93,9 +99,10 @@ export function startApp(root, source, makeBanner, partMakers, viewMakers) {
     scene = undefined;
     const { message, remedy, isFault } = error instanceof Absence ? error : new Absence(
       `The profile can't be shown (${error}). If this file was cut short, make it again.`, true);
+    const notice = element("p", { class: "empty", role: isFault ? "alert" : "status" }, message,
+      " ", remedy && button({ class: "link" }, () => update(remedy.act()), remedy.title));
     hideTooltip();
-    fill(report, element("p", { class: "empty", role: isFault ? "alert" : "status" }, message, " ",
-      remedy && button({ class: "link" }, () => update(remedy.act()), remedy.title)));
+    if (!notice.isEqualNode(report.firstChild)) fill(report, notice); // else it keeps the focus
     if (!(error instanceof Absence)) reportError(error);
   }
 

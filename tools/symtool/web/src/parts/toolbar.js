@@ -1,5 +1,5 @@
 // The views' tabs, the search and the switches.
-/** @import { Part, Scene, Update } from "../app.js" */
+/** @import { Part, Scene, Search, Update } from "../app.js" */
 import { button, element, fill } from "../dom.js";
 import { describeShare, withShortcut } from "./widgets.js";
 
@@ -12,6 +12,10 @@ function describeMatches(scene) {
   return `${share} matched${highlight.isLiteral ? " as text" : ""}`;
 }
 
+/** @type {Search} */
+const FUNCTION_SEARCH =
+  { key: "search", placeholder: "Search by regular expression", describe: describeMatches };
+
 /**
  * @param {Update} update
  * @returns {Part}
@@ -21,13 +25,14 @@ export function createToolbar(update) {
   let scene;
   const tabs = element("div", { role: "tablist" });
   const search = element("input", {
-    "id": "search", "type": "search", "placeholder": "Search by regular expression",
-    "aria-label": "Search", "spellcheck": "false", "autocomplete": "off",
+    "id": "search", "type": "search", "aria-label": "Search", "spellcheck": "false",
+    "autocomplete": "off",
   });
-  search.addEventListener("input", () => update({ search: search.value },
-    { replace: scene.state.search !== "" }));
+  let purpose = FUNCTION_SEARCH;
+  search.addEventListener("input", () => update({ [purpose.key]: search.value },
+    { replace: scene.state[purpose.key] !== "" }));
   search.addEventListener("keydown", ({ key }) => {
-    if (key === "Escape") update({ search: "" });
+    if (key === "Escape") update({ [purpose.key]: "" });
     if (key === "Escape" || key === "Enter") search.blur();
   });
   const matches = element("output", { id: "matches" });
@@ -48,8 +53,10 @@ export function createToolbar(update) {
     fill(tabs, ...views.map(({ id, title }, i) => withShortcut(String(i + 1), button(
       { "role": "tab", "id": `tab-${id}`, "data-key": id, "aria-selected": `${id === view.id}` },
       () => update({ view: i ? id : "" }), title))));
-    if (search.value !== state.search) search.value = state.search;
-    matches.textContent = describeMatches(scene);
+    purpose = view.search ?? FUNCTION_SEARCH;
+    search.placeholder = purpose.placeholder;
+    if (search.value !== state[purpose.key]) search.value = state[purpose.key];
+    matches.textContent = purpose.describe(scene);
     reset.hidden = !state.zoom || !view.showsTree;
     inverted.disabled = !view.showsTree;
     inverted.ariaChecked = String(state.inverted !== "");

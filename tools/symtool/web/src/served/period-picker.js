@@ -126,9 +126,8 @@ export function createPeriodPicker(update, freshStatus) {
   const overview = createOverview(choose, activeLength);
   const panel = element("section", { "id": "periods", "class": "panel", "aria-label": "Period" },
     element("div", { class: "caption" },
-      element("div", { class: "quick" }, "Last", ...quick),
-      element("div", { class: "sides" }, narrow, ...sides.map(({ fields }) => fields.element),
-        compare)),
+      element("div", { class: "quick" }, "Last", ...quick), narrow,
+      element("div", { class: "sides" }, ...sides.map(({ fields }) => fields.element)), compare),
     overview.element);
 
   /** @param {typeof shown} next */

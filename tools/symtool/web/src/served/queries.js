@@ -150,6 +150,7 @@ export class ServedProfiles {
         ...(span ? [["span", span.name]] : []),
         ...(span?.trace ? [["trace", span.trace]] : []),
         ...(span?.scope.tid && !state.thread ? [["thread", String(span.scope.tid)]] : []),
+        ...(span?.scope.pid && !state.process ? [["process", String(span.scope.pid)]] : []),
         ...(showInternal ? [["internals", "1"]] : [])]));
     const [, name] = answer.headers.get("Content-Disposition")?.match(/filename="([^"]+)"/) ?? [];
     saveFile(await answer.blob(), name ?? `profile.${format}`);

@@ -31,6 +31,12 @@ function listedSpans({ profile, state }) {
       () => passing.some((origin) => scopeCovers(span.scope, origin)))));
 }
 
+/** @param {Scene} scene */
+function countSpans(scene) {
+  const [listed, all] = [listedSpans(scene).length, spansOf(scene.profile).length];
+  return `${listed < all ? `${formatCount(listed)} of ` : ""}${formatCount(all)}`;
+}
+
 /**
  * @param {Profile} profile
  * @param {Labels} scope
@@ -68,13 +74,7 @@ function stateBar(sums, format) {
  */
 export function createSpansView(update) {
   const holder = tableHolder("spans");
-  const filter = element("input", {
-    "id": "span-filter", "type": "search", "placeholder": "Filter by name or trace ID",
-    "aria-label": "Filter the spans", "spellcheck": "false", "autocomplete": "off",
-  });
-  const count = element("output", { id: "span-count" });
   let limit = ROWS_AT_ONCE;
-  filter.addEventListener("input", () => update({ spans: filter.value }, { replace: true }));
 
   /**
    * @param {Scene} scene
@@ -109,11 +109,7 @@ export function createSpansView(update) {
   /** @param {Scene} scene */
   function render(scene) {
     const spans = listedSpans(scene);
-    const all = spansOf(scene.profile).length;
     const hasWaits = scene.profile.sampledOrigins.some(isWaiting);
-    if (filter.value !== scene.state.spans) filter.value = scene.state.spans;
-    count.textContent = `${spans.length < all ? `${formatCount(spans.length)} of ` : ""}` +
-      `${formatCount(all)} span${all === 1 ? "" : "s"}`;
     fill(holder, element("table", {},
       element("thead", {}, element("tr", {},
         element("th", { "class": "figure", "aria-sort": "descending" }, "Duration"),
@@ -138,8 +134,8 @@ export function createSpansView(update) {
     title: "Spans",
     showsAllStates: true,
     suits: (profile) => profile.spans.scopes.length > 0 && profile.duration > 0,
-    element: element("div", {},
-      element("div", { class: "bar" }, element("div", { class: "search" }, filter), count), holder),
+    search: { key: "spans", placeholder: "Filter by name or trace ID", describe: countSpans },
+    element: holder,
     render,
   };
 }

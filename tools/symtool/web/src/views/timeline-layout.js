@@ -27,10 +27,11 @@ const MOST_SPAN_ROWS = 4; // of one thread; the span list has those that don't f
  * @param {Scene} scene
  */
 export function cellTones({ profile, selection, state, highlight }) {
+  const only = THREAD_STATES.findIndex(({ name }) => name === state.state);
   const ofOrigins = profile.origins.map((origin) => {
     if (!selection.accompanies(origin) || !passesFilters(origin, state)) return TONE.hidden;
     const number = stateNumber(origin);
-    return state.state && state.state !== THREAD_STATES[number].name ? TONE.muted : number;
+    return only >= 0 && number !== only ? TONE.muted : number;
   });
   const matches = highlight && profile.functions.map(highlight.test);
   return Uint8Array.from(profile.cells.origin, (origin, cell) => {
@@ -95,11 +96,15 @@ export function layOutRows({ profile, selection }, tones, isWanted, range) {
 
   /** @type {Map<Lane | undefined, Span[]>} */
   const owned = new Map();
+  /** Whether a scope holds any thread that passes. @type {Map<Span["scope"], boolean>} */
+  const concerns = new Map();
   for (const span of spansOf(profile)) {
     if (span.to < range.from || span.from > range.to) continue;
     const owner = byTid.get(span.scope.tid || NaN)?.find(
       ({ origin }) => scopeCovers(span.scope, origin));
-    if (owner || !span.scope.tid || span === selection.span) {
+    const isShared = !span.scope.tid && getOrAdd(concerns, span.scope,
+      () => [...passing].some(({ origin }) => scopeCovers(span.scope, origin)));
+    if (owner || isShared || span === selection.span) {
       getOrAdd(owned, owner, () => []).push(span);
     }
   }

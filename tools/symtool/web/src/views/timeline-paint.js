@@ -13,7 +13,9 @@ export const TIMELINE = { axis: 26, row: 22, inset: 3, margin: 10 };
 
 const LEAST_FOR_EDGE = 5; // pixels that a mark needs to be set off from the next
 const CHARACTER_WIDTH = 7;
-const LONGEST_LABEL = 22;
+const BOLD = 1.2; // times as wide
+const LONGEST_LABEL = 20;
+const ID_ROOM = 64;
 const TONES = TONE.hidden;
 
 /**
@@ -45,7 +47,8 @@ export function timelineColumns({ all }, whole) {
   /** @type {(key: "process" | "thread", least: number) => number} */
   const room = (key, least) => CHARACTER_WIDTH * Math.min(LONGEST_LABEL,
     all.reduce((most, { origin }) => Math.max(most, origin?.[key].length ?? 0), least));
-  const [process, thread] = [room("process", 6) + 2 * TIMELINE.margin, room("thread", 6) + 60];
+  const [process, thread] = [room("process", 6) * BOLD + 2 * TIMELINE.margin,
+    room("thread", 6) + ID_ROOM];
   const left = Math.round(Math.min(process + thread, whole / 3));
   const indent = Math.round(left * process / (process + thread));
   return { indent, left, width: whole - left - TIMELINE.margin };

@@ -20,6 +20,16 @@ const SETTLING_MS = 200; // the rest of the page follows a gesture once that has
 const POINTER_SLACK = 4; // pixels
 const LEAST_HEIGHT = 340;
 
+/** @param {Scene["state"]} state */
+const rangeKey = ({ from, to, span }) => JSON.stringify([from, to, span]);
+
+/**
+ * Whether the rows and their colours are the same, as when only another mark was picked.
+ * @type {(a: Scene, b: Scene) => boolean}
+ */
+const looksAlike = (a, b) => a.selection === b.selection && a.state.search === b.state.search &&
+  a.state.language === b.state.language && a.state.state === b.state.state;
+
 /** @typedef {Picture & {scene: Scene, range: TimelineRange}} Shown */
 
 class Timeline {
@@ -40,8 +50,8 @@ class Timeline {
   #picked;
   /** @type {{x: number, from: number, picks: boolean, moved: boolean} | undefined} */
   #drag;
-  /** Whether the state's range is about to change because of a gesture here. */
-  #isSettling = false;
+  /** The range that the last gesture here gave to the state. */
+  #settled = "";
   #timer = 0;
   #frame = 0;
 
@@ -72,34 +82,42 @@ class Timeline {
   /** @param {number} mark */
   #isShown = (mark) => this.#shown.tones[this.#shown.lanes.cell[mark]] !== TONE.hidden;
 
-  /** @param {Scene} scene */
-  render(scene) {
-    const before = /** @type {Shown | undefined} */ (this.#shown);
-    const lanes = Lanes.of(scene.profile);
-    const { from, to, span } = scene.state;
-    const isSameRange = before?.lanes === lanes && before.scene.state.span === span &&
-      before.scene.state.from === from && before.scene.state.to === to;
-    const isSteady = before?.lanes === lanes && (isSameRange || this.#isSettling);
+  /**
+   * @param {Scene} scene
+   * @param {Shown | undefined} before
+   */
+  #layOut(scene, before) {
+    const { profile, selection: { span }, state } = scene;
+    const lanes = Lanes.of(profile);
+    const isSteady = before?.lanes === lanes &&
+      [this.#settled, rangeKey(before.scene.state)].includes(rangeKey(state));
     const range = isSteady ? before.range : new TimelineRange(scene);
     if (!isSteady) clearTimeout(this.#timer);
-    this.#isSettling = false;
+    this.#settled = "";
     // A lane that a gesture empties stays, so that the others don't move under the pointer.
     const kept = new Set(isSteady ? before.rows.map(({ lane }) => lane) : []);
     const tones = cellTones(scene);
     const rows = layOutRows(scene, tones, (lane) => {
       const mark = lanes.firstReaching(lane, range.from);
       return kept.has(lane) || (mark < lane.last && lanes.start[mark] <= range.to);
-    }, scene.selection.span ?? range.limits);
+    }, state.from || state.to ? range.limits : range);
     const columns = timelineColumns(lanes, this.#holder.clientWidth);
-    this.#shown =
-      { scene, lanes, rows, tones, range, span: scene.selection.span, top: 0, ...columns };
-    this.#picked = lanes.find(scene.state.sample, this.#isShown);
+    this.#shown = { scene, lanes, rows, tones, range, span, top: 0, ...columns };
     fill(this.#legend, ...stateLegend(scene, this.#update));
+  }
+
+  /** @param {Scene} scene */
+  render(scene) {
+    const before = /** @type {Shown | undefined} */ (this.#shown);
+    if (before && looksAlike(before.scene, scene)) this.#shown = { ...before, scene };
+    else this.#layOut(scene, before);
+    const { lanes, rows } = this.#shown;
+    this.#picked = lanes.find(scene.state.sample, this.#isShown);
     this.#describePick();
     const room = innerHeight - this.#holder.getBoundingClientRect().top - scrollY - 26;
     this.element.style.setProperty("--height", `${Math.max(Math.floor(room), LEAST_HEIGHT)}px`);
     this.#sheet.style.height = `${TIMELINE.axis + rows.length * TIMELINE.row + 4}px`;
-    if (before?.scene.state.span !== span) this.#holder.scrollTop = 0;
+    if (before?.scene.state.span !== scene.state.span) this.#holder.scrollTop = 0;
     if (before?.scene.state.sample !== scene.state.sample) this.#scrollToPick();
     this.#paint();
   }
@@ -152,7 +170,7 @@ class Timeline {
   #settle(changes = {}) {
     const { range, scene: { state } } = this.#shown;
     clearTimeout(this.#timer);
-    this.#isSettling = true;
+    this.#settled = rangeKey({ ...state, ...range.asState });
     this.#update({ ...range.asState, ...changes }, { replace: Boolean(state.from || state.to) });
   }
 
@@ -179,6 +197,7 @@ class Timeline {
     const { scene } = this.#shown;
     clearTimeout(this.#timer);
     const whole = { from: "", to: "" };
+    this.#settled = "";
     this.#shown.range = new TimelineRange({ ...scene, state: { ...scene.state, ...whole } });
     this.#update(whole);
   }
