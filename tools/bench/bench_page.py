@@ -1,4 +1,4 @@
-"""A million samples in 100,000 stacks: making the page, opening it and zooming.
+"""A million samples in 100,000 stacks: making the page, opening it, zooming, and its timeline.
 
 These have no peer, so each is set against the time that it may take.
 """
@@ -23,6 +23,12 @@ ZOOM_MS = """(async () => {{
   const {{ left, top }} = flame.getBoundingClientRect();
   const [before, start] = [location.hash, performance.now()];
   flame.dispatchEvent(new MouseEvent("click", {{ clientX: left + {x}, clientY: top + {y} }}));
+  await {painted};
+  return location.hash !== before && performance.now() - start;
+}})()"""
+PRESS_MS = """(async () => {{
+  const [before, start] = [location.hash, performance.now()];
+  document.querySelector("{button}").click();
   await {painted};
   return location.hash !== before && performance.now() - start;
 }})()"""
@@ -76,3 +82,9 @@ def run() -> Iterator[Ratio]:
                                                  painted=PAINTED)) for depth in (2, 4, 6, 1, 8, 0)]
         assert all(zooms), "a click did not zoom"
         yield Share("Its slowest zoom", "the limit", max(zooms), 100, "ms", must=1)
+
+        showing, *zooms = [browser.evaluate(PRESS_MS.format(button=button, painted=PAINTED))
+                           for button in ("#tab-timeline", "#zoom-in", "#zoom-in", "#zoom-all")]
+        assert showing and all(zooms), "a button did nothing"
+        yield Share("Showing its timeline", "the limit", showing / 1000, 2, "s", must=1)
+        yield Share("The timeline's slowest zoom", "the limit", max(zooms), 500, "ms", must=1)
