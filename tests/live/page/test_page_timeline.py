@@ -75,7 +75,9 @@ def test_zooming_and_panning_set_the_range_of_every_view(browser, lanes):
     browser.press("1")
     assert browser.text("main").startswith("No “CPU” samples pass")
     browser.click("main .link")
-    assert browser.hover_box(0.1, 2).startswith("[lock] Total 25.")
+    name, _, _, milliseconds, *_ = browser.hover_box(0.1, 2).split()
+    assert name == "[lock]"
+    assert float(milliseconds) == pytest.approx(1000 * (4 - lanes.range()[0]), abs=1)
 
 
 def test_a_search_and_the_legend_pick_marks_out(browser, lanes):
