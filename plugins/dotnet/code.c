@@ -217,10 +217,11 @@ bool code_find_rule(const struct runtime *runtime, const struct code *code, uint
     uint8_t around[EPILOGUE_LOOK_BEHIND + EPILOGUE_LOOK_AHEAD], info[MAX_UNWIND_INFO_SIZE];
     if (exact) {
         size_t behind = SYM_MIN(pc - begin, EPILOGUE_LOOK_BEHIND);
-        point.code = sym_cursor_of(around, behind + SYM_MIN(end - pc, EPILOGUE_LOOK_AHEAD));
-        point.code.position = behind;
-        if (!read_mapped(target, pc - behind, around, point.code.length))
+        size_t length = behind + SYM_MIN(end - pc, EPILOGUE_LOOK_AHEAD);
+        if (!read_mapped(target, pc - behind, around, length))
             return false;
+        point.code = sym_cursor_of(around, length);
+        point.code.position = behind;
     }
     uint64_t address = code->base + code->function.unwind_info;
     return read_mapped(target, address, info, UNWIND_HEADER_SIZE) &&
