@@ -71,7 +71,8 @@ def subproject(work: Path) -> str:
     run("meson", "setup", "build", "--force-fallback-for=libsym", *QUICK, cwd=project)
     run("ninja", "-C", "build", cwd=project, timeout=3600)
     plugin = project / "build/subprojects/libsym/plugins/python.so"
-    for program, plugins in {"shared": [], "static": [plugin]}.items():
+    for program in "shared", "static":
+        plugins = [plugin] if program == "static" else []
         binary = project / "build" / program
         assert ("libsym.so.1" in run("readelf", "-d", binary).stdout) == (program == "shared")
         with Target(DEBIAN_PYTHON, WORKLOADS / "machine/service.py", "busy") as target:
