@@ -28,8 +28,8 @@ static uint32_t paint_die(struct walk *walk, Dwarf_Die *die, struct code_attribu
     if (!read_ranges(walk->view, attributes))
         walk->error = SYM_ENOMEM;
     uint32_t scope = 0;
-    for (const struct code_range *range = ranges->items; range != ranges->items + ranges->count;
-         range++) {
+    for (size_t i = 0; i < ranges->count; i++) {
+        const struct code_range *range = &ranges->items[i];
         if (!scope && canvas_overlaps(walk->canvas, range->start, range->end)) {
             uint64_t file = attribute_number(walk->view, &attributes->call_file, UINT64_MAX);
             const uint8_t *info = walk->view->file->sections[DEBUG_INFO].bytes;
