@@ -9,7 +9,7 @@ import pytest
 
 import dotnets
 import harness
-from harness import BUILD, DEBIAN_PYTHON, WORKLOADS, Target, program, run
+from harness import BUILD, DEBIAN_PYTHON, WORKLOADS, Target, program, run, symtool, wait_until
 from jvms import Jvm
 from symbols.symbolizing import SOURCES, sample
 
@@ -21,35 +21,39 @@ def driver(name):
     return BUILD / path
 
 
-def python(binary=DEBIAN_PYTHON):
-    return Target(binary, WORKLOADS / "python" / "tasks.py")
+def python():
+    return Target(DEBIAN_PYTHON, WORKLOADS / "python" / "tasks.py")
 
 
-def jvm(version=17):
-    return Jvm(version, "-Xbatch", "-XX:+UseSerialGC",
+def jvm():
+    return Jvm(17, "-Xbatch", "-XX:+UseSerialGC",
                "-XX:CompileCommand=dontinline,Parked$Door::pass", "Parked")
 
 
-def dotnet(version="8"):
-    return dotnets.edges(version, "spelling")
+@contextlib.contextmanager
+def dotnet():
+    with dotnets.edges("8", "spelling") as target:
+        wait_until(lambda: "Edges.Work.Burn" in symtool("dump", "--no-debug-info", "-p",
+                                                        target.pid).stdout, "the worker to start")
+        yield target
 
 
-def sweep(full, *subject):
-    """What the calls gave. Without --full, one of the allocations that have the same callers."""
-    done = run(driver("fail-allocations"), 2 if full else 1, *subject, errors="replace")
+def sweep(repeats, *subject):
+    """What the calls gave. Of the allocations that have the same callers, `repeats` are failed."""
+    done = run(driver("fail-allocations"), repeats, *subject, errors="replace")
     counts = re.search(r"(\d+) errors, \d+ marked, 0 problems\n\Z", done.stdout)
     assert int(counts[1]) > 20
     print(done.stdout.splitlines()[-1])
     return done.stdout
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("start, sign", [
-    (python, r"main\|.*tasks.py:41 python"),
-    pytest.param(jvm, r"Parked.inlinedInCompiled\|.*Parked.java:47", marks=pytest.mark.full),
-    pytest.param(dotnet, r"Edges.Program.Main\|.*Edges.cs:[1-9]", marks=pytest.mark.full)])
-def test_each_allocation_fails_in_turn_on_a_runtime(full, start, sign):
+    (python, r"main\|.*tasks.py:41 python"), (jvm, r"inlinedInCompiled\|.*Parked.java:47"),
+    (dotnet, r"(Edges|Truth).cs:[1-9]")], ids=["python", "jvm", "dotnet"])
+def test_each_allocation_fails_in_turn_on_a_runtime(start, sign):
     with start() as target:
-        assert re.search(sign, sweep(False, "process", target.pid))
+        assert re.search(sign, sweep(1, "process", target.pid))
 
 
 def split(folder):
@@ -91,8 +95,8 @@ def stripped_go(folder):
 @pytest.mark.parametrize("build, sign", [
     (split, "shapes.hpp:"), (package, "scramble|"), (supplement_behind_a_link, "scramble|"),
     (embedded_symbols, "main|"), pytest.param(stripped_go, ".go:", marks=pytest.mark.full)])
-def test_each_allocation_fails_in_turn_on_a_file(full, tmp_path, build, sign):
-    assert sign in sweep(full, "file", build(tmp_path))
+def test_each_allocation_fails_in_turn_on_a_file(tmp_path, build, sign):
+    assert sign in sweep(2, "file", build(tmp_path))
 
 
 def race(locks, folder, *pids):

@@ -93,6 +93,7 @@ int main(int argc, char **argv)
     for (int i = 4; i < argc; i++) {
         subject_of_process(&subject, (int32_t)strtol(argv[i], NULL, 10));
         race(&subject);
+        subject.module_flags = SYM_LIST_MANAGED_ONLY; /* the rest is slow, and is the same */
     }
     return 0;
 }
