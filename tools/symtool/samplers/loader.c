@@ -10,9 +10,11 @@
 #include <libsym/record.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define FEWEST_DESCRIPTORS 40 /* the maps and programs, and what is open before them */
 #define SMALLEST_RING (4U << 20)
 #define LARGEST_RING (128U << 20)
 #define TYPICAL_RECORD (32U << 10)
@@ -119,6 +121,13 @@ static int load(struct program *program, const struct sampler_options *options, 
     return settings.wall && !program->lister ? errno : 0;
 }
 
+/* libbpf takes a probe that found no descriptor for a feature that the kernel lacks. */
+static bool lacks_descriptors(void)
+{
+    struct rlimit limit;
+    return !getrlimit(RLIMIT_NOFILE, &limit) && limit.rlim_cur < FEWEST_DESCRIPTORS;
+}
+
 static void describe_load_error(int error, struct sym_text *problem)
 {
     if (error == EPERM)
@@ -127,7 +136,7 @@ static void describe_load_error(int error, struct sym_text *problem)
     else if (access(KERNEL_TYPES_PATH, R_OK))
         sym_text_add(problem, KERNEL_TYPES_PATH " is missing; mount /sys, or boot a kernel "
                                                 "with CONFIG_DEBUG_INFO_BTF");
-    else if (error == EMFILE || error == ENFILE)
+    else if (error == EMFILE || error == ENFILE || lacks_descriptors())
         sym_text_add(problem, "too many open files; raise `ulimit -Hn`");
     else
         sym_text_printf(problem,
