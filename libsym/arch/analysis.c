@@ -18,6 +18,7 @@
 #define ENTRY_REACH 2048
 #define MAX_ENTRIES_TRIED 48
 #define SMALL_FUNCTION 128 /* instructions */
+#define SMALL_THUNK 6
 #define X86_CALL 5         /* the length of a direct one */
 #define UNKNOWN_HEIGHT INT32_MIN
 
@@ -346,6 +347,24 @@ static bool behaves_as_entry(struct analysis *analysis, uint64_t address)
     return builds_frame;
 }
 
+/* Whether the code only moves registers about and jumps through one: an adapter for a callback. A
+ * switch, or an interpreter's dispatch, first computes or loads where to go. */
+static bool behaves_as_thunk(struct analysis *analysis, uint64_t address)
+{
+    for (unsigned steps = 0; steps < SMALL_THUNK; steps++) {
+        const struct instruction *instruction = decoder_at(&analysis->decoder, address);
+        if (!instruction || instruction->flow != FLOW_NEXT || instruction->clobbered)
+            return instruction && instruction->flow == FLOW_COMPUTED;
+        for (size_t i = 0; i < instruction->effect_count; i++) {
+            const struct effect *effect = &instruction->effects[i];
+            if (effect->kind != EFFECT_COPY || effect->offset || effect->base == NO_REGISTER)
+                return false;
+        }
+        address += instruction->length;
+    }
+    return false;
+}
+
 static bool search_for_entry(struct analysis *analysis, struct sym_code_rule *rule)
 {
     /* Decoding from the middle of an instruction falls into step within a few more. */
@@ -366,10 +385,15 @@ static bool search_for_entry(struct analysis *analysis, struct sym_code_rule *ru
     }
     for (size_t tried = 1; tried <= count && tried <= MAX_ENTRIES_TRIED; tried++) {
         uint64_t entry = candidates[(count - tried) % MAX_ENTRIES_TRIED];
-        if (behaves_as_entry(analysis, entry))
-            return search_from_entry(analysis, entry, rule);
+        if (!behaves_as_entry(analysis, entry))
+            continue;
+        if (search_from_entry(analysis, entry, rule))
+            return true;
+        break;
     }
-    return false;
+    uint64_t nearest = count ? candidates[(count - 1) % MAX_ENTRIES_TRIED] : 0;
+    return nearest && behaves_as_thunk(analysis, nearest) &&
+           search_from_entry(analysis, nearest, rule);
 }
 
 static int analyse(const struct sym_code *code, uint64_t pc, bool any_base,
