@@ -162,8 +162,10 @@ def test_a_stripped_libjvm_needs_no_symbols(tmp_path):
     with harness.Target(copy / "bin" / "java", *command[1:],
                         env={"LD_LIBRARY_PATH": str(jvms.home(25).parent)}) as target:
         assert str(copy / "lib/server/libjvm.so") in Path(f"/proc/{target.pid}/maps").read_text()
-        found = harness.record(target.pid, 1000, hz=3999,
-                               keep=lambda stack: "KnownStack.round" in names(stack))
+        # A thread's first samples may have the kernel's name, so the pool gets to start first.
+        for samples in 200, 1000:
+            found = harness.record(target.pid, samples, hz=3999,
+                                   keep=lambda stack: "KnownStack.round" in names(stack))
     assert harness.share(found, lambda stack: names(stack)[-1] == "ForkJoinWorkerThread.run") > 0.99
     assert all(stack["thread"].startswith("ForkJoinPool-1-worker-") for stack in found)
 

@@ -1,13 +1,11 @@
 import gzip
 import json
-import os
 import re
-import subprocess
 
 import pytest
 
 from crashes import Text
-from harness import SYMTOOL, stacks
+from harness import SYMTOOL, program, run, stacks
 
 
 def each_line(template):
@@ -68,11 +66,10 @@ def test_text_as_people_save_it_gives_the_same_stacks(form, app, request, tmp_pa
 
 
 def peak_memory(path):
-    with subprocess.Popen([SYMTOOL, "resolve", path], stdout=subprocess.DEVNULL,
-                          stderr=subprocess.DEVNULL) as process:
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0
-    return usage.ru_maxrss << 10
+    """A child of pytest would count pytest's own memory, from before its exec."""
+    done = run("sh", "-c", 'exec "$@" >/dev/null', "sh", program("time"), "-f", "%M", SYMTOOL,
+               "resolve", path)
+    return int(done.stderr.split()[-1]) << 10
 
 
 def test_memory_is_bounded_while_mappings_never_come(app, tmp_path):
