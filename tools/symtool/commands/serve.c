@@ -98,7 +98,8 @@ static int serve(struct server *server, bool paused)
                                     .begin = begin,
                                     .user = server,
                                     .hook = {server_steer, server, SECOND_NS, server->wakeup},
-                                    .paused = paused};
+                                    .paused = paused,
+                                    .endless = true};
     recorder_set_paused(&server->recorder, paused);
     int status = server->wakeup < 0 ? message_error("cannot serve: %s", strerror(errno))
                                     : session_run(server->session, &client);

@@ -12,7 +12,7 @@
 #define MAX_FREQUENCY 20000
 #define MAX_SECONDS 1e9
 #define CHILD_PATIENCE_NS (5 * SECOND_NS)
-#define SELECTION_MEMORY_BUDGET (64U << 20) /* as such a recording may be left running */
+#define LONG_MEMORY_BUDGET (64U << 20) /* for a recording that may be left running */
 #define FIELD(name) offsetof(struct session_options, name)
 
 struct session {
@@ -125,11 +125,11 @@ static int run_sampler(struct session *session, struct sampler *sampler)
 {
     const struct session_options *options = session->options;
     const struct session_client *client = session->client;
+    bool is_long = client->endless || session->selection.kind;
     struct tracker_options tracking = {.process_flags = sampler->type->process_flags,
                                        .sysroot = options->symbols.sysroot,
                                        .only_lock_holders = options->gil,
-                                       .memory_budget =
-                                           session->selection.kind ? SELECTION_MEMORY_BUDGET : 0,
+                                       .memory_budget = is_long ? LONG_MEMORY_BUDGET : 0,
                                        .add = recording_take,
                                        .user = &session->recording};
     session->recording.destination = (struct sample_taker){add_sample, session};

@@ -46,6 +46,7 @@ struct session_client {
     void *user;
     struct recording_hook hook; /* which may pause and resume; all zeros for none */
     bool paused;                /* at first */
+    bool endless;               /* so that memory is kept low, whatever the target */
     bool uses_stdout;           /* so that a command's output goes to standard error */
 };
 
