@@ -19,7 +19,7 @@
 #define MAX_ENTRIES_TRIED 48
 #define SMALL_FUNCTION 128 /* instructions */
 #define SMALL_THUNK 6
-#define X86_CALL 5         /* the length of a direct one */
+#define X86_CALL 5 /* the length of a direct one */
 #define UNKNOWN_HEIGHT INT32_MIN
 
 struct path {

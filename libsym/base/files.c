@@ -34,9 +34,9 @@ static bool identify(int fd, struct root_identity *identity)
     if (fstat(fd, &status))
         return false;
     *identity = (struct root_identity){status.st_dev, status.st_ino, 0};
-    char path[64], *text;
+    char path[64], *text = NULL;
     snprintf(path, sizeof path, "/proc/thread-self/fdinfo/%d", fd);
-    if (file_read_text(AT_FDCWD, path, &text, NULL))
+    if (file_read_text(AT_FDCWD, path, &text, NULL) || !text)
         return false;
     const char *field = strstr(text, "mnt_id:");
     identity->mount = field ? strtoull(field + 7, NULL, 10) : 0;

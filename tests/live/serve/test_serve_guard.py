@@ -20,7 +20,8 @@ TOKEN = "correct-horse/battery+staple"
 UNIT = harness.BUILD / "tools" / "symtool" / "serve" / "symtool.service"
 
 # Runs a command in a network of its own, which has only a loopback device.
-OWN_NETWORK = ["unshare", "-n", harness.DEBIAN_PYTHON, "-c", """import fcntl, os, socket, struct, sys
+OWN_NETWORK = ["unshare", "-n", harness.DEBIAN_PYTHON, "-c", """
+import fcntl, os, socket, struct, sys
 fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))  # SIOCSIFFLAGS, IFF_UP
 os.execv(sys.argv[1], sys.argv[1:])"""]
 ASK = """import http.client, json, sys
@@ -31,7 +32,8 @@ print(connection.getresponse().status)"""
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with idle_server(tmp_path_factory.mktemp("store"), "--allow-host", "profiles.example") as server:
+    folder = tmp_path_factory.mktemp("store")
+    with idle_server(folder, "--allow-host", "profiles.example") as server:
         yield server
 
 
@@ -55,7 +57,8 @@ def exchange(server, request):
     ("localhost.example:80", 403), ("localhost:80@x.example", 403), ("192.0.2.1", 403), ("", 403),
     ("[::1", 403)])
 def test_the_host_is_checked(server, host, status):
-    assert [server.request("GET", path, {"Host": host}).status for path in ("", STATUS)] == [status] * 2
+    for path in "", STATUS:
+        assert server.request("GET", path, {"Host": host}).status == status
 
 
 def test_other_sites_get_nothing_and_change_nothing(server):
@@ -70,7 +73,8 @@ def test_other_sites_get_nothing_and_change_nothing(server):
     for origin in server.url[:-1], "https://profiles.example":
         assert server.request("POST", "api/v1/stop", {"Origin": origin}).status == 200
     page = server.request("GET", "", {"Sec-Fetch-Site": "cross-site"})  # a link from elsewhere
-    assert page.status == 200 and "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
+    assert page.status == 200
+    assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
 
 
 def test_changes_need_post(server):
@@ -117,8 +121,9 @@ def test_loopback_is_the_default_and_other_addresses_need_the_token(tmp_path, to
 
     def serve(*arguments):
         return Target(*OWN_NETWORK, harness.program("sh"), "-c", 'exec "$@" 2>&1', "sh",
-                      harness.SYMTOOL, "serve", "--dir", tmp_path / "store", "--paused", "--sampler",
-                      "ptrace", *arguments, "--", "sleep", 1000, ready="symtool: serving")
+                      harness.SYMTOOL, "serve", "--dir", tmp_path / "store", "--paused",
+                      "--sampler", "ptrace", *arguments, "--", "sleep", 1000,
+                      ready="symtool: serving")
 
     def ask(**headers):
         return int(harness.run("nsenter", "-n", "-t", server.pid, harness.DEBIAN_PYTHON, "-c", ASK,
@@ -197,8 +202,9 @@ def shortcomings(folder, group, capabilities):
     try:
         with Server(folder, "--cgroup", group.folder, "-F", 499, "--no-debug-info",
                     prefix=prefix) as server:
-            found = wait_until(lambda: len({stack["pid"] for stack in server.await_samples(200)}) > 1
-                               and server.stacks(), "samples of both processes")
+            found = wait_until(
+                lambda: len({stack["pid"] for stack in server.await_samples(200)}) > 1
+                and server.stacks(), "samples of both processes")
     except AssertionError as refusal:
         assert re.search("permission|forbidden", str(refusal))
         return ["a sampler"]

@@ -49,7 +49,8 @@ def test_each_interval_of_a_live_recording_arrives_once(tmp_path):
 
 def test_the_last_interval_is_sent_at_the_end(tmp_path):
     with Receiver().start() as receiver, spinner() as target, \
-            Server(tmp_path, "-p", target.pid, "--interval", "1h", "--push", receiver.url) as server:
+            Server(tmp_path, "-p", target.pid, "--interval", "1h",
+                   "--push", receiver.url) as server:
         server.await_samples(5)
         assert not receiver.pushes
         server.stop()
@@ -125,7 +126,8 @@ def test_profiles_wait_on_disk_within_the_limit_and_across_a_crash(tmp_path):
         store(folder, START + i * MINUTE, steady(f"f{i}", 1), unsent=True)
     with Receiver() as receiver:
         with idle_server(folder, "--push", receiver.url, "--max-size", "64K") as server:
-            push = wait_until(lambda: (now := server.status()["push"])["error"] and now, "a failure")
+            push = wait_until(lambda: (now := server.status()["push"])["error"] and now,
+                              "a failure")
             assert (push["waiting"], push["dropped"]) == (16, 4)
             assert server.messages.count("removing profiles that were not pushed") == 1
         with idle_server(folder, "--push", receiver.url) as server:
@@ -166,7 +168,8 @@ def test_retries_back_off(tmp_path):
 def test_a_refused_profile_does_not_block_the_rest(tmp_path, status):
     for i in range(2):
         store(tmp_path, START + i * MINUTE, steady("a", 1), unsent=True)
-    with Receiver(lambda _, number: OK if number else (status, {}, b"too old")).start() as receiver, \
+    refusal = (status, {}, b"too old")
+    with Receiver(lambda _, number: OK if number else refusal).start() as receiver, \
             idle_server(tmp_path, "--push", receiver.url) as server:
         push = await_empty_queue(server)
         assert (push["sent"], push["dropped"], len(receiver.pushes)) == (1, 1, 2)
@@ -176,7 +179,8 @@ def test_a_refused_profile_does_not_block_the_rest(tmp_path, status):
 def test_a_server_that_hangs_does_not_hold_up_the_end(tmp_path):
     store(tmp_path, START, steady("a", 1), unsent=True)
     with socket.create_server(("127.0.0.1", 0)) as silent, \
-            idle_server(tmp_path, "--push", f"http://127.0.0.1:{silent.getsockname()[1]}") as server:
+            idle_server(tmp_path, "--push",
+                        f"http://127.0.0.1:{silent.getsockname()[1]}") as server:
         silent.settimeout(harness.PATIENCE)
         with silent.accept()[0]:
             server.stop()
@@ -194,7 +198,8 @@ def test_https_checks_the_certificate(tmp_path):
     store(tmp_path / "store", START, steady("a", 1), unsent=True)
     with Receiver(context=context).start() as receiver:
         with idle_server(tmp_path / "store", "--push", receiver.url) as server:
-            assert "certificate" in wait_until(lambda: server.status()["push"]["error"], "a failure")
+            error = wait_until(lambda: server.status()["push"]["error"], "a failure")
+            assert "certificate" in error
         with idle_server(tmp_path / "store", "--push", receiver.url, "--push-ca-file",
                          certificate) as server:
             assert await_empty_queue(server)["sent"] == 1

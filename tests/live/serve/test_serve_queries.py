@@ -95,7 +95,8 @@ def test_a_comparison(server):
     rows = harness.parse_stacks(server.get(DIFF, format="json", **ranges).body.decode())
     assert {row["function"]: (row["own_before"], row["own_after"]) for row in rows} == {
         "calm": (1, 0.25), "spike": (0, 0.75)}
-    assert {each["before"] for each in server.get(DIFF, **ranges).json()["origins"]} == {True, False}
+    origins = server.get(DIFF, **ranges).json()["origins"]
+    assert {each["before"] for each in origins} == {True, False}
     for name in "html", "svg", "table":
         assert b"spike" in server.get(DIFF, format=name, **ranges).body
 
@@ -111,7 +112,8 @@ def test_downloads(server, tmp_path):
     expected = {"calm": 10, "spike": 600, "tidy": 30}
     for name in "symrec", "json", "folded":
         done = harness.symtool("report", download(name), "-f", "json")
-        assert leaves(harness.parse_stacks(done.stdout)) == expected and "warning" not in done.stderr
+        assert leaves(harness.parse_stacks(done.stdout)) == expected
+        assert "warning" not in done.stderr
     assert pprof_leaves(tmp_path, [download("pprof").read_bytes()]) == expected
     assert len(json.loads(download("speedscope").read_text())["profiles"]) == 3
     for name in "html", "svg", "table", "text":

@@ -10,8 +10,8 @@ import pytest
 import harness
 import machines
 from harness import total, wait_until
-from serve_support import (HOUR, MINUTE, finished_files, idle_server, leaves, now_ms, spinner, steady,
-                           store)
+from serve_support import (HOUR, MINUTE, finished_files, idle_server, leaves, now_ms, spinner,
+                           steady, store)
 from servers import Server
 
 WORK = """import sys, time
@@ -131,9 +131,12 @@ def test_it_outlasts_a_full_disk(tmp_path):
             filler.write_bytes(bytes(1 << 20))
         assert "No space" in wait_until(lambda: server.status()["error"], "the disk to be full")
         assert server.stacks()[:len(before)] == before
-        full_at = sum(map(int, Path(f"/proc/{target.pid}/stat").read_text().split()[13:15]))
-        wait_until(lambda: sum(map(int, Path(f"/proc/{target.pid}/stat").read_text().split()[13:15]))
-                   > full_at + 100, "samples that have no room")
+
+        def ticks():
+            return sum(map(int, Path(f"/proc/{target.pid}/stat").read_text().split()[13:15]))
+
+        full_at = ticks()
+        wait_until(lambda: ticks() > full_at + 100, "samples that have no room")
         filler.unlink()
         server.await_samples(10, from_=now_ms())
         wait_until(lambda: not server.status()["error"], "the error to go")

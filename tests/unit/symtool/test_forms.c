@@ -78,8 +78,8 @@ static void assert_spans_stay_inside(const char *start, size_t length)
     assert_non_null(line);
     struct reference reference;
     if (forms_parse(line, &reference)) {
-        struct slice spans[] = {reference.name, reference.file, reference.module, reference.build_id,
-                               reference.process};
+        struct slice spans[] = {reference.name, reference.file, reference.module,
+                                reference.build_id, reference.process};
         for (size_t i = 0; i < SYM_COUNT(spans); i++)
             assert_true(!spans[i].length || (spans[i].text >= line &&
                                              spans[i].text + spans[i].length <= line + length));

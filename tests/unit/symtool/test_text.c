@@ -132,7 +132,7 @@ TEST(a_surrogate_pair_survives_the_end_of_a_read)
 TEST(no_piece_of_an_endless_line_is_parsed)
 {
     struct writer input = {0}, texts = {0}, whole = {0};
-    for (int i = 0; i < 2500000; i++)
+    for (size_t i = 0; i < 2 * LINES_LONGEST + LINES_LONGEST / 2; i++)
         write_char(&input, '0');
     write_bytes(&input, "\n12\n", 5);
     read_lines(input.bytes, input.length - 1, &texts, &whole);

@@ -6,8 +6,8 @@
 
 #define SECRET_SIZE 8192
 
-/* The file's one line, without white space at its end or a byte order mark. Returns NULL, or what is wrong
- * with the file. */
+/* The file's one line, without white space at its end or a byte order mark. Returns NULL, or what
+ * is wrong with the file. */
 const char *secret_read(const char *path, char secret[static SECRET_SIZE]);
 
 /* Whether it is all visible ASCII, and so may stand in an HTTP header. */

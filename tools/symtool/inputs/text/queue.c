@@ -22,12 +22,13 @@ int queue_amend_frame(struct queue *queue, const struct line *line,
 {
     struct reference *kept = &queue->references.items[queue->references.count - 1];
     *kept = *reference;
-    struct slice *spans[] = {&kept->name, &kept->file, &kept->module, &kept->build_id,
-                            &kept->process};
+    struct slice *slices[] = {&kept->name, &kept->file, &kept->module, &kept->build_id,
+                              &kept->process};
     int error = queue_add_line(queue, line);
-    for (size_t i = 0; i < SYM_COUNT(spans); i++) {
-        struct slice *slice = spans[i];
-        slice->text = slice->length ? sym_arena_copy(&queue->arena, slice->text, slice->length) : NULL;
+    for (size_t i = 0; i < SYM_COUNT(slices); i++) {
+        struct slice *slice = slices[i];
+        slice->text =
+            slice->length ? sym_arena_copy(&queue->arena, slice->text, slice->length) : NULL;
         if (slice->length && !slice->text)
             error = SYM_ENOMEM;
     }
