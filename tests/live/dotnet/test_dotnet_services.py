@@ -24,7 +24,13 @@ MODES = {
 WEB_VERSIONS = [pytest.param("8.0.15", marks=FULL), pytest.param("9.0.4", marks=FULL), "10.0.0"]
 
 
-def assert_names_match_the_jitdump(pid, folder, found):
+def is_cut_short(dumped, raw):
+    """The dump of 8.0.0 drops the last letter of some methods, as in `Console::ReadLin()`."""
+    method, bracket, parameters = raw.partition("(")
+    return dumped == method[:-1] + bracket + parameters
+
+
+def assert_names_match_the_jitdump(pid, folder, found, excused=lambda dumped, raw: False):
     """Every sampled name is in the dump, and every method of the dump is named from memory."""
     methods = read_jitdump(folder)
     known = {code.raw for code in methods}
@@ -42,7 +48,8 @@ def assert_names_match_the_jitdump(pid, folder, found):
     answers = stacks("resolve", "-p", pid, input="".join(f"{at:#x}\n" for _, at in asked))
     frames = [stack["frames"][0] for stack in answers]
     pairs = [(code.raw, frame) for (code, _), frame in zip(asked, frames, strict=True)]
-    assert [(raw, frame) for raw, frame in pairs if frame.get("raw", raw) != raw][:3] == []
+    assert [(raw, frame) for raw, frame in pairs
+            if frame.get("raw", raw) != raw and not excused(raw, frame["raw"])][:3] == []
     unnamed = [(raw, frame) for raw, frame in pairs
                if "function" not in frame and frame["reason"] != "code-unloaded"]
     assert unnamed[:3] == []
@@ -55,8 +62,10 @@ def test_every_method_has_the_jitdumps_name(version, tmp_path):
     with hot_service(version, "mix", **jitdump_settings(tmp_path)) as target:
         found = record_hot(target.pid, 1000)
         assert_sound(found)
-        # The first release's dump misses some precompiled methods that run.
-        tiers = assert_names_match_the_jitdump(target.pid, tmp_path, found * (version != "8.0.0"))
+        if version == "8.0.0":  # whose dump also misses some precompiled methods that run
+            tiers = assert_names_match_the_jitdump(target.pid, tmp_path, [], is_cut_short)
+        else:
+            tiers = assert_names_match_the_jitdump(target.pid, tmp_path, found)
     assert tiers["PreJIT"] > 1000 and tiers["QuickJitted"] > 50 and tiers["Optimized"] > 5
 
 
