@@ -120,7 +120,7 @@ def test_python_waits_have_python_frames_and_names():
 
 
 def test_a_java_sleep_is_no_lock():
-    with jvms.Jvm(17, machines.SOURCES / "Dozer.java") as target, \
+    with jvms.Jvm(17, machines.SOURCES / "Dozer.java", 50) as target, \
             Recording("--mode", "wall", "-p", target.pid) as recording:
         def dozing():
             return [stack for stack in holding(recording.stacks(), "Dozer.doze")
@@ -128,6 +128,18 @@ def test_a_java_sleep_is_no_lock():
 
         harness.wait_until(lambda: len(dozing()) >= 5, "five sleeps")
         assert {stack["state"] for stack in dozing()} == {"sleep"}
+
+
+def test_nor_is_one_that_began_before_the_recording():
+    with jvms.Jvm(17, machines.SOURCES / "Dozer.java", 10**8) as target:
+        harness.wait_until(lambda: holding(harness.stacks("dump", "-p", target.pid), "JVM_Sleep"),
+                           "the sleep")
+        with Recording("--mode", "wall", "-p", target.pid) as recording:
+            def dozing():
+                return [stack for stack in holding(recording.stacks(), "JVM_Sleep")
+                        if stack["weight_ns"] > 2e8 and stack["state"] != "runqueue"]
+
+            assert {stack["state"] for stack in harness.wait_until(dozing, "a wait")} == {"sleep"}
 
 
 def test_cpu_mode_has_no_states():

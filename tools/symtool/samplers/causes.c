@@ -43,9 +43,10 @@ struct inquiry {
     sym_stack *stack;
 };
 
+/* The kernel frames of a thread that was already blocked come as names, like a runtime's. */
 static bool is_in_runtime(const struct sym_location *location)
 {
-    return location->flags & SYM_LOCATION_LINE;
+    return (location->flags & SYM_LOCATION_LINE) && !location_is_in_kernel(location);
 }
 
 /* Looks at up to `limit` locations that pass `test`. With no name to go by, gives `unnamed`. */
