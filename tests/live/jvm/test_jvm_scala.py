@@ -104,12 +104,17 @@ def test_shares_agree_with_the_flight_recorder(tmp_path):
         f"jdk.CPUTimeSample#throttle=2ms,jdk.ExecutionSample#enabled=false,filename={recording}",
         "demo.WordFilter", "slow", 12, class_path=jvms.scala_class_path("3"))
     ours, theirs = collections.Counter(), collections.Counter()
+    internal = set()  # Scala's forwarders, which JFR shows, and methods that it hides too
     while theirs[root] < 5000:
         for stack in harness.stacks("record", "-F", 1999, "--", *command):
-            found = set(map(jvms.raw_name, jvms.methods(stack)))
+            found = {jvms.raw_name(frame) for frame in stack["frames"]
+                     if frame.get("language") in jvms.LANGUAGES}
+            internal |= found - set(map(jvms.raw_name, jvms.methods(stack)))
             ours.update(dict.fromkeys(found if root in found else (), stack.get("count", 1)))
         for found in flight_stacks(recording):
             theirs.update(found if root in found else ())
+    for name in internal - set(theirs):
+        del ours[name]
     top = {name for counts in (ours, theirs) for name, _ in counts.most_common(30)}
     differences = {name: ours[name] / ours[root] - theirs[name] / theirs[root] for name in top}
     print("the largest difference:", max(differences.items(), key=lambda item: abs(item[1])))
