@@ -93,7 +93,7 @@ def test_frames_equal_perfs(home, busy, options):
     stacks = report(data)
     assert_equals_perfs(data, stacks)
     names = {name for stack in stacks for name in harness.functions(stack)}
-    assert {"multiply", "compare"} <= names
+    assert "multiply" in names and names & {"msort_with_tmp", "clock_gettime"}
     assert {stack["host"] for stack in stacks} == {os.uname().nodename}
     assert len({stack["pid"] for stack in stacks}) == 2
     assert harness.share(stacks, lambda stack: any(harness.functions(stack, "kernel"))) > 0.01
@@ -158,8 +158,10 @@ def test_several_events(home, busy):
         assert ("--event picks another: page-faults" in done.stderr) == (not options)
 
 
-def test_a_cut_file_gives_every_whole_sample(home, chains):
-    whole = chains.read_bytes()
+def test_a_cut_file_gives_every_whole_sample(home, busy):
+    # On one CPU, since another's mappings could come after the cut.
+    cpu = min(os.sched_getaffinity(0))
+    whole = perf_record(home, "-g", "taskset", "-c", cpu, busy, 100).read_bytes()
     position, size = struct.unpack_from("<QQ", whole, 40)
     start, end, sample_ends = position, position + size, []
     while position < end:

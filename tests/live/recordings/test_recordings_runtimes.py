@@ -67,6 +67,8 @@ def test_python(tmp_path):
 
 @pytest.mark.parametrize("setting", ["3", "2"], ids=["perf map", "jitdump"])
 def test_dotnet(tmp_path, setting):
+    # After on-stack replacement, the kernel's chain of frame pointers skips a method's caller.
+    settings = {"DOTNET_PerfMapEnabled": setting, "DOTNET_TC_QuickJitForLoops": "0"}
     stacks, _ = recorded(tmp_path, dotnets.root("sdk", "8") / "dotnet", dotnets.build("HotService"),
-                         "spin", 3, env={**dotnets.ENVIRONMENT, "DOTNET_PerfMapEnabled": setting})
+                         "spin", 3, env={**dotnets.ENVIRONMENT, **settings})
     assert_calls(stacks, "dotnet", "Shop.Pricing.Checksum", "Shop.Program.HotLoop")
