@@ -34,14 +34,18 @@ def clang_format() -> str:
 
 def clang_tidy() -> str:
     """What meson doesn't compile, such as eBPF programs and workloads, gets flags of its own."""
-    built = {(Path(entry["directory"]) / entry["file"]).resolve()
-             for entry in json.loads((BUILD / "compile_commands.json").read_text())}
+    # A file that several programs compile would be checked once for each. The first is kept.
+    built = {(Path(entry["directory"]) / entry["file"]).resolve(): entry
+             for entry in reversed(json.loads((BUILD / "compile_commands.json").read_text()))}
+    database = BUILD / "tidy"
+    database.mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(json.dumps(list(built.values())))
     machine = os.uname().machine
     jni = [f"-I{header.parent}" for header in Path("/usr/lib/jvm").glob("*/include/**/jni*.h")]
 
     def check(file: Path) -> str:
         if file in built:
-            return complaints("clang-tidy", "--quiet", "-p", BUILD, file)
+            return complaints("clang-tidy", "--quiet", "-p", database, file)
         flags = ["-D_GNU_SOURCE=", "-Ilibsym/include", "-Itools/symtool",
                  "-I/usr/include/python3.11", *jni]
         if file.name.endswith(".bpf.c"):

@@ -13,8 +13,10 @@ from harness import BUILD, ROOT
 from lint import CHECKS, complaints
 
 SANITIZED = BUILD / "sanitized"
+# Without optimisation, because compiling takes longer than the run.
 SANITIZER_OPTIONS = ["-Dtests=true", "-Dwerror=true", "-Db_sanitize=address,undefined",
-                     "-Db_lundef=false", "-Doptimization=1", "-Dc_args=-fno-sanitize-recover=all"]
+                     "-Db_lundef=false", "-Doptimization=0", "-Dc_args=-fno-sanitize-recover=all"]
+WORKERS = 3  # keeps two cores busy, since tests also wait
 
 
 def report(name: str, problem: str, started: float) -> Counter[str]:
@@ -51,7 +53,7 @@ def live_tests(full: bool) -> Counter[str]:
     results = BUILD / "live-tests.xml"
     results.unlink(missing_ok=True)
     status = subprocess.call([sys.executable, "-m", "pytest", "-q", "--durations=10",
-                              "--numprocesses=2", "--dist=loadfile", "tests/live",
+                              f"--numprocesses={WORKERS}", "--dist=loadfile", "tests/live",
                               f"--junitxml={results}", *(["--full"] if full else [])], cwd=ROOT)
     counts: Counter[str] = Counter()
     for case in ElementTree.parse(results).iter("testcase") if results.exists() else []:

@@ -204,6 +204,7 @@ def test_samples_name_their_container_and_pod(named_threads):
     assert {(stack["container"], stack["pod"]) for stack in stacks} == {(identifier, uid)}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("suffix", ["symrec", "jsonl"])
 def test_names_and_the_summary_survive_emptying_the_tables(tmp_path, suffix):
     """Each round calls 60 new functions with long names, which soon fills the tables."""

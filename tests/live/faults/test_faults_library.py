@@ -105,6 +105,7 @@ def race(locks, folder, *pids):
                check=False, errors="replace", env={"TSAN_OPTIONS": "halt_on_error=1"})
 
 
+@pytest.mark.full
 def test_threads_share_a_context_without_a_race(tmp_path):
     with contextlib.ExitStack() as targets:
         pids = [targets.enter_context(start()).pid for start in (python, jvm, dotnet)]
@@ -115,6 +116,7 @@ def test_threads_share_a_context_without_a_race(tmp_path):
     assert len(list(tmp_path.glob("*.index"))) == 1
 
 
+@pytest.mark.full
 def test_without_its_locks_the_library_races(tmp_path):
     report = race("unlocked", tmp_path).stderr
     assert "WARNING: ThreadSanitizer" in report

@@ -156,8 +156,9 @@ def test_on_stack_replacement(jdk):
 
 
 @pytest.mark.parametrize("version, collector", [
-    (17, "Parallel"), (17, "Serial"), (25, "G1"), (25, "Z"),
+    (17, "Parallel"), (25, "Z"),
     *(pytest.param(*case, marks=pytest.mark.full) for case in [
+        (17, "Serial"), (25, "G1"),
         (8, "G1"), (11, "Parallel"), (17, "Z"), (21, "Z"), (21, "G1"), (25, "Serial")])])
 def test_collectors(version, collector):
     with Jvm(version, f"-XX:+Use{collector}GC", "-Xmx200m", "Scenes", "allocates") as target:

@@ -107,6 +107,7 @@ def test_refusals_keep_the_output(runs, tmp_path):
     assert not list(tmp_path.glob("*.partial"))
 
 
+@pytest.mark.full
 def test_word_filter_slow_against_fast(tmp_path):
     def in_filter(stack):
         return any("WordFilter.filter" in (name or "") for name in harness.functions(stack))

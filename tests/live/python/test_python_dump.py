@@ -54,6 +54,7 @@ def test_qualified_names(build):
         {name: name for name in threads}
 
 
+@pytest.mark.full
 @builds("3.13", where=lambda build: build.name in ("3.9", "3.11", "3.13"))
 def test_greenlet(build):
     with build.start("edges.py", "greenlet", packages=("numpy", "greenlet"),

@@ -65,6 +65,7 @@ def test_gil(build, sampler):
     assert share(holding, lambda stack: stack["thread"] == "MainThread") > 0.9
 
 
+@pytest.mark.full
 @builds("3.13", where=lambda build: build.name in ("3.11", "3.13"))
 @both_samplers
 def test_numpy(build, sampler):

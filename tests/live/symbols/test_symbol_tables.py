@@ -110,8 +110,8 @@ def test_vdso(tmp_path):
 
 @pytest.mark.parametrize("release, flags, machine", [
     (None, "", "x86_64"), (None, "-buildmode=pie", "x86_64"),
-    (None, "-buildmode=pie -ldflags=-linkmode=external", "x86_64"),
     *(pytest.param(*case, marks=pytest.mark.full) for case in [
+        (None, "-buildmode=pie -ldflags=-linkmode=external", "x86_64"),
         (None, "", "aarch64"), ("1.17", "-ldflags=-compressdwarf=false", "x86_64"),
         ("1.22", "", "x86_64"),
         ("1.26", "", "x86_64"), ("1.26", "-buildmode=pie", "x86_64")])])

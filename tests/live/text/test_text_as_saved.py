@@ -54,7 +54,8 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("form", [*FORMS, "asan_report", "gdb_session", "hs_err", "python_crash"])
+@pytest.mark.parametrize("form", [*FORMS, "asan_report", "gdb_session", "python_crash",
+                                  pytest.param("hs_err", marks=pytest.mark.full)])
 def test_text_as_people_save_it_gives_the_same_stacks(form, app, request, tmp_path):
     clean = FORMS[form](app) if form in FORMS else request.getfixturevalue(form)
     expected = clean.stacks()
@@ -72,6 +73,7 @@ def peak_memory(path):
     return int(done.stderr.split()[-1]) << 10
 
 
+@pytest.mark.full
 def test_memory_is_bounded_while_mappings_never_come(app, tmp_path):
     block = "#0  0x0000555555555246 in ?? ()\n" + app.tombstone().text + "x" * 4000 + "\n"
     with open(tmp_path / "log", "w") as log:

@@ -13,6 +13,7 @@ BUILDS = ["gcc -O0", "gcc -O2", "clang -O0", "clang -O2", "gcc -O2 -static",
           f"{ARM64_GCC} -O0 -static", f"{ARM64_GCC} -O2 {BIND_NOW}",
           f"{ARM64_GCC} -O2 -fomit-frame-pointer {BIND_NOW}",
           f"{ARM64_GCC} -O2 -g -fno-asynchronous-unwind-tables -fno-unwind-tables {BIND_NOW}"]
+USUAL_BUILDS = ["gcc -O2", "clang -O0", "gcc -O2 -fuse-ld=lld", f"{ARM64_GCC} -O2 {BIND_NOW}"]
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,9 @@ def names(stack):
     return [frame.function for frame in stack.frames]
 
 
-@pytest.mark.parametrize("command", BUILDS)
+@pytest.mark.parametrize("command", [
+    pytest.param(command, marks=() if command in USUAL_BUILDS else pytest.mark.full)
+    for command in BUILDS])
 def test_the_same_callers_at_every_instruction(traced, command):
     trace = traced(command)
     unwound = replay(trace)
@@ -100,6 +103,7 @@ def test_the_dynamic_linker_has_a_root(tmp_path):
     assert names(unwound[-1])[0] == "early" and len(unwound[-1].frames) >= 3
 
 
+@pytest.mark.full
 def test_go_on_arm64(tmp_path):
     """gdb can't tell a goroutine's root, so the program's own text is the truth."""
     binary = build_go(tmp_path, arch="arm64")

@@ -9,7 +9,7 @@ from stepping import ARM64_ROOT
 BINARIES = {"libc": "/lib/x86_64-linux-gnu/libc.so.6", "arm64-libc": ARM64_ROOT / "lib/libc.so.6"}
 
 
-@pytest.mark.parametrize("name", BINARIES)
+@pytest.mark.parametrize("name", ["libc", pytest.param("arm64-libc", marks=pytest.mark.full)])
 def test_analysis_is_rarely_silent_and_more_rarely_wrong(name, full):
     path = BINARIES[name]
     listing = run("readelf", "-W", "--debug-dump=frames,no-follow-links", path, check=False).stdout

@@ -105,6 +105,7 @@ def python_command(_):
             "for _ in range(15): json.dumps(re.findall(r'\\w+', ast.dump(ast.parse(text))))"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("make_command", [compiler_command, python_command])
 def test_no_fewer_complete_stacks_than_perf(tmp_path, make_command):
     need_root()
