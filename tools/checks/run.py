@@ -13,9 +13,8 @@ from harness import BUILD, ROOT
 from lint import CHECKS, complaints
 
 SANITIZED = BUILD / "sanitized"
-# Without optimisation, because compiling takes longer than the run.
 SANITIZER_OPTIONS = ["-Dtests=true", "-Dwerror=true", "-Db_sanitize=address,undefined",
-                     "-Db_lundef=false", "-Doptimization=0", "-Dc_args=-fno-sanitize-recover=all"]
+                     "-Db_lundef=false", "-Doptimization=1", "-Dc_args=-fno-sanitize-recover=all"]
 WORKERS = 3  # keeps two cores busy, since tests also wait
 
 

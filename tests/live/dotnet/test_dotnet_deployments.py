@@ -61,6 +61,7 @@ def self_contained_configuration(version):
     return json.dumps({"runtimeOptions": {"includedFrameworks": [included]}})
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", OLDEST_FIRST)
 def test_self_contained(version, tmp_path):
     sdk = root("sdk", version)

@@ -104,6 +104,7 @@ def test_other_settings(version, setting, tmp_path):
         assert_names_match_the_jitdump(target.pid, tmp_path, found)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", WEB_VERSIONS)
 def test_web_service(version, full, tmp_path):
     with web_service(version, **jitdump_settings(tmp_path)) as target:

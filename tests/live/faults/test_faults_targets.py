@@ -41,6 +41,7 @@ def test_a_storm_of_forks_execs_and_kills_misnames_nothing(twins, sampler, full,
                 "exec_other", "live_briefly", "main")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("suffix", ["so", "debug"])
 def test_files_that_are_truncated_during_a_recording(relay, sampler, suffix, tmp_path):
     with relay.start(tmp_path / "copy") as target, \

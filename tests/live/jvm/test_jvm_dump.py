@@ -152,6 +152,7 @@ def test_a_vm_that_cannot_be_read_gives_native_frames_and_a_gap(symbol, value, r
         assert harness.gaps(stack) == [reason] and not any(names(stack))
 
 
+@pytest.mark.full
 def test_a_stripped_libjvm_needs_no_symbols(tmp_path):
     copy = tmp_path / "jdk"
     harness.run("cp", "-asL", jvms.home(25), copy)

@@ -34,6 +34,7 @@ def compiles_in_lambda(stack):
     return ("Pattern.compile", "WordFilter.filterSlow.<lambda>") in zip(found, found[1:])
 
 
+@pytest.mark.full
 def test_the_slow_filter_compiles_its_pattern(jdk, scala):
     found = word_filter(jdk, scala, "slow")
     assert share(found, compiles_in_lambda) > 0.5
@@ -121,6 +122,7 @@ def test_shares_agree_with_the_flight_recorder(tmp_path):
     assert not {name: points for name, points in differences.items() if abs(points) > 0.03}
 
 
+@pytest.mark.full
 def test_a_perf_map_names_a_process_that_has_gone_as_its_memory_did(tmp_path):
     def outermost(*source):
         found = harness.stacks("resolve", *source, input="\n".join(addresses) + "\n")

@@ -132,6 +132,7 @@ def test_jni_down_and_up(jdk):
     assert any("native_spin" in harness.functions(stack) for stack in found)
 
 
+@pytest.mark.full
 def test_every_call_crosses_an_adapter(jdk):
     found = scene(jdk, "adapters", "adapters", "-Xbatch", "-XX:CompileCommand=quiet",
                   "-XX:CompileCommand=exclude,Scenes::pong")
@@ -142,6 +143,7 @@ def test_every_call_crosses_an_adapter(jdk):
     assert max(names(stack).count("Scenes.ping") for stack in found) == 4
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version, mode", [
     (17, "-XX:-Inline"), *(pytest.param(*case, marks=pytest.mark.full) for case in [
         (8, "-XX:-Inline"), (25, "-XX:-Inline"), (11, "-Xint"), (25, "-Xint")])])
@@ -155,6 +157,7 @@ def test_on_stack_replacement(jdk):
     assert all(names(stack).count("Scenes.osr") <= 1 for stack in found)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version, collector", [
     (17, "Parallel"), (25, "Z"),
     *(pytest.param(*case, marks=pytest.mark.full) for case in [
@@ -172,6 +175,7 @@ def test_collectors(version, collector):
                for stack in everything)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version, mode", [
     (25, "-Xmixed"), *(pytest.param(*case, marks=pytest.mark.full) for case in [
         (21, "-Xmixed"), (21, "-Xint"), (25, "-Xint")])])

@@ -94,6 +94,7 @@ def soak(rounds, processes):
     return levels, compiled
 
 
+@pytest.mark.full
 def test_short_processes_get_their_own_names():
     soak(1, 1000)
 

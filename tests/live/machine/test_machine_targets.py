@@ -65,6 +65,7 @@ def test_all_in_wall_mode_has_the_idle_and_leaves_itself_out():
     assert {stack["state"] for stack in found if stack["pid"] == 1} == {"file"}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", [2, 1])
 def test_a_cgroup_follows_what_enters_and_leaves_it(version):
     if version == 1 and not machines.hierarchy(1):

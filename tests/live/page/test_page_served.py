@@ -84,6 +84,7 @@ def test_picking_a_period(browser, server):
     shows(browser, "CPU: 200 samples")
 
 
+@pytest.mark.full
 def test_a_span_a_shared_link_and_downloads(browser, server, tmp_path):
     browser.visit(f"{server.url}#{period(NIGHT, 2 * HOUR)}&view=spans",
                   permissions=["clipboard-read", "clipboard-write"])

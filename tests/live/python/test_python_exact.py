@@ -45,6 +45,7 @@ def calls_in(build, stack):
     return {(*caller, *callee[:2]) for callee, caller in zip(frames, frames[1:])}
 
 
+@pytest.mark.full
 @builds("debian", "3.14")
 @both_samplers
 def test_every_call_is_one_that_a_trace_saw(build, sampler, full):
@@ -59,6 +60,7 @@ def test_every_call_is_one_that_a_trace_saw(build, sampler, full):
     assert share(found, is_whole) >= least, tally(found, lambda stack: tuple(gaps(stack)))
 
 
+@pytest.mark.full
 @builds("debian", where=plain)
 def test_calls_from_c(build):
     """Where C calls Python all the time, samples land while frames are being linked."""

@@ -29,6 +29,7 @@ def test_python_then_libc_then_kernel():
         assert names(stack) == ["<module>", "zero"]
 
 
+@pytest.mark.full
 @builds("debian", where=spread)
 @pytest.mark.parametrize("frames", [256, 900])
 def test_depth_of_the_ebpf_sampler(build, frames):

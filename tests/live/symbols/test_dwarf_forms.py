@@ -62,6 +62,7 @@ def test_compressed_sections(tmp_path, method):
     check(tmp_path / "packed", truth=plain)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
 @pytest.mark.parametrize("compiler, linker", [("gcc", "bfd"), ("gcc", "gold"), ("clang", "lld")])
 def test_discarded_code_takes_no_blame(tmp_path, compiler, linker, version):

@@ -80,6 +80,7 @@ def test_a_library_without_cfi(traced, tmp_path):
     assert len(broken) <= 3  # vfork keeps its return address in a register
 
 
+@pytest.mark.full
 def test_signed_return_addresses(tmp_path):
     """The signing instructions do nothing on an older processor, whose trace is the truth."""
     binary = build(tmp_path, ARM64_GCC, "-O2", "-static", "-mbranch-protection=standard")
