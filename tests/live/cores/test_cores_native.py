@@ -74,7 +74,9 @@ def test_a_core_from_another_machine(core, tmp_path):
 
 @pytest.mark.parametrize("flags", [[], ["-static"], ["-mbranch-protection=standard"]], ids=str)
 def test_arm64_from_qemu(tmp_path, flags):
-    run(program("aarch64-linux-gnu-gcc"), "-O2", "-g", *flags, "-o", tmp_path / "crash", SOURCE)
+    # The waiter could be caught in lazy binding, for which glibc 2.36 has wrong rules.
+    run(program("aarch64-linux-gnu-gcc"), "-O2", "-g", "-Wl,-z,now", *flags, "-o",
+        tmp_path / "crash", SOURCE)
     root = "/usr/aarch64-linux-gnu"
     run(program("qemu-aarch64"), "-L", root, tmp_path / "crash", "abort", cwd=tmp_path,
         preexec_fn=allow_cores, check=False)
