@@ -96,7 +96,8 @@ static bool read_trailer(struct cache_file *file, struct trailer *trailer)
         return false;
     size_t blocks = block_count(trailer->pool_size), length = blocks * sizeof *file->checksums;
     if (memcmp(trailer->name, file->name, CACHE_NAME_SIZE) || trailer->pool_size > UINT32_MAX ||
-        trailer->pool_size % 8 || trailer->pool_size + length + sizeof *trailer != size)
+        trailer->pool_size % 8 || trailer->pool_size + length + sizeof *trailer != size ||
+        !trailer->reason || trailer->reason > UINT16_MAX)
         return false;
     file->pool_size = trailer->pool_size;
     /* Every run that uses the file touches it, so its time says nothing of its content. */
@@ -126,7 +127,8 @@ static bool adopt(struct index *index, struct cache_file *file)
     index->last_bucket = trailer.last_bucket;
     index->bucket_shift = trailer.bucket_shift;
     index->reason = trailer.reason;
-    return cache_check_tables(index, trailer.spans, trailer.buckets);
+    index->lacks_tables = true;
+    return cache_place_tables(index, trailer.spans, trailer.buckets);
 }
 
 static bool open_index(const struct module_store *store, struct cache_file *file)

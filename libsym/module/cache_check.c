@@ -47,16 +47,30 @@ static bool sound_data(const struct index *index, uint64_t offset, uint64_t leng
            sound(index, offset, length, alignment);
 }
 
-bool cache_check_tables(struct index *index, uint32_t spans, uint32_t buckets)
+bool cache_place_tables(struct index *index, uint32_t spans, uint32_t buckets)
 {
     size_t count = index->span_count;
     if (!count || count > UINT32_MAX || index->last_bucket > UINT32_MAX ||
-        index->bucket_shift > 63 || !sound(index, spans, (count + 1) * sizeof(struct span), 8) ||
+        index->bucket_shift > 63 || !spans || (spans | buckets) % 8 ||
         buckets < spans + (count + 1) * sizeof(struct span) ||
-        !sound(index, buckets, (index->last_bucket + 2) * sizeof(uint32_t), 8))
+        buckets + (index->last_bucket + 2) * sizeof(uint32_t) > index->cached->pool_size)
         return false;
     index->spans = pool_at(&index->pool, spans);
     index->buckets = pool_at(&index->pool, buckets);
+    return true;
+}
+
+static bool sound_table(const struct index *index, const void *first, const void *end)
+{
+    return sound(index, (uint64_t)((const char *)first - index->pool.base),
+                 (uint64_t)((const char *)end - (const char *)first), 8);
+}
+
+bool cache_check_tables(const struct index *index)
+{
+    size_t count = index->span_count;
+    if (!sound_table(index, index->spans, index->buckets + index->last_bucket + 2))
+        return false;
     bool fine =
         !index->spans[0].start && !index->spans[0].cells && index->spans[count].start == UINT64_MAX;
     for (size_t i = 0; i < count; i++)
@@ -134,4 +148,21 @@ bool cache_check_span(const struct index *index, const struct span *span)
         last = *row;
     }
     return true;
+}
+
+const struct span *cache_search(const struct index *index, uint64_t address)
+{
+    const struct span *span = index->spans;
+    for (size_t left = address == UINT64_MAX ? 1 : index->span_count; left > 1;) {
+        const struct span *middle = span + left / 2;
+        if (!sound_table(index, middle, middle + 1))
+            return NULL;
+        span = middle->start <= address ? middle : span;
+        left -= left / 2;
+    }
+    if (!sound_table(index, span, span + 2))
+        return NULL;
+    bool holds =
+        address == UINT64_MAX ? !span->cells : span->start <= address && address < span[1].start;
+    return holds && cache_check_span(index, span) ? span : NULL;
 }

@@ -7,6 +7,7 @@
 #include "module/symbols.h"
 
 #define BUCKETS_PER_SPAN 4
+#define SPANS_PER_SEARCH 2048 /* reading that many from the cache costs about as much as one */
 
 _Static_assert(LANGUAGE_GO <= NAME_LANGUAGE_MASK, "a native language must fit in a name");
 
@@ -304,10 +305,10 @@ static int prepare_span(struct index *index, struct span *span)
 }
 
 /* Other threads may be in the spans that were sound, so the index stays until the tables go. */
-static int check_span(struct index *index, const struct span *span)
+static int unless_damaged(struct index *index, bool is_sound)
 {
     struct module *module = index->module;
-    if (cache_check_span(index, span))
+    if (is_sound)
         return 0;
     if (module->index == index) {
         cache_discard(index);
@@ -321,7 +322,8 @@ static int ready_span(struct index *index, struct span *span)
 {
     if (span->ready)
         return 0;
-    int error = index->cached ? check_span(index, span) : prepare_span(index, span);
+    int error = index->cached ? unless_damaged(index, cache_check_span(index, span))
+                              : prepare_span(index, span);
     if (!error)
         atomic_store_explicit(&span->ready, true, memory_order_release);
     return error;
@@ -343,6 +345,27 @@ int index_prepare_span(struct index *index, struct span *span)
 {
     module_lock_index(index->module);
     int error = ready_span(index, span);
+    module_unlock_index(index->module);
+    return error;
+}
+
+static int search(struct index *index, uint64_t address, size_t wanted, const struct span **span)
+{
+    if (!index->lacks_tables)
+        return 0;
+    if (index->cached->searches++ + wanted <= index->span_count / SPANS_PER_SEARCH + 1)
+        return unless_damaged(index, (*span = cache_search(index, address)));
+    int error = unless_damaged(index, cache_check_tables(index));
+    if (!error)
+        index->lacks_tables = false;
+    return error;
+}
+
+int index_search(struct index *index, uint64_t address, size_t wanted, const struct span **span)
+{
+    *span = NULL;
+    module_lock_index(index->module);
+    int error = search(index, address, wanted, span);
     module_unlock_index(index->module);
     return error;
 }

@@ -83,6 +83,7 @@ struct index {
     uint32_t reason;           /* for a frame without a name */
     uint32_t remark;           /* for a frame with one */
     struct cache_file *cached; /* if the pool is a file's; then there is nothing to build */
+    atomic_bool lacks_tables;  /* its spans and buckets are not read yet: see index_search() */
     bool offered;              /* to the cache */
 
     /* For building only. Go's functions are numbered as units after DWARF's. */
@@ -93,11 +94,14 @@ struct index {
     uint32_t *first_span, *next_span; /* each unit's spans as a list, until it is indexed */
 };
 
-/* These three take the index lock, and fail with SYM_ENOMEM. A span fails with SYM_EAGAIN if its
+/* These four take the index lock, and fail with SYM_ENOMEM. A span fails with SYM_EAGAIN if its
  * index came from a damaged file: the module then has none, and the caller starts again. */
 int index_load(struct module *module);
 int index_prepare_span(struct index *index, struct span *span);
 int index_prepare_scope(struct index *index, struct scope *scope);
+/* While `lacks_tables` holds: gives an address's span, ready for use. Once that no longer pays, it
+ * reads the tables instead and gives NULL. `wanted` counts this address and those to follow. */
+int index_search(struct index *index, uint64_t address, size_t wanted, const struct span **span);
 
 /* Under the index lock. Works out all that a look-up could ask for. */
 int index_complete(struct index *index);

@@ -7,7 +7,7 @@
 
 struct lookup {
     uint64_t address; /* the byte to name */
-    struct span *span;
+    const struct span *span;
     const struct cell *cell;
     const struct row *row;
 };
@@ -34,6 +34,26 @@ static struct span *span_of(const struct index *index, uint64_t address)
     return span;
 }
 
+static const struct row *row_of(const struct index *index, const struct lookup *lookup)
+{
+    return lookup->cell ? cell_row(index, lookup->cell, lookup->address - lookup->span->start)
+                        : &no_row;
+}
+
+/* Sets `done` to how many it found before the index came to have its tables. */
+static int search_rows(struct index *index, struct lookup *lookups, size_t count, size_t *done)
+{
+    for (; *done < count; ++*done) {
+        struct lookup *lookup = &lookups[*done];
+        int error = index_search(index, lookup->address, count - *done, &lookup->span);
+        if (error || !lookup->span)
+            return error;
+        lookup->cell = lookup->span->cells ? span_cell(index, lookup->span, lookup->address) : NULL;
+        lookup->row = row_of(index, lookup);
+    }
+    return 0;
+}
+
 static int find_rows(struct index *index, struct lookup *lookups, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -42,7 +62,8 @@ static int find_rows(struct index *index, struct lookup *lookups, size_t count)
         __builtin_prefetch(near + 1);
     }
     for (struct lookup *lookup = lookups; lookup < lookups + count; lookup++) {
-        struct span *span = lookup->span = span_of(index, lookup->address);
+        struct span *span = span_of(index, lookup->address);
+        lookup->span = span;
         if (!atomic_load_explicit(&span->ready, memory_order_acquire)) {
             int error = index_prepare_span(index, span);
             if (error)
@@ -52,9 +73,7 @@ static int find_rows(struct index *index, struct lookup *lookups, size_t count)
         __builtin_prefetch(lookup->cell);
     }
     for (struct lookup *lookup = lookups; lookup < lookups + count; lookup++) {
-        lookup->row = lookup->cell
-                          ? cell_row(index, lookup->cell, lookup->address - lookup->span->start)
-                          : &no_row;
+        lookup->row = row_of(index, lookup);
         __builtin_prefetch(lookup->row);
     }
     for (size_t i = 0; i < count; i++)
@@ -148,7 +167,12 @@ static int resolve_in(struct index *index, const struct sym_location *locations,
             lookups[i].address = is_placed ? address : UINT64_MAX;
             __builtin_prefetch(bucket_of(index, address));
         }
-        int error = find_rows(index, lookups, size);
+        size_t searched = 0;
+        int error = atomic_load_explicit(&index->lacks_tables, memory_order_acquire)
+                        ? search_rows(index, lookups, size, &searched)
+                        : 0;
+        if (!error)
+            error = find_rows(index, lookups + searched, size - searched);
         if (error)
             return error;
         for (size_t i = 0; i < size; i++)

@@ -13,7 +13,10 @@
 #define MAX_RATIO 1100 /* just over what deflate can reach */
 #define MAX_SECTION_SIZE ((uint64_t)1 << 34)
 #define MAX_EMBEDDED_SIZE ((size_t)1 << 28)
+#define SMALL_PAGE ((size_t)1 << 12)
+#define FEW_PAGES (8 * SMALL_PAGE)
 #define HUGE_PAGE ((size_t)1 << 21)
+#define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, which older C libraries lack */
 /* libdw reads a little past some malformed values before it checks them. */
 #define SECTION_PADDING 16
 
@@ -64,12 +67,18 @@ int section_size(struct elf_file *elf, const GElf_Shdr *section, uint64_t *size)
     return error;
 }
 
-/* With small pages, faulting a buffer in takes about as long as uncompressing into it. */
+/* Faulting a buffer in page by page takes about as long as uncompressing into it. The advice is
+ * only a hint, which an older kernel refuses. */
 static void *allocate_large(size_t size)
 {
     void *block;
-    if (size < HUGE_PAGE)
-        return malloc(size + 1);
+    if (size < HUGE_PAGE) {
+        char *bytes = malloc(size + 1);
+        size_t lead = -(uintptr_t)bytes % SMALL_PAGE;
+        if (bytes && size >= FEW_PAGES)
+            madvise(bytes + lead, (size - lead) & ~(SMALL_PAGE - 1), POPULATE_WRITE);
+        return bytes;
+    }
     if (posix_memalign(&block, HUGE_PAGE, size))
         return NULL;
     madvise(block, size & ~(HUGE_PAGE - 1), MADV_HUGEPAGE);

@@ -31,6 +31,7 @@ struct perf_map {
     bool in_long_line, broken;
     range_vector sorted; /* disjoint */
     range_vector recent; /* newer than those, in the file's order */
+    range_vector spare;  /* room for the merges of one update, since fresh pages are slow */
 };
 
 struct perf_map *perf_map_create(int fd)
@@ -103,42 +104,45 @@ static bool paint(range_vector *out, range_vector *heap, uint64_t *at, uint64_t 
     return true;
 }
 
-/* By radix, so that a map of millions of lines takes time in proportion. */
-static bool sort_by_start(range_vector *ranges)
+/* By radix, so that a map of millions of lines takes time in proportion. `other` is empty. */
+static bool sort_by_start(range_vector *ranges, range_vector *other)
 {
-    range_vector other = {0};
-    if (!sym_vector_reserve(&other, ranges->count) || !other.items)
+    if (!sym_vector_reserve(other, ranges->count) || !other->items)
         return !ranges->count;
-    other.count = ranges->count;
     uint64_t varying = 0;
-    for (size_t i = 1; i < ranges->count; i++)
+    bool in_order = true;
+    for (size_t i = 1; i < ranges->count; i++) {
         varying |= ranges->items[i].start ^ ranges->items[0].start;
-    while (varying) {
+        in_order &= ranges->items[i - 1].start <= ranges->items[i].start;
+    }
+    struct range *from = ranges->items, *to = other->items;
+    while (varying && !in_order) {
         int shift = __builtin_ctzll(varying);
         size_t next[256] = {0};
         for (size_t i = 0; i < ranges->count; i++)
-            next[ranges->items[i].start >> shift & 0xff]++;
+            next[from[i].start >> shift & 0xff]++;
         for (size_t digit = 0, before = 0; digit < 256; digit++) {
             before += next[digit];
             next[digit] = before - next[digit];
         }
         for (size_t i = 0; i < ranges->count; i++)
-            other.items[next[ranges->items[i].start >> shift & 0xff]++] = ranges->items[i];
-        range_vector sorted = other;
-        other = *ranges;
-        *ranges = sorted;
+            to[next[from[i].start >> shift & 0xff]++] = from[i];
+        struct range *sorted = to;
+        to = from;
+        from = sorted;
         varying &= ~(UINT64_C(0xff) << shift);
     }
-    free(other.items);
+    if (from != ranges->items)
+        memcpy(ranges->items, from, ranges->count * sizeof *from);
     return true;
 }
 
 static bool merge_recent(struct perf_map *map)
 {
     const range_vector *old = &map->sorted, *new = &map->recent;
-    range_vector out = {0}, heap = {0};
+    range_vector out = map->spare, heap = {0};
     uint64_t at = 0;
-    bool fine = sort_by_start(&map->recent) && sym_vector_reserve(&out, old->count);
+    bool fine = sort_by_start(&map->recent, &out) && sym_vector_reserve(&out, old->count);
     for (size_t i = 0, j = 0; fine && (i < old->count || j < new->count);) {
         bool take_old =
             j == new->count || (i < old->count && old->items[i].start < new->items[j].start);
@@ -149,9 +153,9 @@ static bool merge_recent(struct perf_map *map)
     }
     fine = fine && paint(&out, &heap, &at, UINT64_MAX);
     free(heap.items);
-    free(map->sorted.items);
+    map->spare = map->sorted;
     map->sorted = out;
-    sym_vector_free(&map->recent);
+    map->spare.count = map->recent.count = 0;
     return fine;
 }
 
@@ -252,6 +256,9 @@ bool perf_map_update(struct perf_map *map)
     free(chunk);
     if (!map->broken && map->recent.count > MAX_UNSORTED)
         map->broken = !merge_recent(map);
+    sym_vector_free(&map->spare);
+    if (!map->recent.count)
+        sym_vector_free(&map->recent);
     if (!map->broken || perf_map_is_too_large(map))
         return true;
     map->seen_size = UINT64_MAX; /* so that the file seems to have been written anew */

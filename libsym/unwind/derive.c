@@ -235,21 +235,35 @@ int derive_row(const struct mapping *mapping, uint64_t address, const struct cfi
     return find_description(mapping, address, row, &go) == SYM_ENOMEM ? SYM_ENOMEM : 0;
 }
 
-static int rule_from_module(const struct site *site, struct rule *rule, bool *is_signal)
+/* What the module says of a site. */
+struct description {
+    int error;
+    const struct cfi_row *row; /* or NULL, and then there is `go` */
+    struct go_frame go;
+};
+
+static int rule_from_module(const struct site *site, const struct description *given,
+                            struct rule *rule, bool *is_signal)
 {
-    const struct cfi_row *row;
-    struct go_frame go = {0};
-    int error = find_description(site->mapping, site->inside, &row, &go);
-    if (error == SYM_ENOENT)
+    if (given->error == SYM_ENOENT)
         return site->mapping->has_bias ? rule_from_code(site, rule) : analyse_unbounded(site, rule);
-    if (error)
-        return error == SYM_ENOMEM ? error : 0;
-    if (row)
-        rule_from_row(site->rules->machine, row, rule);
+    if (given->error)
+        return given->error == SYM_ENOMEM ? given->error : 0;
+    if (given->row)
+        rule_from_row(site->rules->machine, given->row, rule);
     else
-        rule_from_go(site->rules->machine, &go, rule);
-    *is_signal = row && row->signal;
+        rule_from_go(site->rules->machine, &given->go, rule);
+    *is_signal = given->row && given->row->signal;
     return 0;
+}
+
+/* A sample's leaf is often at a new address, and reading code takes two system calls. But no idiom
+ * lies in a function that has built a frame of more than two words. */
+static bool needs_code(const struct site *site, const struct description *given)
+{
+    const struct cfi_row *row = given->row;
+    return !site->exact || given->error || !row || row->signal || row->cfa.kind != CFI_REGISTER ||
+           row->cfa.offset <= 16;
 }
 
 /* False if the idiom leaves the rule to be found. */
@@ -267,11 +281,17 @@ int derive_rule(const struct rules *rules, const struct mapping *mapping, uint64
     struct site site = {rules, mapping, pc, pc - !exact, exact};
     *rule = (struct rule){.method = METHOD_UNKNOWN};
     uint8_t buffer[2 * IDIOM_REACH];
-    struct sym_code near;
-    read_code_near(rules, mapping, pc, IDIOM_REACH, buffer, &near);
-    enum idiom idiom = idiom_at(&near, pc);
+    struct description given = {0};
+    given.error = find_description(mapping, site.inside, &given.row, &given.go);
+    struct sym_code near = {0};
+    if (needs_code(&site, &given))
+        read_code_near(rules, mapping, pc, IDIOM_REACH, buffer, &near);
+    enum idiom idiom = near.length ? idiom_at(&near, pc) : IDIOM_NONE;
     bool is_trampoline = idiom == IDIOM_SIGNAL_RETURN || idiom == IDIOM_CONTEXT_START;
-    int error = rule_from_idiom(idiom, rule) ? 0 : rule_from_module(&site, rule, &is_trampoline);
+    int error =
+        rule_from_idiom(idiom, rule) ? 0 : rule_from_module(&site, &given, rule, &is_trampoline);
+    if (given.error == SYM_ENOMEM)
+        error = SYM_ENOMEM;
     if (idiom == IDIOM_CLONE_RETURN && rule->method == METHOD_ANALYSED)
         rule->method = METHOD_CLONE;
 

@@ -28,19 +28,28 @@ static const char *const machinery[] = {
 };
 // clang-format on
 
+static enum native_role role_by_name(const char *name)
+{
+    if (sym_starts_with(name, "_PyEval_EvalFrameDefault"))
+        return ROLE_EVAL;
+    for (size_t i = 0; i < SYM_COUNT(machinery); i++)
+        if ((machinery[i][0] == '*' || machinery[i][0] == name[0]) &&
+            !fnmatch(machinery[i], name, 0))
+            return ROLE_MACHINERY;
+    return ROLE_BUILTIN;
+}
+
 /* With no name, a frame of the interpreter tells a reader nothing. */
-static enum native_role role_by_name(struct runtime *runtime, uint64_t address)
+static enum native_role role_by_symbol(struct runtime *runtime, uint64_t address)
 {
     const struct sym_host *host = runtime->host;
     struct sym_symbol symbol;
     if (host->symbol_at(host->context, runtime->binary.object, address, &symbol))
         return ROLE_MACHINERY;
-    if (sym_starts_with(symbol.name, "_PyEval_EvalFrameDefault"))
-        return ROLE_EVAL;
-    for (size_t i = 0; i < SYM_COUNT(machinery); i++)
-        if (fnmatch(machinery[i], symbol.name, 0) == 0)
-            return ROLE_MACHINERY;
-    return ROLE_BUILTIN;
+    enum native_role role = (enum native_role)sym_map_get(&runtime->roles, symbol.address);
+    if (!role)
+        sym_map_put(&runtime->roles, symbol.address, role = role_by_name(symbol.name));
+    return role;
 }
 
 static enum native_role role_of(struct runtime *runtime, const struct sym_native_frame *frame)
@@ -57,7 +66,7 @@ static enum native_role role_of(struct runtime *runtime, const struct sym_native
         return role;
     if (runtime->roles.count >= ROLES_MAX)
         sym_map_free(&runtime->roles);
-    role = role_by_name(runtime, address);
+    role = role_by_symbol(runtime, address);
     sym_map_put(&runtime->roles, address, role); /* only a cache */
     return role;
 }

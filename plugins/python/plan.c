@@ -46,12 +46,12 @@ enum plan_label {
     NEXT_INTERP,
     AT_FRAME,
     NOT_OUTER,
+    HAVE_FRAME,
     NOT_ENTRY,
     HAVE_BYTECODE,
     AT_CODE,
     READ_CONTENTS,
     HAVE_FILE,
-    KNOWN,
     UNKNOWN,
     PARTIAL,
     COPY_LINES,
@@ -192,6 +192,16 @@ static void plan_file(struct sym_planner *p, const struct binary *binary)
     sym_planner_label(p, HAVE_FILE);
 }
 
+/* What most frames come to, so it goes on to the next by itself. */
+static void plan_known(struct sym_planner *p)
+{
+    sym_planner_rewind(p, MARK);
+    sym_planner_note(p, CODE, DIGEST);
+    sym_planner_set(p, FRAME, PREVIOUS, 0);
+    if_not_equal(p, FRAME, OUTER, 0, HAVE_FRAME);
+    sym_planner_goto(p, AT_FRAME);
+}
+
 /* Notes CODE's digest, and keeps the bytes behind it only if they are new. */
 static void plan_code(struct sym_planner *p, const struct binary *binary)
 {
@@ -204,7 +214,7 @@ static void plan_code(struct sym_planner *p, const struct binary *binary)
         sym_planner_field(p, A, layout->code_version, UINT32_MAX);
         if_equal(p, A, ZERO, 0, READ_CONTENTS);
         sym_planner_recall(p, DIGEST, KEY, READ_CONTENTS);
-        sym_planner_goto(p, KNOWN);
+        plan_known(p);
     }
 
     sym_planner_label(p, READ_CONTENTS);
@@ -220,9 +230,8 @@ static void plan_code(struct sym_planner *p, const struct binary *binary)
     sym_planner_copy_sized(p, TABLE, layout->bytes_data, LENGTH, LINES_DIGESTED, PARTIAL);
     sym_planner_digest(p, DIGEST, DIGEST, UINT64_MAX);
     if (!layout->code_version) {
-        sym_planner_set(p, KEY, DIGEST, 0);
-        sym_planner_recall(p, A, KEY, UNKNOWN);
-        sym_planner_goto(p, KNOWN);
+        sym_planner_recall(p, A, DIGEST, UNKNOWN);
+        plan_known(p);
     }
 
     sym_planner_label(p, UNKNOWN);
@@ -230,7 +239,7 @@ static void plan_code(struct sym_planner *p, const struct binary *binary)
         sym_planner_set(p, LAST_FILE, ZERO, NO_FILE);
         if_not_equal(p, FILE_NAME, ZERO, 0, AT_CODE);
     }
-    sym_planner_remember(p, KEY, DIGEST);
+    sym_planner_remember(p, layout->code_version ? KEY : DIGEST, DIGEST);
     if (layout->function_qualname) { /* the first argument, whose class may hold the function */
         sym_planner_copy(p, FRAME, layout->frame_locals, 8, COPY_LINES);
         sym_planner_field(p, A, 0, UINT64_MAX);
@@ -238,18 +247,14 @@ static void plan_code(struct sym_planner *p, const struct binary *binary)
     }
     sym_planner_label(p, COPY_LINES);
     sym_planner_copy_sized(p, TABLE, layout->bytes_data, LENGTH, LINES_CAPTURED, NOTE_CODE);
-    sym_planner_goto(p, NOTE_CODE);
+    sym_planner_label(p, NOTE_CODE);
+    sym_planner_note(p, CODE, DIGEST);
+    sym_planner_goto(p, NEXT_FRAME);
 
     sym_planner_label(p, PARTIAL);
     if (!layout->code_version)
         sym_planner_set(p, LAST_FILE, ZERO, NO_FILE);
     sym_planner_note(p, CODE, KEY);
-    sym_planner_goto(p, NEXT_FRAME);
-
-    sym_planner_label(p, KNOWN);
-    sym_planner_rewind(p, MARK);
-    sym_planner_label(p, NOTE_CODE);
-    sym_planner_note(p, CODE, DIGEST);
 }
 
 static void plan_frames(struct sym_planner *p, const struct binary *binary)
@@ -262,6 +267,7 @@ static void plan_frames(struct sym_planner *p, const struct binary *binary)
         sym_planner_label(p, NOT_OUTER);
     }
     if_equal(p, FRAME, ZERO, 0, LIST_END); /* a fault costs more than a test */
+    sym_planner_label(p, HAVE_FRAME);
     sym_planner_copy(p, FRAME, 0, binary->frame_span, LIST_END);
     sym_planner_field(p, PREVIOUS, layout->frame_previous, UINT64_MAX);
     if (layout->owner_entry) {

@@ -64,6 +64,11 @@ static __always_inline __u64 sym_plan_index(__u64 index, __u64 count)
     return index & (count - 1);
 }
 
+static __always_inline __u64 *sym_plan_at(struct sym_plan_machine *machine, __u64 number)
+{
+    return &machine->registers[sym_plan_index(number, SYM_PLAN_REGISTERS)];
+}
+
 static __always_inline struct sym_plan_slot *sym_plan_slot_of(__u64 hash)
 {
     __u32 first = 0;
@@ -180,7 +185,7 @@ __noinline int sym_plan_digest_copy(struct sym_record_scratch *scratch,
         return 0;
     __u64 digest =
         sym_plan_digest(seed, sym_scratch_at(scratch, machine->copy), machine->copy_length, chosen);
-    machine->registers[sym_plan_index(to, SYM_PLAN_REGISTERS)] = digest;
+    *sym_plan_at(machine, to) = digest;
     return 0;
 }
 
@@ -210,13 +215,21 @@ static __always_inline int sym_plan_step(struct sym_record_scratch *scratch,
                                          struct sym_plan_machine *machine,
                                          const struct sym_plan_op *op)
 {
-    __u64 *to = &machine->registers[sym_plan_index(op->to, SYM_PLAN_REGISTERS)];
-    __u64 from = machine->registers[sym_plan_index(op->from, SYM_PLAN_REGISTERS)];
-    __u64 with = machine->registers[sym_plan_index(op->with, SYM_PLAN_REGISTERS)];
-    __u64 value = op->value;
+    __u64 code = op->code, value = op->value;
+    /* A third of the operations, and the cheapest. */
+    if (code == SYM_PLAN_FIELD) {
+        __u64 *field = sym_scratch_at(scratch, machine->copy + op->offset);
+        *sym_plan_at(machine, op->to) = *field & value;
+        return SYM_PLAN_GO_ON;
+    }
+    __u64 from = *sym_plan_at(machine, op->from), with = *sym_plan_at(machine, op->with);
+    if (code == SYM_PLAN_IF_EQUAL)
+        return from == with + value ? SYM_PLAN_JUMP : SYM_PLAN_GO_ON;
+    __asm__ volatile("" : "+r"(code)); /* or clang joins that test to the switch */
+    __u64 *to = sym_plan_at(machine, op->to);
     __s64 offset = op->offset;
 
-    switch (op->code) {
+    switch (code) {
     case SYM_PLAN_STOP:
         return value ? SYM_PLAN_CUT_SHORT : SYM_PLAN_DONE;
     case SYM_PLAN_ADD:
@@ -230,11 +243,6 @@ static __always_inline int sym_plan_step(struct sym_record_scratch *scratch,
     case SYM_PLAN_COPY:
         return sym_plan_copy(scratch, machine, from + offset,
                              op->with && with < value ? with : value);
-    case SYM_PLAN_FIELD:
-        *to = *(__u64 *)sym_scratch_at(scratch, machine->copy + offset) & value;
-        return SYM_PLAN_GO_ON;
-    case SYM_PLAN_IF_EQUAL:
-        return from == with + value ? SYM_PLAN_JUMP : SYM_PLAN_GO_ON;
     case SYM_PLAN_IF_NOT_EQUAL:
         return from != with + value ? SYM_PLAN_JUMP : SYM_PLAN_GO_ON;
     case SYM_PLAN_IF_ABOVE:
@@ -273,7 +281,7 @@ __noinline int sym_plan_slice(struct sym_record_scratch *scratch, struct sym_pla
     if (!scratch || !machine || !plan)
         return SYM_PLAN_CUT_SHORT;
 #pragma clang loop unroll(disable)
-    for (int i = 0; i < SYM_PLAN_SLICE; i++) {
+    for (__u64 i = 0; i < SYM_PLAN_SLICE; i++) {
         const struct sym_plan_op *op = &plan->ops[sym_plan_index(machine->next++, SYM_PLAN_OPS)];
         int outcome = sym_plan_step(scratch, machine, op);
         if (outcome == SYM_PLAN_JUMP)

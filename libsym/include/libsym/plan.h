@@ -92,13 +92,14 @@ static __inline__ __attribute__((always_inline)) __u64 sym_plan_mix(__u64 digest
 static __inline__ __attribute__((always_inline)) __u64
 sym_plan_digest(__u64 digest, const __u64 *words, __u64 length, __u64 chosen)
 {
-    for (__u64 i = 0; i < SYM_PLAN_DIGEST_MAX / 8 && i * 8 < length; i++) {
-        __u64 mask = -(chosen & 1), left = length - i * 8;
-        if (left < 8)
-            mask &= (1ULL << left * 8) - 1;
-        digest = sym_plan_mix(digest + 1, words[i] & mask);
+    __u64 whole = length / 8, i;
+    for (i = 0; i < SYM_PLAN_DIGEST_MAX / 8 && i < whole; i++) {
+        if (chosen & 1)
+            digest = sym_plan_mix(digest + 1, words[i]);
         chosen = (__u64)((__s64)chosen >> 1);
     }
+    if (i < SYM_PLAN_DIGEST_MAX / 8 && length % 8 && chosen & 1)
+        digest = sym_plan_mix(digest + 1, words[i] & ((1ULL << length % 8 * 8) - 1));
     return digest;
 }
 

@@ -59,6 +59,8 @@ static bool look_up(struct module *module)
             fuzz_touch(go.name);
     }
     frame_vector frames = {0};
+    /* A cached index answers a first, single address without reading its tables. */
+    module_resolve(module, &locations[LOOK_UPS / 2], 1, 0, &frames);
     int error = module_resolve(module, locations, SYM_COUNT(locations), 0, &frames);
     REQUIRE(error || frames.count >= SYM_COUNT(locations));
     bool placed = false;

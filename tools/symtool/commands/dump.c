@@ -76,17 +76,23 @@ static void measure_cpu(struct dump *dump)
     }
 }
 
-/* A process none of whose threads runs, or has run during a glance, is not watched for longer. */
-static bool is_busy(struct dump *dump)
+/* 0 if it can't be read. */
+static uint64_t process_cpu_time(int32_t pid)
 {
-    clock_sleep_until(clock_now() + GLANCE_NS);
-    measure_cpu(dump);
-    bool busy = false;
+    clockid_t clock;
+    return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
+}
+
+/* A process none of whose threads runs, or has run during a glance, is not watched for longer. */
+static bool is_busy(const struct dump *dump, uint64_t since_ns, uint64_t cpu_then_ns)
+{
+    clock_sleep_until(since_ns + GLANCE_NS);
+    bool busy = !cpu_then_ns || process_cpu_time(dump->snapshot.pid) != cpu_then_ns;
     for (size_t i = 0; !busy && i < dump->threads.count; i++) {
         const struct thread *thread = &dump->threads.items[i];
         struct thread_stat stat;
         int fd = procfs_open(dump->snapshot.pid, thread->tid, "stat");
-        busy = thread->cpu_percent > 0 || (fd >= 0 && procfs_stat(fd, &stat) && stat.state == 'R');
+        busy = fd >= 0 && procfs_stat(fd, &stat) && stat.state == 'R';
         if (fd >= 0)
             close(fd);
     }
@@ -165,12 +171,13 @@ static int add_everything(struct dump *dump)
     char *newline = strrchr(dump->process_name, '\n');
     if (newline)
         *newline = '\0';
+    uint64_t cpu_ns = process_cpu_time(pid), since_ns = clock_now();
     int error = sym_process_threads(process, 0, note_thread, dump);
     if (error)
         return message_process_error(pid, error);
 
-    measure_cpu(dump);
-    if (is_busy(dump)) {
+    if (is_busy(dump, since_ns, cpu_ns)) {
+        measure_cpu(dump);
         clock_sleep_until(clock_now() + CPU_INTERVAL_NS);
         measure_cpu(dump);
     }
@@ -196,7 +203,9 @@ static int dump_process(int32_t pid, const struct symbol_options *symbols, sym_c
     int error = sym_process_create(context, &options, &dump.snapshot.process);
     if (!error)
         error = sym_stack_create(&dump.snapshot.stack);
+    struct head_start *start = error ? NULL : dump_head_start(context, dump.snapshot.process, pid);
     int status = error ? message_process_error(pid, error) : add_everything(&dump);
+    dump_end_head_start(start);
     if (status)
         profile_discard(profile);
     else

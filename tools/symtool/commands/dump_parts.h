@@ -4,6 +4,13 @@
 
 #include "profile/profile.h"
 
+struct head_start;
+
+/* Begins to read the C library's DWARF on another CPU, since nearly every stack needs it. May give
+ * NULL. Ending it waits for that. */
+struct head_start *dump_head_start(sym_context *context, sym_process *process, int32_t pid);
+void dump_end_head_start(struct head_start *start);
+
 /* Makes later look-ups of these locations warm, on several CPUs. A failure only leaves them cold.
  */
 void dump_prepare(sym_context *context, const struct sym_location *locations, size_t count);

@@ -2,10 +2,14 @@
  */
 #include "commands/dump_parts.h"
 
+#include "samplers/procfs.h"
+
 #include <libsym/kit/vector.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #define MAX_THREADS 4
 
@@ -15,6 +19,18 @@ struct preparation {
     size_t count;
     atomic_size_t next;
 };
+
+struct head_start {
+    struct preparation work;
+    struct sym_location location;
+    pthread_t thread;
+};
+
+static int cpu_count(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus);
+}
 
 static int by_object(const void *left, const void *right)
 {
@@ -44,8 +60,8 @@ static void *resolve_objects(void *argument)
 
 void dump_prepare(sym_context *context, const struct sym_location *locations, size_t count)
 {
-    cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) || CPU_COUNT(&cpus) < 2 || !count)
+    int cpus = cpu_count();
+    if (cpus < 2 || !count)
         return;
     struct sym_location *sorted = malloc(count * sizeof *sorted);
     if (!sorted)
@@ -54,11 +70,64 @@ void dump_prepare(sym_context *context, const struct sym_location *locations, si
     struct preparation work = {context, sorted, count};
     pthread_t helpers[MAX_THREADS - 1];
     int started = 0;
-    while (started + 1 < SYM_MIN(CPU_COUNT(&cpus), MAX_THREADS) &&
+    while (started + 1 < SYM_MIN(cpus, MAX_THREADS) &&
            !pthread_create(&helpers[started], NULL, resolve_objects, &work))
         started++;
     resolve_objects(&work);
     while (started)
         pthread_join(helpers[--started], NULL);
     free(sorted);
+}
+
+/* The start of its code, or 0. */
+static uint64_t find_libc(int32_t pid)
+{
+    int fd = procfs_open(pid, pid, "maps");
+    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!maps) {
+        if (fd >= 0)
+            close(fd);
+        return 0;
+    }
+    uint64_t start = 0;
+    for (char line[512]; !start && fgets(line, sizeof line, maps);)
+        if (strstr(line, " r-xp ") && strstr(line, "/libc.so.6"))
+            start = strtoull(line, NULL, 16);
+    fclose(maps);
+    return start;
+}
+
+static bool locate(sym_context *context, sym_process *process, uint64_t value,
+                   struct sym_location *location)
+{
+    struct sym_address address = {.size = sizeof address, .value = value};
+    sym_stack *stack = NULL;
+    size_t count = 0;
+    if (value && !sym_stack_create(&stack) && !sym_locate(context, process, &address, stack)) {
+        const struct sym_location *found = sym_stack_locations(stack, &count);
+        if (count)
+            *location = *found;
+    }
+    sym_stack_destroy(stack);
+    return count;
+}
+
+struct head_start *dump_head_start(sym_context *context, sym_process *process, int32_t pid)
+{
+    struct head_start *start = cpu_count() < 2 ? NULL : calloc(1, sizeof *start);
+    if (!start)
+        return NULL;
+    start->work = (struct preparation){context, &start->location, 1};
+    if (locate(context, process, find_libc(pid), &start->location) &&
+        !pthread_create(&start->thread, NULL, resolve_objects, &start->work))
+        return start;
+    free(start);
+    return NULL;
+}
+
+void dump_end_head_start(struct head_start *start)
+{
+    if (start)
+        pthread_join(start->thread, NULL);
+    free(start);
 }

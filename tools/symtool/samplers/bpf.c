@@ -13,6 +13,8 @@
 #include <libsym/record.h>
 
 #define BATCH_NS (100 * MILLISECOND_NS)
+#define CALM_BATCH_NS (400 * MILLISECOND_NS)
+#define CALM_AFTER_NS SECOND_NS
 #define EVENT_BATCH_NS MILLISECOND_NS /* keeps a storm of events from waking us for each */
 #define SELECTION_EVENT_BATCH_NS (10 * MILLISECOND_NS)
 #define STRANGER_EVENT_BATCH_NS (50 * MILLISECOND_NS)
@@ -33,7 +35,8 @@ struct bpf_sampler {
     SYM_VECTOR(struct plan_request) requests;
     struct waits waits;
     struct sym_map refusals; /* when each thread's name was first found not to match */
-    uint64_t drained_to_ns, lost, cgroup_at_ns;
+    uint64_t drained_to_ns, sampled_ns, lost, cgroup_at_ns;
+    uint64_t calm_since_ns; /* no event, and no sample without a plan's windows */
     bool enabled;
     bool targets_changed; /* in this batch */
 };
@@ -77,6 +80,7 @@ static void observe(void *user, const struct event *event)
 {
     struct bpf_sampler *self = user;
     self->targets_changed = true;
+    self->calm_since_ns = self->drained_to_ns;
     if (self->base.options.wall && self->enabled)
         tell_waits(self, event);
     if ((event->type == EVENT_NAME || event->type == EVENT_EXIT) &&
@@ -110,15 +114,27 @@ static bool install_plan(struct bpf_sampler *self, int32_t pid)
     return error != SYM_EAGAIN;
 }
 
+/* Most of a small batch's cost is cold caches. A sample for which a plan ran holds its own names,
+ * so it can wait longer, unless a view or a server wants it. */
+static uint64_t batch_time(const struct bpf_sampler *self)
+{
+    bool calm = self->sampled_ns > self->calm_since_ns + CALM_AFTER_NS &&
+                !self->base.options.selection && !self->base.options.wall;
+    for (size_t i = 0; i < HOOK_COUNT; i++)
+        calm &= !self->recording->hooks[i].call;
+    return calm ? CALM_BATCH_NS : BATCH_NS;
+}
+
 /* Returns how soon to try again: the longer a runtime has been starting, the later. */
 static uint64_t install_plans(struct bpf_sampler *self)
 {
-    uint64_t delay = BATCH_NS;
+    uint64_t delay = batch_time(self);
     size_t kept = 0;
     for (size_t i = 0; i < self->requests.count; i++) {
         struct plan_request request = self->requests.items[i];
         if (install_plan(self, request.pid))
             continue;
+        self->calm_since_ns = self->drained_to_ns;
         self->requests.items[kept++] = request;
         uint64_t backoff = EVENT_BATCH_NS + (clock_now() - request.since_ns) / 8;
         delay = SYM_MIN(delay, backoff);
@@ -174,6 +190,9 @@ static void push_sample(struct bpf_sampler *self, const struct sym_record *recor
         return;
     }
     sample.flags |= SYM_SAMPLE_NO_LATE_READS;
+    if (!(sample.flags & SYM_SAMPLE_PLAN_RAN))
+        self->calm_since_ns = record->time_ns;
+    self->sampled_ns = record->time_ns;
     if (record->user[PROGRAM_USER_STRIDE])
         waits_expect(&self->waits, record);
     follower_push_sample(&self->follower, pid, &sample, self->base.period_ns);
