@@ -63,6 +63,15 @@ def test_a_cached_index_gives_the_same_frames(cache, name):
     assert not cache.reads(file, target.binary, "--no-cache", *options)
 
 
+def test_the_first_few_addresses_are_found_without_the_tables(cache, libc):
+    binary, addresses, expected = libc
+    cache.fill(binary)
+    pairs = list(zip(addresses.splitlines(True), expected.splitlines(True), strict=True))
+    for address, frames in pairs[:40] + pairs[-3:]:
+        done = cache.resolve(binary, address)
+        assert done.stdout == frames and "damaged" not in done.stderr
+
+
 def test_damage_is_noticed_and_repaired(cache, libc):
     binary, addresses, expected = libc
     file = cache.fill(binary)

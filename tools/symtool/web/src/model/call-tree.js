@@ -4,7 +4,7 @@
 /** @import { SampleSelection } from "./selection.js" */
 /** @import { Figures, Tally } from "./tally.js" */
 import { getOrAdd, mixHash, walkStack } from "./profile.js";
-import { addTally, emptyTally, shareOfBoth, tallyDifference } from "./tally.js";
+import { addTally, emptyTally, shareOfBoth, TallyList } from "./tally.js";
 
 /**
  * The paths from `start` up to `end`, whose first `depth` functions are the same.
@@ -17,6 +17,9 @@ export class CallTree {
   #functions;
   /** Where each path lies in those. */
   #paths;
+  /** The same in flat arrays, for the searches that lay out a graph. */
+  #firsts;
+  #lengths;
   /** The sum of the paths before each. */
   #sums;
   #offsets;
@@ -58,15 +61,18 @@ export class CallTree {
     });
 
     const sum = emptyTally();
-    this.#sums = [emptyTally()];
-    for (const { cell } of paths) {
+    this.#sums = new TallyList(paths.length + 1);
+    this.#offsets = new Float64Array(paths.length + 1);
+    paths.forEach(({ cell }, path) => {
       addTally(sum, cell);
-      this.#sums.push({ ...sum });
-    }
-    this.#offsets = Float64Array.from(this.#sums, (part) => shareOfBoth(part, whole));
+      this.#sums.set(path + 1, sum);
+      this.#offsets[path + 1] = shareOfBoth(sum, whole);
+    });
     this.#frames = frames;
     this.#functions = functions;
     this.#paths = paths;
+    this.#firsts = new Int32Array(paths.map(({ first }) => first));
+    this.#lengths = new Int32Array(paths.map(({ length }) => length));
     this.profile = profile;
     /** How deep the innermost frames lie; 0 unless the tree is inverted. */
     this.leafDepth = inverted ? 1 + Number(measure.waits) : 0;
@@ -80,8 +86,7 @@ export class CallTree {
    * @param {number} depth
    */
   #next(path, depth) {
-    const { first, length } = this.#paths[path];
-    return depth < length ? this.#functions[first + depth] : -1;
+    return depth < this.#lengths[path] ? this.#functions[this.#firsts[path] + depth] : -1;
   }
 
   /**
@@ -120,8 +125,9 @@ export class CallTree {
     /** @type {Branch[]} */
     const children = [];
     for (let start = this.#firstAbove(branch, -1); start < branch.end;) {
-      const end = this.#firstAbove({ ...branch, start }, this.#next(start, branch.depth));
-      children.push({ start, end, depth: branch.depth + 1 });
+      const { depth } = branch;
+      const end = this.#firstAbove({ start, end: branch.end, depth }, this.#next(start, depth));
+      children.push({ start, end, depth: depth + 1 });
       start = end;
     }
     return children;
@@ -164,7 +170,7 @@ export class CallTree {
    */
   figures(branch) {
     /** @param {number} end */
-    const upTo = (end) => tallyDifference(this.#sums[end], this.#sums[branch.start]);
+    const upTo = (end) => this.#sums.difference(end, branch.start);
     const total = upTo(branch.end);
     if (!this.leafDepth) return { total, own: upTo(this.#firstAbove(branch, -1)) };
     return { total, own: branch.depth === this.leafDepth ? total : emptyTally() };

@@ -73,19 +73,21 @@ export const NO_LANGUAGE = { name: "", color: "#dcdad3" };
 function decodeColumn(text, Type) {
   const bytes = atob(text);
   let position = 0;
-  const next = () => {
-    let byte = bytes.charCodeAt(position++);
-    let value = byte & 127;
-    for (let scale = 128; byte > 127; scale *= 128) {
-      byte = bytes.charCodeAt(position++);
-      value += (byte & 127) * scale;
-    }
-    return value;
-  };
-  const column = new Type(next());
+  let count = 0;
+  for (let scale = 1, byte = 128; byte > 127; scale *= 128) {
+    byte = bytes.charCodeAt(position++);
+    count += (byte & 127) * scale;
+  }
+  const column = new Type(count);
   for (let i = 0, value = 0; i < column.length; i++) {
-    const zigzag = next();
-    value += zigzag & 1 ? -(zigzag + 1) / 2 : zigzag / 2;
+    let byte = bytes.charCodeAt(position++);
+    const sign = byte & 1;
+    let size = (byte & 127) >> 1;
+    for (let scale = 64; byte > 127; scale *= 128) {
+      byte = bytes.charCodeAt(position++);
+      size += (byte & 127) * scale;
+    }
+    value += size - sign * (2 * size + 1);
     column[i] = value;
   }
   return column;

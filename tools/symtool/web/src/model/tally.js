@@ -29,18 +29,38 @@ export function addTally(sum, part) {
   sum.before += part.before;
 }
 
-/**
- * @param {Tally} a
- * @param {Tally} b
- * @returns {Tally}
- */
-export const tallyDifference = (a, b) => ({
-  count: a.count - b.count,
-  time: a.time - b.time,
-  waiting: a.waiting - b.waiting,
-  amount: a.amount - b.amount,
-  before: a.before - b.before,
-});
+const TALLY_FIELDS = 5;
+
+/** Many tallies in one array, which the garbage collector need not visit. They start empty. */
+export class TallyList {
+  #numbers;
+
+  /** @param {number} length */
+  constructor(length) {
+    this.#numbers = new Float64Array(length * TALLY_FIELDS);
+  }
+
+  /**
+   * @param {number} index
+   * @param {Tally} tally
+   */
+  set(index, { count, time, waiting, amount, before }) {
+    this.#numbers.set([count, time, waiting, amount, before], index * TALLY_FIELDS);
+  }
+
+  /**
+   * The tally at `a`, less that at `b`.
+   * @param {number} a
+   * @param {number} b
+   * @returns {Tally}
+   */
+  difference(a, b) {
+    /** @param {number} field */
+    const at = (field) =>
+      this.#numbers[a * TALLY_FIELDS + field] - this.#numbers[b * TALLY_FIELDS + field];
+    return { count: at(0), time: at(1), waiting: at(2), amount: at(3), before: at(4) };
+  }
+}
 
 /**
  * Each of these is a fraction of `whole`.
