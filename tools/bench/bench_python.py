@@ -14,7 +14,7 @@ from measure import cost as run_peer
 
 SCRIPTS = harness.WORKLOADS / "python"
 SECONDS = 10
-LOW_RATE_SECONDS = 20
+LOW_RATE_SECONDS = 30
 DUMPS = 5
 DEEP_STACK = ["<module>", *(f"f{level}" for level in range(1, 29)), "spin"]
 LEAST_AGREEMENT = 0.99
@@ -55,13 +55,15 @@ def sampling(label: str, python: harness.Argument) -> Iterator[Ratio]:
         assert all(harness.functions(stack, "python")[::-1] == DEEP_STACK
                    and not harness.gaps(stack) for stack in found)
         whole, steady = cost.measure_steady(target.pid, SECONDS, hz=999)
+        with cache_filled_by(harness.SYMTOOL, "dump", "-p", target.pid):
+            cached, _ = cost.measure_steady(target.pid, SECONDS, hz=999)
         work = f"A mixed sample of Python {label} at 999 Hz"
         for name, theirs, *bounds in (("py-spy record --native", py_spy_sample(target.pid), 20, 50),
                                       ("austin", austin_sample(target.pid), 2, 5)):
-            yield Ratio(f"{work}, for {SECONDS} s", name, whole.microseconds_per_sample, theirs,
-                        "µs", *bounds)
-            yield Ratio(f"{work}, once warm", name, steady.microseconds_per_sample, theirs, "µs",
-                        *bounds)
+            for part, ours in ((f"for {SECONDS} s", whole),
+                               (f"for {SECONDS} s with the cache", cached), ("once warm", steady)):
+                yield Ratio(f"{work}, {part}", name, ours.microseconds_per_sample, theirs, "µs",
+                            *bounds)
 
     with harness.Target(python, SCRIPTS / "realistic.py") as target:
         found = harness.record(target.pid, 1000)
