@@ -396,7 +396,7 @@ static bool search_for_entry(struct analysis *analysis, struct sym_code_rule *ru
            search_from_entry(analysis, nearest, rule);
 }
 
-static int analyse(const struct sym_code *code, uint64_t pc, bool any_base,
+static int analyze(const struct sym_code *code, uint64_t pc, bool any_base,
                    struct sym_code_rule *rule)
 {
     if (!code->bytes || pc - code->address > code->length)
@@ -422,12 +422,12 @@ static int analyse(const struct sym_code *code, uint64_t pc, bool any_base,
 
 int analyze_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
 {
-    return analyse(code, pc, false, rule);
+    return analyze(code, pc, false, rule);
 }
 
-int analyse_interrupted_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
+int analyze_interrupted_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
 {
-    return analyse(code, pc, true, rule);
+    return analyze(code, pc, true, rule);
 }
 
 /* Start-up code runs straight to a call, or to a jump, with no frame of its own. Some linkers give

@@ -9,12 +9,12 @@
 /* The rule at `pc`, an instruction's first byte. SYM_ENOENT if the code doesn't show it. */
 int analyze_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule);
 
-/* Whether `pc` is in the code that a program starts with, given that it starts at `code->entry`. */
-bool in_program_entry(const struct sym_code *code, uint64_t pc);
-
 /* The same, but the CFA may be counted from any register, as where assembly keeps its old stack
  * pointer in one while it aligns the stack. Only an interrupted frame has all of them. */
-int analyse_interrupted_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule);
+int analyze_interrupted_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule);
+
+/* Whether `pc` is in the code that a program starts with, given that it starts at `code->entry`. */
+bool in_program_entry(const struct sym_code *code, uint64_t pc);
 
 #define MAX_CALL_LENGTH 8
 

@@ -1,5 +1,6 @@
 #include "module/file.h"
 
+#include "base/clock.h"
 #include "base/errors.h"
 
 #include <errno.h>
@@ -18,8 +19,7 @@ int file_identify(int fd, struct file_identity *identity)
     if (fstat(fd, &status))
         return error_from_errno(errno);
     *identity = (struct file_identity){status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                                       (uint64_t)status.st_mtim.tv_sec * 1000000000U +
-                                           (uint64_t)status.st_mtim.tv_nsec};
+                                       nanoseconds(status.st_mtim)};
     return S_ISREG(status.st_mode) ? 0 : SYM_EFORMAT;
 }
 

@@ -4,53 +4,18 @@
  *
  * Inlined calls are in a tree beside the table. Since Go 1.18 that is found through the runtime's
  * `moduledata`, which in turn is found by its first field, a pointer to the table. */
-#include "module/go.h"
+#include "module/go_table.h"
 
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
 #define MODULEDATA_TEXT 22 /* in words */
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2
-#define MAX_INLINED_CALLS 65536
-
-struct go_layout {
-    uint32_t magic;
-    bool has_offsets;  /* 32-bit offsets from the text and from `gofunc`, not pointers */
-    uint8_t flag;      /* where it is in a function, counted from after the entry */
-    uint8_t call_size; /* of an inlined call, and where its fields are */
-    uint8_t call_name, call_site;
-    uint8_t rodata; /* in words of `moduledata`; `gofunc` follows it */
-};
 
 static const struct go_layout layouts[] = {
     {0xfffffffa, false, 33, 20, 12, 16, 0}, /* Go 1.16 */
     {0xfffffff0, true, 33, 20, 12, 16, 37}, /* Go 1.18 */
     {0xfffffff1, true, 37, 16, 4, 8, 39},   /* Go 1.20 */
-};
-
-struct go_table {
-    struct elf_file *elf;
-    const struct go_layout *layout;
-    uint8_t *bytes;
-    size_t size, count, word, quantum;
-    uint64_t address, text, gofunc;
-    struct sym_cursor names, unit_files, files, values, functions;
-};
-
-struct go_function {
-    uint64_t start, end;
-    const char *name;
-    uint32_t sp_table, file_table, line_table, inline_table, unit;
-    uint64_t inline_tree; /* its address, or 0 if that isn't known */
-    uint8_t flags;
-};
-
-/* The value holds from `start` to `end`. */
-struct go_values {
-    struct sym_cursor bytes;
-    uint64_t start, end;
-    int32_t value;
-    bool begun;
 };
 
 static const GElf_Shdr *table_section(const struct elf_file *binary)
@@ -70,19 +35,6 @@ bool go_is_present(const struct elf_file *binary)
     return table_section(binary) || merged_section(binary);
 }
 
-static uint64_t number_at(struct sym_cursor table, uint64_t offset, size_t width)
-{
-    sym_cursor_seek(&table, offset);
-    return sym_cursor_uint(&table, width);
-}
-
-static const char *string_at(struct sym_cursor table, uint64_t offset)
-{
-    sym_cursor_seek(&table, offset);
-    const char *string = sym_cursor_string(&table);
-    return string ? string : "";
-}
-
 static size_t entry_width(const struct go_table *table)
 {
     return table->layout->has_offsets ? 4 : table->word;
@@ -94,7 +46,7 @@ static uint64_t function_start(const struct go_table *table, size_t index)
     return table->text + number_at(table->functions, 2 * index * width, width);
 }
 
-static bool read_function(const struct go_table *table, size_t index, struct go_function *function)
+bool go_read_function(const struct go_table *table, size_t index, struct go_function *function)
 {
     size_t width = entry_width(table);
     struct sym_cursor fields = table->functions;
@@ -123,34 +75,6 @@ static bool read_function(const struct go_table *table, size_t index, struct go_
             function->inline_tree = table->gofunc + tree;
     }
     return !fields.failed && function->name[0] && function->start < function->end;
-}
-
-static struct go_values values_of(const struct go_table *table, const struct go_function *function,
-                                  uint32_t offset)
-{
-    struct go_values values = {table->values, function->start, function->start, -1};
-    sym_cursor_seek(&values.bytes, offset ? offset : UINT64_MAX);
-    return values;
-}
-
-static bool next_value(const struct go_table *table, struct go_values *values)
-{
-    uint32_t change = (uint32_t)sym_cursor_uleb(&values->bytes);
-    if (!change && values->begun)
-        values->bytes.failed = true;
-    values->begun = true;
-    values->value = (int32_t)((uint32_t)values->value + ((0 - (change & 1)) ^ change >> 1));
-    values->start = values->end;
-    values->end += (uint32_t)sym_cursor_uleb(&values->bytes) * table->quantum;
-    return !values->bytes.failed;
-}
-
-/* Goes on to `address`, which must not lie behind. -1 if the table doesn't reach it. */
-static int32_t value_at(const struct go_table *table, struct go_values *values, uint64_t address)
-{
-    while (values->end <= address && next_value(table, values))
-        continue;
-    return values->bytes.failed ? -1 : values->value;
 }
 
 /* ---- Loading ---- */
@@ -298,12 +222,11 @@ size_t go_bytes(const struct go_table *table)
 
 /* ---- Look-ups ---- */
 
-/* The next function's entry includes padding, or even C code. The value tables end with the code.
- */
+/* Padding, or even C code, lies before the next function. The value tables end with the code. */
 static bool read_exact_function(const struct go_table *table, size_t index,
                                 struct go_function *function)
 {
-    if (!read_function(table, index, function))
+    if (!go_read_function(table, index, function))
         return false;
     struct go_values heights = values_of(table, function, function->sp_table);
     uint64_t end = function->start;
@@ -357,7 +280,7 @@ int module_go_frame(struct module *module, uint64_t address, struct go_frame *fr
             high = middle;
     }
     struct go_function function;
-    if (!low || !read_function(table, low - 1, &function) || address >= function.end)
+    if (!low || !go_read_function(table, low - 1, &function) || address >= function.end)
         return SYM_ENOENT;
     struct go_values heights = values_of(table, &function, function.sp_table);
     int32_t height = value_at(table, &heights, address);
@@ -365,93 +288,5 @@ int module_go_frame(struct module *module, uint64_t address, struct go_frame *fr
         return SYM_ENOENT;
     *frame = (struct go_frame){(uint64_t)height, function.name, function.flags & FLAG_TOP_FRAME,
                                function.flags & FLAG_WRITES_SP};
-    return 0;
-}
-
-/* ---- Lines and inlined calls ---- */
-
-struct painter {
-    const struct go_table *table;
-    struct canvas *canvas;
-    struct go_function function;
-    uint32_t outermost;
-    struct sym_map scopes; /* by position in the tree */
-};
-
-static uint32_t intern_file(const struct painter *painter, int32_t number)
-{
-    const struct go_table *table = painter->table;
-    uint64_t slot = 4 * ((uint64_t)painter->function.unit + (uint32_t)number);
-    if (number < 0 || slot + 4 > table->unit_files.length)
-        return 0;
-    const char *name = string_at(table->files, number_at(table->unit_files, slot, 4));
-    return name[0] ? pool_intern(&painter->canvas->index->pool, name) : 0;
-}
-
-static int32_t look_up(const struct painter *painter, uint32_t offset, uint64_t address)
-{
-    struct go_values values = values_of(painter->table, &painter->function, offset);
-    return value_at(painter->table, &values, address);
-}
-
-/* An inlined call names an instruction that has the position and the scope of its call site. */
-static uint32_t scope_of(struct painter *painter, int32_t call, unsigned depth)
-{
-    if (call < 0)
-        return painter->outermost;
-    uint32_t scope = (uint32_t)sym_map_get(&painter->scopes, (uint64_t)call);
-    const struct go_function *function = &painter->function;
-    const struct go_layout *layout = painter->table->layout;
-    uint8_t bytes[20];
-    if (scope || !function->inline_tree || call >= MAX_INLINED_CALLS || depth >= MAX_INLINE_DEPTH ||
-        elf_read(painter->table->elf, function->inline_tree + (uint64_t)call * layout->call_size,
-                 bytes, layout->call_size))
-        return scope;
-    struct sym_cursor fields = sym_cursor_of(bytes, layout->call_size);
-    const char *name = string_at(painter->table->names, number_at(fields, layout->call_name, 4));
-    uint64_t site = function->start + number_at(fields, layout->call_site, 4);
-    if (!name[0] || site >= function->end)
-        return 0;
-    int32_t caller = look_up(painter, function->inline_table, site);
-    uint32_t parent = caller < call ? scope_of(painter, caller, depth + 1) : 0;
-    if (!parent)
-        return 0;
-    int32_t line = look_up(painter, function->line_table, site);
-    scope =
-        canvas_add_scope(painter->canvas, index_name(painter->canvas->index, name, LANGUAGE_GO),
-                         parent, intern_file(painter, look_up(painter, function->file_table, site)),
-                         (uint32_t)SYM_MAX(line, 0));
-    if (scope && !sym_map_put(&painter->scopes, (uint64_t)call, scope))
-        painter->canvas->failed = true;
-    return scope;
-}
-
-int go_paint(struct go_table *table, size_t function, struct canvas *canvas)
-{
-    struct painter painter = {table, canvas};
-    const struct go_function *own = &painter.function;
-    if (!read_function(table, function, &painter.function))
-        return SYM_EFORMAT;
-    painter.outermost =
-        canvas_add_scope(canvas, index_name(canvas->index, own->name, LANGUAGE_GO), 0, 0, 0);
-    struct go_values files = values_of(table, own, own->file_table);
-    struct go_values lines = values_of(table, own, own->line_table);
-    struct go_values calls = values_of(table, own, own->inline_table);
-    for (uint64_t address = own->start, end; address < own->end; address = end) {
-        int32_t file = value_at(table, &files, address), line = value_at(table, &lines, address);
-        int32_t call = value_at(table, &calls, address);
-        if (file < 0 || line < 0)
-            break;
-        end = SYM_MIN(files.end, lines.end);
-        if (!calls.bytes.failed)
-            end = SYM_MIN(end, calls.end);
-        /* Without its call, an inlined line would seem to be the outer function's. */
-        uint32_t scope = scope_of(&painter, call, 0);
-        if (scope) {
-            canvas_paint_scope(canvas, address, end, scope);
-            canvas_paint_line(canvas, address, end, intern_file(&painter, file), (uint32_t)line);
-        }
-    }
-    sym_map_free(&painter.scopes);
     return 0;
 }

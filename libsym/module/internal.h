@@ -71,6 +71,8 @@ void module_lock_index(struct module *module);
 void module_unlock_index(struct module *module);
 /* Frees all that can be read again. */
 void module_drop_tables(struct module *module);
+/* Leaves the store's list of modules to the caller. */
+void module_destroy(struct module *module);
 
 /* A damaged or missing part costs only that part; running out of memory is the caller's to know. */
 static inline int only_fatal(int error)

@@ -28,12 +28,12 @@ int module_store_save(struct module_store *store);
 void module_store_trim(struct module_store *store, uint64_t budget);
 
 struct module_source {
-    const char *path;       /* as the target knows it */
-    struct root *root;      /* where the path and its debug files are; the module takes a ref */
-    int fd;                 /* the file itself, which the store takes over; or -1 to go by `path` */
-    const char *build_id;   /* hexadecimal, perhaps padded with zeros to 20 bytes; or NULL */
-    uint64_t device, inode; /* if `inode` isn't 0, a file found by `path` must have it */
-    const void *image;      /* the bytes of a module that has no file (the vDSO); copied */
+    const char *path;     /* as the target knows it */
+    struct root *root;    /* where the path and its debug files are; the module takes a ref */
+    int fd;               /* the file itself, which the store takes over; or -1 to go by `path` */
+    const char *build_id; /* hexadecimal, perhaps padded with zeros to 20 bytes; or NULL */
+    uint64_t inode;       /* unless it is 0, a file found by `path` must have it */
+    const void *image;    /* the bytes of a module that has no file (the vDSO); copied */
     size_t image_size;
 };
 

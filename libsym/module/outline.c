@@ -1,8 +1,7 @@
 #include "module/outline.h"
 
-#define LEAST_BYTES                                                                                \
-    (32U << 10) /* of both DIEs and lines; a split unit's skeleton has far fewer                   \
-                 */
+/* Of both DIEs and lines. A split unit's skeleton has far fewer. */
+#define LEAST_BYTES (32U << 10)
 #define DIE_BYTES_PER_LINE_BYTE 8
 #define STRETCH_BYTES 512
 #define ALLOWED_PART 4       /* a quarter of the unit's code */

@@ -99,8 +99,17 @@ void dwarf_file_deinit(struct dwarf_file *file);
 /* Opens libdw's handle if it isn't open. NULL on failure. */
 Dwarf *dwarf_file_handle(struct dwarf *dwarf, struct dwarf_file *file);
 
+/* Every use of libdw goes through this. Returns what `work` does, or SYM_ENOMEM. */
+int with_libdw(struct dwarf *dwarf, int (*work)(struct dwarf *dwarf, void *argument),
+               void *argument);
+
+/* False unless it is a readable compilation unit or skeleton. */
+bool unit_view_open(struct dwarf *dwarf, const struct unit *unit, struct unit_view *view);
+
 /* Linkers leave the addresses of code that they discarded at or near zero, or at the very top. */
 bool dwarf_is_code(const struct dwarf *dwarf, uint64_t address);
+
+/* ---- units.c ---- */
 
 /* Paints the rows from the program's position up to the offset `end`. */
 void paint_lines(struct dwarf *dwarf, struct line_program *lines, size_t end,

@@ -10,8 +10,8 @@
 struct jit_entry {
     uint64_t position;       /* of its line or record in the file */
     uint64_t lines_position; /* of a jitdump's line table, or 0 */
-    uint64_t
-        address; /* in a map, the entry's start; in a dump with lines, the offset in the code */
+    /* In a map, the entry's start. In a dump with lines, the offset in the code. */
+    uint64_t address;
     uint32_t edition; /* counts the times that the file was written anew */
     uint32_t in_dump;
 };

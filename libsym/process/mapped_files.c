@@ -92,7 +92,6 @@ int space_load_module(struct space *space, struct mapping *mapping, const char *
         .root = space->root,
         .fd = -1,
         .build_id = build_id,
-        .device = mapping->device,
         .inode = mapping->inode,
     };
     const char *name = sym_base_name(mapping->path);

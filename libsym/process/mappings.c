@@ -36,10 +36,11 @@ static size_t first_above(const mapping_vector *list, uint64_t address)
 }
 
 /* Whether an address means the same in both. */
-static bool same_code(const struct mapping *old, const struct mapping *new)
+static bool same_code(const struct mapping *old, const struct mapping *added)
 {
-    return new && (old->flags & new->flags &SYM_MAPPING_EXECUTABLE) && old->module == new->module &&
-           (!old->module || old->start - old->offset == new->start - new->offset);
+    return added && (old->flags & added->flags & SYM_MAPPING_EXECUTABLE) &&
+           old->module == added->module &&
+           (!old->module || old->start - old->offset == added->start - added->offset);
 }
 
 /* Keeps the part of `old` that is being replaced, for samples that are older than the change. */
@@ -65,12 +66,12 @@ static bool retire(struct mappings *mappings, const struct mapping *old, uint64_
     return true;
 }
 
-/* Empties a range, and puts `new` there if it isn't NULL. */
+/* Empties a range, and puts `added` there if it isn't NULL. */
 static int replace(struct mappings *mappings, uint64_t start, uint64_t end, uint64_t time_ns,
-                   struct mapping *new)
+                   struct mapping *added)
 {
     mapping_vector *list = &mappings->current;
-    if (new && list->count >= MAX_MAPPINGS)
+    if (added && list->count >= MAX_MAPPINGS)
         return SYM_ELIMIT;
     if (!sym_vector_reserve(list, 2) || !list->items)
         return SYM_ENOMEM;
@@ -87,8 +88,8 @@ static int replace(struct mappings *mappings, uint64_t start, uint64_t end, uint
             return SYM_ENOMEM;
         cut_to(&pieces[count++], 0, start);
     }
-    if (new)
-        pieces[count++] = *new;
+    if (added)
+        pieces[count++] = *added;
     if (first < last && list->items[last - 1].end > end) {
         if (!duplicate(&pieces[count], &list->items[last - 1])) {
             if (has_head)
@@ -100,8 +101,8 @@ static int replace(struct mappings *mappings, uint64_t start, uint64_t end, uint
 
     for (size_t i = first; i < last; i++) {
         struct mapping *old = &list->items[i];
-        if ((old->flags & SYM_MAPPING_EXECUTABLE) && !same_code(old, new) &&
-            (old->module || (new &&new->module))) {
+        if ((old->flags & SYM_MAPPING_EXECUTABLE) && !same_code(old, added) &&
+            (old->module || (added && added->module))) {
             mappings->generation++;
             mappings->settled_ns = SYM_MAX(mappings->settled_ns, time_ns);
         }

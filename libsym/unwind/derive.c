@@ -122,7 +122,7 @@ void read_code_near(const struct rules *rules, const struct mapping *mapping, ui
 }
 
 /* Analyses the code from `start` to `end`. `pushed` bytes lie on the return address at `entry`. */
-static int analyse(const struct site *site, uint64_t start, uint64_t end, uint64_t entry,
+static int analyze(const struct site *site, uint64_t start, uint64_t end, uint64_t entry,
                    int32_t pushed, struct rule *rule)
 {
     uint8_t *buffer = malloc(end - start);
@@ -134,9 +134,9 @@ static int analyse(const struct site *site, uint64_t start, uint64_t end, uint64
     code.returned_to = !site->exact;
     struct sym_code_rule offsets;
     int error = analyze_code(&code, site->pc, &offsets);
-    enum method method = METHOD_ANALYSED;
+    enum method method = METHOD_ANALYZED;
     if (error == SYM_ENOENT && site->exact &&
-        !(error = analyse_interrupted_code(&code, site->pc, &offsets)))
+        !(error = analyze_interrupted_code(&code, site->pc, &offsets)))
         method = METHOD_FROM_REGISTER + offsets.cfa_register;
     free(buffer);
     if (!error) {
@@ -146,28 +146,28 @@ static int analyse(const struct site *site, uint64_t start, uint64_t end, uint64
     return error == SYM_ENOMEM ? error : 0;
 }
 
-static int analyse_unbounded(const struct site *site, struct rule *rule)
+static int analyze_unbounded(const struct site *site, struct rule *rule)
 {
-    return analyse(site, site->pc - SYM_MIN(site->pc, ANALYSIS_REACH), site->pc + ANALYSIS_REACH, 0,
+    return analyze(site, site->pc - SYM_MIN(site->pc, ANALYSIS_REACH), site->pc + ANALYSIS_REACH, 0,
                    0, rule);
 }
 
 /* Only GNU ld describes its linkage table, and only on x86-64. The table begins with a header, to
  * which a slot jumps on its first use; with GNU ld's layout the slot has by then pushed its number,
  * and the header's first instruction is another push. */
-static int analyse_plt(const struct site *site, uint64_t table, struct rule *rule)
+static int analyze_plt(const struct site *site, uint64_t table, struct rule *rule)
 {
     uint8_t first[2] = {0};
     space_read_code(site->rules->space, table, first, sizeof first);
     bool slots_push = site->rules->machine->call_push && first[0] == 0xff && first[1] == 0x35;
     uint64_t header = slots_push ? PLT_SLOT_BYTES : 2 * PLT_SLOT_BYTES;
     if (site->pc - table < header)
-        return analyse(site, table, table + header, table, slots_push ? 8 : 0, rule);
+        return analyze(site, table, table + header, table, slots_push ? 8 : 0, rule);
 
     uint64_t slot = site->pc - (site->pc - table) % PLT_SLOT_BYTES;
     /* After its first jump, a slot pushes and jumps again. */
     uint64_t entry = slots_push && site->pc - slot == 11 ? slot + 6 : site->pc;
-    return analyse(site, slot, slot + PLT_SLOT_BYTES, entry, 0, rule);
+    return analyze(site, slot, slot + PLT_SLOT_BYTES, entry, 0, rule);
 }
 
 static bool in_entry(const struct site *site)
@@ -195,16 +195,16 @@ static int rule_from_code(const struct site *site, struct rule *rule)
     struct sym_symbol found;
     if (!module_find_section(module, ".plt", &found) &&
         site->inside - bias - found.address < found.length)
-        return analyse_plt(site, found.address + bias, rule);
+        return analyze_plt(site, found.address + bias, rule);
 
     int error = module_symbol_at(module, site->inside - bias, &found);
     if (error == SYM_ENOMEM)
         return error;
     /* A function's cold part is entered with the frame already built. */
     if (error || !found.length || found.length > MAX_FUNCTION_BYTES || strstr(found.name, ".cold"))
-        return analyse_unbounded(site, rule);
+        return analyze_unbounded(site, rule);
     uint64_t start = found.address + bias;
-    return analyse(site, start, start + found.length, start, 0, rule);
+    return analyze(site, start, start + found.length, start, 0, rule);
 }
 
 static int find_row(const struct mapping *mapping, enum cfi_section section, uint64_t address,
@@ -214,27 +214,6 @@ static int find_row(const struct mapping *mapping, enum cfi_section section, uin
     return cfi ? cfi_find(cfi, section, address - mapping->bias, row) : SYM_ENOMEM;
 }
 
-/* Go's own table goes before its .debug_frame, which marks neither roots nor stack switches. */
-static int find_description(const struct mapping *mapping, uint64_t address,
-                            const struct cfi_row **row, struct go_frame *go)
-{
-    *row = NULL;
-    if (!mapping->has_bias)
-        return SYM_ENOENT;
-    int error = find_row(mapping, CFI_EH_FRAME, address, row);
-    if (error == SYM_ENOENT)
-        error = module_go_frame(mapping->module, address - mapping->bias, go);
-    if (error == SYM_ENOENT)
-        error = find_row(mapping, CFI_DEBUG_FRAME, address, row);
-    return error;
-}
-
-int derive_row(const struct mapping *mapping, uint64_t address, const struct cfi_row **row)
-{
-    struct go_frame go;
-    return find_description(mapping, address, row, &go) == SYM_ENOMEM ? SYM_ENOMEM : 0;
-}
-
 /* What the module says of a site. */
 struct description {
     int error;
@@ -242,11 +221,32 @@ struct description {
     struct go_frame go;
 };
 
+/* Go's own table goes before its .debug_frame, which marks neither roots nor stack switches. */
+static struct description find_description(const struct mapping *mapping, uint64_t address)
+{
+    struct description found = {.error = SYM_ENOENT};
+    if (!mapping->has_bias)
+        return found;
+    found.error = find_row(mapping, CFI_EH_FRAME, address, &found.row);
+    if (found.error == SYM_ENOENT)
+        found.error = module_go_frame(mapping->module, address - mapping->bias, &found.go);
+    if (found.error == SYM_ENOENT)
+        found.error = find_row(mapping, CFI_DEBUG_FRAME, address, &found.row);
+    return found;
+}
+
+int derive_row(const struct mapping *mapping, uint64_t address, const struct cfi_row **row)
+{
+    struct description given = find_description(mapping, address);
+    *row = given.row;
+    return given.error == SYM_ENOMEM ? SYM_ENOMEM : 0;
+}
+
 static int rule_from_module(const struct site *site, const struct description *given,
                             struct rule *rule, bool *is_signal)
 {
     if (given->error == SYM_ENOENT)
-        return site->mapping->has_bias ? rule_from_code(site, rule) : analyse_unbounded(site, rule);
+        return site->mapping->has_bias ? rule_from_code(site, rule) : analyze_unbounded(site, rule);
     if (given->error)
         return given->error == SYM_ENOMEM ? given->error : 0;
     if (given->row)
@@ -281,8 +281,7 @@ int derive_rule(const struct rules *rules, const struct mapping *mapping, uint64
     struct site site = {rules, mapping, pc, pc - !exact, exact};
     *rule = (struct rule){.method = METHOD_UNKNOWN};
     uint8_t buffer[2 * IDIOM_REACH];
-    struct description given = {0};
-    given.error = find_description(mapping, site.inside, &given.row, &given.go);
+    struct description given = find_description(mapping, site.inside);
     struct sym_code near = {0};
     if (needs_code(&site, &given))
         read_code_near(rules, mapping, pc, IDIOM_REACH, buffer, &near);
@@ -292,7 +291,7 @@ int derive_rule(const struct rules *rules, const struct mapping *mapping, uint64
         rule_from_idiom(idiom, rule) ? 0 : rule_from_module(&site, &given, rule, &is_trampoline);
     if (given.error == SYM_ENOMEM)
         error = SYM_ENOMEM;
-    if (idiom == IDIOM_CLONE_RETURN && rule->method == METHOD_ANALYSED)
+    if (idiom == IDIOM_CLONE_RETURN && rule->method == METHOD_ANALYZED)
         rule->method = METHOD_CLONE;
 
     /* Nothing called a trampoline: its return address is its own first byte. Any other that follows
@@ -319,5 +318,5 @@ int derive_generated_rule(const struct rules *rules, const struct mapping *mappi
     uint8_t buffer[2 * IDIOM_REACH];
     struct sym_code near;
     read_code_near(rules, mapping, pc, IDIOM_REACH, buffer, &near);
-    return rule_from_idiom(idiom_at(&near, pc), rule) ? 0 : analyse_unbounded(&site, rule);
+    return rule_from_idiom(idiom_at(&near, pc), rule) ? 0 : analyze_unbounded(&site, rule);
 }

@@ -14,9 +14,9 @@ enum method {
     METHOD_SIGNAL,   /* from the registers that the kernel saved */
     METHOD_INJECTED, /* by the offsets, to code that Go's runtime interrupted */
     METHOD_SWITCHED, /* by the frame pointer, perhaps to another stack */
-    METHOD_ANALYSED, /* by the offsets, which analysis found; else by the frame pointer */
+    METHOD_ANALYZED, /* by the offsets, which analysis found; else by the frame pointer */
     METHOD_UNKNOWN,  /* by the frame pointer */
-    METHOD_CLONE,    /* a root in the new thread, and as METHOD_ANALYSED in the old one */
+    METHOD_CLONE,    /* a root in the new thread, and as METHOD_ANALYZED in the old one */
     METHOD_ROOT,
     METHOD_DEAD_END,
     METHOD_FROM_REGISTER, /* plus the number of the register that the offsets are counted from */

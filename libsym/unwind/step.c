@@ -277,7 +277,7 @@ static uint32_t find_arm64_sp(struct unwinder *unwinder, struct frame *caller)
 {
     struct rule rule;
     if (!rules_find(&unwinder->rules, caller->pc, false, &rule) || rule.from_fp ||
-        (rule.method != METHOD_OFFSETS && rule.method != METHOD_ANALYSED))
+        (rule.method != METHOD_OFFSETS && rule.method != METHOD_ANALYZED))
         return 0;
     uint64_t sp = caller->fp - (uint64_t)rule.fp_offset - (uint64_t)rule.cfa_offset;
     if (!rule.fp_offset || sp - caller->sp > MAX_GUESSED_FRAME)
@@ -339,7 +339,7 @@ uint32_t step_by_rule(struct unwinder *unwinder, const struct rule *rule)
         return step_over_signal(unwinder);
     case METHOD_INJECTED:
         return step_over_injected_call(unwinder, rule);
-    case METHOD_ANALYSED:
+    case METHOD_ANALYZED:
     case METHOD_CLONE:
         return step_by_analysis(unwinder, rule);
     case METHOD_SWITCHED:

@@ -16,7 +16,7 @@ enum { KNOWN_ENTRY = 1, RETURNED_TO = 2 };
 #define ARM64(words)                                                                               \
     ((struct sym_code){sizeof(struct sym_code), words, sizeof(words), BASE, 0, SYM_ARCH_ARM64})
 
-static int analyse(struct sym_code code, uint64_t offset, int flags, struct sym_code_rule *rule)
+static int analyze(struct sym_code code, uint64_t offset, int flags, struct sym_code_rule *rule)
 {
     code.entry = flags & KNOWN_ENTRY ? BASE : 0;
     code.returned_to = !!(flags & RETURNED_TO);
@@ -26,12 +26,12 @@ static int analyse(struct sym_code code, uint64_t offset, int flags, struct sym_
 #define EXPECT_RULE(code, offset, flags, ...)                                                      \
     do {                                                                                           \
         struct sym_code_rule found, expected = {__VA_ARGS__};                                      \
-        assert_int_equal(analyse(code, offset, flags, &found), 0);                                 \
+        assert_int_equal(analyze(code, offset, flags, &found), 0);                                 \
         assert_memory_equal(&found, &expected, sizeof found);                                      \
     } while (0)
 
 #define EXPECT_UNTOLD(code, offset, flags)                                                         \
-    assert_int_equal(analyse(code, offset, flags, &(struct sym_code_rule){0}), SYM_ENOENT)
+    assert_int_equal(analyze(code, offset, flags, &(struct sym_code_rule){0}), SYM_ENOENT)
 
 TEST(a_compiled_java_method_at_each_instruction)
 {
@@ -152,7 +152,7 @@ TEST(only_start_up_code_is_a_root)
     assert_false(starts_program(X86("\x48\x39\xf8\x74\x02\xff\xe0\xc3"), 0));
 }
 
-TEST(any_bytes_can_be_analysed)
+TEST(any_bytes_can_be_analyzed)
 {
     uint8_t bytes[512];
     uint64_t seed = 1;
@@ -166,7 +166,7 @@ TEST(any_bytes_can_be_analysed)
                                 BASE,        0,     round & 4 ? SYM_ARCH_ARM64 : SYM_ARCH_X86_64};
         uint64_t offset = (seed >> 32) % code.length;
         struct sym_code_rule rule;
-        int error = analyse(code, offset, (int)round & 3, &rule);
+        int error = analyze(code, offset, (int)round & 3, &rule);
         assert_true(error == SYM_ENOENT || (!error && rule.cfa_offset >= 0));
         told += !error;
         assert_int_equal(idiom_at(&code, BASE + offset), IDIOM_NONE);
@@ -185,7 +185,7 @@ int main(void)
         cmocka_unit_test(arm64_with_signed_return_addresses),
         cmocka_unit_test(every_form_of_call_is_known),
         cmocka_unit_test(only_start_up_code_is_a_root),
-        cmocka_unit_test(any_bytes_can_be_analysed),
+        cmocka_unit_test(any_bytes_can_be_analyzed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
