@@ -12,8 +12,9 @@ if have_bpf
 endif
 
 # Not installed. Like any plugin from elsewhere, it is loaded by its path.
-shared_module('lua', 'lua/frames.c', 'lua/functions.c', 'lua/holders.c', 'lua/names.c',
-  'lua/plan.c', 'lua/plugin.c', 'lua/walk.c',
+lua_sources = files('lua/frames.c', 'lua/functions.c', 'lua/holders.c', 'lua/names.c',
+  'lua/plan.c', 'lua/plugin.c', 'lua/walk.c')
+shared_module('lua', lua_sources,
   name_prefix: '',
   include_directories: public_include,
   gnu_symbol_visibility: 'hidden',

@@ -72,6 +72,20 @@ static int symbol_at(sym_context *c, uint32_t object, uint64_t address, struct s
                       NULL, found);
 }
 
+static int function_at(sym_context *c, uint32_t object, uint64_t address, struct sym_symbol *found)
+{
+    return put_symbol(real->function_at(c, object, address, found), TAPE_FUNCTION_AT, object,
+                      address, NULL, found);
+}
+
+static int native_registers(sym_walk *walk, size_t index, struct sym_registers *registers)
+{
+    int error = real->native_registers(walk, index, registers);
+    if (!error)
+        put(TAPE_REGISTERS, 0, index, NULL, registers, sizeof *registers);
+    return error;
+}
+
 static int read_module(sym_context *c, uint32_t object, uint64_t address, void *to, size_t length)
 {
     int error = real->read_module(c, object, address, to, length);
@@ -132,13 +146,16 @@ static int create(const struct sym_host *host, void **state)
     taping.find_symbol = find_symbol;
     taping.find_section = find_section;
     taping.symbol_at = symbol_at;
+    taping.function_at = function_at;
+    taping.native_registers = native_registers;
     taping.read_module = read_module;
     taping.read = read_memory;
     taping.module_at = module_at;
     taping.mapping_at = mapping_at;
     taping.follows_call = follows_call;
     taping.analyze_code = analyze_code;
-    return plugin->create(&taping, state);
+    *state = &taping;
+    return plugin->create ? plugin->create(&taping, state) : 0;
 }
 
 static int attach(void *state, sym_process *process, const struct sym_mapped_module *module,

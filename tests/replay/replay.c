@@ -97,7 +97,7 @@ static int symbol(enum tape_kind kind, uint32_t object, uint64_t key, const char
 {
     struct tape_extent extent;
     const struct answer *answer = look_up(kind, object, key, name, &extent, sizeof extent);
-    if (!answer || !answer->name)
+    if (!answer || (!answer->name && kind != TAPE_FUNCTION_AT))
         return SYM_ENOENT;
     *found = (struct sym_symbol){extent.address, extent.length, answer->name};
     return 0;
@@ -124,6 +124,18 @@ static int find_section(sym_context *c, uint32_t object, const char *name, struc
 static int symbol_at(sym_context *c, uint32_t object, uint64_t address, struct sym_symbol *found)
 {
     return symbol(TAPE_SYMBOL_AT, object, address, NULL, found);
+}
+
+static int function_at(sym_context *c, uint32_t object, uint64_t address, struct sym_symbol *found)
+{
+    return symbol(TAPE_FUNCTION_AT, object, address, NULL, found);
+}
+
+static int native_registers(sym_walk *walk, size_t index, struct sym_registers *registers)
+{
+    if (!look_up(TAPE_REGISTERS, 0, index, NULL, registers, sizeof *registers))
+        *registers = (struct sym_registers){0};
+    return 0;
 }
 
 static int read_module(sym_context *c, uint32_t object, uint64_t address, void *to, size_t length)
@@ -312,6 +324,8 @@ void replay(const struct sym_plugin *plugin, const void *tape, size_t length,
         .emit_from_perf_map = emit_from_perf_map,
         .analyze_code = analyze_code,
         .follows_call = follows_call,
+        .native_registers = native_registers,
+        .function_at = function_at,
     };
     struct answer answer;
     for (size_t position = 0;
@@ -323,8 +337,8 @@ void replay(const struct sym_plugin *plugin, const void *tape, size_t length,
     }
 
     current = &mock;
-    void *state = NULL, *runtime = NULL;
-    if (!plugin->create(&host, &state)) {
+    void *state = (void *)&host, *runtime = NULL;
+    if (!plugin->create || !plugin->create(&host, &state)) {
         for (size_t i = 0; i < mock.answers.count; i++) {
             if (runtime)
                 call_hook(plugin, runtime, &mock.answers.items[i]);

@@ -28,6 +28,8 @@ enum tape_kind {
     TAPE_MAPPING_AT,   /* the file's base name, and a struct sym_mapping */
     TAPE_FOLLOWS_CALL, /* no data */
     TAPE_CODE_RULE,    /* a struct sym_code_rule, by the pc */
+    TAPE_FUNCTION_AT,  /* as TAPE_SYMBOL_AT, but perhaps without a name */
+    TAPE_REGISTERS,    /* a struct sym_registers, by the native frame's index */
 };
 
 struct tape_entry {

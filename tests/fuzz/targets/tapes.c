@@ -69,7 +69,8 @@ static struct part pick_part(uint8_t *data, size_t size, uint64_t *random)
             part.bytes += offsetof(struct sym_step, registers.value);
             part.length =
                 offsetof(struct sym_step, guessed) - offsetof(struct sym_step, registers.value);
-        } else if (entry.kind != TAPE_MEMORY && entry.kind != TAPE_MODULE_BYTES) {
+        } else if (entry.kind != TAPE_MEMORY && entry.kind != TAPE_MODULE_BYTES &&
+                   entry.kind != TAPE_REGISTERS) {
             continue;
         }
         uint64_t weight = 1 + SYM_MIN(part.length / 64, 32);
