@@ -151,6 +151,26 @@ def test_a_newer_version_is_refused_by_name_and_newer_records_are_skipped(tmp_pa
     assert old.read_bytes() == b"precious"
 
 
+def test_flags_of_a_newer_symtool_are_ignored(tmp_path):
+    body = symrec.record(symrec.STRING, symrec.numbers(1) + b"work\0")
+    for number, flag in (1, 0), (2, 1):
+        body += symrec.record(symrec.FRAME, symrec.numbers(number, 1, *[0] * 7, flag << 7, 0, 0, 0))
+        body += symrec.record(symrec.STACK, symrec.numbers(number, 1, number))
+        body += symrec.record(symrec.ORIGIN, symrec.numbers(number, 7, 7, flag << 16, 0, 0))
+        body += symrec.record(symrec.SAMPLE, symrec.numbers(5, number, number, 1, 0))
+    path = write(tmp_path / "a", START + symrec.chunk(body))
+    picture = harness.symtool("report", path, "-f", "svg").stdout
+    assert "2 samples (100.00%)" in picture and "shrank" not in picture
+
+
+def test_a_cpu_percentage_that_cannot_be_costs_no_sample(tmp_path):
+    line = b'{"cpu_percent": %s, "frames": [{"function": "work", "kind": "native"}]}\n'
+    path = write(tmp_path / "a.jsonl", line % b"-1" + line % b"1e300" + line % b"98")
+    harness.symtool("report", path, "-o", tmp_path / "a.symrec")
+    stacks, _ = read(tmp_path / "a.symrec")
+    assert [stack.get("cpu_percent") for stack in stacks] == [None, None, 98]
+
+
 def test_seventeen_hosts_merge_onto_one_clock(tmp_path):
     noon, paths = 1_800_000_000 * SECOND, []
     for i in range(17):

@@ -63,7 +63,8 @@ static uint64_t read_frame(struct symrec_reader *reader, struct sym_cursor *body
         *strings[i] = take_pointer(reader, body, RECORD_STRING);
     uint64_t kind = sym_cursor_uleb(body);
     frame.kind = kind <= SYM_KIND_GAP ? (uint8_t)kind : SYM_KIND_STUB;
-    frame.flags = (uint8_t)sym_cursor_uleb(body);
+    frame.flags = sym_cursor_uleb(body) &
+                  (SYM_FRAME_INLINED | SYM_FRAME_INTERNAL | SYM_FRAME_LATE | SYM_FRAME_GUESSED);
     frame.color = sym_cursor_uleb(body) & 0xffffff;
     frame.line = (uint32_t)sym_cursor_uleb(body);
     frame.address = sym_cursor_uleb(body);
@@ -87,10 +88,10 @@ static uint64_t read_origin(struct symrec_reader *reader, struct sym_cursor *bod
     struct origin origin = {0};
     origin.pid = (int32_t)sym_cursor_uleb(body);
     origin.tid = (int32_t)sym_cursor_uleb(body);
-    origin.flags = (uint32_t)sym_cursor_uleb(body);
+    origin.flags = sym_cursor_uleb(body) & (ORIGIN_HOLDS_LOCK | ORIGIN_HAS_CPU);
     uint32_t cpu_percent = (uint32_t)sym_cursor_uleb(body);
     memcpy(&origin.cpu_percent, &cpu_percent, sizeof cpu_percent);
-    body->failed |= !(origin.cpu_percent >= 0 && origin.cpu_percent < 1e6);
+    body->failed |= !is_cpu_percent(origin.cpu_percent);
     for (uint64_t count = sym_cursor_uleb(body); count && !body->failed; count--) {
         const char *key = take_pointer(reader, body, RECORD_STRING);
         const char *value = take_pointer(reader, body, RECORD_STRING);

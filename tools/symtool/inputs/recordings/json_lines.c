@@ -147,6 +147,8 @@ static enum line_result take(void *state, const struct line *line)
     if (!object)
         return LINE_SKIPPED;
     const json_t *cpu = json_object_get(object, "cpu_percent");
+    if (!json_is_number(cpu) || !is_cpu_percent((float)json_number_value(cpu)))
+        cpu = NULL;
     struct sample sample = {
         .origin = {.pid = (int32_t)number_of(object, "pid"),
                    .tid = (int32_t)number_of(object, "tid"),

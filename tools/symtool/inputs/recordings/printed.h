@@ -60,6 +60,12 @@ struct sym_frame kernel_frame(uint64_t address);
 void kernel_frame_set_name(struct sym_frame *frame, const char *name,
                            char buffer[static KERNEL_NAME_SIZE]);
 
+/* Whether an input's number can be a thread's use of a CPU. */
+static inline bool is_cpu_percent(float value)
+{
+    return value >= 0 && value < 1e6;
+}
+
 /* The enum sym_reason of this name, or 0. */
 uint16_t reason_named(const char *name);
 
