@@ -1,12 +1,10 @@
 /* The functions whose share changed most, for a terminal and for programs. */
 #include "outputs/diff.h"
 #include "outputs/functions.h"
-#include "outputs/text.h"
 
 #include <math.h>
 
 #define MOST_ROWS 30 /* in the table */
-#define LANGUAGE_WIDTH 10
 
 struct change {
     const struct function_total *function;
@@ -77,12 +75,7 @@ static void write_row(const struct view *view, const struct change *change)
     const struct function_total *function = change->function;
     write_shares(out, change->total);
     write_shares(out, change->own);
-    write_padded(out, function->frame->language ? function->frame->language : "-", LANGUAGE_WIDTH);
-    write_string(out, "  ");
-    if (view->color)
-        text_write_color(out, function->frame);
-    write_escaped(out, function->label, ESCAPE_TERMINAL);
-    write_string(out, view->color ? "\033[0m" : "");
+    function_write_name(out, function, view->color);
     if (function->category) {
         write_char(out, ' ');
         write_escaped(out, function->category, ESCAPE_TERMINAL);

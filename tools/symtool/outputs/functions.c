@@ -1,6 +1,7 @@
 #include "outputs/functions.h"
 
 #include "outputs/frames.h"
+#include "outputs/text.h"
 
 #include <libsym/kit/text.h>
 
@@ -87,6 +88,16 @@ void function_totals_free(void *pointer)
     intern_table_free(&totals->texts);
     intern_table_free(&totals->keys);
     sym_map_free(&totals->frame_rows);
+}
+
+void function_write_name(struct writer *out, const struct function_total *row, bool color)
+{
+    write_padded(out, row->frame->language ? row->frame->language : "-", LANGUAGE_WIDTH);
+    write_string(out, "  ");
+    if (color)
+        text_write_color(out, row->frame);
+    write_escaped(out, row->label, ESCAPE_TERMINAL);
+    write_string(out, color ? "\033[0m" : "");
 }
 
 void function_write_place(struct writer *out, const struct function_total *row)

@@ -27,6 +27,10 @@ struct function_totals {
 bool function_totals_build(struct function_totals *totals, const struct view *view);
 void function_totals_free(void *totals);
 
+#define LANGUAGE_WIDTH 10
+
+/* For a terminal: the language in a column of that width, and the label. */
+void function_write_name(struct writer *out, const struct function_total *row, bool color);
 /* "  (app.py)" for a terminal, if the place says more than the label does. */
 void function_write_place(struct writer *out, const struct function_total *row);
 

@@ -147,8 +147,8 @@ static bool add(struct view *view, const struct entry *entry)
     struct writer *out = view->out;
     if (!spell_new_frames(state, view->tables))
         return false;
-    begin_line(out, &(struct sample){*tables_origin(view->tables, entry->origin), entry->time_ns,
-                                     entry->count, entry->weight_ns});
+    struct sample sample = tables_sample(view->tables, entry);
+    begin_line(out, &sample);
     struct frame_list stack = tables_stack(view->tables, entry->stack);
     for (size_t i = 0; i < stack.count; i++) {
         uint32_t id = stack.ids[i];

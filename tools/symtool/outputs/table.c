@@ -1,10 +1,7 @@
 /* The functions by their own time, in a section for each category. */
 #include "outputs/functions.h"
-#include "outputs/text.h"
 
 #include <inttypes.h>
-
-#define LANGUAGE_WIDTH 10
 
 static void write_value(struct writer *out, const struct weighing *weighing, uint64_t value,
                         uint64_t whole)
@@ -22,12 +19,7 @@ static void write_row(const struct view *view, const struct weighing *weighing,
     struct writer *out = view->out;
     write_value(out, weighing, row->own, whole);
     write_value(out, weighing, row->total, whole);
-    write_padded(out, row->frame->language ? row->frame->language : "-", LANGUAGE_WIDTH);
-    write_string(out, "  ");
-    if (view->color)
-        text_write_color(out, row->frame);
-    write_escaped(out, row->label, ESCAPE_TERMINAL);
-    write_string(out, view->color ? "\033[0m" : "");
+    function_write_name(out, row, view->color);
     function_write_place(out, row);
     write_char(out, '\n');
 }

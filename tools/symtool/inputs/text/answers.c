@@ -165,8 +165,7 @@ static bool relay_add(struct sink *sink, const struct tables *tables, const stru
     for (size_t i = 0; i < stack.count; i++)
         if (!sym_vector_push(&relay->frames, *tables_frame(tables, stack.ids[i])))
             return false;
-    struct sample sample = {*tables_origin(tables, entry->origin), entry->time_ns, entry->count,
-                            entry->weight_ns};
+    struct sample sample = tables_sample(tables, entry);
     (relay->answers->annotating ? write_sample : answers_add_stack)(
         relay->answers, &sample, relay->frames.items, stack.count);
     return !relay->answers->failed;

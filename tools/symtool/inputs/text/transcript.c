@@ -11,8 +11,8 @@
 #define PATIENCE_MS 2000
 #define MOMENT_MS 150
 #define MOST_WRAPPED_LINES 3
-/* Far more than lies between the frames of an hs_err file and its mappings. */
 #define LONGEST_LINE (1U << 20) /* that is searched for a frame */
+/* Far more than lies between the frames of an hs_err file and its mappings. */
 #define MOST_HELD (16 << 20)
 
 static struct locator *locator_of(const struct transcript *transcript)

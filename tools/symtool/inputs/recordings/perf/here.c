@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <libsym/kit/notes.h>
 #include <linux/fs.h>
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -20,21 +21,6 @@ bool here_find_build_id_cache(char path[static PATH_MAX])
     return !stat(path, &status) && S_ISDIR(status.st_mode) && !access(path, X_OK);
 }
 
-static bool find_build_id(struct sym_cursor notes, char text[static BUILD_ID_TEXT_SIZE])
-{
-    while (sym_cursor_left(&notes)) {
-        uint64_t name_size = sym_cursor_u32(&notes), size = sym_cursor_u32(&notes);
-        uint32_t type = sym_cursor_u32(&notes);
-        const uint8_t *name = sym_cursor_take(&notes, (name_size + 3) & ~UINT64_C(3));
-        const uint8_t *bytes = sym_cursor_take(&notes, (size + 3) & ~UINT64_C(3));
-        if (name && bytes && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4)) {
-            build_id_to_text(bytes, size, text);
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool kernel_build_id(char text[static BUILD_ID_TEXT_SIZE])
 {
     uint8_t notes[4096];
@@ -43,7 +29,8 @@ static bool kernel_build_id(char text[static BUILD_ID_TEXT_SIZE])
         return false;
     ssize_t length = read(fd, notes, sizeof notes);
     close(fd);
-    return length > 0 && find_build_id(sym_cursor_of(notes, (size_t)length), text);
+    return length > 0 &&
+           sym_notes_build_id(sym_cursor_of(notes, (size_t)length), text, BUILD_ID_TEXT_SIZE);
 }
 
 static bool is_recorded_host(const struct perf_header *header)
@@ -68,7 +55,8 @@ bool here_vdso_build_id(char text[static BUILD_ID_TEXT_SIZE])
     for (size_t i = 0; image && i < elf->e_phnum; i++) {
         const Elf64_Phdr *segment = (const Elf64_Phdr *)(image + elf->e_phoff) + i;
         if (segment->p_type == PT_NOTE &&
-            find_build_id(sym_cursor_of(image + segment->p_offset, segment->p_filesz), text))
+            sym_notes_build_id(sym_cursor_of(image + segment->p_offset, segment->p_filesz), text,
+                               BUILD_ID_TEXT_SIZE))
             return true;
     }
     return false;
