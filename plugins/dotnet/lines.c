@@ -54,7 +54,7 @@ static int open_path(struct runtime *runtime, struct assembly *assembly,
 {
     int fd = runtime->target.host->open_file(runtime->target.process, path);
     if (fd < 0)
-        return 0;
+        return fd == SYM_ENOMEM ? fd : 0;
     struct stat status;
     size_t size = fstat(fd, &status) || status.st_size > MAX_PDB_SIZE ? 0 : (size_t)status.st_size;
     void *bytes = malloc(size + 1);

@@ -78,20 +78,22 @@ static bool in_image(const struct kernel *kernel, uint64_t address)
     return kernel->table.text_start <= address && address < kernel->table.text_end;
 }
 
-static struct kernel_symbol *look_up(struct kernel *kernel, uint64_t address)
+/* `found` is NULL if no function is there. An error means that the list could not be read. */
+static int look_up(struct kernel *kernel, uint64_t address, struct kernel_symbol **found)
 {
-    struct kernel_symbol *symbol = kallsyms_at(&kernel->table, address);
-    if (kernel->saved || !kernel->table.symbols.count || in_image(kernel, address))
-        return symbol;
+    int error = kernel->loaded ? 0 : load(kernel);
+    struct kernel_symbol *symbol = *found = kallsyms_at(&kernel->table, address);
+    if (error || kernel->saved || !kernel->table.symbols.count || in_image(kernel, address))
+        return error;
     time_t age = now() - kernel->read_at;
     if (symbol && symbol->program && !program_is_loaded(symbol->program))
-        symbol = NULL;
+        symbol = *found = NULL;
     if (symbol ? symbol->program || age < LONGEST_PAUSE : age < kernel->pause)
-        return symbol;
-    load(kernel);
-    symbol = kallsyms_at(&kernel->table, address);
-    kernel->pause = symbol ? SHORTEST_PAUSE : SYM_MIN(kernel->pause * 2, LONGEST_PAUSE);
-    return symbol;
+        return 0;
+    error = load(kernel);
+    *found = kallsyms_at(&kernel->table, address);
+    kernel->pause = *found ? SHORTEST_PAUSE : SYM_MIN(kernel->pause * 2, LONGEST_PAUSE);
+    return error;
 }
 
 static int intern(const struct kernel *kernel, const struct kernel_symbol *symbol, uint32_t reason,
@@ -137,12 +139,12 @@ static int locate(struct kernel *kernel, uint64_t address, struct sym_location *
     kernel->tried_oracle = true;
     if (kernel->has_oracle)
         return ask_kernel(kernel, address, &location->object);
-    int error = kernel->loaded ? 0 : load(kernel);
+    struct kernel_symbol *symbol;
+    int error = look_up(kernel, address, &symbol);
     if (error)
         return error == SYM_EMFILE
                    ? intern(kernel, NULL, SYM_REASON_TOO_MANY_FILES, &location->object)
                    : error;
-    struct kernel_symbol *symbol = look_up(kernel, address);
     if (!symbol) {
         uint32_t reason = kernel->table.restricted ? SYM_REASON_KALLSYMS_RESTRICTED
                                                    : SYM_REASON_NO_KERNEL_SYMBOLS;
