@@ -5,6 +5,8 @@
 
 #include <limits.h>
 
+#define CODE_HEAP_PATH "/memfd:doublemapper"
+
 static const struct {
     const char *name;
     enum exit exit;
@@ -35,8 +37,7 @@ bool in_runtime_mapping(const struct runtime *runtime, uint64_t address)
     struct sym_mapping mapping = {.size = sizeof mapping};
     return !runtime->target.host->mapping_at(runtime->target.process, address, &mapping) &&
            mapping.path && mapping.flags & SYM_MAPPING_EXECUTABLE &&
-           (sym_starts_with(mapping.path, "/memfd:doublemapper") ||
-            sym_ends_with(mapping.path, ".dll"));
+           (sym_starts_with(mapping.path, CODE_HEAP_PATH) || sym_ends_with(mapping.path, ".dll"));
 }
 
 int site_unnamed(struct runtime *runtime, uint64_t pc, bool exact, uint32_t reason,
@@ -121,7 +122,7 @@ static int make_unlisted_site(struct runtime *runtime, uint64_t pc, bool exact, 
 {
     struct sym_mapping mapping = {.size = sizeof mapping};
     bool double_mapped = !runtime->target.host->mapping_at(runtime->target.process, pc, &mapping) &&
-                         mapping.path && sym_starts_with(mapping.path, "/memfd:doublemapper");
+                         mapping.path && sym_starts_with(mapping.path, CODE_HEAP_PATH);
     if (!double_mapped && !had_code)
         return SYM_ENOENT;
     enum stub stub = exact && !had_code ? code_classify_unlisted(runtime, pc) : STUB_NONE;

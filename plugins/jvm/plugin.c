@@ -9,11 +9,11 @@
  *    each call the blob describes a chain of scopes, the methods that were inlined there (sites.c).
  *    When the VM deoptimises a frame, it swaps the return address for a handler's, and keeps the
  *    original in the frame.
- *  - An *interpreted* frame hangs from rbp, and holds its Method, its place in the bytecodes and
- * its caller's stack pointer (interpreter.c).
+ *  - An *interpreted* frame hangs from rbp, and holds its Method, its place in the bytecodes
+ *    and its caller's stack pointer (interpreter.c).
  *  - Native code enters Java through the *call stub*, and is called through wrappers and stubs. The
  *    core unwinds it by its own tables, and hands back when a return address leaves the ELF
- * modules.
+ *    modules.
  *  - A virtual thread runs on its carrier's stack. After a yield only its newest frames are copied
  *    back from the heap; a *return barrier* stands for the rest.
  *

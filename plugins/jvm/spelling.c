@@ -298,16 +298,17 @@ static bool looks_like_kotlin(const char *class_name, const char *method)
            !strcmp(method, "invokeSuspend");
 }
 
-static const struct language {
+struct language {
     const char *name, *extensions[2];
     bool (*shows_in)(const char *class_name, const char *method);
     void (*spell)(struct parts *parts);
-} languages[] =
-    {
-        {"scala", {".scala", ".sc"}, looks_like_scala, spell_scala},
-        {"kotlin", {".kt", ".kts"}, looks_like_kotlin, spell_kotlin},
-},
-  java = {.name = "java", .spell = spell_java};
+};
+
+static const struct language java = {.name = "java", .spell = spell_java};
+static const struct language languages[] = {
+    {"scala", {".scala", ".sc"}, looks_like_scala, spell_scala},
+    {"kotlin", {".kt", ".kts"}, looks_like_kotlin, spell_kotlin},
+};
 
 static const struct language *language_of(const char *class_name, const char *method,
                                           const char *file)

@@ -94,8 +94,7 @@ static bool check_anchors(const struct anchoring *anchoring, uint64_t *missing)
     return true;
 }
 
-/* ---- Up to 3.10: a call for each frame --------------------------------------------------------
- */
+/* ---- Up to 3.10: a call for each frame ------------------------------------------------------- */
 
 /* 3.10 links its calls by address, though not to their frames. */
 static void mark_cframes(const struct anchoring *anchoring, const struct state *state)

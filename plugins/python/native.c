@@ -39,7 +39,8 @@ static enum native_role role_by_name(const char *name)
     return ROLE_BUILTIN;
 }
 
-/* With no name, a frame of the interpreter tells a reader nothing. */
+/* With no name, a frame of the interpreter tells a reader nothing. A function's role is cached
+ * under its first address, so that its name is matched once for all of its calls. */
 static enum native_role role_by_symbol(struct runtime *runtime, uint64_t address)
 {
     const struct sym_host *host = runtime->host;

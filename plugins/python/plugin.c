@@ -57,8 +57,8 @@ static int spell(void *plugin, const char *name, const char *file, int present, 
     return code_intern(plugin, buffer, colon[1] ? colon + 1 : NULL, object);
 }
 
-int runtime_threads(void *attached, uint32_t flags,
-                    int (*visit)(void *user, const struct sym_runtime_thread *), void *user)
+static int list_threads(void *attached, uint32_t flags,
+                        int (*visit)(void *user, const struct sym_runtime_thread *), void *user)
 {
     struct runtime *runtime = attached;
     if (!runtime->binary.supported)
@@ -94,7 +94,7 @@ static const struct sym_plugin hooks = {
     .step = runtime_step,
     .walk = runtime_walk,
     .capture_plan = runtime_capture_plan,
-    .threads = runtime_threads,
+    .threads = list_threads,
     .spell = spell,
     .trim = runtime_trim,
 };

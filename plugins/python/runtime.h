@@ -83,8 +83,6 @@ void runtime_trim(void *attached);
 int runtime_walk(void *attached, sym_walk *walk);
 int runtime_step(void *attached, sym_walk *walk, struct sym_step *step);
 int runtime_capture_plan(void *attached, struct sym_plan *plan);
-int runtime_threads(void *attached, uint32_t flags,
-                    int (*visit)(void *user, const struct sym_runtime_thread *), void *user);
 
 /* Members of a structure that has been read whole. */
 static inline uint64_t word_in(const void *structure, int32_t offset)
