@@ -46,11 +46,6 @@ static const struct format *choose_format(const struct output_options *output)
     return NULL;
 }
 
-static void keep_nothing(struct sink *sink)
-{
-    (void)sink;
-}
-
 struct side {
     struct sink sink;
     struct filter *filter;
@@ -71,7 +66,6 @@ static int read_side(struct side *side, const char *path, const struct settings 
     status = stage_create(&settings->spans, &options, context, &side->stage);
     if (status)
         return status;
-    side->sink.discard = keep_nothing;
     side->profile = profile_create(context, &options, &side->sink);
     if (!side->profile)
         return message_out_of_memory();

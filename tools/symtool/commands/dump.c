@@ -89,12 +89,9 @@ static bool is_busy(const struct dump *dump, uint64_t since_ns, uint64_t cpu_the
     clock_sleep_until(since_ns + GLANCE_NS);
     bool busy = !cpu_then_ns || process_cpu_time(dump->snapshot.pid) != cpu_then_ns;
     for (size_t i = 0; !busy && i < dump->threads.count; i++) {
-        const struct thread *thread = &dump->threads.items[i];
         struct thread_stat stat;
-        int fd = procfs_open(dump->snapshot.pid, thread->tid, "stat");
-        busy = fd >= 0 && procfs_stat(fd, &stat) && stat.state == 'R';
-        if (fd >= 0)
-            close(fd);
+        busy = procfs_thread_stat(dump->snapshot.pid, dump->threads.items[i].tid, &stat) &&
+               stat.state == 'R';
     }
     return busy;
 }

@@ -9,7 +9,6 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define MAX_THREADS 4
 
@@ -82,13 +81,9 @@ void dump_prepare(sym_context *context, const struct sym_location *locations, si
 /* The start of its code, or 0. */
 static uint64_t find_libc(int32_t pid)
 {
-    int fd = procfs_open(pid, pid, "maps");
-    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
-    if (!maps) {
-        if (fd >= 0)
-            close(fd);
+    FILE *maps = procfs_stream(pid, pid, "maps");
+    if (!maps)
         return 0;
-    }
     uint64_t start = 0;
     for (char line[512]; !start && fgets(line, sizeof line, maps);)
         if (strstr(line, " r-xp ") && strstr(line, "/libc.so.6"))

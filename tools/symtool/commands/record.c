@@ -29,10 +29,8 @@ static int run(const struct command *command, int argc, char **argv)
     int status = session_check(command, &options);
     if (status)
         return status;
-    char title_chars[200];
-    struct sym_text title = sym_text_in(title_chars, sizeof title_chars);
-    session_describe(&options, &title);
-    output.title = title.chars;
+    char title[SESSION_TITLE_SIZE];
+    output.title = session_describe(&options, title);
     struct session_client client = {.create_profile = create_profile,
                                     .user = &output,
                                     .uses_stdout = output_is_stdout(&output)};

@@ -180,14 +180,14 @@ static int run(const struct command *command, int argc, char **argv)
     int status = session_check(command, &options);
     if (status)
         return status;
-    char title_chars[200];
-    struct sym_text title = sym_text_in(title_chars, sizeof title_chars);
-    session_describe(&options, &title);
-    if (terminal_is_usable() && !(top.terminal = terminal_create(title.chars)))
+    char title[SESSION_TITLE_SIZE];
+    session_describe(&options, title);
+    if (terminal_is_usable() && !(top.terminal = terminal_create(title)))
         return STATUS_FAILED;
     struct session_client client = {.create_profile = create_profile,
                                     .begin = begin,
                                     .user = &top,
+                                    .is_shown = true,
                                     .uses_stdout = !top.terminal};
     status = session_run(&options, &client);
     terminal_destroy(top.terminal);

@@ -46,7 +46,8 @@ struct profile *profile_create(sym_context *context, const struct profile_option
 {
     struct profile *profile = calloc(1, sizeof *profile);
     if (!profile) {
-        sink->discard(sink);
+        if (sink->discard)
+            sink->discard(sink);
         return NULL;
     }
     profile->options = *options;
@@ -491,6 +492,7 @@ void profile_discard(struct profile *profile)
     if (!profile)
         return;
     backlog_destroy(profile->backlog);
-    profile->sink->discard(profile->sink);
+    if (profile->sink->discard)
+        profile->sink->discard(profile->sink);
     destroy(profile);
 }

@@ -19,7 +19,7 @@ struct sink {
     /* One of these comes last, and frees the sink. `finish` says what is wrong, and returns an exit
      * status. */
     int (*finish)(struct sink *sink, const struct tables *tables);
-    void (*discard)(struct sink *sink);
+    void (*discard)(struct sink *sink); /* NULL if there is nothing to free */
 };
 
 #endif

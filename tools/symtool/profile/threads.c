@@ -64,23 +64,13 @@ void threads_exit(struct thread_set *set, int32_t tid)
     }
 }
 
-bool thread_read_stat(int32_t pid, int32_t tid, struct thread_stat *stat)
-{
-    int fd = procfs_open(pid, tid, "stat");
-    if (fd < 0)
-        return false;
-    bool done = procfs_stat(fd, stat);
-    close(fd);
-    return done;
-}
-
 void threads_read_proc(struct thread_set *set, int32_t pid)
 {
     id_list tids = {0};
     procfs_threads(pid, &tids);
     for (size_t i = 0; i < tids.count; i++) {
         struct thread_stat stat;
-        if (thread_read_stat(pid, tids.items[i], &stat) && stat.state != 'Z' && stat.state != 'X')
+        if (procfs_thread_stat(pid, tids.items[i], &stat) && stat.state != 'Z' && stat.state != 'X')
             threads_start(set, tids.items[i], stat.name);
     }
     sym_vector_free(&tids);

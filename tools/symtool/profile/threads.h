@@ -29,8 +29,6 @@ void threads_exit(struct thread_set *set, int32_t tid);
 
 /* Starts each thread that /proc lists as running. */
 void threads_read_proc(struct thread_set *set, int32_t pid);
-/* False if the thread has gone. */
-bool thread_read_stat(int32_t pid, int32_t tid, struct thread_stat *stat);
 
 void thread_set_kernel_name(struct thread *thread, const char *name);
 void thread_set_walked_name(struct thread *thread, const char *name);

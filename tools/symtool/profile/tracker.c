@@ -101,7 +101,7 @@ static sym_process *create_handle(const struct tracker *tracker, int32_t pid)
 static void read_process_name(struct process *process)
 {
     struct thread_stat stat;
-    if (thread_read_stat(process->pid, process->pid, &stat))
+    if (procfs_thread_stat(process->pid, process->pid, &stat))
         replace_name(&process->name, stat.name);
 }
 

@@ -115,11 +115,12 @@ static bool install_plan(struct bpf_sampler *self, int32_t pid)
 }
 
 /* Most of a small batch's cost is cold caches. A sample for which a plan ran holds its own names,
- * so it can wait longer, unless a view or a server wants it. */
+ * so it can wait longer, unless a view or a hook wants it. */
 static uint64_t batch_time(const struct bpf_sampler *self)
 {
     bool calm = self->sampled_ns > self->calm_since_ns + CALM_AFTER_NS &&
-                !self->base.options.selection && !self->base.options.wall;
+                !self->base.options.selection && !self->base.options.wall &&
+                !self->recording->is_shown;
     for (size_t i = 0; i < HOOK_COUNT; i++)
         calm &= !self->recording->hooks[i].call;
     return calm ? CALM_BATCH_NS : BATCH_NS;

@@ -17,6 +17,15 @@ int procfs_open(int32_t pid, int32_t tid, const char *name)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+FILE *procfs_stream(int32_t pid, int32_t tid, const char *name)
+{
+    int fd = procfs_open(pid, tid, name);
+    FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!stream && fd >= 0)
+        close(fd);
+    return stream;
+}
+
 static bool read_text(int fd, char *text, size_t size)
 {
     ssize_t length = fd < 0 ? -1 : pread(fd, text, size - 1, 0);
@@ -81,6 +90,12 @@ bool procfs_stat(int fd, struct thread_stat *stat)
     return read_text(fd, text, sizeof text) && parse_stat(text, stat);
 }
 
+bool procfs_thread_stat(int32_t pid, int32_t tid, struct thread_stat *stat)
+{
+    char text[1024];
+    return procfs_read(pid, tid, "stat", text, sizeof text) && parse_stat(text, stat);
+}
+
 bool procfs_cpu_time(int fd, uint64_t *cpu_ns)
 {
     char text[96];
@@ -91,11 +106,11 @@ bool procfs_cpu_time(int fd, uint64_t *cpu_ns)
 
 uint64_t procfs_thread_cpu_time(int32_t pid, int32_t tid)
 {
-    char text[1024];
+    char text[96];
     struct thread_stat stat;
     procfs_read(pid, tid, "schedstat", text, sizeof text);
     uint64_t cpu_ns = strtoull(text, NULL, 10);
-    if (!cpu_ns && procfs_read(pid, tid, "stat", text, sizeof text) && parse_stat(text, &stat))
+    if (!cpu_ns && procfs_thread_stat(pid, tid, &stat))
         return stat.cpu_ns;
     return cpu_ns;
 }
@@ -109,10 +124,8 @@ uint64_t procfs_thread_queued_time(int32_t pid, int32_t tid)
 
 bool procfs_thread_lives(int32_t pid, int32_t tid)
 {
-    char text[1024];
     struct thread_stat stat;
-    return procfs_read(pid, tid, "stat", text, sizeof text) && parse_stat(text, &stat) &&
-           stat.state != 'Z' && stat.state != 'X';
+    return procfs_thread_stat(pid, tid, &stat) && stat.state != 'Z' && stat.state != 'X';
 }
 
 static int list_numbered(const char *path, id_list *ids)
@@ -143,16 +156,22 @@ int procfs_threads(int32_t pid, id_list *threads)
 
 void procfs_children(int32_t pid, id_list *children)
 {
+    char *word = NULL;
+    size_t size = 0;
     id_list threads = {0};
     procfs_threads(pid, &threads);
     for (size_t i = 0; i < threads.count; i++) {
-        char text[4096], *next = text;
-        procfs_read(pid, threads.items[i], "children", text, sizeof text);
-        /* A space follows each number that was read whole. */
-        for (int32_t child; (child = (int32_t)strtol(next, &next, 10)) > 0 && *next == ' ';)
-            if (!sym_vector_push(children, child))
+        FILE *list = procfs_stream(pid, threads.items[i], "children");
+        if (!list)
+            continue;
+        while (getdelim(&word, &size, ' ', list) > 0) {
+            int32_t child = (int32_t)strtol(word, NULL, 10);
+            if (child > 0 && !sym_vector_push(children, child))
                 break;
+        }
+        fclose(list);
     }
+    free(word);
     sym_vector_free(&threads);
 }
 

@@ -3,6 +3,7 @@
 #define SYMTOOL_SAMPLERS_PROCFS_H
 
 #include <libsym/kit/vector.h>
+#include <stdio.h>
 
 #define THREAD_NAME_SIZE 64
 
@@ -16,6 +17,8 @@ struct thread_stat {
 
 /* Opens /proc/PID/task/TID/NAME. Returns -1 and sets errno if it can't. */
 int procfs_open(int32_t pid, int32_t tid, const char *name);
+/* The same for one that may be long. The caller closes it. NULL if it can't be opened. */
+FILE *procfs_stream(int32_t pid, int32_t tid, const char *name);
 /* The start of such a file, as a string. */
 bool procfs_read(int32_t pid, int32_t tid, const char *name, char *text, size_t size);
 
@@ -24,7 +27,9 @@ void procfs_command_line(int32_t pid, char *text, size_t size);
 
 /* The number after a label of the status file, such as "Tgid", or -1. */
 int64_t procfs_status(int32_t pid, int32_t tid, const char *label);
-/* Given the descriptor of a thread's "stat". */
+/* False if the thread has gone. */
+bool procfs_thread_stat(int32_t pid, int32_t tid, struct thread_stat *stat);
+/* The same, given the descriptor of its "stat". */
 bool procfs_stat(int fd, struct thread_stat *stat);
 /* Given that of its "schedstat", which a kernel may lack. Exact unless the thread is on a CPU. */
 bool procfs_cpu_time(int fd, uint64_t *cpu_ns);

@@ -47,6 +47,7 @@ struct recording {
     struct sample_taker destination;
     struct recording_hook hooks[HOOK_COUNT];
     uint64_t duration_ns; /* or 0 */
+    bool is_shown;        /* as it runs, so samples must not wait long */
 
     /* While any hook wants a pause, nothing is sampled, but processes are followed. A hook finds
      * its own wish here, and may change it. */

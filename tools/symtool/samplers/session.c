@@ -10,7 +10,6 @@
 
 #define DEFAULT_FREQUENCY 99
 #define MAX_FREQUENCY 20000
-#define MAX_SECONDS 1e9
 #define CHILD_PATIENCE_NS (5 * SECOND_NS)
 #define LONG_MEMORY_BUDGET (64U << 20) /* for a recording that may be left running */
 #define FIELD(name) offsetof(struct session_options, name)
@@ -77,25 +76,27 @@ int session_check(const struct command *command, struct session_options *options
     if (options->frequency > MAX_FREQUENCY)
         return message_usage(command, "-F can be at most %d", MAX_FREQUENCY);
     options->frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
-    options->seconds = SYM_MIN(options->seconds, MAX_SECONDS);
     if (!options->pid)
         return tracer_find_process(getpid()) ? STATUS_OK : STATUS_FAILED;
     options->pid = tracer_find_process(options->pid);
     return options->pid ? STATUS_OK : STATUS_FAILED;
 }
 
-void session_describe(const struct session_options *options, struct sym_text *title)
+const char *session_describe(const struct session_options *options,
+                             char buffer[static SESSION_TITLE_SIZE])
 {
+    struct sym_text title = sym_text_in(buffer, SESSION_TITLE_SIZE);
     if (options->pid)
-        sym_text_printf(title, "process %d", options->pid);
+        sym_text_printf(&title, "process %d", options->pid);
     else if (options->all)
-        sym_text_add(title, "all processes");
+        sym_text_add(&title, "all processes");
     else if (options->cgroup)
-        sym_text_printf(title, "cgroup %s", options->cgroup);
+        sym_text_printf(&title, "cgroup %s", options->cgroup);
     else if (options->pattern)
-        sym_text_printf(title, "processes that match %s", options->pattern);
+        sym_text_printf(&title, "processes that match %s", options->pattern);
     for (char **word = options->program; *word; word++)
-        sym_text_printf(title, "%s%s", title->length ? " " : "", *word);
+        sym_text_printf(&title, "%s%s", title.length ? " " : "", *word);
+    return buffer;
 }
 
 /* Reading the kernel's symbols takes tens of milliseconds. At the first kernel frame, that would
@@ -137,10 +138,8 @@ static int run_sampler(struct session *session, struct sampler *sampler)
     if (!session->recording.tracker)
         return message_out_of_memory();
     if (!options->program[0] && !options->seconds && isatty(STDERR_FILENO)) {
-        char title_chars[200];
-        struct sym_text title = sym_text_in(title_chars, sizeof title_chars);
-        session_describe(options, &title);
-        message_info("recording %s; press Ctrl-C to stop", title.chars);
+        char title[SESSION_TITLE_SIZE];
+        message_info("recording %s; press Ctrl-C to stop", session_describe(options, title));
     }
     containers_set_target(&session->containers, session->recording.pid);
     profile_start(session->profile);
@@ -234,6 +233,7 @@ static int record(struct session *session)
     struct child child;
     recording->pid = options->pid;
     recording->context = session->context;
+    recording->is_shown = session->client->is_shown;
     recording->hooks[HOOK_CLIENT] = session->client->hook;
     recording->hooks[HOOK_CLIENT].paused = session->client->paused;
     if (session->control)

@@ -32,8 +32,11 @@ extern const struct option_spec session_option_specs[];
 /* Checks the options and fills in their defaults. Says what is wrong and returns an exit status. */
 int session_check(const struct command *command, struct session_options *options);
 
-/* Such as "process 4242". */
-void session_describe(const struct session_options *options, struct sym_text *title);
+#define SESSION_TITLE_SIZE 200
+
+/* Such as "process 4242". Returns `buffer`. */
+const char *session_describe(const struct session_options *options,
+                             char buffer[static SESSION_TITLE_SIZE]);
 
 /* The command's part in a session. Its functions say what is wrong and return an exit status. */
 struct session_client {
@@ -46,6 +49,7 @@ struct session_client {
     void *user;
     struct recording_hook hook; /* which may pause and resume; all zeros for none */
     bool paused;                /* at first */
+    bool is_shown;              /* as it runs, so samples must not wait long */
     bool endless;               /* so that memory is kept low, whatever the target */
     bool uses_stdout;           /* so that a command's output goes to standard error */
 };

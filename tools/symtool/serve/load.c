@@ -10,14 +10,9 @@
 
 extern const struct binary_reader symrec_reader;
 
-static void keep_nothing(struct sink *sink)
-{
-    (void)sink;
-}
-
 bool load_file(struct loaded *loaded, const char *path)
 {
-    *loaded = (struct loaded){.sink = {.wants_timeline = true, .discard = keep_nothing}};
+    *loaded = (struct loaded){.sink = {.wants_timeline = true}};
     loaded->profile =
         profile_create(NULL, &(struct profile_options){.kind = PROFILE_RECORDED}, &loaded->sink);
     if (!loaded->profile)

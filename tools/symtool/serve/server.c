@@ -51,16 +51,14 @@ static void show_status(void *user, struct exchange *exchange)
     struct writer *out = &exchange->text;
     struct store_summary stored = store_summarize(&server->store);
     struct utsname system;
-    char target_chars[200], problem[200] = "";
-    struct sym_text target = sym_text_in(target_chars, sizeof target_chars);
-    session_describe(server->session, &target);
+    char target[SESSION_TITLE_SIZE], problem[200] = "";
     int error = server->recorder.error;
     if (error)
         snprintf(problem, sizeof problem, "Samples cannot be written: %s.", strerror(error));
     write_char(out, '{');
     write_text(out, "version", sym_version());
     write_text(out, "host", uname(&system) ? "" : system.nodename);
-    write_text(out, "target", target.chars);
+    write_text(out, "target", session_describe(server->session, target));
     write_text(out, "mode", server->session->mode == MODE_WALL ? "wall" : "cpu");
     write_count(out, "frequency", (uint64_t)server->session->frequency);
     write_format(out, "\"recording\":%s,", server->recorder.paused_at_ns ? "false" : "true");

@@ -9,22 +9,12 @@ bool sieve_is_used(const struct sieve *sieve)
     return sieve->query->spans.count || sieve->query->traces.count;
 }
 
-static bool is_of_trace(const struct query *query, const struct span *span)
-{
-    return !query->traces.count || span_trace_matches(&query->traces, span->trace);
-}
-
-static bool is_chosen(const struct query *query, const struct span *span)
-{
-    return is_of_trace(query, span) &&
-           (!query->spans.count || span_name_matches(&query->spans, span->name));
-}
-
 bool sieve_collect(struct sieve *sieve, const struct origin *scope, const struct span *span)
 {
     struct span times = {"chosen", NULL, span->begin_ns, span->end_ns};
-    return !is_chosen(sieve->query, span) || (sieve->chosen.spans.count < MOST_CHOSEN_SPANS &&
-                                              tables_add_span(&sieve->chosen, scope, times));
+    return !span_is_chosen(&sieve->query->spans, &sieve->query->traces, span) ||
+           (sieve->chosen.spans.count < MOST_CHOSEN_SPANS &&
+            tables_add_span(&sieve->chosen, scope, times));
 }
 
 static void unfocus(struct sieve *sieve)
@@ -73,8 +63,8 @@ bool sieve_next_piece(struct sieve *sieve, uint32_t origin, const struct sample 
 bool sieve_keeps_span(struct sieve *sieve, uint32_t scope, const struct span *span)
 {
     struct period period;
-    return is_chosen(sieve->query, span) ||
-           ((!span->trace || is_of_trace(sieve->query, span)) &&
+    return span_is_chosen(&sieve->query->spans, &sieve->query->traces, span) ||
+           ((!span->trace || span_is_of_trace(&sieve->query->traces, span)) &&
             window_find(&sieve->window, scope, span->begin_ns, span->end_ns, &period) &&
             period.begin_ns <= span->begin_ns && period.end_ns >= span->end_ns);
 }

@@ -3,6 +3,7 @@
 #define SYMTOOL_SPANS_CHOICE_H
 
 #include "cli/options.h"
+#include "profile/sample.h"
 
 #include <fnmatch.h>
 #include <stdbool.h>
@@ -25,6 +26,19 @@ static inline bool span_trace_matches(const struct option_strings *wanted, const
         if (!strcasecmp(wanted->items[i], trace))
             return true;
     return false;
+}
+
+/* For these two, an empty list stands for any. */
+static inline bool span_is_of_trace(const struct option_strings *traces, const struct span *span)
+{
+    return !traces->count || span_trace_matches(traces, span->trace);
+}
+
+static inline bool span_is_chosen(const struct option_strings *names,
+                                  const struct option_strings *traces, const struct span *span)
+{
+    return span_is_of_trace(traces, span) &&
+           (!names->count || span_name_matches(names, span->name));
 }
 
 #endif

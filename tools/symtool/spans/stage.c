@@ -44,11 +44,6 @@ struct passage {
     int error;
 };
 
-static void keep_nothing(struct sink *sink)
-{
-    (void)sink;
-}
-
 static bool admit_sample(void *user, struct sample *sample)
 {
     struct stage *stage = user;
@@ -78,8 +73,7 @@ int stage_create(const struct stage_options *options, struct profile_options *pr
     struct stage *stage = *made = malloc(sizeof *stage);
     if (!stage)
         return message_out_of_memory();
-    *stage = (struct stage){
-        {.wants_timeline = true, .discard = keep_nothing}, options, *profile_options};
+    *stage = (struct stage){{.wants_timeline = true}, options, *profile_options};
     struct profile_options own = *profile_options;
     own.filter = admit_sample;
     own.span_filter = admit_span;
@@ -110,17 +104,6 @@ struct profile *stage_entrance(struct stage *stage, struct profile *profile)
 
 /* ---- Choosing -------------------------------------------------------------------------------- */
 
-static bool is_of_trace(const struct stage_options *options, const struct span *span)
-{
-    return !options->traces.count || span_trace_matches(&options->traces, span->trace);
-}
-
-static bool is_chosen(const struct stage_options *options, const struct span *span)
-{
-    return is_of_trace(options, span) &&
-           (!options->names.count || span_name_matches(&options->names, span->name));
-}
-
 /* Of the traces, or else of the names within the chosen traces. */
 static void list_some(const struct passage *passage, bool lists_traces, struct sym_text *list)
 {
@@ -129,7 +112,7 @@ static void list_some(const struct passage *passage, bool lists_traces, struct s
     for (size_t i = 0; i < passage->tables->spans.count; i++) {
         const struct span *span = &passage->tables->spans.items[i].span;
         const char *text = lists_traces ? span->trace : span->name;
-        bool is_new = text && (lists_traces || is_of_trace(passage->options, span));
+        bool is_new = text && (lists_traces || span_is_of_trace(&passage->options->traces, span));
         for (size_t j = 0; is_new && j < count; j++)
             is_new = listed[j] != text;
         if (!is_new)
@@ -163,7 +146,7 @@ static int open_window(struct passage *passage)
     size_t count = 0;
     for (size_t i = 0; i < passage->tables->spans.count; i++) {
         const struct scoped_span *scoped = &passage->tables->spans.items[i];
-        if (is_chosen(passage->options, &scoped->span)) {
+        if (span_is_chosen(&passage->options->names, &passage->options->traces, &scoped->span)) {
             window_add(&passage->window, scoped);
             count++;
         }
@@ -230,8 +213,8 @@ static void pass_span(struct passage *passage, const struct scoped_span *scoped)
 {
     const struct span *span = &scoped->span;
     struct period period;
-    if (is_chosen(passage->options, span) ||
-        ((!span->trace || is_of_trace(passage->options, span)) &&
+    if (span_is_chosen(&passage->options->names, &passage->options->traces, span) ||
+        ((!span->trace || span_is_of_trace(&passage->options->traces, span)) &&
          window_find(&passage->window, scoped->scope, span->begin_ns, span->end_ns, &period) &&
          period.begin_ns <= span->begin_ns && period.end_ns >= span->end_ns))
         passage->error =
