@@ -36,12 +36,6 @@ struct listing {
 };
 
 /* The plugin's only state is its host. */
-static int create(const struct sym_host *host, void **plugin)
-{
-    *plugin = (void *)host;
-    return 0;
-}
-
 /* A single-file program holds the runtime itself, and exports the same. */
 static int probe(void *plugin, uint32_t object)
 {
@@ -162,7 +156,6 @@ static const struct sym_plugin dotnet_plugin = {
     .size = sizeof dotnet_plugin,
     .abi = SYM_PLUGIN_ABI,
     .name = "dotnet",
-    .create = create,
     .probe = probe,
     .attach = attach,
     .detach = detach,

@@ -33,12 +33,6 @@
 #define MAX_CACHE_BYTES (16U << 20)
 #define MAX_FLAGS 8192
 
-static int create(const struct sym_host *host, void **plugin)
-{
-    *plugin = (void *)host;
-    return 0;
-}
-
 static int probe(void *plugin, uint32_t object)
 {
     const struct sym_host *host = plugin;
@@ -217,7 +211,6 @@ static const struct sym_plugin hooks = {
     .size = sizeof hooks,
     .abi = SYM_PLUGIN_ABI,
     .name = "jvm",
-    .create = create,
     .probe = probe,
     .attach = attach,
     .detach = detach,

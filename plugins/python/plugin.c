@@ -35,12 +35,6 @@
 #define PERF_NAME_MAX 4096
 
 /* All state belongs to a process, so the plugin's own is just the host. */
-static int create(const struct sym_host *host, void **plugin)
-{
-    *plugin = (void *)host;
-    return 0;
-}
-
 /* "-X perf" names a function's trampoline "py::qualified name:file". */
 static int spell(void *plugin, const char *name, const char *file, int present, uint32_t *object)
 {
@@ -85,7 +79,6 @@ static const struct sym_plugin hooks = {
     .size = sizeof hooks,
     .abi = SYM_PLUGIN_ABI,
     .name = "python",
-    .create = create,
     .probe = runtime_probe,
     .attach = runtime_attach,
     .fork = runtime_fork,

@@ -26,6 +26,17 @@ def test_wrong_usage_has_status_two(arguments, words):
     assert_fails(symtool(*arguments, check=False), words, status=2)
 
 
+@pytest.mark.parametrize("words", ["resolve", "resolve -e", "resolve --maps", "dump --core",
+                                   "report", "report - --spans", "diff -"])
+def test_an_input_is_never_the_output(tmp_path, words):
+    given, link = tmp_path / "given", tmp_path / "link"
+    given.write_text("0x1000\n")
+    link.symlink_to(given)
+    assert_fails(symtool(*words.split(), given, "-f", "json", "-o", link, check=False),
+                 "both an input and the output", status=2)
+    assert given.read_text() == "0x1000\n"
+
+
 def test_a_duration_may_have_a_unit():
     """sleep outlasts the test's patience, unless -d ends it."""
     done = symtool("record", "--sampler", "ptrace", "-d", "0.002m", "-f", "json", "--", "sleep",

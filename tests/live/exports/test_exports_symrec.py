@@ -33,6 +33,11 @@ def recorder(pid, output, *arguments):
     return subprocess.Popen([str(word) for word in command], stderr=subprocess.PIPE, text=True)
 
 
+def partial_file(process):
+    line = next(line for line in process.stderr if "recording to " in line)
+    return Path(line.split("recording to ")[1].split(",")[0])
+
+
 def chunks_in(path):
     return symrec.chunks(path.read_bytes()) if path.exists() else []
 
@@ -83,7 +88,7 @@ def test_it_holds_the_time_of_day_and_each_seconds_cpu_and_memory(tmp_path, busy
 def test_sigkill_keeps_the_old_output_and_all_but_two_seconds(tmp_path, busy):
     old = write(tmp_path / "a.symrec", b"precious")
     with recorder(busy.pid, old) as process:
-        partial = Path(process.stderr.readline().split("recording to ")[1].split(",")[0])
+        partial = partial_file(process)
         harness.wait_until(lambda: len(chunks_in(partial)) >= 3, "three chunks")
         time.sleep(0.9)  # the worst moment is just before the next chunk
         killed_ns = time.monotonic_ns()
@@ -96,7 +101,7 @@ def test_sigkill_keeps_the_old_output_and_all_but_two_seconds(tmp_path, busy):
 def test_a_full_disk_keeps_whole_chunks_and_the_old_output(tmp_path, busy):
     old = write(tmp_path / "a.symrec", b"precious")
     with recorder(busy.pid, old) as process:
-        partial = Path(process.stderr.readline().split("recording to ")[1].split(",")[0])
+        partial = partial_file(process)
         whole = harness.wait_until(lambda: chunks_in(partial), "a chunk")
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (whole[-1].end + 50,) * 2)
         messages = process.communicate(timeout=harness.PATIENCE)[1]

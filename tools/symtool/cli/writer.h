@@ -51,6 +51,13 @@ static inline void write_char(struct writer *writer, char c)
     write_bytes(writer, &c, 1);
 }
 
+static inline void write_leb128(struct writer *writer, uint64_t value)
+{
+    for (; value > 0x7f; value >>= 7)
+        write_char(writer, (char)(value | 0x80));
+    write_char(writer, (char)value);
+}
+
 void write_decimal(struct writer *writer, uint64_t value);
 void write_hex(struct writer *writer, uint64_t value); /* with 0x */
 __attribute__((format(printf, 2, 3))) void write_format(struct writer *writer, const char *format,

@@ -166,12 +166,9 @@ static int run(const struct command *command, int argc, char **argv)
                                       "(.svg) or json (.jsonl)");
     if (settings.filter.events.count > 1)
         return message_usage(command, "a comparison is of one event; give --event once");
-    for (size_t i = 0; i < 2; i++)
-        if (path && is_same_file(path, paths[i]))
-            return message_usage(command, "%s is both an input and the output", path);
-    for (size_t i = 0; path && i < settings.spans.files.count; i++)
-        if (is_same_file(path, settings.spans.files.items[i]))
-            return message_usage(command, "%s is both an input and the output", path);
+    if (would_overwrite_any(command, path, (const char *const *)paths) ||
+        would_overwrite_any(command, path, settings.spans.files.items))
+        return STATUS_USAGE;
 
     struct destination destination = {0};
     int status = open_output(&destination, path);

@@ -1,5 +1,6 @@
 /* symtool dump: what every thread and task of a process is doing now. */
 #include "cli/messages.h"
+#include "cli/paths.h"
 #include "cli/symbols.h"
 #include "commands/dump_parts.h"
 #include "outputs/output.h"
@@ -232,6 +233,9 @@ static int run(const struct command *command, int argc, char **argv)
         return message_usage(command, "give either -p PID or --core FILE");
     if (settings.program && !settings.core)
         return message_usage(command, "-e goes with --core");
+    if (would_overwrite(command, output.path, settings.core) ||
+        would_overwrite(command, output.path, settings.program))
+        return STATUS_USAGE;
     if (settings.pid && !(settings.pid = tracer_find_process(settings.pid)))
         return STATUS_FAILED;
 

@@ -121,16 +121,13 @@ static int run(const struct command *command, int argc, char **argv)
         return message_usage(command, "name a recording, or - for standard input");
     if (!output_format(&output))
         return STATUS_USAGE;
+    if (would_overwrite_any(command, output.path, (const char *const *)paths) ||
+        would_overwrite_any(command, output.path, spans.files.items))
+        return STATUS_USAGE;
     char title[256];
     struct sym_text names = sym_text_in(title, sizeof title);
-    for (char **path = paths; *path; path++) {
-        if (output.path && is_same_file(*path, output.path))
-            return message_usage(command, "%s is both an input and the output", *path);
+    for (char **path = paths; *path; path++)
         sym_text_printf(&names, "%s%s", path > paths ? ", " : "", sym_base_name(*path));
-    }
-    for (size_t i = 0; output.path && i < spans.files.count; i++)
-        if (is_same_file(spans.files.items[i], output.path))
-            return message_usage(command, "%s is both an input and the output", output.path);
     output.title = strcmp(title, "-") != 0 ? title : NULL;
 
     char cache[PATH_MAX];

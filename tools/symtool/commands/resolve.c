@@ -1,6 +1,7 @@
 /* symtool resolve: names the addresses in a text, line by line as it comes. */
 #include "cli/clock.h"
 #include "cli/messages.h"
+#include "cli/paths.h"
 #include "inputs/raw_dump.h"
 #include "inputs/text/transcript.h"
 
@@ -203,7 +204,11 @@ static int run(const struct command *command, int argc, char **argv)
                                                          {output_option_specs, &output},
                                                          {symbol_option_specs, &symbol_options},
                                                          {0}});
-    if (!output_format(&output))
+    if (!output_format(&output) ||
+        would_overwrite_any(command, output.path, (const char *const *)paths) ||
+        would_overwrite(command, output.path, target.elf) ||
+        would_overwrite(command, output.path, target.maps) ||
+        would_overwrite(command, output.path, target.perf_map))
         return STATUS_USAGE;
     struct symbols symbols;
     int status = symbols_open(&symbols, &symbol_options);

@@ -2,13 +2,6 @@
 
 #include <libsym/kit/vector.h>
 
-static void write_leb128(struct writer *out, uint64_t value)
-{
-    for (; value > 0x7f; value >>= 7)
-        write_char(out, (char)(value | 0x80));
-    write_char(out, (char)value);
-}
-
 void column_add(struct column *column, int64_t value)
 {
     uint64_t step = (uint64_t)value - (uint64_t)column->last;

@@ -145,6 +145,16 @@ static int keep_what_was_recorded(struct output *output)
     return destination_fail(output->path, error, outcome.length ? buffer : NULL);
 }
 
+/* If symtool is killed, the old file should not be taken for this recording. */
+static void sink_start(struct sink *sink)
+{
+    const struct output *output = (struct output *)sink;
+    const struct destination *destination = &output->rendering.destination;
+    if (output->rendering.format == &symrec_format && destination->replaces)
+        message_info("recording to %s, which replaces %s at the end", destination->created,
+                     output->path);
+}
+
 static bool sink_add(struct sink *sink, const struct tables *tables, const struct entry *entry)
 {
     struct rendering *rendering = &((struct output *)sink)->rendering;
@@ -218,6 +228,7 @@ int output_create_profile(const struct output_options *options,
         return message_out_of_memory();
     *output = (struct output){
         .sink = {.wants_timeline = format->wants_timeline,
+                 .start = sink_start,
                  .add = format->add ? sink_add : NULL,
                  .flush = format->add ? sink_flush : NULL,
                  .forgets = format->forget ? sink_forgets : NULL,
@@ -241,10 +252,6 @@ int output_create_profile(const struct output_options *options,
         sink_discard(&output->sink);
         return STATUS_USAGE;
     }
-    /* If symtool is killed, the old file should not be taken for this recording. */
-    if (format == &symrec_format && destination->replaces && profile_options->kind == PROFILE_LIVE)
-        message_info("recording to %s, which replaces %s at the end", destination->created,
-                     output->path);
     /* The file can be made. If symtool is killed, an empty one should not be left. */
     output->deferred = !format->add && destination->created;
     if (output->deferred)

@@ -189,6 +189,8 @@ static void start_thread(struct profile *profile)
 
 void profile_start(struct profile *profile)
 {
+    if (profile->sink->start)
+        profile->sink->start(profile->sink);
     profile->measuring = true;
     profile->tables.epoch_ns = epoch_now();
     start_thread(profile);

@@ -9,6 +9,7 @@
 struct sink {
     bool wants_timeline;
     bool is_view; /* it keeps nothing, so it needs no summary, and no samples is no failure */
+    void (*start)(struct sink *sink); /* when sampling begins; may be NULL */
     /* Each sample, once it is in the tables. These two return false to stop the recording; the
      * samples that were already taken still arrive. */
     bool (*add)(struct sink *sink, const struct tables *tables, const struct entry *entry);

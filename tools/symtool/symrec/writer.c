@@ -37,13 +37,6 @@ struct symrec_writer {
     copies_list copies[DEFINITION_TYPES];
 };
 
-static void write_number(struct writer *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        write_char(out, (char)(value | 0x80));
-    write_char(out, (char)value);
-}
-
 static void write_signed(struct writer *out, int64_t value)
 {
     for (; value < -0x40 || value >= 0x40; value >>= 7)
@@ -54,13 +47,13 @@ static void write_signed(struct writer *out, int64_t value)
 static void write_numbers(struct writer *out, const uint64_t *values, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        write_number(out, values[i]);
+        write_leb128(out, values[i]);
 }
 
 static void end_record(struct symrec_writer *writer, enum record_type type)
 {
-    write_number(&writer->records, type);
-    write_number(&writer->records, writer->body.length);
+    write_leb128(&writer->records, type);
+    write_leb128(&writer->records, writer->body.length);
     write_bytes(&writer->records, writer->body.bytes, writer->body.length);
     writer->body.length = 0;
 }
@@ -92,7 +85,7 @@ static uint64_t use_string(struct symrec_writer *writer, const char *string)
     uint32_t id = intern(&writer->strings, string, length);
     writer->failed |= id == NO_ID;
     if (must_define(writer, RECORD_STRING, id)) {
-        write_number(&writer->body, id + 1);
+        write_leb128(&writer->body, id + 1);
         write_bytes(&writer->body, string, length + 1);
         end_record(writer, RECORD_STRING);
     }
@@ -115,7 +108,7 @@ static uint64_t use_frame(struct symrec_writer *writer, uint32_t id)
     for (size_t i = 0; i < SYM_COUNT(strings); i++)
         references[i] = use_string(writer, strings[i]);
     uint64_t numbers[] = {frame->kind, frame->flags, frame->color, frame->line, frame->address};
-    write_number(&writer->body, id + 1);
+    write_leb128(&writer->body, id + 1);
     write_numbers(&writer->body, references, SYM_COUNT(references));
     write_numbers(&writer->body, numbers, SYM_COUNT(numbers));
     end_record(writer, RECORD_FRAME);
@@ -129,10 +122,10 @@ static uint64_t use_stack(struct symrec_writer *writer, uint32_t id)
     struct frame_list stack = tables_stack(writer->tables, id);
     for (size_t i = 0; i < stack.count; i++)
         use_frame(writer, stack.ids[i]);
-    write_number(&writer->body, id + 1);
-    write_number(&writer->body, stack.count);
+    write_leb128(&writer->body, id + 1);
+    write_leb128(&writer->body, stack.count);
     for (size_t i = 0; i < stack.count; i++)
-        write_number(&writer->body, stack.ids[i] + 1);
+        write_leb128(&writer->body, stack.ids[i] + 1);
     end_record(writer, RECORD_STACK);
     return id + 1;
 }
@@ -296,7 +289,7 @@ static bool flush(struct view *view)
     if (tables->lost > writer->lost) {
         if (!prepare(view))
             return false;
-        write_number(&writer->body, tables->lost - writer->lost);
+        write_leb128(&writer->body, tables->lost - writer->lost);
         end_record(writer, RECORD_LOST);
         writer->lost = tables->lost;
     }
