@@ -34,7 +34,9 @@ def test_python_then_libc_then_kernel():
 @pytest.mark.parametrize("frames", [256, 900])
 def test_depth_of_the_ebpf_sampler(build, frames):
     with build.start("busy.py", "depth", frames) as target:
-        found = record(target, 20, "bpf", keep=lambda stack: names(stack)[-1:] == ["bottom"])
+        # Slowly, since before 3.11 each sample has thousands of frames to parse.
+        found = harness.record(target.pid, 20, hz=49,
+                               keep=lambda stack: names(stack)[-1:] == ["bottom"])
     for stack in found:
         if frames == 256:
             assert len(names(stack)) == 256 and not gaps(stack)
