@@ -6,7 +6,7 @@
 
 #include <libsym/plugin.h>
 
-/* Whether any frame came of it. */
+/* Whether it gave frames and no gap. */
 bool run_tape(const struct sym_plugin *plugin, const uint8_t *data, size_t size);
 size_t mutate_tape(uint8_t *data, size_t size, size_t capacity, uint64_t random);
 

@@ -1,4 +1,4 @@
-/* Files and seeded numbers for the core's tests. */
+/* Files for the core's tests. */
 #ifndef TESTS_SCRATCH_H
 #define TESTS_SCRATCH_H
 
@@ -7,12 +7,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-static inline uint64_t next_random(uint64_t *seed)
-{
-    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
-    return *seed >> 33;
-}
 
 static inline int scratch_file(void)
 {

@@ -51,6 +51,9 @@ TEST(a_struct_may_be_shorter_or_longer_but_not_unknown)
     } options = {{.size = sizeof options, .flags = SYM_CONTEXT_NO_PLUGINS}, 1};
     sym_context *context;
     assert_int_equal(sym_context_create(&options.known, &context), SYM_EUNSUPPORTED);
+    options.newer = 0;
+    assert_int_equal(sym_context_create(&options.known, &context), 0);
+    sym_context_destroy(context);
     options.known.size = 0;
     assert_int_equal(sym_context_create(&options.known, &context), SYM_EINVAL);
     options.known.size = offsetof(struct sym_context_options, debug_dirs);
@@ -64,7 +67,7 @@ TEST(a_struct_may_be_shorter_or_longer_but_not_unknown)
 TEST(every_reason_and_error_has_words)
 {
     for (uint32_t reason = 0; reason <= SYM_REASON_NO_SPLIT_DWARF; reason++) {
-        assert_non_null(sym_reason_name(reason));
+        assert_string_not_equal(sym_reason_name(reason), sym_reason_name(UINT32_MAX));
         assert_non_null(sym_reason_remedy(reason));
     }
     for (int error = SYM_EMFILE; error < 0; error++)

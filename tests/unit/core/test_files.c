@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <libsym/sym.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -36,15 +35,9 @@ static int make_tree(void **state __attribute__((unused)))
            symlink("/lib", "jail/folder") || mkfifo("jail/fifo", 0600);
 }
 
-static int remove_entry(const char *path, const struct stat *status __attribute__((unused)),
-                        int type __attribute__((unused)), struct FTW *walk __attribute__((unused)))
-{
-    return remove(path);
-}
-
 static int remove_tree(void **state __attribute__((unused)))
 {
-    return nftw(top, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    return remove_folder(top);
 }
 
 static void check_jail(void)

@@ -3,6 +3,7 @@
 #include <libsym/kit/arena.h>
 #include <libsym/kit/cursor.h>
 #include <libsym/kit/map.h>
+#include <libsym/kit/planner.h>
 #include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
 
@@ -55,6 +56,7 @@ TEST(an_arena_never_moves_what_it_gave)
     const char *first = sym_arena_string(&arena, "first");
     for (size_t size = 1; size < (1U << 20); size *= 3) {
         void *bytes = sym_arena_alloc(&arena, size);
+        assert_non_null(bytes);
         assert_int_equal((uintptr_t)bytes % 8, 0);
         if (bytes)
             memset(bytes, 'x', size);
@@ -77,6 +79,41 @@ TEST(text_is_cut_and_converted)
     assert_true(sym_ends_with(buffer, "123"));
 }
 
+TEST(a_digest_covers_the_chosen_bytes_only)
+{
+    const __u64 words[] = {1, 2, 0x0303}, other[] = {1, 9, 0x0903};
+    assert_true(sym_plan_digest(7, words, 17, 5) == sym_plan_digest(7, other, 17, 5));
+    assert_true(sym_plan_digest(7, words, 18, 5) != sym_plan_digest(7, other, 18, 5));
+    assert_true(sym_plan_digest(7, words, 17, 7) != sym_plan_digest(7, other, 17, 7));
+    assert_true(sym_plan_digest(7, words, 17, 5) != sym_plan_digest(8, words, 17, 5));
+}
+
+TEST(the_planner_resolves_labels_and_refuses_bad_plans)
+{
+    struct sym_plan plan;
+    struct sym_planner planner;
+    sym_planner_init(&planner, &plan);
+    sym_planner_goto(&planner, 5);
+    sym_planner_stop(&planner, true);
+    sym_planner_label(&planner, 5);
+    sym_planner_stop(&planner, false);
+    assert_true(sym_planner_finish(&planner));
+    assert_int_equal(plan.ops[0].jump, 2);
+
+    sym_planner_init(&planner, &plan);
+    sym_planner_goto(&planner, 5);
+    assert_false(sym_planner_finish(&planner));
+
+    sym_planner_init(&planner, &plan);
+    sym_planner_copy(&planner, SYM_PLAN_THREAD_POINTER, 1 << 15, 8, -1);
+    assert_false(sym_planner_finish(&planner));
+
+    sym_planner_init(&planner, &plan);
+    for (int i = 0; i <= SYM_PLAN_OPS; i++)
+        sym_planner_stop(&planner, false);
+    assert_false(sym_planner_finish(&planner));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -85,6 +122,8 @@ int main(void)
         cmocka_unit_test(a_vector_refuses_an_impossible_size),
         cmocka_unit_test(an_arena_never_moves_what_it_gave),
         cmocka_unit_test(text_is_cut_and_converted),
+        cmocka_unit_test(a_digest_covers_the_chosen_bytes_only),
+        cmocka_unit_test(the_planner_resolves_labels_and_refuses_bad_plans),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

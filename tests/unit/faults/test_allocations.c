@@ -1,9 +1,9 @@
-/* Each allocation of the core fails in turn, once alone and once with all that follow it. */
+/* Each allocation of the core fails in turn. The first at each call site also fails with all that
+ * follow it. */
 #include "unit.h"
 
 #include "sweep.h"
 
-#include <ftw.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -120,12 +120,6 @@ TEST(a_process_with_a_jitdump)
     check(live_calls, "generated.src:7");
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -138,6 +132,6 @@ int main(void)
     if (!mkdtemp(folder))
         return 1;
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    remove_folder(folder);
     return failures;
 }

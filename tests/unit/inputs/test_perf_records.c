@@ -17,12 +17,6 @@ struct stream {
     uint64_t last_ns;
 };
 
-static uint32_t next_random(uint64_t *seed)
-{
-    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)(*seed >> 33);
-}
-
 static void add_record(struct stream *stream, uint32_t type, const void *body, size_t length)
 {
     struct perf_event_header header = {type, 0, (uint16_t)(sizeof header + length)};

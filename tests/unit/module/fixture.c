@@ -1,7 +1,6 @@
 #include "fixture.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -13,18 +12,12 @@ void fixture_init(struct fixture *fixture, struct sym_context_options options)
     assert_int_equal(module_store_create(&options, &fixture->objects, &fixture->store), 0);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 void fixture_deinit(struct fixture *fixture)
 {
     module_store_destroy(fixture->store);
     objects_deinit(&fixture->objects);
     sym_vector_free(&fixture->frames);
-    assert_int_equal(nftw(fixture->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+    assert_int_equal(remove_folder(fixture->folder), 0);
 }
 
 struct bytes read_whole(const char *path)

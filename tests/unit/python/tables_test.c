@@ -1,10 +1,8 @@
-/* Line tables, layouts and capture plans. */
+/* Line tables and layouts. */
 #include "unit.h"
 
 #include "lines.h"
 #include "runtime.h"
-
-#include <libsym/kit/planner.h>
 
 static uint32_t line_at(enum line_format format, const char *table, size_t length, uint32_t offset)
 {
@@ -64,41 +62,6 @@ TEST(an_unknown_version_is_not_guessed_at)
     }
 }
 
-TEST(a_digest_covers_the_chosen_bytes_only)
-{
-    const __u64 words[] = {1, 2, 0x0303}, other[] = {1, 9, 0x0903};
-    assert_true(sym_plan_digest(7, words, 17, 5) == sym_plan_digest(7, other, 17, 5));
-    assert_true(sym_plan_digest(7, words, 18, 5) != sym_plan_digest(7, other, 18, 5));
-    assert_true(sym_plan_digest(7, words, 17, 7) != sym_plan_digest(7, other, 17, 7));
-    assert_true(sym_plan_digest(7, words, 17, 5) != sym_plan_digest(8, words, 17, 5));
-}
-
-TEST(the_planner_resolves_labels_and_refuses_bad_plans)
-{
-    struct sym_plan plan;
-    struct sym_planner planner;
-    sym_planner_init(&planner, &plan);
-    sym_planner_goto(&planner, 5);
-    sym_planner_stop(&planner, true);
-    sym_planner_label(&planner, 5);
-    sym_planner_stop(&planner, false);
-    assert_true(sym_planner_finish(&planner));
-    assert_int_equal(plan.ops[0].jump, 2);
-
-    sym_planner_init(&planner, &plan);
-    sym_planner_goto(&planner, 5);
-    assert_false(sym_planner_finish(&planner));
-
-    sym_planner_init(&planner, &plan);
-    sym_planner_copy(&planner, SYM_PLAN_THREAD_POINTER, 1 << 15, 8, -1);
-    assert_false(sym_planner_finish(&planner));
-
-    sym_planner_init(&planner, &plan);
-    for (int i = 0; i <= SYM_PLAN_OPS; i++)
-        sym_planner_stop(&planner, false);
-    assert_false(sym_planner_finish(&planner));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -106,8 +69,6 @@ int main(void)
         cmocka_unit_test(ranges_may_have_no_line),
         cmocka_unit_test(locations_have_five_forms),
         cmocka_unit_test(an_unknown_version_is_not_guessed_at),
-        cmocka_unit_test(a_digest_covers_the_chosen_bytes_only),
-        cmocka_unit_test(the_planner_resolves_labels_and_refuses_bad_plans),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
