@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from harness import Missing
+from harness import Missing, need_root
 
 os.environ.pop("DEBUGINFOD_URLS", None)
 os.environ["SYMTOOL_NO_CACHE"] = "1"
@@ -27,6 +27,13 @@ def pytest_collection_modifyitems(config, items):
 def full(request):
     """Whether to use the sample counts that the statistical thresholds need."""
     return request.config.getoption("--full")
+
+
+@pytest.fixture(params=["bpf", "perf", "ptrace"])
+def sampler(request):
+    if request.param != "ptrace":
+        need_root()
+    return request.param
 
 
 @pytest.hookimpl(hookwrapper=True)

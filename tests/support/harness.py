@@ -108,6 +108,10 @@ def functions(stack: Stack, *languages: str) -> list[Optional[str]]:
             if frame["kind"] != "gap" and (not languages or frame["language"] in languages)]
 
 
+def holding(found: list[Stack], function: str) -> list[Stack]:
+    return [stack for stack in found if function in functions(stack)]
+
+
 def wait_until(condition: Callable[[], Optional[T]], what: str) -> T:
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
@@ -120,6 +124,27 @@ def only_child(pid: int) -> int:
     """Such as the first process of the namespaces that `unshare -pf` made."""
     child, = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     return int(child)
+
+
+def suspend(pid: int) -> None:
+    """Returns once every thread has stopped."""
+    def has_stopped() -> bool:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a thread has ended
+            return all("State:\tT" in (task / "status").read_text(errors="replace")
+                       for task in Path(f"/proc/{pid}/task").iterdir())
+        return False
+
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(has_stopped, f"process {pid} to stop")
+
+
+class Background(subprocess.Popen[Any]):
+    """Is killed if its `with` block fails, where a Popen would be waited for without end."""
+
+    def __exit__(self, *failure: Any) -> None:
+        if failure[0]:
+            self.kill()
+        super().__exit__(*failure)
 
 
 class Target:

@@ -187,7 +187,3 @@ def memory_mb(pid: int, label: str = "VmRSS") -> float:
 
 def seconds(found: list[Stack]) -> float:
     return float(sum(stack["weight_ns"] for stack in found)) / 1e9
-
-
-def holding(found: list[Stack], function: str) -> list[Stack]:
-    return [stack for stack in found if function in harness.functions(stack)]

@@ -3,11 +3,11 @@
 recording.symrec is a Python program in wall mode, which computes inside a span and sleeps around
 it. recording.jsonl.xz is what 1.0 printed of it. dump.jsonl has every type of event."""
 import lzma
-import runpy
 
 import pytest
 
 import harness
+from exports.symrec_files import usage
 from harness import functions, parse_stacks, run, stacks, symtool
 
 FOLDER = harness.ROOT / "tests" / "abi" / "1.0"
@@ -38,7 +38,6 @@ def test_the_recording_keeps_its_span(choice):
 
 
 def test_the_recording_keeps_its_usage(tmp_path):
-    usage = runpy.run_path(str(harness.ROOT / "tests/live/exports/symrec_files.py"))["usage"]
     symtool("report", RECORDING, "-o", tmp_path / "copy.symrec")
     assert usage((tmp_path / "copy.symrec").read_bytes()) == usage(RECORDING.read_bytes()) != []
 

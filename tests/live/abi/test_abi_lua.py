@@ -141,8 +141,8 @@ def test_no_sample_is_torn(sampler, lua, lua_plugin, full):
 def test_code_that_was_freed_is_never_misnamed(lua, lua_plugin, full):
     with lua("torn.lua", "reload") as target:
         found = harness.record(target.pid, 3000 if full else 200, "--plugin", lua_plugin)
+    assert sum(map(check_chain, found)) > 0
     for stack in found:
-        check_chain(stack)
         files = {file for file, _, _ in interpreted(stack)} - {"torn.lua", None}
         assert {f"bridge_{file}" for file in files} >= set(functions(stack)) & {
             "bridge_inner", "bridge_outer"} or not files

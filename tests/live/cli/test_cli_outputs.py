@@ -92,7 +92,7 @@ def test_a_thread_has_its_runtimes_name():
 def test_an_unwritable_output_is_refused_before_the_command_starts(tmp_path):
     done = symtool("record", "-o", tmp_path / "none" / "out.svg", "--", "touch", tmp_path / "ran",
                    check=False)
-    assert_fails(done, "cannot write", "No such file", "give -o")
+    assert_fails(done, "cannot write", "out.svg", "No such file", "give -o")
     assert not (tmp_path / "ran").exists()
 
 

@@ -10,7 +10,7 @@ from harness import SYMTOOL, run, symtool
     (["resolve", "--no-dem"], "did you mean --no-demangle"),
     (["resolve", "a.log", "--sys", "--sysroot"], "unknown option '--sys'"),
     (["resolve", "--sys=a-long-folder"], "did you mean --sysroot"),
-    (["dump", "-p", "1", "--pid=2"], "only once"),
+    (["dump", "-p", "4194305", "--pid=4194306"], "only once"),
     (["resolve", "-Z"], "unknown option '-Z'"),
     (["resolve", "-e"], "--exe takes ELF"),
     (["resolve", "--no-demangle=1"], "takes no value"),

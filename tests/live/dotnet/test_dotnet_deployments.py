@@ -14,7 +14,8 @@ from dotnet_truth import (FULL, NEWEST_FIRST, assert_same_stacks, assert_sound, 
                           read_jitdump, record_hot)
 from dotnets import (ENVIRONMENT, FOREVER, build, framework, hot_service, launch, link_tree, only,
                      root)
-from harness import gaps, need_root, parse_stacks, run, share, stacks, symtool, total
+from harness import (gaps, need_root, only_child, parse_stacks, run, share, stacks, suspend,
+                     symtool, total)
 
 CHECKSUM, SPIN = "Shop.Pricing.Checksum", "Shop.Pricing.SpinForever"
 # The host is in the SDK, and the oldest is there for its compiler anyway.
@@ -115,7 +116,7 @@ def test_in_a_container(version, tmp_path):
               f"cp -r {build('HotService').parent} app && "
               'exec runtime/dotnet app/HotService.dll "$@"')
     with spin("unshare", "-pfm", "--mount-proc", "sh", "-c", script, "sh") as target:
-        pid = int(Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text())
+        pid = only_child(target.pid)
         assert_spins_with_lines(target, pid)
         assert "order-queue-consumer-2" in {stack["thread"] for stack in stacks("dump", "-p", pid)}
     assert not list(tmp_path.iterdir())
@@ -157,7 +158,7 @@ def damaged(request, tmp_path_factory):
 def dump_with(target, path, content):
     """Every thread's frames while a file has other content. The process is stopped meanwhile."""
     original = path.read_bytes()
-    os.kill(target.pid, signal.SIGSTOP)
+    suspend(target.pid)
     try:
         with open(path, "r+b") as file:
             file.write(content)

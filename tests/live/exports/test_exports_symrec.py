@@ -30,7 +30,7 @@ def write(path, data):
 
 def recorder(pid, output, *arguments):
     command = [harness.SYMTOOL, "record", "-p", pid, "-F", 499, "-o", output, *arguments]
-    return subprocess.Popen([str(word) for word in command], stderr=subprocess.PIPE, text=True)
+    return harness.Background([str(word) for word in command], stderr=subprocess.PIPE, text=True)
 
 
 def partial_file(process):

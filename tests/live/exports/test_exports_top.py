@@ -1,4 +1,5 @@
 """symtool top, as text and in a real terminal emulator."""
+import itertools
 import re
 import shlex
 import subprocess
@@ -49,11 +50,14 @@ def terminal(tmp_path_factory):
 
 def test_plain_snapshots_until_the_reader_has_had_enough(busy):
     command = [harness.SYMTOOL, "top", "-p", str(busy.pid), "-F", "499"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
-        snapshot = ""
-        while not ("spin_calmly" in snapshot and "spin_rudely" in snapshot):
-            snapshot = "".join(iter(process.stdout.readline, "\n"))
-            assert snapshot
+
+    def showing_both():
+        text = "".join(itertools.takewhile(str.strip, process.stdout))
+        assert text
+        return "spin_calmly" in text and "spin_rudely" in text and text
+
+    with harness.Background(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
+        snapshot = harness.wait_until(showing_both, "both threads")
         process.stdout.close()
         assert process.wait(harness.PATIENCE) == 1
     assert RUDE in snapshot and "\x1b" not in snapshot

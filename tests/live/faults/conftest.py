@@ -1,15 +1,6 @@
 import pytest
 
-import harness
 from faults_support import Relay
-from record.record_support import SAMPLERS
-
-
-@pytest.fixture(params=SAMPLERS)
-def sampler(request):
-    if request.param != "ptrace":
-        harness.need_root()
-    return request.param
 
 
 @pytest.fixture(scope="session")

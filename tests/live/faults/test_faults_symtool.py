@@ -1,4 +1,5 @@
 """symtool is killed, or runs out of disk, of readers or of descriptors."""
+import contextlib
 import os
 import random
 import re
@@ -20,8 +21,8 @@ REMEDY = r"raise `ulimit -H?n`"
 
 
 def start(*arguments, **options):
-    return subprocess.Popen([SYMTOOL, *map(str, arguments)], stdin=subprocess.DEVNULL,
-                            stderr=subprocess.PIPE, text=True, **options)
+    return harness.Background([SYMTOOL, *map(str, arguments)], stdin=subprocess.DEVNULL,
+                              stderr=subprocess.PIPE, text=True, **options)
 
 
 def is_traced(pid):
@@ -115,8 +116,11 @@ def test_a_full_disk_costs_neither_the_old_file_nor_the_profile(relay, command, 
 def test_a_full_disk_under_the_cache_changes_no_answer(tmp_path):
     def saver_has_gone():
         mounts = os.readlink(f"/proc/{disk.pid}/ns/mnt")
-        links = [os.path.realpath(link) for link in Path("/proc").glob("[0-9]*/ns/mnt")]
-        return sum(link.endswith(mounts) for link in links) <= 2  # the shell and cat
+        links = []
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError):  # it has ended
+                links.append(os.readlink(f"/proc/{pid}/ns/mnt"))
+        return links.count(mounts) <= 2  # the shell and cat
 
     question = ("resolve", "-f", "json", "-e", SYMTOOL)
     expected = symtool(*question, input="0x20000\n").stdout

@@ -7,8 +7,8 @@ import pytest
 
 import harness
 from faults_support import LINKS, SOURCES, assert_right_or_marked, gcc, is_right
-from harness import SYMTOOL, Target, functions, share, stacks, wait_until
-from record.record_support import Recorder, holding
+from harness import SYMTOOL, Target, functions, holding, share, stacks, wait_until
+from record.record_support import Recorder
 from subjects import functions_of
 from symbols.symbolizing import address_of
 

@@ -1,7 +1,6 @@
 """Threads at rest, against the VM's own account of them."""
 import os
 import re
-import signal
 from pathlib import Path
 
 import pytest
@@ -141,7 +140,7 @@ def libjvm_address(target, version, symbol):
     ("_ZN19AbstractInterpreter5_codeE", 0, "runtime-not-ready")])
 def test_a_vm_that_cannot_be_read_gives_native_frames_and_a_gap(symbol, value, reason):
     with Jvm(25, "Parked") as target:
-        os.kill(target.pid, signal.SIGSTOP)
+        harness.suspend(target.pid)
         with open(f"/proc/{target.pid}/mem", "r+b", buffering=0) as memory:
             memory.seek(libjvm_address(target, 25, symbol))
             memory.write(value.to_bytes(4 if value else 8, "little"))
@@ -181,5 +180,6 @@ def test_a_core_file_gives_what_the_live_process_does(version, tmp_path):
     core = tmp_path / f"core.{target.pid}"
     saved = {stack.get("thread"): stack for stack in harness.stacks("dump", "--core", core)}
     core.unlink()
+    assert len(declared(target.lines)) == 8
     for thread in declared(target.lines):
         assert jvms.methods(saved[thread]) == jvms.methods(live[thread]) != []

@@ -114,6 +114,7 @@ def test_shares_agree_with_the_flight_recorder(tmp_path):
             ours.update(dict.fromkeys(found if root in found else (), stack.get("count", 1)))
         for found in flight_stacks(recording):
             theirs.update(found if root in found else ())
+        assert theirs[root]
     for name in internal - set(theirs):
         del ours[name]
     top = {name for counts in (ours, theirs) for name, _ in counts.most_common(30)}

@@ -145,8 +145,7 @@ def test_every_call_crosses_an_adapter(jdk):
 
 @pytest.mark.full
 @pytest.mark.parametrize("version, mode", [
-    (17, "-XX:-Inline"), *(pytest.param(*case, marks=pytest.mark.full) for case in [
-        (8, "-XX:-Inline"), (25, "-XX:-Inline"), (11, "-Xint"), (25, "-Xint")])])
+    (8, "-XX:-Inline"), (17, "-XX:-Inline"), (25, "-XX:-Inline"), (11, "-Xint"), (25, "-Xint")])
 def test_exceptions(version, mode):
     assert frames_of(scene(version, "throws", "catcher", mode), "Scenes.middle")
 
@@ -159,10 +158,8 @@ def test_on_stack_replacement(jdk):
 
 @pytest.mark.full
 @pytest.mark.parametrize("version, collector", [
-    (17, "Parallel"), (25, "Z"),
-    *(pytest.param(*case, marks=pytest.mark.full) for case in [
-        (17, "Serial"), (25, "G1"),
-        (8, "G1"), (11, "Parallel"), (17, "Z"), (21, "Z"), (21, "G1"), (25, "Serial")])])
+    (8, "G1"), (11, "Parallel"), (17, "Parallel"), (17, "Serial"), (17, "Z"), (21, "G1"), (21, "Z"),
+    (25, "G1"), (25, "Serial"), (25, "Z")])
 def test_collectors(version, collector):
     with Jvm(version, f"-XX:+Use{collector}GC", "-Xmx200m", "Scenes", "allocates") as target:
         past_start(target, "Scenes.allocates")
@@ -177,8 +174,7 @@ def test_collectors(version, collector):
 
 @pytest.mark.full
 @pytest.mark.parametrize("version, mode", [
-    (25, "-Xmixed"), *(pytest.param(*case, marks=pytest.mark.full) for case in [
-        (21, "-Xmixed"), (21, "-Xint"), (25, "-Xint")])])
+    (21, "-Xmixed"), (25, "-Xmixed"), (21, "-Xint"), (25, "-Xint")])
 def test_virtual_threads_reach_their_carrier(version, mode):
     with Jvm(version, mode, "KnownStack", FOREVER, "virtual") as target:
         found = harness.record(target.pid, 2000, hz=3999,

@@ -8,8 +8,8 @@ import pytest
 
 import harness
 import machines
-from harness import DEBIAN_PYTHON, Target, functions, gaps, share
-from machines import Namespace, Recording, holding, inner_pid, workload
+from harness import DEBIAN_PYTHON, Target, functions, gaps, holding, share
+from machines import Namespace, Recording, inner_pid, workload
 
 SERVICE = [DEBIAN_PYTHON, machines.SOURCES / "service.py"]
 
@@ -66,10 +66,8 @@ def test_all_in_wall_mode_has_the_idle_and_leaves_itself_out():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("version", [2, 1])
+@pytest.mark.parametrize("version", [2, 1] if machines.hierarchy(1) else [2])
 def test_a_cgroup_follows_what_enters_and_leaves_it(version):
-    if version == 1 and not machines.hierarchy(1):
-        version = 2  # the machine has no other
     with machines.cgroup(version) as top:
         group, beside = top.child("app"), top.child("app2")
         with Target(*beside.command(workload("waits"), "spin")) as mover, \

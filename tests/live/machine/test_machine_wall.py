@@ -9,8 +9,8 @@ import pytest
 import harness
 import jvms
 import machines
-from harness import Target, functions, gaps
-from machines import Recording, holding, seconds, workload
+from harness import Target, functions, gaps, holding
+from machines import Recording, seconds, workload
 
 CAUSES = ["lock", "sleep", "poll", "file", "network", "other"]
 

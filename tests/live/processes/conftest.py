@@ -1,6 +1,6 @@
 import pytest
 
-from harness import need_root, run
+from harness import run
 from situations import SOURCES, build_library
 
 
@@ -11,10 +11,3 @@ def built(tmp_path_factory):
     for name in ("alpha", "omega"):
         build_library(folder / f"{name}.so", name)
     return folder
-
-
-@pytest.fixture(params=["bpf", "perf", "ptrace"])
-def sampler(request):
-    if request.param != "ptrace":
-        need_root()
-    return request.param

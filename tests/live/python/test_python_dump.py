@@ -132,7 +132,7 @@ def test_container(build, tmp_path):
     with start("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", inside, witness="stacks",
                env={"PYTHONHOME": str(prefix)}) as target:
         outer = target.pid
-        target.pid = int(Path(f"/proc/{outer}/task/{outer}/children").read_text())
+        target.pid = harness.only_child(outer)
         try:
             check_dump(target, build.minor)
         finally:

@@ -192,7 +192,8 @@ def test_broken_frame_lists(build, sampler, damage):
     for stack in found:
         assert names(stack)[-1] == "leaf"
         if damage == "code" and None in names(stack):
-            continue  # a frame with no name, and a reason
+            assert all("function" in frame or "reason" in frame for frame in stack["frames"])
+            continue
         assert gaps(stack) == ["inconsistent-runtime"]
         assert names(stack) in (["leaf"], ["middle", "leaf"])
 

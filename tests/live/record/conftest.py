@@ -1,4 +1,3 @@
-import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -6,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from record_support import SAMPLERS, WORKLOADS, Nobody
+from record_support import WORKLOADS, Nobody
 
 
 @pytest.fixture(scope="session")
@@ -38,9 +37,3 @@ def installed(public):
 def nobody(installed):
     harness.need_root()
     return Nobody(installed)
-
-
-@pytest.fixture(params=SAMPLERS)
-def sampler(request):
-    harness.need(request.param == "ptrace" or os.geteuid() == 0, "needs root")
-    return request.param

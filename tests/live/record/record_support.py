@@ -2,11 +2,9 @@
 import re
 import subprocess
 from pathlib import Path
-from signal import SIGSTOP
 
 import harness
 
-SAMPLERS = ["bpf", "perf", "ptrace"]
 WORKLOADS = harness.WORKLOADS / "record"
 PYTHON = harness.DEBIAN_PYTHON
 
@@ -46,10 +44,7 @@ class Recorder:
         harness.wait_until(enough, f"{count} samples")
 
     def suspend(self):
-        self.process.send_signal(SIGSTOP)
-        pid = self.process.pid
-        harness.wait_until(lambda: {status(pid, "State", tid) for tid in threads(pid)} == {"T"},
-                           "symtool to stop")
+        harness.suspend(self.process.pid)
 
     def finish(self, signal=None):
         if signal:
@@ -73,10 +68,6 @@ class Recorder:
 
 def record_command(sampler, *command, hz=499):
     return harness.stacks("record", "--sampler", sampler, "-F", hz, "--", *command)
-
-
-def holding(stacks, function):
-    return [stack for stack in stacks if function in harness.functions(stack)]
 
 
 def is_whole(stack):

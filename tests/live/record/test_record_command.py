@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness import Target, symtool
-from record_support import (Recorder, await_cpu, await_waiters, holding, only_line, status, threads)
+from harness import Target, holding, symtool
+from record_support import Recorder, await_cpu, await_waiters, only_line, status, threads
 
 NO_SUCH_PID = 4194305  # above the kernel's limit
 
@@ -67,9 +67,9 @@ def test_an_interrupt_ends_the_command_of_a_scripts_background_job(scenes, tmp_p
 def test_ctrl_c_on_a_terminal(scenes, sampler, tmp_path):
     output = tmp_path / "out.folded"
     keyboard, terminal = os.openpty()
-    with subprocess.Popen(["setsid", "--ctty", harness.SYMTOOL, "record", "--sampler", sampler,
-                           "-o", output, "--", "sh", "-c", f"echo $$; exec {scenes} spin"],
-                          stdin=terminal, stdout=subprocess.PIPE) as recorder:
+    with harness.Background(["setsid", "--ctty", harness.SYMTOOL, "record", "--sampler", sampler,
+                             "-o", output, "--", "sh", "-c", f"echo $$; exec {scenes} spin"],
+                            stdin=terminal, stdout=subprocess.PIPE) as recorder:
         await_cpu(int(recorder.stdout.readline()), 0.2)
         os.write(keyboard, b"\x03")
         assert recorder.wait(harness.PATIENCE) == 0
@@ -129,13 +129,6 @@ def test_a_command_that_cannot_run(sampler, tmp_path):
         done = symtool("record", "--sampler", sampler, "--", program, check=False, cwd=tmp_path)
         assert f"can't run {program}" in only_line(done, returncode)
     assert list(tmp_path.iterdir()) == [text]
-
-
-def test_an_unwritable_output_is_refused_before_the_command_runs(tmp_path):
-    done = symtool("record", "-o", tmp_path / "missing" / "out.svg", "--", "touch",
-                   tmp_path / "ran", check=False)
-    assert "out.svg" in only_line(done)
-    assert not (tmp_path / "ran").exists()
 
 
 def test_a_full_disk_ends_the_recording(scenes):

@@ -3,9 +3,9 @@ import os
 import signal
 
 import harness
-from harness import Target, functions
-from record_support import (PYTHON, WORKLOADS, Recorder, await_cpu, await_waiters, holding,
-                            is_whole, status, threads)
+from harness import Target, functions, holding
+from record_support import (PYTHON, WORKLOADS, Recorder, await_cpu, await_waiters, is_whole, status,
+                            threads)
 
 
 def dump(pid):

@@ -8,9 +8,9 @@ import signal
 import pytest
 
 import harness
-from harness import Target, functions, share, total
+from harness import Target, functions, holding, share, total
 from record_support import (PYTHON, WORKLOADS, Recorder, await_cpu, await_waiters, cpu_seconds,
-                            holding, is_whole, milliseconds, record_command, status, threads)
+                            is_whole, milliseconds, record_command, status, threads)
 
 
 def is_late(stack):

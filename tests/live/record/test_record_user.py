@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness import Target, parse_stacks, share
-from record_support import holding, is_whole, only_line
+from harness import Target, holding, parse_stacks, share
+from record_support import is_whole, only_line
 
 
 def setting(name, fallback):

@@ -50,7 +50,7 @@ def test_files_that_overlap_make_no_spike(tmp_path):
 def test_a_range_cuts_across_files(server):
     found = server.stacks(from_=START + 50_000, to=START + 61_000)
     assert leaves(found) == {"calm": 10, "spike": 10}
-    assert leaves(server.stacks(from_="now-2h", to="now")) == {"calm": 60, "spike": 600, "tidy": 30}
+    assert leaves(server.stacks(from_="now-9h", to="now")) == {"calm": 60, "spike": 600, "tidy": 30}
     page = server.get(PROFILE, from_=START + 50_000, to=START + 61_000)
     assert page.json()["started"] == START + 50_000 and page.headers["Symtool-Thinning"] == "1"
     assert "tidy" not in page.json()["strings"] and "Content-Disposition" not in page.headers

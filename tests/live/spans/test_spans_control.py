@@ -7,8 +7,8 @@ import pytest
 
 import harness
 import machines
-from harness import DEBIAN_PYTHON, Target, stacks
-from machines import Recording, holding, seconds
+from harness import DEBIAN_PYTHON, Target, holding, stacks
+from machines import Recording, seconds
 from spans_support import SHOP, UNENDED, Span, failure, names_in, stored_spans
 
 WORK = {"rank_results", "add_prices", "housekeeping"}

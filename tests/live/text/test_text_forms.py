@@ -7,7 +7,7 @@ import pytest
 
 from crashes import CALLERS, FAULT, Program, Text, build, crash_jvm, gdb, line_of, places
 from harness import (SYMTOOL, Target, functions, gaps, need_root, parse_stacks, program, run,
-                     stacks, symtool)
+                     stacks, symtool, wait_until)
 from subjects import llvm_frames
 
 BACKTRACE = [("fail", line_of("fail")), *CALLERS]
@@ -189,9 +189,8 @@ def test_arm64_prints_the_function_after_a_last_call(app, tmp_path):
 def test_proc_pid_stack(app):
     need_root()
     with Target(app.path, "wait") as target:
-        text = ""
-        while "read" not in text:
-            text = Path(f"/proc/{target.pid}/stack").read_text()
+        path = Path(f"/proc/{target.pid}/stack")
+        text = wait_until(lambda: "read" in (now := path.read_text()) and now, "the read")
     names = re.findall(r"] (\w+)", text)
     assert [functions(stack, "kernel") for stack in Text(text * 2).stacks()] == [names] * 2
 
