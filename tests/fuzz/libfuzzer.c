@@ -46,7 +46,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     input_began = seconds_used;
     target->run(data, size);
-    if (budget_seconds && seconds_used >= budget_seconds)
+    /* The timer counts whole ticks, and so runs ahead of the clock. */
+    if (budget_seconds && seconds_used >= budget_seconds &&
+        clock() / CLOCKS_PER_SEC >= budget_seconds)
         raise(SIGUSR1); /* asks libFuzzer to print its figures and stop */
     return 0;
 }

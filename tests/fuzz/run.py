@@ -15,7 +15,8 @@ import seeds
 FLAGS = ["-timeout=0", "-report_slow_units=1000000", "-close_fd_mask=3", "-print_final_stats=1",
          "-rss_limit_mb=2048", "-reload=0"]
 SHORTEST_LIMIT = 4096
-UNSPLICED = {"python", "jvm", "dotnet"}  # splicing two tapes would change what no target can
+# Splicing two tapes would change what no target can.
+UNSPLICED = {"python", "jvm", "dotnet", "lua"}
 
 
 def fuzz(name: str, program: Path, work: Path, seconds: int, coverage: bool) -> bool:
