@@ -52,10 +52,12 @@ def microseconds_per_exchange(*mode: str) -> float:
     """CPU time, which the kernel charges the eBPF program's to. An exchange is two switches."""
     with harness.Target(machines.workload("waits"), "storm", 2) as target, \
             contextlib.ExitStack() as stack:
+        recording = None
         if mode:
-            stack.enter_context(machines.Recording("-p", target.pid, *mode))
+            recording = stack.enter_context(machines.Recording("-p", target.pid, *mode))
         target.send()
         exchanges, cpu = map(float, target.expect("SPENT").split()[3:])
+        assert not recording or recording.stop(), "the storm was not recorded"
     return 1e6 * cpu / exchanges
 
 

@@ -1,6 +1,7 @@
 """Debian's packages: built on one minimal system, and used on another."""
 from __future__ import annotations
 
+import functools
 import re
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ DEBS = BUILD / "debs"
 ZEROS = [DEBIAN_PYTHON, "/srv/zeros.py", "1"]
 
 
+@functools.cache
 def build_debs() -> None:
     shutil.rmtree(DEBS, ignore_errors=True)
     root = DebianRoot("builder", fresh=False)
@@ -29,8 +31,7 @@ def install(root: DebianRoot, *names: str) -> None:
 
 
 def system_with_symtool() -> DebianRoot:
-    if not any(DEBS.glob("*.deb")):
-        build_debs()
+    build_debs()
     root = DebianRoot("customer", fresh=True)
     for file in [*DEBS.glob("*.deb"), WORKLOADS / "record/zeros.py",
                  *(ROOT / "examples" / name for name in ("profiler.c", "print_stack.h"))]:
@@ -44,7 +45,6 @@ def system_with_symtool() -> DebianRoot:
 
 def debs(_: Path) -> str:
     """debian/ builds packages that install and run"""
-    build_debs()
     root = system_with_symtool()
     stacks = parse_stacks(root.run("symtool", "record", "--sampler", "bpf", "-f", "json", "--",
                                    *ZEROS).stdout)
@@ -76,9 +76,9 @@ def user(_: Path) -> str:
         return root.run("setpriv", "--reuid=user", "--regid=user", "--clear-groups", "--reset-env",
                         "symtool", *arguments, cwd="/home/user", check=False)
 
-    recorded = symtool("record", "--", DEBIAN_PYTHON, "-c",
-                       "import time\ndef spin(): sum(range(9999))\n"
-                       "while time.process_time() < 1: spin()")
+    # The perf sampler reads Python's frames late, so the program stays in one function.
+    recorded = symtool("record", "--", DEBIAN_PYTHON, "-c", "import time\ndef spin():\n"
+                       " while time.process_time() < 1: sum(range(9999))\nspin()")
     assert recorded.returncode == 0 and "CAP_BPF" in recorded.stderr, recorded.stderr
     stacks = parse_stacks(symtool("report", "profile.symrec", "-f", "json").stdout)
     assert share(stacks, lambda stack: "spin" in functions(stack)) > 0.5
