@@ -42,16 +42,19 @@ def samples_in(spent: Cost) -> int:
 def check_against_perf(program: Path, script: list[Argument], ours: Cost) -> None:
     """Each stack's path through the workload's own functions."""
     own = {function.name for function in functions_of(program)}
+    # perf unwinds through the vDSO by the copy that perf record left under HOME.
+    printed = harness.run(*script, "-F", "ip,sym", env={"HOME": str(program.parent)}).stdout
     theirs = Counter(tuple(name for name in reversed(block.split()) if name in own)
-                     for block in harness.run(*script, "-F", "ip,sym").stdout.split("\n\n")[:-1])
+                     for block in printed.split("\n\n")[:-1])
     assert samples_in(ours) == theirs.total()
     paths: Counter[tuple[str, ...]] = Counter()
     for line in ours.output.splitlines():
         stack, _, count = line.rpartition(" ")
         paths[tuple(name for name in stack.split(";")[1:] if name in own)] += int(count)
     share = (paths & theirs).total() / theirs.total()
-    assert ";main;work;descend;" in ours.output and share >= LEAST_AGREEMENT, \
-        f"{share:.2%} of the stacks agree with perf's"
+    assert ";main;work;descend;" in ours.output and share >= LEAST_AGREEMENT, (
+        f"{share:.2%} of the stacks agree with perf's. Most often, only symtool has "
+        f"{(paths - theirs).most_common(1)}, and only perf {(theirs - paths).most_common(1)}")
 
 
 def against_peers(data: Path, ours: Cost) -> Iterator[Ratio]:
