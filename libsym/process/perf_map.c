@@ -141,13 +141,16 @@ static bool merge_recent(struct perf_map *map)
 {
     const range_vector *old = &map->sorted, *new = &map->recent;
     range_vector out = map->spare, heap = {0};
-    uint64_t at = 0;
+    uint64_t at = 0, furthest_end = 0;
     bool fine = sort_by_start(&map->recent, &out) && sym_vector_reserve(&out, old->count);
     for (size_t i = 0, j = 0; fine && (i < old->count || j < new->count);) {
         bool take_old =
             j == new->count || (i < old->count && old->items[i].start < new->items[j].start);
         struct range next = take_old ? old->items[i++] : new->items[j++];
         fine = paint(&out, &heap, &at, next.start) && sym_vector_reserve(&heap, 1) && heap.items;
+        if (furthest_end <= next.start)
+            heap.count = 0; /* replaced ranges would pile up under the newer ones */
+        furthest_end = SYM_MAX(furthest_end, next.end);
         if (fine)
             heap_push(&heap, next);
     }
