@@ -84,8 +84,10 @@ def test_known_stack(jdk, mode):
                 if frame["function"].startswith("Known")} == {"interpreted"}
     else:
         assert any(frame["kind"] == "jit" for frame in frames_of(found, "KnownStack.hotOuter"))
-        assert any((stack["frames"][0].get("function") or "").endswith("arraycopy") and
-                   stack["frames"][0]["kind"] == "stub" for stack in found)
+        stubs = {stack["frames"][0].get("function") or "" for stack in found
+                 if stack["frames"][0]["kind"] == "stub"}
+        # With AVX-512, HotSpot has other stubs for this.
+        assert any(name.endswith(("arraycopy", "arraycopy_avx3")) for name in stubs), stubs
 
 
 @pytest.mark.parametrize("sampler", ["perf", "ptrace"])
