@@ -1,4 +1,5 @@
 import re
+import secrets
 import shutil
 import zipfile
 from pathlib import Path
@@ -197,10 +198,12 @@ def test_proc_pid_stack(app):
 
 def test_bpftrace(tmp_path):
     need_root()
-    whole, path = build(tmp_path / "whole", "-fno-omit-frame-pointer"), tmp_path / "app"
+    # bpftrace's `pid` is the host's, which a container doesn't know; a unique name selects instead.
+    path = tmp_path / f"app{secrets.token_hex(6)}"
+    whole = build(tmp_path / "whole", "-fno-omit-frame-pointer")
     run("strip", whole, "-o", path)
     with Target(path, "wait") as target:
-        script = (f"profile:hz:999 /pid == {target.pid}/ {{ @[ustack, kstack] = count(); "
+        script = (f'profile:hz:999 /comm == "{path.name}"/ {{ @[ustack, kstack] = count(); '
                   "@perf[ustack(perf)] = count(); if (++@seen > 20) { clear(@seen); exit(); } }")
         # It spins for as long as there is input to read.
         with Target("sh", "-c", f"exec cat /dev/zero > /proc/{target.pid}/fd/0", ready=None), \
