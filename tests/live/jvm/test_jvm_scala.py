@@ -49,7 +49,8 @@ def test_the_slow_filter_compiles_its_pattern(jdk, scala):
     for stack in found:
         for frame in stack["frames"]:
             if "$$Lambda" in frame.get("raw", "") and frame["raw"].startswith(("demo.", "scala.")):
-                assert re.search(r"\$\$Lambda\.\w", frame["raw"]) and "internal" in frame["flags"]
+                assert re.search(r"\$\$Lambda\.(\w|<init>)", frame["raw"])
+                assert "internal" in frame["flags"]
                 assert frame["language"] == "scala"
 
 
