@@ -109,13 +109,19 @@ def test_running_subinterpreter(build, sampler):
 @builds("3.14-jit", where=lambda build: build.jit)
 @both_samplers
 def test_jit(build, sampler):
+    # On 3.13 a recording's first few samples can have a gap, however long it is.
     with build.start("edges.py", "jit") as target:
-        found = record(target, 1000, sampler) + dump(target)
+        found = record(target, 15000 if build.minor == 13 else 1000, sampler) + dump(target)
     compiled = [stack for stack in found if "JIT code" in str(functions(stack))]
     assert total(compiled) > 0.5 * total(found) and share(found, is_whole) >= 0.999
+    assert share(compiled, lambda stack: "hot" in names(stack)) >= 0.999
     for stack in compiled:
-        assert names(stack) == ["<module>", "jit", "hot"]
-        assert python_frames(stack)[0][2] in (None, 30, 31) and python_frames(stack)[1][2] == 37
+        lines = [line for _, _, line in python_frames(stack)]
+        if "hot" in names(stack):
+            assert names(stack) == ["<module>", "jit", "hot"]
+            assert lines[0] in (None, 30, 31) and lines[1] == 37
+        else:  # the loop that calls hot() is compiled too, in the end
+            assert names(stack) == ["<module>", "jit"] and lines[0] in (None, 36, 37)
         assert gaps(stack) or functions(stack)[-1] == "_start"
 
 
