@@ -42,6 +42,22 @@ def test_a_storm_of_forks_execs_and_kills_misnames_nothing(twins, sampler, full,
 
 
 @pytest.mark.full
+def test_a_child_forked_as_a_recording_starts_has_its_own_program(twins):
+    """About one start in a hundred falls between a fork and the parent's exec."""
+    harness.need_root()
+    seen = 0
+    with Target(*twins) as target:
+        for _ in range(300):
+            done = harness.symtool("record", "-f", "json", "-p", target.pid, "-d", 0.05, "-F", 9999,
+                                   "--sampler", "bpf", "--no-debug-info", check=False)
+            assert done.returncode == 0 or "no samples" in done.stderr, done.stderr
+            found = harness.parse_stacks(done.stdout)
+            assert not holding(found, "never_run")
+            seen += len(holding(found, "live_briefly"))
+    assert seen
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("suffix", ["so", "debug"])
 def test_files_that_are_truncated_during_a_recording(relay, sampler, suffix, tmp_path):
     with relay.start(tmp_path / "copy") as target, \

@@ -102,8 +102,8 @@ static void push(struct follower *follower, const struct event *event)
 /* /proc shows the process as it is now, and it may have exec'd since an earlier sample. */
 static void read_anew(struct follower *follower, int32_t pid, uint64_t time_ns)
 {
-    sym_map_put(&follower->execs[0], pid, clock_now());
     push(follower, &(struct event){.type = EVENT_PROCESS, .pid = pid, .time_ns = time_ns});
+    sym_map_put(&follower->execs[0], pid, clock_now());
 }
 
 /* The exec leaves the tracker just one thread to see exit. */
@@ -113,6 +113,13 @@ static void drop(struct follower *follower, int32_t pid, uint64_t time_ns)
     recording_push(follower->recording, &event);
     event.type = EVENT_EXIT;
     push(follower, &event);
+}
+
+static void start_anew(struct follower *follower, int32_t pid, uint64_t time_ns)
+{
+    drop(follower, pid, time_ns);
+    if (procfs_live_thread(pid))
+        read_anew(follower, pid, time_ns);
 }
 
 static bool follows(const struct follower *follower, int32_t pid)
@@ -143,10 +150,9 @@ bool follower_start(struct follower *follower, struct recording *recording)
 {
     follower->recording = recording;
     if (!follower->before_exec && !follower->selection)
-        push(follower, &(struct event){.type = EVENT_PROCESS, .pid = recording->pid});
+        read_anew(follower, recording->pid, 0);
     for (size_t i = 0; i < follower->descendants.count; i++)
-        push(follower,
-             &(struct event){.type = EVENT_PROCESS, .pid = follower->descendants.items[i]});
+        read_anew(follower, follower->descendants.items[i], 0);
     follower_review(follower);
     return rings_watch(&follower->rings, recording) == 0;
 }
@@ -224,7 +230,8 @@ static void handle_task(struct follower *follower, const struct task_record *rec
                         uint64_t time_ns)
 {
     bool exit = record->header.type == PERF_RECORD_EXIT;
-    if (!exit && record->pid != record->parent_pid)
+    bool new_process = !exit && record->pid != record->parent_pid;
+    if (new_process)
         watch_command_line(follower, record->pid, time_ns);
     if (record->pid <= 0 || !follows(follower, exit ? record->pid : record->parent_pid))
         return;
@@ -233,6 +240,9 @@ static void handle_task(struct follower *follower, const struct task_record *rec
                                    .tid = record->tid,
                                    .parent_pid = record->parent_pid,
                                    .time_ns = time_ns});
+    /* The parent's mappings were read after this fork, and may be those of its next program. */
+    if (new_process && time_ns < exec_time(follower, record->parent_pid))
+        start_anew(follower, record->pid, time_ns);
 }
 
 /* Any process may have mapped, exec'd or exited unseen, so each starts anew from /proc. */
@@ -247,12 +257,8 @@ static void handle_loss(struct follower *follower, uint64_t time_ns)
         if (follower->processes.slots[i].value &&
             !sym_vector_push(&pids, (int32_t)follower->processes.slots[i].key))
             break;
-    for (size_t i = 0; i < pids.count; i++) {
-        int32_t pid = pids.items[i];
-        drop(follower, pid, time_ns);
-        if (procfs_live_thread(pid))
-            read_anew(follower, pid, time_ns);
-    }
+    for (size_t i = 0; i < pids.count; i++)
+        start_anew(follower, pids.items[i], time_ns);
     sym_vector_free(&pids);
 }
 
