@@ -204,7 +204,7 @@ def test_bpftrace(tmp_path):
     run("strip", whole, "-o", path)
     with Target(path, "wait") as target:
         script = (f'profile:hz:999 /comm == "{path.name}"/ {{ @[ustack, kstack] = count(); '
-                  "@perf[ustack(perf)] = count(); if (++@seen > 20) { clear(@seen); exit(); } }")
+                  "@perf[ustack(perf)] = count(); if (++@seen > 200) { clear(@seen); exit(); } }")
         # It spins for as long as there is input to read.
         with Target("sh", "-c", f"exec cat /dev/zero > /proc/{target.pid}/fd/0", ready=None), \
                 Target("sh", "-c", f"exec cat /proc/{target.pid}/fd/1 > /dev/null", ready=None):
@@ -212,7 +212,11 @@ def test_bpftrace(tmp_path):
         shutil.copy(f"/proc/{target.pid}/maps", tmp_path / "maps")
     whole.replace(path)
     found = Text(text).stacks("--maps", tmp_path / "maps")
-    assert [stack["count"] for stack in found] == list(map(int, re.findall(r"]: (\d+)", text)))
+    # A stack that collided with another in the kernel's table is printed without frames.
+    printed = [(int(count), frames) for key, count in re.findall(r"(?s)\n@\w*\[(.*?)]: (\d+)", text)
+               if (frames := len(re.findall(r"\n[ \t]", key)))]
+    assert [(stack["count"], sum("inlined" not in frame.get("flags", ())
+                                 for frame in stack["frames"])) for stack in found] == printed, text
     assert any(places(stack)[-2:] == CALLERS for stack in found)
     for stack in found:
         kinds = [frame["kind"] for frame in stack["frames"] if "function" in frame]
@@ -227,6 +231,35 @@ def test_bpftraces_own_names_get_lines(app):
     with Target(app.path, "wait") as target:
         assert places(*text.stacks("-p", target.pid)) == FAULT + CALLERS
     assert functions(*text.stacks()) == ["fail", None, "main"]
+
+
+def test_any_name_in_a_map_of_bpftraces_is_a_frame():
+    names = {"_IO_do_write@@GLIBC_2.2.5": "_IO_do_write", "puts@plt": "puts@plt",
+             "main.(*T).run": "main.(*T).run", "int max<int>(int) const": "int max<int>(int) const",
+             "JS:*f /node_modules/@a/b.js:1:2": "f", "größe": "größe"}
+    for line in "    {}+35\n", "\t7f058de12155 {}+35 (/lib/x.so)\n":
+        [stack] = Text("@[\n" + "".join(map(line.format, names)) + "]: 3\n").stacks()
+        assert functions(stack) == list(names.values()) and stack["count"] == 3
+
+
+def test_a_line_that_is_no_frame_leaves_a_gap_in_bpftraces_stack():
+    [stack] = Text("@[\n    f+1\nLost 3 events\n    main+2\n]: 3\n").stacks()
+    assert [frame.get("function", frame["kind"]) for frame in stack["frames"]] == ["f", "gap", "main"]
+    assert stack["count"] == 3
+    cut, whole = Text("@[\n    f+1\nand so on.\nThen:\nx = y+1\n@[\n    g+1\n]: 2\n").stacks()
+    assert len(cut["frames"]) == 2 and gaps(cut) == ["bad-frame"] and functions(whole) == ["g"]
+
+
+def test_bpftraces_inlined_frames_and_lines_give_way_to_the_files(app):
+    text = Text("@[\n" + "".join(
+        "    [inlined] inner@/src/a.h:9\n    %s+%d@/src/a.c:14\n" % app.position(address)[:2]
+        for address in (app.fault, *app.returns)) + "]: 3\n")
+    assert places(*text.stacks("-e", app.path)) == FAULT + CALLERS
+    [stack] = text.stacks()
+    assert [(frame.get("function"), frame.get("line"), "inlined" in frame.get("flags", ()))
+            for frame in stack["frames"]] == [
+        ("inner", 9, True), ("fail", 14, False), (None, None, False),
+        ("inner", 9, True), ("main", 14, False)]
 
 
 def test_a_tombstone_with_a_library_inside_an_apk(app, tmp_path):

@@ -1,9 +1,8 @@
-/* The forms that the kernel and bpftrace print. */
+/* The forms that the kernel prints. */
 #include "inputs/prefixes.h"
 #include "inputs/text/forms.h"
 #include "inputs/text/parsers.h"
 
-#include <ctype.h>
 #include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
 
@@ -17,11 +16,6 @@ bool forms_is_kernel_entry(const char *name)
         if (sym_starts_with(name, entries[i]))
             return true;
     return false;
-}
-
-static bool is_symbol_character(char c)
-{
-    return isalnum((unsigned char)c) || c == '_' || c == '.' || c == '$';
 }
 
 static bool ends_in(struct slice slice, const char *suffix)
@@ -75,44 +69,6 @@ bool parse_kernel(const char *text, struct reference *reference)
         reference->module = slice_between(at, at + strcspn(at, " ]"));
     if (strstr(at, " (P)")) /* arm64: from saved registers */
         reference->kind = SYM_ADDRESS_EXACT;
-    return true;
-}
-
-/* name+122     7f058de12155 name+122 (/lib/x.so)     7f058de12155 0x7f058de12155 ([unknown]) */
-bool parse_bpftrace(const char *text, struct reference *reference)
-{
-    const char *name = text, *end = text + strlen(text);
-    reference->form = FORM_BPFTRACE;
-    reference->kind = SYM_ADDRESS_RETURN;
-    if (scan(&name, "%x ", &reference->absolute) && name - text > 6) {
-        const char *module = strstr(name, " (/") ?: strstr(name, " ([");
-        end = module ?: end;
-        reference->place = PLACE_ABSOLUTE;
-        reference->value = reference->absolute;
-        uint64_t again;
-        const char *at = name;
-        if (scan_hex(&at, &again) && at == end && again == reference->absolute)
-            return true;
-    } else {
-        name = text;
-        reference->absolute = 0;
-    }
-    const char *plus = find_last(name, end, "+"), *at = plus;
-    if (!plus || plus == name || !scan(&at, "+%u", &reference->name_offset) || at != end)
-        return false;
-    /* Only a C++ name holds spaces, and then arguments too. */
-    size_t plain = 0;
-    while (is_symbol_character(name[plain]))
-        plain++;
-    bool qualified = strstr(name, "::") || plus[-1] == ')' || name[plain] == '/';
-    if (isdigit((unsigned char)*name) || (name + plain != plus && !qualified))
-        return false;
-    reference->name = slice_between(name, plus);
-    reference->flags = REFERENCE_NAME_OFFSET;
-    if (!reference->absolute) {
-        reference->place = PLACE_SYMBOL;
-        reference->value = reference->name_offset;
-    }
     return true;
 }
 

@@ -13,21 +13,6 @@ static const char *cut_build_id(const char *text, struct reference *reference)
     return start;
 }
 
-/* "file.c:14" or "file.c:14:13". False if it has no line. */
-static bool read_source(const char *start, const char *end, struct reference *reference)
-{
-    for (int i = 0; i < 2; i++) {
-        const char *colon = find_last(start, end, ":"), *at = colon;
-        uint64_t number;
-        if (!colon || !scan(&at, ":%u", &number) || at != end)
-            break;
-        reference->line = number;
-        end = colon;
-    }
-    reference->file = slice_between(start, end);
-    return reference->line;
-}
-
 /* #01 pc 00000000002a2cac  /data/app/base.apk!libx.so (offset 0x4000) (name+20) (BuildId: 47a6)
  * The address is the ELF file's, and a caller's has been moved back into its call. */
 static bool read_tombstone(const char *at, struct reference *reference)

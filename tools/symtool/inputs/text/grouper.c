@@ -22,6 +22,17 @@ bool grouper_wants_address(const struct grouper *grouper)
     return grouper->in_map || (grouper->open.form == FORM_BPFTRACE && !grouper->open.blanks);
 }
 
+bool grouper_wants_name(const struct grouper *grouper)
+{
+    return grouper->in_map || (grouper_wants_address(grouper) && grouper->open.frames > 1);
+}
+
+bool grouper_misses_frame(const struct grouper *grouper, const char *text)
+{
+    return grouper->in_map && grouper->open.form == FORM_BPFTRACE && !grouper->open.at_gap &&
+           *text && !strchr(",@", *text) && !strstr(text, "]:");
+}
+
 /* A sanitizer's line and gdb's can look alike, so their numbers decide. */
 static bool is_akin(enum form open, const struct reference *reference)
 {
@@ -114,6 +125,7 @@ void grouper_add(struct grouper *grouper, struct reference *reference)
     grouper->open.frames++;
     grouper->open.last_number = reference->number;
     grouper->open.others = grouper->open.blanks = 0;
+    grouper->open.at_gap = reference->place == PLACE_GAP;
     grouper->open.at_root = is_root(grouper, reference);
     grouper->open.below_root = slice_is(reference->name, "__libc_start_main");
     struct slice module = reference->module;

@@ -17,7 +17,7 @@ struct grouper {
         uint64_t first_key, last_number;
         unsigned others, patience; /* lines since its last frame, and how many may come */
         unsigned blanks, spacing;  /* blank lines since its last frame, and after its first */
-        bool headline, recursive, in_libc, at_root, below_root;
+        bool headline, recursive, in_libc, at_root, below_root, at_gap;
     } open;
     struct heading heading; /* of that backtrace, or of the next */
     bool in_map;            /* between bpftrace's "@[" and "]" */
@@ -34,6 +34,13 @@ enum boundary {
 
 /* Whether a bare address is a frame of a backtrace here. */
 bool grouper_wants_address(const struct grouper *grouper);
+
+/* Whether any text before an offset is the name of a frame of bpftrace's here. */
+bool grouper_wants_name(const struct grouper *grouper);
+
+/* Whether a line that is no frame stands in a map where only one can. A second such line does not,
+ * since the map may have been cut off. */
+bool grouper_misses_frame(const struct grouper *grouper, const char *text);
 
 /* Whether the frame goes on from the last. If not, end that backtrace before adding it. */
 bool grouper_continues(const struct grouper *grouper, const struct reference *reference);

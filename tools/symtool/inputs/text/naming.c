@@ -12,6 +12,7 @@
 struct call {
     struct reference *references;
     size_t index, count;
+    size_t inlined;              /* references before it, of functions inlined into its own */
     const struct binary *binary; /* or NULL */
 };
 
@@ -56,9 +57,9 @@ static void warn_of_file(struct naming *naming, const struct reference *referenc
 }
 
 static int add_frame(struct naming *naming, struct sym_frame frame, const struct call *call,
-                     size_t index)
+                     const struct reference *from)
 {
-    frame.location = (uint32_t)(call->index + index);
+    frame.location = (uint32_t)(from - (call->references - call->index));
     if (call->references->flags & REFERENCE_GUESSED)
         frame.flags |= SYM_FRAME_GUESSED;
     return sym_vector_push(&naming->frames, frame) ? 0 : SYM_ENOMEM;
@@ -127,15 +128,21 @@ static bool is_signal_frame(struct placer *placer, const struct call *call)
            binary_returns_from_signal(call->binary, frame->address);
 }
 
+/* bpftrace looks a return address up as it is, so its line may be the one after the call. */
+static bool has_exact_line(const struct reference *reference)
+{
+    return reference->line && reference->form != FORM_BPFTRACE;
+}
+
 /* The tool that printed a line had the right file, which ours may not be. */
 static bool is_better(const sym_stack *stack, const struct call *call)
 {
     const struct sym_frame *leaf = sym_stack_frame(stack, 0);
     if (!outermost_frame(stack)->function)
         return false;
-    if (call->references->line)
+    if (has_exact_line(call->references))
         return leaf->line == call->references->line;
-    return leaf->file || call->count == 1;
+    return leaf->file || (call->inlined + call->count == 1 && !call->references->line);
 }
 
 static int add_resolved(struct naming *naming, const struct call *call)
@@ -153,7 +160,7 @@ static int add_resolved(struct naming *naming, const struct call *call)
         frame.flags |= doubtful ? SYM_FRAME_GUESSED : 0;
         if (reference->archive_offset)
             frame.module = reference->module.text;
-        error = add_frame(naming, frame, call, 0);
+        error = add_frame(naming, frame, call, reference);
     }
     return error;
 }
@@ -253,13 +260,15 @@ static struct sym_frame describe(struct naming *naming, const struct call *call,
 static int add_printed(struct naming *naming, const struct call *call, bool resolved)
 {
     const struct sym_frame known = describe(naming, call, resolved);
+    struct reference *reference = call->references, *last = reference + call->count - 1;
+    if (!name_may_be_wrong(reference))
+        reference -= call->inlined;
     int error = 0;
-    for (size_t i = 0; !error && i < call->count; i++) {
-        struct reference *reference = &call->references[i];
+    for (; !error && reference <= last; reference++) {
         struct sym_frame frame = known;
         if (reference->name.text && !name_may_be_wrong(reference))
             error = take_printed_name(naming, reference, &frame);
-        frame.flags |= i + 1 < call->count ? SYM_FRAME_INLINED : 0;
+        frame.flags |= reference < last ? SYM_FRAME_INLINED : 0;
         frame.color = sym_language_color(frame.language);
         bool unplaced = !resolved && !frame.function && reference->place == PLACE_ABSOLUTE &&
                         !call->binary && reference->form != FORM_SEGFAULT;
@@ -268,7 +277,7 @@ static int add_printed(struct naming *naming, const struct call *call, bool reso
             reference->flags |= REFERENCE_AS_PRINTED;
         warn_of_file(naming, reference, &frame);
         if (!error)
-            error = add_frame(naming, frame, call, i);
+            error = add_frame(naming, frame, call, reference);
     }
     return error;
 }
@@ -282,14 +291,14 @@ static int add_call(struct naming *naming, const struct call *call)
         struct sym_frame gap = {
             .size = sizeof gap, .reason = (uint16_t)reference->value, .kind = SYM_KIND_GAP};
         reference->flags |= REFERENCE_AS_PRINTED;
-        return add_frame(naming, gap, call, 0);
+        return add_frame(naming, gap, call, reference);
     }
     int error = resolve(&naming->placer, call, reference->kind);
     if (error && error != SYM_ENOENT)
         return error;
     if (error || !is_better(naming->placer.stack, call))
         return add_printed(naming, call, !error);
-    for (size_t i = !reference->line; i < call->count; i++)
+    for (size_t i = !has_exact_line(reference); i < call->count; i++)
         call->references[i].flags |= REFERENCE_AS_PRINTED;
     return add_resolved(naming, call);
 }
@@ -314,6 +323,19 @@ static bool is_around(const struct reference *first, const struct reference *nex
            (!same_text(next->name, first->name) || next->line != first->line);
 }
 
+/* Moves from the functions that bpftrace calls inlined to the one that has their address. */
+static void pass_inlined(struct call *call, struct reference *references, size_t count)
+{
+    uint32_t kind = references[call->index].kind;
+    for (call->inlined = 0; call->index + 1 < count; call->inlined++, call->index++) {
+        const struct reference *next = &references[call->index + 1];
+        if (!(next[-1].flags & REFERENCE_INLINED) || (next->flags & REFERENCE_SECTION) ||
+            next->place == PLACE_GAP)
+            break;
+    }
+    references[call->index].kind = kind;
+}
+
 int naming_name(struct naming *naming, struct reference *references, size_t count)
 {
     naming->frames.count = naming->unplaced = 0;
@@ -321,6 +343,7 @@ int naming_name(struct naming *naming, struct reference *references, size_t coun
     int error = placer_place(&naming->placer, references, count);
     bool interrupted = false;
     for (struct call call = {0}; !error && (call.index += call.count) < count;) {
+        pass_inlined(&call, references, count);
         call.references = &references[call.index];
         call.binary = naming->placer.binaries.items[call.index];
         call.count = 1;

@@ -7,6 +7,7 @@
 #include "inputs/scan.h"
 #include "inputs/text/reference.h"
 
+#include <ctype.h>
 #include <string.h>
 
 bool parse_glibc(const char *text, struct reference *reference);
@@ -50,6 +51,33 @@ static inline const char *find_path(const char *start, const char *end)
         if (is_blank(*at) && at[1 + (at[1] == '.') + (at[1] == '.' && at[2] == '.')] == '/')
             return at + 1;
     return NULL;
+}
+
+static inline bool is_symbol_character(char c)
+{
+    return isalnum((unsigned char)c) || c == '_' || c == '.' || c == '$';
+}
+
+static inline const char *skip_symbol(const char *at)
+{
+    while (is_symbol_character(*at))
+        at++;
+    return at;
+}
+
+/* "file.c:14" or "file.c:14:13". False if it has no line. */
+static inline bool read_source(const char *start, const char *end, struct reference *reference)
+{
+    for (int i = 0; i < 2; i++) {
+        const char *colon = find_last(start, end, ":"), *at = colon;
+        uint64_t number;
+        if (!colon || !scan(&at, ":%u", &number) || at != end)
+            break;
+        reference->line = number;
+        end = colon;
+    }
+    reference->file = slice_between(start, end);
+    return reference->line;
 }
 
 #endif

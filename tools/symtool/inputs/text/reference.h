@@ -48,6 +48,7 @@ enum reference_flags {
     REFERENCE_SECTION = 1 << 6,    /* the first of the kernel's or the user's part of a stack */
     REFERENCE_MISFIT = 1 << 7,     /* its file has the function, but of another size */
     REFERENCE_AS_PRINTED = 1 << 8, /* naming found nothing to add to the line */
+    REFERENCE_INLINED = 1 << 9,    /* into the next, which has the address of both */
 };
 
 struct reference {

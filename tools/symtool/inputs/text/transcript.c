@@ -187,7 +187,14 @@ static int take_text(struct transcript *transcript, const struct line *line, con
     struct reference reference;
     if (forms_parse(text, &reference) && is_meant(transcript, &reference))
         return take_reference(transcript, line, &reference);
-    return take_other(transcript, line, skip_blanks(prefixes_skip(text)));
+    const char *body = skip_blanks(prefixes_skip(text));
+    if (grouper_wants_name(&transcript->grouper) && forms_parse_bpftrace_frame(body, &reference))
+        return take_reference(transcript, line, &reference);
+    if (!grouper_misses_frame(&transcript->grouper, body))
+        return take_other(transcript, line, body);
+    reference = (struct reference){
+        .form = FORM_BPFTRACE, .place = PLACE_GAP, .value = SYM_REASON_BAD_FRAME};
+    return take_reference(transcript, line, &reference);
 }
 
 /* Docker's log files and `journalctl -o json` hold each line in a JSON object. */
