@@ -244,8 +244,8 @@ def test_any_name_in_a_map_of_bpftraces_is_a_frame():
 
 def test_a_line_that_is_no_frame_leaves_a_gap_in_bpftraces_stack():
     [stack] = Text("@[\n    f+1\nLost 3 events\n    main+2\n]: 3\n").stacks()
-    assert [frame.get("function", frame["kind"]) for frame in stack["frames"]] == ["f", "gap", "main"]
-    assert stack["count"] == 3
+    shown = [frame.get("function", frame["kind"]) for frame in stack["frames"]]
+    assert shown == ["f", "gap", "main"] and stack["count"] == 3
     cut, whole = Text("@[\n    f+1\nand so on.\nThen:\nx = y+1\n@[\n    g+1\n]: 2\n").stacks()
     assert len(cut["frames"]) == 2 and gaps(cut) == ["bad-frame"] and functions(whole) == ["g"]
 
