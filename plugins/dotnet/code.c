@@ -175,9 +175,9 @@ int code_find(struct runtime *runtime, uint64_t address, struct code *code)
     const struct range *range;
     *code = (struct code){0};
     int error = range_find(runtime, address, &scratch, &range);
+    code->collectible = (!error || error == SYM_EFORMAT) && range->flags & RANGE_COLLECTIBLE;
     if (error)
         return error;
-    code->collectible = range->flags & RANGE_COLLECTIBLE;
     code->base = range->begin;
     if (range->flags & RANGE_OF_STUBS) {
         code->stub = STUB_PRECODE;

@@ -21,25 +21,36 @@ void ranges_forget(struct runtime *runtime)
     sym_vector_free(&runtime->ranges);
 }
 
-static int find_section(const struct runtime *runtime, uint64_t address, uint64_t *section)
+struct fragment {
+    uint64_t begin, end, section;
+    bool may_be_freed; /* the way to it led through something collectible */
+};
+
+static uint64_t follow(uint64_t pointer, struct fragment *fragment)
+{
+    fragment->may_be_freed |= pointer & POINTER_FLAG;
+    return pointer & ~POINTER_FLAG;
+}
+
+static int find_fragment(const struct runtime *runtime, uint64_t address, struct fragment *fragment)
 {
     const struct target *target = &runtime->target;
     const struct layout *layout = &runtime->layout;
-    uint64_t node = runtime->globals[GLOBAL_CODE_RANGES], begin, end;
+    uint64_t node = runtime->globals[GLOBAL_CODE_RANGES];
     for (int shift = TOP_LEVEL_SHIFT; node && shift >= LAST_LEVEL_SHIFT; shift -= 8) {
         if (!read_number(target, node + (address >> shift & 0xff) * 8, 8, &node))
             return SYM_EFAULT;
-        node &= ~POINTER_FLAG;
+        node = follow(node, fragment);
     }
     for (unsigned i = 0; node && i < MAX_FRAGMENTS; i++) {
-        if (!read_number(target, node + layout->fragment.begin, 8, &begin) ||
-            !read_number(target, node + layout->fragment.end, 8, &end) ||
-            !read_number(target, node + layout->fragment.section, 8, section) ||
+        if (!read_number(target, node + layout->fragment.begin, 8, &fragment->begin) ||
+            !read_number(target, node + layout->fragment.end, 8, &fragment->end) ||
+            !read_number(target, node + layout->fragment.section, 8, &fragment->section) ||
             !read_number(target, node + layout->fragment.next, 8, &node))
             return SYM_EFAULT;
-        if (begin <= address && address < end)
+        if (fragment->begin <= address && address < fragment->end)
             return 0;
-        node &= ~POINTER_FLAG;
+        node = follow(node, fragment);
     }
     return SYM_ENOENT;
 }
@@ -56,13 +67,21 @@ static bool read_section(const struct runtime *runtime, uint64_t section, struct
            read_number(target, section + layout->range.module, 8, &range->module);
 }
 
+/* The runtime may free a fragment and its section between two reads. A fragment repeats its
+ * section's bounds, and those don't outlast that. */
 static int read_range(const struct runtime *runtime, uint64_t address, struct range *range)
 {
-    uint64_t section;
-    int error = find_section(runtime, address, &section);
-    if (error || !read_section(runtime, section, range))
-        return error ? error : SYM_EFAULT;
-    return range->begin <= address && address < range->end ? 0 : SYM_EFORMAT;
+    struct fragment fragment = {0};
+    int error = find_fragment(runtime, address, &fragment);
+    if (!error && !read_section(runtime, fragment.section, range))
+        error = SYM_EFAULT;
+    if (!error && (range->begin != fragment.begin || range->end != fragment.end))
+        error = SYM_EFORMAT;
+    if (!error || error == SYM_ENOENT)
+        return error;
+    bool freed = fragment.may_be_freed && !runtime->target.offline;
+    *range = (struct range){.flags = freed ? RANGE_COLLECTIBLE : 0};
+    return freed ? SYM_EFORMAT : error;
 }
 
 /* Assemblies that were compiled together share a composite image, and its tables. Any other image

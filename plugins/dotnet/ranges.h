@@ -18,7 +18,8 @@ struct range {
 };
 
 /* SYM_ENOENT if none holds the address. A collectible range is read afresh each time, into
- * `scratch`; the others are kept. */
+ * `scratch`; the others are kept. With SYM_EFORMAT only the range's flags are set, and they say
+ * collectible if it was freed while it was read. */
 int range_find(struct runtime *runtime, uint64_t address, struct range *scratch,
                const struct range **range);
 

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from harness import Missing, need_root
+from harness import WORKLOADS, Missing, need_root, program, run
 
 os.environ.pop("DEBUGINFOD_URLS", None)
 os.environ["SYMTOOL_NO_CACHE"] = "1"
@@ -34,6 +34,15 @@ def sampler(request):
     if request.param != "ptrace":
         need_root()
     return request.param
+
+
+@pytest.fixture(scope="session")
+def slow_reads(tmp_path_factory):
+    """The environment of a symtool that pauses between its reads of a process."""
+    library = tmp_path_factory.mktemp("slow") / "slow_reads.so"
+    run(program("gcc"), "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library,
+        WORKLOADS / "faults" / "slow_reads.c")
+    return {"LD_PRELOAD": str(library)}
 
 
 @pytest.hookimpl(hookwrapper=True)

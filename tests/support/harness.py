@@ -82,7 +82,8 @@ def share(found: list[Stack], test: Callable[[Stack], object]) -> float:
 
 
 def record(pid: int, samples: int, *arguments: Argument, sampler: str = "bpf", hz: int = 999,
-           keep: Callable[[Stack], object] = lambda stack: True) -> list[Stack]:
+           keep: Callable[[Stack], object] = lambda stack: True,
+           env: Optional[Mapping[str, str]] = None) -> list[Stack]:
     """Records until `samples` samples pass `keep`, however busy the machine is."""
     if sampler != "ptrace":
         need_root()
@@ -92,7 +93,7 @@ def record(pid: int, samples: int, *arguments: Argument, sampler: str = "bpf", h
         assert time.monotonic() < deadline, f"only {total(found)} of {samples} samples"
         seconds = max(0.5, 1.1 * (samples - total(found)) / hz)
         done = symtool("record", "-f", "json", "-p", pid, "-d", f"{seconds:.2f}", "-F", hz,
-                       "--sampler", sampler, *arguments, check=False)
+                       "--sampler", sampler, *arguments, check=False, env=env)
         assert done.returncode == 0 or "no samples" in done.stderr, done.stderr
         found += filter(keep, parse_stacks(done.stdout))
     return found

@@ -140,13 +140,8 @@ def is_right(callee, name):
     return even == (callee == "Edges.Work.Even")
 
 
-@pytest.mark.parametrize("sampler", ["bpf", pytest.param("ptrace", marks=FULL)])
-@pytest.mark.parametrize("mode", ["churn", "unload"])
-@pytest.mark.parametrize("version", VERSIONS)
-def test_freed_code_costs_its_frames_their_names_and_nothing_more(version, mode, sampler, full):
-    with edges(version, mode, *plugins(), **UNTIERED) as target:
-        found = record(target.pid, 1500 if full and sampler == "bpf" else 300, sampler=sampler,
-                       keep=lambda stack: names(stack)[:1] == [BURN])
+def check_freed_code(found, mode):
+    """Returns the stacks in which it has no name."""
     unnamed = []
     for stack in found:
         _, callee, freed, *_ = managed(stack)
@@ -161,5 +156,24 @@ def test_freed_code_costs_its_frames_their_names_and_nothing_more(version, mode,
         assert [name for name in names(stack)[3:] if name.startswith("Edges")] == [
             "Edges.Generated." + ("RunDynamic" if mode == "churn" else "RunAndUnload"),
             "Edges.Program.Choose.<lambda>", "Edges.Program.HotLoop"]
+    return unnamed
+
+
+@pytest.mark.parametrize("sampler", ["bpf", pytest.param("ptrace", marks=FULL)])
+@pytest.mark.parametrize("mode", ["churn", "unload"])
+@pytest.mark.parametrize("version", VERSIONS)
+def test_freed_code_costs_its_frames_their_names_and_nothing_more(version, mode, sampler, full):
+    with edges(version, mode, *plugins(), **UNTIERED) as target:
+        found = record(target.pid, 1500 if full and sampler == "bpf" else 300, sampler=sampler,
+                       keep=lambda stack: names(stack)[:1] == [BURN])
+    unnamed = check_freed_code(found, mode)
     # A thread that is stopped can't lose its code, and one that ran on for 100 ms has.
     assert total(unnamed) == 0 if sampler == "ptrace" else total(unnamed) > 0
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_code_that_is_freed_between_two_reads_costs_no_caller(version, slow_reads):
+    with edges(version, "churn", **UNTIERED) as target:
+        found = record(target.pid, 500, hz=299, env=slow_reads,
+                       keep=lambda stack: names(stack)[:1] == [BURN])
+    assert check_freed_code(found, "churn")
