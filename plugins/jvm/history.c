@@ -78,7 +78,8 @@ void history_start(struct jvm *jvm)
     if (!history->unloads_at)
         history->unloads_at = read_field(&reader, 0, jvm->layout.vm.collected_heap) +
                               jvm->layout.vm.collections.offset;
-    record(history, look(jvm));
+    history->first = look(jvm);
+    record(history, history->first);
 }
 
 void history_turn_to(struct jvm *jvm, const struct sym_sample *sample)
@@ -91,7 +92,7 @@ void history_turn_to(struct jvm *jvm, const struct sym_sample *sample)
     history->sample_ns = time_ns;
     if (!time_ns || time_ns > latest(history)->time_ns)
         record(history, look(jvm));
-    history->before = (struct observation){0};
+    history->before = history->first.time_ns <= time_ns ? history->first : (struct observation){0};
     for (uint64_t age = 1; age <= history->count && age <= HISTORY_LENGTH; age++) {
         const struct observation *observation =
             &history->observations[(history->count - age) % HISTORY_LENGTH];

@@ -8,7 +8,7 @@
 
 #include "reader.h"
 
-#define HISTORY_LENGTH 16
+#define HISTORY_LENGTH 64
 
 struct jvm;
 
@@ -29,10 +29,11 @@ struct history {
     /* A cached entry is checked once for each observation, which serves all earlier samples. */
     uint64_t count;
     struct observation observations[HISTORY_LENGTH];
+    struct observation first; /* stands in for those that the ring has dropped */
 
     uint64_t sample_ns;        /* 0 if the sample is of the present */
     bool stopped;              /* its thread has not run since */
-    struct observation before; /* the last one before the sample, or the zeros of the VM's start */
+    struct observation before; /* the last from before the sample, or the VM's initial zeros */
 };
 
 enum trust {

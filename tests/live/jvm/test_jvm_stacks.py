@@ -192,23 +192,40 @@ def test_virtual_threads_reach_their_carrier(version, mode):
 SMALL_CACHE = "-XX:ReservedCodeCacheSize=3m -XX:-TieredCompilation Churn 4"
 
 
-@pytest.mark.parametrize("version, flags", [
-    (25, "Churn 1"), (17, SMALL_CACHE), *(pytest.param(*case, marks=pytest.mark.full) for case in [
-        (8, "Churn 1"), (11, "Churn 2"), (21, "-XX:-UsePerfData Churn 2"), (25, SMALL_CACHE)])])
-def test_reused_code_and_metadata_give_no_wrong_name(version, flags):
-    def copies(stack):
-        return [name for name in names(stack) if re.match(r"Copy\w+\.(work|apply)", name or "")]
+def churning(version, flags):
+    return Jvm(version, "-Xbatch", "-Xmx32m", "-XX:+UseSerialGC", *flags.split())
 
-    with Jvm(version, "-Xbatch", "-Xmx32m", "-XX:+UseSerialGC", *flags.split()) as target:
-        # These are unwound a while after they were taken, and those at once.
-        late = main_thread(target, 2000)
-        prompt = harness.record(target.pid, 60, sampler="ptrace", hz=499, keep=copies)
-    for stack in late + prompt:
+
+def copies(stack):
+    return [name for name in names(stack) if re.match(r"Copy\w+\.(work|apply)", name or "")]
+
+
+def check_copies(found):
+    for stack in found:
         owners = {name.split(".")[0] for name in copies(stack)}
         assert len(owners) <= 1, stack
         vias = [name for name in names(stack) if name and name.startswith("Churn.via")]
         for owner in owners:
             marked = gaps(stack) or None in names(stack)
             assert vias == [f"Churn.via{owner[4]}"] or (marked and not vias), stack
+
+
+@pytest.mark.parametrize("version, flags", [
+    (25, "Churn 1"), (17, SMALL_CACHE), *(pytest.param(*case, marks=pytest.mark.full) for case in [
+        (8, "Churn 1"), (11, "Churn 2"), (21, "-XX:-UsePerfData Churn 2"), (25, SMALL_CACHE)])])
+def test_reused_code_and_metadata_give_no_wrong_name(version, flags):
+    with churning(version, flags) as target:
+        # These are unwound a while after they were taken, and those at once.
+        late = main_thread(target, 2000)
+        prompt = harness.record(target.pid, 60, sampler="ptrace", hz=499, keep=copies)
+    check_copies(late + prompt)
     assert len({copies(stack)[0] for stack in prompt}) > 3
     assert share(prompt, lambda stack: reaches(stack, "Churn.main")) >= 0.95
+
+
+def test_a_reader_that_falls_far_behind_gives_no_wrong_name(slow_reads):
+    with churning(25, "Churn 1") as target:
+        found = main_thread(target, 5000, env=slow_reads)
+    check_copies(found)
+    assert any(frame.get("reason") == "code-unloaded"
+               for stack in found for frame in stack["frames"])

@@ -6,3 +6,7 @@ unit_tests += {'jvm_replay': {
   'sources': files('test_replay.c'),
   'dependencies': [plugin_static_deps['jvm'], replay_dep, dependency('zlib')],
 }}
+unit_tests += {'jvm_history': {
+  'sources': files('test_history.c'),
+  'dependencies': [plugin_static_deps['jvm']],
+}}
