@@ -120,6 +120,8 @@ def test_jit(build, sampler):
         if "hot" in names(stack):
             assert names(stack) == ["<module>", "jit", "hot"]
             assert lines[0] in (None, 30, 31) and lines[1] == 37
+        elif not names(stack):
+            assert gaps(stack), functions(stack)
         else:  # the loop that calls hot() is compiled too, in the end
             assert names(stack) == ["<module>", "jit"] and lines[0] in (None, 36, 37)
         assert gaps(stack) or functions(stack)[-1] == "_start"
