@@ -37,11 +37,11 @@ def sampler(request):
 
 
 @pytest.fixture(scope="session")
-def slow_reads(tmp_path_factory):
-    """The environment of a symtool that pauses between its reads of a process."""
-    library = tmp_path_factory.mktemp("slow") / "slow_reads.so"
+def pauses(tmp_path_factory):
+    """The environment of a symtool that pauses as it attaches to a process and reads it."""
+    library = tmp_path_factory.mktemp("slow") / "pauses.so"
     run(program("gcc"), "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", library,
-        WORKLOADS / "faults" / "slow_reads.c")
+        WORKLOADS / "faults" / "pauses.c")
     return {"LD_PRELOAD": str(library)}
 
 

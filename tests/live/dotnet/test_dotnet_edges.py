@@ -172,8 +172,8 @@ def test_freed_code_costs_its_frames_their_names_and_nothing_more(version, mode,
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_code_that_is_freed_between_two_reads_costs_no_caller(version, slow_reads):
+def test_code_that_is_freed_between_two_reads_costs_no_caller(version, pauses):
     with edges(version, "churn", **UNTIERED) as target:
-        found = record(target.pid, 500, hz=299, env=slow_reads,
+        found = record(target.pid, 500, hz=299, env=pauses,
                        keep=lambda stack: names(stack)[:1] == [BURN])
     assert check_freed_code(found, "churn")

@@ -42,14 +42,16 @@ def test_a_storm_of_forks_execs_and_kills_misnames_nothing(twins, sampler, full,
 
 
 @pytest.mark.full
-def test_a_child_forked_as_a_recording_starts_has_its_own_program(twins):
-    """About one start in a hundred falls between a fork and the parent's exec."""
+@pytest.mark.parametrize("starts, slow", [(300, False), (60, True)])
+def test_a_child_forked_as_a_recording_starts_has_its_own_program(twins, starts, slow, pauses):
+    """A start may fall between a fork and the parent's exec, or have either within it."""
     harness.need_root()
     seen = 0
     with Target(*twins) as target:
-        for _ in range(300):
+        for _ in range(starts):
             done = harness.symtool("record", "-f", "json", "-p", target.pid, "-d", 0.05, "-F", 9999,
-                                   "--sampler", "bpf", "--no-debug-info", check=False)
+                                   "--sampler", "bpf", "--no-debug-info", check=False,
+                                   env=pauses if slow else None)
             assert done.returncode == 0 or "no samples" in done.stderr, done.stderr
             found = harness.parse_stacks(done.stdout)
             assert not holding(found, "never_run")

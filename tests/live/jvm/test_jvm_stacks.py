@@ -223,9 +223,9 @@ def test_reused_code_and_metadata_give_no_wrong_name(version, flags):
     assert share(prompt, lambda stack: reaches(stack, "Churn.main")) >= 0.95
 
 
-def test_a_reader_that_falls_far_behind_gives_no_wrong_name(slow_reads):
+def test_a_reader_that_falls_far_behind_gives_no_wrong_name(pauses):
     with churning(25, "Churn 1") as target:
-        found = main_thread(target, 5000, env=slow_reads)
+        found = main_thread(target, 5000, env=pauses)
     check_copies(found)
     assert any(frame.get("reason") == "code-unloaded"
                for stack in found for frame in stack["frames"])

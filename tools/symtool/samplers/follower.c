@@ -86,6 +86,7 @@ void follower_close(struct follower *follower)
     sym_map_free(&follower->processes);
     sym_map_free(&follower->execs[0]);
     sym_map_free(&follower->execs[1]);
+    sym_map_free(&follower->void_until);
 }
 
 static void push(struct follower *follower, const struct event *event)
@@ -120,6 +121,42 @@ static void start_anew(struct follower *follower, int32_t pid, uint64_t time_ns)
     drop(follower, pid, time_ns);
     if (procfs_live_thread(pid))
         read_anew(follower, pid, time_ns);
+}
+
+static bool may_adopt(const struct follower *follower)
+{
+    return !follower->selection && follower->adoptions < MAX_ADOPTIONS;
+}
+
+static bool attach_late(struct follower *follower, int32_t pid)
+{
+    bool attached = !rings_attach(&follower->rings, attributes, pid, false);
+    follower->adoptions += attached;
+    return attached;
+}
+
+/* Events are attached one CPU at a time, and a child that is forked meanwhile inherits only some.
+ * It gets its own, and its records so far are void, since an exec may be missing from them. */
+static void hear_in_full(struct follower *follower, int32_t pid, uint64_t time_ns)
+{
+    drop(follower, pid, time_ns);
+    bool attached = attach_late(follower, pid);
+    follower->last_void_ns = clock_now();
+    sym_map_put(&follower->void_until, pid, follower->last_void_ns);
+    sym_map_put(&follower->execs[0], pid, follower->last_void_ns);
+    if (attached)
+        read_anew(follower, pid, time_ns);
+}
+
+/* A record of an unknown process shows that its fork went unheard. */
+static bool is_void(struct follower *follower, int32_t pid, uint64_t time_ns)
+{
+    if (follower->before_exec || pid <= 0)
+        return false;
+    if (may_adopt(follower) && time_ns >= sym_map_get(&follower->void_until, pid) &&
+        !tracker_process(follower->recording->tracker, pid))
+        hear_in_full(follower, pid, time_ns);
+    return time_ns < sym_map_get(&follower->void_until, pid);
 }
 
 static bool follows(const struct follower *follower, int32_t pid)
@@ -166,7 +203,7 @@ static uint64_t exec_time(const struct follower *follower, int32_t pid)
 
 static void handle_map(struct follower *follower, const struct map_record *record, uint64_t time_ns)
 {
-    if (!follows(follower, record->pid))
+    if (!follows(follower, record->pid) || is_void(follower, record->pid, time_ns))
         return;
     struct sym_mapping mapping = {
         .size = sizeof mapping,
@@ -208,6 +245,8 @@ static void handle_name(struct follower *follower, const struct name_record *rec
                         uint64_t time_ns)
 {
     bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+    if (is_void(follower, record->pid, time_ns))
+        return;
     if (record->pid == record->tid)
         watch_command_line(follower, record->pid, time_ns);
     if (exec ? !is_wanted_after_exec(follower, record) : !follows(follower, record->pid)) {
@@ -235,6 +274,9 @@ static void handle_task(struct follower *follower, const struct task_record *rec
         watch_command_line(follower, record->pid, time_ns);
     if (record->pid <= 0 || !follows(follower, exit ? record->pid : record->parent_pid))
         return;
+    if (exit ? time_ns < sym_map_get(&follower->void_until, record->pid)
+             : is_void(follower, record->parent_pid, time_ns) && !new_process)
+        return;
     push(follower, &(struct event){.type = exit ? EVENT_EXIT : EVENT_FORK,
                                    .pid = record->pid,
                                    .tid = record->tid,
@@ -242,7 +284,7 @@ static void handle_task(struct follower *follower, const struct task_record *rec
                                    .time_ns = time_ns});
     /* The parent's mappings were read after this fork, and may be those of its next program. */
     if (new_process && time_ns < exec_time(follower, record->parent_pid))
-        start_anew(follower, record->pid, time_ns);
+        (may_adopt(follower) ? hear_in_full : start_anew)(follower, record->pid, time_ns);
 }
 
 /* Any process may have mapped, exec'd or exited unseen, so each starts anew from /proc. */
@@ -286,6 +328,8 @@ bool follower_advance(struct follower *follower, uint64_t until_ns)
         sym_map_free(&follower->execs[1]);
         follower->execs[1] = follower->execs[0];
         follower->execs[0] = (struct sym_map){0};
+        if (follower->rotated_ns > follower->last_void_ns)
+            sym_map_free(&follower->void_until);
         follower->rotated_ns = until_ns;
     }
     if (!follower->full_since_ns)
@@ -300,16 +344,6 @@ bool follower_advance(struct follower *follower, uint64_t until_ns)
     follower->full_since_ns = 0;
     follower->blind_until_ns = now;
     return true;
-}
-
-/* At the exec of a set-user-ID program, the kernel reports an exit and takes the events away. */
-static void adopt(struct follower *follower, int32_t pid, uint64_t time_ns)
-{
-    if (follower->adoptions >= MAX_ADOPTIONS ||
-        rings_attach(&follower->rings, attributes, pid, false))
-        return;
-    follower->adoptions++;
-    read_anew(follower, pid, time_ns);
 }
 
 /* Says whether the sample of a process that isn't followed is a target's. If the kernel itself can
@@ -330,8 +364,10 @@ sym_process *follower_admit(struct follower *follower, int32_t pid, uint64_t tim
         (!follows(follower, pid) && !admit_stranger(follower, pid, time_ns)))
         return NULL;
     struct tracker *tracker = follower->recording->tracker;
-    if (!follower->selection && !tracker_process_lives(tracker, pid))
-        adopt(follower, pid, time_ns);
+    /* At the exec of a set-user-ID program, the kernel reports an exit and takes our events. */
+    if (may_adopt(follower) && !is_void(follower, pid, time_ns) &&
+        !tracker_process_lives(tracker, pid) && attach_late(follower, pid))
+        read_anew(follower, pid, time_ns);
     sym_process *process = tracker_process(tracker, pid);
     if (process && time_ns >= exec_time(follower, pid) && time_ns >= follower->blind_until_ns)
         return process;

@@ -21,9 +21,10 @@ struct follower {
     struct scout scout;
     id_list descendants; /* those that the target had at the start */
     bool before_exec, warned;
-    struct sym_map processes; /* those that live */
-    struct sym_map execs[2];  /* times by PID; the second is older, and is dropped in its turn */
-    uint64_t rotated_ns;
+    struct sym_map processes;  /* those that live */
+    struct sym_map execs[2];   /* times by PID; the second is older, and is dropped in its turn */
+    struct sym_map void_until; /* times by PID, before which only some of its records came */
+    uint64_t rotated_ns, last_void_ns;
     uint64_t full_since_ns, blind_until_ns; /* around an overflow of the rings */
     size_t adoptions;
 };

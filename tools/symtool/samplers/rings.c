@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 #define MAX_RECORD_SIZE 65536
-#define MAX_ATTACH_PASSES 4
+#define MAX_ATTACH_PASSES 16
+#define MAX_PASSES_FOR_THREADS 4
 
 int perf_open(struct perf_event_attr attributes, int32_t tid, int cpu)
 {
@@ -137,6 +138,13 @@ static int attach_new_threads(struct rings *rings, const struct perf_event_attr 
     return error;
 }
 
+/* An address space that has gone reads as empty, where an unmapped address is an error. */
+static bool has_gone(int memory)
+{
+    char byte;
+    return memory >= 0 && pread(memory, &byte, 1, 0) == 0;
+}
+
 int rings_attach(struct rings *rings, struct perf_event_attr attributes, int32_t pid,
                  bool before_exec)
 {
@@ -151,10 +159,18 @@ int rings_attach(struct rings *rings, struct perf_event_attr attributes, int32_t
     int error = 0;
     for (int pass = 0; pass < MAX_ATTACH_PASSES && !error; pass++) {
         size_t before = attached.count;
+        int memory = procfs_open(pid, pid, "mem");
         error = attach_new_threads(rings, &attributes, pid, &attached);
-        if (attached.count == before)
+        bool grew = attached.count > before;
+        /* A thread that execs takes the main thread's ID, and not its events. */
+        bool replaced = has_gone(memory);
+        if (replaced)
+            sym_map_remove(&attached, pid);
+        if (memory >= 0)
+            close(memory);
+        rings->overlapping |= grew && pass > 0;
+        if (!replaced && (!grew || pass + 1 >= MAX_PASSES_FOR_THREADS))
             break;
-        rings->overlapping |= pass > 0;
     }
     sym_map_free(&attached);
     return error || rings->events.count > earlier_events ? error : ESRCH;
