@@ -187,3 +187,8 @@ def memory_mb(pid: int, label: str = "VmRSS") -> float:
 
 def seconds(found: list[Stack]) -> float:
     return float(sum(stack["weight_ns"] for stack in found)) / 1e9
+
+
+def stolen() -> float:
+    """Seconds for which a hypervisor has paused this machine's CPUs. No sample falls in them."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")

@@ -34,13 +34,15 @@ def run_scene(*scene, hz=999):
 
 
 def test_computing_sleeping_and_a_lock_each_get_their_time():
+    earlier = machines.stolen()
     main, _, spent = run_scene("phases", 5)
+    unseen = machines.stolen() - earlier
     for function, state, truth in zip(("compute", "nap", "contend"), ("running", "sleep", "lock"),
                                       spent):
         found = holding(main, function)
         print(f"{function}: {seconds(found):.3f} s recorded, {truth:.3f} s by its own clock")
         # On a busy machine, a part of each passes in the run queue.
-        assert seconds(in_state(found, state, "runqueue")) == pytest.approx(truth, rel=0.1)
+        assert 0.9 * truth - unseen <= seconds(in_state(found, state, "runqueue")) <= 1.1 * truth
         assert seconds(in_state(found, state)) > (0 if state == "running" else truth / 2)
         for stack in in_state(found, state):
             names = functions(stack, "c")
@@ -96,13 +98,16 @@ def test_threads_that_block_for_good_arrive_in_pieces_with_their_cause(already):
 
 
 def test_a_storm_is_sampled_and_reweighted_and_hides_no_long_wait():
+    earlier = machines.stolen()
     main, found, (stormed, slept, exchanges, _) = run_scene("storm", 3)
+    unseen = machines.stolen() - earlier
     began = min(stack["time_ns"] for stack in holding(main, "storm"))
     ended = min(stack["time_ns"] for stack in holding(main, "nap"))
     storm = [stack for stack in main if began <= stack["time_ns"] < ended]
     deviation = math.hypot(*(stack["weight_ns"] / 1e9 for stack in storm if stack["count"] > 1))
     print(f"storm: {seconds(storm):.3f} s ± {deviation:.3f}, {stormed:.3f} s by its own clock")
-    assert seconds(storm) == pytest.approx(stormed, abs=0.2 * stormed + 4 * deviation)
+    margin = 0.2 * stormed + 4 * deviation
+    assert stormed - margin - unseen <= seconds(storm) <= stormed + margin
     assert seconds(holding(main, "nap")) == pytest.approx(slept, rel=0.05)
     waits = [stack for stack in found if stack["state"] != "running"]
     assert len(waits) < min(exchanges, 3000 * stormed) < harness.total(waits)

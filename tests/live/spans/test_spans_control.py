@@ -33,7 +33,9 @@ def run_shop(fifo, *options, rounds=3, prefix=()):
 
 
 def test_concurrent_and_nested_spans_are_stored_and_choose_their_own_samples(fifo):
+    earlier = machines.stolen()
     output, account, messages = run_shop(fifo, "--mode", "wall")
+    unseen = machines.stolen() - earlier
     assert "warning" not in messages and fifo.is_fifo()
     assert set(stored_spans(output)) == {
         Span(one["name"], one["begin"], one["end"], one["tid"], one["trace"]) for one in account}
@@ -41,13 +43,13 @@ def test_concurrent_and_nested_spans_are_stored_and_choose_their_own_samples(fif
     assert names_in(stacks("report", output, "--span", "GET /search")) & WORK == {"rank_results"}
     assert names_in(stacks("report", output, "--span", "* /*")) & WORK == WORK - {"housekeeping"}
 
-    # The quickest, since a virtual CPU that its host pauses adds time that no sample can show.
-    cart = min((one for one in account if one["name"] == "POST /cart"),
-               key=lambda one: one["end"] - one["begin"])
-    found = stacks("report", output, "--trace", cart["trace"].upper())
-    assert {stack["tid"] for stack in found} == {cart["tid"]}
-    assert all(cart["begin"] <= stack["time_ns"] < cart["end"] for stack in found)
-    assert seconds(found) == pytest.approx((cart["end"] - cart["begin"]) / 1e9, rel=0.25)
+    slowest = max((one for one in account if one["name"] == "POST /cart"),
+                  key=lambda one: one["end"] - one["begin"])
+    found = stacks("report", output, "--trace", slowest["trace"].upper())
+    assert {stack["tid"] for stack in found} == {slowest["tid"]}
+    assert all(slowest["begin"] <= stack["time_ns"] < slowest["end"] for stack in found)
+    length = (slowest["end"] - slowest["begin"]) / 1e9
+    assert 0.75 * length - unseen <= seconds(found) <= 1.25 * length
     assert holding(found, "add_prices") and any(stack["state"] == "sleep" for stack in found)
 
 
