@@ -160,10 +160,11 @@ int rings_attach(struct rings *rings, struct perf_event_attr attributes, int32_t
     for (int pass = 0; pass < MAX_ATTACH_PASSES && !error; pass++) {
         size_t before = attached.count;
         int memory = procfs_open(pid, pid, "mem");
+        bool had_memory = !has_gone(memory); /* a kernel thread or an ended main thread has none */
         error = attach_new_threads(rings, &attributes, pid, &attached);
         bool grew = attached.count > before;
         /* A thread that execs takes the main thread's ID, and not its events. */
-        bool replaced = has_gone(memory);
+        bool replaced = had_memory && has_gone(memory);
         if (replaced)
             sym_map_remove(&attached, pid);
         if (memory >= 0)
