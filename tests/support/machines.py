@@ -180,6 +180,11 @@ def four_runtimes(top: Cgroup) -> Iterator[dict[str, Cgroup]]:
         yield groups
 
 
+def await_stillness(pid: int) -> None:
+    harness.wait_until(lambda: all(") S " in stat.read_text() for stat in
+                                   Path(f"/proc/{pid}/task").glob("*/stat")), "threads to block")
+
+
 def memory_mb(pid: int, label: str = "VmRSS") -> float:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition(f"\n{label}:")[2].split()[0]) / 1024

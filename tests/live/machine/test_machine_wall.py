@@ -10,7 +10,7 @@ import harness
 import jvms
 import machines
 from harness import Target, functions, gaps, holding
-from machines import Recording, seconds, workload
+from machines import Recording, await_stillness, seconds, workload
 
 CAUSES = ["lock", "sleep", "poll", "file", "network", "other"]
 
@@ -57,11 +57,6 @@ def test_computing_sleeping_and_a_lock_each_get_their_time():
 def switches(pid):
     return {status.parent.name: status.read_text().partition("voluntary_ctxt_switches")[2]
             for status in Path(f"/proc/{pid}/task").glob("*/status")}
-
-
-def await_stillness(pid):
-    harness.wait_until(lambda: all(") S " in stat.read_text() for stat in
-                                   Path(f"/proc/{pid}/task").glob("*/stat")), "threads to block")
 
 
 @pytest.mark.parametrize("already", [True, False], ids=["before the start", "after it"])

@@ -1,4 +1,4 @@
-"""A Python service. Usage: service.py busy | prefork | waits"""
+"""A Python service. Usage: service.py busy | prefork | waits | renamed"""
 import os, sys, threading, time
 
 def price(item): return sum(i * item for i in range(200))
@@ -24,6 +24,19 @@ def waits():
     threading.Thread(target=take, args=[lock], name="a name that only Python knows").start()
     threading.Thread(target=doze, name="dozer").start()
     print("READY", flush=True)
+    sys.stdin.readline()
+
+def renamed():
+    lock = threading.Lock()
+    lock.acquire()
+    thread = threading.Thread(target=take, args=[lock], name="old")
+    print("READY", flush=True)
+    sys.stdin.readline()
+    thread.start()
+    print("BLOCKED", flush=True)
+    sys.stdin.readline()
+    thread.name = "new"
+    print("RENAMED", flush=True)
     sys.stdin.readline()
 
 globals()[sys.argv[1]]()

@@ -45,11 +45,12 @@ static void await_line(void)
         exit(0);
 }
 
-static void start(void *(*body)(void *), const char *name)
+static pthread_t start(void *(*body)(void *), const char *name)
 {
     pthread_t thread;
     check(-pthread_create(&thread, NULL, body, NULL));
     pthread_setname_np(thread, name);
+    return thread;
 }
 
 FRAME void compute(double seconds)
@@ -164,6 +165,24 @@ static void causes(void)
     await_line();
 }
 
+/* ---- A thread that is renamed while it is blocked ---- */
+
+static void *work_and_block(void *unused)
+{
+    compute(0.2);
+    return on_sleep(unused);
+}
+
+static void renamed(void)
+{
+    pthread_t thread = start(work_and_block, "old");
+    say("BLOCKED");
+    await_line();
+    check(-pthread_setname_np(thread, "new"));
+    say("RENAMED");
+    await_line();
+}
+
 /* ---- A storm of switches on one CPU, and then one long sleep ---- */
 
 static void *echo(void *unused)
@@ -238,6 +257,8 @@ int main(int argc, char **argv)
         phases((int)number);
     else if (!strcmp(scene, "causes"))
         causes();
+    else if (!strcmp(scene, "renamed"))
+        renamed();
     else if (!strcmp(scene, "storm"))
         storm(number);
     else if (!strcmp(scene, "zygote") && argc > 2)

@@ -143,6 +143,14 @@ bool threads_ask_names(struct thread_set *set, struct thread *thread, sym_proces
     return true;
 }
 
+void threads_review_name(struct thread_set *set, struct thread *thread, sym_process *process,
+                         uint64_t now_ns)
+{
+    thread->named_by_walk = false;
+    if (now_ns >= thread->ask_at_ns && sym_process_runtimes(process, is_runtime, NULL) > 0)
+        threads_ask_names(set, thread, process, now_ns);
+}
+
 void threads_sweep(struct thread_set *set)
 {
     for (size_t i = 0; i < set->threads.capacity; i++) {

@@ -37,6 +37,10 @@ void thread_set_walked_name(struct thread *thread, const char *name);
  * since runtimes name a thread soon after it starts. Says whether it did. */
 bool threads_ask_names(struct thread_set *set, struct thread *thread, sym_process *process,
                        uint64_t now_ns);
+/* The same for a thread that gives no stacks just now, so that none brings a new name. It asks only
+ * where there is a runtime, since events bring the kernel's names. */
+void threads_review_name(struct thread_set *set, struct thread *thread, sym_process *process,
+                         uint64_t now_ns);
 
 /* Forgets the threads that are neither alive nor recent. */
 void threads_sweep(struct thread_set *set);

@@ -217,14 +217,12 @@ static bool on_name(struct tracker *tracker, const struct event *event)
     return thread;
 }
 
-static const char *best_name(const struct tracker *tracker, struct process *process,
-                             struct thread *thread, uint64_t now_ns)
+static void set_names(struct origin *origin, const struct process *process,
+                      const struct thread *thread)
 {
-    if (is_live(tracker) && !process->exited)
-        threads_ask_names(&process->threads, thread, process->handle, now_ns);
-    if (thread->runtime_name)
-        return thread->runtime_name;
-    return thread->kernel_name ? thread->kernel_name : process->name;
+    const char *name = thread->runtime_name ? thread->runtime_name : thread->kernel_name;
+    origin->labels[LABEL_THREAD] = name ? name : process->name;
+    origin->labels[LABEL_PROCESS] = process->name;
 }
 
 static int note_remedy(void *profile, const struct sym_runtime *runtime)
@@ -267,8 +265,9 @@ static int on_sample(struct tracker *tracker, const struct event *event, uint64_
         .count = event->count,
         .weight_ns = event->weight_ns,
     };
-    sample.origin.labels[LABEL_THREAD] = best_name(tracker, process, thread, now_ns);
-    sample.origin.labels[LABEL_PROCESS] = process->name;
+    if (is_live(tracker) && !process->exited)
+        threads_ask_names(&process->threads, thread, process->handle, now_ns);
+    set_names(&sample.origin, process, thread);
     sample.origin.labels[LABEL_EVENT] = event->event_name;
     sample.origin.labels[LABEL_STATE] = event->state;
     size_t count;
@@ -376,6 +375,18 @@ bool tracker_process_lives(struct tracker *tracker, int32_t pid)
 {
     const struct process *process = find(tracker, pid);
     return process && !process->exited;
+}
+
+bool tracker_name(struct tracker *tracker, struct origin *origin, uint64_t now_ns)
+{
+    struct process *process = find(tracker, origin->pid);
+    struct thread *thread = name_thread(process, origin->tid, NULL);
+    if (!thread)
+        return false;
+    if (is_live(tracker) && !process->exited)
+        threads_review_name(&process->threads, thread, process->handle, now_ns);
+    set_names(origin, process, thread);
+    return true;
 }
 
 struct tracker *tracker_create(sym_context *context, struct profile *profile,

@@ -4,6 +4,7 @@
 
 #include "profile/events.h"
 
+struct origin;
 struct profile;
 struct sample;
 struct tracker;
@@ -33,5 +34,8 @@ int tracker_push(struct tracker *tracker, const struct event *event);
 sym_process *tracker_process(struct tracker *tracker, int32_t pid);
 /* False once its last thread has exited, though its handle stays a while for late samples. */
 bool tracker_process_lives(struct tracker *tracker, int32_t pid);
+/* Sets the thread's and the process's label to their present names, which are valid until the next
+ * call on the tracker. False if the process isn't known. */
+bool tracker_name(struct tracker *tracker, struct origin *origin, uint64_t now_ns);
 
 #endif

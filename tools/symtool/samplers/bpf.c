@@ -70,6 +70,8 @@ static void tell_waits(struct bpf_sampler *self, const struct event *event)
         waits_end_thread(&self->waits, event->tid, event->time_ns);
         if (!tracker_process_lives(self->recording->tracker, event->pid))
             waits_end_process(&self->waits, event->pid, event->time_ns);
+    } else if (event->type == EVENT_NAME) {
+        waits_rename(&self->waits, event->pid, event->tid, event->time_ns);
     } else if (event->type == EVENT_PROCESS ||
                (arrived && selection && !selection_is_known_to_kernel(selection))) {
         waits_add_process(&self->waits, event->pid);

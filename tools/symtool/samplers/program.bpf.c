@@ -189,22 +189,27 @@ static __always_inline struct program_thread *end_wait(__u32 tid, __u64 switched
     return thread;
 }
 
-/* A wait is captured at random, before its length is known, so reweighting is unbiased. */
-static __always_inline void begin_wait(struct program_thread *thread, struct processor *processor,
-                                       __u64 now)
+static __always_inline void begin_wait(struct program_wait *wait, __u64 now)
 {
-    struct program_wait *wait = &thread->wait;
     wait->call = current_call();
-    __u32 stride =
-        stride_for(wait->call == PROGRAM_CALL_PREEMPTED ? &thread->preemptions : &thread->blocks,
-                   now, THREAD_CAPTURES_PER_WINDOW);
-    wait->long_ns = MAX_REWEIGHTED_NS / stride;
+    wait->long_ns = MAX_REWEIGHTED_NS;
     wait->queued_ns = time_queued();
     wait->stride = 0;
     wait->began_ns = now;
     if (!wait->pid)
         wait->pid = sym_task_id(sym_current_task()->group_leader,
                                 sym_namespace_level(settings.pid_namespace));
+}
+
+/* A wait is captured at random, before its length is known, so reweighting is unbiased. */
+static __always_inline void draw_stride(struct program_thread *thread, struct processor *processor,
+                                        __u64 now)
+{
+    struct program_wait *wait = &thread->wait;
+    __u32 stride =
+        stride_for(wait->call == PROGRAM_CALL_PREEMPTED ? &thread->preemptions : &thread->blocks,
+                   now, THREAD_CAPTURES_PER_WINDOW);
+    wait->long_ns = MAX_REWEIGHTED_NS / stride;
     if (bpf_get_prandom_u32() % stride)
         return;
     __u32 shared_stride = stride_for(&processor->waits, now, CPU_CAPTURES_PER_WINDOW);
@@ -225,9 +230,12 @@ int on_switch(void *context)
     processor->switched_ns = now;
     __u32 tid = target_thread();
     struct program_thread *thread = tid ? end_wait(tid, switched_ns, now) : NULL;
-    if (!thread || sym_current_task()->flags & PF_EXITING || is_skipped(tid, now))
+    if (!thread || sym_current_task()->flags & PF_EXITING)
         return 0;
-    begin_wait(thread, processor, now);
+    begin_wait(&thread->wait, now);
+    if (is_skipped(tid, now)) /* the sampler finds its wait if it gets a wanted name meanwhile */
+        return 0;
+    draw_stride(thread, processor, now);
     if (thread->wait.stride && capture(context, &thread->wait)) {
         thread->wait.stride = 0;
         count->lost++;

@@ -16,15 +16,28 @@ struct wait {
     struct sample sample; /* its labels are owned, and its time is where the next piece begins */
     struct program_wait facts;
     bool outdated;
+    bool unwanted; /* under its thread's present name */
     size_t count;
     struct sym_location locations[];
 };
 
+static void copy_names(struct origin *to, const struct origin *from)
+{
+    const char *process = from->labels[LABEL_PROCESS], *thread = from->labels[LABEL_THREAD];
+    to->labels[LABEL_PROCESS] = process ? strdup(process) : NULL;
+    to->labels[LABEL_THREAD] = thread ? strdup(thread) : NULL;
+}
+
+static void free_names(struct origin *origin)
+{
+    free((char *)origin->labels[LABEL_PROCESS]);
+    free((char *)origin->labels[LABEL_THREAD]);
+}
+
 static void destroy_wait(void *pointer)
 {
     struct wait *wait = pointer;
-    free((char *)wait->sample.origin.labels[LABEL_PROCESS]);
-    free((char *)wait->sample.origin.labels[LABEL_THREAD]);
+    free_names(&wait->sample.origin);
     free(wait);
 }
 
@@ -53,6 +66,20 @@ static void forget(struct waits *waits, int32_t tid)
         destroy_wait(wait);
 }
 
+static bool selects_by_name(const struct waits *waits)
+{
+    const struct selection *selection = waits->sampler->options.selection;
+    return selection && selection->has_thread;
+}
+
+static bool is_wanted(const struct waits *waits, int32_t pid, int32_t tid)
+{
+    const struct selection *selection = waits->sampler->options.selection;
+    struct origin origin = {.pid = pid, .tid = tid};
+    return tracker_name(waits->recording->tracker, &origin, clock_now()) &&
+           (!selection || selection_wants_thread(selection, pid, tid, origin.labels[LABEL_THREAD]));
+}
+
 /* ---- Beginnings ------------------------------------------------------------------------------ */
 
 void waits_expect(struct waits *waits, const struct sym_record *record)
@@ -69,11 +96,6 @@ void waits_expect(struct waits *waits, const struct sym_record *record)
                                record->registers[SECOND_ARGUMENT_SLOT]},
         .blockage.has_arguments = record->known != 0,
     };
-}
-
-static const char *copy_label(const char *label)
-{
-    return label ? strdup(label) : NULL;
 }
 
 int waits_hold(struct waits *waits, const struct sample *sample,
@@ -94,9 +116,8 @@ int waits_hold(struct waits *waits, const struct sample *sample,
     if (blockage.count)
         memcpy(wait->locations, blockage.locations, blockage.count * sizeof *locations);
     wait->sample.time_ns = waits->pending.from_ns;
+    copy_names(&wait->sample.origin, &sample->origin);
     const char **labels = wait->sample.origin.labels;
-    labels[LABEL_PROCESS] = copy_label(labels[LABEL_PROCESS]);
-    labels[LABEL_THREAD] = copy_label(labels[LABEL_THREAD]);
     labels[LABEL_STATE] = blockage.call == PROGRAM_CALL_PREEMPTED
                               ? STATE_RUNQUEUE
                               : cause_of(&blockage, waits->recording->context, waits->stack);
@@ -122,7 +143,8 @@ static void add_piece(struct waits *waits, struct wait *wait, uint64_t until_ns,
         return;
     wait->sample.count = stride;
     wait->sample.weight_ns = (until_ns - wait->sample.time_ns) * stride;
-    recording_add(waits->recording, &wait->sample, wait->locations, wait->count);
+    if (!wait->unwanted)
+        recording_add(waits->recording, &wait->sample, wait->locations, wait->count);
     wait->sample.time_ns = until_ns;
 }
 
@@ -145,7 +167,7 @@ static void end(struct waits *waits, struct wait *wait, uint64_t time_ns, uint64
 static void begin_unseen(struct waits *waits, const struct program_wake *wake)
 {
     const struct sym_location gap = {.value = SYM_REASON_NOT_CAPTURED, .flags = SYM_LOCATION_GAP};
-    if (tracker_process(waits->recording->tracker, (int32_t)wake->wait.pid))
+    if (is_wanted(waits, (int32_t)wake->wait.pid, (int32_t)wake->tid))
         begin(waits, (int32_t)wake->wait.pid,
               (struct pending_wait){(int32_t)wake->tid,
                                     wake->wait,
@@ -204,6 +226,8 @@ static bool still_lasts(const struct waits *waits, int32_t tid, uint64_t began_n
 
 static void read_blocked(struct waits *waits, int32_t pid, struct pending_wait pending)
 {
+    if (!is_wanted(waits, pid, pending.tid))
+        return;
     if (!waits->registers.count)
         program_list_registers(waits->program, &waits->registers);
     struct snapshot snapshot = {.context = waits->recording->context,
@@ -211,7 +235,7 @@ static void read_blocked(struct waits *waits, int32_t pid, struct pending_wait p
                                 .stack = waits->stack,
                                 .pid = pid,
                                 .saved = sym_map_get_pointer(&waits->registers, pending.tid)};
-    if (snapshot.process && !snapshot_take_blocked(&snapshot, pending.tid) &&
+    if (!snapshot_take_blocked(&snapshot, pending.tid) &&
         still_lasts(waits, pending.tid, pending.facts.began_ns)) {
         pending.blockage = (struct blockage){snapshot.call,
                                              {snapshot.arguments[0], snapshot.arguments[1]},
@@ -230,20 +254,22 @@ void waits_add_process(struct waits *waits, int32_t pid)
     (void)sym_vector_push(&waits->unsurveyed, pid);
 }
 
+/* Reads its wait, from `time_ns` on, if the program has never seen it run. */
+static void survey_thread(struct waits *waits, int32_t pid, int32_t tid, uint64_t time_ns)
+{
+    struct pending_wait pending = {tid, .from_ns = SYM_MAX(time_ns, waits->recording->began_ns)};
+    if (find(waits, tid) || look_up(waits, tid, &pending.facts))
+        return;
+    pending.facts.queued_ns = procfs_thread_queued_time(pid, tid);
+    read_blocked(waits, pid, pending);
+}
+
 static void survey_process(struct waits *waits, int32_t pid)
 {
-    const struct selection *selection = waits->sampler->options.selection;
     id_list tids = {0};
     procfs_threads(pid, &tids);
-    for (size_t i = 0; i < tids.count; i++) {
-        struct pending_wait pending = {.tid = tids.items[i]};
-        if ((selection && selection->main_only && pending.tid != pid) || find(waits, pending.tid) ||
-            look_up(waits, pending.tid, &pending.facts))
-            continue;
-        pending.from_ns = SYM_MAX(waits->surveyed_from_ns, waits->recording->began_ns);
-        pending.facts.queued_ns = procfs_thread_queued_time(pid, pending.tid);
-        read_blocked(waits, pid, pending);
-    }
+    for (size_t i = 0; i < tids.count; i++)
+        survey_thread(waits, pid, tids.items[i], waits->surveyed_from_ns);
     sym_vector_free(&tids);
 }
 
@@ -256,7 +282,9 @@ struct search {
 static void read_if_long(void *user, int32_t tid, const struct program_wait *facts)
 {
     struct search *search = user;
-    if (!facts->began_ns || facts->stride || find(search->waits, tid))
+    /* One that was captured may have been turned away under its thread's earlier name. */
+    if (!facts->began_ns || (facts->stride && !selects_by_name(search->waits)) ||
+        find(search->waits, tid))
         return;
     if (facts->began_ns + facts->long_ns >= search->now_ns)
         search->unfinished = true;
@@ -268,8 +296,9 @@ static void read_if_long(void *user, int32_t tid, const struct program_wait *fac
 static void search_for_long_waits(struct waits *waits, uint64_t now_ns)
 {
     uint64_t uncaptured = program_count(waits->program).uncaptured;
-    if (uncaptured == waits->uncaptured)
+    if (uncaptured == waits->uncaptured && !waits->search_due)
         return;
+    waits->search_due = false;
     struct search search = {waits, now_ns};
     uint64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     program_visit_waits(waits->program, read_if_long, &search);
@@ -277,6 +306,40 @@ static void search_for_long_waits(struct waits *waits, uint64_t now_ns)
         now_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns) * SEARCH_REST_FACTOR;
     if (!search.unfinished)
         waits->uncaptured = uncaptured;
+}
+
+/* ---- Names ----------------------------------------------------------------------------------- */
+
+static bool has_same_label(const struct origin *a, const struct origin *b, size_t label)
+{
+    return !strcmp(a->labels[label] ? a->labels[label] : "",
+                   b->labels[label] ? b->labels[label] : "");
+}
+
+/* A thread that has woken and named itself keeps its old name for the wait. The program learns of
+ * that only at its next tick or switch, so /proc is asked first. */
+static void update_names(struct waits *waits, struct wait *wait)
+{
+    struct origin *held = &wait->sample.origin, present = *held;
+    struct thread_stat stat;
+    if (!tracker_name(waits->recording->tracker, &present, clock_now()) ||
+        (has_same_label(held, &present, LABEL_THREAD) &&
+         has_same_label(held, &present, LABEL_PROCESS)) ||
+        !procfs_thread_stat(held->pid, held->tid, &stat) || stat.state == 'R' ||
+        !still_lasts(waits, held->tid, wait->facts.began_ns))
+        return;
+    free_names(held);
+    copy_names(held, &present);
+    wait->unwanted = !is_wanted(waits, held->pid, held->tid);
+}
+
+void waits_rename(struct waits *waits, int32_t pid, int32_t tid, uint64_t time_ns)
+{
+    struct wait *wait = find(waits, tid);
+    if (wait)
+        update_names(waits, wait);
+    else if (selects_by_name(waits))
+        survey_thread(waits, pid, tid, time_ns);
 }
 
 /* ---- Waits that last ------------------------------------------------------------------------- */
@@ -321,6 +384,7 @@ static void add_pieces(struct waits *waits, uint64_t now_ns)
         }
         if (!wait || wait->sample.time_ns + PIECE_NS / 2 > now_ns)
             continue;
+        update_names(waits, wait);
         if (still_lasts(waits, tids.items[i], wait->facts.began_ns)) {
             add_piece(waits, wait, now_ns - waits->sampler->period_ns, 1);
         } else if (wait->outdated) {
@@ -338,6 +402,7 @@ void waits_update(struct waits *waits, uint64_t now_ns)
     for (size_t i = 0; i < waits->unsurveyed.count; i++)
         survey_process(waits, waits->unsurveyed.items[i]);
     waits->unsurveyed.count = 0;
+    waits->search_due |= now_ns >= waits->pieces_at_ns && selects_by_name(waits);
     if (now_ns >= waits->search_at_ns)
         search_for_long_waits(waits, now_ns);
     if (now_ns >= waits->pieces_at_ns) {
@@ -349,12 +414,14 @@ void waits_update(struct waits *waits, uint64_t now_ns)
 
 void waits_end_all(struct waits *waits, uint64_t time_ns)
 {
+    waits->search_due = selects_by_name(waits);
     search_for_long_waits(waits, time_ns);
     sym_map_free_with(&waits->registers, free);
     id_list tids = {0};
     list_open(waits, &tids);
     for (size_t i = 0; i < tids.count; i++) {
         struct wait *wait = find(waits, tids.items[i]);
+        update_names(waits, wait);
         if (still_lasts(waits, tids.items[i], wait->facts.began_ns))
             end(waits, wait, time_ns, 0);
     }

@@ -23,6 +23,7 @@ struct waits {
     id_list unsurveyed;        /* processes whose blocked threads are yet to be read */
     uint64_t surveyed_from_ns; /* when the first of those became a target */
     uint64_t uncaptured, search_at_ns, pieces_at_ns;
+    bool search_due; /* even if no wait went uncaptured since the last */
 
     /* The wait whose sample is passing through the tracker, if `tid` isn't 0. */
     struct pending_wait {
@@ -46,6 +47,8 @@ void waits_wake(struct waits *waits, const struct program_wake *wake);
 
 /* The program has just begun to watch the process, whose threads may be blocked already. */
 void waits_add_process(struct waits *waits, int32_t pid);
+/* The kernel's name for the thread has changed, and it may have been blocked meanwhile. */
+void waits_rename(struct waits *waits, int32_t pid, int32_t tid, uint64_t time_ns);
 void waits_end_thread(struct waits *waits, int32_t tid, uint64_t time_ns);
 void waits_end_process(struct waits *waits, int32_t pid, uint64_t time_ns);
 
