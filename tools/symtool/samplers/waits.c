@@ -9,7 +9,7 @@
 #include <bpf/bpf.h>
 
 #define PIECE_NS (2 * SECOND_NS)
-#define SEARCH_REST_FACTOR 100 /* searching takes at most 1 part in this of one CPU */
+#define SEARCH_REST_FACTOR 100 /* searching takes about 1 part in this of one CPU */
 #define NEGLIGIBLE_PART 64     /* of a wait, for its time in the run queue */
 
 struct wait {
@@ -302,8 +302,10 @@ static void search_for_long_waits(struct waits *waits, uint64_t now_ns)
     struct search search = {waits, now_ns};
     uint64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     program_visit_waits(waits->program, read_if_long, &search);
-    waits->search_at_ns =
-        now_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns) * SEARCH_REST_FACTOR;
+    /* One search alone may be slow, as when it loads a file, and must not hold up the next. */
+    uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
+    waits->search_at_ns = now_ns + SYM_MIN(cost_ns, waits->search_cost_ns) * SEARCH_REST_FACTOR;
+    waits->search_cost_ns = cost_ns;
     if (!search.unfinished)
         waits->uncaptured = uncaptured;
 }

@@ -22,7 +22,7 @@ struct waits {
     struct sym_map registers;  /* records by thread, listed at most once in an update */
     id_list unsurveyed;        /* processes whose blocked threads are yet to be read */
     uint64_t surveyed_from_ns; /* when the first of those became a target */
-    uint64_t uncaptured, search_at_ns, pieces_at_ns;
+    uint64_t uncaptured, search_at_ns, search_cost_ns, pieces_at_ns;
     bool search_due; /* even if no wait went uncaptured since the last */
 
     /* The wait whose sample is passing through the tracker, if `tid` isn't 0. */
