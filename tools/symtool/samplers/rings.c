@@ -13,12 +13,26 @@
 #define MAX_ATTACH_PASSES 16
 #define MAX_PASSES_FOR_THREADS 4
 
-int perf_open(struct perf_event_attr attributes, int32_t tid, int cpu)
+static const struct perf_event_attr idle_event = {
+    .type = PERF_TYPE_SOFTWARE,
+    .config = PERF_COUNT_SW_DUMMY,
+    .disabled = 1,
+    .exclude_kernel = 1,
+    .watermark = 1,
+    .wakeup_watermark = 1,
+};
+
+static int open_in_group(struct perf_event_attr attributes, int32_t tid, int cpu, int leader)
 {
     attributes.size = sizeof attributes;
     attributes.use_clockid = 1;
     attributes.clockid = CLOCK_MONOTONIC;
-    return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+}
+
+int perf_open(struct perf_event_attr attributes, int32_t tid, int cpu)
+{
+    return open_in_group(attributes, tid, cpu, -1);
 }
 
 int perf_cpu_count(void)
@@ -81,22 +95,14 @@ static bool map_all(struct rings *rings)
 
 int rings_open(struct rings *rings, size_t smallest, size_t largest)
 {
-    /* A ring belongs to an idle event on our own thread. One on a thread of the target would hang
-     * up when that thread ends, and wake us no more. */
-    const struct perf_event_attr owner = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_DUMMY,
-        .disabled = 1,
-        .exclude_kernel = 1,
-        .watermark = 1,
-        .wakeup_watermark = 1,
-    };
     int cpus = perf_cpu_count();
     rings->joined = malloc(MAX_RECORD_SIZE);
     if (!rings->joined || !sym_vector_reserve(&rings->cpus, cpus))
         return ENOMEM;
     for (int cpu = 0; cpu < cpus; cpu++) {
-        int fd = perf_open(owner, 0, cpu);
+        /* A ring belongs to an event on our own thread. One on a thread of the target would hang
+         * up when that thread ends, and wake us no more. */
+        int fd = perf_open(idle_event, 0, cpu);
         if (fd >= 0)
             rings->cpus.items[rings->cpus.count++] = (struct ring){fd, cpu};
         else if (errno != ENODEV) /* which means offline */
@@ -138,11 +144,15 @@ static int attach_new_threads(struct rings *rings, const struct perf_event_attr 
     return error;
 }
 
-/* An address space that has gone reads as empty, where an unmapped address is an error. */
-static bool has_gone(int memory)
+/* A thread that execs takes the main thread's ID, and not its events. `marker` is an event on the
+ * earlier main thread, or -1 if that had ended, and the kernel lets no group span two threads. */
+static bool has_new_main_thread(int32_t pid, int marker)
 {
-    char byte;
-    return memory >= 0 && pread(memory, &byte, 1, 0) == 0;
+    int fd = open_in_group(idle_event, pid, -1, marker);
+    if (fd < 0)
+        return marker >= 0 && errno != ESRCH;
+    close(fd);
+    return marker < 0;
 }
 
 int rings_attach(struct rings *rings, struct perf_event_attr attributes, int32_t pid,
@@ -156,23 +166,24 @@ int rings_attach(struct rings *rings, struct perf_event_attr attributes, int32_t
     /* A thread that starts meanwhile may or may not inherit the event, so it gets its own. */
     struct sym_map attached = {0};
     size_t earlier_events = rings->events.count;
-    int error = 0;
+    int error = 0, marker = perf_open(idle_event, pid, -1);
     for (int pass = 0; pass < MAX_ATTACH_PASSES && !error; pass++) {
         size_t before = attached.count;
-        int memory = procfs_open(pid, pid, "mem");
-        bool had_memory = !has_gone(memory); /* a kernel thread or an ended main thread has none */
         error = attach_new_threads(rings, &attributes, pid, &attached);
         bool grew = attached.count > before;
-        /* A thread that execs takes the main thread's ID, and not its events. */
-        bool replaced = had_memory && has_gone(memory);
-        if (replaced)
+        bool replaced = has_new_main_thread(pid, marker);
+        if (replaced) {
             sym_map_remove(&attached, pid);
-        if (memory >= 0)
-            close(memory);
+            if (marker >= 0)
+                close(marker);
+            marker = perf_open(idle_event, pid, -1);
+        }
         rings->overlapping |= grew && pass > 0;
         if (!replaced && (!grew || pass + 1 >= MAX_PASSES_FOR_THREADS))
             break;
     }
+    if (marker >= 0)
+        close(marker);
     sym_map_free(&attached);
     return error || rings->events.count > earlier_events ? error : ESRCH;
 }
