@@ -206,6 +206,15 @@ def test_broken_frame_lists(build, sampler, damage):
         assert names(stack) in (["leaf"], ["middle", "leaf"])
 
 
+def is_called_by_bytecode(stack):
+    """An eval loop has no Python frame in its prologue, or while it frees its last one."""
+    called = [frame.get("function") for frame in stack["frames"]
+              if frame["kind"] == "native" and "inlined" not in frame.get("flags", ())]
+    freeing = ("_PyEvalFrameClearAndPop", "_PyEval_FrameClearAndPop")  # renamed in 3.13
+    return any(caller == "_PyEval_EvalFrameDefault" and callee not in freeing
+               for callee, caller in zip(called, called[1:]))
+
+
 @builds("debian", where=spread)
 @both_samplers
 def test_starting_and_finalising(build, sampler):
@@ -213,7 +222,7 @@ def test_starting_and_finalising(build, sampler):
         harness.need_root()
     loop = f"for i in 1 2 3 4 5 6 7 8; do {build.executable()} -c 'import json'; done"
     found = harness.stacks("record", "-F", 1999, "--sampler", sampler, "--", "sh", "-c", loop)
-    evaluating = [stack for stack in found if "_PyEval_EvalFrameDefault" in functions(stack)[1:]]
+    evaluating = list(filter(is_called_by_bytecode, found))
     assert evaluating and all(python_frames(stack) or gaps(stack) for stack in evaluating)
     assert any(name.startswith(("Py_Initialize", "Py_Finalize", "pymain_init"))
                for stack in found for name in filter(None, functions(stack)))
