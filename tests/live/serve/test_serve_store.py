@@ -209,6 +209,7 @@ def test_memory_and_descriptors_level_off(tmp_path):
             harness.run(*group.command(brief, 100, brief))
             assert server.get("api/v1/profile").status in (200, 404)
         server.post("api/v1/stop")
+        assert server.status()["bytes"] <= 256 << 10
         used = machines.memory_mb(server.pid, "RssAnon"), len(os.listdir(f"/proc/{server.pid}/fd"))
         server.post("api/v1/start")
         return used
@@ -217,4 +218,3 @@ def test_memory_and_descriptors_level_off(tmp_path):
                                             "-F", 999, "--max-size", "256K") as server:
         (early_mb, early_descriptors), (late_mb, late_descriptors) = work(12), work(24)
         assert late_mb < early_mb + 3 and late_descriptors <= early_descriptors + 5
-        assert server.status()["bytes"] <= 256 << 10

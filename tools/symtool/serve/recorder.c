@@ -160,6 +160,7 @@ static bool forgets(struct sink *sink, const struct tables *tables)
                (is_open(recorder) && (resting || file_is_due(recorder, now_ns)));
     if (due && is_open(recorder)) {
         close_file(recorder, tables);
+        store_prune(recorder->store);
         if (!paused_at_ns)
             open_file(recorder, now_ns);
     }
