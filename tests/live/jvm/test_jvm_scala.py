@@ -59,7 +59,9 @@ def test_the_slow_filter_compiles_its_pattern(jdk, scala):
 def test_the_fast_filter_does_not(version, scala):
     found = word_filter(version, scala, "fast")
     assert share(found, lambda stack: "Pattern.compile" in names(stack)) < 0.02
-    assert share(found, lambda stack: "Matcher.matches" in names(stack)) > 0.3
+    # Faults on a new heap's pages can take most of the time, by the machine.
+    in_user_mode = [stack for stack in found if not harness.functions(stack, "kernel")]
+    assert share(in_user_mode, lambda stack: "Matcher.matches" in names(stack)) > 0.3
 
 
 @pytest.mark.full
