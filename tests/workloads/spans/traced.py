@@ -2,6 +2,7 @@
 
     traced.py FILE
 """
+import os
 import sys
 import threading
 import time
@@ -39,7 +40,7 @@ def serve(work: Callable[[], None]) -> None:
     place = {"thread.id": thread.ident, "thread.name": thread.name}
     burn()
     with tracer.start_as_current_span(work.__name__, attributes=place) as span:
-        print(work.__name__, f"{span.get_span_context().trace_id:032x}\n", end="")
+        os.write(1, f"{work.__name__} {span.get_span_context().trace_id:032x}\n".encode())
         work()
     burn()
 
