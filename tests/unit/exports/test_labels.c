@@ -52,7 +52,7 @@ static bool forgets(struct sink *sink, const struct tables *tables)
 {
     struct forgetful *forgetful = (struct forgetful *)sink;
     forgetful->samples += tables->samples;
-    forgetful->lost += tables->lost;
+    forgetful->lost += tables->lost.samples;
     forgetful->most_frames = SYM_MAX(forgetful->most_frames, tables->frames.entries.count);
     if (tables->samples)
         sem_post(&forgetful->took);

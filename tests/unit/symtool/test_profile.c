@@ -158,7 +158,7 @@ TEST(totals_follow_distinct_stacks_across_trims)
     const struct tables *tables = profile_tables(fixture.profile);
     assert_int_equal(tables->totals.count, 1);
     assert_int_equal(tables->totals.items[0].count, 7000);
-    assert_int_equal(tables->lost, 3);
+    assert_int_equal(tables->lost.samples, 3);
     close_fixture(&fixture);
 }
 

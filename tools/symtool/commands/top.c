@@ -76,7 +76,7 @@ static struct picture *take_picture(struct top *top, const struct tables *tables
     struct tables recent = *tables;
     recent.totals.items = top->window.items;
     recent.totals.count = recent.samples = 0;
-    recent.lost = slide_losses(top, end_ns - span_ns, tables->lost);
+    recent.lost.samples = slide_losses(top, end_ns - span_ns, tables->lost.samples);
     for (size_t i = 0; i < top->window.count; i++) {
         struct entry sample = top->window.items[i];
         if (sample.time_ns + WINDOW_NS > end_ns) {

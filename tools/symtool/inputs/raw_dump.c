@@ -233,6 +233,8 @@ static bool read_event(struct raw_dump *dump, const json_t *object, const char *
     event->name = get_text(dump, object, event->type == EVENT_SAMPLE ? "thread" : "name");
     event->count = get_number(dump, object, "count", false);
     event->weight_ns = get_number(dump, object, "weight_ns", false);
+    event->weight = get_number(dump, object, "weight", false);
+    event->unit = get_text(dump, object, "unit");
     event->event_name = get_text(dump, object, "event");
     event->state = get_text(dump, object, "state");
     return true;

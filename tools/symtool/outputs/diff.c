@@ -86,7 +86,7 @@ static bool merge_side(struct merger *merger, const struct tables *side, uint32_
     bool merged = merge_frames(merger, side);
     for (size_t i = 0; merged && i < side->totals.count; i++)
         merged = merge_total(merger, side, side->totals.items[i], flags);
-    merger->merged->lost += side->lost;
+    losses_add(&merger->merged->lost, side->lost);
     return merged;
 }
 

@@ -62,8 +62,8 @@ static void write_quality(struct writer *out, const struct tables *tables)
 {
     struct summary summary = summary_of(tables);
     write_string(out, "\"quality\":[");
-    write_shortfall(out, "lost", (struct shortfall){summary.lost}, summary.samples + summary.lost,
-                    LOST_REMEDY ".");
+    write_shortfall(out, "lost", (struct shortfall){summary.lost.samples},
+                    summary.samples + summary.lost.samples, LOST_REMEDY ".");
     write_char(out, ',');
     write_shortfall(out, "incomplete", summary.incomplete, summary.samples, NULL);
     write_char(out, ',');

@@ -104,6 +104,8 @@ static void write_origin(struct writer *out, const struct origin *origin)
         write_text_member(out, label_name(i), origin->labels[i]);
     if (origin->flags & ORIGIN_HOLDS_LOCK)
         write_string(out, "\"gil\": true, ");
+    if (origin->flags & ORIGIN_ESTIMATED)
+        write_string(out, "\"estimated\": true, ");
     if (origin->flags & ORIGIN_HAS_CPU)
         write_format(out, "\"cpu_percent\": %.1f, ", origin->cpu_percent);
 }
@@ -115,6 +117,7 @@ static void begin_line(struct writer *out, const struct sample *sample)
     write_number_member(out, "time_ns", sample->time_ns);
     write_number_member(out, "count", SYM_MAX(sample->count, 1));
     write_number_member(out, "weight_ns", sample->weight_ns);
+    write_number_member(out, "weight", sample->weight);
     write_string(out, "\"frames\": [");
 }
 

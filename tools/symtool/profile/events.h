@@ -13,7 +13,8 @@ enum event_type {
     EVENT_NAME, /* the kernel's name of thread `tid` is now `name` */
     EVENT_MAP,
     EVENT_SAMPLE,
-    EVENT_LOST, /* `count` samples */
+    EVENT_LOST,      /* `count` samples */
+    EVENT_THROTTLED, /* likewise, because of the kernel's limit on the rate */
 };
 
 /* A producer pushes events in the order of their time. Pointers are valid during the push. */
@@ -28,6 +29,8 @@ struct event {
     const struct sym_sample *sample;
     uint64_t count;         /* 0 means 1 */
     uint64_t weight_ns;     /* 0 if unknown */
+    uint64_t weight;        /* in `unit`, for an event that isn't time; or 0 */
+    const char *unit;       /* or NULL */
     const char *event_name; /* or NULL */
     const char *state;      /* or NULL */
 };

@@ -38,8 +38,16 @@ struct profile {
     struct sink *sink;
     struct backlog *backlog;
     atomic_int error;
-    _Atomic uint64_t lost;
+    _Atomic uint64_t lost, throttled, lost_spans; /* since the last call of collect_losses() */
 };
+
+static void collect_losses(struct profile *profile)
+{
+    /* In this order, so that a throttled sample is never counted before it is a lost one. */
+    uint64_t throttled = atomic_exchange(&profile->throttled, 0);
+    losses_add(&profile->tables.lost, (struct losses){atomic_exchange(&profile->lost, 0), throttled,
+                                                      atomic_exchange(&profile->lost_spans, 0)});
+}
 
 struct profile *profile_create(sym_context *context, const struct profile_options *options,
                                struct sink *sink)
@@ -114,8 +122,12 @@ static void deliver(struct profile *profile, const struct sample *sample, uint32
 {
     struct tables *tables = &profile->tables;
     struct sink *sink = profile->sink;
-    struct entry entry = {tables_add_origin(tables, &sample->origin), stack,
-                          on_one_clock(profile, sample->time_ns), sample->count, sample->weight_ns};
+    struct entry entry = {tables_add_origin(tables, &sample->origin),
+                          stack,
+                          on_one_clock(profile, sample->time_ns),
+                          sample->count,
+                          sample->weight_ns,
+                          sample->weight};
     if (entry.origin == NO_ID || stack == NO_ID || !tables_add_to_total(tables, &entry) ||
         !note_process(profile, entry.origin) ||
         (sink->wants_timeline && !sym_vector_push(&tables->timeline, entry)))
@@ -134,7 +146,7 @@ static void name_and_deliver(void *user, const struct sample *sample,
 
 static void flush_sink(struct profile *profile)
 {
-    profile->tables.lost = profile->lost;
+    collect_losses(profile);
     if (profile->sink->flush && !profile->sink->flush(profile->sink, &profile->tables))
         profile->error = SYM_EIO;
     if (!profile->sink->wants_timeline)
@@ -165,7 +177,6 @@ static void forget(struct profile *profile)
     meter_move(&profile->meter, &profile->tables, &fresh);
     namer_clear(&profile->namer);
     sym_map_free(&profile->kept_processes);
-    profile->lost -= profile->tables.lost;
     tables_free(&profile->tables);
     profile->tables = fresh;
 }
@@ -201,7 +212,7 @@ static void settle(struct profile *profile)
 {
     if (profile->backlog)
         backlog_drain(profile->backlog, 0);
-    profile->tables.lost = profile->lost;
+    collect_losses(profile);
 }
 
 static void add_default_labels(const struct profile *profile, struct origin *origin)
@@ -216,6 +227,9 @@ static bool admit(const struct profile *profile, struct sample *sample)
 {
     const struct profile_options *options = &profile->options;
     sample->count = sample->count ? sample->count : 1;
+    /* Version 1.0 wrote no flag for a wait that stands for several. */
+    if (sample->count > 1 && sample->time_ns && sample_length(sample))
+        sample->origin.flags |= ORIGIN_ESTIMATED;
     add_default_labels(profile, &sample->origin);
     return !options->filter || options->filter(options->filter_user, sample);
 }
@@ -324,7 +338,7 @@ int profile_add_span(struct profile *profile, const struct origin *scope, const 
     add_default_labels(profile, &labelled);
     start_thread(profile);
     if (profile->backlog)
-        backlog_push_span(profile->backlog, &labelled, span);
+        profile->lost_spans += !backlog_push_span(profile->backlog, &labelled, span);
     else if (!profile->options.span_filter)
         deliver_span(profile, &labelled, span);
     else if (!offer_span(profile, &labelled, span))
@@ -364,6 +378,13 @@ void profile_keep(struct profile *profile, origin_test *wanted, const void *user
 void profile_add_lost(struct profile *profile, uint64_t count)
 {
     profile->lost += count;
+}
+
+void profile_add_losses(struct profile *profile, struct losses losses)
+{
+    profile->lost += losses.samples;
+    profile->throttled += losses.throttled;
+    profile->lost_spans += losses.spans;
 }
 
 /* "NAME VERSION (PATH): REMARK", of which any part may be missing. */
@@ -455,9 +476,9 @@ static int fail_empty(const struct profile *profile)
 {
     if (profile->error == SYM_ENOMEM)
         return message_out_of_memory();
-    if (profile->lost)
+    if (profile->summary.sum.lost.samples)
         return message_error("no samples were recorded: all %llu were lost; " LOST_REMEDY,
-                             (unsigned long long)profile->lost);
+                             (unsigned long long)profile->summary.sum.lost.samples);
     return message_error("no samples were recorded: %s",
                          profile->options.why_empty
                              ? profile->options.why_empty

@@ -51,7 +51,9 @@ int profile_add(struct profile *profile, const struct sample *sample,
 /* For frames that already have their names. */
 int profile_add_frames(struct profile *profile, const struct sample *sample,
                        const struct sym_frame *frames, size_t count);
+/* Any thread may call these two. The first counts samples alone. */
 void profile_add_lost(struct profile *profile, uint64_t count);
+void profile_add_losses(struct profile *profile, struct losses losses);
 
 /* For a reader that names frames itself and meets each often. This gives a frame's number, which
  * holds for the profile's life, or NO_ID when memory ran out. */
@@ -68,7 +70,7 @@ int profile_add_numbered(struct profile *profile, const struct sample *sample, u
 /* For a reader. It is kept if a sample of that process was, and one at its time would be. */
 int profile_add_usage(struct profile *profile, const struct origin *process,
                       const struct usage *usage);
-/* In a live profile, a span for which there is no room is dropped, as a sample is. */
+/* In a live profile, a span for which there is no room is counted as lost. */
 int profile_add_span(struct profile *profile, const struct origin *scope, const struct span *span);
 /* For a reader: what to add to the times that follow for nanoseconds since 1970, or 0 if that is
  * not known. Inputs that say so are moved onto one clock. */

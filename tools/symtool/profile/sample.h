@@ -17,6 +17,7 @@ enum label {
     LABEL_AWAITED_BY,
     LABEL_EVENT,
     LABEL_STATE,
+    LABEL_UNIT, /* of `weight`, such as "page-faults" */
     LABEL_COUNT
 };
 
@@ -24,10 +25,12 @@ enum label {
 static inline const char *label_name(enum label label)
 {
     static const char *const names[LABEL_COUNT] = {
-        [LABEL_HOST] = "host",   [LABEL_SERVICE] = "service",       [LABEL_CONTAINER] = "container",
-        [LABEL_POD] = "pod",     [LABEL_PROCESS] = "process",       [LABEL_THREAD] = "thread",
-        [LABEL_TASK] = "task",   [LABEL_AWAITED_BY] = "awaited_by", [LABEL_EVENT] = "event",
-        [LABEL_STATE] = "state",
+        [LABEL_HOST] = "host",           [LABEL_SERVICE] = "service",
+        [LABEL_CONTAINER] = "container", [LABEL_POD] = "pod",
+        [LABEL_PROCESS] = "process",     [LABEL_THREAD] = "thread",
+        [LABEL_TASK] = "task",           [LABEL_AWAITED_BY] = "awaited_by",
+        [LABEL_EVENT] = "event",         [LABEL_STATE] = "state",
+        [LABEL_UNIT] = "unit",
     };
     return names[label];
 }
@@ -35,6 +38,9 @@ static inline const char *label_name(enum label label)
 enum origin_flags {
     ORIGIN_HOLDS_LOCK = 1 << 0, /* the GIL */
     ORIGIN_HAS_CPU = 1 << 1,    /* `cpu_percent` was measured */
+    /* Its samples were drawn from many, or scaled up, so a total that includes one is an estimate.
+     */
+    ORIGIN_ESTIMATED = 1 << 2,
 };
 
 /* Samples with equal origins and stacks are added up. */
@@ -49,8 +55,29 @@ struct sample {
     struct origin origin;
     uint64_t time_ns;
     uint64_t count; /* 0 means 1 */
-    uint64_t weight_ns;
+    /* What all `count` of them stand for: a time, or else so many of the origin's unit. */
+    uint64_t weight_ns, weight;
 };
+
+/* What a recording lacks. */
+struct losses {
+    uint64_t samples;
+    uint64_t throttled; /* those of `samples` that the kernel withheld to keep to its rate limit */
+    uint64_t spans;
+};
+
+static inline void losses_add(struct losses *sum, struct losses part)
+{
+    sum->samples += part.samples;
+    sum->throttled += part.throttled;
+    sum->spans += part.spans;
+}
+
+static inline struct losses losses_since(struct losses now, struct losses earlier)
+{
+    return (struct losses){now.samples - earlier.samples, now.throttled - earlier.throttled,
+                           now.spans - earlier.spans};
+}
 
 /* A wait lasts from its time on, and stands for `count` waits of its length. Any other sample is an
  * instant, and has length 0. */

@@ -47,10 +47,10 @@ struct summary summary_of(const struct tables *tables)
         const struct entry *total = &tables->totals.items[i];
         struct frame_list stack = tables_stack(tables, total->stack);
         const struct sym_frame *gap = NULL, *leaf = NULL;
-        bool late = false;
+        uint32_t flags = 0;
         for (size_t depth = stack.count; depth--;) {
             const struct sym_frame *frame = tables_frame(tables, stack.ids[depth]);
-            late |= frame->flags & SYM_FRAME_LATE;
+            flags |= frame->flags;
             if (frame->kind == SYM_KIND_GAP)
                 gap = frame;
             else if (!(frame->flags & SYM_FRAME_INTERNAL) || !leaf ||
@@ -59,7 +59,8 @@ struct summary summary_of(const struct tables *tables)
         }
         blame(&gaps, gap, total->count);
         blame(&unnamed, leaf && !leaf->function ? leaf : NULL, total->count);
-        summary.late += late ? total->count : 0;
+        summary.late += flags & SYM_FRAME_LATE ? total->count : 0;
+        summary.guessed += flags & SYM_FRAME_GUESSED ? total->count : 0;
     }
     summary.incomplete = commonest(&gaps);
     summary.unnamed = commonest(&unnamed);
@@ -70,8 +71,9 @@ void summary_add(struct running_summary *running, const struct tables *tables)
 {
     struct summary part = summary_of(tables), *sum = &running->sum;
     sum->samples += part.samples;
-    sum->lost += part.lost;
+    losses_add(&sum->lost, part.lost);
     sum->late += part.late;
+    sum->guessed += part.guessed;
     const struct shortfall *parts[] = {&part.incomplete, &part.unnamed};
     struct shortfall *sums[] = {&sum->incomplete, &sum->unnamed};
     for (size_t i = 0; i < SYM_COUNT(parts); i++) {
@@ -99,13 +101,20 @@ void summary_describe(const struct summary *summary, struct sym_text *text)
 {
     sym_text_printf(text, "%" PRIu64 " sample%s: ", summary->samples,
                     summary->samples == 1 ? "" : "s");
-    add_share(text, summary->lost, summary->samples + summary->lost, "lost, ");
+    add_share(text, summary->lost.samples, summary->samples + summary->lost.samples, "lost, ");
     add_share(text, summary->incomplete.samples, summary->samples, "incomplete, ");
     add_share(text, summary->unnamed.samples, summary->samples, "unnamed");
     if (summary->late) {
         sym_text_add(text, ", ");
         add_share(text, summary->late, summary->samples, "read late");
     }
+    if (summary->guessed) {
+        sym_text_add(text, ", ");
+        add_share(text, summary->guessed, summary->samples, "guessed");
+    }
+    if (summary->lost.spans)
+        sym_text_printf(text, "; %" PRIu64 " span%s lost", summary->lost.spans,
+                        summary->lost.spans == 1 ? "" : "s");
 }
 
 static void print_shortfall(const char *what, const struct shortfall *shortfall)
@@ -123,12 +132,21 @@ void summary_print(const struct summary *summary)
     struct sym_text text = sym_text_in(buffer, sizeof buffer);
     summary_describe(summary, &text);
     message_info("%s", buffer);
-    if (summary->lost)
-        message_info("  %" PRIu64 " samples were lost; " LOST_REMEDY ".", summary->lost);
+    const struct losses *lost = &summary->lost;
+    if (lost->samples > lost->throttled)
+        message_info("  %" PRIu64 " samples were lost; " LOST_REMEDY ".",
+                     lost->samples - lost->throttled);
+    if (lost->throttled)
+        message_info("  about %" PRIu64
+                     " samples were lost while the kernel throttled sampling; " THROTTLED_REMEDY
+                     ".",
+                     lost->throttled);
     print_shortfall("incomplete", &summary->incomplete);
     print_shortfall("unnamed", &summary->unnamed);
     if (summary->late)
-        message_info("  %" PRIu64 " with late frames, read after the thread ran on. "
-                     "With the perf sampler, --sampler bpf gives exact ones; ptrace always does.",
+        message_info("  %" PRIu64 " with late frames, read after the thread ran on. " LATE_REMEDY,
                      summary->late);
+    if (summary->guessed)
+        message_info("  %" PRIu64 " with guessed frames, which may be wrong. " GUESSED_REMEDY,
+                     summary->guessed);
 }

@@ -7,6 +7,9 @@
 #include <libsym/kit/text.h>
 
 #define LOST_REMEDY "lower -F, or record fewer processes"
+#define THROTTLED_REMEDY "lower -F, or raise kernel.perf_event_max_sample_rate"
+#define LATE_REMEDY "Record with --sampler auto for exact ones."
+#define GUESSED_REMEDY "Views mark them."
 
 struct shortfall {
     uint64_t samples;
@@ -15,10 +18,12 @@ struct shortfall {
 };
 
 struct summary {
-    uint64_t samples, lost;
+    uint64_t samples;
+    struct losses lost;
     struct shortfall incomplete; /* the stack holds a gap */
     struct shortfall unnamed;    /* the innermost frame that views show has no name */
     uint64_t late;               /* some frame was read after the thread ran on */
+    uint64_t guessed;            /* some frame was found by a heuristic, or can't be checked */
 };
 
 struct summary summary_of(const struct tables *tables);

@@ -76,6 +76,7 @@ bool tables_add_to_total(struct tables *tables, const struct entry *entry)
     }
     tables->totals.items[place - 1].count += entry->count;
     tables->totals.items[place - 1].weight_ns += entry->weight_ns;
+    tables->totals.items[place - 1].weight += entry->weight;
     tables->samples += entry->count;
     if (entry->time_ns && (!tables->first_ns || entry->time_ns < tables->first_ns))
         tables->first_ns = entry->time_ns;

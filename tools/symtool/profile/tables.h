@@ -12,7 +12,7 @@
 /* One sample, or with no time, the total of several. */
 struct entry {
     uint32_t origin, stack;
-    uint64_t time_ns, count, weight_ns;
+    uint64_t time_ns, count, weight_ns, weight;
 };
 
 struct measurement {
@@ -47,7 +47,8 @@ struct tables {
     /* In no order. A sink that wants no timeline sees only those since its last flush. */
     SYM_VECTOR(struct scoped_span) spans;
     SYM_VECTOR(struct note) notes;
-    uint64_t samples, lost;
+    uint64_t samples;
+    struct losses lost;
     uint64_t first_ns, last_ns; /* the earliest and latest sample; 0 if none has a time */
     uint64_t epoch_ns;          /* add it to a time for nanoseconds since 1970; 0 if unknown */
 };
@@ -83,7 +84,7 @@ static inline const struct origin *tables_origin(const struct tables *tables, ui
 static inline struct sample tables_sample(const struct tables *tables, const struct entry *entry)
 {
     return (struct sample){*tables_origin(tables, entry->origin), entry->time_ns, entry->count,
-                           entry->weight_ns};
+                           entry->weight_ns, entry->weight};
 }
 
 static inline struct frame_list tables_stack(const struct tables *tables, uint32_t id)

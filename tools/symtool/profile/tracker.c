@@ -264,12 +264,14 @@ static int on_sample(struct tracker *tracker, const struct event *event, uint64_
         .time_ns = event->time_ns ? event->time_ns : event->sample->time_ns,
         .count = event->count,
         .weight_ns = event->weight_ns,
+        .weight = event->weight,
     };
     if (is_live(tracker) && !process->exited)
         threads_ask_names(&process->threads, thread, process->handle, now_ns);
     set_names(&sample.origin, process, thread);
     sample.origin.labels[LABEL_EVENT] = event->event_name;
     sample.origin.labels[LABEL_STATE] = event->state;
+    sample.origin.labels[LABEL_UNIT] = event->unit;
     size_t count;
     const struct sym_location *locations = sym_stack_locations(tracker->stack, &count);
     explain_gaps(tracker, process, locations, count);
@@ -346,6 +348,9 @@ static int dispatch(struct tracker *tracker, const struct event *event, uint64_t
         return on_sample(tracker, event, now_ns);
     case EVENT_LOST:
         profile_add_lost(tracker->profile, event->count ? event->count : 1);
+        break;
+    case EVENT_THROTTLED:
+        profile_add_losses(tracker->profile, (struct losses){event->count, event->count});
         break;
     }
     return done ? 0 : SYM_ENOMEM;

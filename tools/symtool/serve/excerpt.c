@@ -208,8 +208,11 @@ static bool take_sample(struct gathering *gathering, const struct sample *sample
     if (!is_drawn(gathering))
         return true;
     struct entry entry = {tables_add_origin(to, &sample->origin),
-                          copier_copy_stack(&gathering->copier, stack), sample->time_ns,
-                          sample->count * excerpt->thinning, sample->weight_ns * excerpt->thinning};
+                          copier_copy_stack(&gathering->copier, stack),
+                          sample->time_ns,
+                          sample->count * excerpt->thinning,
+                          sample->weight_ns * excerpt->thinning,
+                          sample->weight * excerpt->thinning};
     return entry.origin != NO_ID && entry.stack != NO_ID && tables_add_to_total(to, &entry) &&
            sym_map_put(&gathering->processes, (uint32_t)sample->origin.pid, 1) &&
            (!excerpt->keeps_timeline || sym_vector_push(&to->timeline, entry));
@@ -289,7 +292,8 @@ static bool take_file(struct gathering *gathering)
     bool done = sift(gathering, take_sample);
     copier_free(&gathering->copier);
     if (gathering->in_range > earlier) /* lost samples have no times */
-        excerpt->tables.lost += from->lost * (gathering->in_range - earlier) / from->timeline.count;
+        excerpt->tables.lost.samples +=
+            from->lost.samples * (gathering->in_range - earlier) / from->timeline.count;
     for (size_t i = 0; done && excerpt->keeps_timeline && i < from->measurements.count; i++)
         done = take_usage(gathering, &from->measurements.items[i]);
     for (size_t i = 0; done && excerpt->keeps_timeline && i < from->spans.count; i++)

@@ -74,7 +74,7 @@ static bool write_out(struct recorder *recorder, const struct tables *tables,
                       bool (*step)(struct view *view))
 {
     struct tables shown = *tables;
-    shown.lost += recorder->unwritten;
+    shown.lost.samples += recorder->unwritten;
     recorder->view.tables = &shown;
     if (!recorder->out.error && !step(&recorder->view))
         recorder->out.error = ENOMEM;

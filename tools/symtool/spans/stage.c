@@ -237,7 +237,7 @@ static int pass_all(struct passage *passage)
 {
     const struct tables *tables = passage->tables;
     profile_set_epoch(passage->profile, tables->epoch_ns);
-    profile_add_lost(passage->profile, tables->lost);
+    profile_add_losses(passage->profile, tables->lost);
     for (size_t i = 0; !passage->error && i < tables->timeline.count; i++)
         pass_entry(passage, &tables->timeline.items[i]);
     for (size_t i = 0; !passage->error && i < tables->spans.count; i++)

@@ -88,7 +88,7 @@ static uint64_t read_origin(struct symrec_reader *reader, struct sym_cursor *bod
     struct origin origin = {0};
     origin.pid = (int32_t)sym_cursor_uleb(body);
     origin.tid = (int32_t)sym_cursor_uleb(body);
-    origin.flags = sym_cursor_uleb(body) & (ORIGIN_HOLDS_LOCK | ORIGIN_HAS_CPU);
+    origin.flags = sym_cursor_uleb(body) & (ORIGIN_HOLDS_LOCK | ORIGIN_HAS_CPU | ORIGIN_ESTIMATED);
     uint32_t cpu_percent = (uint32_t)sym_cursor_uleb(body);
     memcpy(&origin.cpu_percent, &cpu_percent, sizeof cpu_percent);
     body->failed |= !is_cpu_percent(origin.cpu_percent);
@@ -122,6 +122,22 @@ static uint64_t take_time(struct symrec_reader *reader, struct sym_cursor *body)
     return reader->time_ns += (uint64_t)sym_cursor_sleb(body);
 }
 
+/* For a field that was added to the end of a record. */
+static uint64_t take_optional(struct sym_cursor *body)
+{
+    return sym_cursor_left(body) ? sym_cursor_uleb(body) : 0;
+}
+
+static void read_losses(struct symrec_reader *reader, struct sym_cursor *body)
+{
+    struct losses lost = {.samples = sym_cursor_uleb(body)};
+    lost.throttled = take_optional(body);
+    lost.spans = take_optional(body);
+    body->failed |= lost.throttled > lost.samples;
+    if (!body->failed)
+        profile_add_losses(reader->import->profile, lost);
+}
+
 static int read_sample(struct symrec_reader *reader, struct sym_cursor *body)
 {
     struct sample sample = {.time_ns = take_time(reader, body)};
@@ -130,6 +146,7 @@ static int read_sample(struct symrec_reader *reader, struct sym_cursor *body)
     uint64_t stack = sym_map_get(&reader->defined[RECORD_STACK], sym_cursor_uleb(body));
     sample.count = sym_cursor_uleb(body);
     sample.weight_ns = sym_cursor_uleb(body);
+    sample.weight = take_optional(body);
     if (body->failed || !origin || !stack) {
         reader->missing += sample.count;
         return 0;
@@ -176,7 +193,7 @@ static int read_record(struct symrec_reader *reader, struct sym_cursor *records)
     else if (type == RECORD_SPAN)
         error = read_span(reader, &body);
     else if (type == RECORD_LOST)
-        profile_add_lost(reader->import->profile, sym_cursor_uleb(&body));
+        read_losses(reader, &body);
     reader->unsound += body.failed;
     return error;
 }

@@ -28,7 +28,8 @@ struct symrec_writer {
     struct writer records, body; /* of the open chunk, and of the record in hand */
     struct chunk_header header;
     uint64_t time_ns; /* of the chunk's previous record */
-    uint64_t due_ns, lost, length;
+    uint64_t due_ns, length;
+    struct losses lost; /* that were written */
     bool failed;
 
     uint16_t chunk;                      /* the open one */
@@ -259,8 +260,9 @@ static bool add(struct view *view, const struct entry *entry)
     if (!prepare(view))
         return false;
     uint64_t origin = use_origin(writer, entry->origin), stack = use_stack(writer, entry->stack);
-    uint64_t numbers[] = {origin, stack, entry->count, entry->weight_ns};
-    write_timed(writer, RECORD_SAMPLE, entry->time_ns, numbers, SYM_COUNT(numbers));
+    uint64_t numbers[] = {origin, stack, entry->count, entry->weight_ns, entry->weight};
+    write_timed(writer, RECORD_SAMPLE, entry->time_ns, numbers,
+                SYM_COUNT(numbers) - !entry->weight);
     struct sample sample = tables_sample(view->tables, entry);
     if (entry->time_ns)
         note_time(&writer->header, entry->time_ns + sample_length(&sample));
@@ -286,10 +288,13 @@ static bool flush(struct view *view)
             return false;
         write_span(writer, &tables->spans.items[i]);
     }
-    if (tables->lost > writer->lost) {
+    if (tables->lost.samples > writer->lost.samples || tables->lost.spans > writer->lost.spans) {
         if (!prepare(view))
             return false;
-        write_leb128(&writer->body, tables->lost - writer->lost);
+        struct losses lost = losses_since(tables->lost, writer->lost);
+        write_leb128(&writer->body, lost.samples);
+        write_leb128(&writer->body, lost.throttled);
+        write_leb128(&writer->body, lost.spans);
         end_record(writer, RECORD_LOST);
         writer->lost = tables->lost;
     }
@@ -303,7 +308,7 @@ static bool forget(struct view *view)
     if (writer->records.length && !end_chunk(writer, view->out, 0))
         return false;
     start_segment(writer);
-    writer->lost = 0;
+    writer->lost = (struct losses){0};
     return true;
 }
 

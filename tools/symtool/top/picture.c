@@ -183,7 +183,8 @@ static void paint_heading(struct painter *painter)
     summary_describe(&summary, &text);
     write_format(&painter->line, "%.0f%% CPU in the last %.1f s; %s",
                  percent(cpu_ns, painter->span_ns), (double)painter->span_ns / 1e9,
-                 summary.samples || summary.lost ? buffer : "no samples, so the target is idle");
+                 summary.samples || summary.lost.samples ? buffer
+                                                         : "no samples, so the target is idle");
     painter->picture->heading = keep_line(painter);
 }
 

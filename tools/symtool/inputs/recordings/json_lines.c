@@ -152,12 +152,15 @@ static enum line_result take(void *state, const struct line *line)
     struct sample sample = {
         .origin = {.pid = (int32_t)number_of(object, "pid"),
                    .tid = (int32_t)number_of(object, "tid"),
-                   .flags = (json_is_true(json_object_get(object, "gil")) ? ORIGIN_HOLDS_LOCK : 0) |
-                            (cpu ? ORIGIN_HAS_CPU : 0),
+                   .flags =
+                       (json_is_true(json_object_get(object, "gil")) ? ORIGIN_HOLDS_LOCK : 0) |
+                       (cpu ? ORIGIN_HAS_CPU : 0) |
+                       (json_is_true(json_object_get(object, "estimated")) ? ORIGIN_ESTIMATED : 0),
                    .cpu_percent = (float)json_number_value(cpu)},
         .time_ns = number_of(object, "time_ns"),
         .count = number_of(object, "count"),
         .weight_ns = number_of(object, "weight_ns"),
+        .weight = number_of(object, "weight"),
     };
     for (size_t i = 0; i < LABEL_COUNT; i++)
         sample.origin.labels[i] = text_of(object, label_name(i));
