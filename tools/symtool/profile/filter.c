@@ -2,6 +2,7 @@
 
 #include "cli/clock.h"
 #include "cli/messages.h"
+#include "profile/event_names.h"
 #include "profile/tables.h"
 
 #include <fnmatch.h>
@@ -112,14 +113,6 @@ void filter_destroy(struct filter *filter)
         sym_map_free(&filter->criteria[i].ids);
     }
     free(filter);
-}
-
-/* "cycles:u" and "cpu_core/cycles/P" are both kinds of "cycles". */
-static bool event_is_kind_of(const char *event, const char *kind)
-{
-    const char *slash = strchr(event, '/');
-    const char *name = slash ? slash + 1 : event;
-    return sym_starts_with(name, kind) && strchr(":/,", name[strlen(kind)]);
 }
 
 /* 0 for a label that goes with no ID. */
@@ -277,19 +270,10 @@ static bool same_event(const char *a, const char *b)
     return a == b;
 }
 
-static bool measures_cpu_time(const char *event)
-{
-    static const char *const kinds[] = {"cycles", "cpu-cycles", "cpu-clock", "task-clock"};
-    for (size_t i = 0; i < SYM_COUNT(kinds); i++)
-        if (event_is_kind_of(event, kinds[i]))
-            return true;
-    return false;
-}
-
 static int compare_merit(const void *left, const void *right)
 {
     const struct event_total *a = left, *b = right;
-    int order = measures_cpu_time(b->name) - measures_cpu_time(a->name);
+    int order = event_is_cpu_time(b->name) - event_is_cpu_time(a->name);
     if (!order)
         order = (b->samples > a->samples) - (b->samples < a->samples);
     return order ? order : strcmp(a->name, b->name);

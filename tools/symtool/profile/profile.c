@@ -227,9 +227,6 @@ static bool admit(const struct profile *profile, struct sample *sample)
 {
     const struct profile_options *options = &profile->options;
     sample->count = sample->count ? sample->count : 1;
-    /* Version 1.0 wrote no flag for a wait that stands for several. */
-    if (sample->count > 1 && sample->time_ns && sample_length(sample))
-        sample->origin.flags |= ORIGIN_ESTIMATED;
     add_default_labels(profile, &sample->origin);
     return !options->filter || options->filter(options->filter_user, sample);
 }

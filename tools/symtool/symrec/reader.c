@@ -152,6 +152,9 @@ static int read_sample(struct symrec_reader *reader, struct sym_cursor *body)
         return 0;
     }
     sample.origin = *origin;
+    /* symtool 1.0 set no flag on a wait that stands for several. */
+    if (sample.count > 1 && sample.time_ns && sample_length(&sample))
+        sample.origin.flags |= ORIGIN_ESTIMATED;
     return profile_add_numbered(reader->import->profile, &sample, (uint32_t)(stack - 1));
 }
 

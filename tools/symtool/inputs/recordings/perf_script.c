@@ -11,12 +11,14 @@
 #include "inputs/prefixes.h"
 #include "inputs/recordings/printed.h"
 #include "inputs/scan.h"
+#include "profile/event_names.h"
 
 #include <libsym/kit/text.h>
 #include <linux/perf_event.h>
 
 #define KERNEL_START UINT64_C(0xff00000000000000)
 #define NAME_SIZE 256
+#define PERIOD_WIDTH 11 /* with the blank before it; an address has 17 */
 
 struct heading {
     char thread[NAME_SIZE], event[NAME_SIZE];
@@ -61,6 +63,15 @@ static bool scan_event(const char **at, struct heading *heading)
     return true;
 }
 
+/* With no event after it, only its width tells a period from an address of decimal digits. */
+static bool is_period_column(const char *number)
+{
+    size_t width = strcspn(number, " \t");
+    for (; is_blank(number[-1]); number--)
+        width++;
+    return width == PERIOD_WIDTH;
+}
+
 /* Without a time, a period can't be told from the ID of a thread whose name ends in a number. */
 static bool scan_fields(const char *at, bool timed, struct heading *heading)
 {
@@ -80,12 +91,14 @@ static bool scan_fields(const char *at, bool timed, struct heading *heading)
     if (timed && !scan_time(&at, &heading->time_ns))
         return false;
     const char *event = at;
-    if (timed)
-        scan(&event, "%u ", &heading->period);
-    if (scan_event(&event, heading))
+    if (timed && !scan(&event, "%u ", &heading->period))
+        scan(&event, "%u$", &heading->period);
+    if (scan_event(&event, heading) || (heading->period && is_period_column(at)))
         at = event;
     else if (!timed)
         return false;
+    else
+        heading->period = 0; /* the number was an address */
     heading->rest = at;
     return true;
 }
@@ -198,8 +211,6 @@ static void end_sample(struct script *script)
     const struct heading *heading = &script->heading;
     if (!script->in_sample)
         return;
-    bool counts_time = sym_starts_with(heading->event, "cpu-clock") ||
-                       sym_starts_with(heading->event, "task-clock");
     struct sample sample = {
         .origin = {.labels = {[LABEL_HOST] = *script->host ? script->host : NULL,
                               [LABEL_PROCESS] = heading->thread,
@@ -208,8 +219,14 @@ static void end_sample(struct script *script)
                    .pid = (int32_t)heading->pid,
                    .tid = (int32_t)heading->tid},
         .time_ns = heading->time_ns,
-        .weight_ns = counts_time ? heading->period : 0,
     };
+    char unit[EVENT_UNIT_SIZE];
+    if (event_is_clock(heading->event)) {
+        sample.weight_ns = heading->period;
+    } else if (heading->period) {
+        sample.weight = heading->period;
+        sample.origin.labels[LABEL_UNIT] = event_unit(heading->event, unit);
+    }
     printed_add(&script->stack, &sample);
     script->in_sample = false;
 }

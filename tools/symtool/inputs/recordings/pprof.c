@@ -245,6 +245,38 @@ static void add(struct pprof *pprof, const Pprof__Sample *message, const struct 
     printed_add(&pprof->stack, sample);
 }
 
+/* 0 if the profile's period is no time. */
+static uint64_t period_ns(const struct pprof *pprof)
+{
+    const Pprof__Profile *profile = pprof->profile;
+    bool timed =
+        profile->period_type && string_is(pprof, profile->period_type->unit, "nanoseconds");
+    return timed && profile->period > 0 ? (uint64_t)profile->period : 0;
+}
+
+/* A value of this type is in bytes, say, or else a number of what the type names. */
+static const char *unit_of(const struct pprof *pprof, const Pprof__ValueType *type)
+{
+    const char *unit = string_at(pprof, type->unit);
+    return unit && strcmp(unit, "count") != 0 ? unit : string_at(pprof, type->type);
+}
+
+/* The samples stand for their time, else for the last other value, else for the period each. */
+static void weigh(struct pprof *pprof, const Pprof__Sample *message, struct sample *sample)
+{
+    const Pprof__Profile *profile = pprof->profile;
+    sample->weight_ns = value_of(pprof, message, pprof->time_type);
+    for (size_t i = profile->n_sample_type; !sample->weight_ns && !sample->weight && i--;) {
+        if (i == pprof->count_type || i == pprof->time_type)
+            continue;
+        sample->weight = value_of(pprof, message, i);
+        if (sample->weight)
+            sample->origin.labels[LABEL_UNIT] = unit_of(pprof, profile->sample_type[i]);
+    }
+    if (profile->n_sample_type == 1)
+        sample->weight_ns = sample->count * period_ns(pprof);
+}
+
 /* A profile of time counts samples. In any other, such as a heap's, each value is an event. */
 static void add_sample(struct pprof *pprof, const Pprof__Sample *message)
 {
@@ -252,7 +284,7 @@ static void add_sample(struct pprof *pprof, const Pprof__Sample *message)
     struct sample sample = {.origin = origin_of(pprof, message)};
     if (pprof->count_type != NO_TYPE) {
         sample.count = value_of(pprof, message, pprof->count_type);
-        sample.weight_ns = value_of(pprof, message, pprof->time_type);
+        weigh(pprof, message, &sample);
         add(pprof, message, &sample);
         return;
     }
@@ -260,9 +292,11 @@ static void add_sample(struct pprof *pprof, const Pprof__Sample *message)
         sample.origin.labels[LABEL_EVENT] = string_at(pprof, profile->sample_type[i]->type);
         sample.count = value_of(pprof, message, i);
         sample.weight_ns = i == pprof->time_type ? sample.count : 0;
-        if (sample.weight_ns && profile->period > 0 && profile->period_type &&
-            string_is(pprof, profile->period_type->unit, "nanoseconds"))
-            sample.count = SYM_MAX(sample.weight_ns / (uint64_t)profile->period, 1);
+        sample.weight = sample.weight_ns ? 0 : sample.count;
+        sample.origin.labels[LABEL_UNIT] =
+            sample.weight ? unit_of(pprof, profile->sample_type[i]) : NULL;
+        if (sample.weight_ns && period_ns(pprof))
+            sample.count = SYM_MAX(sample.weight_ns / period_ns(pprof), 1);
         add(pprof, message, &sample);
     }
 }

@@ -1,6 +1,7 @@
 #include "inputs/recordings/perf/header.h"
 
 #include "cli/clock.h"
+#include "profile/event_names.h"
 
 #include <inttypes.h>
 #include <libsym/kit/text.h>
@@ -27,10 +28,22 @@ static const char *keep(struct perf_header *header, const char *text)
     return copy;
 }
 
+static bool counts_nanoseconds(const struct perf_event_attr *attributes)
+{
+    return attributes->type == PERF_TYPE_SOFTWARE &&
+           (attributes->config == PERF_COUNT_SW_CPU_CLOCK ||
+            attributes->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 static void name_event(struct perf_header *header, size_t index, const char *name)
 {
-    if (index < header->events.count && (name = keep(header, name)))
-        header->events.items[index].name = name;
+    if (index >= header->events.count || !(name = keep(header, name)))
+        return;
+    struct perf_event *event = &header->events.items[index];
+    char unit[EVENT_UNIT_SIZE];
+    event->name = name;
+    if (!counts_nanoseconds(&event->attributes))
+        event->unit = keep(header, event_unit(name, unit));
 }
 
 /* For a recording that has lost its own names for events. */
@@ -42,11 +55,11 @@ static void name_by_number(struct perf_header *header, size_t index)
         [PERF_TYPE_SOFTWARE] = {"cpu-clock", "task-clock", "page-faults", "context-switches",
                                 "cpu-migrations", "minor-faults", "major-faults"},
     };
-    struct perf_event *event = &header->events.items[index];
+    const struct perf_event *event = &header->events.items[index];
     uint32_t type = event->attributes.type;
     uint64_t config = event->attributes.config;
     if (type < SYM_COUNT(names) && config < SYM_COUNT(names[0])) {
-        event->name = names[type][config];
+        name_event(header, index, names[type][config]);
         return;
     }
     char name[64];

@@ -9,6 +9,7 @@
 struct perf_event {
     struct perf_event_attr attributes;
     const char *name;
+    const char *unit; /* of its period, or NULL for nanoseconds */
 };
 
 /* All zeros is empty. A section that is damaged gives what precedes the damage. */

@@ -319,13 +319,6 @@ static void use_stack_copy(struct replay *replay, const struct perf_sample *samp
     }
 }
 
-static bool counts_nanoseconds(const struct perf_event_attr *attributes)
-{
-    return attributes->type == PERF_TYPE_SOFTWARE &&
-           (attributes->config == PERF_COUNT_SW_CPU_CLOCK ||
-            attributes->config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
 static bool on_sample(struct replay *replay, const struct perf_record *record)
 {
     struct perf_sample sample;
@@ -348,11 +341,17 @@ static bool on_sample(struct replay *replay, const struct perf_record *record)
         taken.user_chain = replay->user_chain.items;
         taken.user_count = replay->user_chain.count;
     }
+    struct event event = {EVENT_SAMPLE,     sample.pid,
+                          sample.tid,       .time_ns = record->time_ns,
+                          .sample = &taken, .event_name = sample.event->name};
+    if (!sample.event->unit) {
+        event.weight_ns = sample.period;
+    } else if (sample.period) {
+        event.weight = sample.period;
+        event.unit = sample.event->unit;
+    }
     if (!replay->import->error)
-        push(replay,
-             &(struct event){EVENT_SAMPLE, sample.pid, sample.tid, .time_ns = record->time_ns,
-                             .sample = &taken, .event_name = sample.event->name,
-                             .weight_ns = counts_nanoseconds(attributes) ? sample.period : 0});
+        push(replay, &event);
     return true;
 }
 

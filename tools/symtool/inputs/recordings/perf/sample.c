@@ -1,5 +1,7 @@
 #include "inputs/recordings/perf/sample.h"
 
+#include "cli/clock.h"
+
 #define WORD sizeof(uint64_t)
 #define BRANCH_SIZE (3 * WORD)
 #define NO_SLOT SYM_REGISTER_COUNT
@@ -114,6 +116,8 @@ bool perf_sample_decode(const struct perf_header *header, const struct perf_reco
         sample->period = sym_cursor_u64(&body);
     else if (!attributes->freq)
         sample->period = attributes->sample_period;
+    else if (!sample->event->unit && attributes->sample_freq) /* a clock keeps one period */
+        sample->period = SECOND_NS / attributes->sample_freq;
     if (fields & PERF_SAMPLE_READ)
         skip_counter_values(&body, attributes->read_format);
     if (fields & PERF_SAMPLE_CALLCHAIN)
