@@ -1,6 +1,7 @@
 #include "outputs/destination.h"
 
 #include "cli/messages.h"
+#include "cli/private.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,6 +39,7 @@ static bool create_unique(struct destination *destination, const char *directory
         free(name);
         return false;
     }
+    private_claim(destination->out.fd);
     destination->created = name;
     return true;
 }
@@ -50,15 +52,17 @@ static bool create_replacement(struct destination *destination, const char *path
         return fail(destination, errno);
     if (!create_unique(destination, real, (size_t)(strrchr(real, '/') - real), ".partial"))
         return false;
-    /* If the file can't have the old one's owner and group, their rights must not pass to ours. */
-    bool same_owner = !fchown(destination->out.fd, old->st_uid, old->st_gid);
-    fchmod(destination->out.fd, old->st_mode & (same_owner ? 0777 : 0707));
+    /* The owner's choice to share the file with just a group is kept. Rights for everyone are what
+     * a umask leaves, and another user's file may have been put there to receive the samples. */
+    if (old->st_uid == private_owner() && old->st_mode & S_IRWXG && !(old->st_mode & S_IRWXO) &&
+        !fchown(destination->out.fd, (uid_t)-1, old->st_gid))
+        fchmod(destination->out.fd, old->st_mode & 0660);
     return true;
 }
 
 static bool create_new(struct destination *destination, const char *path)
 {
-    destination->out.fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    destination->out.fd = private_create(AT_FDCWD, path);
     if (destination->out.fd < 0)
         return fail(destination, errno == EEXIST ? ENOENT : errno); /* a dangling link */
     destination->created = strdup(path);

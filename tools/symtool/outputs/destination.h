@@ -1,4 +1,5 @@
-/* The file that an output goes to. One that exists is replaced only by a whole new one. */
+/* The file that an output goes to. A file that is made here is private, and replaces an existing
+ * file only once it is whole. A device, a pipe or standard output is written as it is. */
 #ifndef SYMTOOL_OUTPUTS_DESTINATION_H
 #define SYMTOOL_OUTPUTS_DESTINATION_H
 
