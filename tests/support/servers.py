@@ -30,12 +30,12 @@ class Reply:
 
 class Server:
     """It is serving once it is entered, and is killed at the end of the `with` block. `token` is
-    what the client sends; give the server its own with --token-file."""
+    what the client sends: by default, the one that the server made. `link` signs in with it."""
 
     def __init__(self, folder: Path, *arguments: Argument, prefix: Sequence[Argument] = (),
                  token: Optional[str] = None, env: Optional[Mapping[str, str]] = None) -> None:
         self.folder, self.token = folder, token
-        self.url, self.port = "", 0
+        self.url, self.link, self.port = "", "", 0
         self._messages = tempfile.TemporaryFile("a+")
         listen = [] if "--listen" in arguments else ["--listen", "127.0.0.1:0"]
         command = [*prefix, harness.SYMTOOL, "serve", "--dir", folder, *listen, *arguments]
@@ -105,6 +105,9 @@ class Server:
             self.__exit__()
             raise
         self.url, self.port = found[1], int(found[2])
+        if made := re.search("with the token in (.*)", self.messages):
+            self.token = self.token or Path(f"/proc/{self.pid}/root{made[1]}").read_text().strip()
+        self.link = f"{self.url}#token={self.token}"
         return self
 
     def __exit__(self, *_: object) -> None:

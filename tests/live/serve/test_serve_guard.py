@@ -87,12 +87,13 @@ def test_changes_need_post(server):
 
 
 def test_requests_are_bounded_in_size_and_number(server):
-    head = b"POST /api/v1/start HTTP/1.1\r\nHost: localhost\r\n"
+    known = f"Host: localhost\r\nAuthorization: Bearer {server.token}\r\n".encode()
+    head = b"POST /api/v1/start HTTP/1.1\r\n" + known
     assert b" 413 " in exchange(server, head + b"Content-Length: 99999999999\r\n\r\n")
     assert b" 413 " in exchange(server, head + b"Transfer-Encoding: chunked\r\n\r\n")
     assert b" 200 " not in exchange(server, head + b"X: " + b"x" * 40_000 + b"\r\n\r\n")
     assert not server.status()["recording"]
-    ask = b"GET /api/v1/status HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    ask = b"GET /api/v1/status HTTP/1.1\r\n" + known + b"\r\n"
     with contextlib.ExitStack() as held:
         answers = []
         for _ in range(70):
@@ -130,7 +131,8 @@ def test_loopback_is_the_default_and_other_addresses_need_the_token(tmp_path, to
                                json.dumps(headers)).stdout)
 
     with serve() as server:
-        assert server.ready.endswith(" http://127.0.0.1:9504/") and ask() == 200
+        assert " http://127.0.0.1:9504/ " in server.ready and ask() == 401
+        assert ask(Authorization="Bearer " + (tmp_path / "store/token").read_text().strip()) == 200
     bearer = f"Bearer {TOKEN}"
     with serve("--listen", "0.0.0.0:9504", "--token-file", token_file) as server:
         assert ask(Host="192.0.2.1:9504") == 401

@@ -168,7 +168,8 @@ def test_queries_are_few_at_a_time_and_cannot_harm_the_server(tmp_path):
     os.mkfifo(stuck)
     with ThreadPoolExecutor(2) as pool, idle_server(tmp_path) as server:
         with socket.create_connection(("127.0.0.1", server.port)) as impatient:
-            impatient.sendall(b"GET /api/v1/profile?from=0 HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            impatient.sendall(b"GET /api/v1/profile?from=0 HTTP/1.1\r\nHost: localhost\r\n" +
+                              f"Authorization: Bearer {server.token}\r\n\r\n".encode())
             abandoned, = wait_until(workers, "a query to start")
             doomed = pool.submit(server.get, PROFILE, from_=0)
             wait_until(lambda: len(workers()) == 2, "a second query")

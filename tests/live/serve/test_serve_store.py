@@ -26,7 +26,7 @@ def test_rotation_loses_no_samples(tmp_path):
         assert server.process.wait(harness.PATIENCE) == 0, server.messages
         used = float(re.search(r"used (\S+)", server.messages)[1])
     files = finished_files(tmp_path)
-    assert len(files) >= 2 and sorted(tmp_path.iterdir()) == files
+    assert len(files) >= 2 and sorted(tmp_path.iterdir()) == [*files, tmp_path / "token"]
     done = harness.symtool("report", "-f", "json", *files)
     found = harness.parse_stacks(done.stdout)
     assert "warning" not in done.stderr
@@ -59,7 +59,7 @@ def test_old_files_go_and_strangers_stay(tmp_path):
     for stranger in strangers:
         stranger.write_bytes(old.read_bytes())
     with idle_server(tmp_path, "--max-age", "2h") as server:
-        assert set(tmp_path.iterdir()) == {young, *strangers}
+        assert set(tmp_path.iterdir()) == {young, *strangers, tmp_path / "token"}
         assert total(server.stacks()) == 5
 
 
@@ -79,7 +79,7 @@ def test_the_oldest_files_make_room(tmp_path):
     kept = [file.exists() for file in files]
     assert kept == sorted(kept)
     assert 32 << 10 < sum(-(-path.stat().st_size // 4096) * 4096
-                          for path in tmp_path.iterdir()) <= 64 << 10
+                          for path in tmp_path.glob("*.symrec")) <= 64 << 10
 
 
 def test_it_carries_on_after_a_crash(tmp_path):
@@ -158,7 +158,7 @@ def test_start_and_stop(tmp_path, sampler):
     with spinner() as target, Server(tmp_path, "-p", target.pid, "--paused", "--sampler",
                                      sampler) as server:
         let_it_run()
-        assert not server.status()["recording"] and not os.listdir(tmp_path)
+        assert not server.status()["recording"] and os.listdir(tmp_path) == ["token"]
         started_ms = now_ms()
         assert server.post("api/v1/start").json()["recording"]
         server.await_samples(10)

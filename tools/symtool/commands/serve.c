@@ -2,6 +2,7 @@
 #include "cli/messages.h"
 #include "push/pusher.h"
 #include "serve/server.h"
+#include "serve/token.h"
 #include "serve/units.h"
 #include "serve/worker.h"
 
@@ -73,6 +74,22 @@ static int create_profile(void *user, const struct profile_options *options, sym
     return *profile ? STATUS_OK : message_out_of_memory();
 }
 
+/* Others may read a log, so only a terminal is shown the token. */
+static void announce(const struct server *server)
+{
+    const struct guard *guard = &server->guard;
+    char path[PATH_MAX];
+    store_path(&server->store, TOKEN_FILE, path);
+    if (guard->options->token_file) {
+        message_info("serving %s", guard->url);
+    } else if (isatty(STDERR_FILENO)) {
+        message_info("serving %s#token=%s", guard->url, guard->token);
+        message_info("that link signs you in; scripts find its token in %s", path);
+    } else {
+        message_info("serving %s with the token in %s", guard->url, path);
+    }
+}
+
 /* The threads start only now, so that they inherit the session's signal mask. */
 static int begin(void *user)
 {
@@ -81,7 +98,7 @@ static int begin(void *user)
     if (!status && server->pusher)
         status = pusher_start(server->pusher);
     if (!status)
-        message_info("serving %s", server->guard.url);
+        announce(server);
     return status;
 }
 
@@ -137,6 +154,8 @@ static int run(const struct command *command, int argc, char **argv)
     if (status)
         return status;
     status = store_open(&server.store, &store);
+    if (!status && !settings.guard.token_file)
+        status = token_load_or_create(&server.store, server.guard.token);
     recorder_init(&server.recorder, &server.store, interval_ms);
     status = status ? status : serve(&server, settings.paused);
     pusher_destroy(server.pusher);
@@ -150,6 +169,7 @@ const struct command serve_command = {
     .usage = "[OPTION...] " SESSION_TARGETS,
     .details = "Runs until Ctrl-C, SIGTERM, -d or the end of its target, and carries on with what\n"
                "DIR holds. For a user other than root, DIR is ~/.local/state/symtool by default.\n"
+               "The page and the API ask for the token in DIR/token, which is made at the start.\n"
                "A TIME is such as 90s, 15m, 12h or 7d, and a SIZE such as 500M or 2G.\n"
                "\n"
                "  symtool serve -a\n"

@@ -3,17 +3,16 @@
 #include "serve/guard.h"
 
 #include "cli/messages.h"
+#include "serve/token.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <libsym/kit/text.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #define DEFAULT_ADDRESS "127.0.0.1:9504"
-#define SHORTEST_TOKEN 16
 #define HOST_SIZE 256
 #define WAITING_CONNECTIONS 64
 #define FIELD(name) offsetof(struct guard_options, name)
@@ -22,7 +21,7 @@ const struct option_spec guard_option_specs[] = {
     {0, "listen", "ADDRESS:PORT", OPTION_STRING, FIELD(listen),
      "serve the page there (default: " DEFAULT_ADDRESS ")"},
     {0, "token-file", "FILE", OPTION_STRING, FIELD(token_file),
-     "ask for the token in FILE; needed off loopback"},
+     "use this token, not DIR/token; needed off loopback"},
     {0, "allow-host", "NAME", OPTION_STRINGS, FIELD(hosts),
      "answer to this host name too; may be repeated"},
     {0},
@@ -73,21 +72,6 @@ static bool parse_address(struct guard *guard, const char *text)
                      &guard->address.v4.sin_addr);
 }
 
-static int read_token(struct guard *guard, const char *path)
-{
-    const char *problem = secret_read(path, guard->token);
-    if (!problem && (strlen(guard->token) < SHORTEST_TOKEN || !is_visible_ascii(guard->token)))
-        problem = "a token is 16 or more ASCII characters, with no spaces";
-    if (problem)
-        return message_error("cannot use the token in %s: %s; make one with: (umask 077; head -c "
-                             "24 /dev/urandom | base64 >FILE)",
-                             path, problem);
-    struct stat status;
-    if (!stat(path, &status) && status.st_mode & S_IROTH)
-        message_warning("every user may read the token; run: chmod o-r %s", path);
-    return STATUS_OK;
-}
-
 static const char *address_text(const struct guard *guard)
 {
     return guard->options->listen ? guard->options->listen : DEFAULT_ADDRESS;
@@ -107,7 +91,7 @@ int guard_init(struct guard *guard, const struct command *command,
             return message_usage(command, "--allow-host takes a host name alone, not '%s'",
                                  options->hosts.items[i]);
     if (options->token_file)
-        return read_token(guard, options->token_file);
+        return token_read(options->token_file, guard->token);
     if (!guard->is_loopback)
         return message_usage(command, "other machines can reach %s, so it needs --token-file",
                              address_text(guard));
@@ -182,9 +166,7 @@ bool guard_accepts_authorization(const struct guard *guard, const char *authoriz
 {
     static const char scheme[] = "Bearer ";
     size_t length = strlen(guard->token);
-    if (!length)
-        return true;
-    if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
+    if (!length || !authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
         return false;
     const char *offered = authorization + strlen(scheme);
     size_t offered_length = strlen(offered);

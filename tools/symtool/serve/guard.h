@@ -22,7 +22,7 @@ struct guard {
         struct sockaddr_in6 v6;
     } address;
     bool is_loopback;
-    char token[SECRET_SIZE]; /* or empty */
+    char token[SECRET_SIZE]; /* without --token-file, the caller fills it in */
     char url[80];            /* once it listens */
 };
 

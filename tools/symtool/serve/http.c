@@ -108,7 +108,9 @@ static bool admit(const struct http *http, struct MHD_Connection *connection,
         return outcome_fail(outcome, HTTP_FORBIDDEN, "Other sites may not use this server.");
     if (!is_public &&
         !guard_accepts_authorization(http->guard, header(http, connection, "Authorization")))
-        return outcome_fail(outcome, HTTP_UNAUTHORIZED, "This needs the token of --token-file.");
+        return outcome_fail(outcome, HTTP_UNAUTHORIZED,
+                            "This needs the server's token, from the file 'token' in its --dir or "
+                            "from its --token-file. Send it as 'Authorization: Bearer TOKEN'.");
     if (!route)
         return outcome_fail(outcome, HTTP_NOT_FOUND, "There is nothing at that path.");
     if (route->changes ? strcmp(method, "POST") != 0

@@ -1,6 +1,6 @@
 symtool_sources += files('answer.c', 'excerpt.c', 'files.c', 'guard.c',
   'http.c', 'load.c', 'query.c', 'recorder.c', 'secret.c', 'server.c', 'sieve.c', 'store.c',
-  'units.c', 'worker.c')
+  'token.c', 'units.c', 'worker.c')
 
 # Only its header is needed: the library is opened at run time.
 microhttpd = dependency('libmicrohttpd', version: '>= 0.9.71')

@@ -23,6 +23,17 @@ static uint64_t room_taken(uint64_t bytes)
     return (bytes + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK;
 }
 
+bool store_trusts(uid_t user)
+{
+    return user == geteuid();
+}
+
+int store_create_file(int folder, const char *name)
+{
+    int fd = openat(folder, name, CREATE_PRIVATE | O_EXCL, 0600);
+    return fd < 0 ? -errno : fd;
+}
+
 static void make_folders(const char *path)
 {
     char parent[PATH_MAX];
@@ -45,7 +56,7 @@ static int claim_directory(struct store *store)
         faccessat(store->directory, ".", W_OK, AT_EACCESS))
         return message_error("cannot use %s: %s; give --dir a directory that you may write", path,
                              strerror(errno == ENOENT && making_error ? making_error : errno));
-    if (status.st_uid != geteuid() || status.st_mode & (S_IWGRP | S_IWOTH))
+    if (!store_trusts(status.st_uid) || status.st_mode & (S_IWGRP | S_IWOTH))
         return message_error("another user may write to %s; give --dir a directory that is yours "
                              "alone, or a new one",
                              path);
@@ -109,10 +120,7 @@ int store_begin_file(struct store *store)
 {
     uint64_t samples;
     int error = store_salvage(store, &samples);
-    if (error)
-        return -error;
-    int fd = openat(store->directory, CURRENT_FILE, CREATE_PRIVATE | O_EXCL, 0600);
-    return fd < 0 ? -errno : fd;
+    return error ? -error : store_create_file(store->directory, CURRENT_FILE);
 }
 
 void store_update(struct store *store, const struct stored_file *current)

@@ -7,6 +7,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <sys/types.h>
 
 struct store_options {
     const char *path;
@@ -37,6 +38,11 @@ int store_open(struct store *store, const struct store_options *options);
 void store_close(struct store *store);
 
 const char *store_path(const struct store *store, const char *name, char path[static PATH_MAX]);
+
+/* Whether that user may own the directory and the token. */
+bool store_trusts(uid_t user);
+/* Makes a private file, which must not exist. Returns its descriptor or -errno. */
+int store_create_file(int folder, const char *name);
 
 /* Makes the current file. Returns its descriptor, which the caller closes, or -errno. */
 int store_begin_file(struct store *store);
