@@ -53,8 +53,10 @@ static const struct perf_event_attr attributes = {
 
 static int attach(struct follower *follower, const struct sampler_options *options)
 {
-    if (options->selection)
-        return rings_attach_machine(&follower->rings, attributes);
+    if (options->selection) {
+        int error = cpu_events_open(&follower->machine, attributes, -1);
+        return error ? error : cpu_events_set_output(&follower->machine, &follower->rings);
+    }
     /* Listed first, since a child that is forked after the attachment inherits it. */
     procfs_descendants(options->pid, &follower->descendants);
     int error = rings_attach(&follower->rings, attributes, options->pid, options->before_exec);
@@ -80,6 +82,7 @@ bool follower_open(struct follower *follower, const struct sampler_options *opti
 
 void follower_close(struct follower *follower)
 {
+    cpu_events_close(&follower->machine);
     rings_close(&follower->rings);
     scout_free(&follower->scout);
     sym_vector_free(&follower->descendants);
@@ -287,13 +290,17 @@ static void handle_task(struct follower *follower, const struct task_record *rec
         (may_adopt(follower) ? hear_in_full : start_anew)(follower, record->pid, time_ns);
 }
 
-/* Any process may have mapped, exec'd or exited unseen, so each starts anew from /proc. */
-static void handle_loss(struct follower *follower, uint64_t time_ns)
+static void warn_of_overflow(struct follower *follower)
 {
     if (!follower->warned)
         message_warning("the kernel dropped records of mappings and processes, as symtool fell "
                         "behind; that time's samples are lost");
     follower->warned = true;
+}
+
+/* Any process may have mapped, exec'd or exited unseen, so each starts anew from /proc. */
+static void handle_loss(struct follower *follower, uint64_t time_ns)
+{
     id_list pids = {0};
     for (size_t i = 0; i < follower->processes.capacity; i++)
         if (follower->processes.slots[i].value &&
@@ -310,6 +317,8 @@ static bool push_records(struct follower *follower, uint64_t until_ns)
     uint64_t time_ns;
     for (const struct perf_event_header *record;
          (record = rings_next(&follower->rings, until_ns, &time_ns)); any = true) {
+        if (record->type == PERF_RECORD_LOST)
+            warn_of_overflow(follower);
         if (record->type == PERF_RECORD_MMAP2)
             handle_map(follower, (const struct map_record *)record, time_ns);
         else if (record->type == PERF_RECORD_COMM)
@@ -318,8 +327,24 @@ static bool push_records(struct follower *follower, uint64_t until_ns)
             handle_task(follower, (const struct task_record *)record, time_ns);
         else if (record->type == PERF_RECORD_LOST)
             handle_loss(follower, time_ns);
+        else if (follower->take_other)
+            follower->take_other(follower->user, record);
     }
     return any;
+}
+
+static void note_missing_records(struct follower *follower, uint64_t since_ns)
+{
+    if (!follower->missing_since_ns || since_ns < follower->missing_since_ns)
+        follower->missing_since_ns = since_ns;
+}
+
+/* A thread's own events need nothing: they work on any CPU that is online. */
+int follower_add_cpu(struct follower *follower, int cpu, uint64_t since_ns)
+{
+    if (follower->selection)
+        note_missing_records(follower, since_ns);
+    return cpu_events_renew(&follower->machine, cpu);
 }
 
 bool follower_advance(struct follower *follower, uint64_t until_ns)
@@ -332,16 +357,19 @@ bool follower_advance(struct follower *follower, uint64_t until_ns)
             sym_map_free(&follower->void_until);
         follower->rotated_ns = until_ns;
     }
-    if (!follower->full_since_ns)
-        follower->full_since_ns = rings_full_since(&follower->rings, LARGEST_RECORD);
-    if (!follower->full_since_ns || until_ns <= follower->full_since_ns)
+    uint64_t full_ns = rings_full_since(&follower->rings, LARGEST_RECORD);
+    if (full_ns) {
+        warn_of_overflow(follower);
+        note_missing_records(follower, full_ns);
+    }
+    if (!follower->missing_since_ns || until_ns <= follower->missing_since_ns)
         return push_records(follower, until_ns);
 
-    /* No sample from the overflow until now can be trusted to meet its own mappings. */
+    /* No sample from then until now can be trusted to meet its own mappings. */
     uint64_t now = clock_now();
     push_records(follower, now);
     handle_loss(follower, now);
-    follower->full_since_ns = 0;
+    follower->missing_since_ns = 0;
     follower->blind_until_ns = now;
     return true;
 }

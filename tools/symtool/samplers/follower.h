@@ -3,7 +3,7 @@
 #ifndef SYMTOOL_SAMPLERS_FOLLOWER_H
 #define SYMTOOL_SAMPLERS_FOLLOWER_H
 
-#include "samplers/rings.h"
+#include "samplers/cpu_events.h"
 #include "samplers/sampler.h"
 #include "samplers/scout.h"
 
@@ -13,9 +13,12 @@
 struct follower {
     /* Called after each event that the follower pushed. May be NULL. */
     void (*observe)(void *user, const struct event *event);
+    /* Called, in its turn, for a record that another event wrote to the rings. May be NULL. */
+    void (*take_other)(void *user, const struct perf_event_header *record);
     void *user;
 
     struct rings rings;
+    struct cpu_events machine; /* with a selection */
     struct recording *recording;
     const struct selection *selection; /* or NULL. With one, the rings hear the whole machine. */
     struct scout scout;
@@ -25,7 +28,7 @@ struct follower {
     struct sym_map execs[2];   /* times by PID; the second is older, and is dropped in its turn */
     struct sym_map void_until; /* times by PID, before which only some of its records came */
     uint64_t rotated_ns, last_void_ns;
-    uint64_t full_since_ns, blind_until_ns; /* around an overflow of the rings */
+    uint64_t missing_since_ns, blind_until_ns; /* around a time whose records are missing */
     size_t adoptions;
 };
 
@@ -40,6 +43,9 @@ bool follower_start(struct follower *follower, struct recording *recording);
 
 /* Pushes the events up to that time, and says whether there were any. */
 bool follower_advance(struct follower *follower, uint64_t until_ns);
+
+/* Follows what runs on a CPU that came online after `since_ns`. Returns 0 or an errno. */
+int follower_add_cpu(struct follower *follower, int cpu, uint64_t since_ns);
 
 /* Begins and ceases to follow the processes that have entered or left the selection. */
 void follower_review(struct follower *follower);

@@ -2,7 +2,9 @@ symtool_sources += files(
   'cgroup.c',
   'child.c',
   'containers.c',
+  'cpu_events.c',
   'follower.c',
+  'hotplug.c',
   'perf.c',
   'procfs.c',
   'ptrace.c',
@@ -13,6 +15,7 @@ symtool_sources += files(
   'selection.c',
   'session.c',
   'snapshot.c',
+  'throttle.c',
   'tracer.c',
 )
 

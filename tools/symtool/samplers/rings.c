@@ -2,6 +2,7 @@
 
 #include "samplers/procfs.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <libsym/kit/map.h>
 #include <sys/ioctl.h>
@@ -22,7 +23,7 @@ static const struct perf_event_attr idle_event = {
     .wakeup_watermark = 1,
 };
 
-static int open_in_group(struct perf_event_attr attributes, int32_t tid, int cpu, int leader)
+int perf_open_in_group(struct perf_event_attr attributes, int32_t tid, int cpu, int leader)
 {
     attributes.size = sizeof attributes;
     attributes.use_clockid = 1;
@@ -32,12 +33,25 @@ static int open_in_group(struct perf_event_attr attributes, int32_t tid, int cpu
 
 int perf_open(struct perf_event_attr attributes, int32_t tid, int cpu)
 {
-    return open_in_group(attributes, tid, cpu, -1);
+    return perf_open_in_group(attributes, tid, cpu, -1);
 }
 
+/* Before glibc 2.36, sysconf() leaves out the slots into which a CPU may yet be plugged. */
 int perf_cpu_count(void)
 {
-    return (int)sysconf(_SC_NPROCESSORS_CONF);
+    long count = sysconf(_SC_NPROCESSORS_CONF);
+    char list[256]; /* such as "0-3,8-11" */
+    FILE *possible = fopen("/sys/devices/system/cpu/possible", "re");
+    if (!possible)
+        return (int)count;
+    if (fgets(list, sizeof list, possible)) {
+        const char *last = list + strcspn(list, "\n");
+        while (last > list && isdigit((unsigned char)last[-1]))
+            last--;
+        count = SYM_MAX(count, strtol(last, NULL, 10) + 1);
+    }
+    fclose(possible);
+    return (int)count;
 }
 
 void perf_describe_error(int error, struct sym_text *problem)
@@ -101,11 +115,12 @@ int rings_open(struct rings *rings, size_t smallest, size_t largest)
         return ENOMEM;
     for (int cpu = 0; cpu < cpus; cpu++) {
         /* A ring belongs to an event on our own thread. One on a thread of the target would hang
-         * up when that thread ends, and wake us no more. */
+         * up when that thread ends, and wake us no more. A thread's event also opens on a CPU
+         * that is offline, and works whenever the CPU is online. */
         int fd = perf_open(idle_event, 0, cpu);
         if (fd >= 0)
             rings->cpus.items[rings->cpus.count++] = (struct ring){fd, cpu};
-        else if (errno != ENODEV) /* which means offline */
+        else if (errno != ENODEV) /* an old kernel's answer for such a CPU */
             return errno;
     }
     for (rings->ring_size = largest; rings->ring_size >= smallest; rings->ring_size /= 2)
@@ -148,7 +163,7 @@ static int attach_new_threads(struct rings *rings, const struct perf_event_attr 
  * earlier main thread, or -1 if that had ended, and the kernel lets no group span two threads. */
 static bool has_new_main_thread(int32_t pid, int marker)
 {
-    int fd = open_in_group(idle_event, pid, -1, marker);
+    int fd = perf_open_in_group(idle_event, pid, -1, marker);
     if (fd < 0)
         return marker >= 0 && errno != ESRCH;
     close(fd);
@@ -202,11 +217,12 @@ int rings_attach_each(struct rings *rings, struct perf_event_attr attributes, id
     return 0;
 }
 
-int rings_attach_machine(struct rings *rings, struct perf_event_attr attributes)
+int rings_receive(const struct rings *rings, int event, int cpu)
 {
-    attributes.sample_type |= RINGS_SAMPLE_TYPE;
-    attributes.sample_id_all = 1;
-    return attach_thread(rings, &attributes, -1);
+    for (size_t i = 0; i < rings->cpus.count; i++)
+        if (rings->cpus.items[i].cpu == cpu)
+            return ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, rings->cpus.items[i].fd) ? errno : 0;
+    return 0;
 }
 
 int rings_watch(const struct rings *rings, struct recording *recording)

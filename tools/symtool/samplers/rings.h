@@ -34,8 +34,8 @@ int rings_attach(struct rings *rings, struct perf_event_attr attributes, int32_t
                  bool before_exec);
 /* The same for each process, as far as it lives and may be read. Takes the others off the list. */
 int rings_attach_each(struct rings *rings, struct perf_event_attr attributes, id_list *pids);
-/* Opens the event on every CPU, for whatever runs there. */
-int rings_attach_machine(struct rings *rings, struct perf_event_attr attributes);
+/* Has an event of that CPU write to its ring. The caller still owns the event. */
+int rings_receive(const struct rings *rings, int event, int cpu);
 int rings_watch(const struct rings *rings, struct recording *recording);
 void rings_control(const struct rings *rings, unsigned long request);
 void rings_close(struct rings *rings);
@@ -52,6 +52,8 @@ uint64_t rings_full_since(const struct rings *rings, size_t size);
 
 /* perf_event_open(), on the samples' clock. */
 int perf_open(struct perf_event_attr attributes, int32_t tid, int cpu);
+int perf_open_in_group(struct perf_event_attr attributes, int32_t tid, int cpu, int leader);
+/* Of the possible CPUs, online or not. */
 int perf_cpu_count(void);
 /* Describes the cause of such an errno, and the remedy. */
 void perf_describe_error(int error, struct sym_text *problem);

@@ -2,6 +2,7 @@
 
 #include "cli/messages.h"
 #include "samplers/containers.h"
+#include "samplers/procfs.h"
 #include "samplers/sampler.h"
 #include "samplers/tracer.h"
 
@@ -152,6 +153,15 @@ static int run_sampler(struct session *session, struct sampler *sampler)
     return status;
 }
 
+static void warn_of_throttling(int32_t frequency)
+{
+    int limit = procfs_setting("perf_event_max_sample_rate", MAX_FREQUENCY);
+    if (frequency > limit)
+        message_warning("-F %d is above kernel.perf_event_max_sample_rate, which is %d, so the "
+                        "kernel will throttle sampling and times will fall short; lower -F",
+                        frequency, limit);
+}
+
 static int sample(struct session *session)
 {
     const struct session_options *options = session->options;
@@ -168,6 +178,8 @@ static int sample(struct session *session)
     struct sampler *sampler = sampler_open(type, &sampling);
     if (!sampler)
         return STATUS_FAILED;
+    if (sampler->type != &ptrace_sampler)
+        warn_of_throttling(options->frequency);
     int status = run_sampler(session, sampler);
     sampler_close(sampler);
     return status;
