@@ -4,6 +4,7 @@
  * doesn't even interrupt the CPU. */
 #include "samplers/hotplug.h"
 
+#include "cli/messages.h"
 #include "samplers/rings.h"
 
 #include <errno.h>
@@ -89,9 +90,20 @@ void hotplug_close(struct hotplug *hotplug)
     sym_vector_free(&hotplug->probes);
 }
 
-int hotplug_check(struct hotplug *hotplug, id_list *arrived)
+static void warn(struct hotplug *hotplug, int cpu, int error)
+{
+    char buffer[400];
+    struct sym_text problem = sym_text_in(buffer, sizeof buffer);
+    perf_describe_error(error, &problem);
+    if (!hotplug->warned)
+        message_warning("CPU %d came online, but isn't sampled: %s", cpu, buffer);
+    hotplug->warned = true;
+}
+
+void hotplug_check(struct hotplug *hotplug, hotplug_handler *handler, void *user)
 {
     discard_uevents(hotplug->uevents);
+    uint64_t since_ns = hotplug->checked_ns;
     hotplug->checked_ns = clock_now();
     size_t online = 0;
     for (size_t cpu = 0; cpu < hotplug->probes.count; cpu++) {
@@ -102,18 +114,17 @@ int hotplug_check(struct hotplug *hotplug, id_list *arrived)
     }
     /* A virtual machine may have hundreds of spare slots, which are not worth trying each time. */
     if (online == hotplug->probes.count || (long)online == sysconf(_SC_NPROCESSORS_ONLN))
-        return 0;
+        return;
     for (int cpu = 0; (size_t)cpu < hotplug->probes.count; cpu++) {
         struct hotplug_probe *probe = &hotplug->probes.items[cpu];
         if (probe->leader >= 0)
             continue;
-        if (!sym_vector_reserve(arrived, 1))
-            return ENOMEM;
         int error = open_probe(probe, cpu);
         if (!error)
-            arrived->items[arrived->count++] = cpu;
-        else if (error != ENODEV)
-            return error;
+            error = handler(user, cpu, since_ns);
+        if (error)
+            close_probe(probe);
+        if (error && error != ENODEV)
+            warn(hotplug, cpu, error);
     }
-    return 0;
 }

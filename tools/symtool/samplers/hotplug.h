@@ -2,7 +2,7 @@
 #ifndef SYMTOOL_SAMPLERS_HOTPLUG_H
 #define SYMTOOL_SAMPLERS_HOTPLUG_H
 
-#include "samplers/procfs.h"
+#include <libsym/kit/vector.h>
 
 /* A group of two idle perf events on one CPU. Both are -1 while the CPU is offline. */
 struct hotplug_probe {
@@ -12,8 +12,9 @@ struct hotplug_probe {
 /* All zeros is a closed one. */
 struct hotplug {
     SYM_VECTOR(struct hotplug_probe) probes; /* by CPU */
-    int uevents;         /* readable when a CPU may have come online; -1 where that is forbidden */
-    uint64_t checked_ns; /* a CPU that the next check finds was not online without a break since */
+    int uevents; /* readable when a CPU may have come online; -1 where that is forbidden */
+    uint64_t checked_ns;
+    bool warned;
 };
 
 /* Call it before opening events on the CPUs, so that none can arrive unseen in between. Returns 0
@@ -21,7 +22,11 @@ struct hotplug {
 int hotplug_open(struct hotplug *hotplug);
 void hotplug_close(struct hotplug *hotplug);
 
-/* Adds the CPUs that need new events. Returns 0 or an errno. */
-int hotplug_check(struct hotplug *hotplug, id_list *arrived);
+/* Opens the events of a CPU that came online after `since_ns`. Returns 0 or an errno. */
+typedef int hotplug_handler(void *user, int cpu, uint64_t since_ns);
+
+/* Calls the handler for each CPU that needs new events. After a failure it warns, and the next
+ * check tries that CPU again. */
+void hotplug_check(struct hotplug *hotplug, hotplug_handler *handler, void *user);
 
 #endif
