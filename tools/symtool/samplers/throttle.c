@@ -1,5 +1,8 @@
 #include "samplers/throttle.h"
 
+#include <unistd.h>
+
+#define SETTLE_INTERVAL_NS (250 * MILLISECOND_NS)
 #define MOST_STOPPED 65536 /* a thread that exits while throttled leaves its entry behind */
 
 void throttle_init(struct throttle *throttle, uint64_t period_ns, bool follows_threads)
@@ -14,17 +17,15 @@ void throttle_deinit(struct throttle *throttle)
     sym_map_free(&throttle->stopped);
 }
 
-/* Only the two ends of a stop show what ran, so each stands for half of it. A stop that outlasts a
- * tick was spent asleep, since a tick would have ended it: an idle CPU has no ticks, and a thread's
- * timer restarts when the thread next runs. */
-static uint64_t target_time(const struct throttle *throttle, uint64_t length_ns, bool at_start,
-                            bool at_end)
+static void count_up_to(struct throttle *throttle, struct recording *recording, uint64_t total,
+                        uint64_t time_ns)
 {
-    if (length_ns > throttle->tick_ns + throttle->tick_ns / 4) {
-        length_ns = throttle->tick_ns;
-        at_end &= !throttle->follows_threads;
-    }
-    return length_ns * (at_start + at_end) / 2;
+    if (total <= throttle->counted)
+        return;
+    recording_push(recording, &(struct event){.type = EVENT_THROTTLED,
+                                              .time_ns = time_ns,
+                                              .count = total - throttle->counted});
+    throttle->counted = total;
 }
 
 void throttle_take(struct throttle *throttle, struct recording *recording,
@@ -40,11 +41,43 @@ void throttle_take(struct throttle *throttle, struct recording *recording,
     sym_map_remove(&throttle->stopped, record->stream_id);
     if (!stop || record->time_ns < since_ns)
         return;
-    throttle->missed_ns += target_time(throttle, record->time_ns - since_ns, stop & 1, is_target);
-    uint64_t count = throttle->missed_ns / throttle->period_ns;
-    throttle->missed_ns %= throttle->period_ns;
-    if (count)
-        recording_push(
-            recording,
-            &(struct event){.type = EVENT_THROTTLED, .time_ns = record->time_ns, .count = count});
+    /* Only the two ends of a stop show what ran, so each stands for half of it. Time beyond one
+     * tick was spent idle, since a tick would have ended the stop. */
+    uint64_t length_ns = SYM_MIN(record->time_ns - since_ns, throttle->tick_ns);
+    throttle->missed_ns += length_ns * ((stop & 1) + is_target) / 2;
+    if (!throttle->follows_threads)
+        count_up_to(throttle, recording, throttle->missed_ns / throttle->period_ns,
+                    record->time_ns);
+}
+
+static uint64_t running_time(const struct rings *rings)
+{
+    uint64_t total_ns = 0;
+    for (size_t i = 0; i < rings->events.count; i++) {
+        struct {
+            uint64_t value, running_ns, lost;
+        } counts = {0};
+        if (read(rings->events.items[i], &counts, sizeof counts) > 0)
+            total_ns += counts.running_ns;
+    }
+    return total_ns;
+}
+
+/* A thread that leaves its CPU stays throttled until it is back, so the records give only an upper
+ * bound. The CPU time for which no sample came is another. */
+void throttle_settle(struct throttle *throttle, struct recording *recording,
+                     const struct rings *rings, uint64_t fired)
+{
+    uint64_t missed = throttle->missed_ns / throttle->period_ns;
+    if (missed <= throttle->counted ||
+        (!recording->ending && clock_now() < throttle->measured_ns + SETTLE_INTERVAL_NS))
+        return;
+    /* While the timers run, `fired` covers all the time of the last reading, but not of this one.
+     */
+    uint64_t earlier_ns = throttle->running_ns;
+    throttle->running_ns = running_time(rings);
+    throttle->measured_ns = clock_now();
+    uint64_t due = (recording->ending ? throttle->running_ns : earlier_ns) / throttle->period_ns;
+    if (due > fired)
+        count_up_to(throttle, recording, SYM_MIN(missed, due - fired), throttle->measured_ns);
 }
