@@ -152,9 +152,3 @@ def test_a_target_that_has_a_tracer(scenes, tmp_path):
 ])
 def test_wrong_usage(arguments):
     assert symtool(*arguments, check=False).returncode == 2
-
-
-def test_a_closed_pipe_ends_the_recording_and_the_command(scenes, sampler):
-    done = harness.run("sh", "-c", f"{harness.SYMTOOL} record --sampler {sampler} -F 499 -f json "
-                       f"-- {scenes} spin | head -n 1")
-    assert len(harness.parse_stacks(done.stdout)) == 1

@@ -1,5 +1,5 @@
 symtool_sources += files('cache.c', 'debuginfod.c', 'messages.c', 'options.c', 'private.c',
-                         'symbols.c', 'writer.c')
+                         'stall.c', 'symbols.c', 'writer.c')
 
 # Only its header is needed: the library is opened at run time.
 debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))

@@ -73,15 +73,21 @@ void message_progress(const char *format, ...)
     writer_free(&line);
 }
 
+/* Needs no memory. */
+static void put(char *text)
+{
+    writer_flush(&(struct writer){.bytes = text, .length = strlen(text), .fd = STDERR_FILENO});
+}
+
 void message_progress_end(void)
 {
     if (atomic_exchange(&progress_shown, false))
-        fputs(CLEAR_LINE, stderr);
+        put((char[]){CLEAR_LINE});
 }
 
 int message_out_of_memory(void)
 {
-    fputs("symtool: out of memory; raise the limit, or use --no-debug-info\n", stderr);
+    put((char[]){"symtool: out of memory; raise the limit, or use --no-debug-info\n"});
     return STATUS_FAILED;
 }
 

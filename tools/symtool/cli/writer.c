@@ -1,5 +1,7 @@
 #include "cli/writer.h"
 
+#include "cli/stall.h"
+
 #include <errno.h>
 #include <libsym/kit/vector.h>
 #include <poll.h>
@@ -26,17 +28,30 @@ void writer_free(struct writer *writer)
     writer->length = writer->capacity = 0;
 }
 
-bool writer_flush(struct writer *writer)
+static int write_all(int fd, const char *bytes, size_t count)
 {
-    for (size_t done = 0; done < writer->length && !writer->error;) {
-        ssize_t length = write(writer->fd, writer->bytes + done, writer->length - done);
+    struct stall_timer timer;
+    stall_timer_start(&timer, fd);
+    int error = 0;
+    for (size_t done = 0; done < count && !error;) {
+        ssize_t length = write(fd, bytes + done, count - done);
         if (length > 0)
             done += (size_t)length;
         else if (length < 0 && errno == EAGAIN) /* an inherited descriptor may be non-blocking */
-            poll(&(struct pollfd){writer->fd, POLLOUT, 0}, 1, -1);
+            poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
         else if (length == 0 || errno != EINTR)
-            writer->error = length ? errno : EIO;
+            error = length ? errno : EIO;
+        if (!error && stall_has_lasted(&timer, length > 0))
+            error = WRITER_STALLED;
     }
+    stall_timer_stop(&timer);
+    return error;
+}
+
+bool writer_flush(struct writer *writer)
+{
+    if (writer->length && !writer->error)
+        writer->error = write_all(writer->fd, writer->bytes, writer->length);
     if (!writer->error)
         writer->written += writer->length;
     writer->length = 0;

@@ -2,10 +2,15 @@
 #ifndef SYMTOOL_CLI_WRITER_H
 #define SYMTOOL_CLI_WRITER_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+
+/* The error of a write that was given up, as symtool was told to end and the reader took nothing.
+ */
+#define WRITER_STALLED ETIME
 
 /* Bytes collect in memory, and reach `fd` only when the caller says, so that a file ends at a whole
  * record. All zeros is a writer for memory alone. After an error nothing more reaches the file. */

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static bool reports_closed_pipes;
+
 bool destination_is_stdout(const char *path)
 {
     if (!path || !strcmp(path, "-"))
@@ -144,15 +146,24 @@ bool destination_wants_color(const struct destination *destination)
            !(terminal && !strcmp(terminal, "dumb"));
 }
 
+void destination_report_closed_pipes(void)
+{
+    reports_closed_pipes = true;
+}
+
 int destination_fail(const char *path, int error, const char *outcome)
 {
-    if (error == EPIPE)
+    if (error == EPIPE && !reports_closed_pipes)
         return STATUS_FAILED;
+    if (error == EPIPE)
+        outcome = "its reader has closed it";
+    if (!outcome && error == WRITER_STALLED)
+        outcome = "the rest is dropped";
     if (!outcome)
         outcome = error == ENOSPC || error == EDQUOT
                       ? "free some space, or give -o a file on another disk"
                       : "give -o a file that you may write, in a directory that you may write";
-    return message_error("cannot write %s: %s; %s",
-                         path && strcmp(path, "-") != 0 ? path : "standard output", strerror(error),
-                         outcome);
+    return message_error(
+        "cannot write %s: %s; %s", path && strcmp(path, "-") != 0 ? path : "standard output",
+        error == WRITER_STALLED ? "its reader has stalled" : strerror(error), outcome);
 }

@@ -33,5 +33,8 @@ bool destination_wants_color(const struct destination *destination);
 /* Says why `path` can't be written and then `outcome`, or a remedy if that is NULL. A pipe whose
  * reader has had enough is not worth a message. Returns an exit status. */
 int destination_fail(const char *path, int error, const char *outcome);
+/* Has destination_fail() explain a closed pipe too, for a user who is left waiting for a command.
+ */
+void destination_report_closed_pipes(void);
 
 #endif

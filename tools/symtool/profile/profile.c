@@ -429,6 +429,11 @@ void profile_add_remedy(struct profile *profile, const struct sym_runtime *runti
     intern(&profile->remedies, buffer, text.length);
 }
 
+int profile_error(const struct profile *profile)
+{
+    return profile->error;
+}
+
 int profile_flush(struct profile *profile)
 {
     settle(profile);

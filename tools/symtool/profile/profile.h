@@ -90,6 +90,8 @@ void profile_add_remedy(struct profile *profile, const struct sym_runtime *runti
 
 /* Has the sink write out what it holds. A live profile does so four times a second by itself. */
 int profile_flush(struct profile *profile);
+/* The first failure of the tables or the sink, or 0. Never waits. */
+int profile_error(const struct profile *profile);
 
 /* Waits for every sample to be named. The tables may be read until the next call that adds. */
 const struct tables *profile_tables(struct profile *profile);

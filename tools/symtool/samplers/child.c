@@ -45,6 +45,7 @@ int child_start(struct child *child, char **argv, bool output_to_stderr)
 
 void child_release(struct child *child)
 {
+    child->started = true;
     send(child->channel, "", 1, MSG_NOSIGNAL);
 }
 
@@ -67,6 +68,7 @@ int child_report_exec_failure(struct child *child)
     int error;
     if (recv(child->channel, &error, sizeof error, MSG_DONTWAIT) != sizeof error)
         return 0;
+    child->started = false;
     message_error("can't run %s: %s; check %s", child->program, strerror(error),
                   error == ENOENT ? "its name and PATH" : "that it is an executable program");
     return error == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;

@@ -11,7 +11,8 @@
 struct child {
     const char *program;
     int32_t pid;
-    int channel; /* the word to start goes one way, and the errno of a failed exec the other */
+    int channel;  /* the word to start goes one way, and the errno of a failed exec the other */
+    bool started; /* released, and not known to have failed its exec */
     bool reaped;
     siginfo_t end; /* once it is reaped */
 };

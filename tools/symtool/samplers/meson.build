@@ -15,6 +15,7 @@ symtool_sources += files(
   'selection.c',
   'session.c',
   'snapshot.c',
+  'supervisor.c',
   'throttle.c',
   'tracer.c',
 )

@@ -1,6 +1,8 @@
 #include "samplers/recording.h"
 
 #include "cli/messages.h"
+#include "cli/stall.h"
+#include "profile/profile.h"
 #include "samplers/procfs.h"
 
 #include <errno.h>
@@ -17,10 +19,11 @@ int recording_init(struct recording *recording)
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGCHLD);
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
         sigaddset(&signals, SIGHUP);
+    stall_init(&signals);
+    sigaddset(&signals, SIGCHLD);
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, the kernel discards a child's status */
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
@@ -74,7 +77,10 @@ static void take_signals(struct recording *recording)
     struct signalfd_siginfo taken[4];
     ssize_t length = read(recording->watched.items[WATCHED_SIGNALS].fd, taken, sizeof taken);
     for (ssize_t i = 0; i < length / (ssize_t)sizeof *taken; i++) {
-        if (taken[i].ssi_signo == SIGCHLD || recording->ending)
+        if (taken[i].ssi_signo == SIGCHLD)
+            continue;
+        stall_note_signal((int)taken[i].ssi_signo);
+        if (recording->signal)
             continue;
         recording->signal = (int)taken[i].ssi_signo;
         recording->signal_from_terminal = taken[i].ssi_code == SI_KERNEL;
@@ -152,7 +158,20 @@ bool recording_wait(struct recording *recording, uint64_t until_ns)
         end(recording, ENDING_TARGET_EXITED);
     if (clock_now() >= deadline)
         end(recording, ENDING_DEADLINE);
+    if (recording->profile && profile_error(recording->profile))
+        end(recording, ENDING_FAILURE);
     return !recording->ending;
+}
+
+void recording_outlive_sampler(struct recording *recording)
+{
+    recording->ending = recording->signal ? ENDING_SIGNAL : ENDING_NONE;
+    recording->profile = NULL;
+    recording->watched.count = WATCHED_FIXED;
+    for (size_t i = 0; i < HOOK_COUNT; i++) {
+        recording->hooks[i] = (struct recording_hook){0};
+        recording->watched.items[WATCHED_HOOK + i] = (struct pollfd){.fd = -1};
+    }
 }
 
 void recording_push(struct recording *recording, const struct event *event)
@@ -160,7 +179,7 @@ void recording_push(struct recording *recording, const struct event *event)
     if (!recording->push_error)
         recording->push_error = tracker_push(recording->tracker, event);
     if (recording->push_error)
-        end(recording, ENDING_PUSH_FAILED);
+        end(recording, ENDING_FAILURE);
 }
 
 void recording_add(struct recording *recording, const struct sample *sample,
@@ -170,7 +189,7 @@ void recording_add(struct recording *recording, const struct sample *sample,
     if (!recording->push_error)
         recording->push_error = taker->add(taker->user, sample, locations, count);
     if (recording->push_error)
-        end(recording, ENDING_PUSH_FAILED);
+        end(recording, ENDING_FAILURE);
 }
 
 int recording_take(void *user, const struct sample *sample, const struct sym_location *locations,

@@ -16,7 +16,7 @@ enum ending {
     ENDING_DEADLINE,
     ENDING_SIGNAL,
     ENDING_TARGET_EXITED,
-    ENDING_PUSH_FAILED,
+    ENDING_FAILURE,
 };
 
 /* Takes an unwound sample, as the tracker's `add` does. */
@@ -44,6 +44,7 @@ struct recording {
     struct child *child; /* or NULL */
     sym_context *context;
     struct tracker *tracker; /* whose `add` is recording_take() */
+    struct profile *profile; /* whose failure ends the recording; or NULL */
     struct sample_taker destination;
     struct recording_hook hooks[HOOK_COUNT];
     uint64_t duration_ns; /* or 0 */
@@ -75,6 +76,10 @@ bool recording_watch(struct recording *recording, int fd);
 /* Gives the hooks their turns, and waits for that time, a watched descriptor or a signal, unless
  * they changed `paused`. False once the recording has ended. */
 bool recording_wait(struct recording *recording, uint64_t until_ns);
+
+/* Once the sampler has closed: drops the hooks, the profile and the sampler's descriptors, so that
+ * recording_wait() waits again, for just the target, the deadline or a signal. */
+void recording_outlive_sampler(struct recording *recording);
 
 /* Sleeps until then, whatever the sampler's descriptors have. */
 void recording_rest(struct recording *recording, uint64_t until_ns);

@@ -1,9 +1,11 @@
 #include "samplers/session.h"
 
 #include "cli/messages.h"
+#include "outputs/destination.h"
 #include "samplers/containers.h"
 #include "samplers/procfs.h"
 #include "samplers/sampler.h"
+#include "samplers/supervisor.h"
 #include "samplers/tracer.h"
 
 #include <sys/utsname.h>
@@ -11,7 +13,6 @@
 
 #define DEFAULT_FREQUENCY 99
 #define MAX_FREQUENCY 20000
-#define CHILD_PATIENCE_NS (5 * SECOND_NS)
 #define LONG_MEMORY_BUDGET (64U << 20) /* for a recording that may be left running */
 #define FIELD(name) offsetof(struct session_options, name)
 
@@ -185,55 +186,34 @@ static int sample(struct session *session)
     return status;
 }
 
-/* Returns the signal that the child got because the recording ended, or 0. */
-static int ask_child_to_end(const struct recording *recording)
-{
-    int signal = recording->signal ? recording->signal : SIGTERM;
-    if (child_has_ended(recording->child))
-        return recording->signal;
-    /* A script's background job ignores SIGINT, and the child has inherited that. */
-    struct sigaction inherited;
-    bool ignored = !sigaction(signal, NULL, &inherited) && inherited.sa_handler == SIG_IGN;
-    if (ignored)
-        signal = SIGTERM;
-    if (ignored || !recording->signal_from_terminal)
-        child_signal(recording->child, signal);
-    return signal;
-}
-
-/* A command that the end of the recording cut short has no status of its own. */
-static int await_child(struct child *child, int signal)
-{
-    uint64_t deadline = clock_now() + CHILD_PATIENCE_NS;
-    while (!child_has_ended(child) && clock_now() < deadline)
-        clock_sleep_until(clock_now() + 5 * MILLISECOND_NS);
-    if (!child->reaped) {
-        message_warning("%s goes on running; to end it, run: kill -KILL %d", child->program,
-                        child->pid);
-        return STATUS_OK;
-    }
-    int status = child_status(child);
-    return signal && status == STATUS_SIGNALLED + signal ? STATUS_OK : status;
-}
-
 /* What was recorded before a failure is kept. */
-static int finish_profile(const struct recording *recording, struct profile *profile)
+static int finish_profile(const struct session *session)
 {
-    int status = profile_finish(profile);
-    return !status && recording->push_error ? message_out_of_memory() : status;
+    int status = profile_finish(session->profile);
+    return !status && session->recording.push_error ? message_out_of_memory() : status;
 }
 
-static int finish(const struct recording *recording, struct profile *profile)
+/* `status` is the sampler's. A failure of symtool's own is no reason to end the command. */
+static int finish(struct session *session, int status)
 {
-    if (!recording->child) {
-        if (recording->ending == ENDING_TARGET_EXITED)
-            message_info("process %d exited after %.1f s, which ends the recording", recording->pid,
-                         (double)(clock_now() - recording->began_ns) / SECOND_NS);
-        return finish_profile(recording, profile);
-    }
-    int signal = ask_child_to_end(recording);
-    int status = finish_profile(recording, profile);
-    int own_status = await_child(recording->child, signal);
+    struct recording *recording = &session->recording;
+    bool has_command = recording->child && recording->child->started;
+    bool failed = status || recording->ending == ENDING_FAILURE;
+    int signal = has_command && !failed ? supervisor_ask_to_end(recording) : 0;
+    if (!recording->child && recording->ending == ENDING_TARGET_EXITED)
+        message_info("process %d exited after %.1f s, which ends the recording", recording->pid,
+                     (double)(clock_now() - recording->began_ns) / SECOND_NS);
+    if (status)
+        profile_discard(session->profile);
+    else
+        status = finish_profile(session);
+    tracker_destroy(recording->tracker);
+    if (!has_command)
+        return status;
+    if (failed)
+        signal = supervisor_wait(recording, session->options->control.path, session->client->relay,
+                                 session->client->user);
+    int own_status = supervisor_collect(recording->child, signal);
     return own_status ? own_status : status;
 }
 
@@ -245,6 +225,7 @@ static int record(struct session *session)
     struct child child;
     recording->pid = options->pid;
     recording->context = session->context;
+    recording->profile = session->profile;
     recording->is_shown = session->client->is_shown;
     recording->hooks[HOOK_CLIENT] = session->client->hook;
     recording->hooks[HOOK_CLIENT].paused = session->client->paused;
@@ -253,6 +234,7 @@ static int record(struct session *session)
     recording->duration_ns = options->seconds ? 1 + (uint64_t)(options->seconds * SECOND_NS) : 0;
     int status = STATUS_OK;
     if (options->program[0]) {
+        destination_report_closed_pipes();
         status = child_start(&child, options->program, session->client->uses_stdout);
         recording->child = status ? NULL : &child;
         recording->pid = status ? 0 : child.pid;
@@ -263,12 +245,8 @@ static int record(struct session *session)
         status = sample(session);
     if (!status && recording->child)
         status = child_report_exec_failure(&child);
-    if (status)
-        profile_discard(session->profile);
-    else
-        status = finish(recording, session->profile);
+    status = finish(session, status);
 
-    tracker_destroy(recording->tracker);
     if (recording->child)
         child_close(&child);
     recording->child = NULL;

@@ -44,8 +44,11 @@ struct session_client {
     int (*create_profile)(void *user, const struct profile_options *options, sym_context *context,
                           struct profile **profile);
     /* Called just before sampling, when threads may be started. May be NULL. A thread ends the
-     * session by sending the process SIGTERM. */
+     * session, and its command, by sending the process SIGTERM. A sink that fails ends just the
+     * sampling. */
     int (*begin)(void *user);
+    /* Passes on the output that it captures of a command that outlives the profile. May be NULL. */
+    void (*relay)(void *user);
     void *user;
     struct recording_hook hook; /* which may pause and resume; all zeros for none */
     bool paused;                /* at first */
