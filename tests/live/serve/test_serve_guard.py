@@ -225,8 +225,11 @@ def test_the_unit_has_enough_capabilities(tmp_path, strangers):
 
 @pytest.mark.full
 def test_the_unit_has_no_capability_to_spare(tmp_path, strangers):
-    for name in unit_capabilities():
-        others = [other for other in unit_capabilities() if other != name]
+    """CAP_SYS_ADMIN is for Debian's kernel alone, and would stand in for some of the others."""
+    specific = [name for name in unit_capabilities() if name != "sys_admin"]
+    assert shortcomings(tmp_path / "all", strangers, specific) == []
+    for name in specific:
+        others = [other for other in specific if other != name]
         missing = shortcomings(tmp_path / name, strangers, others)
         assert missing, name
 

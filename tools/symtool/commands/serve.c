@@ -10,7 +10,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define SYSTEM_DIRECTORY "/var/lib/symtool"
 #define SHORTEST_INTERVAL_MS 1000
 #define LONGEST_INTERVAL_MS 3600000
 #define SMALLEST_LIMIT (64U << 10)

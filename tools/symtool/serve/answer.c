@@ -28,8 +28,8 @@ static void describe_range(struct sym_text *title, const struct tables *tables)
                     texts[1] + (strncmp(texts[0], texts[1], day) ? 0 : day));
 }
 
-static void describe(const struct tables *before, const struct tables *after, uint32_t thinning,
-                     struct sym_text *title)
+static void describe(const struct tables *before, const struct tables *after,
+                     const struct outcome *outcome, struct sym_text *title)
 {
     struct utsname system;
     if (!uname(&system))
@@ -39,8 +39,10 @@ static void describe(const struct tables *before, const struct tables *after, ui
         sym_text_add(title, " \u2192 ");
     }
     describe_range(title, after);
-    if (thinning > 1)
-        sym_text_printf(title, ", from 1 in %u samples", thinning);
+    if (outcome->thinning > 1)
+        sym_text_printf(title, ", from 1 in %u samples", outcome->thinning);
+    char losses[LOSSES_TEXT_SIZE];
+    sym_text_add(title, outcome_describe_losses(outcome, losses));
 }
 
 static bool gather(struct excerpt *excerpt, const struct query *query, struct time_range range,
@@ -99,9 +101,9 @@ static void render(const struct query *query, const struct tables *shown,
                    const struct tables *before, const struct tables *after, struct writer *out,
                    const struct outcome *outcome)
 {
-    char buffer[256];
+    char buffer[384];
     struct sym_text title = sym_text_in(buffer, sizeof buffer);
-    describe(before, after, outcome->thinning, &title);
+    describe(before, after, outcome, &title);
     if (!render_tables(query->format, (struct view){out, shown, buffer, query->show_internal}))
         out->error = out->error ? out->error : ENOMEM;
 }

@@ -22,8 +22,10 @@ struct gathering {
     struct sieve sieve;
     file_list files;       /* the finished ones that matter */
     struct loaded current; /* whose `tables` is NULL if there is none */
+    struct stored_file current_file;
 
     /* Of the file in hand. */
+    const struct stored_file *file;
     const struct tables *from;
     uint64_t begin_ns, end_ns; /* the range, on its clock */
     uint64_t shift_ns;         /* what puts its times on the excerpt's clock */
@@ -36,14 +38,14 @@ struct gathering {
 
 typedef bool file_visitor(struct gathering *gathering);
 
-/* It always lacks its end, which is not worth a warning. */
-static bool load_quietly(struct loaded *loaded, int fd)
+/* The current file always lacks its end, which is not worth a warning. */
+static bool load_quietly(struct gathering *gathering, int fd)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    char path[DESCRIPTOR_PATH_SIZE];
     int saved = dup(STDERR_FILENO), nothing = open("/dev/null", O_WRONLY);
     bool muted = saved >= 0 && nothing >= 0 && dup2(nothing, STDERR_FILENO) >= 0;
-    bool done = load_file(loaded, path);
+    bool done =
+        load_unnamed_file(&gathering->current, descriptor_path(fd, path), &gathering->current_file);
     if (muted)
         dup2(saved, STDERR_FILENO);
     if (saved >= 0)
@@ -75,7 +77,7 @@ static int find_files(struct gathering *gathering)
     files->count = kept;
     if (current < 0)
         return error;
-    if (!load_quietly(&gathering->current, current))
+    if (!load_quietly(gathering, current))
         error = ENOMEM;
     close(current);
     return error;
@@ -87,14 +89,17 @@ static uint64_t on_clock(uint64_t ms, uint64_t epoch_ns)
 }
 
 /* After a reboot the monotonic clock starts again, so each file has its own epoch. */
-static bool visit(struct gathering *gathering, const struct tables *from, file_visitor *visitor)
+static bool visit(struct gathering *gathering, const struct stored_file *file,
+                  const struct tables *from, file_visitor *visitor)
 {
     struct excerpt *excerpt = gathering->excerpt;
-    if (!from->epoch_ns)
-        return true;
+    gathering->file = file;
+    gathering->from = from;
+    gathering->begin_ns = gathering->end_ns = gathering->shift_ns = 0;
+    if (!from->epoch_ns) /* nothing in it has a time of day, but its losses count */
+        return visitor(gathering);
     if (!excerpt->tables.epoch_ns)
         excerpt->tables.epoch_ns = from->epoch_ns;
-    gathering->from = from;
     gathering->begin_ns = on_clock(excerpt->range.from_ms, from->epoch_ns);
     gathering->end_ns = on_clock(excerpt->range.to_ms, from->epoch_ns);
     gathering->shift_ns = from->epoch_ns - excerpt->tables.epoch_ns;
@@ -108,14 +113,15 @@ static bool visit_all(struct gathering *gathering, file_visitor *visitor)
     bool done = true;
     for (size_t i = 0; done && i < gathering->files.count; i++) {
         char name[FILE_NAME_SIZE];
-        if (access(file_name(&gathering->files.items[i], name), F_OK))
+        const struct stored_file *file = &gathering->files.items[i];
+        if (access(file_name(file, name), F_OK) && errno == ENOENT)
             continue; /* it has just expired */
         struct loaded loaded;
-        done = load_file(&loaded, name) && visit(gathering, loaded.tables, visitor);
+        done = load_file(&loaded, name) && visit(gathering, file, loaded.tables, visitor);
         loaded_free(&loaded);
     }
     const struct tables *current = gathering->current.tables;
-    return done && (!current || visit(gathering, current, visitor));
+    return done && (!current || visit(gathering, &gathering->current_file, current, visitor));
 }
 
 /* A time from before the excerpt's clock began, which only a clock that was set back can give,
@@ -207,7 +213,9 @@ static bool take_sample(struct gathering *gathering, const struct sample *sample
     struct tables *to = &excerpt->tables;
     if (!is_drawn(gathering))
         return true;
-    struct entry entry = {tables_add_origin(to, &sample->origin),
+    struct origin origin = sample->origin;
+    origin.flags |= excerpt->thinning > 1 ? ORIGIN_ESTIMATED : 0;
+    struct entry entry = {tables_add_origin(to, &origin),
                           copier_copy_stack(&gathering->copier, stack),
                           sample->time_ns,
                           sample->count * excerpt->thinning,
@@ -283,6 +291,36 @@ static bool drain(struct gathering *gathering)
     return done;
 }
 
+/* Rounded up, so that a loss never vanishes. */
+static uint64_t part_of(uint64_t count, uint64_t part, uint64_t whole)
+{
+    return part >= whole ? count
+                         : (uint64_t)(((unsigned __int128)count * part + whole - 1) / whole);
+}
+
+/* What is lost has no times, so a range that holds part of a file gets its share of it. `found` of
+ * the file's samples lie in the range. Its name tells how many samples a damaged file should have,
+ * and a range with fewer than its share of those is where they are missing. */
+static void take_losses(struct gathering *gathering, uint64_t found)
+{
+    struct excerpt *excerpt = gathering->excerpt;
+    const struct stored_file *file = gathering->file;
+    uint64_t readable = gathering->from->timeline.count;
+    uint64_t ms = file_overlap_ms(file, excerpt->range.from_ms, excerpt->range.to_ms);
+    uint64_t missing = file->samples - SYM_MIN(file->samples, readable);
+    uint64_t expected = part_of(file->samples, ms, file->length_ms);
+    uint64_t damaged =
+        SYM_MAX(expected - SYM_MIN(expected, found), part_of(missing, ms, file->length_ms));
+    damaged = SYM_MIN(damaged, missing);
+    uint64_t part = readable ? found : ms, whole = readable ? readable : file->length_ms;
+    struct losses all = gathering->from->lost;
+    struct losses lost = {part_of(all.samples, part, whole) + damaged,
+                          part_of(all.throttled, part, whole), part_of(all.spans, part, whole)};
+    losses_add(&excerpt->tables.lost, lost);
+    losses_add(&excerpt->lost, lost);
+    excerpt->damaged += damaged;
+}
+
 static bool take_file(struct gathering *gathering)
 {
     struct excerpt *excerpt = gathering->excerpt;
@@ -291,9 +329,7 @@ static bool take_file(struct gathering *gathering)
     gathering->copier = (struct copier){from, &excerpt->tables, excerpt->detail};
     bool done = sift(gathering, take_sample);
     copier_free(&gathering->copier);
-    if (gathering->in_range > earlier) /* lost samples have no times */
-        excerpt->tables.lost.samples +=
-            from->lost.samples * (gathering->in_range - earlier) / from->timeline.count;
+    take_losses(gathering, gathering->in_range - earlier);
     for (size_t i = 0; done && excerpt->keeps_timeline && i < from->measurements.count; i++)
         done = take_usage(gathering, &from->measurements.items[i]);
     for (size_t i = 0; done && excerpt->keeps_timeline && i < from->spans.count; i++)
@@ -340,10 +376,16 @@ static bool gather(struct gathering *gathering, struct outcome *outcome)
         !plan(gathering) || !visit_all(gathering, take_file))
         return outcome_fail(outcome, HTTP_TOO_MUCH,
                             "That needs too much memory. Pick a shorter time range.");
-    return gathering->processes.count ||
-           outcome_fail(outcome, HTTP_NOT_FOUND,
-                        gathering->in_range ? "No sample of that time range passes the filters."
-                                            : "There are no samples in that time range.");
+    const struct excerpt *excerpt = gathering->excerpt;
+    outcome->lost += excerpt->lost.samples;
+    outcome->damaged += excerpt->damaged;
+    if (gathering->processes.count)
+        return true;
+    char losses[LOSSES_TEXT_SIZE];
+    return outcome_fail(outcome, HTTP_NOT_FOUND, "%s%s.",
+                        gathering->in_range ? "No sample of that time range passes the filters"
+                                            : "There are no samples in that time range",
+                        outcome_describe_losses(outcome, losses));
 }
 
 bool excerpt_gather(struct excerpt *excerpt, struct outcome *outcome)

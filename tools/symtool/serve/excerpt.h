@@ -16,7 +16,9 @@ struct excerpt {
     bool (*drain)(struct excerpt *excerpt);
 
     struct tables tables;
-    uint32_t thinning; /* one sample in so many was kept, at random, and weighs as many */
+    uint32_t thinning;  /* one sample in so many was kept, at random, and weighs as many */
+    struct losses lost; /* as in the tables, but never emptied */
+    uint64_t damaged;   /* those of the lost samples that were stored, and can't be read */
 };
 
 /* Reads the working directory. No samples is a failure too. */

@@ -28,6 +28,12 @@ const char *file_name(const struct stored_file *file, char name[static FILE_NAME
     return name;
 }
 
+const char *descriptor_path(int fd, char path[static DESCRIPTOR_PATH_SIZE])
+{
+    snprintf(path, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", fd);
+    return path;
+}
+
 static bool parse_name(const char *name, struct stored_file *file)
 {
     struct tm utc = {0};

@@ -7,6 +7,7 @@
 
 #define CURRENT_FILE "current.symrec" /* the one being written */
 #define FILE_NAME_SIZE 112
+#define DESCRIPTOR_PATH_SIZE 32
 
 struct stored_file {
     uint64_t start_ms, length_ms; /* from 1970; every sample lies within them */
@@ -29,6 +30,9 @@ uint64_t file_overlap_ms(const struct stored_file *file, uint64_t from_ms, uint6
 
 /* "20261225T031500.250Z_60000ms_11880samples_119400cpu.symrec" */
 const char *file_name(const struct stored_file *file, char name[static FILE_NAME_SIZE]);
+
+/* A path that opens the same file as the descriptor, whatever has become of its name. */
+const char *descriptor_path(int fd, char path[static DESCRIPTOR_PATH_SIZE]);
 
 /* Adds the finished recordings, oldest first. Other files are not ours. Returns 0 or an errno. */
 int files_list(int directory, file_list *files);

@@ -161,7 +161,8 @@ static struct MHD_Response *create_response(const struct http *http, struct exch
         write_string(text, "{\"error\":\"");
         write_escaped(text, outcome->error, ESCAPE_JSON);
         write_string(text, "\"}\n");
-        *outcome = (struct outcome){outcome->status, .media_type = "application/json"};
+        *outcome = (struct outcome){outcome->status, .lost = outcome->lost,
+                                    .media_type = "application/json"};
     }
     if (exchange->file < 0)
         return text->error ? NULL
@@ -177,8 +178,9 @@ static struct MHD_Response *create_response(const struct http *http, struct exch
 static void add_headers(const struct http *http, struct MHD_Response *response,
                         const struct route *route, const struct outcome *outcome)
 {
-    char thinning[16], disposition[128];
+    char thinning[16], lost[24], disposition[128];
     snprintf(thinning, sizeof thinning, "%u", outcome->thinning);
+    snprintf(lost, sizeof lost, "%llu", (unsigned long long)outcome->lost);
     snprintf(disposition, sizeof disposition, "attachment; filename=\"%s\"", outcome->file_name);
     const char *methods = route && route->changes ? "POST" : "GET, HEAD";
     const char *headers[][2] = {
@@ -188,6 +190,7 @@ static void add_headers(const struct http *http, struct MHD_Response *response,
         {"Content-Security-Policy", "frame-ancestors 'none'"},
         {"Cross-Origin-Resource-Policy", "same-origin"},
         {"Symtool-Thinning", outcome->thinning ? thinning : NULL},
+        {"Symtool-Lost", outcome->thinning || outcome->lost ? lost : NULL},
         {"Content-Disposition", *outcome->file_name ? disposition : NULL},
         {"WWW-Authenticate", outcome->status == HTTP_UNAUTHORIZED ? "Bearer" : NULL},
         {"Allow", outcome->status == HTTP_BAD_METHOD ? methods : NULL},

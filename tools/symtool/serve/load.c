@@ -1,5 +1,6 @@
 #include "serve/load.h"
 
+#include "cli/clock.h"
 #include "inputs/recordings/reader.h"
 #include "outputs/frames.h"
 #include "outputs/weighing.h"
@@ -33,35 +34,73 @@ void loaded_free(struct loaded *loaded)
     *loaded = (struct loaded){0};
 }
 
-/* Where its last whole chunk ends, or -1 if it could not be read. */
-static off_t find_sound_length(const char *path)
+struct extent {
+    off_t length;     /* where the last whole chunk ends, or -1 if the file could not be read */
+    uint64_t samples; /* up to there, with those of damaged chunks */
+};
+
+static struct extent measure(const char *path)
 {
     struct chunks chunks = {.source = source_open(path, (struct source_idle){0})};
     if (!chunks.source)
-        return -1;
-    off_t length = 0;
+        return (struct extent){-1};
+    struct extent extent = {0};
+    uint64_t segment = 0, of_earlier_segments = 0;
     int more;
-    while ((more = chunks_next(&chunks)) > 0)
-        length = (off_t)chunks.offset;
+    while ((more = chunks_next(&chunks)) > 0) {
+        const struct chunk_header *header = &chunks.header;
+        if (header->segment != segment)
+            of_earlier_segments = extent.samples;
+        segment = header->segment;
+        extent = (struct extent){(off_t)chunks.offset,
+                                 of_earlier_segments + header->samples_before + header->samples};
+    }
     source_close(chunks.source);
     chunks_free(&chunks);
-    return more ? -1 : length;
+    return more ? (struct extent){-1} : extent;
+}
+
+static struct stored_file survey(const struct tables *tables)
+{
+    uint64_t end_ns = 0, cpu_ns = 0;
+    for (size_t i = 0; i < tables->timeline.count; i++) {
+        struct sample sample = tables_sample(tables, &tables->timeline.items[i]);
+        end_ns = SYM_MAX(end_ns, sample.time_ns + sample_length(&sample));
+        cpu_ns += entry_cpu_ns(tables, &tables->timeline.items[i]);
+    }
+    uint64_t start_ms = (tables->epoch_ns + tables->first_ns) / MILLISECOND_NS;
+    uint64_t end_ms = (tables->epoch_ns + end_ns) / MILLISECOND_NS + 1;
+    return (struct stored_file){start_ms, end_ms - start_ms, tables->timeline.count,
+                                cpu_ns / MILLISECOND_NS};
+}
+
+/* The file may grow meanwhile, so the chunks are counted first. */
+bool load_unnamed_file(struct loaded *loaded, const char *path, struct stored_file *file)
+{
+    uint64_t written = measure(path).samples;
+    if (!load_file(loaded, path))
+        return false;
+    *file = survey(loaded->tables);
+    file->samples += written - SYM_MIN(written, loaded->tables->samples);
+    return true;
 }
 
 /* Recordings may be joined, and an empty one is only an end. */
-bool mend_file(const char *path)
+bool mend_file(int directory, const char *name)
 {
     static const struct tables empty;
-    off_t length = find_sound_length(path);
-    struct writer out = {.fd = length > 0 ? open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC)
-                                          : -1};
+    struct writer out = {.fd =
+                             openat(directory, name, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC)};
     if (out.fd < 0)
-        return length != 0;
-    if (!ftruncate(out.fd, length) && render_tables(&symrec_format, (struct view){&out, &empty}))
+        return true;
+    char path[DESCRIPTOR_PATH_SIZE];
+    off_t length = measure(descriptor_path(out.fd, path)).length;
+    if (length > 0 && !ftruncate(out.fd, length) &&
+        render_tables(&symrec_format, (struct view){&out, &empty}))
         writer_flush(&out);
     writer_free(&out);
     close(out.fd);
-    return true;
+    return length != 0;
 }
 
 uint64_t entry_cpu_ns(const struct tables *tables, const struct entry *entry)

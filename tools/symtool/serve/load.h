@@ -5,6 +5,7 @@
 #include "outputs/format.h"
 #include "profile/profile.h"
 #include "profile/sink.h"
+#include "serve/files.h"
 
 struct loaded {
     struct sink sink;
@@ -15,11 +16,14 @@ struct loaded {
 /* Reads as much as is sound, which may be nothing, and says what is not. False when memory ran out.
  * loaded_free() follows in either case. */
 bool load_file(struct loaded *loaded, const char *path);
+/* The same for the current file. Sets what its name would say, which counts the samples of its
+ * damaged chunks too. */
+bool load_unnamed_file(struct loaded *loaded, const char *path, struct stored_file *file);
 void loaded_free(struct loaded *loaded);
 
 /* Gives a file that was cut short a proper end after its last whole chunk, if the disk allows, so
  * that not every later reader warns of it. False if it is known to hold no chunk. */
-bool mend_file(const char *path);
+bool mend_file(int directory, const char *name);
 
 /* 0 for a wait. */
 uint64_t entry_cpu_ns(const struct tables *tables, const struct entry *entry);

@@ -1,4 +1,4 @@
-symtool_sources += files('answer.c', 'excerpt.c', 'files.c', 'guard.c',
+symtool_sources += files('answer.c', 'directory.c', 'excerpt.c', 'files.c', 'guard.c',
   'http.c', 'load.c', 'query.c', 'recorder.c', 'secret.c', 'server.c', 'sieve.c', 'store.c',
   'token.c', 'units.c', 'worker.c')
 

@@ -43,6 +43,18 @@ bool outcome_fail(struct outcome *outcome, int status, const char *format, ...)
     return false;
 }
 
+const char *outcome_describe_losses(const struct outcome *outcome,
+                                    char text[static LOSSES_TEXT_SIZE])
+{
+    struct sym_text out = sym_text_in(text, LOSSES_TEXT_SIZE);
+    if (outcome->lost)
+        sym_text_printf(&out, "; %llu sample%s lost", (unsigned long long)outcome->lost,
+                        outcome->lost == 1 ? "" : "s");
+    if (outcome->damaged)
+        sym_text_printf(&out, ", %llu in damaged files", (unsigned long long)outcome->damaged);
+    return text;
+}
+
 static bool take_moment(const char *text, uint64_t now, uint64_t *ms, struct outcome *outcome)
 {
     return !text || parse_moment(text, now, ms) ||

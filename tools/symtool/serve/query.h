@@ -22,6 +22,8 @@ enum http_status {
 struct outcome {
     int status;        /* enum http_status */
     uint32_t thinning; /* one sample in this many was kept */
+    uint64_t lost;     /* samples that the answer lacks */
+    uint64_t damaged;  /* those of them that damaged files held */
     char media_type[48];
     char file_name[80]; /* to download it as, or empty */
     char error[400];
@@ -30,6 +32,11 @@ struct outcome {
 /* Returns false. */
 __attribute__((format(printf, 3, 4))) bool outcome_fail(struct outcome *outcome, int status,
                                                         const char *format, ...);
+
+#define LOSSES_TEXT_SIZE 96
+/* Such as "; 12 samples lost", or nothing. */
+const char *outcome_describe_losses(const struct outcome *outcome,
+                                    char text[static LOSSES_TEXT_SIZE]);
 
 struct time_range {
     uint64_t from_ms, to_ms; /* the latter is just outside it */

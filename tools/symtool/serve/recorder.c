@@ -24,8 +24,10 @@ static void note_outcome(struct recorder *recorder, int error)
 {
     const char *path = recorder->store->options.path;
     int before = atomic_exchange(&recorder->error, error);
-    if (error)
+    if (error) {
         recorder->retry_at_ns = clock_ns(CLOCK_MONOTONIC) + RETRY_NS;
+        store_make_room(recorder->store, error);
+    }
     if (error && error != before)
         message_warning("cannot write to %s: %s; samples are lost until that is mended", path,
                         strerror(error));
@@ -74,7 +76,7 @@ static bool write_out(struct recorder *recorder, const struct tables *tables,
                       bool (*step)(struct view *view))
 {
     struct tables shown = *tables;
-    shown.lost.samples += recorder->unwritten;
+    losses_add(&shown.lost, recorder->unwritten);
     recorder->view.tables = &shown;
     if (!recorder->out.error && !step(&recorder->view))
         recorder->out.error = ENOMEM;
@@ -93,21 +95,23 @@ static void close_file(struct recorder *recorder, const struct tables *tables)
     release_file(recorder);
     note_outcome(recorder, error);
     if (!error) {
-        recorder->unwritten = 0;
+        recorder->unwritten = (struct losses){0};
         return;
     }
     uint64_t kept = 0;
     store_salvage(recorder->store, &kept);
     if (kept)
-        recorder->unwritten = 0;
-    recorder->unwritten += recorder->samples - SYM_MIN(kept, recorder->samples);
+        recorder->unwritten = (struct losses){0};
+    else
+        losses_add(&recorder->unwritten, tables->lost);
+    recorder->unwritten.samples += recorder->samples - SYM_MIN(kept, recorder->samples);
 }
 
 static bool add(struct sink *sink, const struct tables *tables, const struct entry *entry)
 {
     struct recorder *recorder = (struct recorder *)sink;
     if (!is_open(recorder) && !open_file(recorder, clock_ns(CLOCK_MONOTONIC))) {
-        recorder->unwritten += entry->count;
+        recorder->unwritten.samples += entry->count;
         return true;
     }
     recorder->view.tables = tables;
@@ -127,6 +131,7 @@ static bool flush(struct sink *sink, const struct tables *tables)
     if (!is_open(recorder) && !recorder->paused_at_ns)
         open_file(recorder, clock_ns(CLOCK_MONOTONIC));
     if (is_open(recorder)) {
+        store_make_room(recorder->store, 0);
         if (write_out(recorder, tables, symrec_format.flush) && recorder->out.written)
             note_outcome(recorder, 0);
         struct stored_file file = describe(recorder, tables);
@@ -163,6 +168,8 @@ static bool forgets(struct sink *sink, const struct tables *tables)
         store_prune(recorder->store);
         if (!paused_at_ns)
             open_file(recorder, now_ns);
+    } else if (due) {
+        losses_add(&recorder->unwritten, tables->lost);
     }
     recorder->at_rest = resting;
     return due;

@@ -23,7 +23,7 @@ struct recorder {
     struct view view;
     uint64_t began_ns, first_ns, retry_at_ns; /* on the monotonic clock */
     uint64_t samples, cpu_ns;
-    uint64_t unwritten; /* samples that no file could take */
+    struct losses unwritten; /* what no file could take */
 };
 
 /* The sink's `finish` and `discard` free what it holds, but not the recorder itself. */

@@ -179,8 +179,8 @@ static void ask_worker(const struct server *server, bool compares, struct exchan
 {
     struct query query;
     if (query_parse(&query, compares, exchange->words, &exchange->outcome))
-        exchange->file = worker_ask(server->store.directory, compares, exchange->words,
-                                    exchange->socket, &exchange->outcome);
+        exchange->file = worker_ask(&server->store, compares, exchange->words, exchange->socket,
+                                    &exchange->outcome);
 }
 
 static void show_profile(void *user, struct exchange *exchange)

@@ -9,79 +9,41 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define UNSENT_FOLDER "unsent"
 #define DISK_BLOCK 4096
-#define OPEN_FOLDER (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-#define CREATE_PRIVATE (O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC)
+#define LEAST_RESERVE (16U << 10) /* and a store no larger than that is not worth shrinking */
+#define MOST_RESERVE (4U << 20)
+#define RESERVED_INODES 3
+#define NEXT_ATTEMPT_NS (600 * SECOND_NS)
 
 static uint64_t room_taken(uint64_t bytes)
 {
     return (bytes + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK;
 }
 
-bool store_trusts(uid_t user)
-{
-    return user == geteuid();
-}
-
-int store_create_file(int folder, const char *name)
-{
-    int fd = openat(folder, name, CREATE_PRIVATE | O_EXCL, 0600);
-    return fd < 0 ? -errno : fd;
-}
-
-static void make_folders(const char *path)
-{
-    char parent[PATH_MAX];
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        snprintf(parent, sizeof parent, "%.*s", (int)(slash - path), path);
-        mkdir(parent, 0755);
-    }
-    mkdir(path, 0700);
-}
-
-static int claim_directory(struct store *store)
-{
-    const char *path = store->options.path;
-    errno = 0;
-    make_folders(path);
-    int making_error = errno;
-    struct stat status;
-    store->directory = open(path, OPEN_FOLDER);
-    if (store->directory < 0 || fstat(store->directory, &status) ||
-        faccessat(store->directory, ".", W_OK, AT_EACCESS))
-        return message_error("cannot use %s: %s; give --dir a directory that you may write", path,
-                             strerror(errno == ENOENT && making_error ? making_error : errno));
-    if (!store_trusts(status.st_uid) || status.st_mode & (S_IWGRP | S_IWOTH))
-        return message_error("another user may write to %s; give --dir a directory that is yours "
-                             "alone, or a new one",
-                             path);
-    if (!flock(store->directory, LOCK_EX | LOCK_NB))
-        return STATUS_OK;
-    if (errno == EWOULDBLOCK)
-        return message_error("another symtool serve is using %s; stop it, or give another --dir",
-                             path);
-    return message_error("cannot lock %s: %s; give --dir a local directory", path, strerror(errno));
-}
-
 static int take_stock(struct store *store)
 {
-    if (store->options.pushes)
-        mkdirat(store->directory, UNSENT_FOLDER, 0700);
-    store->unsent = openat(store->directory, UNSENT_FOLDER, OPEN_FOLDER | O_NOFOLLOW);
+    const struct directory *directory = &store->directory;
+    store->has_foreign_files = directory->owner != geteuid();
+    store->unsent =
+        store->options.pushes
+            ? directory_make_folder(directory, directory->fd, UNSENT_FOLDER)
+            : openat(directory->fd, UNSENT_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (store->unsent < 0 && store->options.pushes)
-        return errno;
-    int error = files_list(store->directory, &store->files);
+        return -store->unsent;
+    int error = files_list(store->directory.fd, &store->files);
     for (size_t i = 0; i < store->files.count; i++) {
         struct stored_file *file = &store->files.items[i];
         char name[FILE_NAME_SIZE];
         struct stat status;
-        if (!fstatat(store->directory, file_name(file, name), &status, AT_SYMLINK_NOFOLLOW))
+        if (!fstatat(store->directory.fd, file_name(file, name), &status, AT_SYMLINK_NOFOLLOW)) {
             file->bytes = room_taken((uint64_t)status.st_size);
+            store->has_foreign_files |= status.st_uid != geteuid();
+        }
         file->unsent = store->unsent >= 0 && !fstatat(store->unsent, name, &status, 0);
         store->bytes += file->bytes;
     }
@@ -90,8 +52,8 @@ static int take_stock(struct store *store)
 
 int store_open(struct store *store, const struct store_options *options)
 {
-    *store = (struct store){*options, -1, -1, PTHREAD_MUTEX_INITIALIZER};
-    int status = claim_directory(store);
+    *store = (struct store){*options, .unsent = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    int status = directory_open(&store->directory, options->path);
     if (status)
         return status;
     int error = take_stock(store);
@@ -107,10 +69,7 @@ int store_open(struct store *store, const struct store_options *options)
 
 void store_close(struct store *store)
 {
-    if (store->directory >= 0) {
-        flock(store->directory, LOCK_UN); /* the process that saves the cache has a copy */
-        close(store->directory);
-    }
+    directory_close(&store->directory);
     if (store->unsent >= 0)
         close(store->unsent);
     sym_vector_free(&store->files);
@@ -120,7 +79,9 @@ int store_begin_file(struct store *store)
 {
     uint64_t samples;
     int error = store_salvage(store, &samples);
-    return error ? -error : store_create_file(store->directory, CURRENT_FILE);
+    store_make_room(store, 0);
+    return error ? -error
+                 : directory_make_file(&store->directory, store->directory.fd, CURRENT_FILE);
 }
 
 void store_update(struct store *store, const struct stored_file *current)
@@ -135,15 +96,16 @@ void store_update(struct store *store, const struct stored_file *current)
 static int mark_and_rename(const struct store *store, struct stored_file *file)
 {
     char name[FILE_NAME_SIZE];
-    while (!faccessat(store->directory, file_name(file, name), F_OK, 0))
+    while (!faccessat(store->directory.fd, file_name(file, name), F_OK, 0))
         file->length_ms++; /* the clock was set back */
     if (file->unsent) {
-        int mark = openat(store->unsent, name, CREATE_PRIVATE | O_TRUNC, 0600);
+        unlinkat(store->unsent, name, 0); /* a crash may have left one */
+        int mark = directory_make_file(&store->directory, store->unsent, name);
         if (mark < 0)
-            return errno;
+            return -mark;
         close(mark);
     }
-    int error = renameat(store->directory, CURRENT_FILE, store->directory, name) ? errno : 0;
+    int error = renameat(store->directory.fd, CURRENT_FILE, store->directory.fd, name) ? errno : 0;
     if (error && file->unsent)
         unlinkat(store->unsent, name, 0);
     return error;
@@ -165,20 +127,6 @@ int store_end_file(struct store *store, const struct stored_file *file)
     return error;
 }
 
-static struct stored_file survey(const struct tables *tables)
-{
-    uint64_t end_ns = 0, cpu_ns = 0;
-    for (size_t i = 0; i < tables->timeline.count; i++) {
-        struct sample sample = tables_sample(tables, &tables->timeline.items[i]);
-        end_ns = SYM_MAX(end_ns, sample.time_ns + sample_length(&sample));
-        cpu_ns += entry_cpu_ns(tables, &tables->timeline.items[i]);
-    }
-    uint64_t start_ms = (tables->epoch_ns + tables->first_ns) / MILLISECOND_NS;
-    uint64_t end_ms = (tables->epoch_ns + end_ns) / MILLISECOND_NS + 1;
-    return (struct stored_file){start_ms, end_ms - start_ms, tables->timeline.count,
-                                cpu_ns / MILLISECOND_NS};
-}
-
 const char *store_path(const struct store *store, const char *name, char path[static PATH_MAX])
 {
     snprintf(path, PATH_MAX, "%s/%s", store->options.path, name);
@@ -191,46 +139,49 @@ int store_salvage(struct store *store, uint64_t *samples)
     struct stat status;
     *samples = 0;
     store_update(store, &file);
-    if (fstatat(store->directory, CURRENT_FILE, &status, AT_SYMLINK_NOFOLLOW))
+    if (fstatat(store->directory.fd, CURRENT_FILE, &status, AT_SYMLINK_NOFOLLOW))
         return errno == ENOENT ? 0 : errno;
     char path[PATH_MAX];
-    if (mend_file(store_path(store, CURRENT_FILE, path))) {
+    store_path(store, CURRENT_FILE, path);
+    if (S_ISREG(status.st_mode) && mend_file(store->directory.fd, CURRENT_FILE)) {
         struct loaded loaded;
-        bool is_loaded = load_file(&loaded, path);
-        if (is_loaded)
-            file = survey(loaded.tables);
+        bool is_loaded = load_unnamed_file(&loaded, path, &file);
+        *samples = is_loaded ? loaded.tables->timeline.count : 0;
         loaded_free(&loaded);
         if (!is_loaded)
             return ENOMEM;
     }
-    if (!file.samples)
-        return unlinkat(store->directory, CURRENT_FILE, 0) ? errno : 0;
-    fstatat(store->directory, CURRENT_FILE, &status, AT_SYMLINK_NOFOLLOW);
+    if (!*samples)
+        return unlinkat(store->directory.fd, CURRENT_FILE, 0) ? errno : 0;
+    fstatat(store->directory.fd, CURRENT_FILE, &status, AT_SYMLINK_NOFOLLOW);
     file.bytes = (uint64_t)status.st_size;
-    *samples = file.samples;
     return store_end_file(store, &file);
 }
 
-void store_prune(struct store *store)
+static uint64_t total_bytes(const struct store *store)
 {
-    const struct store_options *options = &store->options;
-    uint64_t now = now_ms();
-    size_t removed = 0;
-    pthread_mutex_lock(&store->lock);
+    return store->bytes + store->current.bytes;
+}
+
+/* Under the lock. Removes the oldest files while the store has over `most_bytes`, or they ended
+ * before `oldest_ms`. */
+static void remove_oldest(struct store *store, uint64_t most_bytes, uint64_t oldest_ms,
+                          const char *cause)
+{
     file_list *files = &store->files;
+    size_t removed = 0;
     for (; removed < files->count; removed++) {
         const struct stored_file *file = &files->items[removed];
-        if (store->bytes + store->current.bytes <= options->max_bytes &&
-            file_end_ms(file) + options->max_age_ms >= now)
+        if (total_bytes(store) <= most_bytes && file_end_ms(file) >= oldest_ms)
             break;
         char name[FILE_NAME_SIZE];
         file_name(file, name);
         if (file->unsent)
             unlinkat(store->unsent, name, 0);
-        if (unlinkat(store->directory, name, 0) && errno != ENOENT)
-            message_warning("cannot remove %s/%s: %s", options->path, name, strerror(errno));
-        if (file->unsent && options->pushes && !store->is_dropping)
-            message_warning("--max-size or --max-age is removing profiles that were not pushed");
+        if (unlinkat(store->directory.fd, name, 0) && errno != ENOENT)
+            message_warning("cannot remove %s/%s: %s", store->options.path, name, strerror(errno));
+        if (file->unsent && store->options.pushes && !store->is_dropping)
+            message_warning("%s is removing profiles that were not pushed", cause);
         store->is_dropping = file->unsent;
         store->expired_marks += file->unsent;
         store->bytes -= file->bytes;
@@ -238,6 +189,51 @@ void store_prune(struct store *store)
     if (removed) {
         files->count -= removed;
         memmove(files->items, files->items + removed, files->count * sizeof *files->items);
+    }
+}
+
+void store_prune(struct store *store)
+{
+    uint64_t now = now_ms();
+    pthread_mutex_lock(&store->lock);
+    remove_oldest(store, store->options.max_bytes, now - SYM_MIN(now, store->options.max_age_ms),
+                  "--max-size or --max-age");
+    pthread_mutex_unlock(&store->lock);
+}
+
+/* The bytes to free so that about one more file fits. A quota shows only as a write that fails. */
+static uint64_t room_lacking(const struct store *store, int write_error)
+{
+    uint64_t reserve = SYM_MAX(store->files.items[store->files.count - 1].bytes, LEAST_RESERVE);
+    reserve = SYM_MIN(SYM_MAX(reserve, store->current.bytes), MOST_RESERVE);
+    struct statvfs disk;
+    if (write_error == ENOSPC || write_error == EDQUOT)
+        return reserve;
+    if (fstatvfs(store->directory.fd, &disk) || !disk.f_blocks)
+        return 0;
+    uint64_t room = (geteuid() ? disk.f_bavail : disk.f_bfree) * disk.f_frsize;
+    return room < reserve ? reserve - room : disk.f_files && disk.f_ffree < RESERVED_INODES;
+}
+
+/* New samples take the place of old ones, so the store keeps its size. It shrinks only if another
+ * program takes the room that it frees. After giving up a quarter, it frees a little more only now
+ * and then, to learn whether that program has stopped. */
+void store_make_room(struct store *store, int write_error)
+{
+    pthread_mutex_lock(&store->lock);
+    uint64_t lacking = store->bytes > LEAST_RESERVE ? room_lacking(store, write_error) : 0;
+    if (lacking) {
+        uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), bytes = total_bytes(store);
+        uint64_t wanted_bytes = bytes - SYM_MIN(bytes, lacking);
+        if (!store->least_bytes)
+            message_warning("the disk of %s is full, so the oldest files go before --max-size",
+                            store->options.path);
+        if (now_ns > store->made_room_ns + NEXT_ATTEMPT_NS)
+            store->least_bytes = SYM_MIN(store->least_bytes, wanted_bytes);
+        store->least_bytes = SYM_MAX(store->least_bytes, bytes / 4 * 3);
+        remove_oldest(store, SYM_MAX(wanted_bytes, store->least_bytes), 0, "the full disk");
+        if (total_bytes(store) < bytes)
+            store->made_room_ns = now_ns;
     }
     pthread_mutex_unlock(&store->lock);
 }

@@ -3,11 +3,11 @@
 #ifndef SYMTOOL_SERVE_STORE_H
 #define SYMTOOL_SERVE_STORE_H
 
+#include "serve/directory.h"
 #include "serve/files.h"
 
 #include <limits.h>
 #include <pthread.h>
-#include <sys/types.h>
 
 struct store_options {
     const char *path;
@@ -17,14 +17,17 @@ struct store_options {
 
 struct store {
     struct store_options options;
-    int directory;
-    int unsent;           /* the folder of marks, or -1 */
-    pthread_mutex_t lock; /* for what follows */
-    file_list files;      /* in the order of their making */
+    struct directory directory;
+    bool has_foreign_files; /* such as those of the user who called sudo */
+    int unsent;             /* the folder of marks, or -1 */
+    pthread_mutex_t lock;   /* for what follows */
+    file_list files;        /* in the order of their making */
     struct stored_file current;
     uint64_t bytes;         /* of the finished files */
     uint64_t expired_marks; /* files that were removed before they were sent */
     bool is_dropping;       /* the last one removed was such a file */
+    uint64_t least_bytes;   /* that a full disk leaves; 0 until it has been full */
+    uint64_t made_room_ns;  /* when files last went for that reason */
 };
 
 struct store_summary {
@@ -39,11 +42,6 @@ void store_close(struct store *store);
 
 const char *store_path(const struct store *store, const char *name, char path[static PATH_MAX]);
 
-/* Whether that user may own the directory and the token. */
-bool store_trusts(uid_t user);
-/* Makes a private file, which must not exist. Returns its descriptor or -errno. */
-int store_create_file(int folder, const char *name);
-
 /* Makes the current file. Returns its descriptor, which the caller closes, or -errno. */
 int store_begin_file(struct store *store);
 /* What the current file holds so far. */
@@ -55,6 +53,9 @@ int store_salvage(struct store *store, uint64_t *samples);
 
 /* Removes the oldest files until the rest are within the limits. */
 void store_prune(struct store *store);
+/* Likewise until the disk has room for the next writes, but only so many that another program which
+ * takes all the room can't empty the store. `write_error` is the last write's errno, or 0. */
+void store_make_room(struct store *store, int write_error);
 
 struct store_summary store_summarize(struct store *store);
 

@@ -35,24 +35,24 @@ int token_read(const char *path, char token[static SECRET_SIZE])
 }
 
 /* Returns NULL, or why the open file can't be trusted. */
-static const char *read_private(int fd, char token[static SECRET_SIZE])
+static const char *read_private(const struct store *store, int fd, char token[static SECRET_SIZE])
 {
     struct stat status;
     if (fstat(fd, &status) || !S_ISREG(status.st_mode) || status.st_nlink != 1)
         return "it is not a plain file";
-    if (!store_trusts(status.st_uid) || status.st_mode & (S_IRWXG | S_IRWXO))
+    if (!directory_trusts(&store->directory, status.st_uid) || status.st_mode & (S_IRWXG | S_IRWXO))
         return "other users had access to it";
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return read_and_check(path, token);
+    char path[DESCRIPTOR_PATH_SIZE];
+    return read_and_check(descriptor_path(fd, path), token);
 }
 
 /* Returns 0 or an errno. A crash may leave an empty file, which the next server replaces. */
 static int save(const struct store *store, const char *token)
 {
-    if (unlinkat(store->directory, TOKEN_FILE, 0) && errno != ENOENT)
+    if (unlinkat(store->directory.fd, TOKEN_FILE, 0) && errno != ENOENT)
         return errno;
-    struct writer out = {.fd = store_create_file(store->directory, TOKEN_FILE)};
+    struct writer out = {
+        .fd = directory_make_file(&store->directory, store->directory.fd, TOKEN_FILE)};
     if (out.fd < 0)
         return -out.fd;
     write_format(&out, "%s\n", token);
@@ -60,7 +60,7 @@ static int save(const struct store *store, const char *token)
     writer_free(&out);
     close(out.fd);
     if (error)
-        unlinkat(store->directory, TOKEN_FILE, 0);
+        unlinkat(store->directory.fd, TOKEN_FILE, 0);
     return error;
 }
 
@@ -71,6 +71,10 @@ static int create(struct store *store, char token[static SECRET_SIZE])
         return errno;
     for (size_t i = 0; i < sizeof bytes; i++)
         snprintf(token + 2 * i, 3, "%02x", bytes[i]);
+    int error = save(store, token);
+    if (error != ENOSPC && error != EDQUOT)
+        return error;
+    store_make_room(store, error);
     return save(store, token);
 }
 
@@ -78,9 +82,10 @@ int token_load_or_create(struct store *store, char token[static SECRET_SIZE])
 {
     char path[PATH_MAX];
     store_path(store, TOKEN_FILE, path);
-    int fd = openat(store->directory, TOKEN_FILE, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int fd =
+        openat(store->directory.fd, TOKEN_FILE, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd >= 0 || errno != ENOENT) {
-        const char *problem = fd < 0 ? strerror(errno) : read_private(fd, token);
+        const char *problem = fd < 0 ? strerror(errno) : read_private(store, fd, token);
         if (fd >= 0)
             close(fd);
         if (!problem)

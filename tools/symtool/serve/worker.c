@@ -23,18 +23,20 @@
 /* A worker writes its answer to standard output, and then its outcome to standard input's place. */
 #define OUTCOME_FD STDIN_FILENO
 
-static int spawn(pid_t *pid, int directory, int answer, int report, bool compares, char **words)
+static int spawn(pid_t *pid, const struct store *store, int answer, int report, bool compares,
+                 char **words)
 {
     char program[] = "symtool", command[] = "serve", option[] = WORKER_ARGUMENT;
-    char profile[] = "profile", diff[] = "diff";
-    char *arguments[MOST_PARAMETERS + 5] = {program, command, option, compares ? diff : profile};
+    char profile[] = "profile", diff[] = "diff", foreign[] = "foreign", own[] = "own";
+    char *arguments[MOST_PARAMETERS + 6] = {program, command, option, compares ? diff : profile,
+                                            store->has_foreign_files ? foreign : own};
     for (size_t i = 0; i < MOST_PARAMETERS && words[i]; i++)
-        arguments[4 + i] = words[i];
+        arguments[5 + i] = words[i];
     posix_spawn_file_actions_t actions;
     int error = posix_spawn_file_actions_init(&actions);
     if (error)
         return error;
-    if (posix_spawn_file_actions_addfchdir_np(&actions, directory) ||
+    if (posix_spawn_file_actions_addfchdir_np(&actions, store->directory.fd) ||
         posix_spawn_file_actions_adddup2(&actions, report, OUTCOME_FD) ||
         posix_spawn_file_actions_adddup2(&actions, answer, STDOUT_FILENO))
         error = ENOMEM;
@@ -61,13 +63,14 @@ static void await_outcome(int report, int client, struct outcome *outcome)
                      "The query was killed, perhaps for memory. Pick a shorter time range.");
 }
 
-int worker_ask(int directory, bool compares, char **words, int client, struct outcome *outcome)
+int worker_ask(const struct store *store, bool compares, char **words, int client,
+               struct outcome *outcome)
 {
     int answer = memfd_create("answer", MFD_CLOEXEC), report[2] = {-1, -1};
     int error = answer < 0 || pipe2(report, O_CLOEXEC) ? errno : 0;
     pid_t pid = 0;
     if (!error) {
-        error = spawn(&pid, directory, answer, report[1], compares, words);
+        error = spawn(&pid, store, answer, report[1], compares, words);
         close(report[1]);
     }
     if (error) {
@@ -88,8 +91,19 @@ int worker_ask(int directory, bool compares, char **words, int client, struct ou
     return -1;
 }
 
-/* It needs no privilege, yields the CPU, and is the first to go when memory is short. */
-static void confine(void)
+/* Root can read another user's private files only with a capability. */
+static void drop_capabilities(bool reads_foreign_files)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct had[_LINUX_CAPABILITY_U32S_3],
+        kept[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (reads_foreign_files && !syscall(SYS_capget, &header, had))
+        kept[0].effective = kept[0].permitted = had[0].permitted & CAP_TO_MASK(CAP_DAC_READ_SEARCH);
+    syscall(SYS_capset, &header, kept);
+}
+
+/* A worker gives up its privileges, yields the CPU, and is the first to go when memory is short. */
+static void confine(bool reads_foreign_files)
 {
     prctl(PR_SET_NAME, "symtool-query");
     setpriority(PRIO_PROCESS, 0, NICENESS);
@@ -101,21 +115,19 @@ static void confine(void)
         writer_free(&score);
         close(score.fd);
     }
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    syscall(SYS_capset, &header, none);
+    drop_capabilities(reads_foreign_files);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
 int worker_main(char **arguments)
 {
-    if (!*arguments)
+    if (!arguments[0] || !arguments[1])
         return STATUS_USAGE;
-    confine();
+    confine(!strcmp(arguments[1], "foreign"));
     struct outcome outcome = {.status = HTTP_OK, .thinning = 1};
     struct query query;
     struct writer out = {.fd = STDOUT_FILENO};
-    if (query_parse(&query, !strcmp(arguments[0], "diff"), arguments + 1, &outcome))
+    if (query_parse(&query, !strcmp(arguments[0], "diff"), arguments + 2, &outcome))
         answer_query(&query, &out, &outcome);
     writer_free(&out);
     return write(OUTCOME_FD, &outcome, sizeof outcome) == sizeof outcome ? STATUS_OK

@@ -4,6 +4,7 @@
 #define SYMTOOL_SERVE_WORKER_H
 
 #include "serve/query.h"
+#include "serve/store.h"
 
 /* `symtool serve` with this first argument is such a process. It is not for users. */
 #define WORKER_ARGUMENT "--answer-query"
@@ -11,7 +12,8 @@
 
 /* Returns a descriptor of the answer, which the caller closes, or -1 with the outcome's error set.
  * Gives up at once if the socket `client` is closed. */
-int worker_ask(int directory, bool compares, char **words, int client, struct outcome *outcome);
+int worker_ask(const struct store *store, bool compares, char **words, int client,
+               struct outcome *outcome);
 
 /* `arguments` are those after WORKER_ARGUMENT. Returns an exit status. */
 int worker_main(char **arguments);
