@@ -17,7 +17,8 @@
 #define MOST_TABLE_BYTES (16U << 20)
 
 struct moment {
-    uint64_t time_ns, lost;
+    uint64_t time_ns;
+    struct losses lost;
 };
 
 struct top {
@@ -28,7 +29,7 @@ struct top {
     _Atomic uint64_t began_ns; /* when sampling did, or the tables were last emptied */
 
     SYM_VECTOR(struct entry) window;
-    SYM_VECTOR(struct moment) losses; /* the count of lost samples at each picture in the window */
+    SYM_VECTOR(struct moment) losses; /* all losses so far, at each picture in the window */
     uint64_t complete_ns;             /* the samples up to here have arrived */
     uint64_t due_ns;
     bool has_news; /* samples that no picture has shown */
@@ -54,10 +55,11 @@ static bool add(struct sink *sink, const struct tables *tables, const struct ent
     return !top->out.error;
 }
 
-/* Returns the samples that were lost since `start_ns`. */
-static uint64_t slide_losses(struct top *top, uint64_t start_ns, uint64_t lost)
+/* Returns what was lost since `start_ns`. */
+static struct losses slide_losses(struct top *top, uint64_t start_ns, struct losses lost)
 {
-    if (!top->losses.count || top->losses.items[top->losses.count - 1].lost != lost)
+    if (!top->losses.count ||
+        memcmp(&top->losses.items[top->losses.count - 1].lost, &lost, sizeof lost) != 0)
         (void)sym_vector_push(&top->losses, (struct moment){top->complete_ns, lost});
     size_t old =
         sym_count_up_to(top->losses.items, top->losses.count, sizeof(struct moment), start_ns);
@@ -66,7 +68,7 @@ static uint64_t slide_losses(struct top *top, uint64_t start_ns, uint64_t lost)
     top->losses.count -= old - 1;
     memmove(top->losses.items, top->losses.items + old - 1,
             top->losses.count * sizeof(struct moment));
-    return lost - top->losses.items[0].lost;
+    return losses_since(lost, top->losses.items[0].lost);
 }
 
 static struct picture *take_picture(struct top *top, const struct tables *tables)
@@ -76,7 +78,7 @@ static struct picture *take_picture(struct top *top, const struct tables *tables
     struct tables recent = *tables;
     recent.totals.items = top->window.items;
     recent.totals.count = recent.samples = 0;
-    recent.lost.samples = slide_losses(top, end_ns - span_ns, tables->lost.samples);
+    recent.lost = slide_losses(top, end_ns - span_ns, tables->lost);
     for (size_t i = 0; i < top->window.count; i++) {
         struct entry sample = top->window.items[i];
         if (sample.time_ns + WINDOW_NS > end_ns) {

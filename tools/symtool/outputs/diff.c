@@ -1,7 +1,5 @@
 #include "outputs/diff.h"
 
-#include "outputs/weighing.h"
-
 #include <stdio.h>
 
 /* If each side has one value of such a label, the two are taken for the same: so ./old is compared
@@ -106,23 +104,40 @@ struct tables diff_side(const struct tables *merged, bool before)
 {
     struct tables side = *merged;
     size_t count = 0;
-    while (count < merged->totals.count &&
-           tables_origin(merged, merged->totals.items[count].origin)->flags & ORIGIN_BEFORE)
+    while (count < merged->totals.count && diff_is_before(merged, &merged->totals.items[count]))
         count++;
     side.totals.items += before ? 0 : count;
     side.totals.count = before ? count : merged->totals.count - count;
     return side;
 }
 
+struct weighing diff_weighing(const struct tables *merged, bool before)
+{
+    struct tables side = diff_side(merged, before);
+    struct weighing weighing = weighing_of(&side);
+    weighing.tables = merged;
+    return weighing;
+}
+
 bool diff_sides_are_alike(const struct tables *merged)
 {
-    struct weighing both = weighing_of(merged);
-    for (int before = 0; before < 2; before++) {
-        struct tables side = diff_side(merged, before);
-        struct weighing one = weighing_of(&side);
-        if (one.by_state != both.by_state || one.by_time != both.by_time ||
-            one.by_event != both.by_event)
-            return false;
-    }
-    return true;
+    struct weighing before = diff_weighing(merged, true), after = diff_weighing(merged, false);
+    return before.by_state == after.by_state && before.by_event == after.by_event &&
+           (!before.by_state || before.by_time == after.by_time);
+}
+
+#define WHOLE_SHARE 1000000
+
+static uint64_t share_of(uint64_t part, uint64_t whole)
+{
+    return part ? (uint64_t)SYM_MAX((__uint128_t)part * WHOLE_SHARE / SYM_MAX(whole, part), 1) : 0;
+}
+
+const char *diff_describe_marks(struct marked before, uint64_t total_before, struct marked after,
+                                uint64_t total_after, char buffer[static MARKS_SIZE])
+{
+    struct marked shares = {
+        SYM_MAX(share_of(before.late, total_before), share_of(after.late, total_after)),
+        SYM_MAX(share_of(before.guessed, total_before), share_of(after.guessed, total_after))};
+    return marked_describe(shares, WHOLE_SHARE, buffer);
 }

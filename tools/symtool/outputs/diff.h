@@ -3,7 +3,8 @@
 #ifndef SYMTOOL_OUTPUTS_DIFF_H
 #define SYMTOOL_OUTPUTS_DIFF_H
 
-#include "outputs/format.h"
+#include "outputs/frames.h"
+#include "outputs/weighing.h"
 
 /* Among an origin's flags: its samples are those of the first profile. */
 enum { ORIGIN_BEFORE = 1 << 16 };
@@ -28,8 +29,26 @@ bool diff_merge(struct tables *merged, const struct tables *before, const struct
 
 /* The merged tables with one side's totals. It borrows all that it holds. */
 struct tables diff_side(const struct tables *merged, bool before);
+/* Each side has its own, since they may differ in unit. It borrows the merged tables. With only one
+ * profile, that is `after`. */
+struct weighing diff_weighing(const struct tables *merged, bool before);
+
+static inline bool diff_is_before(const struct tables *merged, const struct entry *total)
+{
+    return tables_origin(merged, total->origin)->flags & ORIGIN_BEFORE;
+}
+
+static inline bool diff_is_comparison(const struct tables *tables)
+{
+    return tables->totals.count && diff_is_before(tables, tables->totals.items);
+}
+
 /* False if their shares mean different things, as when only one side holds waiting time. */
 bool diff_sides_are_alike(const struct tables *merged);
+
+/* marked_describe() of each mark's larger share: the sides' values can't be added together. */
+const char *diff_describe_marks(struct marked before, uint64_t total_before, struct marked after,
+                                uint64_t total_after, char buffer[static MARKS_SIZE]);
 
 /* Writes a function's name without what changes from one build or run to the next: the arguments of
  * generics, the numbers of lambdas, and compilers' suffixes. Adds a NUL. */

@@ -3,16 +3,17 @@
 #include "outputs/functions.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #define MOST_ROWS 30 /* in the table */
 
 struct change {
-    const struct function_total *function;
+    const struct function_total *row;
     struct shares total, own;
 };
 
 struct changes {
-    struct function_totals both, before;
+    struct function_totals both;
     SYM_VECTOR(struct change) rows;
 };
 
@@ -28,26 +29,20 @@ static int largest_first(const void *left, const void *right)
         return size_of(a->total) < size_of(b->total) ? 1 : -1;
     if (size_of(a->own) != size_of(b->own))
         return size_of(a->own) < size_of(b->own) ? 1 : -1;
-    return strcmp(a->function->label, b->function->label);
+    return strcmp(a->row->function->label, b->row->function->label);
 }
 
 static bool find_changes(struct changes *changes, const struct view *view)
 {
-    struct tables first = diff_side(view->tables, true);
-    struct view first_view = *view;
-    first_view.tables = &first;
-    if (!function_totals_build(&changes->both, view) ||
-        !function_totals_build(&changes->before, &first_view))
+    if (!function_totals_build(&changes->both, view))
         return false;
-    /* Rows are numbered as they are met, and both sums begin with the same totals. */
-    uint64_t sum = changes->both.weighing.sum, sum_before = changes->before.weighing.sum;
+    uint64_t sum_before = weighing_sum(&changes->both.before);
+    uint64_t sum = sum_before + weighing_sum(&changes->both.weighing);
     for (size_t i = 0; i < changes->both.rows.count; i++) {
-        const struct function_total *both = &changes->both.rows.items[i];
-        struct function_total before = {0};
-        if (i < changes->before.rows.count)
-            before = changes->before.rows.items[i];
-        struct change change = {both, shares_of(both->total, before.total, sum, sum_before),
-                                shares_of(both->own, before.own, sum, sum_before)};
+        const struct function_total *row = &changes->both.rows.items[i];
+        struct change change = {row,
+                                shares_of(row->total.value, row->total.before, sum, sum_before),
+                                shares_of(row->own.value, row->own.before, sum, sum_before)};
         if (!sym_vector_push(&changes->rows, change))
             return false;
     }
@@ -59,27 +54,31 @@ static void free_changes(void *pointer)
 {
     struct changes *changes = pointer;
     function_totals_free(&changes->both);
-    function_totals_free(&changes->before);
     sym_vector_free(&changes->rows);
 }
 
-static void write_shares(struct writer *out, struct shares shares)
+static void write_shares(struct writer *out, struct shares shares, bool estimated)
 {
-    write_format(out, "%+7.1f %6.1f%% %6.1f%%  ", 100 * (shares.after - shares.before),
-                 100 * shares.before, 100 * shares.after);
+    const char *about = estimated ? "~" : "";
+    char change[32], before[32], after[32];
+    snprintf(change, sizeof change, "%s%+.1f", about, 100 * (shares.after - shares.before));
+    snprintf(before, sizeof before, "%s%.1f", about, 100 * shares.before);
+    snprintf(after, sizeof after, "%s%.1f", about, 100 * shares.after);
+    write_format(out, "%7s %6s%% %6s%%  ", change, before, after);
 }
 
 static void write_row(const struct view *view, const struct change *change)
 {
     struct writer *out = view->out;
-    const struct function_total *function = change->function;
-    write_shares(out, change->total);
-    write_shares(out, change->own);
+    const struct function_total *function = change->row;
+    write_shares(out, change->total, function->total.estimated);
+    write_shares(out, change->own, function->own.estimated);
     function_write_name(out, function, view->color);
     if (function->category) {
         write_char(out, ' ');
         write_escaped(out, function->category, ESCAPE_TERMINAL);
     }
+    function_write_marks(out, function);
     write_char(out, '\n');
 }
 
@@ -116,6 +115,23 @@ static void write_text_member(struct writer *out, const char *name, const char *
     write_string(out, "\", ");
 }
 
+static void write_members(struct writer *out, const struct function_total *row)
+{
+    const struct sym_frame *frame = row->function->frame;
+    bool is_qualified = frame->function && strcmp(frame->function, row->function->label) != 0;
+    write_text_member(out, "function", row->function->label);
+    write_text_member(out, "name", is_qualified ? frame->function : NULL);
+    write_text_member(out, "language", frame->language);
+    write_text_member(out, "category", row->category);
+    bool late = row->marked.late || row->marked_before.late;
+    bool guessed = row->marked.guessed || row->marked_before.guessed;
+    if (late || guessed)
+        write_format(out, "\"flags\": [%s%s%s], ", late ? "\"late\"" : "",
+                     late && guessed ? ", " : "", guessed ? "\"guessed\"" : "");
+    if (row->total.estimated)
+        write_string(out, "\"estimated\": true, ");
+}
+
 static bool finish_json(struct view *view)
 {
     struct changes *changes = view->state;
@@ -125,9 +141,7 @@ static bool finish_json(struct view *view)
     for (size_t i = 0; i < changes->rows.count && writer_flush_if_full(out); i++) {
         const struct change *row = &changes->rows.items[i];
         write_char(out, '{');
-        write_text_member(out, "function", row->function->label);
-        write_text_member(out, "language", row->function->frame->language);
-        write_text_member(out, "category", row->function->category);
+        write_members(out, row->row);
         write_format(out,
                      "\"total_before\": %.6g, \"total_after\": %.6g, \"own_before\": %.6g, "
                      "\"own_after\": %.6g}\n",

@@ -1,123 +1,141 @@
 #include "outputs/functions.h"
 
-#include "outputs/frames.h"
+#include "outputs/diff.h"
 #include "outputs/text.h"
 
 #include <libsym/kit/text.h>
-
-static const char *text_at(const struct function_totals *totals, uint32_t id)
-{
-    return totals->texts.entries.items[id].length ? totals->texts.entries.items[id].bytes : NULL;
-}
 
 static const char *place_of(const struct sym_frame *frame)
 {
     return frame->file ? frame->file : frame->module;
 }
 
-static uint32_t add_row(struct function_totals *totals, uint32_t category,
-                        const struct sym_frame *frame)
+/* A category's number, its text and its measure. */
+struct section {
+    uint32_t id, measure;
+    const char *text;
+};
+
+static struct function_total *row_of(struct function_totals *totals, struct section section,
+                                     uint32_t frame)
 {
-    char buffer[FRAME_LABEL_SIZE];
-    const char *text = frame_label(frame, buffer);
-    uint32_t label = intern(&totals->texts, text, strlen(text));
-    uint64_t key[] = {category, label, (uintptr_t)frame->language};
-    uint32_t id = label == NO_ID ? NO_ID : intern(&totals->keys, key, sizeof key);
-    if (id == NO_ID)
-        return NO_ID;
-    struct function_total row = {text_at(totals, label), text_at(totals, category), frame,
-                                 place_of(frame)};
-    if (id == totals->rows.count && !sym_vector_push(&totals->rows, row))
-        return NO_ID;
-    if (totals->rows.items[id].place != row.place)
-        totals->rows.items[id].place = NULL;
-    return id;
+    uint64_t key = (uint64_t)section.id << 32 | names_function(&totals->names, frame);
+    uint64_t known = sym_map_get(&totals->function_rows, key);
+    const char *place = place_of(tables_frame(totals->weighing.tables, frame));
+    if (!known) {
+        struct function_total row = {names_of(&totals->names, frame), section.text, section.measure,
+                                     place};
+        known = totals->rows.count + 1;
+        if (!sym_vector_push(&totals->rows, row) ||
+            !sym_map_put(&totals->function_rows, key, known))
+            return NULL;
+    }
+    struct function_total *row = &totals->rows.items[known - 1];
+    if (row->place != place)
+        row->place = NULL;
+    return row;
 }
 
-static struct function_total *row_of(struct function_totals *totals, const struct tables *tables,
-                                     uint32_t category, uint32_t frame)
+static void add_to(struct subtotal *subtotal, struct amount amount, bool before)
 {
-    uint64_t key = (uint64_t)category << 32 | frame, known = sym_map_get(&totals->frame_rows, key);
-    if (known)
-        return &totals->rows.items[known - 1];
-    uint32_t id = add_row(totals, category, tables_frame(tables, frame));
-    return id != NO_ID && sym_map_put(&totals->frame_rows, key, id + 1) ? &totals->rows.items[id]
-                                                                        : NULL;
+    subtotal->value += amount.value;
+    subtotal->before += before ? amount.value : 0;
+    subtotal->estimated |= amount.estimated;
 }
 
 static bool add_total(struct function_totals *totals, const struct view *view, size_t index)
 {
-    const struct tables *tables = view->tables;
-    const struct entry *total = &tables->totals.items[index];
+    const struct entry *total = &view->tables->totals.items[index];
+    bool before = diff_is_before(view->tables, total);
+    const struct weighing *weighing = before ? &totals->before : &totals->weighing;
+    struct amount amount = weighing_amount(weighing, total);
     char buffer[CATEGORY_SIZE];
-    const char *text =
-        weighing_category(&totals->weighing, tables_origin(tables, total->origin), buffer);
-    uint32_t category = intern(&totals->texts, text ? text : "", text ? strlen(text) : 0);
-    if (category == NO_ID)
+    const char *text = weighing_category(weighing, total, buffer);
+    struct section section = {
+        intern(&totals->categories, text ? text : "", text ? strlen(text) : 0), amount.measure};
+    if (section.id == NO_ID || !view_show(view, total->stack, &totals->shown))
         return false;
-    uint64_t value = weighing_value(&totals->weighing, total), own = value;
-    struct frame_list stack = tables_stack(tables, total->stack);
-    bool folding = view_folds(view, stack);
-    for (size_t i = 0; i < stack.count; i++) {
-        if (!frame_is_shown(tables_frame(tables, stack.ids[i]), folding))
-            continue;
-        struct function_total *row = row_of(totals, tables, category, stack.ids[i]);
+    section.text = text ? totals->categories.entries.items[section.id].bytes : NULL;
+    for (size_t i = 0; i < totals->shown.count; i++) {
+        struct shown_frame shown = totals->shown.items[i];
+        struct function_total *row = row_of(totals, section, shown.id);
         if (!row)
             return false;
-        row->own += own;
-        row->total += row->counted_in == index + 1 ? 0 : value;
-        row->counted_in = index + 1;
-        own = 0;
+        if (!i)
+            add_to(&row->own, amount, before);
+        if (row->counted_in != index + 1) {
+            add_to(&row->total, amount, before);
+            row->counted_in = index + 1;
+            row->counted_marks = 0;
+        }
+        if (shown.marks) {
+            marked_add(before ? &row->marked_before : &row->marked,
+                       shown.marks & ~row->counted_marks, amount.value);
+            row->counted_marks |= shown.marks;
+        }
     }
     return true;
 }
 
 bool function_totals_build(struct function_totals *totals, const struct view *view)
 {
-    totals->weighing = weighing_of(view->tables);
-    for (size_t i = 0; i < view->tables->totals.count; i++)
-        if (!add_total(totals, view, i))
-            return false;
-    return true;
+    totals->before = diff_weighing(view->tables, true);
+    totals->weighing = diff_weighing(view->tables, false);
+    bool built = names_build_for(&totals->names, view, NULL);
+    for (size_t i = 0; built && i < view->tables->totals.count; i++)
+        built = add_total(totals, view, i);
+    return built;
 }
 
 void function_totals_free(void *pointer)
 {
     struct function_totals *totals = pointer;
     sym_vector_free(&totals->rows);
-    intern_table_free(&totals->texts);
-    intern_table_free(&totals->keys);
-    sym_map_free(&totals->frame_rows);
+    names_free(&totals->names);
+    intern_table_free(&totals->categories);
+    sym_map_free(&totals->function_rows);
+    sym_vector_free(&totals->shown);
 }
 
 void function_write_name(struct writer *out, const struct function_total *row, bool color)
 {
-    write_padded(out, row->frame->language ? row->frame->language : "-", LANGUAGE_WIDTH);
+    write_padded(out, row->function->frame->language ? row->function->frame->language : "-",
+                 LANGUAGE_WIDTH);
     write_string(out, "  ");
     if (color)
-        text_write_color(out, row->frame);
-    write_escaped(out, row->label, ESCAPE_TERMINAL);
+        text_write_color(out, row->function->frame);
+    write_escaped(out, row->function->label, ESCAPE_TERMINAL);
     write_string(out, color ? "\033[0m" : "");
 }
 
 void function_write_place(struct writer *out, const struct function_total *row)
 {
-    if (row->frame->function && row->place && row->place[0] != '[') {
+    const struct named_function *function = row->function;
+    bool label_has_it =
+        function->unplaced != function->label && !(function->has_module && function->frame->file);
+    if (function->frame->function && row->place && row->place[0] != '[' && !label_has_it) {
         write_string(out, "  (");
         write_escaped(out, sym_base_name(row->place), ESCAPE_TERMINAL);
         write_char(out, ')');
     }
 }
 
+void function_write_marks(struct writer *out, const struct function_total *row)
+{
+    char buffer[MARKS_SIZE];
+    write_string(out, diff_describe_marks(row->marked_before, row->total.before, row->marked,
+                                          row->total.value - row->total.before, buffer));
+}
+
 static int compare(const struct function_total *a, const struct function_total *b, bool own_first)
 {
     if (a->category != b->category)
         return strcmp(a->category ? a->category : "", b->category ? b->category : "");
-    if (a->own != b->own && (own_first || a->total == b->total))
-        return a->own < b->own ? 1 : -1;
-    if (a->total != b->total)
-        return a->total < b->total ? 1 : -1;
-    return strcmp(a->label, b->label);
+    if (a->own.value != b->own.value && (own_first || a->total.value == b->total.value))
+        return a->own.value < b->own.value ? 1 : -1;
+    if (a->total.value != b->total.value)
+        return a->total.value < b->total.value ? 1 : -1;
+    return strcmp(a->function->label, b->function->label);
 }
 
 int functions_by_own(const void *left, const void *right)

@@ -1,26 +1,38 @@
-/* Each function's own and total time. Frames with the same label and language are one function. */
+/* Each function's own and total time. */
 #ifndef SYMTOOL_OUTPUTS_FUNCTIONS_H
 #define SYMTOOL_OUTPUTS_FUNCTIONS_H
 
-#include "outputs/format.h"
+#include "outputs/frames.h"
+#include "outputs/names.h"
 #include "outputs/weighing.h"
 
+struct subtotal {
+    uint64_t value;
+    uint64_t before; /* the part from the first of two profiles that are compared */
+    bool estimated;
+};
+
 struct function_total {
-    const char *label;
-    const char *category;          /* or NULL. A function has a row in each of its categories. */
-    const struct sym_frame *frame; /* the first of its frames */
-    const char *place;             /* its file, else its module; NULL if it has none or several */
-    uint64_t own;                  /* where it is the innermost frame that is shown */
-    uint64_t total;                /* where it is in the stack, however often */
-    size_t counted_in;             /* the last total that added to it, plus 1 */
+    const struct named_function *function;
+    const char *category;  /* or NULL. A function has a row in each of its categories. */
+    uint32_t measure;      /* of the category, in the weighing */
+    const char *place;     /* its file, else its module; NULL if it has none or several */
+    struct subtotal own;   /* where it is the innermost frame that is shown */
+    struct subtotal total; /* where it is in the stack, however often */
+    struct marked marked;  /* of the total */
+    struct marked marked_before;
+    size_t counted_in;     /* the last total that added to it, plus 1 */
+    uint8_t counted_marks; /* that it had there */
 };
 
 /* All zeros is empty. The rows' text lives as long as this and the tables do. */
 struct function_totals {
     SYM_VECTOR(struct function_total) rows;
-    struct weighing weighing; /* the unit of the rows, and their whole */
-    struct intern_table texts, keys;
-    struct sym_map frame_rows; /* category and frame -> row + 1 */
+    struct weighing weighing, before; /* the units of the rows, and their wholes */
+    struct names names;
+    struct intern_table categories;
+    struct sym_map function_rows; /* category and function -> row + 1 */
+    shown_frames shown;
 };
 
 /* Adds up the view's totals. False when memory ran out. */
@@ -33,6 +45,8 @@ void function_totals_free(void *totals);
 void function_write_name(struct writer *out, const struct function_total *row, bool color);
 /* "  (app.py)" for a terminal, if the place says more than the label does. */
 void function_write_place(struct writer *out, const struct function_total *row);
+/* Such as " [40% late]", if it has marks. In a comparison, those of the side that has more. */
+void function_write_marks(struct writer *out, const struct function_total *row);
 
 /* Orders for sorting the rows: by category, and then the largest first. */
 int functions_by_own(const void *left, const void *right);

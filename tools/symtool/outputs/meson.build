@@ -3,3 +3,9 @@ symtool_sources += files(
   'functions.c', 'html.c', 'html_columns.c', 'html_data.c', 'json.c', 'names.c', 'output.c',
   'pprof.c', 'speedscope.c', 'svg.c', 'table.c', 'tally.c', 'text.c', 'tree.c', 'weighing.c',
 )
+
+# What tells functions, and threads, apart. Overloads are shown with their demangled parameters.
+symtool_sources += files(
+  'namesakes.c', 'namesakes_diff.c', 'places.c', 'thread_rows.c', 'traits.c', 'variants.c',
+)
+symtool_dependencies += iberty

@@ -3,13 +3,16 @@
 #ifndef SYMTOOL_OUTPUTS_NAMES_H
 #define SYMTOOL_OUTPUTS_NAMES_H
 
-#include "profile/tables.h"
+#include "outputs/format.h"
 
 struct named_function {
     /* frame_label(), and where that would collide, the least that tells the function apart, as in
      * "shop/views.py:index". Not yet escaped. */
     const char *label;
-    const struct sym_frame *frame; /* the first of its frames */
+    const char *unplaced; /* the end of the label, without its file or module */
+    /* One of its frames, which has a file if any does. Its language is the function's. */
+    const struct sym_frame *frame;
+    bool has_module; /* the label begins with its module */
 };
 
 struct names {
@@ -18,9 +21,21 @@ struct names {
     struct intern_table labels;
 };
 
-/* Labels live as long as `names` and the tables do. False when memory ran out. */
-bool names_build(struct names *names, const struct tables *tables);
+/* What a format shows of a frame's language, as a static text. Namesakes that differ in it need no
+ * more to tell them apart. */
+typedef const char *language_sign(const struct sym_frame *frame);
+
+/* Only the frames that the view shows in its totals can collide. The format tells languages apart
+ * by `sign`; NULL means that it names them. Labels live as long as `names` does. False when memory
+ * ran out. */
+bool names_build_for(struct names *names, const struct view *view, language_sign *sign);
 void names_free(struct names *names);
+
+/* For a view that can show internal frames too. */
+static inline bool names_build(struct names *names, const struct tables *tables)
+{
+    return names_build_for(names, &(struct view){.tables = tables, .show_internal = true}, NULL);
+}
 
 /* Equal for frames of one function, whatever their lines, addresses and flags. */
 static inline uint32_t names_function(const struct names *names, uint32_t frame)
@@ -28,9 +43,18 @@ static inline uint32_t names_function(const struct names *names, uint32_t frame)
     return names->frame_functions.items[frame];
 }
 
+static inline const struct named_function *names_of(const struct names *names, uint32_t frame)
+{
+    return &names->functions.items[names_function(names, frame)];
+}
+
 static inline const char *names_label(const struct names *names, uint32_t frame)
 {
-    return names->functions.items[names_function(names, frame)].label;
+    return names_of(names, frame)->label;
 }
+
+/* A hash of the function's name and of all that could tell it from a namesake, so it is the same
+ * whether or not the tables hold one. */
+uint64_t names_fingerprint(const struct named_function *function);
 
 #endif

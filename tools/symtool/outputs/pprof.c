@@ -1,5 +1,6 @@
 /* pprof: a gzipped protocol buffer of totals. */
 #include "outputs/frames.h"
+#include "outputs/names.h"
 #include "outputs/weighing.h"
 #include "pprof/profile.pb-c.h"
 
@@ -18,8 +19,14 @@ struct pprof_writer {
     bool failed;
     struct intern_table strings, functions, locations, mapping_keys;
     SYM_VECTOR(Pprof__Mapping) mappings;
-    SYM_VECTOR(uint64_t) stack;  /* of the sample in hand */
-    SYM_VECTOR(uint32_t) frames; /* of the location in hand */
+    SYM_VECTOR(uint64_t) stack; /* of the sample in hand */
+    shown_frames shown;
+    SYM_VECTOR(uint32_t) frames; /* of the location in hand: each frame, and then its marks */
+    struct weighing weighing;
+    struct names names;
+    struct writer label;
+    /* A sample has its count, and then a weight for each unit. */
+    size_t value_count, columns[MOST_MEASURES]; /* of each measure's weights; 0 if it has none */
     SYM_VECTOR(Pprof__Line) lines;
     SYM_VECTOR(Pprof__Line *) line_pointers;
 };
@@ -76,8 +83,7 @@ static int64_t use_string(struct pprof_writer *writer, const char *string)
 static uint64_t use_function(struct pprof_writer *writer, const char *name, const char *raw,
                              const char *file)
 {
-    int64_t key[] = {use_string(writer, name), raw == name ? 0 : use_string(writer, raw),
-                     use_string(writer, file)};
+    int64_t key[] = {use_string(writer, name), use_string(writer, raw), use_string(writer, file)};
     Pprof__Function function = PPROF__FUNCTION__INIT, *pointer = &function;
     if (number(writer, &writer->functions, key, sizeof key, &function.id)) {
         function.name = key[0];
@@ -131,6 +137,27 @@ static void write_location(struct pprof_writer *writer, Pprof__Location *locatio
     writer->lines.count = 0;
 }
 
+/* pprof merges functions by their names alone. */
+static const char *no_sign(const struct sym_frame *frame)
+{
+    (void)frame;
+    return "";
+}
+
+static uint64_t use_frame(struct pprof_writer *writer, uint32_t id, uint32_t marks)
+{
+    const struct sym_frame *frame = tables_frame(writer->weighing.tables, id);
+    const char *label = names_label(&writer->names, id);
+    if (marks) {
+        writer->label.length = 0;
+        write_format(&writer->label, "%s%s%c", label, marks_suffix(marks), '\0');
+        writer->failed |= writer->label.error != 0;
+        label = writer->failed ? label : writer->label.bytes;
+    }
+    const char *raw = frame->raw && strcmp(frame->raw, label) != 0 ? frame->raw : NULL;
+    return use_function(writer, label, raw, frame->file);
+}
+
 /* Of the frames in hand: inlined calls, and then the frame that holds them. */
 static void push_location(struct pprof_writer *writer, const struct tables *tables)
 {
@@ -140,14 +167,12 @@ static void push_location(struct pprof_writer *writer, const struct tables *tabl
     if (!count)
         return;
     if (number(writer, &writer->locations, ids, count * sizeof *ids, &location.id)) {
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i + 1 < count; i += 2) {
             const struct sym_frame *frame = tables_frame(tables, ids[i]);
-            char buffer[FRAME_LABEL_SIZE];
             /* pprof itself calls a location with no lines "[MODULE]", and can name it later. */
-            if (frame->function || count > 1 || !frame->module || frame->module[0] == '[')
-                add_line(writer,
-                         use_function(writer, frame_label(frame, buffer), frame->raw, frame->file),
-                         frame->line);
+            if (frame->function || count > 2 || ids[i + 1] || !frame->module ||
+                frame->module[0] == '[')
+                add_line(writer, use_frame(writer, ids[i], ids[i + 1]), frame->line);
             location.mapping_id = use_mapping(writer, frame);
             location.address = frame->address;
         }
@@ -169,15 +194,14 @@ static void push_category(struct pprof_writer *writer, const char *category)
     writer->failed |= !sym_vector_push(&writer->stack, location.id);
 }
 
-static void push_stack(struct pprof_writer *writer, const struct view *view,
-                       struct frame_list stack)
+static void push_stack(struct pprof_writer *writer, const struct view *view, uint32_t stack)
 {
-    bool folding = view_folds(view, stack);
-    for (size_t i = 0; i < stack.count; i++) {
-        const struct sym_frame *frame = tables_frame(view->tables, stack.ids[i]);
-        if (frame_is_shown(frame, folding))
-            writer->failed |= !sym_vector_push(&writer->frames, stack.ids[i]);
-        if (!(frame->flags & SYM_FRAME_INLINED) || i + 1 == stack.count)
+    writer->failed |= !view_show(view, stack, &writer->shown);
+    for (size_t i = 0; i < writer->shown.count; i++) {
+        struct shown_frame shown = writer->shown.items[i];
+        writer->failed |= !sym_vector_push(&writer->frames, shown.id) ||
+                          !sym_vector_push(&writer->frames, shown.marks);
+        if (shown.ends_frame)
             push_location(writer, view->tables);
     }
 }
@@ -201,62 +225,87 @@ static void add_label(struct pprof_writer *writer, struct labels *labels, const 
 }
 
 static void write_sample(struct pprof_writer *writer, const struct view *view,
-                         const struct weighing *weighing, const struct entry *total, bool timed)
+                         const struct entry *total)
 {
     const struct origin *origin = tables_origin(view->tables, total->origin);
+    struct amount amount = weighing_amount(&writer->weighing, total);
     char category[CATEGORY_SIZE];
     writer->stack.count = 0;
-    push_stack(writer, view, tables_stack(view->tables, total->stack));
-    if (weighing_category(weighing, origin, category))
+    push_stack(writer, view, total->stack);
+    bool lacks_weight = writer->columns[amount.measure] && !total->weight_ns && !total->weight;
+    if (amount.estimated || lacks_weight)
+        push_category(writer, ESTIMATED_LABEL);
+    if (weighing_category(&writer->weighing, total, category))
         push_category(writer, category);
     struct labels labels = {0};
     for (size_t i = 0; i < LABEL_COUNT; i++)
-        add_label(writer, &labels, label_name(i), origin->labels[i], 0);
+        if (i != LABEL_UNIT) /* the sample types have it */
+            add_label(writer, &labels, label_name(i), origin->labels[i], 0);
     add_label(writer, &labels, "pid", NULL, origin->pid);
     add_label(writer, &labels, "tid", NULL, origin->tid);
-    int64_t values[] = {(int64_t)total->count, (int64_t)total->weight_ns};
+    int64_t values[1 + MOST_MEASURES];
+    memset(values, 0, writer->value_count * sizeof *values);
+    values[0] = (int64_t)total->count;
+    if (writer->columns[amount.measure]) {
+        uint64_t weight = measure_weight(&writer->weighing.measures[amount.measure], total);
+        values[writer->columns[amount.measure]] = (int64_t)SYM_MIN(weight, INT64_MAX);
+    }
     Pprof__Sample sample = PPROF__SAMPLE__INIT, *pointer = &sample;
     sample.n_location_id = writer->stack.count;
     sample.location_id = writer->stack.items;
-    sample.n_value = timed ? 2 : 1;
+    sample.n_value = writer->value_count;
     sample.value = values;
     sample.n_label = labels.count;
     sample.label = labels.pointers;
     write_part(writer, (Pprof__Profile){.n_sample = 1, .sample = &pointer});
 }
 
-/* Of one sample of CPU time, on average; 0 if some sample has no weight. */
-static uint64_t period_of(const struct tables *tables)
+static void name_type(struct pprof_writer *writer, const struct measure *measure,
+                      Pprof__ValueType *type)
 {
-    uint64_t count = 0, weight_ns = 0;
-    for (size_t i = 0; i < tables->totals.count; i++) {
-        const struct entry *total = &tables->totals.items[i];
-        if (!total->weight_ns)
-            return 0;
-        if (origin_is_on_cpu(tables_origin(tables, total->origin))) {
-            count += total->count;
-            weight_ns += total->weight_ns;
-        }
+    const char *name = measure_weight_unit(measure), *unit = "count";
+    if (measure->kind == MEASURE_TIME) {
+        name = writer->weighing.by_state ? "wall" : "cpu";
+        unit = "nanoseconds";
+    } else if (!strcmp(name, "bytes")) {
+        name = measure->event ? measure->event : "space";
+        unit = "bytes";
     }
-    return SYM_MAX(count ? weight_ns / count : 0, 1);
+    pprof__value_type__init(type);
+    type->type = use_string(writer, name);
+    type->unit = use_string(writer, unit);
 }
 
-static void write_heading(struct pprof_writer *writer, const struct view *view,
-                          const struct weighing *weighing, uint64_t period_ns)
+/* Fills in the sample types, of which pprof shows the last. */
+static void choose_columns(struct pprof_writer *writer, Pprof__ValueType *types)
+{
+    name_type(writer, &(struct measure){.kind = MEASURE_SAMPLES}, &types[0]);
+    writer->value_count = 1;
+    for (size_t i = writer->weighing.measure_count; i--;) {
+        Pprof__ValueType *own = &types[writer->value_count];
+        name_type(writer, &writer->weighing.measures[i], own);
+        size_t column = 0;
+        while (types[column].type != own->type || types[column].unit != own->unit)
+            column++;
+        writer->columns[i] = column;
+        writer->value_count += column == writer->value_count;
+    }
+}
+
+static void write_heading(struct pprof_writer *writer, const struct view *view)
 {
     const struct tables *tables = view->tables;
-    Pprof__ValueType count = PPROF__VALUE_TYPE__INIT, time = PPROF__VALUE_TYPE__INIT;
-    count.type = use_string(writer, "samples");
-    count.unit = use_string(writer, "count");
-    time.type = use_string(writer, weighing->by_state ? "wall" : "cpu");
-    time.unit = use_string(writer, "nanoseconds");
+    Pprof__ValueType types[1 + MOST_MEASURES], *pointers[1 + MOST_MEASURES];
+    choose_columns(writer, types);
+    for (size_t i = 0; i < writer->value_count; i++)
+        pointers[i] = &types[i];
     int64_t title = use_string(writer, view->title);
     bool dated = tables->epoch_ns && tables->first_ns;
     write_part(writer, (Pprof__Profile){
-                           .n_sample_type = period_ns ? 2 : 1,
-                           .sample_type = (Pprof__ValueType *[]){&count, &time},
-                           .period_type = period_ns ? &time : &count,
-                           .period = period_ns ? (int64_t)period_ns : 1,
+                           .n_sample_type = writer->value_count,
+                           .sample_type = pointers,
+                           .period_type = &types[writer->columns[0]],
+                           .period = (int64_t)writer->weighing.measures[0].mean_weight,
                            .time_nanos = dated ? (int64_t)(tables->epoch_ns + tables->first_ns) : 0,
                            .duration_nanos = (int64_t)(tables->last_ns - tables->first_ns),
                            .n_comment = title != 0,
@@ -288,11 +337,12 @@ static bool finish(struct view *view)
     if (deflateInit2(&writer->gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, 8,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         return false;
-    struct weighing weighing = weighing_of(tables);
-    uint64_t period_ns = period_of(tables);
-    write_heading(writer, view, &weighing, period_ns);
+    writer->weighing = weighing_of(tables);
+    if (!names_build_for(&writer->names, view, no_sign))
+        return false;
+    write_heading(writer, view);
     for (size_t i = 0; i < tables->totals.count && !writer->failed && !view->out->error; i++)
-        write_sample(writer, view, &weighing, &tables->totals.items[i], period_ns);
+        write_sample(writer, view, &tables->totals.items[i]);
     for (size_t i = 0; i < writer->mappings.count; i++) {
         Pprof__Mapping *mapping = &writer->mappings.items[i];
         write_part(writer, (Pprof__Profile){.n_mapping = 1, .mapping = &mapping});
@@ -313,6 +363,9 @@ static void free_state(void *state)
     intern_table_free(&writer->mapping_keys);
     sym_vector_free(&writer->mappings);
     sym_vector_free(&writer->stack);
+    sym_vector_free(&writer->shown);
+    names_free(&writer->names);
+    writer_free(&writer->label);
     sym_vector_free(&writer->frames);
     sym_vector_free(&writer->lines);
     sym_vector_free(&writer->line_pointers);

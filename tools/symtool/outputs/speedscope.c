@@ -1,5 +1,7 @@
 /* speedscope's own format: a profile for each thread, with its samples in the order of time. */
 #include "outputs/frames.h"
+#include "outputs/names.h"
+#include "outputs/thread_rows.h"
 #include "outputs/weighing.h"
 
 #include <libsym/kit/text.h>
@@ -7,16 +9,19 @@
 /* speedscope takes frames that differ in anything for different functions, so they have no line. */
 struct shared_frame {
     const char *name, *file;
+    uint64_t function; /* plus 1; 0 for a category */
 };
 
-struct thread_key {
-    const char *host, *task, *event;
-    int32_t pid, tid;
-    const char *process, *thread; /* only where there is no ID to go by */
+/* A profile has one unit, so a thread has one for each measure. */
+struct profile_key {
+    struct thread_key thread;
+    const char *event;
+    uint64_t measure;
 };
 
 struct thread_profile {
-    const struct origin *origin; /* its latest */
+    struct thread_names names;
+    uint32_t measure;
     uint64_t sum;
 };
 
@@ -26,31 +31,38 @@ struct placed_entry {
 
 struct speedscope_state {
     struct weighing weighing;
-    struct intern_table names, frames, thread_keys;
-    struct sym_map frame_indexes; /* the tables' frame -> index + 1 */
+    struct names names;
+    shown_frames shown;
+    struct intern_table labels, frames, profile_keys, seen_names;
+    struct sym_map frame_indexes; /* marks and function -> index + 1 */
     SYM_VECTOR(struct thread_profile) threads;
     SYM_VECTOR(struct placed_entry) order;
-    struct writer weights;
+    struct writer label, weights;
 };
 
-static uint32_t add_frame(struct speedscope_state *state, const char *name, const char *file)
+static uint32_t add_frame(struct speedscope_state *state, struct shared_frame frame)
 {
-    uint32_t id = intern(&state->names, name, strlen(name));
+    uint32_t id = intern(&state->labels, frame.name, strlen(frame.name));
     if (id == NO_ID)
         return NO_ID;
-    struct shared_frame frame = {state->names.entries.items[id].bytes, file};
+    frame.name = state->labels.entries.items[id].bytes;
     return intern(&state->frames, &frame, sizeof frame);
 }
 
-static uint32_t index_of(struct speedscope_state *state, const struct tables *tables, uint32_t id)
+static uint32_t index_of(struct speedscope_state *state, struct shown_frame shown)
 {
-    uint64_t known = sym_map_get(&state->frame_indexes, id);
+    uint64_t id = names_function(&state->names, shown.id), key = (uint64_t)shown.marks << 32 | id;
+    uint64_t known = sym_map_get(&state->frame_indexes, key);
     if (known)
         return (uint32_t)(known - 1);
-    char buffer[FRAME_LABEL_SIZE];
-    const struct sym_frame *frame = tables_frame(tables, id);
-    uint32_t index = add_frame(state, frame_label(frame, buffer), frame->file);
-    return index != NO_ID && sym_map_put(&state->frame_indexes, id, index + 1) ? index : NO_ID;
+    const struct named_function *function = names_of(&state->names, shown.id);
+    state->label.length = 0;
+    write_format(&state->label, "%s%s%c", function->label, marks_suffix(shown.marks), '\0');
+    if (state->label.error)
+        return NO_ID;
+    uint32_t index =
+        add_frame(state, (struct shared_frame){state->label.bytes, function->frame->file, id + 1});
+    return index != NO_ID && sym_map_put(&state->frame_indexes, key, index + 1) ? index : NO_ID;
 }
 
 static bool write_index(struct writer *out, uint32_t index, bool *any)
@@ -62,19 +74,19 @@ static bool write_index(struct writer *out, uint32_t index, bool *any)
     return index != NO_ID;
 }
 
-static bool write_stack(const struct view *view, const struct entry *entry)
+static bool write_stack(const struct view *view, const struct entry *entry, bool estimated)
 {
     struct speedscope_state *state = view->state;
     char category[CATEGORY_SIZE];
-    bool any = false, written = true;
+    bool any = false, written = view_show(view, entry->stack, &state->shown);
     write_char(view->out, '[');
-    if (weighing_category(&state->weighing, tables_origin(view->tables, entry->origin), category))
-        written = write_index(view->out, add_frame(state, category, NULL), &any);
-    struct frame_list stack = tables_stack(view->tables, entry->stack);
-    bool folding = view_folds(view, stack);
-    for (size_t i = stack.count; written && i--;)
-        if (frame_is_shown(tables_frame(view->tables, stack.ids[i]), folding))
-            written = write_index(view->out, index_of(state, view->tables, stack.ids[i]), &any);
+    if (weighing_category(&state->weighing, entry, category))
+        written &= write_index(view->out, add_frame(state, (struct shared_frame){category}), &any);
+    if (estimated)
+        written &=
+            write_index(view->out, add_frame(state, (struct shared_frame){ESTIMATED_LABEL}), &any);
+    for (size_t i = state->shown.count; written && i--;)
+        written = write_index(view->out, index_of(state, state->shown.items[i]), &any);
     write_char(view->out, ']');
     return written;
 }
@@ -88,10 +100,12 @@ static void write_text(struct writer *out, const char *before, const char *text)
 }
 
 /* Such as: python3 4242, worker 4250, on web-1 */
-static void write_name(struct writer *out, const struct origin *origin)
+static void write_name(struct writer *out, const struct thread_profile *profile,
+                       const struct measure *measure)
 {
+    const struct origin *origin = profile->names.latest;
     const char *const *labels = origin->labels;
-    char buffer[1024];
+    char buffer[1024], others[OTHER_NAMES_SIZE];
     struct sym_text name = sym_text_in(buffer, sizeof buffer);
     sym_text_add(&name, origin_label(origin));
     if (origin->pid)
@@ -101,11 +115,24 @@ static void write_name(struct writer *out, const struct origin *origin)
         sym_text_printf(&name, ", %s", thread ? thread : "thread");
     if (origin->tid)
         sym_text_printf(&name, " %d", origin->tid);
+    sym_text_add(&name, thread_names_others(&profile->names, others));
     if (labels[LABEL_HOST])
         sym_text_printf(&name, ", on %s", labels[LABEL_HOST]);
     if (labels[LABEL_EVENT])
         sym_text_printf(&name, ": %s", labels[LABEL_EVENT]);
+    /* speedscope has no place for a unit but time and bytes. */
+    const char *unit = measure_unit(measure);
+    if (measure->by_weight && measure->kind == MEASURE_UNIT &&
+        !(labels[LABEL_EVENT] && !strcmp(labels[LABEL_EVENT], unit)))
+        sym_text_printf(&name, ", in %s", unit);
     write_text(out, "\"name\":", buffer);
+}
+
+static const char *unit_of(const struct measure *measure)
+{
+    if (measure_is_time(measure))
+        return "nanoseconds";
+    return strcmp(measure_unit(measure), "bytes") ? "none" : "bytes";
 }
 
 /* Writes the thread whose entries start at `*place`, and moves that past them. */
@@ -118,9 +145,10 @@ static bool write_thread(const struct view *view, size_t *place)
     size_t first = *place;
     const struct thread_profile *thread = &state->threads.items[order[first].thread];
     write_string(out, first ? ",\n{" : "\n{");
-    write_name(out, thread->origin);
+    const struct measure *measure = &state->weighing.measures[thread->measure];
+    write_name(out, thread, measure);
     write_format(out, ",\"type\":\"sampled\",\"unit\":\"%s\",\"startValue\":0,\"endValue\":",
-                 state->weighing.by_time ? "nanoseconds" : "none");
+                 unit_of(measure));
     write_decimal(out, thread->sum);
     write_string(out, ",\"samples\":[");
     state->weights.length = 0;
@@ -128,9 +156,10 @@ static bool write_thread(const struct view *view, size_t *place)
         const struct entry *entry = &timeline[order[i].index];
         write_string(out, i > first ? "," : "");
         write_string(&state->weights, i > first ? "," : "");
-        if (!write_stack(view, entry))
+        struct amount amount = weighing_amount(&state->weighing, entry);
+        if (!write_stack(view, entry, amount.estimated))
             return false;
-        write_decimal(&state->weights, weighing_value(&state->weighing, entry));
+        write_decimal(&state->weights, amount.value);
         writer_flush_if_full(out);
         *place = i + 1;
     }
@@ -140,22 +169,20 @@ static bool write_thread(const struct view *view, size_t *place)
     return !state->weights.error;
 }
 
-static uint32_t thread_of(struct speedscope_state *state, const struct origin *origin)
+/* Returns the number of the entry's profile. */
+static uint32_t add_to_profile(struct speedscope_state *state, const struct entry *entry)
 {
-    const char *const *labels = origin->labels;
-    struct thread_key key = {labels[LABEL_HOST],
-                             labels[LABEL_TASK],
-                             labels[LABEL_EVENT],
-                             origin->pid,
-                             origin->tid,
-                             origin->pid ? NULL : labels[LABEL_PROCESS],
-                             origin->tid ? NULL : labels[LABEL_THREAD]};
-    uint32_t id = intern(&state->thread_keys, &key, sizeof key);
-    if (id == NO_ID || (id == state->threads.count &&
-                        !sym_vector_push(&state->threads, (struct thread_profile){0})))
+    const struct origin *origin = tables_origin(state->weighing.tables, entry->origin);
+    struct amount amount = weighing_amount(&state->weighing, entry);
+    struct profile_key key = {thread_key_of(origin), origin->labels[LABEL_EVENT], amount.measure};
+    uint32_t id = intern(&state->profile_keys, &key, sizeof key);
+    if (id == NO_ID ||
+        (id == state->threads.count &&
+         !sym_vector_push(&state->threads, (struct thread_profile){.measure = amount.measure})))
         return NO_ID;
-    state->threads.items[id].origin = origin;
-    return id;
+    struct thread_profile *profile = &state->threads.items[id];
+    profile->sum += amount.value;
+    return thread_names_add(&profile->names, &state->seen_names, id, origin) ? id : NO_ID;
 }
 
 /* The busiest thread is first, since speedscope opens that. */
@@ -172,11 +199,10 @@ static bool sort_by_thread(struct speedscope_state *state, const struct tables *
 {
     for (size_t i = 0; i < tables->timeline.count; i++) {
         const struct entry *entry = &tables->timeline.items[i];
-        uint32_t thread = thread_of(state, tables_origin(tables, entry->origin));
+        uint32_t thread = add_to_profile(state, entry);
         if (thread == NO_ID ||
             !sym_vector_push(&state->order, (struct placed_entry){0, thread, entry->time_ns, i}))
             return false;
-        state->threads.items[thread].sum += weighing_value(&state->weighing, entry);
     }
     for (size_t i = 0; i < state->order.count; i++)
         state->order.items[i].thread_sum = state->threads.items[state->order.items[i].thread].sum;
@@ -189,7 +215,7 @@ static bool finish(struct view *view)
     struct speedscope_state *state = view->state;
     struct writer *out = view->out;
     state->weighing = weighing_of(view->tables);
-    if (!sort_by_thread(state, view->tables))
+    if (!names_build_for(&state->names, view, NULL) || !sort_by_thread(state, view->tables))
         return false;
     write_text(out, "{\"$schema\":", "https://www.speedscope.app/file-format-schema.json");
     write_format(out, ",\"exporter\":\"symtool@%s\"", sym_version());
@@ -214,9 +240,13 @@ static bool finish(struct view *view)
 static void free_state(void *pointer)
 {
     struct speedscope_state *state = pointer;
-    intern_table_free(&state->names);
+    names_free(&state->names);
+    sym_vector_free(&state->shown);
+    intern_table_free(&state->labels);
     intern_table_free(&state->frames);
-    intern_table_free(&state->thread_keys);
+    intern_table_free(&state->profile_keys);
+    intern_table_free(&state->seen_names);
+    writer_free(&state->label);
     sym_map_free(&state->frame_indexes);
     sym_vector_free(&state->threads);
     sym_vector_free(&state->order);

@@ -4,6 +4,7 @@
 #include "outputs/tree.h"
 #include "profile/summary.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 enum {
@@ -27,6 +28,7 @@ static const char preamble[] =
     ".title{font:600 17px system-ui,'DejaVu Sans',sans-serif}\n"
     ".note{font:12px system-ui,'DejaVu Sans',sans-serif;fill:#59636e}\n"
     ".unnamed{font-style:italic;fill:#48505a}\n"
+    ".marked rect{stroke:#1c2128;stroke-width:.75;stroke-dasharray:3 2}\n"
     ".frame:hover rect{stroke:#1c2128}\n"
     "</style>\n"
     "<defs><pattern id=\"gap\" width=\"6\" height=\"6\" patternUnits=\"userSpaceOnUse\" "
@@ -36,7 +38,8 @@ static const char preamble[] =
 
 struct legend_item {
     const struct sym_frame *frame; /* any of that language */
-    uint64_t own;
+    double own;                    /* as a part of the whole width */
+    bool estimated;
     double x;
     int row;
 };
@@ -50,11 +53,6 @@ struct legend {
 static const char *language_of(const struct sym_frame *frame)
 {
     return frame->kind == SYM_KIND_GAP ? "gap" : frame->language;
-}
-
-static double percent(uint64_t part, const struct tree *tree)
-{
-    return 100.0 * (double)part / (double)tree->nodes.items[0].total;
 }
 
 static double pixels(double width)
@@ -110,7 +108,10 @@ static void lay_out_legend(struct legend *legend, const struct tree *tree)
             continue;
         legend->count += at == legend->count;
         legend->items[at].frame = frame;
-        legend->items[at].own += node->own;
+        if (node->own)
+            legend->items[at].own +=
+                tree_width(tree, node) * (double)node->own / (double)node->total;
+        legend->items[at].estimated |= node->own_estimated;
     }
     qsort(legend->items, legend->count, sizeof *legend->items, largest_first);
     double x = MARGIN;
@@ -139,7 +140,7 @@ static void write_rectangle(struct writer *out, double x, int y, double width, i
         write_format(out, "fill=\"#%06x\"/>", color);
 }
 
-static void write_legend(struct writer *out, const struct legend *legend, const struct tree *tree)
+static void write_legend(struct writer *out, const struct legend *legend)
 {
     for (size_t i = 0; i < legend->count; i++) {
         const struct legend_item *item = &legend->items[i];
@@ -148,7 +149,7 @@ static void write_legend(struct writer *out, const struct legend *legend, const 
         write_rectangle(out, item->x, y, 13, 13, frame_color(item->frame));
         write_format(out, "<text x=\"%.2f\" y=\"%d\">", item->x + 18, y + 11);
         write_clipped(out, language_of(item->frame), 24, ESCAPE_XML);
-        write_format(out, " %.1f%%</text></g>\n", percent(item->own, tree));
+        write_format(out, " %s%.1f%%</text></g>\n", item->estimated ? "~" : "", 100 * item->own);
     }
 }
 
@@ -166,23 +167,47 @@ static void write_change_legend(struct writer *out)
     }
 }
 
+static const char *describe_marks(const struct tree_node *node, char buffer[static MARKS_SIZE])
+{
+    return diff_describe_marks(node->marked_before, node->before, node->marked,
+                               node->total - node->before, buffer);
+}
+
+static void write_amounts(struct writer *out, const struct tree *tree, const struct tree_node *node)
+{
+    const char *about = node->total_estimated ? "~" : "";
+    char buffer[AMOUNT_SIZE];
+    if (is_comparison(tree)) {
+        struct shares shares = tree_shares(tree, node);
+        write_format(out, "%s%.2f%% before, %s%.2f%% after", about, 100 * shares.before, about,
+                     100 * shares.after);
+    } else if (node->measure == NO_ID) {
+        write_format(out, "%s%" PRIu64 " samples of several events", about, node->samples);
+    } else {
+        const struct measure *measure = &tree->weighing.measures[node->measure];
+        write_escaped(out, measure_describe(measure, node->total, node->total_estimated, buffer),
+                      ESCAPE_XML);
+        write_format(out, " (%s%.2f%%), ", about,
+                     100.0 * (double)node->total / (double)measure->sum);
+        write_escaped(out, measure_describe(measure, node->own, node->own_estimated, buffer),
+                      ESCAPE_XML);
+        write_string(out, " own");
+    }
+}
+
 static void write_tooltip(struct writer *out, const struct tree *tree, const struct tree_node *node)
 {
     const struct tree_function *function = &tree->functions.items[node->function];
     const struct sym_frame *frame = function->frame;
     write_string(out, "<title>");
     write_escaped(out, function->label, ESCAPE_XML);
-    struct shares shares = tree_shares(tree, node);
-    char total[32], own[32];
-    if (is_comparison(tree))
-        write_format(out, "\n%.2f%% before, %.2f%% after", 100 * shares.before, 100 * shares.after);
-    else
-        write_format(
-            out, "\n%s (%.2f%%), %s own", weighing_describe(&tree->weighing, node->total, total),
-            percent(node->total, tree), weighing_describe(&tree->weighing, node->own, own));
+    write_char(out, '\n');
+    write_amounts(out, tree, node);
     if (frame) {
         write_char(out, '\n');
         write_escaped(out, language_of(frame), ESCAPE_XML);
+        char marks[MARKS_SIZE];
+        write_escaped(out, describe_marks(node, marks), ESCAPE_XML);
         if (!frame->function) {
             write_string(out, ": ");
             write_escaped(out, sym_reason_remedy(frame->reason), ESCAPE_XML);
@@ -199,21 +224,26 @@ static void write_box(struct writer *out, const struct tree *tree, const struct 
     struct shares shares = tree_shares(tree, node);
     bool shows_change = is_comparison(tree) && node->depth;
     int y = root_y + (int)node->depth * ROW;
-    write_string(out, "<g class=\"frame\">");
+    char marks[MARKS_SIZE];
+    size_t marks_length = strlen(describe_marks(node, marks));
+    write_string(out, marks_length ? "<g class=\"frame marked\">" : "<g class=\"frame\">");
     write_tooltip(out, tree, node);
     write_rectangle(out, x, y, width > 2 ? width - 0.75 : width, ROW - 1,
                     shows_change ? change_color(shares) : frame_color(function->frame));
     double characters = (width - 7) / CHARACTER_WIDTH;
     if (shows_change && characters >= 20) {
-        write_format(out, "<text x=\"%.2f\" y=\"%d\" text-anchor=\"end\">%+.1f</text>",
-                     x + width - 5, y + 12, 100 * (shares.after - shares.before));
+        write_format(out, "<text x=\"%.2f\" y=\"%d\" text-anchor=\"end\">%s%+.1f</text>",
+                     x + width - 5, y + 12, node->total_estimated ? "~" : "",
+                     100 * (shares.after - shares.before));
         characters -= 7;
     }
     if (characters >= 3) {
         bool unnamed = function->frame && !function->frame->function;
         write_format(out, "<text x=\"%.2f\" y=\"%d\"%s>", x + 4, y + 12,
                      unnamed ? " class=\"unnamed\"" : "");
+        bool marks_fit = characters >= (double)(strlen(function->label) + marks_length);
         write_clipped(out, function->label, (size_t)characters, ESCAPE_XML);
+        write_escaped(out, marks_fit ? marks : "", ESCAPE_XML);
         write_string(out, "</text>");
     }
     write_string(out, "</g>\n");
@@ -257,7 +287,7 @@ static bool finish(struct view *view)
     if (is_comparison(tree))
         write_change_legend(view->out);
     else
-        write_legend(view->out, &legend, tree);
+        write_legend(view->out, &legend);
     for (size_t i = 0; i < tree->nodes.count && writer_flush_if_full(view->out); i++)
         if (is_drawn(tree, &tree->nodes.items[i]))
             write_box(view->out, tree, &tree->nodes.items[i], root_y);

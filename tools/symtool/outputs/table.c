@@ -1,52 +1,86 @@
 /* The functions by their own time, in a section for each category. */
 #include "outputs/functions.h"
 
-#include <inttypes.h>
+#include <ctype.h>
+#include <stdio.h>
 
-static void write_value(struct writer *out, const struct weighing *weighing, uint64_t value,
-                        uint64_t whole)
+#define NARROWEST_VALUE 9
+
+/* The rows of one category. */
+struct section {
+    const struct measure *measure;
+    uint64_t whole;
+    int percent_width, value_width;
+};
+
+static const char *describe_value(const struct measure *measure, struct subtotal subtotal,
+                                  char buffer[static AMOUNT_SIZE])
 {
-    write_format(out, "%5.1f%% ", whole ? 100.0 * (double)value / (double)whole : 0);
-    if (weighing->by_time)
-        write_format(out, "%9.3f  ", (double)value / 1e9);
-    else
-        write_format(out, "%9" PRIu64 "  ", value);
+    measure_describe(measure, subtotal.value, subtotal.estimated, buffer);
+    buffer[strcspn(buffer, " ")] = '\0'; /* the heading has the unit */
+    return buffer;
 }
 
-static void write_row(const struct view *view, const struct weighing *weighing,
-                      const struct function_total *row, uint64_t whole)
+static void write_value(struct writer *out, const struct section *section, struct subtotal subtotal)
+{
+    char percent[AMOUNT_SIZE], value[AMOUNT_SIZE];
+    write_format(out, "%*s%% %*s  ", section->percent_width,
+                 percent_describe(subtotal.value, section->whole, subtotal.estimated, percent),
+                 section->value_width, describe_value(section->measure, subtotal, value));
+}
+
+static void write_row(const struct view *view, const struct section *section,
+                      const struct function_total *row)
 {
     struct writer *out = view->out;
-    write_value(out, weighing, row->own, whole);
-    write_value(out, weighing, row->total, whole);
+    write_value(out, section, row->own);
+    write_value(out, section, row->total);
     function_write_name(out, row, view->color);
     function_write_place(out, row);
+    function_write_marks(out, row);
     write_char(out, '\n');
+}
+
+static void write_heading(struct writer *out, struct section *section, struct subtotal sum)
+{
+    char unit[AMOUNT_SIZE], value[AMOUNT_SIZE];
+    snprintf(unit, sizeof unit, "%.24s", measure_unit(section->measure));
+    for (char *at = unit; *at; at++)
+        *at = isgraph((uint8_t)*at) ? (char)toupper((uint8_t)*at) : '_';
+    size_t width = SYM_MAX(strlen(unit), strlen(describe_value(section->measure, sum, value)));
+    section->value_width = (int)SYM_MAX(width, NARROWEST_VALUE);
+    section->percent_width = 5 + sum.estimated;
+    write_format(out, "%*s %*s  %*s %*s  %-*s  FUNCTION\n", section->percent_width + 1, "OWN",
+                 section->value_width, unit, section->percent_width + 1, "TOTAL",
+                 section->value_width, unit, LANGUAGE_WIDTH, "LANGUAGE");
 }
 
 /* Returns the row after the section's last. */
 static size_t write_section(const struct view *view, const struct function_totals *totals,
                             size_t first)
 {
-    const struct weighing *weighing = &totals->weighing;
     const struct function_total *rows = totals->rows.items;
+    const struct measure *measure = &totals->weighing.measures[rows[first].measure];
     size_t end = first;
-    uint64_t sum = 0;
-    for (; end < totals->rows.count && rows[end].category == rows[first].category; end++)
-        sum += rows[end].own;
+    struct subtotal sum = {0};
+    for (; end < totals->rows.count && rows[end].category == rows[first].category; end++) {
+        sum.value += rows[end].own.value;
+        sum.estimated |= rows[end].own.estimated;
+    }
     if (rows[first].category) {
-        char buffer[32];
+        char buffer[AMOUNT_SIZE];
         write_string(view->out, first ? "\n" : "");
         write_escaped(view->out, rows[first].category, ESCAPE_TERMINAL);
-        write_format(view->out, " %s\n", weighing_describe(weighing, sum, buffer));
+        write_char(view->out, ' ');
+        write_escaped(view->out, measure_describe(measure, sum.value, sum.estimated, buffer),
+                      ESCAPE_TERMINAL);
+        write_char(view->out, '\n');
     }
-    const char *unit = weighing->by_time ? "SECONDS" : "SAMPLES";
-    write_format(view->out, "%6s %9s  %6s %9s  %-*s  FUNCTION\n", "OWN", unit, "TOTAL", unit,
-                 LANGUAGE_WIDTH, "LANGUAGE");
     /* States are parts of one time, but events have nothing in common. */
-    uint64_t whole = weighing->by_event ? sum : weighing->sum;
+    struct section section = {measure, totals->weighing.by_event ? sum.value : measure->sum};
+    write_heading(view->out, &section, sum);
     for (size_t i = first; i < end && writer_flush_if_full(view->out); i++)
-        write_row(view, weighing, &rows[i], whole);
+        write_row(view, &section, &rows[i]);
     return end;
 }
 

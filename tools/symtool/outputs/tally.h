@@ -8,22 +8,22 @@
 
 struct tally_row {
     const char *text;
-    uint64_t value;
+    struct amount amount; /* estimated if any part is */
+    uint32_t id;          /* its index before sorting */
 };
 
 struct tally {
     SYM_VECTOR(struct tally_row) rows;
-    struct weighing weighing; /* of the rows' values */
     struct intern_table texts;
 };
 
-/* Has `print` write each of the view's totals, to a view of its own. False when memory ran out. */
-bool tally_totals(struct tally *tally, const struct view *view,
-                  void (*print)(const struct view *view, const struct entry *total));
+/* Adds to the row of the text, and returns it, or NULL when memory ran out. It is valid until the
+ * next call. The text must differ between measures. */
+struct tally_row *tally_add(struct tally *tally, const struct writer *text, struct amount amount);
 void tally_free(void *tally);
 
 /* Orders for sorting the rows. */
 int tally_by_text(const void *left, const void *right);
-int tally_commonest_first(const void *left, const void *right);
+int tally_largest_first(const void *left, const void *right);
 
 #endif

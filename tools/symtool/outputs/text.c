@@ -1,8 +1,8 @@
 /* A snapshot lists its threads in order. A profile lists its stacks, the commonest first. */
 #include "outputs/text.h"
 
-#include "outputs/frames.h"
 #include "outputs/tally.h"
+#include "outputs/thread_rows.h"
 
 #include <inttypes.h>
 #include <libsym/kit/text.h>
@@ -12,6 +12,17 @@
 #define RED "\033[31m"
 #define GAP_COLOR 0xff0000
 #define PLAIN "\033[0m"
+
+struct text_state {
+    struct names names;
+    shown_frames shown;
+    struct weighing weighing;
+    struct tally tally; /* a row's text is its thread's number, its remarks and its stack */
+    SYM_VECTOR(struct thread_names) row_names;
+    struct intern_table threads, seen_names;
+    bool several_hosts;
+    struct writer draft;
+};
 
 static inline void write_style(struct writer *out, bool color, const char *style)
 {
@@ -106,18 +117,28 @@ void text_write_frame(struct writer *out, const struct sym_frame *frame, bool co
     write_style(out, color, PLAIN);
 }
 
-static void write_stack(const struct view *view, uint32_t id)
+void text_write_shown(const struct view *view, const struct names *names, struct shown_frame shown)
 {
-    struct frame_list stack = tables_stack(view->tables, id);
-    bool folding = view_folds(view, stack);
-    for (size_t i = 0; i < stack.count; i++) {
-        const struct sym_frame *frame = tables_frame(view->tables, stack.ids[i]);
-        if (frame_is_shown(frame, folding)) {
-            write_string(view->out, "    ");
-            text_write_frame(view->out, frame, view->color);
-            write_char(view->out, '\n');
-        }
+    const struct named_function *function = names_of(names, shown.id);
+    struct sym_frame frame = *tables_frame(view->tables, shown.id);
+    frame.flags |= shown.marks;
+    /* The file, or else the module, follows the name anyway. */
+    if (frame.function)
+        frame.function = function->has_module && frame.file ? function->label : function->unplaced;
+    text_write_frame(view->out, &frame, view->color);
+}
+
+static bool write_stack(const struct view *view, uint32_t id)
+{
+    struct text_state *state = view->state;
+    if (!view_show(view, id, &state->shown))
+        return false;
+    for (size_t i = 0; i < state->shown.count; i++) {
+        write_string(view->out, "    ");
+        text_write_shown(view, &state->names, state->shown.items[i]);
+        write_char(view->out, '\n');
     }
+    return true;
 }
 
 static void write_quoted(struct writer *out, const char *before, const char *name)
@@ -129,7 +150,7 @@ static void write_quoted(struct writer *out, const char *before, const char *nam
     write_char(out, '"');
 }
 
-/* Such as: Thread 12 "worker" (running, 98% CPU, holds the GIL) */
+/* Such as: Thread 12 "worker" */
 static void write_thread(struct writer *out, const struct origin *origin)
 {
     const char *const *labels = origin->labels;
@@ -142,6 +163,12 @@ static void write_thread(struct writer *out, const struct origin *origin)
             write_format(out, " %d", origin->tid);
         write_quoted(out, " ", labels[LABEL_THREAD]);
     }
+}
+
+/* Such as " (running, 98% CPU, holds the GIL)", or nothing. */
+static void write_remarks(struct writer *out, const struct origin *origin)
+{
+    const char *const *labels = origin->labels;
     char cpu[32];
     snprintf(cpu, sizeof cpu, "%.0f%% CPU", origin->cpu_percent);
     const char *remarks[] = {labels[LABEL_EVENT], labels[LABEL_STATE],
@@ -183,7 +210,7 @@ static void write_process_heading(const struct view *view, const struct origin *
     }
 }
 
-static void write_snapshot(const struct view *view)
+static bool write_snapshot(const struct view *view)
 {
     const struct origin *last = NULL;
     for (size_t i = 0; i < view->tables->totals.count && writer_flush_if_full(view->out); i++) {
@@ -197,56 +224,105 @@ static void write_snapshot(const struct view *view)
         write_char(view->out, '\n');
         write_style(view->out, view->color, BOLD);
         write_thread(view->out, origin);
+        write_remarks(view->out, origin);
         if (total->count > 1)
             write_format(view->out, ", and %" PRIu64 " more like it", total->count - 1);
         write_style(view->out, view->color, PLAIN);
         write_char(view->out, '\n');
-        write_stack(view, total->stack);
+        if (!write_stack(view, total->stack))
+            return false;
     }
+    return true;
 }
 
-static void write_total(const struct view *view, const struct entry *total)
+static bool add_total(const struct view *view, const struct entry *total)
 {
+    struct text_state *state = view->state;
     const struct origin *origin = tables_origin(view->tables, total->origin);
-    write_process(view->out, origin);
-    write_string(view->out, ", ");
-    write_thread(view->out, origin);
-    write_style(view->out, view->color, PLAIN);
-    write_char(view->out, '\n');
-    write_stack(view, total->stack);
+    struct amount amount = weighing_amount(&state->weighing, total);
+    struct thread_key key = thread_key_of(origin);
+    uint32_t thread = intern(&state->threads, &key, sizeof key);
+    struct view draft = *view;
+    draft.out = &state->draft;
+    draft.out->length = 0;
+    write_decimal(draft.out, (uint64_t)thread * MOST_MEASURES + amount.measure);
+    write_char(draft.out, ':');
+    write_quoted(draft.out, ", awaited by ", origin->labels[LABEL_AWAITED_BY]);
+    write_char(draft.out, '\t');
+    write_remarks(draft.out, origin);
+    write_style(draft.out, view->color, PLAIN);
+    write_char(draft.out, '\n');
+    const struct tally_row *row = thread != NO_ID && write_stack(&draft, total->stack)
+                                      ? tally_add(&state->tally, draft.out, amount)
+                                      : NULL;
+    if (!row || (row->id == state->row_names.count &&
+                 !sym_vector_push(&state->row_names, (struct thread_names){0})))
+        return false;
+    const struct origin *first = tables_origin(view->tables, view->tables->totals.items[0].origin);
+    state->several_hosts |= origin->labels[LABEL_HOST] != first->labels[LABEL_HOST];
+    return thread_names_add(&state->row_names.items[row->id], &state->seen_names, row->id, origin);
+}
+
+static void write_row(const struct view *view, const struct tally_row *row)
+{
+    const struct text_state *state = view->state;
+    const struct measure *measure = &state->weighing.measures[row->amount.measure];
+    const struct thread_names *names = &state->row_names.items[row->id];
+    struct writer *out = view->out;
+    char buffer[AMOUNT_SIZE];
+    write_style(out, view->color, BOLD);
+    write_escaped(out, measure_describe(measure, row->amount.value, row->amount.estimated, buffer),
+                  ESCAPE_TERMINAL);
+    write_format(out, " (%s%%): ",
+                 percent_describe(row->amount.value, measure->sum, row->amount.estimated, buffer));
+    write_process(out, names->latest);
+    if (state->several_hosts)
+        write_quoted(out, " on ", names->latest->labels[LABEL_HOST]);
+    write_string(out, ", ");
+    write_thread(out, names->latest);
+    write_string(out, thread_names_others(names, buffer));
+    write_string(out, strchr(row->text, '\t') + 1);
 }
 
 static bool write_profile(const struct view *view)
 {
-    struct tally *tally = view->state;
-    if (!tally_totals(tally, view, write_total))
-        return false;
-    sym_vector_sort(&tally->rows, tally_commonest_first);
+    struct text_state *state = view->state;
+    struct tally *tally = &state->tally;
+    state->weighing = weighing_of(view->tables);
+    for (size_t i = 0; i < view->tables->totals.count; i++)
+        if (!add_total(view, &view->tables->totals.items[i]))
+            return false;
+    sym_vector_sort(&tally->rows, tally_largest_first);
     for (size_t i = 0; i < tally->rows.count && writer_flush_if_full(view->out); i++) {
-        const struct tally_row *row = &tally->rows.items[i];
         write_string(view->out, i ? "\n" : "");
-        write_style(view->out, view->color, BOLD);
-        char buffer[32];
-        write_format(view->out,
-                     "%s (%.1f%%): ", weighing_describe(&tally->weighing, row->value, buffer),
-                     100.0 * (double)row->value / (double)tally->weighing.sum);
-        write_string(view->out, row->text);
+        write_row(view, &tally->rows.items[i]);
     }
     return true;
 }
 
 static bool finish(struct view *view)
 {
-    if (!view->snapshot)
-        return write_profile(view);
-    write_snapshot(view);
-    return true;
+    struct text_state *state = view->state;
+    return names_build_for(&state->names, view, NULL) &&
+           (view->snapshot ? write_snapshot(view) : write_profile(view));
+}
+
+static void free_state(void *pointer)
+{
+    struct text_state *state = pointer;
+    names_free(&state->names);
+    sym_vector_free(&state->shown);
+    tally_free(&state->tally);
+    sym_vector_free(&state->row_names);
+    intern_table_free(&state->threads);
+    intern_table_free(&state->seen_names);
+    writer_free(&state->draft);
 }
 
 const struct format text_format = {
     .name = "text",
     .suffix = ".txt",
-    .state_size = sizeof(struct tally),
+    .state_size = sizeof(struct text_state),
     .finish = finish,
-    .free_state = tally_free,
+    .free_state = free_state,
 };

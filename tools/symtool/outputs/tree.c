@@ -1,30 +1,17 @@
 #include "outputs/tree.h"
 
-#include "outputs/frames.h"
-
-static uint32_t add_function(struct tree *tree, const char *label, const struct sym_frame *frame)
+/* Of a box that is no frame. */
+static uint32_t add_label(struct tree *tree, const char *label)
 {
-    uint32_t label_id = intern(&tree->labels, label, strlen(label));
-    if (label_id == NO_ID)
+    uint32_t id = intern(&tree->labels, label, strlen(label));
+    if (id == NO_ID)
         return NO_ID;
-    label = tree->labels.entries.items[label_id].bytes;
-    const char *key[] = {label, !frame ? NULL : frame->language ? frame->language : ""};
-    uint32_t id = intern(&tree->function_keys, key, sizeof key);
-    if (id == tree->functions.count &&
-        !sym_vector_push(&tree->functions, (struct tree_function){label, frame}))
+    size_t function = tree->names.functions.count + id;
+    if (function == tree->functions.count &&
+        !sym_vector_push(&tree->functions,
+                         (struct tree_function){tree->labels.entries.items[id].bytes}))
         return NO_ID;
-    return id;
-}
-
-static uint32_t function_of(struct tree *tree, const struct tables *tables, uint32_t frame_id)
-{
-    uint64_t known = sym_map_get(&tree->frame_functions, frame_id);
-    if (known)
-        return (uint32_t)(known - 1);
-    char buffer[FRAME_LABEL_SIZE];
-    const struct sym_frame *frame = tables_frame(tables, frame_id);
-    uint32_t id = add_function(tree, frame_label(frame, buffer), frame);
-    return id != NO_ID && sym_map_put(&tree->frame_functions, frame_id, id + 1) ? id : NO_ID;
+    return (uint32_t)function;
 }
 
 /* The child of `parent`, which is added if it is new. */
@@ -43,27 +30,57 @@ static uint32_t descend(struct tree *tree, uint32_t parent, uint32_t function)
     return child;
 }
 
+/* One total of the view, as each node on its path counts it. */
+struct contribution {
+    struct amount amount;
+    uint64_t samples;
+    double scaled;
+    bool before;
+};
+
+static uint32_t add_to_node(struct tree *tree, uint32_t id, const struct contribution *part,
+                            unsigned marks)
+{
+    if (id == NO_ID)
+        return NO_ID;
+    struct tree_node *node = &tree->nodes.items[id];
+    node->measure =
+        !node->samples || node->measure == part->amount.measure ? part->amount.measure : NO_ID;
+    node->total += part->amount.value;
+    node->before += part->before ? part->amount.value : 0;
+    node->samples += part->samples;
+    node->scaled += part->scaled;
+    node->total_estimated |= part->amount.estimated;
+    if (marks)
+        marked_add(part->before ? &node->marked_before : &node->marked, marks, part->amount.value);
+    return id;
+}
+
 static bool add_total(struct tree *tree, const struct view *view, const struct entry *total)
 {
-    const struct origin *origin = tables_origin(view->tables, total->origin);
-    uint32_t node = descend(tree, 0, add_function(tree, origin_label(origin), NULL));
-    char buffer[CATEGORY_SIZE];
-    const char *category = weighing_category(&tree->weighing, origin, buffer);
-    if (category)
-        node = descend(tree, node, add_function(tree, category, NULL));
-    uint64_t value = weighing_value(&tree->weighing, total);
-    struct frame_list stack = tables_stack(view->tables, total->stack);
-    bool folding = view_folds(view, stack);
-    for (size_t i = stack.count; node != NO_ID && i--;)
-        if (frame_is_shown(tables_frame(view->tables, stack.ids[i]), folding))
-            node = descend(tree, node, function_of(tree, view->tables, stack.ids[i]));
+    bool before = diff_is_before(view->tables, total);
+    const struct weighing *weighing = before ? &tree->before : &tree->weighing;
+    struct contribution part = {weighing_amount(weighing, total), total->count, .before = before};
+    const struct measure *measure = &weighing->measures[part.amount.measure];
+    part.scaled = (double)part.amount.value / (double)measure->sum * (double)measure->samples;
+
+    const char *process = origin_label(tables_origin(view->tables, total->origin));
+    uint32_t node = add_to_node(tree, 0, &part, 0);
+    node = add_to_node(tree, descend(tree, node, add_label(tree, process)), &part, 0);
+    char category[CATEGORY_SIZE];
+    if (weighing_category(weighing, total, category))
+        node = add_to_node(tree, descend(tree, node, add_label(tree, category)), &part, 0);
+    if (!view_show(view, total->stack, &tree->shown))
+        return false;
+    for (size_t i = tree->shown.count; i--;) {
+        struct shown_frame shown = tree->shown.items[i];
+        node = add_to_node(tree, descend(tree, node, names_function(&tree->names, shown.id)), &part,
+                           shown.marks);
+    }
     if (node == NO_ID)
         return false;
-    tree->nodes.items[node].own += value;
-    for (; node != NO_ID; node = tree->nodes.items[node].parent) {
-        tree->nodes.items[node].total += value;
-        tree->nodes.items[node].before += origin->flags & ORIGIN_BEFORE ? value : 0;
-    }
+    tree->nodes.items[node].own += part.amount.value;
+    tree->nodes.items[node].own_estimated |= part.amount.estimated;
     return true;
 }
 
@@ -75,8 +92,11 @@ struct shares tree_shares(const struct tree *tree, const struct tree_node *node)
 
 double tree_width(const struct tree *tree, const struct tree_node *node)
 {
+    const struct tree_node *root = tree->nodes.items;
+    if (!root->before && root->measure == NO_ID)
+        return node->scaled / root->scaled;
     struct shares shares = tree_shares(tree, node);
-    return (shares.before + shares.after) / (tree->nodes.items[0].before ? 2 : 1);
+    return (shares.before + shares.after) / (root->before ? 2 : 1);
 }
 
 struct sibling {
@@ -118,8 +138,17 @@ static bool place_nodes(struct tree *tree)
 
 bool tree_build(struct tree *tree, const struct view *view)
 {
-    tree->weighing = weighing_of(view->tables);
-    struct tree_node root = {.parent = NO_ID, .function = add_function(tree, "all", NULL)};
+    tree->before = diff_weighing(view->tables, true);
+    tree->weighing = diff_weighing(view->tables, false);
+    if (!names_build_for(&tree->names, view, NULL))
+        return false;
+    for (size_t i = 0; i < tree->names.functions.count; i++) {
+        const struct named_function *function = &tree->names.functions.items[i];
+        if (!sym_vector_push(&tree->functions,
+                             (struct tree_function){function->label, function->frame}))
+            return false;
+    }
+    struct tree_node root = {.parent = NO_ID, .function = add_label(tree, "all")};
     if (root.function == NO_ID || !sym_vector_push(&tree->nodes, root))
         return false;
     for (size_t i = 0; i < view->tables->totals.count; i++)
@@ -134,7 +163,7 @@ void tree_free(void *pointer)
     sym_vector_free(&tree->nodes);
     sym_vector_free(&tree->functions);
     intern_table_free(&tree->labels);
-    intern_table_free(&tree->function_keys);
+    names_free(&tree->names);
     sym_map_free(&tree->children);
-    sym_map_free(&tree->frame_functions);
+    sym_vector_free(&tree->shown);
 }

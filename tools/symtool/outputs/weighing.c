@@ -1,59 +1,239 @@
 #include "outputs/weighing.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include "profile/event_names.h"
 
-/* A sample with no event is one of CPU time. */
-static bool is_cpu_time(const char *event)
+#include <inttypes.h>
+#include <libsym/kit/text.h>
+
+/* The weights that a measure's samples have. */
+struct weights {
+    uint64_t first_weight, first_count;
+    bool differ;
+    uint64_t weight[2], count[2]; /* of waits, and of samples on a CPU */
+};
+
+/* A sum that wrapped would give a small, plausible share. */
+static uint64_t add_saturating(uint64_t a, uint64_t b)
 {
-    return !event || strstr(event, "-clock") ||
-           (strstr(event, "cycles") && !strstr(event, "stalled"));
+    return a + b < a ? UINT64_MAX : a + b;
 }
 
-struct weighing weighing_of(const struct tables *tables)
+static enum measure_kind kind_of(const struct entry *entry)
 {
-    struct weighing weighing = {0};
+    return entry->weight_ns ? MEASURE_TIME : entry->weight ? MEASURE_UNIT : MEASURE_SAMPLES;
+}
+
+static uint64_t own_weight(const struct entry *entry)
+{
+    return entry->weight_ns ? entry->weight_ns : entry->weight;
+}
+
+static struct measure measure_for(const struct weighing *weighing, const struct entry *entry)
+{
+    const char *const *labels = tables_origin(weighing->tables, entry->origin)->labels;
+    enum measure_kind kind = kind_of(entry);
+    return (struct measure){weighing->by_event ? labels[LABEL_EVENT] : NULL,
+                            kind == MEASURE_UNIT ? labels[LABEL_UNIT] : NULL, kind};
+}
+
+/* A sample with no weight goes with the first measure of its event. Returns the count of measures
+ * if none fits. */
+static size_t find_measure(const struct weighing *weighing, const struct measure *wanted)
+{
+    size_t i = 0;
+    for (; i < weighing->measure_count; i++) {
+        const struct measure *measure = &weighing->measures[i];
+        if (measure->event == wanted->event &&
+            (wanted->kind == MEASURE_SAMPLES ||
+             (measure->kind == wanted->kind && measure->unit == wanted->unit)))
+            break;
+    }
+    return i;
+}
+
+static uint32_t measure_of(const struct weighing *weighing, const struct entry *entry)
+{
+    if (weighing->measure_count == 1)
+        return 0;
+    struct measure wanted = measure_for(weighing, entry);
+    size_t found = find_measure(weighing, &wanted);
+    return (uint32_t)SYM_MIN(found, weighing->measure_count - 1);
+}
+
+/* Those with weights come first, so that samples with none find them. */
+static void list_measures(struct weighing *weighing)
+{
+    const struct tables *tables = weighing->tables;
+    for (int weighted = 1; weighted >= 0; weighted--) {
+        for (size_t i = 0; i < tables->totals.count; i++) {
+            const struct entry *total = &tables->totals.items[i];
+            if ((kind_of(total) != MEASURE_SAMPLES) != weighted)
+                continue;
+            struct measure wanted = measure_for(weighing, total);
+            if (find_measure(weighing, &wanted) < weighing->measure_count)
+                continue;
+            if (weighing->measure_count < MOST_MEASURES)
+                weighing->measures[weighing->measure_count++] = wanted;
+            else
+                weighing->measures[MOST_MEASURES - 1] = (struct measure){0};
+        }
+    }
+    weighing->measure_count = SYM_MAX(weighing->measure_count, 1);
+    for (size_t i = 0; i < weighing->measure_count; i++)
+        for (size_t j = 0; j < weighing->measure_count; j++)
+            weighing->measures[i].shares_event |=
+                i != j && weighing->measures[i].event == weighing->measures[j].event;
+}
+
+static void find_categories(struct weighing *weighing)
+{
+    const struct tables *tables = weighing->tables;
     const char *first_event = NULL;
-    bool all_timed = true, any_without_event = false;
+    struct measure first_weighted = {0};
+    bool any_without_event = false, differ = false;
     for (size_t i = 0; i < tables->totals.count; i++) {
         const struct entry *total = &tables->totals.items[i];
         const char *const *labels = tables_origin(tables, total->origin)->labels;
         first_event = first_event ? first_event : labels[LABEL_EVENT];
         any_without_event |= !labels[LABEL_EVENT];
-        weighing.by_event |= labels[LABEL_EVENT] && labels[LABEL_EVENT] != first_event;
-        weighing.by_state |= labels[LABEL_STATE] != NULL;
-        all_timed &= total->weight_ns != 0;
+        differ |= labels[LABEL_EVENT] && labels[LABEL_EVENT] != first_event;
+        weighing->by_state |= labels[LABEL_STATE] != NULL;
+        struct measure own = measure_for(weighing, total);
+        if (first_weighted.kind == MEASURE_SAMPLES)
+            first_weighted = own;
+        differ |= own.kind != MEASURE_SAMPLES &&
+                  (own.kind != first_weighted.kind || own.unit != first_weighted.unit);
     }
-    weighing.by_event |= any_without_event && !is_cpu_time(first_event);
-    weighing.by_time = weighing.by_state && all_timed;
-    for (size_t i = 0; i < tables->totals.count; i++)
-        weighing.sum += weighing_value(&weighing, &tables->totals.items[i]);
+    /* A sample with no event is one of CPU time. */
+    weighing->by_event =
+        differ || (any_without_event && first_event && !event_is_cpu_time(first_event));
+}
+
+static void note_weight(struct weights *weights, const struct entry *total, bool on_cpu)
+{
+    uint64_t weight = own_weight(total);
+    if (!weights->first_weight) {
+        weights->first_weight = weight;
+        weights->first_count = total->count;
+    }
+    weights->differ |= (__uint128_t)weight * weights->first_count !=
+                       (__uint128_t)weights->first_weight * total->count;
+    weights->weight[on_cpu] = add_saturating(weights->weight[on_cpu], weight);
+    weights->count[on_cpu] = add_saturating(weights->count[on_cpu], total->count);
+}
+
+static void choose_values(struct weighing *weighing)
+{
+    const struct tables *tables = weighing->tables;
+    struct weights weights[MOST_MEASURES] = {0};
+    for (size_t i = 0; i < tables->totals.count; i++) {
+        const struct entry *total = &tables->totals.items[i];
+        if (kind_of(total) != MEASURE_SAMPLES)
+            note_weight(&weights[measure_of(weighing, total)], total,
+                        origin_is_on_cpu(tables_origin(tables, total->origin)));
+    }
+    weighing->by_time = true;
+    for (size_t i = 0; i < weighing->measure_count; i++) {
+        struct measure *measure = &weighing->measures[i];
+        bool on_cpu = weights[i].count[true] != 0;
+        /* A wait may be of any length, so waits are shown as times even if they are all equal. */
+        measure->by_weight =
+            measure->kind != MEASURE_SAMPLES &&
+            (weights[i].differ || (weighing->by_state && measure->kind == MEASURE_TIME));
+        measure->mean_weight =
+            SYM_MAX(weights[i].weight[on_cpu] / SYM_MAX(weights[i].count[on_cpu], 1), 1);
+        weighing->by_time &= measure_is_time(measure);
+    }
+}
+
+struct weighing weighing_of(const struct tables *tables)
+{
+    struct weighing weighing = {tables};
+    find_categories(&weighing);
+    list_measures(&weighing);
+    choose_values(&weighing);
+    for (size_t i = 0; i < tables->totals.count; i++) {
+        struct amount amount = weighing_amount(&weighing, &tables->totals.items[i]);
+        struct measure *measure = &weighing.measures[amount.measure];
+        measure->sum = add_saturating(measure->sum, amount.value);
+        measure->samples = add_saturating(measure->samples, tables->totals.items[i].count);
+    }
     return weighing;
 }
 
-const char *weighing_category(const struct weighing *weighing, const struct origin *origin,
+uint64_t weighing_sum(const struct weighing *weighing)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < weighing->measure_count; i++)
+        sum = add_saturating(sum, weighing->measures[i].sum);
+    return sum;
+}
+
+uint64_t measure_weight(const struct measure *measure, const struct entry *entry)
+{
+    uint64_t weight = own_weight(entry);
+    if (!weight && __builtin_mul_overflow(entry->count, measure->mean_weight, &weight))
+        return UINT64_MAX;
+    return weight;
+}
+
+struct amount weighing_amount(const struct weighing *weighing, const struct entry *entry)
+{
+    struct amount amount = {entry->count, measure_of(weighing, entry),
+                            tables_origin(weighing->tables, entry->origin)->flags &
+                                ORIGIN_ESTIMATED};
+    const struct measure *measure = &weighing->measures[amount.measure];
+    if (measure->by_weight) {
+        amount.value = measure_weight(measure, entry);
+        amount.estimated |= !own_weight(entry);
+    }
+    return amount;
+}
+
+const char *weighing_category(const struct weighing *weighing, const struct entry *entry,
                               char buffer[static CATEGORY_SIZE])
 {
-    const char *event = origin->labels[LABEL_EVENT], *state = origin->labels[LABEL_STATE];
+    if (!weighing->by_state && !weighing->by_event)
+        return NULL;
+    const char *const *labels = tables_origin(weighing->tables, entry->origin)->labels;
+    const struct measure *measure = &weighing->measures[measure_of(weighing, entry)];
+    const char *event = weighing->by_event ? labels[LABEL_EVENT] : NULL;
+    const char *state = labels[LABEL_STATE], *unit = NULL;
     if (weighing->by_state && !state)
         state = "running";
-    if (!weighing->by_event)
-        event = NULL;
+    if (weighing->by_event && (event ? measure->shares_event : measure->kind == MEASURE_UNIT))
+        unit = measure_weight_unit(measure);
     else if (!event && !state)
         event = "cpu";
-    if (!event && !state)
-        return NULL;
-    snprintf(buffer, CATEGORY_SIZE, "[%.110s%s%.40s]", event ? event : "",
-             event && state ? ", " : "", state ? state : "");
+    snprintf(buffer, CATEGORY_SIZE, "[%.80s%s%.30s%s%.40s]", event ? event : "",
+             event && unit ? ", " : "", unit ? unit : "", (event || unit) && state ? ", " : "",
+             state ? state : "");
     return buffer;
 }
 
-const char *weighing_describe(const struct weighing *weighing, uint64_t value,
-                              char buffer[static 32])
+const char *measure_weight_unit(const struct measure *measure)
 {
-    if (weighing->by_time)
-        snprintf(buffer, 32, "%.3f s", (double)value / 1e9);
+    if (measure->kind == MEASURE_UNIT)
+        return measure->unit ? measure->unit : "events";
+    return measure->kind == MEASURE_TIME ? "seconds" : "samples";
+}
+
+const char *measure_describe(const struct measure *measure, uint64_t value, bool estimated,
+                             char buffer[static AMOUNT_SIZE])
+{
+    const char *about = estimated ? "~" : "";
+    if (measure_is_time(measure))
+        snprintf(buffer, AMOUNT_SIZE, "%s%.3f s", about, (double)value / 1e9);
     else
-        snprintf(buffer, 32, "%" PRIu64 " sample%s", value, value == 1 ? "" : "s");
+        snprintf(buffer, AMOUNT_SIZE, "%s%" PRIu64 " %.64s", about, value,
+                 value == 1 && !measure->by_weight ? "sample" : measure_unit(measure));
+    return buffer;
+}
+
+const char *percent_describe(uint64_t part, uint64_t whole, bool estimated,
+                             char buffer[static AMOUNT_SIZE])
+{
+    snprintf(buffer, AMOUNT_SIZE, "%s%.1f", estimated ? "~" : "",
+             whole ? 100.0 * (double)part / (double)whole : 0);
     return buffer;
 }

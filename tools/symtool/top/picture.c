@@ -3,7 +3,10 @@
 #include "outputs/frames.h"
 #include "outputs/functions.h"
 #include "outputs/text.h"
+#include "outputs/thread_rows.h"
 #include "profile/summary.h"
+
+#include <inttypes.h>
 
 #define MOST_ROWS 500
 #define MOST_FRAMES 500
@@ -12,6 +15,7 @@
 
 struct thread_use {
     uint64_t cpu_ns;
+    bool estimated;
     const struct origin *origin; /* these two are of its latest sample */
     uint32_t stack;
 };
@@ -20,6 +24,8 @@ struct painter {
     struct picture *picture;
     const struct view *view;
     uint64_t span_ns;
+    struct function_totals totals;
+    shown_frames shown;
     struct writer line; /* in hand */
     size_t colored_from;
     SYM_VECTOR(struct thread_use) threads;
@@ -55,52 +61,47 @@ static int compare_use(const void *left, const void *right)
 static bool add_up_threads(struct painter *painter)
 {
     const struct tables *tables = painter->view->tables;
-    struct sym_map places = {0}; /* TID -> index + 1 */
+    struct intern_table keys = {0};
     bool done = true;
     for (size_t i = 0; done && i < tables->totals.count; i++) {
         const struct entry *sample = &tables->totals.items[i];
         const struct origin *origin = tables_origin(tables, sample->origin);
-        uint64_t place = sym_map_get(&places, (uint32_t)origin->tid);
-        if (!place) {
-            place = painter->threads.count + 1;
-            done = sym_vector_push(&painter->threads, (struct thread_use){0}) &&
-                   sym_map_put(&places, (uint32_t)origin->tid, place);
-        }
+        struct thread_key key = thread_key_of(origin);
+        uint32_t id = intern(&keys, &key, sizeof key);
+        done = id != NO_ID && (id < painter->threads.count ||
+                               sym_vector_push(&painter->threads, (struct thread_use){0}));
         if (!done)
             break;
-        struct thread_use *thread = &painter->threads.items[place - 1];
-        thread->cpu_ns += origin_is_on_cpu(origin) ? sample->weight_ns : 0;
+        struct thread_use *thread = &painter->threads.items[id];
+        if (origin_is_on_cpu(origin)) {
+            thread->cpu_ns += sample->weight_ns;
+            thread->estimated |= (origin->flags & ORIGIN_ESTIMATED) != 0;
+        }
         thread->origin = origin;
         thread->stack = sample->stack;
     }
-    sym_map_free(&places);
+    intern_table_free(&keys);
     return done;
 }
 
-/* Returns its innermost frame that is shown, or NULL. */
-static const struct sym_frame *paint_stack(struct painter *painter, uint32_t id)
+/* Leaves the stack's frames in the painter's `shown`. */
+static void paint_stack(struct painter *painter, uint32_t id)
 {
-    const struct tables *tables = painter->view->tables;
     picture_lines *frames = &painter->picture->frames;
-    struct frame_list stack = tables_stack(tables, id);
-    bool folding = view_folds(painter->view, stack);
-    const struct sym_frame *leaf = NULL;
-    for (size_t i = 0, shown = 0; i < stack.count; i++) {
-        const struct sym_frame *frame = tables_frame(tables, stack.ids[i]);
-        if (!frame_is_shown(frame, folding))
-            continue;
-        if (shown++ == MOST_FRAMES) {
-            write_format(&painter->line, "  ... and %zu outer frames", stack.count - i);
-            end_line(painter, frames, NULL);
-            break;
-        }
-        leaf = leaf ? leaf : frame;
+    const shown_frames *shown = &painter->shown;
+    struct view draft = *painter->view;
+    draft.out = &painter->line;
+    painter->failed |= !view_show(&draft, id, &painter->shown);
+    for (size_t i = 0; i < SYM_MIN(shown->count, MOST_FRAMES); i++) {
         write_string(&painter->line, "  ");
         painter->colored_from = painter->line.length;
-        text_write_frame(&painter->line, frame, false);
-        end_line(painter, frames, frame);
+        text_write_shown(&draft, &painter->totals.names, shown->items[i]);
+        end_line(painter, frames, tables_frame(draft.tables, shown->items[i].id));
     }
-    return leaf;
+    if (shown->count > MOST_FRAMES) {
+        write_format(&painter->line, "  ... and %zu outer frames", shown->count - MOST_FRAMES);
+        end_line(painter, frames, NULL);
+    }
 }
 
 static double percent(uint64_t part, uint64_t whole)
@@ -114,12 +115,14 @@ static void paint_thread(struct painter *painter, const struct thread_use *threa
     const struct origin *origin = thread->origin;
     struct writer *line = &painter->line;
     struct picture_thread details = {origin->pid, origin->tid, picture->frames.count};
-    const struct sym_frame *leaf = paint_stack(painter, thread->stack);
+    paint_stack(painter, thread->stack);
     details.frame_count = picture->frames.count - details.first_frame;
     painter->failed |= !sym_vector_push(&picture->thread_details, details);
 
-    write_format(line, "%6.1f %8d %8d  ", SYM_MIN(percent(thread->cpu_ns, painter->span_ns), 100),
-                 origin->pid, origin->tid);
+    char cpu[AMOUNT_SIZE];
+    percent_describe(SYM_MIN(thread->cpu_ns, painter->span_ns), painter->span_ns, thread->estimated,
+                     cpu);
+    write_format(line, "%6s %8d %8d  ", cpu, origin->pid, origin->tid);
     write_padded(line, origin_label(origin), 15);
     write_string(line, "  ");
     write_padded(line, origin->labels[LABEL_THREAD] ? origin->labels[LABEL_THREAD] : "", 20);
@@ -127,8 +130,13 @@ static void paint_thread(struct painter *painter, const struct thread_use *threa
     if (origin->labels[LABEL_STATE])
         write_format(line, "[%s] ", origin->labels[LABEL_STATE]);
     painter->colored_from = line->length;
-    char buffer[FRAME_LABEL_SIZE];
-    write_escaped(line, leaf ? frame_label(leaf, buffer) : "", ESCAPE_TERMINAL);
+    const struct sym_frame *leaf = NULL;
+    if (painter->shown.count) {
+        struct shown_frame shown = painter->shown.items[0];
+        leaf = tables_frame(painter->view->tables, shown.id);
+        write_escaped(line, names_label(&painter->totals.names, shown.id), ESCAPE_TERMINAL);
+        write_string(line, marks_suffix(shown.marks));
+    }
     end_line(painter, &picture->threads, leaf);
 }
 
@@ -151,45 +159,56 @@ static int by_total(const void *left, const void *right)
     return compare_across_categories(left, right, functions_by_total);
 }
 
-static void paint_functions(struct painter *painter, const struct function_totals *totals,
-                            picture_lines *lines)
+static void paint_functions(struct painter *painter, picture_lines *lines)
 {
+    const struct function_totals *totals = &painter->totals;
     struct writer *line = &painter->line;
     for (size_t i = 0; i < SYM_MIN(totals->rows.count, MOST_ROWS); i++) {
         const struct function_total *row = &totals->rows.items[i];
-        write_format(line, "%6.1f  %6.1f  ", percent(row->own, totals->weighing.sum),
-                     percent(row->total, totals->weighing.sum));
+        const struct sym_frame *frame = row->function->frame;
+        uint64_t whole = totals->weighing.measures[row->measure].sum;
+        char own[AMOUNT_SIZE], total[AMOUNT_SIZE];
+        write_format(line, "%6s  %6s  ",
+                     percent_describe(row->own.value, whole, row->own.estimated, own),
+                     percent_describe(row->total.value, whole, row->total.estimated, total));
         painter->colored_from = line->length;
-        write_padded(line, row->frame->language ? row->frame->language : "-", 10);
+        write_padded(line, frame->language ? frame->language : "-", 10);
         write_string(line, "  ");
         if (row->category) {
             write_escaped(line, row->category, ESCAPE_TERMINAL);
             write_char(line, ' ');
         }
-        write_escaped(line, row->label, ESCAPE_TERMINAL);
+        write_escaped(line, row->function->label, ESCAPE_TERMINAL);
         function_write_place(line, row);
-        end_line(painter, lines, row->frame);
+        function_write_marks(line, row);
+        end_line(painter, lines, frame);
     }
 }
 
 static void paint_heading(struct painter *painter)
 {
     uint64_t cpu_ns = 0;
-    for (size_t i = 0; i < painter->threads.count; i++)
+    bool estimated = false;
+    for (size_t i = 0; i < painter->threads.count; i++) {
         cpu_ns += painter->threads.items[i].cpu_ns;
+        estimated |= painter->threads.items[i].estimated;
+    }
     struct summary summary = summary_of(painter->view->tables);
     char buffer[256];
     struct sym_text text = sym_text_in(buffer, sizeof buffer);
     summary_describe(&summary, &text);
-    write_format(&painter->line, "%.0f%% CPU in the last %.1f s; %s",
+    if (summary.lost.throttled)
+        sym_text_printf(&text, "; %" PRIu64 " throttled", summary.lost.throttled);
+    bool is_idle = !summary.samples && !summary.lost.samples && !summary.lost.spans;
+    write_format(&painter->line, "%s%.0f%% CPU in the last %.1f s; %s", estimated ? "~" : "",
                  percent(cpu_ns, painter->span_ns), (double)painter->span_ns / 1e9,
-                 summary.samples || summary.lost.samples ? buffer
-                                                         : "no samples, so the target is idle");
+                 is_idle ? "no samples, so the target is idle" : buffer);
     painter->picture->heading = keep_line(painter);
 }
 
-static bool paint(struct painter *painter, struct function_totals *totals)
+static bool paint(struct painter *painter)
 {
+    struct function_totals *totals = &painter->totals;
     if (!add_up_threads(painter) || !function_totals_build(totals, painter->view))
         return false;
     paint_heading(painter);
@@ -197,18 +216,18 @@ static bool paint(struct painter *painter, struct function_totals *totals)
     for (size_t i = 0; i < SYM_MIN(painter->threads.count, MOST_ROWS); i++)
         paint_thread(painter, &painter->threads.items[i]);
     sym_vector_sort(&totals->rows, by_own);
-    paint_functions(painter, totals, &painter->picture->by_own);
+    paint_functions(painter, &painter->picture->by_own);
     sym_vector_sort(&totals->rows, by_total);
-    paint_functions(painter, totals, &painter->picture->by_total);
+    paint_functions(painter, &painter->picture->by_total);
     return !painter->failed;
 }
 
 struct picture *picture_create(const struct view *view, uint64_t span_ns)
 {
     struct painter painter = {calloc(1, sizeof *painter.picture), view, span_ns};
-    struct function_totals totals = {0};
-    bool painted = painter.picture && paint(&painter, &totals);
-    function_totals_free(&totals);
+    bool painted = painter.picture && paint(&painter);
+    function_totals_free(&painter.totals);
+    sym_vector_free(&painter.shown);
     sym_vector_free(&painter.threads);
     writer_free(&painter.line);
     if (painted)

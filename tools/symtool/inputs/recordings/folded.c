@@ -1,6 +1,7 @@
 /* Folded stacks: "process;root;...;leaf count", with suffixes that tell a frame's language. */
 #include "inputs/prefixes.h"
 #include "inputs/recordings/printed.h"
+#include "outputs/frames.h"
 
 #include <ctype.h>
 #include <libsym/kit/text.h>
@@ -49,13 +50,16 @@ static bool parse_frame(struct printed_stack *stack, char *text, struct sym_fram
         frame->kind = suffix->kind;
         frame->flags = suffix->flags;
     }
+    uint8_t marks = marks_cut(text);
+    frame->flags |= marks;
     const char *bracket = strchr(text, ']');
     if (!*text || !strcmp(text, "[unknown]"))
         return true;
     if (sym_starts_with(text, GAP_PREFIX) && bracket && !bracket[1]) {
         text[bracket - text] = '\0';
         *frame = (struct sym_frame){.kind = SYM_KIND_GAP,
-                                    .reason = reason_named(text + strlen(GAP_PREFIX))};
+                                    .reason = reason_named(text + strlen(GAP_PREFIX)),
+                                    .flags = marks};
     } else if (*text == '[' && bracket && !bracket[1]) {
         frame->module = text;
     } else if (frame->language) {
