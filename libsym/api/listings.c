@@ -152,7 +152,7 @@ static const struct sym_runtime_thread *find_thread(const struct census *census,
     return NULL;
 }
 
-static int visit_live_threads(const struct census *census, struct space *space,
+static int visit_live_threads(const struct census *census, struct space *space, uint32_t flags,
                               int (*visit)(void *, const struct sym_thread *), void *user)
 {
     tid_vector tids = {0};
@@ -166,6 +166,8 @@ static int visit_live_threads(const struct census *census, struct space *space,
         char *name = NULL;
         size_t length;
         if (!thread.name || !*thread.name) {
+            if (flags & SYM_LIST_MANAGED_ONLY)
+                continue;
             int error = proc_read(thread.tid, "comm", &name, &length);
             result = error == SYM_ENOMEM || error == SYM_EMFILE ? error : 0;
             if (error)
@@ -186,7 +188,7 @@ static int visit_live_threads(const struct census *census, struct space *space,
 int sym_process_threads(sym_process *process, uint32_t flags,
                         int (*visit)(void *, const struct sym_thread *), void *user)
 {
-    if (flags & ~(uint32_t)SYM_LIST_TASKS)
+    if (flags & ~(uint32_t)(SYM_LIST_TASKS | SYM_LIST_MANAGED_ONLY))
         return SYM_EUNSUPPORTED;
     struct census census = {0};
     int result = update(process);
@@ -199,8 +201,8 @@ int sym_process_threads(sym_process *process, uint32_t flags,
             result = SYM_ENOMEM;
     }
     bool live = space_is_live(&process->space);
-    if (!result && live)
-        result = visit_live_threads(&census, &process->space, visit, user);
+    if (!result && live && (census.threads.count || !(flags & SYM_LIST_MANAGED_ONLY)))
+        result = visit_live_threads(&census, &process->space, flags, visit, user);
     for (size_t i = 0; !result && i < census.threads.count; i++) {
         const struct sym_runtime_thread *known = &census.threads.items[i];
         bool is_task = known->flags & SYM_THREAD_TASK;
@@ -208,7 +210,9 @@ int sym_process_threads(sym_process *process, uint32_t flags,
                                     known->flags,         known->name,
                                     known->awaited_by,    known->locations,
                                     known->location_count};
-        if (is_task ? flags & SYM_LIST_TASKS : !live && known->inner_tid)
+        if (is_task
+                ? flags & SYM_LIST_TASKS
+                : !live && known->inner_tid && (known->name || !(flags & SYM_LIST_MANAGED_ONLY)))
             result = visit(user, &thread);
     }
     result = runtimes_conclude(process, result);

@@ -53,20 +53,44 @@ static int attach(void *plugin, sym_process *process, const struct sym_mapped_mo
     int error = runtime_create(plugin, process, module, &runtime);
     if (error)
         return error;
+    threads_prepare(runtime);
     if (runtime_is_ready(runtime, 0, false))
         compilations_survey(runtime);
     *state = runtime;
     return 0;
 }
 
-static void detach(void *runtime)
+static void detach(void *state)
 {
+    struct runtime *runtime = state;
+    sym_thread_names_clear(&runtime->names);
     runtime_destroy(runtime);
 }
 
-static void trim(void *runtime)
+static void trim(void *state)
 {
+    struct runtime *runtime = state;
+    sym_thread_names_clear(&runtime->names);
     runtime_forget(runtime);
+}
+
+static int step(void *state, sym_walk *walk, struct sym_step *step)
+{
+    struct runtime *runtime = state;
+    uint64_t sp = step->registers.value[SYM_X86_RSP];
+    int result = walker_step(runtime, walk, step);
+    if (result <= SYM_STEP_NOT_MINE || runtime->state != SYM_RUNTIME_READY)
+        return result;
+    int error = sym_thread_names_step(&runtime->names, walk, sp);
+    return error ? error : result;
+}
+
+static int capture_plan(void *state, struct sym_plan *plan)
+{
+    struct runtime *runtime = state;
+    if (runtime_is_ready(runtime, 0, false))
+        return threads_capture_plan(runtime, plan);
+    return runtime->state == SYM_RUNTIME_STARTING ? SYM_EAGAIN : SYM_ENOENT;
 }
 
 static void report_status(void *state, struct sym_runtime *status)
@@ -161,7 +185,8 @@ static const struct sym_plugin dotnet_plugin = {
     .detach = detach,
     .status = report_status,
     .describe = walker_describe,
-    .step = walker_step,
+    .step = step,
+    .capture_plan = capture_plan,
     .threads = list_threads,
     .modules = list_modules,
     .spell = spell,

@@ -7,6 +7,7 @@
 
 #include <libsym/kit/arena.h>
 #include <libsym/kit/map.h>
+#include <libsym/kit/thread_names.h>
 #include <libsym/kit/vector.h>
 
 #define LANGUAGE "dotnet"
@@ -34,6 +35,9 @@ struct runtime {
     uint64_t dac_table, descriptor; /* 0 if not exported */
     struct layout layout;
     uint64_t globals[GLOBAL_COUNT]; /* their addresses; 0 until the layout is complete */
+
+    struct sym_thread_names names;
+    uint64_t string_type; /* System.String's MethodTable, once a name has been read */
 
     /* Caches, which are dropped together. */
     SYM_VECTOR(struct range_entry) ranges; /* those that are never freed, sorted */

@@ -1,8 +1,6 @@
 #include "jvm.h"
 #include "zgc.h"
 
-#include <libsym/kit/text.h>
-
 #define MAX_FIELD_BYTES 4096 /* far more than Thread's and String's descriptions take */
 #define COMPACT_CLASS_SHIFT 42
 
@@ -60,22 +58,38 @@ static uint64_t find_field(const struct jvm *jvm, struct field class_variable, c
     return 0;
 }
 
-static bool find_fields(struct jvm *jvm)
+bool heap_prepare(struct jvm *jvm)
 {
-    struct heap *heap = &jvm->heap;
-    if (!heap->thread_name) {
-        heap->string_value = find_field(jvm, jvm->layout.heap.string_class, "value");
-        heap->string_coder = find_field(jvm, jvm->layout.heap.string_class, "coder");
-        heap->thread_address = find_field(jvm, jvm->layout.heap.thread_class, "eetop");
-        heap->thread_name = find_field(jvm, jvm->layout.heap.thread_class, "name");
+    if (jvm->heap.thread_name)
+        return true;
+    const struct layout *layout = &jvm->layout;
+    const struct options *options = &jvm->options;
+    struct reader reader = jvm_reader(jvm);
+    struct heap heap = {
+        .thread_name = find_field(jvm, layout->heap.thread_class, "name"),
+        .thread_address = find_field(jvm, layout->heap.thread_class, "eetop"),
+        .string_value = find_field(jvm, layout->heap.string_class, "value"),
+        .string_coder = find_field(jvm, layout->heap.string_class, "coder"),
+        .array_length = options->compact_headers      ? 8
+                        : options->compressed_classes ? 12
+                                                      : 16,
+        .string_class = read_field(&reader, 0, layout->heap.string_class),
+    };
+    heap.array_data = heap.array_length + 4;
+    if (!layout->release->packed_arrays)
+        heap.array_data = (heap.array_data + 7) / 8 * 8;
+    if (options->compressed_oops) {
+        heap.oop_base = read_field(&reader, 0, layout->heap.oop_base);
+        heap.oop_shift = read_field(&reader, 0, layout->heap.oop_shift) & 31;
     }
-    return heap->thread_name && heap->thread_address && heap->string_value;
-}
-
-static uint64_t expand(struct reader *reader, uint64_t narrow, struct field base,
-                       struct field shift)
-{
-    return read_field(reader, 0, base) + (narrow << (read_field(reader, 0, shift) & 31));
+    if (options->compressed_classes) {
+        heap.klass_base = read_field(&reader, 0, layout->heap.klass_base);
+        heap.klass_shift = read_field(&reader, 0, layout->heap.klass_shift) & 31;
+    }
+    if (reader.failed || !heap.thread_name || !heap.thread_address || !heap.string_value)
+        return false;
+    jvm->heap = heap;
+    return true;
 }
 
 static uint64_t read_wide_reference(struct jvm *jvm, struct reader *reader, uint64_t slot)
@@ -90,7 +104,7 @@ static uint64_t read_reference(struct jvm *jvm, struct reader *reader, uint64_t 
         return read_wide_reference(jvm, reader, slot);
     uint64_t narrow = read_number(reader, slot, 4);
     reader->failed |= !narrow;
-    return expand(reader, narrow, jvm->layout.heap.oop_base, jvm->layout.heap.oop_shift);
+    return jvm->heap.oop_base + (narrow << jvm->heap.oop_shift);
 }
 
 static uint64_t read_class(const struct jvm *jvm, struct reader *reader, uint64_t object)
@@ -100,7 +114,7 @@ static uint64_t read_class(const struct jvm *jvm, struct reader *reader, uint64_
     uint64_t narrow = jvm->options.compact_headers
                           ? read_pointer(reader, object) >> COMPACT_CLASS_SHIFT
                           : read_number(reader, object + 8, 4);
-    return expand(reader, narrow, jvm->layout.heap.klass_base, jvm->layout.heap.klass_shift);
+    return jvm->heap.klass_base + (narrow << jvm->heap.klass_shift);
 }
 
 /* A string's array holds chars before JDK 9. Since then it holds bytes, of Latin-1 or UTF-16. */
@@ -108,16 +122,15 @@ static bool read_java_string(struct jvm *jvm, struct reader *reader, uint64_t st
                              struct sym_text *text)
 {
     const struct heap *heap = &jvm->heap;
-    if (read_class(jvm, reader, string) != read_field(reader, 0, jvm->layout.heap.string_class))
+    if (read_class(jvm, reader, string) != heap->string_class)
         return false;
     uint64_t array = read_reference(jvm, reader, string + heap->string_value);
-    uint64_t header = jvm->options.compact_headers ? 8 : jvm->options.compressed_classes ? 12 : 16;
-    uint64_t length = read_number(reader, array + header, 4) * (heap->string_coder ? 1 : 2);
+    uint64_t length =
+        read_number(reader, array + heap->array_length, 4) * (heap->string_coder ? 1 : 2);
     bool wide = !heap->string_coder || read_number(reader, string + heap->string_coder, 1);
-    header = jvm->layout.release->packed_arrays ? header + 4 : (header + 4 + 7) / 8 * 8;
     uint8_t bytes[2 * MAX_THREAD_NAME];
     length = SYM_MIN(length, sizeof bytes);
-    if (!length || !read_bytes(reader, array + header, bytes, length))
+    if (!length || !read_bytes(reader, array + heap->array_data, bytes, length))
         return false;
     if (wide)
         sym_text_add_utf16(text, bytes, length / 2);
@@ -126,15 +139,15 @@ static bool read_java_string(struct jvm *jvm, struct reader *reader, uint64_t st
     return true;
 }
 
-bool heap_read_thread_name(struct jvm *jvm, uint64_t thread, uint64_t slot,
-                           char name[MAX_THREAD_NAME])
+uint64_t heap_read_thread_name(struct jvm *jvm, uint64_t thread, uint64_t handle,
+                               struct sym_text *name)
 {
     struct reader reader = jvm_reader(jvm);
-    struct sym_text text = sym_text_in(name, MAX_THREAD_NAME);
-    if (!find_fields(jvm))
-        return false;
-    uint64_t object = read_wide_reference(jvm, &reader, slot);
-    return read_pointer(&reader, object + jvm->heap.thread_address) == thread &&
-           read_java_string(jvm, &reader,
-                            read_reference(jvm, &reader, object + jvm->heap.thread_name), &text);
+    if (!heap_prepare(jvm))
+        return 0;
+    uint64_t object = read_wide_reference(jvm, &reader, handle);
+    uint64_t field = object + jvm->heap.thread_name;
+    if (thread && read_pointer(&reader, object + jvm->heap.thread_address) != thread)
+        return 0;
+    return read_java_string(jvm, &reader, read_reference(jvm, &reader, field), name) ? field : 0;
 }

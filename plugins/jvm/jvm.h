@@ -11,6 +11,7 @@
 
 #include <libsym/kit/arena.h>
 #include <libsym/kit/map.h>
+#include <libsym/kit/thread_names.h>
 
 /* The VM's options that change how it is read. */
 struct options {
@@ -32,6 +33,7 @@ struct jvm {
     struct interpreter interpreter;
     struct stubs stubs;
     struct heap heap;
+    struct sym_thread_names names;
     uint64_t call_stub_return;
 
     /* The caches, by address. Their entries are in the arena, and are dropped all at once. */

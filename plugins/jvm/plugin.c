@@ -21,8 +21,9 @@
  * prologue, an adapter, a stub with no description. There the frame's shape comes from the code
  * (shapes.c), and counts only if it leads to callers that are sound (frames.c, step.c).
  *
- * The stack is read from the sample, and all else from the process, later. By then code may have
- * been freed, and classes unloaded, and others put in their place (history.h).
+ * The stack and the thread's name (plan.c) are read from the sample, and all else from the process,
+ * later. By then code may have been freed, and classes unloaded, and others put in their place
+ * (history.h).
  */
 #include "map_names.h"
 #include "step.h"
@@ -96,6 +97,7 @@ static bool is_ready(struct jvm *jvm)
         !interpreter_start(jvm))
         return false;
     read_options(jvm);
+    threads_prepare(jvm);
     stubs_start(jvm);
     history_start(jvm);
     jvm->state = SYM_RUNTIME_READY;
@@ -145,6 +147,7 @@ static void trim(void *runtime)
     drop_caches(jvm);
     interpreter_free(&jvm->interpreter);
     stubs_free(&jvm->stubs);
+    sym_thread_names_clear(&jvm->names);
 }
 
 static void detach(void *runtime)
@@ -174,13 +177,27 @@ static bool begin_hook(struct jvm *jvm)
 static int step(void *runtime, sym_walk *walk, struct sym_step *step)
 {
     struct jvm *jvm = runtime;
-    int result = begin_hook(jvm) ? step_frame(jvm, walk, step)
-                                 : step_give_up(jvm, walk, step,
-                                                jvm->state == SYM_RUNTIME_STARTING
-                                                    ? SYM_REASON_RUNTIME_NOT_READY
-                                                    : SYM_REASON_UNSUPPORTED_RUNTIME,
-                                                false);
+    uint64_t sp = step->registers.value[SYM_X86_RSP];
+    bool ready = begin_hook(jvm);
+    int result =
+        ready ? step_frame(jvm, walk, step)
+              : step_give_up(jvm, walk, step,
+                             jvm->state == SYM_RUNTIME_STARTING ? SYM_REASON_RUNTIME_NOT_READY
+                                                                : SYM_REASON_UNSUPPORTED_RUNTIME,
+                             false);
+    if (ready && result > SYM_STEP_NOT_MINE && !jvm->error)
+        jvm->error = sym_thread_names_step(&jvm->names, walk, sp);
     return jvm->error ? jvm->error : result;
+}
+
+static int capture_plan(void *runtime, struct sym_plan *plan)
+{
+    struct jvm *jvm = runtime;
+    if (begin_hook(jvm))
+        return threads_capture_plan(jvm, plan);
+    bool starting = jvm->state == SYM_RUNTIME_STARTING &&
+                    !target_is_gone(&jvm->target, jvm->layout.vm.major.offset);
+    return starting ? SYM_EAGAIN : SYM_ENOENT;
 }
 
 static int describe(void *runtime, sym_walk *walk, uint64_t address, uint32_t kind)
@@ -217,6 +234,7 @@ static const struct sym_plugin hooks = {
     .status = status,
     .describe = describe,
     .step = step,
+    .capture_plan = capture_plan,
     .threads = threads,
     .spell = spell,
     .trim = trim,

@@ -8,4 +8,8 @@ uint64_t threads_count(const struct jvm *jvm);
 int threads_list(struct jvm *jvm, int (*visit)(void *user, const struct sym_runtime_thread *),
                  void *user);
 
+/* Sets up `names`, once the VM's options are known. */
+void threads_prepare(struct jvm *jvm);
+int threads_capture_plan(struct jvm *jvm, struct sym_plan *plan);
+
 #endif

@@ -1,6 +1,6 @@
 plugin_parts += {'python': {
   'sources': files('anchors.c', 'classes.c', 'code.c', 'frames.c', 'generated.c', 'layout.c',
-    'lines.c', 'names.c', 'native.c', 'objects.c', 'plan.c', 'plugin.c', 'runtime.c', 'states.c',
-    'tasks.c', 'walk.c'),
+    'lines.c', 'name_plan.c', 'names.c', 'native.c', 'objects.c', 'plan.c', 'plugin.c', 'runtime.c',
+    'states.c', 'tasks.c', 'walk.c'),
   'dependencies': [],
 }}

@@ -4,13 +4,18 @@
 
 #include <libsym/kit/clock.h>
 
-#define NAME_MAX_BYTES 256
-/* A thread may be renamed at any time, and a new one is wanted at once. But the pause between two
- * refreshes grows with the threads that each must read. */
-#define REFRESH_NS 1000000000U
-#define MISSES_MAX 8
-#define FEW_THREADS 16
-#define NS_PER_FEW_THREADS 50000000U
+#define FIRST_PAUSE_NS 1000000U /* after a search in vain; it doubles with each */
+#define LAST_PAUSE_NS 1000000000U
+
+/* Where a sampled thread's name is. A freed string's address is soon another's, so the characters
+ * are read for every sample. */
+struct name_place {
+    uint64_t thread_id;
+    uint64_t thread, entry; /* its Thread, and the slot of threading._active that holds that */
+    uint64_t slot;          /* of the attribute `_name`; 0 if unknown */
+    uint64_t guard, guard_word;
+    uint64_t check_at_ns, pause_ns;
+};
 
 void name_cache_clear(struct name_cache *cache)
 {
@@ -18,8 +23,7 @@ void name_cache_clear(struct name_cache *cache)
     sym_map_free(&cache->registries);
     sym_map_free(&cache->searched);
     sym_arena_free(&cache->arena);
-    sym_map_free(&cache->misses);
-    cache->read_ns = 0;
+    sym_map_free_with(&cache->sampled, free);
 }
 
 /* threading._active, which maps pthread_self() to a Thread. Finding it takes a look at the name of
@@ -79,10 +83,8 @@ int names_refresh(struct runtime *runtime)
         struct items threads = dict_items(runtime, find_registry(runtime, interpreter));
         uint64_t key, thread;
         for (; left && dict_next(runtime, &threads, &key, &thread); left--)
-            if (!add_thread(runtime, key, thread)) {
-                runtime->names.read_ns = 0;
+            if (!add_thread(runtime, key, thread))
                 return SYM_ENOMEM;
-            }
         link = interpreter + binary->layout.interp_next;
     }
     return 0;
@@ -93,42 +95,105 @@ const struct thread_name *names_find(struct runtime *runtime, const struct state
     return sym_map_get_pointer(&runtime->names.by_thread_id, state->thread_id);
 }
 
+/* ---- The sampled thread ---------------------------------------------------------------------- */
+
 /* A new thread often gets the pthread_self() of one that ended, so the kernel's ID must match too.
  * After a fork, the main thread's may not have been updated. */
-static const char *current_name(struct runtime *runtime, const struct state *state, int32_t tid)
+static bool has_tid(struct runtime *runtime, uint64_t thread, int32_t tid)
 {
-    const struct thread_name *entry = names_find(runtime, state);
-    if (!entry)
-        return NULL;
-    if (entry->native_id == runtime->host->inner_tid(runtime->process, tid))
-        return entry->name;
+    uint64_t native_id = 0;
+    long_value(runtime, attribute_get(runtime, thread, "_native_id"), &native_id);
+    if ((int32_t)native_id == runtime->host->inner_tid(runtime->process, tid))
+        return true;
     struct sym_process_info process = {.size = sizeof process};
     runtime->host->process_info(runtime->process, &process);
-    return process.pid == tid ? entry->name : NULL;
+    return process.pid == tid;
 }
 
-int names_of_sampled(struct runtime *runtime, const struct state *state,
-                     const struct sym_sample *sample, const char **name)
+/* The newest entry comes first, since that is mostly the one that is wanted. */
+static void search_registry(struct runtime *runtime, uint64_t registry, int32_t tid,
+                            struct name_place *place, uint32_t *left)
 {
-    struct name_cache *cache = &runtime->names;
+    struct items threads = dict_items(runtime, registry);
+    threads.next += (threads.left - 1) * threads.stride;
+    threads.stride = -threads.stride;
+    uint64_t key, thread, thread_id;
+    for (; *left && dict_next(runtime, &threads, &key, &thread); --*left) {
+        if (long_value(runtime, key, &thread_id) && thread_id == place->thread_id &&
+            has_tid(runtime, thread, tid)) {
+            place->thread = thread;
+            place->entry = dict_slot(&threads);
+            return;
+        }
+    }
+}
+
+/* The main interpreter comes last, so its Thread wins. */
+static void find_thread(struct runtime *runtime, int32_t tid, struct name_place *place)
+{
+    const struct binary *binary = &runtime->binary;
+    uint64_t link = binary->runtime + binary->layout.runtime_interpreters, interpreter;
+    uint32_t left = THREADS_MAX;
+    place->thread = place->slot = 0;
+    for (int i = 0; i < INTERPRETERS_MAX && (interpreter = pointer_at(runtime, link)); i++) {
+        search_registry(runtime, find_registry(runtime, interpreter), tid, place, &left);
+        link = interpreter + binary->layout.interp_next;
+    }
+}
+
+/* A thread that `threading` never knew would cause a search with every sample, hence the pauses. */
+static void update_place(struct runtime *runtime, const struct sym_sample *sample,
+                         struct name_place *place)
+{
     uint64_t now = sample->time_ns ? sample->time_ns : sym_now_ns();
+    if (now >= place->check_at_ns) {
+        if (!place->thread || pointer_at(runtime, place->entry) != place->thread)
+            find_thread(runtime, sample->tid, place);
+        place->pause_ns = SYM_MIN(SYM_MAX(2 * place->pause_ns, FIRST_PAUSE_NS), LAST_PAUSE_NS);
+        place->check_at_ns = now + (place->thread ? LAST_PAUSE_NS : place->pause_ns);
+    }
+    if (place->thread && (!place->slot || pointer_at(runtime, place->guard) != place->guard_word)) {
+        place->slot = attribute_slot(runtime, place->thread, "_name", &place->guard);
+        place->guard_word = pointer_at(runtime, place->guard);
+    }
+}
 
-    /* Threads that `threading` never knew would cause a refresh with every sample. So each of them
-     * waits twice as long after each try, counted from the latest refresh. */
-    *name = current_name(runtime, state, sample->tid);
-    uint64_t misses = *name ? MISSES_MAX : sym_map_get(&cache->misses, (uint64_t)sample->tid);
-    uint64_t pause = (misses ? REFRESH_NS >> (MISSES_MAX - misses) : 0) +
-                     cache->by_thread_id.count / FEW_THREADS * NS_PER_FEW_THREADS;
-    if (cache->read_ns && now < cache->read_ns + pause)
+static struct name_place *get_place(struct name_cache *cache, int32_t tid, uint64_t thread_id)
+{
+    struct name_place *place = sym_map_get_pointer(&cache->sampled, (uint32_t)tid);
+    if (!place) {
+        if (cache->sampled.count >= THREADS_MAX / 8)
+            sym_map_free_with(&cache->sampled, free);
+        place = calloc(1, sizeof *place);
+        if (!place || !sym_map_put_pointer(&cache->sampled, (uint32_t)tid, place)) {
+            free(place);
+            return NULL;
+        }
+    }
+    if (place->thread_id != thread_id)
+        *place = (struct name_place){.thread_id = thread_id};
+    return place;
+}
+
+int names_of_sampled(struct reader *reader, const struct state *state,
+                     const struct sym_sample *sample, struct sym_text *name)
+{
+    struct runtime *runtime = reader->runtime;
+    uint64_t string =
+        sample->flags & SYM_SAMPLE_PLAN_RAN ? reader_note(reader, runtime->binary.runtime) : 0;
+    if (string && string_read(runtime, string, name))
         return 0;
-
-    if (names_refresh(runtime))
+    struct name_place *place = get_place(&runtime->names, sample->tid, state->thread_id);
+    if (!place)
         return SYM_ENOMEM;
-    cache->read_ns = now;
-    *name = current_name(runtime, state, sample->tid);
-    if (cache->misses.count >= THREADS_MAX)
-        sym_map_free(&cache->misses);
-    if (!*name)
-        sym_map_put(&cache->misses, (uint64_t)sample->tid, SYM_MIN(misses + 1, MISSES_MAX));
-    return 0;
+    update_place(runtime, sample, place);
+    if (!place->slot)
+        return 0;
+    bool late = runtime->host->read(runtime->process, place->slot, &string, sizeof string,
+                                    SYM_READ_CAPTURED) < 0;
+    if (!string_read(runtime, late ? pointer_at(runtime, place->slot) : string, name)) {
+        place->slot = 0;
+        return 0;
+    }
+    return late ? SYM_THREAD_NAME_LATE : 0;
 }

@@ -4,6 +4,8 @@
 
 #include "states.h"
 
+#define NAME_MAX_BYTES 256
+
 struct thread_name {
     int32_t native_id; /* 0 if unknown */
     char name[];
@@ -12,11 +14,13 @@ struct thread_name {
 /* Reads every name again. What it can't read is left out. The only error is SYM_ENOMEM. */
 int names_refresh(struct runtime *runtime);
 
-/* Both names are NULL if unknown, and valid until the next refresh. The second function refreshes
- * when that is due. */
+/* NULL if unknown; valid until the next refresh. */
 const struct thread_name *names_find(struct runtime *runtime, const struct state *state);
-int names_of_sampled(struct runtime *runtime, const struct state *state,
-                     const struct sym_sample *sample, const char **name);
+
+/* Adds the sampled thread's name to `name`, if it has one. Returns 0, SYM_THREAD_NAME_LATE or
+ * SYM_ENOMEM. */
+int names_of_sampled(struct reader *reader, const struct state *state,
+                     const struct sym_sample *sample, struct sym_text *name);
 
 void name_cache_clear(struct name_cache *cache);
 

@@ -3,7 +3,6 @@
 #define TYPE_NAME_MAX 48
 #define LONG_DIGIT_BITS 30
 #define SET_ENTRY_SIZE 16
-#define KEYS_GENERAL 0 /* the dk_kind whose entries begin with a hash */
 
 bool read_stable(struct runtime *runtime, uint64_t address, void *buffer, size_t length)
 {
@@ -219,19 +218,25 @@ bool dict_next(struct runtime *runtime, struct items *items, uint64_t *key, uint
     return false;
 }
 
+uint64_t dict_slot(const struct items *items)
+{
+    return items->values ? items->values - sizeof(uint64_t)
+                         : items->next - items->stride + sizeof(uint64_t);
+}
+
 /* Hashes are salted in each process, so this looks at every key. */
-static uint64_t find_value(struct runtime *runtime, struct items items, const char *ascii_key)
+static uint64_t find_slot(struct runtime *runtime, struct items items, const char *ascii_key)
 {
     uint64_t key, value;
     while (dict_next(runtime, &items, &key, &value))
         if (string_equals(runtime, key, ascii_key))
-            return value;
+            return dict_slot(&items);
     return 0;
 }
 
 uint64_t dict_get(struct runtime *runtime, uint64_t dict, const char *ascii_key)
 {
-    return find_value(runtime, dict_items(runtime, dict), ascii_key);
+    return pointer_at(runtime, find_slot(runtime, dict_items(runtime, dict), ascii_key));
 }
 
 /* The attributes of an instance that has no dictionary yet, in the order of its class's keys. */
@@ -252,7 +257,8 @@ static uint64_t instance_values(struct runtime *runtime, uint64_t object, uint64
                : 0;
 }
 
-uint64_t attribute_get(struct runtime *runtime, uint64_t object, const char *ascii_name)
+uint64_t attribute_slot(struct runtime *runtime, uint64_t object, const char *ascii_name,
+                        uint64_t *guard)
 {
     const struct layout *layout = &runtime->binary.layout;
     uint64_t type = type_of(runtime, object), dict_offset = (uint64_t)layout->managed_dict;
@@ -260,12 +266,24 @@ uint64_t attribute_get(struct runtime *runtime, uint64_t object, const char *asc
         uint64_t values = instance_values(runtime, object, type);
         if (values) {
             uint64_t keys = pointer_at(runtime, type + layout->type_cached_keys);
-            return find_value(runtime, keys_items(runtime, keys, values), ascii_name);
+            *guard = layout->values_style == VALUES_INLINE    ? values
+                     : layout->values_style == VALUES_POINTER ? object + layout->managed_values
+                                                              : object + layout->managed_dict;
+            return find_slot(runtime, keys_items(runtime, keys, values), ascii_name);
         }
     } else if (!(dict_offset = pointer_at(runtime, type + layout->type_dict_offset))) {
         return 0;
     }
-    return dict_get(runtime, pointer_at(runtime, object + dict_offset), ascii_name);
+    uint64_t dict = pointer_at(runtime, object + dict_offset);
+    struct items items = dict_items(runtime, dict);
+    *guard = dict + (items.values ? layout->dict_values : layout->dict_keys);
+    return find_slot(runtime, items, ascii_name);
+}
+
+uint64_t attribute_get(struct runtime *runtime, uint64_t object, const char *ascii_name)
+{
+    uint64_t guard;
+    return pointer_at(runtime, attribute_slot(runtime, object, ascii_name, &guard));
 }
 
 uint64_t module_get(struct runtime *runtime, uint64_t interpreter, const char *name)

@@ -8,6 +8,7 @@
 
 #define STRING_MAX 4096 /* bytes of a string's own storage; a longer one is cut */
 #define ITEMS_MAX (1U << 20)
+#define KEYS_GENERAL 0 /* the dk_kind whose entries begin with a hash */
 
 /* Bits of tp_flags that every version shares. */
 enum type_flag {
@@ -58,10 +59,15 @@ bool items_next(struct runtime *runtime, struct items *items, uint64_t *item);
 
 struct items dict_items(struct runtime *runtime, uint64_t dict);
 bool dict_next(struct runtime *runtime, struct items *items, uint64_t *key, uint64_t *value);
+/* The address of the value that dict_next() has just given. */
+uint64_t dict_slot(const struct items *items);
 uint64_t dict_get(struct runtime *runtime, uint64_t dict, const char *ascii_key);
 
 /* One of the instance's own attributes. Its class is not consulted. */
 uint64_t attribute_get(struct runtime *runtime, uint64_t object, const char *ascii_name);
+/* The address of its value, or 0. It stays there while the word at `*guard` stays the same. */
+uint64_t attribute_slot(struct runtime *runtime, uint64_t object, const char *ascii_name,
+                        uint64_t *guard);
 
 /* sys.modules[name], and one of that module's globals. */
 uint64_t module_get(struct runtime *runtime, uint64_t interpreter, const char *name);

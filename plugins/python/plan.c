@@ -1,10 +1,10 @@
 /* The capture plan. It copies what states.c, frames.c and code.c will read, in about their order,
- * and leaves all checking to them. */
+ * and leaves all checking to them. name_plan.c adds the thread's name. */
+#include "plan.h"
+
 #include "code.h"
 #include "frames.h"
 #include "objects.h"
-
-#include <libsym/kit/planner.h>
 
 /* 256 frames, and room for a few that a traceback leaves out. Entry frames don't count. */
 #define FRAMES_CAPTURED (256 + 4)
@@ -12,8 +12,7 @@
 #define NO_FILE 1                 /* no object has this address */
 
 enum plan_register {
-    ZERO = SYM_PLAN_ZERO,
-    INTERP = SYM_PLAN_FIRST_FREE,
+    INTERP = FIRST_OWN_REGISTER,
     STATE,
     RECALLED, /* the state is the one from an earlier sample, so the search may be spared */
     STATES,   /* how many have been noted */
@@ -32,9 +31,6 @@ enum plan_register {
     KEY,
     DIGEST,
     MARK,
-    LENGTH,
-    A,
-    B,
 };
 
 enum plan_label {
@@ -61,20 +57,12 @@ enum plan_label {
     HAVE_GIL,
     TOO_DEEP,
     DONE,
+    NAME_THREAD,
+    WHOLE,
     FIRST_STRING_LABEL,
 };
 
 enum string_label { HAVE_LENGTH, HAVE_DATA, COPY_DATA, STRING_LABELS };
-
-static void if_equal(struct sym_planner *p, int from, int with, uint64_t value, int label)
-{
-    sym_planner_if(p, SYM_PLAN_IF_EQUAL, from, with, value, label);
-}
-
-static void if_not_equal(struct sym_planner *p, int from, int with, uint64_t value, int label)
-{
-    sym_planner_if(p, SYM_PLAN_IF_NOT_EQUAL, from, with, value, label);
-}
 
 /* Leaves STATE at a state of this thread that has frames, and FRAME at its top, or goes to DONE. */
 static void plan_search(struct sym_planner *p, const struct binary *binary)
@@ -147,13 +135,13 @@ static void plan_cframe(struct sym_planner *p, const struct layout *layout)
     sym_planner_load(p, OUTER, A, layout->cframe_frame, AT_FRAME);
 }
 
-/* Copies the characters of the string in register `string`, which it spoils. */
-static void plan_string(struct sym_planner *p, const struct binary *binary, int string, int labels)
+void plan_string(struct sym_planner *p, const struct binary *binary, int string, int labels,
+                 int if_unreadable)
 {
     const struct layout *layout = &binary->layout;
     uint64_t usual = (uint64_t)(layout->string_ascii | layout->string_compact);
     uint64_t narrow = (uint64_t)layout->string_narrow;
-    sym_planner_copy(p, string, 0, binary->string_span, PARTIAL);
+    sym_planner_copy(p, string, 0, binary->string_span, if_unreadable);
     sym_planner_field(p, LENGTH, layout->string_length, UINT64_MAX);
     sym_planner_field(p, A, layout->string_state, usual);
     if_equal(p, A, ZERO, usual, labels + COPY_DATA);
@@ -169,12 +157,12 @@ static void plan_string(struct sym_planner *p, const struct binary *binary, int 
     sym_planner_label(p, labels + HAVE_LENGTH);
     sym_planner_set(p, string, string, (uint64_t)layout->string_compact_data);
     if_equal(p, A, ZERO, (uint64_t)layout->string_compact, labels + HAVE_DATA);
-    sym_planner_load(p, string, string, 0, PARTIAL);
+    sym_planner_load(p, string, string, 0, if_unreadable);
     sym_planner_label(p, labels + HAVE_DATA);
     sym_planner_set(p, string, string, -(uint64_t)layout->string_ascii_data);
 
     sym_planner_label(p, labels + COPY_DATA);
-    sym_planner_copy_sized(p, string, layout->string_ascii_data, LENGTH, STRING_MAX, PARTIAL);
+    sym_planner_copy_sized(p, string, layout->string_ascii_data, LENGTH, STRING_MAX, if_unreadable);
 }
 
 /* Up to 3.11 the names of every frame are digested, and neighbours mostly share their file's. */
@@ -185,7 +173,7 @@ static void plan_file(struct sym_planner *p, const struct binary *binary)
         if_equal(p, FILE_NAME, LAST_FILE, 0, HAVE_FILE);
         sym_planner_set(p, LAST_FILE, FILE_NAME, 0);
     }
-    plan_string(p, binary, FILE_NAME, FIRST_STRING_LABEL + STRING_LABELS);
+    plan_string(p, binary, FILE_NAME, FIRST_STRING_LABEL + STRING_LABELS, PARTIAL);
     sym_planner_digest(p, FILE_DIGEST, ZERO, UINT64_MAX);
     if (shares)
         sym_planner_set(p, FILE_NAME, ZERO, 0);
@@ -223,7 +211,7 @@ static void plan_code(struct sym_planner *p, const struct binary *binary)
     sym_planner_field(p, TABLE, layout->code_lines, UINT64_MAX);
     plan_file(p, binary);
     sym_planner_add(p, DIGEST, KEY, FILE_DIGEST, 1);
-    plan_string(p, binary, NAME, FIRST_STRING_LABEL);
+    plan_string(p, binary, NAME, FIRST_STRING_LABEL, PARTIAL);
     sym_planner_digest(p, DIGEST, DIGEST, UINT64_MAX);
     sym_planner_copy(p, TABLE, 0, (uint32_t)layout->object_size + 8, PARTIAL);
     sym_planner_field(p, LENGTH, layout->object_size, UINT64_MAX);
@@ -319,8 +307,15 @@ int runtime_capture_plan(void *attached, struct sym_plan *plan)
     plan_frames(p, binary);
     if_equal(p, RECALLED, ZERO, 0, NEXT_STATE);
     sym_planner_label(p, DONE);
-    sym_planner_stop(p, false);
-    sym_planner_label(p, TOO_DEEP);
+    if_equal(p, STATES, ZERO, 0, WHOLE);
+    sym_planner_label(p, NAME_THREAD);
+    plan_thread_name(p, binary);
+    if_equal(p, TRUNCATED, ZERO, 0, WHOLE);
     sym_planner_stop(p, true);
+    sym_planner_label(p, TOO_DEEP);
+    sym_planner_set(p, TRUNCATED, ZERO, 1);
+    sym_planner_goto(p, NAME_THREAD);
+    sym_planner_label(p, WHOLE);
+    sym_planner_stop(p, false);
     return sym_planner_finish(p) ? 0 : SYM_EUNSUPPORTED;
 }

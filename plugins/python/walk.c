@@ -80,11 +80,14 @@ static int describe_thread(struct reader *reader, sym_walk *walk, const struct s
     for (size_t i = 0; i < states->count; i++)
         holds_gil |= state_holds_gil(reader, &states->items[i]);
     const struct sym_sample *sample = runtime->host->sample(walk);
-    const char *name;
-    int error = names_of_sampled(runtime, &states->items[0], sample, &name);
-    if (!error)
-        runtime->host->set_thread(walk, name, holds_gil ? SYM_THREAD_HOLDS_LOCK : 0);
-    return error;
+    char buffer[NAME_MAX_BYTES];
+    struct sym_text name = sym_text_in(buffer, sizeof buffer);
+    int flags = names_of_sampled(reader, &states->items[0], sample, &name);
+    if (flags < 0)
+        return flags;
+    runtime->host->set_thread(walk, name.length ? buffer : NULL,
+                              (uint32_t)flags | (holds_gil ? SYM_THREAD_HOLDS_LOCK : 0));
+    return 0;
 }
 
 int runtime_walk(void *attached, sym_walk *walk)

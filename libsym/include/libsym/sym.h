@@ -234,6 +234,7 @@ struct sym_frame {
 enum sym_thread_flags {
     SYM_THREAD_HOLDS_LOCK = 1 << 0, /* its interpreter's global lock (the GIL) */
     SYM_THREAD_TASK = 1 << 1,       /* a suspended async task, not a thread */
+    SYM_THREAD_NAME_LATE = 1 << 2,  /* the name was read after the sample, and may be a later one */
 };
 
 SYM_API int sym_stack_create(sym_stack **stack);
@@ -242,7 +243,8 @@ SYM_API void sym_stack_destroy(sym_stack *stack);
 /* What the last sym_unwind() or sym_locate() gave, leaf first. Valid until the next of them. */
 SYM_API const struct sym_location *sym_stack_locations(const sym_stack *stack, size_t *count);
 SYM_API uint32_t sym_stack_thread_flags(const sym_stack *stack); /* enum sym_thread_flags */
-/* The runtime's name for the thread, if the walk came across it; else NULL. */
+/* The runtime's name for the thread, if the walk came across it; else NULL. It is the name at the
+ * sample's moment, unless the thread's flags have SYM_THREAD_NAME_LATE. */
 SYM_API const char *sym_stack_thread_name(const sym_stack *stack);
 
 /* What the last sym_resolve() gave: leaf first, and the innermost inlined call first. A frame is
@@ -354,8 +356,9 @@ SYM_API int sym_process_refresh(sym_process *process);
 SYM_API int sym_process_open_file(sym_process *process, const char *path);
 
 enum sym_list_flags {
-    SYM_LIST_MANAGED_ONLY = 1 << 0, /* modules: only the runtimes' own */
-    SYM_LIST_TASKS = 1 << 1,        /* threads: suspended tasks follow them */
+    SYM_LIST_MANAGED_ONLY =
+        1 << 0,              /* only the runtimes' own modules, or the threads that they name */
+    SYM_LIST_TASKS = 1 << 1, /* threads: suspended tasks follow them */
 };
 
 /* These call `visit` for each item, which with its strings is valid during the call. A non-zero
@@ -368,7 +371,7 @@ SYM_API int sym_process_modules(sym_process *process, uint32_t flags,
 SYM_API int sym_process_threads(sym_process *process, uint32_t flags,
                                 int (*visit)(void *user, const struct sym_thread *), void *user);
 
-/* What an eBPF sampler must copy, besides the stack, for this process's interpreters. `format` is
+/* What an eBPF sampler must copy, besides the stack, for this process's runtimes. `format` is
  * the SYM_PLAN_FORMAT that the sampler was built with. SYM_ENOENT if nothing. SYM_EAGAIN if a
  * runtime is still starting: `plan` then serves the others, unless its `op_count` is 0. Ask again
  * after that, and after new executable mappings. */

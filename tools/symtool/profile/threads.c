@@ -1,12 +1,13 @@
 #include "profile/threads.h"
 
-#include "cli/clock.h"
-
+#include <libsym/kit/clock.h>
 #include <libsym/kit/vector.h>
-#include <unistd.h>
 
-#define FIRST_INTERVAL_NS (20 * MILLISECOND_NS)
-#define LAST_INTERVAL_NS (10 * SECOND_NS)
+#define FIRST_INTERVAL_NS UINT64_C(20000000)
+#define LAST_INTERVAL_NS UINT64_C(10000000000)
+#define IDLE_INTERVAL_NS UINT64_C(1000000000)
+/* A look vouches for a nearby moment if a rename had at most 1 chance in this to fall between. */
+#define ODDS 32
 /* However fast threads come and go, listing them takes at most 1 part in this of one CPU. */
 #define REST_FACTOR 100
 
@@ -19,11 +20,16 @@ void replace_name(char **owned, const char *name)
     }
 }
 
-static void destroy_thread(void *pointer)
+static void free_names(struct thread *thread)
 {
-    struct thread *thread = pointer;
     free(thread->kernel_name);
-    free(thread->runtime_name);
+    free(thread->latest.name);
+    free(thread->earlier.name);
+}
+
+static void destroy_thread(void *thread)
+{
+    free_names(thread);
     free(thread);
 }
 
@@ -47,8 +53,7 @@ struct thread *threads_start(struct thread_set *set, int32_t tid, const char *na
     if (!thread)
         return NULL;
     set->alive += !thread->alive;
-    free(thread->kernel_name);
-    free(thread->runtime_name);
+    free_names(thread);
     *thread = (struct thread){.alive = true, .recent = true};
     replace_name(&thread->kernel_name, name);
     return thread;
@@ -64,49 +69,101 @@ void threads_exit(struct thread_set *set, int32_t tid)
     }
 }
 
-void threads_read_proc(struct thread_set *set, int32_t pid)
+/* ---- Names over time ------------------------------------------------------------------------- */
+
+static uint64_t since(uint64_t then_ns, uint64_t now_ns)
 {
-    id_list tids = {0};
-    procfs_threads(pid, &tids);
-    for (size_t i = 0; i < tids.count; i++) {
-        struct thread_stat stat;
-        if (procfs_thread_stat(pid, tids.items[i], &stat) && stat.state != 'Z' && stat.state != 'X')
-            threads_start(set, tids.items[i], stat.name);
-    }
-    sym_vector_free(&tids);
+    return now_ns - SYM_MIN(then_ns, now_ns);
 }
 
-void thread_set_kernel_name(struct thread *thread, const char *name)
+static void note_change(struct thread *thread, uint64_t previous_ns, uint64_t time_ns)
 {
-    if (!name || (thread->kernel_name && !strcmp(thread->kernel_name, name)))
-        return;
+    thread->pace_ns = since(previous_ns, time_ns);
+    thread->changed_ns = SYM_MAX(thread->changed_ns, time_ns);
+}
+
+/* The first rename is no sign of more: most threads are named once, as they start. */
+void thread_rename(struct thread *thread, const char *name, uint64_t time_ns)
+{
     replace_name(&thread->kernel_name, name);
-    /* A listed name may be just the kernel's old one. */
-    if (!thread->named_by_walk) {
-        free(thread->runtime_name);
-        thread->runtime_name = NULL;
-        thread->ask_at_ns = thread->ask_interval_ns = 0;
+    if (thread->renamed_ns)
+        note_change(thread, thread->renamed_ns, time_ns);
+    thread->renamed_ns = time_ns;
+    thread->ask_at_ns = thread->ask_interval_ns = 0;
+}
+
+static bool was_renamed_between(const struct thread *thread, uint64_t from_ns, uint64_t to_ns)
+{
+    return from_ns < thread->renamed_ns && thread->renamed_ns <= to_ns;
+}
+
+/* Whether another name may have come and gone since the latest look. */
+static bool may_have_strayed(const struct thread *thread, uint64_t time_ns)
+{
+    uint64_t last_ns = thread->latest.last_ns;
+    uint64_t usual_ns = SYM_MAX(thread->pace_ns, since(thread->changed_ns, last_ns));
+    return thread->changed_ns && (since(last_ns, time_ns) > usual_ns / 2 ||
+                                  was_renamed_between(thread, last_ns, time_ns));
+}
+
+void thread_look(struct thread *thread, const char *name, uint64_t time_ns)
+{
+    struct sighting *latest = &thread->latest;
+    bool same = latest->name && !strcmp(latest->name, name);
+    if (same && !may_have_strayed(thread, time_ns)) {
+        latest->first_ns = SYM_MIN(latest->first_ns, time_ns);
+        latest->last_ns = SYM_MAX(latest->last_ns, time_ns);
+        return;
+    }
+    if (latest->name && !same && !was_renamed_between(thread, latest->last_ns, time_ns))
+        note_change(thread, thread->changed_ns ? thread->changed_ns : latest->first_ns, time_ns);
+    struct sighting reused = thread->earlier;
+    thread->earlier = *latest;
+    *latest = (struct sighting){reused.name, time_ns, time_ns};
+    replace_name(&latest->name, name);
+    if (latest->name && strcmp(latest->name, name) != 0) { /* memory ran out */
+        free(latest->name);
+        latest->name = NULL;
     }
 }
 
-void thread_set_walked_name(struct thread *thread, const char *name)
+static const char *runtime_name_at(const struct thread *thread, uint64_t time_ns)
 {
-    replace_name(&thread->runtime_name, name);
-    thread->named_by_walk = true;
+    const struct sighting *latest = &thread->latest, *earlier = &thread->earlier;
+    const struct sighting *before = time_ns < latest->first_ns ? earlier : latest;
+    if (before->name && before->first_ns <= time_ns && time_ns <= before->last_ns)
+        return before->name;
+    if (before == latest) {
+        bool steady = !thread->changed_ns || since(latest->last_ns, time_ns) <=
+                                                 since(thread->changed_ns, latest->last_ns) / ODDS;
+        return steady && !was_renamed_between(thread, latest->last_ns, time_ns) ? latest->name
+                                                                                : NULL;
+    }
+    if (!earlier->name && !thread->changed_ns)
+        return latest->name;
+    /* The sample lies between the latest look and whatever was last known before it. */
+    uint64_t known_ns = earlier->name ? earlier->last_ns : thread->renamed_ns;
+    uint64_t span_ns = since(known_ns, latest->first_ns);
+    if (thread->changed_ns && thread->pace_ns)
+        span_ns = SYM_MIN(span_ns, SYM_MAX(thread->pace_ns, since(thread->changed_ns, known_ns)));
+    return latest->first_ns - time_ns <= span_ns / ODDS ? latest->name : NULL;
 }
+
+const char *thread_name_at(const struct thread *thread, uint64_t time_ns)
+{
+    const char *name = runtime_name_at(thread, time_ns);
+    return name ? name : thread->kernel_name;
+}
+
+/* ---- Looks ----------------------------------------------------------------------------------- */
 
 struct listing {
     struct thread_set *set;
     uint64_t now_ns;
-    bool has_runtime;
 };
 
-static int is_runtime(void *user, const struct sym_runtime *runtime)
-{
-    (void)user, (void)runtime;
-    return 1;
-}
-
+/* A runtime names a thread soon after it starts, so it is asked at first, and then ever more
+ * rarely. */
 static void schedule_ask(struct thread *thread, uint64_t now_ns)
 {
     if (now_ns < thread->ask_at_ns)
@@ -120,35 +177,60 @@ static int take_name(void *user, const struct sym_thread *listed)
 {
     const struct listing *listing = user;
     struct thread *thread = threads_get(listing->set, listed->tid);
-    if (thread && !thread->named_by_walk) {
-        /* The kernel's name is better known from events: by now it may be the next program's. */
-        if (listing->has_runtime || !thread->kernel_name)
-            replace_name(&thread->runtime_name, listed->name);
+    if (thread) {
+        thread_look(thread, listed->name, listing->now_ns);
         schedule_ask(thread, listing->now_ns);
     }
     return 0;
 }
 
-bool threads_ask_names(struct thread_set *set, struct thread *thread, sym_process *process,
-                       uint64_t now_ns)
+static uint64_t thread_cpu_ns(void)
 {
-    if (thread->named_by_walk || now_ns < thread->ask_at_ns || now_ns < set->quiet_until_ns)
-        return false;
-    uint64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    bool has_runtime = sym_process_runtimes(process, is_runtime, NULL) > 0;
-    /* If this fails, the process has gone, and the names that are known are the best there are. */
-    sym_process_threads(process, 0, take_name, &(struct listing){set, now_ns, has_runtime});
-    set->quiet_until_ns = now_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns) * REST_FACTOR;
-    schedule_ask(thread, now_ns);
-    return true;
+    struct timespec used = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * 1000000000U + (uint64_t)used.tv_nsec;
 }
 
-void threads_review_name(struct thread_set *set, struct thread *thread, sym_process *process,
-                         uint64_t now_ns)
+/* If the listing fails, the process has gone, and the names that are known are the best there are.
+ */
+static void list_names(struct thread_set *set, struct thread *thread, sym_process *process,
+                       uint64_t now_ns)
 {
-    thread->named_by_walk = false;
-    if (now_ns >= thread->ask_at_ns && sym_process_runtimes(process, is_runtime, NULL) > 0)
-        threads_ask_names(set, thread, process, now_ns);
+    uint64_t started_ns = thread_cpu_ns();
+    sym_process_threads(process, SYM_LIST_MANAGED_ONLY, take_name, &(struct listing){set, now_ns});
+    set->listed_ns = now_ns;
+    set->quiet_until_ns = now_ns + (thread_cpu_ns() - started_ns) * REST_FACTOR;
+    schedule_ask(thread, now_ns);
+}
+
+const char *threads_name_sample(struct thread_set *set, struct thread *thread, sym_process *process,
+                                const sym_stack *stack, uint64_t time_ns)
+{
+    const char *walked = sym_stack_thread_name(stack);
+    if (walked) {
+        bool late = sym_stack_thread_flags(stack) & SYM_THREAD_NAME_LATE;
+        thread_look(thread, walked, late ? sym_now_ns() : time_ns);
+        return late ? thread_name_at(thread, time_ns) : walked;
+    }
+    /* The stack had none of the runtime's frames, or its plugin only lists names. */
+    bool due =
+        time_ns >= thread->ask_at_ns || (thread->latest.name && time_ns > thread->latest.last_ns &&
+                                         !runtime_name_at(thread, time_ns));
+    if (process && due && time_ns >= set->quiet_until_ns)
+        list_names(set, thread, process, sym_now_ns());
+    return thread_name_at(thread, time_ns);
+}
+
+const char *threads_name_now(struct thread_set *set, struct thread *thread, sym_process *process,
+                             uint64_t now_ns)
+{
+    bool due = now_ns >= thread->ask_at_ns || now_ns >= set->listed_ns + IDLE_INTERVAL_NS ||
+               (thread->latest.name && !runtime_name_at(thread, now_ns));
+    if (process && due && now_ns >= set->quiet_until_ns)
+        list_names(set, thread, process, now_ns);
+    /* A thread that is blocked does not go from task to task, so its latest look stands. */
+    bool stands = thread->latest.name && thread->renamed_ns <= thread->latest.last_ns;
+    return stands ? thread->latest.name : thread->kernel_name;
 }
 
 void threads_sweep(struct thread_set *set)

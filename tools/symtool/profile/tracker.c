@@ -4,6 +4,7 @@
 #include "profile/budget.h"
 #include "profile/profile.h"
 #include "profile/threads.h"
+#include "samplers/procfs.h"
 
 #include <errno.h>
 #include <libsym/kit/vector.h>
@@ -105,6 +106,19 @@ static void read_process_name(struct process *process)
         replace_name(&process->name, stat.name);
 }
 
+static void start_running_threads(struct process *process)
+{
+    id_list tids = {0};
+    procfs_threads(process->pid, &tids);
+    for (size_t i = 0; i < tids.count; i++) {
+        struct thread_stat stat;
+        if (procfs_thread_stat(process->pid, tids.items[i], &stat) && stat.state != 'Z' &&
+            stat.state != 'X')
+            threads_start(&process->threads, tids.items[i], stat.name);
+    }
+    sym_vector_free(&tids);
+}
+
 /* For a process whose start was not seen. */
 static struct process *adopt(struct tracker *tracker, int32_t pid, const char *name)
 {
@@ -117,7 +131,7 @@ static struct process *adopt(struct tracker *tracker, int32_t pid, const char *n
         sym_process_refresh(process->handle);
     if (!name)
         read_process_name(process);
-    threads_read_proc(&process->threads, pid);
+    start_running_threads(process);
     return process;
 }
 
@@ -200,27 +214,40 @@ static struct thread *name_thread(struct process *process, int32_t tid, const ch
 {
     struct thread *thread = process ? threads_get(&process->threads, tid) : NULL;
     if (thread && name) {
-        thread_set_kernel_name(thread, name);
+        replace_name(&thread->kernel_name, name);
         if (tid == process->pid)
             replace_name(&process->name, name);
     }
     return thread;
 }
 
-static bool on_name(struct tracker *tracker, const struct event *event)
+static bool on_name(struct tracker *tracker, const struct event *event, uint64_t now_ns)
 {
     struct process *process = find_or_adopt(tracker, event->pid);
-    const struct thread *thread = name_thread(process, event->tid, event->name);
+    struct thread *thread = name_thread(process, event->tid, event->name);
+    if (thread)
+        thread_rename(thread, event->name, now_ns);
     /* In a recording, its name is all that announces a thread that was there from the start. */
     if (thread && !thread->alive && !is_live(tracker))
         return threads_start(&process->threads, event->tid, event->name);
     return thread;
 }
 
-static void set_names(struct origin *origin, const struct process *process,
-                      const struct thread *thread)
+/* The handle to ask for the thread's names, or NULL. Reads the kernel's name if no event gave it.
+ */
+static sym_process *prepare_names(const struct tracker *tracker, const struct process *process,
+                                  struct thread *thread, int32_t tid)
 {
-    const char *name = thread->runtime_name ? thread->runtime_name : thread->kernel_name;
+    struct thread_stat stat;
+    if (!is_live(tracker) || process->exited)
+        return NULL;
+    if (!thread->kernel_name && procfs_thread_stat(process->pid, tid, &stat))
+        replace_name(&thread->kernel_name, stat.name);
+    return process->handle;
+}
+
+static void set_names(struct origin *origin, const struct process *process, const char *name)
+{
     origin->labels[LABEL_THREAD] = name ? name : process->name;
     origin->labels[LABEL_PROCESS] = process->name;
 }
@@ -253,9 +280,6 @@ static int on_sample(struct tracker *tracker, const struct event *event, uint64_
         profile_add_lost(tracker->profile, event->count ? event->count : 1);
         return 0;
     }
-    const char *walked = sym_stack_thread_name(tracker->stack);
-    if (walked)
-        thread_set_walked_name(thread, walked);
     bool holds_lock = sym_stack_thread_flags(tracker->stack) & SYM_THREAD_HOLDS_LOCK;
     if (tracker->options.only_lock_holders && !holds_lock)
         return 0;
@@ -266,9 +290,9 @@ static int on_sample(struct tracker *tracker, const struct event *event, uint64_
         .weight_ns = event->weight_ns,
         .weight = event->weight,
     };
-    if (is_live(tracker) && !process->exited)
-        threads_ask_names(&process->threads, thread, process->handle, now_ns);
-    set_names(&sample.origin, process, thread);
+    sym_process *asked = prepare_names(tracker, process, thread, tid);
+    set_names(&sample.origin, process,
+              threads_name_sample(&process->threads, thread, asked, tracker->stack, now_ns));
     sample.origin.labels[LABEL_EVENT] = event->event_name;
     sample.origin.labels[LABEL_STATE] = event->state;
     sample.origin.labels[LABEL_UNIT] = event->unit;
@@ -338,7 +362,7 @@ static int dispatch(struct tracker *tracker, const struct event *event, uint64_t
         on_thread_exit(tracker, event);
         break;
     case EVENT_NAME:
-        done = on_name(tracker, event);
+        done = on_name(tracker, event, now_ns);
         break;
     case EVENT_MAP:
         process = find_or_adopt(tracker, event->pid);
@@ -382,15 +406,19 @@ bool tracker_process_lives(struct tracker *tracker, int32_t pid)
     return process && !process->exited;
 }
 
+bool tracker_keeps_only_lock_holders(const struct tracker *tracker)
+{
+    return tracker->options.only_lock_holders;
+}
+
 bool tracker_name(struct tracker *tracker, struct origin *origin, uint64_t now_ns)
 {
     struct process *process = find(tracker, origin->pid);
     struct thread *thread = name_thread(process, origin->tid, NULL);
     if (!thread)
         return false;
-    if (is_live(tracker) && !process->exited)
-        threads_review_name(&process->threads, thread, process->handle, now_ns);
-    set_names(origin, process, thread);
+    sym_process *asked = prepare_names(tracker, process, thread, origin->tid);
+    set_names(origin, process, threads_name_now(&process->threads, thread, asked, now_ns));
     return true;
 }
 

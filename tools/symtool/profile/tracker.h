@@ -34,6 +34,7 @@ int tracker_push(struct tracker *tracker, const struct event *event);
 sym_process *tracker_process(struct tracker *tracker, int32_t pid);
 /* False once its last thread has exited, though its handle stays a while for late samples. */
 bool tracker_process_lives(struct tracker *tracker, int32_t pid);
+bool tracker_keeps_only_lock_holders(const struct tracker *tracker);
 /* Sets the thread's and the process's label to their present names, which are valid until the next
  * call on the tracker. False if the process isn't known. */
 bool tracker_name(struct tracker *tracker, struct origin *origin, uint64_t now_ns);

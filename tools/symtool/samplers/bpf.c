@@ -20,6 +20,7 @@
 #define STRANGER_EVENT_BATCH_NS (50 * MILLISECOND_NS)
 #define MAX_SKIP_NS SECOND_NS
 #define MAX_REFUSALS 4096
+#define NEVER_SKIPPED UINT64_MAX /* in `refusals`, for a thread that has been renamed */
 
 struct plan_request {
     int32_t pid;
@@ -38,6 +39,8 @@ struct bpf_sampler {
     uint64_t drained_to_ns, sampled_ns, lost, cgroup_at_ns;
     uint64_t calm_since_ns; /* no event, and no sample without a plan's windows */
     bool enabled;
+    bool plan_ran;        /* for the sample that is being unwound */
+    bool has_plain_plan;  /* a plan that sends no names of functions was installed */
     bool targets_changed; /* in this batch */
 };
 
@@ -87,7 +90,10 @@ static void observe(void *user, const struct event *event)
         tell_waits(self, event);
     if ((event->type == EVENT_NAME || event->type == EVENT_EXIT) &&
         sym_map_get(&self->refusals, event->tid)) {
-        sym_map_remove(&self->refusals, event->tid);
+        if (event->type == EVENT_NAME)
+            sym_map_put(&self->refusals, event->tid, NEVER_SKIPPED);
+        else
+            sym_map_remove(&self->refusals, event->tid);
         bpf_map_delete_elem(self->program.skipped, &event->tid);
     }
     if (event->type == EVENT_EXIT && !tracker_process_lives(self->recording->tracker, event->pid)) {
@@ -105,14 +111,25 @@ static void observe(void *user, const struct event *event)
     }
 }
 
+/* A plan sends the names of functions by their digests. */
+static bool sends_names(const struct sym_plan *plan)
+{
+    for (size_t i = 0; i < plan->op_count; i++)
+        if (plan->ops[i].code == SYM_PLAN_DIGEST)
+            return true;
+    return false;
+}
+
 /* False if the process's runtime is still starting. */
 static bool install_plan(struct bpf_sampler *self, int32_t pid)
 {
     sym_process *process = tracker_process(self->recording->tracker, pid);
     struct sym_plan plan;
     int error = process ? sym_process_capture_plan(process, SYM_PLAN_FORMAT, &plan) : SYM_ESRCH;
-    if (!error || (error == SYM_EAGAIN && plan.op_count))
+    if (!error || (error == SYM_EAGAIN && plan.op_count)) {
         bpf_map_update_elem(self->program.plans, &pid, &plan, BPF_ANY);
+        self->has_plain_plan |= !sends_names(&plan);
+    }
     return error != SYM_EAGAIN;
 }
 
@@ -122,7 +139,7 @@ static uint64_t batch_time(const struct bpf_sampler *self)
 {
     bool calm = self->sampled_ns > self->calm_since_ns + CALM_AFTER_NS &&
                 !self->base.options.selection && !self->base.options.wall &&
-                !self->recording->is_shown;
+                !self->recording->is_shown && !self->has_plain_plan;
     for (size_t i = 0; i < HOOK_COUNT; i++)
         calm &= !self->recording->hooks[i].call;
     return calm ? CALM_BATCH_NS : BATCH_NS;
@@ -148,11 +165,14 @@ static uint64_t install_plans(struct bpf_sampler *self)
 
 /* ---- Samples --------------------------------------------------------------------------------- */
 
-/* A runtime renames a thread unseen, and mostly while it is young. So the program skips one for as
- * long again as its name has been wrong, and then lets a sample through. */
+/* The program skips a thread for as long again as its name has been wrong, and then lets a sample
+ * through. A skip would lose the start of the thread's next task, so it is not for a thread that
+ * has been renamed, nor for one whose runtime may rename it unseen. */
 static void skip_thread(struct bpf_sampler *self, int32_t tid)
 {
     uint64_t now = clock_now(), since_ns = sym_map_get(&self->refusals, tid);
+    if (self->plan_ran || since_ns == NEVER_SKIPPED)
+        return;
     if (!since_ns) {
         if (self->refusals.count >= MAX_REFUSALS)
             sym_map_free(&self->refusals);
@@ -193,7 +213,8 @@ static void push_sample(struct bpf_sampler *self, const struct sym_record *recor
         return;
     }
     sample.flags |= SYM_SAMPLE_NO_LATE_READS;
-    if (!(sample.flags & SYM_SAMPLE_PLAN_RAN))
+    self->plan_ran = sample.flags & SYM_SAMPLE_PLAN_RAN;
+    if (!self->plan_ran)
         self->calm_since_ns = record->time_ns;
     self->sampled_ns = record->time_ns;
     if (record->user[PROGRAM_USER_STRIDE])
