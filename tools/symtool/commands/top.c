@@ -8,7 +8,6 @@
 #include "top/terminal.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -115,8 +114,6 @@ static bool flush(struct sink *sink, const struct tables *tables)
             terminal_show(top->terminal, take_picture(top, tables));
         else
             print_picture(top, take_picture(top, tables));
-        if (top->out.error) /* an idle target has no sample whose failure would end the session */
-            kill(getpid(), SIGTERM);
     }
     top->complete_ns = now_ns; /* by the next flush */
     return !top->out.error;
@@ -164,6 +161,12 @@ static int begin(void *user)
     return top->terminal ? terminal_start(top->terminal) : STATUS_OK;
 }
 
+/* Stopping a stopped terminal prints what the command has written since. */
+static void relay(void *user)
+{
+    terminal_stop(((struct top *)user)->terminal);
+}
+
 static int run(const struct command *command, int argc, char **argv)
 {
     struct session_options options = {0};
@@ -188,6 +191,7 @@ static int run(const struct command *command, int argc, char **argv)
         return STATUS_FAILED;
     struct session_client client = {.create_profile = create_profile,
                                     .begin = begin,
+                                    .relay = top.terminal ? relay : NULL,
                                     .user = &top,
                                     .is_shown = true,
                                     .uses_stdout = !top.terminal};

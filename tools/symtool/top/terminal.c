@@ -1,6 +1,7 @@
 #include "top/terminal.h"
 
 #include "cli/messages.h"
+#include "cli/stall.h"
 #include "outputs/destination.h"
 #include "top/capture.h"
 #include "top/screen.h"
@@ -198,6 +199,8 @@ void terminal_show(struct terminal *terminal, struct picture *picture)
 
 bool terminal_stop(struct terminal *terminal)
 {
+    struct stall_timer timer; /* ncurses would wait for a stalled terminal for ever */
+    stall_timer_start_fatal(&timer);
     if (terminal->running) {
         terminal->stopping = true;
         eventfd_write(terminal->wake, 1);
@@ -207,6 +210,7 @@ bool terminal_stop(struct terminal *terminal)
         endwin();
         delscreen(terminal->curses);
     }
+    stall_timer_stop(&timer);
     terminal->running = false;
     terminal->curses = NULL;
     capture_release(&terminal->capture);
