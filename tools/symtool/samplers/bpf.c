@@ -2,9 +2,12 @@
  * wait, and are drained in batches. A mapping or an exec wakes us at once: the file must be opened
  * while it exists, and a new interpreter needs its capture plan. */
 #include "cli/messages.h"
+#include "samplers/causes.h"
 #include "samplers/follower.h"
+#include "samplers/hotplug.h"
 #include "samplers/loader.h"
-#include "samplers/waits.h"
+#include "samplers/throttle.h"
+#include "samplers/wall.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -31,11 +34,14 @@ struct bpf_sampler {
     struct sampler base;
     struct program program;
     struct follower follower;
+    struct hotplug hotplug;
+    struct throttle throttle;
     struct recording *recording;
     struct ring_buffer *ring;
     SYM_VECTOR(struct plan_request) requests;
-    struct waits waits;
-    struct sym_map refusals; /* when each thread's name was first found not to match */
+    struct wall wall;
+    const struct sym_record *waiting; /* the record that is being unwound, if it is a wait's */
+    struct sym_map refusals;          /* when each thread's name was first found not to match */
     uint64_t drained_to_ns, sampled_ns, lost, cgroup_at_ns;
     uint64_t calm_since_ns; /* no event, and no sample without a plan's windows */
     bool enabled;
@@ -64,30 +70,13 @@ static void request_plan(struct bpf_sampler *self, int32_t pid)
     (void)sym_vector_push(&self->requests, request);
 }
 
-static void tell_waits(struct bpf_sampler *self, const struct event *event)
-{
-    const struct selection *selection = self->base.options.selection;
-    bool arrived =
-        event->type == EVENT_EXEC || (event->type == EVENT_FORK && event->pid == event->tid);
-    if (event->type == EVENT_EXIT) {
-        waits_end_thread(&self->waits, event->tid, event->time_ns);
-        if (!tracker_process_lives(self->recording->tracker, event->pid))
-            waits_end_process(&self->waits, event->pid, event->time_ns);
-    } else if (event->type == EVENT_NAME) {
-        waits_rename(&self->waits, event->pid, event->tid, event->time_ns);
-    } else if (event->type == EVENT_PROCESS ||
-               (arrived && selection && !selection_is_known_to_kernel(selection))) {
-        waits_add_process(&self->waits, event->pid);
-    }
-}
-
 static void observe(void *user, const struct event *event)
 {
     struct bpf_sampler *self = user;
     self->targets_changed = true;
     self->calm_since_ns = self->drained_to_ns;
     if (self->base.options.wall && self->enabled)
-        tell_waits(self, event);
+        wall_observe(&self->wall, event);
     if ((event->type == EVENT_NAME || event->type == EVENT_EXIT) &&
         sym_map_get(&self->refusals, event->tid)) {
         if (event->type == EVENT_NAME)
@@ -188,13 +177,14 @@ static int take_unwound(void *user, const struct sample *sample,
     struct bpf_sampler *self = user;
     const struct selection *selection = self->base.options.selection;
     const struct origin *origin = &sample->origin;
-    if (selection && !selection_wants_thread(selection, origin->pid, origin->tid,
-                                             origin->labels[LABEL_THREAD])) {
+    bool wanted = !selection || selection_wants_thread(selection, origin->pid, origin->tid,
+                                                       origin->labels[LABEL_THREAD]);
+    if (!wanted)
         skip_thread(self, origin->tid);
+    if (self->waiting) /* which a new name may yet make wanted */
+        return wall_hold(&self->wall, self->waiting, sample, locations, count, wanted);
+    if (!wanted)
         return 0;
-    }
-    if (self->waits.pending.tid)
-        return waits_hold(&self->waits, sample, locations, count);
     struct sample running = *sample;
     running.origin.labels[LABEL_STATE] = self->base.options.wall ? STATE_RUNNING : NULL;
     const struct sample_taker *taker = &self->recording->destination;
@@ -217,10 +207,7 @@ static void push_sample(struct bpf_sampler *self, const struct sym_record *recor
     if (!self->plan_ran)
         self->calm_since_ns = record->time_ns;
     self->sampled_ns = record->time_ns;
-    if (record->user[PROGRAM_USER_STRIDE])
-        waits_expect(&self->waits, record);
     follower_push_sample(&self->follower, pid, &sample, self->base.period_ns);
-    self->waits.pending.tid = 0;
 }
 
 /* A batch ends with the first sample from after its start, even if the ring never runs empty. */
@@ -229,17 +216,44 @@ static int on_record(void *user, void *bytes, size_t length)
     struct bpf_sampler *self = user;
     const struct sym_record *record = bytes;
     if (record->format == PROGRAM_WAKE_FORMAT) {
-        const struct program_wake *wake = bytes;
-        waits_wake(&self->waits, wake);
-        return wake->time_ns > self->drained_to_ns ? -ECANCELED : 0;
+        const struct program_wait *wait = &((const struct program_wake *)bytes)->wait;
+        follower_advance(&self->follower, wait->ended_ns);
+        waits_end(&self->wall.waits, wait);
+        return wait->ended_ns > self->drained_to_ns ? -ECANCELED : 0;
     }
+    struct program_wait wait = wall_wait_of(record);
+    self->waiting = wait.began_ns ? record : NULL;
     push_sample(self, record, length);
+    if (wait.ended_ns)
+        waits_end(&self->wall.waits, &wait);
     return record->time_ns > self->drained_to_ns ? -ECANCELED : 0;
+}
+
+/* The timers write these to the follower's rings, so they come in turn with forks and exits. */
+static void take_throttle(void *user, const struct perf_event_header *header)
+{
+    struct bpf_sampler *self = user;
+    const struct selection *selection = self->base.options.selection;
+    const struct throttle_record *record = throttle_record_of(header);
+    if (!record)
+        return;
+    bool is_target = sym_map_get(&self->follower.processes, record->pid) &&
+                     !sym_map_get(&self->refusals, record->tid) &&
+                     !(selection && selection->main_only && record->tid != record->pid);
+    throttle_take(&self->throttle, self->recording, record, is_target);
+}
+
+static int add_cpu(void *user, int cpu, uint64_t since_ns)
+{
+    struct bpf_sampler *self = user;
+    int error = follower_add_cpu(&self->follower, cpu, since_ns);
+    return error ? error : program_add_cpu(&self->program, cpu);
 }
 
 /* Says whether there were events besides samples. */
 static bool drain(struct bpf_sampler *self)
 {
+    hotplug_check(&self->hotplug, add_cpu, self);
     self->drained_to_ns = clock_now();
     ring_buffer__consume(self->ring);
     uint64_t lost = program_count(&self->program).lost;
@@ -252,21 +266,23 @@ static bool drain(struct bpf_sampler *self)
 
 /* ---- The run --------------------------------------------------------------------------------- */
 
+static void drain_for_wall(void *self)
+{
+    drain(self);
+}
+
 static void enable(struct bpf_sampler *self, bool enabled)
 {
     if (enabled == self->enabled)
         return;
     program_enable(&self->program, enabled);
-    const struct sym_map *processes = &self->follower.processes;
-    if (!enabled) {
+    if (self->base.options.wall && enabled)
+        wall_start(&self->wall, self->follower.processes.count);
+    else if (self->base.options.wall)
+        wall_stop(&self->wall, drain_for_wall, self);
+    else if (!enabled)
         drain(self);
-        if (self->base.options.wall)
-            waits_end_all(&self->waits, self->drained_to_ns);
-    }
     self->enabled = enabled;
-    for (size_t i = 0; enabled && self->base.options.wall && i < processes->capacity; i++)
-        if (processes->slots[i].value)
-            waits_add_process(&self->waits, (int32_t)processes->slots[i].key);
 }
 
 /* A service that restarts gets a new cgroup of the same name. */
@@ -287,7 +303,7 @@ static uint64_t finish_batch(struct bpf_sampler *self)
     uint64_t delay = install_plans(self);
     enable(self, !self->recording->paused);
     if (self->base.options.wall && self->enabled)
-        waits_update(&self->waits, self->drained_to_ns);
+        wall_update(&self->wall, self->drained_to_ns);
     return delay;
 }
 
@@ -303,15 +319,18 @@ static bool start(struct bpf_sampler *self, struct recording *recording)
 {
     self->recording = recording;
     self->follower.observe = observe;
+    self->follower.take_other = take_throttle;
     self->follower.user = self;
-    self->waits = (struct waits){&self->base, &self->program, recording};
+    throttle_init(&self->throttle, self->base.period_ns, false);
+    self->wall = (struct wall){self->base.options.selection, &self->program, recording};
     recording->interceptor = (struct sample_taker){take_unwound, self};
     self->ring = ring_buffer__new(self->program.samples, on_record, self, NULL);
     if (self->base.options.pid)
         add_target(self, self->base.options.pid);
     /* The ring itself is readable whenever it holds anything; this is so only after a wake-up. */
     return self->ring && recording_watch(recording, ring_buffer__epoll_fd(self->ring)) &&
-           waits_open(&self->waits) && follower_start(&self->follower, recording);
+           recording_watch(recording, self->hotplug.uevents) && wall_open(&self->wall) &&
+           follower_start(&self->follower, recording);
 }
 
 static int run_bpf(struct sampler *sampler, struct recording *recording)
@@ -345,16 +364,25 @@ static int run_bpf(struct sampler *sampler, struct recording *recording)
 static bool open_bpf(struct sampler *sampler, struct sym_text *problem)
 {
     struct bpf_sampler *self = (struct bpf_sampler *)sampler;
-    return program_load(&self->program, sampler, problem) &&
-           follower_open(&self->follower, &sampler->options, problem);
+    int error = hotplug_open(&self->hotplug); /* the loader explains a missing privilege better */
+    if (!program_load(&self->program, sampler, problem) ||
+        !follower_open(&self->follower, &sampler->options, problem))
+        return false;
+    if (!error)
+        error = cpu_events_set_output(&self->program.timers, &self->follower.rings);
+    if (error)
+        perf_describe_error(error, problem);
+    return !error;
 }
 
 static void close_bpf(struct sampler *sampler)
 {
     struct bpf_sampler *self = (struct bpf_sampler *)sampler;
     ring_buffer__free(self->ring);
-    waits_close(&self->waits);
+    wall_close(&self->wall);
     sym_map_free(&self->refusals);
+    throttle_deinit(&self->throttle);
+    hotplug_close(&self->hotplug);
     follower_close(&self->follower);
     program_unload(&self->program);
     sym_vector_free(&self->requests);

@@ -1,5 +1,7 @@
 #include "samplers/causes.h"
 
+#include "samplers/program.h"
+
 #include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
 #include <sys/syscall.h>
@@ -43,6 +45,14 @@ struct inquiry {
     sym_stack *stack;
 };
 
+const struct sym_frame *frame_of(const struct sym_location *location, sym_context *context,
+                                 sym_stack *stack)
+{
+    return sym_resolve(context, location, 1, stack)
+               ? NULL
+               : sym_stack_frame(stack, sym_stack_frame_count(stack) - 1);
+}
+
 /* The kernel frames of a thread that was already blocked come as names, like a runtime's. */
 static bool is_in_runtime(const struct sym_location *location)
 {
@@ -57,11 +67,10 @@ static const char *apply(const struct inquiry *inquiry, const struct rule *rules
     const struct rule *rule = NULL;
     for (size_t i = 0; i < inquiry->blockage->count && limit; i++) {
         const struct sym_location *location = &inquiry->blockage->locations[i];
-        if (!test(location) || sym_resolve(inquiry->context, location, 1, inquiry->stack))
+        if (!test(location))
             continue;
         limit--;
-        const struct sym_frame *frame =
-            sym_stack_frame(inquiry->stack, sym_stack_frame_count(inquiry->stack) - 1);
+        const struct sym_frame *frame = frame_of(location, inquiry->context, inquiry->stack);
         if (!frame || !frame->function)
             continue;
         for (rule = rules; rule->prefix; rule++)
@@ -110,6 +119,8 @@ const char *cause_of(const struct blockage *blockage, sym_context *context, sym_
 {
     const struct inquiry inquiry = {blockage, context, stack};
     int64_t call = newer_form(blockage->call);
+    if (call == PROGRAM_CALL_PREEMPTED)
+        return STATE_RUNQUEUE;
     if (IS_AMONG(call, SYS_futex, FUTEX_WAITV, FUTEX_WAIT2))
         return apply(&inquiry, futex_rules, is_in_runtime, RUNTIME_FRAMES_SEEN, "lock");
     if (IS_AMONG(call, SYS_nanosleep, SYS_clock_nanosleep))

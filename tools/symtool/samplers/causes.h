@@ -10,7 +10,7 @@
 
 /* What is known of a thread as it blocks. */
 struct blockage {
-    int64_t call; /* the system call; negative for none, as in a page fault */
+    int64_t call; /* the system call; -1 for none, as in a page fault; or PROGRAM_CALL_PREEMPTED */
     uint64_t arguments[2];
     bool has_arguments;
     const struct sym_location *locations;
@@ -22,7 +22,12 @@ static inline bool location_is_in_kernel(const struct sym_location *location)
     return location->value >> 63 || (location->flags & SYM_LOCATION_KERNEL);
 }
 
-/* Names only kernel and runtime frames, so it never waits for a debug file. `stack` is scratch. */
+/* The outermost frame of a location, valid until `stack` is used again; or NULL. */
+const struct sym_frame *frame_of(const struct sym_location *location, sym_context *context,
+                                 sym_stack *stack);
+
+/* Names only kernel and runtime frames, so it never waits for a debug file. `stack` is scratch.
+ * Neither that nor `context` is needed for a blockage with no locations. */
 const char *cause_of(const struct blockage *blockage, sym_context *context, sym_stack *stack);
 
 #endif

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libsym/record.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -19,7 +18,7 @@
 #define LARGEST_RING (128U << 20)
 #define TYPICAL_RECORD (32U << 10)
 #define TYPICAL_WAIT_RATE 500 /* captures in a second on one CPU */
-#define THREADS_PER_BATCH 512
+#define THREADS_PER_BATCH 256
 
 /* Generated from program.bpf.c. */
 extern const unsigned char program_bytes[];
@@ -77,6 +76,27 @@ static struct bpf_object *open_object(int types)
     return bpf_object__open_mem(program_bytes, program_size, NULL);
 }
 
+static bool prepare_wall_mode(const struct program *program, bool wall)
+{
+    static const char *const names[] = {"on_switch", "on_interrupt", "adopt_waits",
+                                        "list_registers"};
+    for (size_t i = 0; i < SYM_COUNT(names); i++)
+        if (bpf_program__set_autoload(code(program, names[i]), wall))
+            return false;
+    return !wall ||
+           (!bpf_map__set_max_entries(map(program, "threads"), PROGRAM_MAX_THREADS) &&
+            !bpf_map__set_max_entries(map(program, "doorbells"), (uint32_t)program->cpu_count));
+}
+
+static int attach_wall_mode(struct program *program)
+{
+    bool attached = (program->adopter = bpf_program__attach(code(program, "adopt_waits"))) &&
+                    (program->lister = bpf_program__attach(code(program, "list_registers"))) &&
+                    (program->interrupts = bpf_program__attach(code(program, "on_interrupt"))) &&
+                    (program->switches = bpf_program__attach(code(program, "on_switch")));
+    return attached ? 0 : errno;
+}
+
 static int load(struct program *program, const struct sampler_options *options, int types)
 {
     int cpus = libbpf_num_possible_cpus();
@@ -94,7 +114,7 @@ static int load(struct program *program, const struct sampler_options *options, 
         .pid_namespace = stat("/proc/self/ns/pid", &namespace) ? 0 : namespace.st_ino,
         .began_ns = clock_now(),
         .wake_bytes = ring / 4,
-        .wall = options->wall,
+        .room_bytes = ring - ring / 4,
     };
     if (options->selection)
         choose_targets(&settings, options->selection);
@@ -103,11 +123,7 @@ static int load(struct program *program, const struct sampler_options *options, 
         bpf_map__set_max_entries(map(program, "sym_scratches"), (uint32_t)cpus) ||
         bpf_map__set_max_entries(map(program, "skipped"),
                                  settings.skips_threads ? PROGRAM_MAX_SKIPPED : 1) ||
-        bpf_map__set_max_entries(map(program, "threads"),
-                                 settings.wall ? PROGRAM_MAX_THREADS : 1) ||
-        bpf_program__set_autoload(code(program, "on_switch"), settings.wall) ||
-        bpf_program__set_autoload(code(program, "list_registers"), settings.wall) ||
-        bpf_object__load(program->object))
+        !prepare_wall_mode(program, options->wall) || bpf_object__load(program->object))
         return errno;
     program->samples = bpf_map__fd(map(program, "samples"));
     program->targets = bpf_map__fd(map(program, "targets"));
@@ -116,9 +132,9 @@ static int load(struct program *program, const struct sampler_options *options, 
     program->cgroups = bpf_map__fd(map(program, "cgroups"));
     program->skipped = bpf_map__fd(map(program, "skipped"));
     program->threads = bpf_map__fd(map(program, "threads"));
-    if (settings.wall)
-        program->lister = bpf_program__attach_iter(code(program, "list_registers"), NULL);
-    return settings.wall && !program->lister ? errno : 0;
+    program->controls = bpf_map__fd(map(program, "controls"));
+    program->doorbells.map = bpf_map__fd(map(program, "doorbells"));
+    return options->wall ? attach_wall_mode(program) : 0;
 }
 
 /* libbpf takes a probe that found no descriptor for a feature that the kernel lacks. */
@@ -145,35 +161,26 @@ static void describe_load_error(int error, struct sym_text *problem)
                         strerror(error));
 }
 
-static int attach(struct program *program, const char *name, struct perf_event_attr attributes)
+static int open_doorbell(struct program *program, int cpu)
 {
-    attributes.type = PERF_TYPE_SOFTWARE;
-    attributes.disabled = 1;
-    if (!sym_vector_reserve(&program->events, program->cpu_count))
-        return ENOMEM;
-    for (size_t cpu = 0; cpu < program->cpu_count; cpu++) {
-        int fd = perf_open(attributes, -1, (int)cpu);
-        if (fd < 0 && errno == ENODEV) /* offline */
-            continue;
-        if (fd < 0)
-            return errno;
-        program->events.items[program->events.count++] = fd;
-        if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(code(program, name))))
-            return errno;
-    }
-    return 0;
+    int error = program->switches ? doorbells_open(&program->doorbells, cpu) : 0;
+    return error == ENODEV ? 0 : error;
 }
 
 /* A timer on each thread would start its period anew with the thread, and never see a short one. It
  * would also have to be set at every context switch. */
 static int open_events(struct program *program, const struct sampler *sampler)
 {
-    const struct perf_event_attr switches = {.config = PERF_COUNT_SW_CONTEXT_SWITCHES,
-                                             .sample_period = 1};
-    const struct perf_event_attr timer = {
-        .config = PERF_COUNT_SW_CPU_CLOCK, .sample_period = sampler->period_ns, .exclude_idle = 1};
-    int error = sampler->options.wall ? attach(program, "on_switch", switches) : 0;
-    return error ? error : attach(program, "on_timer", timer);
+    const struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
+                                          .config = PERF_COUNT_SW_CPU_CLOCK,
+                                          .sample_period = sampler->period_ns,
+                                          .disabled = 1,
+                                          .exclude_idle = 1};
+    int error =
+        cpu_events_open(&program->timers, timer, bpf_program__fd(code(program, "on_timer")));
+    for (size_t cpu = 0; cpu < program->cpu_count && !error; cpu++)
+        error = open_doorbell(program, (int)cpu);
+    return error;
 }
 
 bool program_load(struct program *program, const struct sampler *sampler, struct sym_text *problem)
@@ -195,19 +202,25 @@ bool program_load(struct program *program, const struct sampler *sampler, struct
 
 void program_unload(struct program *program)
 {
-    for (size_t i = 0; i < program->events.count; i++)
-        close(program->events.items[i]);
-    sym_vector_free(&program->events);
+    cpu_events_close(&program->timers);
+    bpf_link__destroy(program->switches);
+    bpf_link__destroy(program->interrupts);
+    bpf_link__destroy(program->adopter);
     bpf_link__destroy(program->lister);
+    doorbells_close(&program->doorbells);
     bpf_object__close(program->object);
     free(program->per_cpu);
 }
 
-void program_enable(const struct program *program, bool enabled)
+int program_add_cpu(struct program *program, int cpu)
 {
-    for (size_t i = 0; i < program->events.count; i++)
-        ioctl(program->events.items[i], enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
-              0);
+    int error = open_doorbell(program, cpu);
+    return error ? error : cpu_events_renew(&program->timers, cpu);
+}
+
+void program_enable(struct program *program, bool enabled)
+{
+    cpu_events_enable(&program->timers, enabled);
 }
 
 struct program_counts program_count(const struct program *program)
@@ -218,7 +231,6 @@ struct program_counts program_count(const struct program *program)
         return total;
     for (size_t cpu = 0; cpu < program->cpu_count; cpu++) {
         total.lost += program->per_cpu[cpu].lost;
-        total.uncaptured += program->per_cpu[cpu].uncaptured;
         total.busy_ns += program->per_cpu[cpu].busy_ns;
     }
     return total;
@@ -235,9 +247,40 @@ bool program_set_cgroup(const struct program *program, const char *folder)
     return done;
 }
 
+/* ---- Wall mode ------------------------------------------------------------------------------- */
+
+static void set_controls(const struct program *program, struct program_controls controls)
+{
+    uint32_t zero = 0;
+    bpf_map_update_elem(program->controls, &zero, &controls, BPF_ANY);
+}
+
+void program_watch(const struct program *program, enum program_watch watch)
+{
+    set_controls(program, (struct program_controls){watch});
+}
+
+void program_adopt_waits(const struct program *program, uint64_t from_ns)
+{
+    set_controls(program, (struct program_controls){PROGRAM_WATCH_WAITS, from_ns});
+    int fd = bpf_iter_create(bpf_link__fd(program->adopter));
+    if (fd < 0)
+        return;
+    /* The iterator writes nothing. The kernel pauses it after each million tasks. */
+    while (read(fd, &(char){0}, 1) < 0 && errno == EAGAIN)
+        continue;
+    close(fd);
+}
+
+struct program_wait program_look_up_wait(const struct program *program, uint32_t tid)
+{
+    struct program_thread thread = {0};
+    bpf_map_lookup_elem(program->threads, &tid, &thread);
+    return thread.wait;
+}
+
 void program_visit_waits(const struct program *program,
-                         void (*visit)(void *user, int32_t tid, const struct program_wait *wait),
-                         void *user)
+                         void (*visit)(void *user, const struct program_wait *wait), void *user)
 {
     int32_t tids[THREADS_PER_BATCH];
     struct program_thread threads[THREADS_PER_BATCH];
@@ -247,7 +290,7 @@ void program_visit_waits(const struct program *program,
         error = bpf_map_lookup_batch(program->threads, &position, &position, tids, threads, &count,
                                      NULL);
         for (uint32_t i = 0; (!error || error == -ENOENT) && i < count; i++)
-            visit(user, tids[i], &threads[i].wait);
+            visit(user, &threads[i].wait);
     }
 }
 
@@ -269,14 +312,17 @@ void program_list_registers(const struct program *program, struct sym_map *recor
     fclose(listing);
 }
 
-static void forget_thread(void *threads, int32_t tid, const struct program_wait *wait)
+void program_forget_thread(const struct program *program, uint32_t tid)
 {
-    (void)wait;
-    bpf_map_delete_elem(*(const int *)threads, &tid);
+    bpf_map_delete_elem(program->threads, &tid);
+}
+
+static void forget_visited(void *program, const struct program_wait *wait)
+{
+    program_forget_thread(program, wait->tid);
 }
 
 void program_forget_threads(const struct program *program)
 {
-    int threads = program->threads;
-    program_visit_waits(program, forget_thread, &threads);
+    program_visit_waits(program, forget_visited, (void *)program);
 }

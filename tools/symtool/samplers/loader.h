@@ -1,7 +1,9 @@
-/* Loads the bpf sampler's program, and attaches it to a timer on each CPU and to its switches. */
+/* Loads the bpf sampler's program, and attaches it to a timer on each CPU and to the scheduler. */
 #ifndef SYMTOOL_SAMPLERS_LOADER_H
 #define SYMTOOL_SAMPLERS_LOADER_H
 
+#include "samplers/cpu_events.h"
+#include "samplers/doorbells.h"
 #include "samplers/program.h"
 #include "samplers/sampler.h"
 
@@ -10,9 +12,10 @@
 /* All zeros is an unloaded one. */
 struct program {
     struct bpf_object *object;
-    int samples, targets, plans, counts, cgroups, skipped, threads; /* the maps' */
-    struct bpf_link *lister;
-    SYM_VECTOR(int) events;
+    int samples, targets, plans, counts, cgroups, skipped, threads, controls; /* the maps' */
+    struct cpu_events timers;
+    struct bpf_link *switches, *interrupts, *adopter, *lister; /* in wall mode */
+    struct doorbells doorbells;
     struct program_counts *per_cpu;
     size_t cpu_count;
 };
@@ -21,19 +24,32 @@ struct program {
 bool program_load(struct program *program, const struct sampler *sampler, struct sym_text *problem);
 void program_unload(struct program *program);
 
-void program_enable(const struct program *program, bool enabled);
+/* Runs the program on a CPU that has come online. Returns 0 or an errno. */
+int program_add_cpu(struct program *program, int cpu);
+
+/* Turns the timers on or off. */
+void program_enable(struct program *program, bool enabled);
 struct program_counts program_count(const struct program *program);
 
 /* Has the program capture what is under this version 2 cgroup. False if it can't be opened. */
 bool program_set_cgroup(const struct program *program, const char *folder);
 
-/* In wall mode. Forget the threads only while the events are off. */
+/* ---- Wall mode ---- */
+
+/* The program watches nothing at first. */
+void program_watch(const struct program *program, enum program_watch watch);
+/* Begins a wait at `from_ns` for each of the targets' threads that has been off its CPU since. Call
+ * it while the program watches waits. */
+void program_adopt_waits(const struct program *program, uint64_t from_ns);
+/* All zeros for a thread that the program doesn't know. */
+struct program_wait program_look_up_wait(const struct program *program, uint32_t tid);
 void program_visit_waits(const struct program *program,
-                         void (*visit)(void *user, int32_t tid, const struct program_wait *wait),
-                         void *user);
+                         void (*visit)(void *user, const struct program_wait *wait), void *user);
 /* Adds a struct sym_record, which the caller frees, for each of the targets' threads. Its registers
  * are those with which the thread last entered the kernel. */
 void program_list_registers(const struct program *program, struct sym_map *records_by_tid);
+void program_forget_thread(const struct program *program, uint32_t tid);
+/* Only while the program watches nothing. */
 void program_forget_threads(const struct program *program);
 
 #endif

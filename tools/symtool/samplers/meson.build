@@ -1,4 +1,5 @@
 symtool_sources += files(
+  'causes.c',
   'cgroup.c',
   'child.c',
   'containers.c',
@@ -18,6 +19,7 @@ symtool_sources += files(
   'supervisor.c',
   'throttle.c',
   'tracer.c',
+  'waits.c',
 )
 
 libbpf = dependency('libbpf', version: '>= 1.0', required: get_option('bpf'))
@@ -46,7 +48,7 @@ if have_bpf
     output: 'program_bytes.c',
     command: [find_program('embed.sh'), '@INPUT@', '@OUTPUT@'],
   )
-  symtool_sources += files('bpf.c', 'causes.c', 'kernel_types.c', 'loader.c', 'waits.c')
+  symtool_sources += files('bpf.c', 'doorbells.c', 'kernel_types.c', 'loader.c', 'wall.c')
   symtool_dependencies += libbpf
 else
   symtool_sources += files('bpf_absent.c')

@@ -2,11 +2,12 @@
 #ifndef SYMTOOL_SAMPLERS_PROGRAM_H
 #define SYMTOOL_SAMPLERS_PROGRAM_H
 
-#include <linux/types.h>
+#include "thinning.h"
 
 #define PROGRAM_MAX_PROCESSES 65536
 #define PROGRAM_MAX_THREADS 65536
 #define PROGRAM_MAX_SKIPPED 16384
+#define PROGRAM_LONG_WAIT_NS 10000000 /* no wait of this length is thinned */
 
 enum program_filter {
     PROGRAM_TREE,   /* those in `targets`, and their new descendants */
@@ -19,52 +20,63 @@ struct program_settings {
     __u64 pid_namespace;
     __u64 began_ns;   /* a target's children from before this are not targets */
     __u64 wake_bytes; /* the sampler sleeps on until the ring holds this much */
+    __u64 room_bytes; /* past this, the ring takes waits without their stacks */
     __u32 filter;
     __u32 excluded_pid;
-    __u16 main_threads_only, skips_threads;
-    __u32 wall;
+    __u32 main_threads_only, skips_threads;
+};
+
+enum program_watch {
+    PROGRAM_WATCH_NOTHING,
+    PROGRAM_WATCH_ENDS, /* of the waits that have begun */
+    PROGRAM_WATCH_WAITS,
+};
+
+/* What the sampler changes while the program runs. */
+struct program_controls {
+    __u64 watch;
+    __u64 adopt_from_ns; /* the beginning that adopt_waits() gives a wait */
 };
 
 struct program_counts {
     __u64 lost, busy_ns;
-    __u64 uncaptured; /* waits */
-};
-
-/* Counts switches in short windows of time. */
-struct program_meter {
-    __u64 window;
-    __u32 count, previous_count;
 };
 
 /* A thread's time from one switch until it is on a CPU again. */
 struct program_wait {
-    __u64 began_ns;  /* 0 if the thread isn't waiting, or has been since before we watched it */
-    __u64 queued_ns; /* all its time in run queues before this wait */
-    __u64 long_ns;   /* past this, the wait stands only for itself, and its end is reported */
-    __u32 stride;    /* it was captured as one in so many; 0 if it was not */
-    __s32 call;      /* the system call, -1 for none, or PROGRAM_CALL_PREEMPTED */
-    __u32 pid;
-    __u32 capture_ns; /* our own part of it, which reweighting must not multiply */
+    __u64 began_ns;
+    __u64 ended_ns;  /* 0 while it lasts */
+    __u64 queued_ns; /* in a report of its end: the last part, which passed in a run queue */
+    __u32 pid, tid;
+    __s32 call;     /* the system call, -1 for none, or PROGRAM_CALL_PREEMPTED */
+    __u32 count;    /* in a report of its end: how many waits it stands for */
+    __u32 captured; /* its stack was sent when it began */
 };
 
-/* The values of `threads`. A thread that has none has not run since we began to watch it. */
+#define PROGRAM_CALL_PREEMPTED (-2)
+
+/* The values of `threads`. Only `wait` is of use to the sampler. */
 struct program_thread {
-    struct program_wait wait;
-    struct program_meter blocks, preemptions;
+    struct program_wait wait; /* `began_ns` is 0 once the wait's end was reported or passed over */
+    __u64 task;               /* the address of its task_struct */
+    __u64 position;           /* a digest of the user registers with which the wait began */
+    __u64 run_delay;          /* all its time in run queues before the wait */
+    struct thinning_meter blocks, preemptions;
+    struct thinning_line line;
+    __u8 was_long; /* its previous wait */
+    __u8 had_plan; /* when its wait was captured */
 };
 
-/* The ring holds these, and struct sym_record. That of a switch has its wait in `user`. */
+/* The ring holds struct sym_record, and this for a wait that ends with no stack to send. */
 struct program_wake {
-    __u32 format; /* PROGRAM_WAKE_FORMAT */
-    __u32 tid;
-    __u64 time_ns, queued_ns;
+    __u64 format; /* PROGRAM_WAKE_FORMAT */
     struct program_wait wait;
 };
 
 #define PROGRAM_WAKE_FORMAT 0
 
-/* Indexes of `user`, whose words are all zero in a timer's record. */
-enum { PROGRAM_USER_STRIDE, PROGRAM_USER_QUEUED, PROGRAM_USER_LONG, PROGRAM_USER_CALL };
-#define PROGRAM_CALL_PREEMPTED (-2)
+/* A record with a wait's stack has the wait in `user`. In a timer's record, all four words are 0.
+ */
+enum { PROGRAM_USER_BEGAN, PROGRAM_USER_ENDED, PROGRAM_USER_QUEUED, PROGRAM_USER_COUNT_AND_CALL };
 
 #endif

@@ -1,434 +1,360 @@
-/* A wait's stack comes from the program, which captures it at the switch. That of a thread that was
- * blocked already, or whose long wait the program passed over in a storm, is read from /proc,
- * and the thread is never disturbed. */
+/* A wait's stack mostly comes from the eBPF program. If a wait lasts and the program hasn't
+ * captured it, the stack is read from the blocked thread, which is never disturbed. */
 #include "samplers/waits.h"
 
-#include "samplers/machine.h"
-#include "samplers/snapshot.h"
+#include "cli/clock.h"
+#include "samplers/causes.h"
 
-#include <bpf/bpf.h>
+#include <libsym/kit/vector.h>
 
 #define PIECE_NS (2 * SECOND_NS)
-#define SEARCH_REST_FACTOR 100 /* searching takes about 1 part in this of one CPU */
-#define NEGLIGIBLE_PART 64     /* of a wait, for its time in the run queue */
+#define SHORTEST_PIECE_NS (PIECE_NS / 2)
+#define NEGLIGIBLE_PART 64 /* of a wait, for its time in the run queue */
 
-struct wait {
-    struct sample sample; /* its labels are owned, and its time is where the next piece begins */
-    struct program_wait facts;
-    bool outdated;
-    bool unwanted; /* under its thread's present name */
-    size_t count;
-    struct sym_location locations[];
+enum stack_quality {
+    STACK_MISSING, /* only a gap */
+    STACK_PARTIAL, /* as when the thread blocked before its interpreter had a plan */
+    STACK_WHOLE,
 };
 
-static void copy_names(struct origin *to, const struct origin *from)
-{
-    const char *process = from->labels[LABEL_PROCESS], *thread = from->labels[LABEL_THREAD];
-    to->labels[LABEL_PROCESS] = process ? strdup(process) : NULL;
-    to->labels[LABEL_THREAD] = thread ? strdup(thread) : NULL;
-}
+struct open_wait {
+    struct program_wait facts;
+    uint64_t written_to_ns;
+    char *process, *thread;
+    bool wanted;
+    bool overdue; /* the program no longer has the wait, so the report of its end is due */
 
-static void free_names(struct origin *origin)
-{
-    free((char *)origin->labels[LABEL_PROCESS]);
-    free((char *)origin->labels[LABEL_THREAD]);
-}
+    enum stack_quality quality;
+    const char *state;
+    uint32_t flags;
+    SYM_VECTOR(struct sym_location) locations;
+};
+
+static const struct sym_location gap = {.value = SYM_REASON_NOT_CAPTURED,
+                                        .flags = SYM_LOCATION_GAP};
 
 static void destroy_wait(void *pointer)
 {
-    struct wait *wait = pointer;
-    free_names(&wait->sample.origin);
+    struct open_wait *wait = pointer;
+    free(wait->process);
+    free(wait->thread);
+    sym_vector_free(&wait->locations);
     free(wait);
 }
 
-bool waits_open(struct waits *waits)
-{
-    return sym_stack_create(&waits->stack) == 0;
-}
-
-void waits_close(struct waits *waits)
+void waits_free(struct waits *waits)
 {
     sym_map_free_with(&waits->open, destroy_wait);
-    sym_vector_free(&waits->unsurveyed);
-    sym_stack_destroy(waits->stack);
 }
 
-static struct wait *find(const struct waits *waits, int32_t tid)
+static struct open_wait *find(const struct waits *waits, uint32_t tid)
 {
-    return sym_map_get_pointer(&waits->open, (uint32_t)tid);
+    return sym_map_get_pointer(&waits->open, tid);
 }
 
-static void forget(struct waits *waits, int32_t tid)
+static void forget(struct waits *waits, struct open_wait *wait)
 {
-    struct wait *wait = find(waits, tid);
-    sym_map_remove(&waits->open, (uint32_t)tid);
-    if (wait)
-        destroy_wait(wait);
+    sym_map_remove(&waits->open, wait->facts.tid);
+    destroy_wait(wait);
 }
 
-static bool selects_by_name(const struct waits *waits)
+/* The report of the wait's end was lost. The program counts that only if it sent no stack. */
+static void abandon(struct waits *waits, struct open_wait *wait)
 {
-    const struct selection *selection = waits->sampler->options.selection;
-    return selection && selection->has_thread;
+    if (wait->facts.captured && wait->wanted)
+        waits->source->add_lost(waits->user, 1);
+    forget(waits, wait);
 }
 
-static bool is_wanted(const struct waits *waits, int32_t pid, int32_t tid)
+/* `visit` may forget the wait that it is given. */
+static void for_each_open(struct waits *waits,
+                          void (*visit)(struct waits *, struct open_wait *, uint64_t),
+                          uint64_t time_ns)
 {
-    const struct selection *selection = waits->sampler->options.selection;
-    struct origin origin = {.pid = pid, .tid = tid};
-    return tracker_name(waits->recording->tracker, &origin, clock_now()) &&
-           (!selection || selection_wants_thread(selection, pid, tid, origin.labels[LABEL_THREAD]));
+    SYM_VECTOR(struct open_wait *) all = {0};
+    for (size_t i = 0; i < waits->open.capacity; i++)
+        if (waits->open.slots[i].value &&
+            !sym_vector_push(&all, sym_map_pointer_at(&waits->open, i)))
+            break;
+    for (size_t i = 0; i < all.count; i++)
+        visit(waits, all.items[i], time_ns);
+    sym_vector_free(&all);
 }
 
 /* ---- Beginnings ------------------------------------------------------------------------------ */
 
-void waits_expect(struct waits *waits, const struct sym_record *record)
+static void set_names(struct open_wait *wait, const struct wait_names *names)
 {
-    waits->pending = (struct pending_wait){
-        .tid = (int32_t)record->tid,
-        .facts = {.began_ns = record->time_ns,
-                  .queued_ns = record->user[PROGRAM_USER_QUEUED],
-                  .long_ns = record->user[PROGRAM_USER_LONG],
-                  .stride = (uint32_t)record->user[PROGRAM_USER_STRIDE]},
-        .from_ns = record->time_ns,
-        .blockage.call = (int32_t)record->user[PROGRAM_USER_CALL],
-        .blockage.arguments = {record->registers[FIRST_ARGUMENT_SLOT],
-                               record->registers[SECOND_ARGUMENT_SLOT]},
-        .blockage.has_arguments = record->known != 0,
-    };
+    free(wait->process);
+    free(wait->thread);
+    wait->process = names->process ? strdup(names->process) : NULL;
+    wait->thread = names->thread ? strdup(names->thread) : NULL;
+    wait->wanted = names->wanted;
 }
 
-int waits_hold(struct waits *waits, const struct sample *sample,
-               const struct sym_location *locations, size_t count)
+static void set_stack(struct open_wait *wait, const struct wait_stack *stack)
 {
-    struct blockage blockage = waits->pending.blockage;
-    if (!blockage.locations) {
-        blockage.locations = locations;
-        blockage.count = count;
+    wait->locations.count = 0;
+    wait->state = stack->state;
+    wait->flags = stack->flags;
+    wait->quality = stack->count ? STACK_WHOLE : STACK_MISSING;
+    for (size_t i = 0; i < stack->count && wait->quality != STACK_MISSING; i++) {
+        const struct sym_location *location = &stack->locations[i];
+        if (!sym_vector_push(&wait->locations, *location))
+            wait->quality = STACK_MISSING;
+        else if ((location->flags & SYM_LOCATION_GAP) && location->value == gap.value)
+            wait->quality = STACK_PARTIAL;
     }
-    struct wait *wait = malloc(sizeof *wait + blockage.count * sizeof *locations);
-    forget(waits, waits->pending.tid);
-    if (!wait || !sym_map_put_pointer(&waits->open, (uint32_t)waits->pending.tid, wait)) {
+}
+
+/* The open wait that a report is about, or NULL. A thread's earlier wait can't still be open. */
+static struct open_wait *match(struct waits *waits, const struct program_wait *facts)
+{
+    struct open_wait *wait = find(waits, facts->tid);
+    if (wait && wait->facts.began_ns < facts->began_ns) {
+        abandon(waits, wait);
+        return NULL;
+    }
+    return wait && wait->facts.began_ns == facts->began_ns ? wait : NULL;
+}
+
+/* Opens a wait with no stack yet. NULL, and counted as lost, if a later wait has the thread's place
+ * or memory ran out. */
+static struct open_wait *open_wait(struct waits *waits, const struct program_wait *facts,
+                                   const struct wait_names *names)
+{
+    struct open_wait *wait = find(waits, facts->tid) ? NULL : calloc(1, sizeof *wait);
+    if (!wait || !sym_map_put_pointer(&waits->open, facts->tid, wait)) {
         free(wait);
-        return SYM_ENOMEM;
+        waits->source->add_lost(waits->user, SYM_MAX(facts->count, 1));
+        return NULL;
     }
-    *wait = (struct wait){*sample, waits->pending.facts, .count = blockage.count};
-    if (blockage.count)
-        memcpy(wait->locations, blockage.locations, blockage.count * sizeof *locations);
-    wait->sample.time_ns = waits->pending.from_ns;
-    copy_names(&wait->sample.origin, &sample->origin);
-    const char **labels = wait->sample.origin.labels;
-    labels[LABEL_STATE] = blockage.call == PROGRAM_CALL_PREEMPTED
-                              ? STATE_RUNQUEUE
-                              : cause_of(&blockage, waits->recording->context, waits->stack);
-    return 0;
+    wait->facts = *facts;
+    wait->written_to_ns = facts->began_ns;
+    set_names(wait, names);
+    return wait;
 }
 
-/* Has the tracker name the thread of a wait whose stack is known already. */
-static void begin(struct waits *waits, int32_t pid, struct pending_wait pending)
+static struct open_wait *open_uncaptured(struct waits *waits, const struct program_wait *facts)
 {
-    struct sym_sample nothing = {.size = sizeof nothing, .tid = pending.tid};
-    waits->pending = pending;
-    recording_push(
-        waits->recording,
-        &(struct event){.type = EVENT_SAMPLE, .pid = pid, .tid = pending.tid, .sample = &nothing});
-    waits->pending.tid = 0;
+    struct wait_names names;
+    struct open_wait *wait =
+        waits->source->name(waits->user, facts, &names) ? open_wait(waits, facts, &names) : NULL;
+    if (wait)
+        wait->state = cause_of(&(struct blockage){facts->call}, NULL, NULL);
+    return wait;
+}
+
+void waits_hold(struct waits *waits, const struct program_wait *facts,
+                const struct wait_stack *stack, const struct wait_names *names)
+{
+    if (facts->began_ns < waits->stopped_ns)
+        return;
+    struct open_wait *wait = match(waits, facts);
+    if (wait)
+        set_names(wait, names);
+    else
+        wait = open_wait(waits, facts, names);
+    if (wait && wait->quality != STACK_WHOLE)
+        set_stack(wait, stack);
 }
 
 /* ---- Ends ------------------------------------------------------------------------------------ */
 
-static void add_piece(struct waits *waits, struct wait *wait, uint64_t until_ns, uint32_t stride)
+static void write_piece(struct waits *waits, struct open_wait *wait, uint64_t until_ns,
+                        uint32_t count)
 {
-    if (until_ns <= wait->sample.time_ns)
+    if (waits->stop_ns)
+        until_ns = SYM_MIN(until_ns, waits->stop_ns);
+    if (until_ns <= wait->written_to_ns)
         return;
-    wait->sample.count = stride;
-    wait->sample.weight_ns = (until_ns - wait->sample.time_ns) * stride;
-    if (!wait->unwanted)
-        recording_add(waits->recording, &wait->sample, wait->locations, wait->count);
-    wait->sample.time_ns = until_ns;
+    struct sample sample = {
+        .origin = {.labels = {[LABEL_PROCESS] = wait->process,
+                              [LABEL_THREAD] = wait->thread,
+                              [LABEL_STATE] = wait->state},
+                   .pid = (int32_t)wait->facts.pid,
+                   .tid = (int32_t)wait->facts.tid,
+                   .flags = wait->flags | (count > 1 ? ORIGIN_ESTIMATED : 0)},
+        .time_ns = wait->written_to_ns,
+        .count = count,
+        .weight_ns = (until_ns - wait->written_to_ns) * count,
+    };
+    wait->written_to_ns = until_ns;
+    if (wait->wanted && wait->quality == STACK_MISSING)
+        waits->source->add(waits->user, &sample, &gap, 1);
+    else if (wait->wanted)
+        waits->source->add(waits->user, &sample, wait->locations.items, wait->locations.count);
 }
 
-/* The last `queued_ns` of it passed in a run queue. */
-static void end(struct waits *waits, struct wait *wait, uint64_t time_ns, uint64_t queued_ns)
+/* The last `queued_ns` of the wait passed in a run queue. */
+static void close_wait(struct waits *waits, struct open_wait *wait, uint64_t time_ns,
+                       uint64_t queued_ns, uint32_t count)
 {
-    const char **state = &wait->sample.origin.labels[LABEL_STATE];
     uint64_t length = time_ns - SYM_MIN(wait->facts.began_ns, time_ns);
-    uint32_t stride = length > wait->facts.long_ns ? 1 : SYM_MAX(wait->facts.stride, 1);
     if (queued_ns > SYM_MIN(length / NEGLIGIBLE_PART, MILLISECOND_NS) &&
-        strcmp(*state, STATE_RUNQUEUE) != 0) {
-        add_piece(waits, wait, time_ns - SYM_MIN(queued_ns, length), stride);
-        *state = STATE_RUNQUEUE;
+        strcmp(wait->state, STATE_RUNQUEUE) != 0) {
+        write_piece(waits, wait, time_ns - SYM_MIN(queued_ns, length), count);
+        wait->state = STATE_RUNQUEUE;
     }
-    add_piece(waits, wait, time_ns, stride);
-    forget(waits, wait->sample.origin.tid);
+    write_piece(waits, wait, time_ns, count);
+    forget(waits, wait);
 }
 
-/* It was long, and ended before its stack could be read. Its time still counts. */
-static void begin_unseen(struct waits *waits, const struct program_wake *wake)
+void waits_end(struct waits *waits, const struct program_wait *facts)
 {
-    const struct sym_location gap = {.value = SYM_REASON_NOT_CAPTURED, .flags = SYM_LOCATION_GAP};
-    if (is_wanted(waits, (int32_t)wake->wait.pid, (int32_t)wake->tid))
-        begin(waits, (int32_t)wake->wait.pid,
-              (struct pending_wait){(int32_t)wake->tid,
-                                    wake->wait,
-                                    wake->wait.began_ns,
-                                    {.call = wake->wait.call, .locations = &gap, .count = 1}});
-}
-
-void waits_wake(struct waits *waits, const struct program_wake *wake)
-{
-    struct wait *wait = find(waits, (int32_t)wake->tid);
-    if (wait && wait->facts.began_ns > wake->wait.began_ns)
-        return; /* a later one, which was read from /proc while this report lay in the ring */
-    if (wait && wait->facts.began_ns < wake->wait.began_ns)
-        forget(waits, (int32_t)wake->tid);
-    if (!find(waits, (int32_t)wake->tid) && wake->wait.began_ns && !wake->wait.stride)
-        begin_unseen(waits, wake);
-    wait = find(waits, (int32_t)wake->tid);
+    if (facts->began_ns < waits->stopped_ns)
+        return;
+    struct open_wait *wait = match(waits, facts);
+    if (!wait && !facts->captured)
+        wait = open_uncaptured(waits, facts);
     if (wait)
-        end(waits, wait, wake->time_ns - (wake->wait.stride > 1 ? wake->wait.capture_ns : 0),
-            wake->queued_ns - SYM_MIN(wait->facts.queued_ns, wake->queued_ns));
+        close_wait(waits, wait, facts->ended_ns, facts->queued_ns, facts->count);
 }
 
+/* A wait that the program no longer has is left for its report, which says when it ended. */
 void waits_end_thread(struct waits *waits, int32_t tid, uint64_t time_ns)
 {
-    struct wait *wait = find(waits, tid);
-    if (wait)
-        end(waits, wait, time_ns, 0);
-    bpf_map_delete_elem(waits->program->threads, &tid);
-}
-
-void waits_end_process(struct waits *waits, int32_t pid, uint64_t time_ns)
-{
-    id_list tids = {0};
-    procfs_threads(pid, &tids);
-    for (size_t i = 0; i < tids.count; i++)
-        waits_end_thread(waits, tids.items[i], time_ns);
-    sym_vector_free(&tids);
-}
-
-/* ---- Waits that the program didn't capture --------------------------------------------------- */
-
-/* As the program has it now; all zeros if the thread has not run under its eyes. */
-static bool look_up(const struct waits *waits, int32_t tid, struct program_wait *facts)
-{
-    struct program_thread thread = {0};
-    bool known = bpf_map_lookup_elem(waits->program->threads, &tid, &thread) == 0;
-    *facts = thread.wait;
-    return known;
-}
-
-static bool still_lasts(const struct waits *waits, int32_t tid, uint64_t began_ns)
-{
-    struct program_wait facts;
-    return look_up(waits, tid, &facts) ? began_ns && facts.began_ns == began_ns : !began_ns;
-}
-
-static void read_blocked(struct waits *waits, int32_t pid, struct pending_wait pending)
-{
-    if (!is_wanted(waits, pid, pending.tid))
+    struct open_wait *wait = find(waits, (uint32_t)tid);
+    if (!wait)
         return;
-    if (!waits->registers.count)
-        program_list_registers(waits->program, &waits->registers);
-    struct snapshot snapshot = {.context = waits->recording->context,
-                                .process = tracker_process(waits->recording->tracker, pid),
-                                .stack = waits->stack,
-                                .pid = pid,
-                                .saved = sym_map_get_pointer(&waits->registers, pending.tid)};
-    if (!snapshot_take_blocked(&snapshot, pending.tid) &&
-        still_lasts(waits, pending.tid, pending.facts.began_ns)) {
-        pending.blockage = (struct blockage){snapshot.call,
-                                             {snapshot.arguments[0], snapshot.arguments[1]},
-                                             true,
-                                             snapshot.locations.items,
-                                             snapshot.locations.count};
-        begin(waits, pid, pending);
-    }
-    sym_vector_free(&snapshot.locations);
-}
-
-void waits_add_process(struct waits *waits, int32_t pid)
-{
-    if (!waits->unsurveyed.count)
-        waits->surveyed_from_ns = clock_now();
-    (void)sym_vector_push(&waits->unsurveyed, pid);
-}
-
-/* Reads its wait, from `time_ns` on, if the program has never seen it run. */
-static void survey_thread(struct waits *waits, int32_t pid, int32_t tid, uint64_t time_ns)
-{
-    struct pending_wait pending = {tid, .from_ns = SYM_MAX(time_ns, waits->recording->began_ns)};
-    if (find(waits, tid) || look_up(waits, tid, &pending.facts))
-        return;
-    pending.facts.queued_ns = procfs_thread_queued_time(pid, tid);
-    read_blocked(waits, pid, pending);
-}
-
-static void survey_process(struct waits *waits, int32_t pid)
-{
-    id_list tids = {0};
-    procfs_threads(pid, &tids);
-    for (size_t i = 0; i < tids.count; i++)
-        survey_thread(waits, pid, tids.items[i], waits->surveyed_from_ns);
-    sym_vector_free(&tids);
-}
-
-struct search {
-    struct waits *waits;
-    uint64_t now_ns;
-    bool unfinished; /* one may yet become long */
-};
-
-static void read_if_long(void *user, int32_t tid, const struct program_wait *facts)
-{
-    struct search *search = user;
-    /* One that was captured may have been turned away under its thread's earlier name. */
-    if (!facts->began_ns || (facts->stride && !selects_by_name(search->waits)) ||
-        find(search->waits, tid))
-        return;
-    if (facts->began_ns + facts->long_ns >= search->now_ns)
-        search->unfinished = true;
-    else
-        read_blocked(search->waits, (int32_t)facts->pid,
-                     (struct pending_wait){tid, *facts, facts->began_ns});
-}
-
-static void search_for_long_waits(struct waits *waits, uint64_t now_ns)
-{
-    uint64_t uncaptured = program_count(waits->program).uncaptured;
-    if (uncaptured == waits->uncaptured && !waits->search_due)
-        return;
-    waits->search_due = false;
-    struct search search = {waits, now_ns};
-    uint64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    program_visit_waits(waits->program, read_if_long, &search);
-    /* One search alone may be slow, as when it loads a file, and must not hold up the next. */
-    uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
-    waits->search_at_ns = now_ns + SYM_MIN(cost_ns, waits->search_cost_ns) * SEARCH_REST_FACTOR;
-    waits->search_cost_ns = cost_ns;
-    if (!search.unfinished)
-        waits->uncaptured = uncaptured;
-}
-
-/* ---- Names ----------------------------------------------------------------------------------- */
-
-static bool has_same_label(const struct origin *a, const struct origin *b, size_t label)
-{
-    return !strcmp(a->labels[label] ? a->labels[label] : "",
-                   b->labels[label] ? b->labels[label] : "");
-}
-
-/* A thread that has woken and named itself keeps its old name for the wait. The program learns of
- * that only at its next tick or switch, so /proc is asked first. */
-static void update_names(struct waits *waits, struct wait *wait)
-{
-    struct origin *held = &wait->sample.origin, present = *held;
-    struct thread_stat stat;
-    if (!tracker_name(waits->recording->tracker, &present, clock_now()) ||
-        (has_same_label(held, &present, LABEL_THREAD) &&
-         has_same_label(held, &present, LABEL_PROCESS)) ||
-        !procfs_thread_stat(held->pid, held->tid, &stat) || stat.state == 'R' ||
-        !still_lasts(waits, held->tid, wait->facts.began_ns))
-        return;
-    free_names(held);
-    copy_names(held, &present);
-    wait->unwanted = !is_wanted(waits, held->pid, held->tid);
-}
-
-void waits_rename(struct waits *waits, int32_t pid, int32_t tid, uint64_t time_ns)
-{
-    struct wait *wait = find(waits, tid);
-    if (wait)
-        update_names(waits, wait);
-    else if (selects_by_name(waits))
-        survey_thread(waits, pid, tid, time_ns);
+    struct program_wait present = waits->source->look_up(waits->user, wait->facts.tid);
+    if (present.began_ns == wait->facts.began_ns)
+        close_wait(waits, wait, present.ended_ns ? present.ended_ns : time_ns, 0, 1);
 }
 
 /* ---- Waits that last ------------------------------------------------------------------------- */
 
-static void list_open(const struct waits *waits, id_list *tids)
+static bool still_lasts(const struct waits *waits, const struct open_wait *wait)
 {
-    for (size_t i = 0; i < waits->open.capacity; i++)
-        if (waits->open.slots[i].value && !sym_vector_push(tids, (int32_t)waits->open.slots[i].key))
-            return;
+    struct program_wait present = waits->source->look_up(waits->user, wait->facts.tid);
+    return present.began_ns == wait->facts.began_ns && !present.ended_ns;
 }
 
-/* A trim of the context takes the names of all functions at once, the kernel's among them. */
-static bool has_lost_its_names(const struct waits *waits, const struct wait *wait)
+/* A thread that has woken and then named itself keeps its old name for the wait. */
+static bool update_names(struct waits *waits, struct open_wait *wait)
 {
-    return wait->count && location_is_in_kernel(wait->locations) &&
-           !sym_resolve(waits->recording->context, wait->locations, 1, waits->stack) &&
-           sym_stack_frame(waits->stack, 0)->reason == SYM_REASON_EVICTED;
+    struct wait_names names;
+    bool named = waits->source->name(waits->user, &wait->facts, &names);
+    bool lasts = still_lasts(waits, wait);
+    if (named && lasts)
+        set_names(wait, &names);
+    return lasts;
 }
 
-/* As when the thread blocked before its interpreter had a plan. /proc can still show its frames. */
-static bool was_not_captured(const struct wait *wait)
+void waits_rename(struct waits *waits, int32_t tid)
 {
-    for (size_t i = 0; i < wait->count; i++)
-        if ((wait->locations[i].flags & SYM_LOCATION_GAP) &&
-            wait->locations[i].value == SYM_REASON_NOT_CAPTURED)
-            return true;
+    struct open_wait *wait = find(waits, (uint32_t)tid);
+    if (wait)
+        update_names(waits, wait);
+}
+
+/* Brings the names and the stack up to date, and says whether the wait lasts. */
+static bool refresh(struct waits *waits, struct open_wait *wait)
+{
+    const struct wait_source *source = waits->source;
+    if (!update_names(waits, wait))
+        return false;
+    if (wait->quality == STACK_WHOLE &&
+        source->is_evicted(waits->user, wait->locations.items, wait->locations.count))
+        wait->quality = STACK_PARTIAL;
+    if (!wait->wanted || wait->quality == STACK_WHOLE)
+        return true;
+    struct wait_stack stack;
+    bool is_read = source->read(waits->user, &wait->facts, &stack);
+    if (!still_lasts(waits, wait)) /* the stack may be that of a later wait */
+        return false;
+    if (is_read)
+        set_stack(wait, &stack);
+    return true;
+}
+
+/* As refresh(), but also notes what the program knows of a wait that has ended. The reports must be
+ * taken once more before an overdue wait is abandoned. */
+static bool review(struct waits *waits, struct open_wait *wait)
+{
+    if (refresh(waits, wait))
+        return true;
+    struct program_wait present = waits->source->look_up(waits->user, wait->facts.tid);
+    wait->overdue = present.began_ns != wait->facts.began_ns;
+    if (!wait->overdue)
+        wait->facts.ended_ns = present.ended_ns;
     return false;
 }
 
-/* The program sees the end of a wait up to one period late, so pieces stop that far back. One that
- * it has twice ceased to know had the report of its end lost. */
-static void add_pieces(struct waits *waits, uint64_t now_ns)
+struct search {
+    struct waits *waits;
+    uint64_t began_by_ns;
+};
+
+static void open_if_old(void *user, const struct program_wait *facts)
 {
-    id_list tids = {0};
-    list_open(waits, &tids);
-    for (size_t i = 0; i < tids.count; i++) {
-        struct wait *wait = find(waits, tids.items[i]);
-        if (has_lost_its_names(waits, wait) || was_not_captured(wait)) {
-            read_blocked(waits, wait->sample.origin.pid,
-                         (struct pending_wait){tids.items[i], wait->facts, wait->sample.time_ns});
-            wait = find(waits, tids.items[i]);
-        }
-        if (!wait || wait->sample.time_ns + PIECE_NS / 2 > now_ns)
-            continue;
-        update_names(waits, wait);
-        if (still_lasts(waits, tids.items[i], wait->facts.began_ns)) {
-            add_piece(waits, wait, now_ns - waits->sampler->period_ns, 1);
-        } else if (wait->outdated) {
-            recording_push_lost(waits->recording, now_ns, 1);
-            forget(waits, tids.items[i]);
-        } else {
-            wait->outdated = true;
-        }
-    }
-    sym_vector_free(&tids);
+    const struct search *search = user;
+    if (facts->began_ns && facts->began_ns <= search->began_by_ns &&
+        !find(search->waits, facts->tid))
+        open_uncaptured(search->waits, facts);
+}
+
+static void open_older_than(struct waits *waits, uint64_t age_ns, uint64_t now_ns)
+{
+    struct search search = {waits, now_ns - SYM_MIN(age_ns, now_ns)};
+    waits->source->visit(waits->user, open_if_old, &search);
+}
+
+/* A wait with no stack is held back, since the report of its end will bring one. */
+static void write_lasting(struct waits *waits, struct open_wait *wait, uint64_t now_ns)
+{
+    if (wait->overdue)
+        abandon(waits, wait);
+    else if (wait->written_to_ns + SHORTEST_PIECE_NS <= now_ns && review(waits, wait) &&
+             (wait->quality != STACK_MISSING || !wait->wanted))
+        write_piece(waits, wait, now_ns, 1);
 }
 
 void waits_update(struct waits *waits, uint64_t now_ns)
 {
-    for (size_t i = 0; i < waits->unsurveyed.count; i++)
-        survey_process(waits, waits->unsurveyed.items[i]);
-    waits->unsurveyed.count = 0;
-    waits->search_due |= now_ns >= waits->pieces_at_ns && selects_by_name(waits);
-    if (now_ns >= waits->search_at_ns)
-        search_for_long_waits(waits, now_ns);
-    if (now_ns >= waits->pieces_at_ns) {
-        add_pieces(waits, now_ns);
-        waits->pieces_at_ns = now_ns + PIECE_NS;
-    }
-    sym_map_free_with(&waits->registers, free);
+    if (now_ns < waits->pieces_at_ns)
+        return;
+    waits->pieces_at_ns = now_ns + PIECE_NS;
+    open_older_than(waits, SHORTEST_PIECE_NS, now_ns);
+    for_each_open(waits, write_lasting, now_ns);
 }
 
-void waits_end_all(struct waits *waits, uint64_t time_ns)
+/* ---- Stopping -------------------------------------------------------------------------------- */
+
+static void review_at_stop(struct waits *waits, struct open_wait *wait, uint64_t time_ns)
 {
-    waits->search_due = selects_by_name(waits);
-    search_for_long_waits(waits, time_ns);
-    sym_map_free_with(&waits->registers, free);
-    id_list tids = {0};
-    list_open(waits, &tids);
-    for (size_t i = 0; i < tids.count; i++) {
-        struct wait *wait = find(waits, tids.items[i]);
-        update_names(waits, wait);
-        if (still_lasts(waits, tids.items[i], wait->facts.began_ns))
-            end(waits, wait, time_ns, 0);
+    (void)time_ns;
+    review(waits, wait);
+}
+
+void waits_begin_stop(struct waits *waits, uint64_t time_ns)
+{
+    waits->stop_ns = time_ns;
+}
+
+bool waits_prepare_stop(struct waits *waits)
+{
+    open_older_than(waits, PROGRAM_LONG_WAIT_NS, waits->stop_ns);
+    for_each_open(waits, review_at_stop, waits->stop_ns);
+    for (size_t i = 0; i < waits->open.capacity; i++) {
+        const struct open_wait *wait = sym_map_pointer_at(&waits->open, i);
+        if (wait && wait->wanted && !wait->overdue && wait->quality == STACK_MISSING)
+            return false;
     }
-    sym_vector_free(&tids);
-    sym_map_free_with(&waits->open, destroy_wait);
-    waits->unsurveyed.count = 0;
-    program_forget_threads(waits->program);
+    return true;
+}
+
+static void close_at_stop(struct waits *waits, struct open_wait *wait, uint64_t time_ns)
+{
+    if (wait->overdue)
+        abandon(waits, wait);
+    else
+        close_wait(waits, wait, wait->facts.ended_ns ? wait->facts.ended_ns : time_ns, 0, 1);
+}
+
+void waits_stop(struct waits *waits)
+{
+    for_each_open(waits, close_at_stop, waits->stop_ns);
+    waits->stopped_ns = waits->stop_ns;
+    waits->stop_ns = 0;
 }

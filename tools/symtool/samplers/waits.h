@@ -1,60 +1,85 @@
-/* Wall mode: keeps the stack of each thread that is off its CPU, and adds it to the profile when
- * the wait ends, or in pieces while it lasts. */
+/* Wall mode's ledger. It keeps the stack of each thread that is off its CPU, and writes the wait
+ * when it ends, or in pieces while it lasts. It reaches the system only through its `source`. */
 #ifndef SYMTOOL_SAMPLERS_WAITS_H
 #define SYMTOOL_SAMPLERS_WAITS_H
 
 #include "profile/sample.h"
-#include "samplers/causes.h"
-#include "samplers/loader.h"
+#include "samplers/program.h"
 
 #include <libsym/kit/map.h>
-#include <libsym/record.h>
+#include <libsym/sym.h>
 
-/* All zeros is a closed one. */
-struct waits {
-    /* The caller sets these. */
-    const struct sampler *sampler;
-    const struct program *program;
-    struct recording *recording;
-
-    struct sym_map open; /* by thread */
-    sym_stack *stack;
-    struct sym_map registers;  /* records by thread, listed at most once in an update */
-    id_list unsurveyed;        /* processes whose blocked threads are yet to be read */
-    uint64_t surveyed_from_ns; /* when the first of those became a target */
-    uint64_t uncaptured, search_at_ns, search_cost_ns, pieces_at_ns;
-    bool search_due; /* even if no wait went uncaptured since the last */
-
-    /* The wait whose sample is passing through the tracker, if `tid` isn't 0. */
-    struct pending_wait {
-        int32_t tid;
-        struct program_wait facts;
-        uint64_t from_ns;
-        struct blockage blockage; /* with locations only if they replace the tracker's */
-    } pending;
+/* Where and why a thread waits. */
+struct wait_stack {
+    const struct sym_location *locations;
+    size_t count;
+    const char *state; /* a constant */
+    uint32_t flags;    /* of enum origin_flags */
 };
 
-/* False when memory ran out. */
-bool waits_open(struct waits *waits);
-void waits_close(struct waits *waits);
+/* The strings need to last only for the call that takes them, or until the source's next call. */
+struct wait_names {
+    const char *process, *thread;
+    bool wanted; /* the recording wants a thread of this name */
+};
 
-/* Call this before pushing a switch's record as a sample, and clear `pending` after. */
-void waits_expect(struct waits *waits, const struct sym_record *record);
-/* Takes the unwound sample of the pending wait. Returns 0 or SYM_ENOMEM. */
-int waits_hold(struct waits *waits, const struct sample *sample,
-               const struct sym_location *locations, size_t count);
-void waits_wake(struct waits *waits, const struct program_wake *wake);
+typedef void wait_visitor(void *user, const struct program_wait *wait);
 
-/* The program has just begun to watch the process, whose threads may be blocked already. */
-void waits_add_process(struct waits *waits, int32_t pid);
-/* The kernel's name for the thread has changed, and it may have been blocked meanwhile. */
-void waits_rename(struct waits *waits, int32_t pid, int32_t tid, uint64_t time_ns);
+struct wait_source {
+    /* The thread's wait as the eBPF program has it now. Its `began_ns` is 0 if there is none. */
+    struct program_wait (*look_up)(void *user, uint32_t tid);
+    /* The same for each thread. */
+    void (*visit)(void *user, wait_visitor *visitor, void *visitor_user);
+    /* The present names of the wait's thread. False if its process isn't followed. */
+    bool (*name)(void *user, const struct program_wait *wait, struct wait_names *names);
+    /* Reads the thread's present stack, valid until the next call. False unless it is blocked. */
+    bool (*read)(void *user, const struct program_wait *wait, struct wait_stack *stack);
+    /* Whether a trim of the context has taken the names of these locations. */
+    bool (*is_evicted)(void *user, const struct sym_location *locations, size_t count);
+
+    void (*add)(void *user, const struct sample *sample, const struct sym_location *locations,
+                size_t count);
+    void (*add_lost)(void *user, uint64_t count);
+};
+
+/* Set the first two, and zero the rest. */
+struct waits {
+    const struct wait_source *source;
+    void *user;
+
+    struct sym_map open; /* by thread */
+    uint64_t pieces_at_ns;
+    uint64_t stop_ns;    /* while stopping; else 0 */
+    uint64_t stopped_ns; /* a wait that began before this has been dealt with */
+};
+
+void waits_free(struct waits *waits);
+
+/* ---- The program's reports, in their order ---- */
+
+/* The wait's stack, captured at its beginning or at its end. waits_end() must follow the latter. */
+void waits_hold(struct waits *waits, const struct program_wait *wait,
+                const struct wait_stack *stack, const struct wait_names *names);
+/* A wait that the program didn't capture is written with a gap, unless its stack was read. */
+void waits_end(struct waits *waits, const struct program_wait *wait);
+
+/* ---- The kernel's events ---- */
+
+void waits_rename(struct waits *waits, int32_t tid);
+/* The thread has exited, or is no longer a target. */
 void waits_end_thread(struct waits *waits, int32_t tid, uint64_t time_ns);
-void waits_end_process(struct waits *waits, int32_t pid, uint64_t time_ns);
 
-/* Call this after each batch, with the time up to which the ring was read. */
+/* ---- Time ---- */
+
+/* Call this after each batch, with the time up to which the reports were taken. */
 void waits_update(struct waits *waits, uint64_t now_ns);
-/* Ends them all, once the program is off. */
-void waits_end_all(struct waits *waits, uint64_t time_ns);
+
+/* To stop, have the program begin no more waits. Then call these three in order, and take its
+ * reports between them. Nothing after `time_ns` is written. */
+void waits_begin_stop(struct waits *waits, uint64_t time_ns);
+/* False if some thread's stack can't be read, as when the thread is in a run queue. A report may
+ * soon bring that stack, so this step may be repeated. */
+bool waits_prepare_stop(struct waits *waits);
+void waits_stop(struct waits *waits);
 
 #endif

@@ -1,0 +1,270 @@
+#include "samplers/wall.h"
+
+#include "samplers/causes.h"
+#include "samplers/machine.h"
+#include "samplers/snapshot.h"
+
+#define STOP_PATIENCE_NS (200 * MILLISECOND_NS) /* for threads in a run queue to get a CPU */
+#define STOP_POLL_NS (5 * MILLISECOND_NS)
+
+enum kernel_frame { FRAME_UNNAMED = 1, FRAME_NAMED, FRAME_SCHEDULER };
+
+/* ---- The ledger's source --------------------------------------------------------------------- */
+
+static struct program_wait look_up(void *user, uint32_t tid)
+{
+    const struct wall *wall = user;
+    return program_look_up_wait(wall->program, tid);
+}
+
+static void visit(void *user, wait_visitor *visitor, void *visitor_user)
+{
+    const struct wall *wall = user;
+    program_visit_waits(wall->program, visitor, visitor_user);
+}
+
+static bool name(void *user, const struct program_wait *wait, struct wait_names *names)
+{
+    const struct wall *wall = user;
+    struct origin origin = {.pid = (int32_t)wait->pid, .tid = (int32_t)wait->tid};
+    if (!tracker_name(wall->recording->tracker, &origin, clock_now()))
+        return false;
+    *names = (struct wait_names){origin.labels[LABEL_PROCESS], origin.labels[LABEL_THREAD]};
+    names->wanted = !wall->selection ||
+                    selection_wants_thread(wall->selection, origin.pid, origin.tid, names->thread);
+    return true;
+}
+
+static bool read_stack(void *user, const struct program_wait *wait, struct wait_stack *stack)
+{
+    struct wall *wall = user;
+    if (!wall->registers.count)
+        program_list_registers(wall->program, &wall->registers);
+    struct snapshot snapshot = {
+        .context = wall->recording->context,
+        .process = tracker_process(wall->recording->tracker, (int32_t)wait->pid),
+        .stack = wall->stack,
+        .pid = (int32_t)wait->pid,
+        .saved = sym_map_get_pointer(&wall->registers, wait->tid),
+    };
+    bool is_read = snapshot.process && !snapshot_take_blocked(&snapshot, (int32_t)wait->tid);
+    wall->locations.count = 0;
+    for (size_t i = 0; is_read && i < snapshot.locations.count; i++)
+        is_read = sym_vector_push(&wall->locations, snapshot.locations.items[i]);
+    sym_vector_free(&snapshot.locations);
+    if (!is_read)
+        return false;
+    struct blockage blockage = {snapshot.call,
+                                {snapshot.arguments[0], snapshot.arguments[1]},
+                                true,
+                                wall->locations.items,
+                                wall->locations.count};
+    *stack = (struct wait_stack){
+        blockage.locations, blockage.count, cause_of(&blockage, snapshot.context, wall->stack),
+        snapshot.thread_flags & SYM_THREAD_HOLDS_LOCK ? ORIGIN_HOLDS_LOCK : 0};
+    return true;
+}
+
+/* A trim of the context takes the names of all functions at once, the kernel's among them. */
+static bool is_evicted(void *user, const struct sym_location *locations, size_t count)
+{
+    const struct wall *wall = user;
+    const struct sym_frame *frame = count && location_is_in_kernel(locations)
+                                        ? frame_of(locations, wall->recording->context, wall->stack)
+                                        : NULL;
+    return frame && frame->reason == SYM_REASON_EVICTED;
+}
+
+static void add(void *user, const struct sample *sample, const struct sym_location *locations,
+                size_t count)
+{
+    const struct wall *wall = user;
+    if (sample->origin.flags & ORIGIN_HOLDS_LOCK ||
+        !tracker_keeps_only_lock_holders(wall->recording->tracker))
+        recording_add(wall->recording, sample, locations, count);
+}
+
+static void add_lost(void *user, uint64_t count)
+{
+    const struct wall *wall = user;
+    recording_push_lost(wall->recording, 0, count);
+}
+
+bool wall_open(struct wall *wall)
+{
+    static const struct wait_source source = {look_up,    visit, name,    read_stack,
+                                              is_evicted, add,   add_lost};
+    wall->waits = (struct waits){&source, wall};
+    return sym_stack_create(&wall->stack) == 0;
+}
+
+void wall_close(struct wall *wall)
+{
+    waits_free(&wall->waits);
+    sym_stack_destroy(wall->stack);
+    sym_vector_free(&wall->locations);
+    sym_map_free(&wall->kernel_frames);
+}
+
+/* ---- Captured stacks ------------------------------------------------------------------------- */
+
+struct program_wait wall_wait_of(const struct sym_record *record)
+{
+    return (struct program_wait){
+        .began_ns = record->user[PROGRAM_USER_BEGAN],
+        .ended_ns = record->user[PROGRAM_USER_ENDED],
+        .queued_ns = record->user[PROGRAM_USER_QUEUED],
+        .pid = record->pid,
+        .tid = record->tid,
+        .call = (int32_t)record->user[PROGRAM_USER_COUNT_AND_CALL],
+        .count = (uint32_t)(record->user[PROGRAM_USER_COUNT_AND_CALL] >> 32),
+        .captured = true,
+    };
+}
+
+static enum kernel_frame classify(struct wall *wall, const struct sym_location *location)
+{
+    bool is_address = location->value >> 63; /* any other value is good only until a trim */
+    enum kernel_frame kind = is_address ? sym_map_get(&wall->kernel_frames, location->value) : 0;
+    if (kind)
+        return kind;
+    const struct sym_frame *frame = frame_of(location, wall->recording->context, wall->stack);
+    if (!frame || !frame->function)
+        kind = FRAME_UNNAMED;
+    else
+        kind = sym_starts_with(frame->function, "__schedule") ? FRAME_SCHEDULER : FRAME_NAMED;
+    if (is_address)
+        sym_map_put(&wall->kernel_frames, location->value, kind);
+    return kind;
+}
+
+/* The kernel frames down to __schedule() are those of the capture: the eBPF program, its
+ * tracepoint, and perhaps an interrupt. A named chain without __schedule() is not the wait's, and
+ * becomes a gap. False when memory ran out. */
+static bool cut_off_capture(struct wall *wall, struct blockage *blockage)
+{
+    const struct sym_location *locations = blockage->locations;
+    size_t first = 0;
+    bool is_named = false;
+    for (; first < blockage->count && location_is_in_kernel(&locations[first]); first++) {
+        enum kernel_frame kind = classify(wall, &locations[first]);
+        if (kind == FRAME_SCHEDULER) {
+            blockage->locations += first + 1;
+            blockage->count -= first + 1;
+            return true;
+        }
+        is_named |= kind == FRAME_NAMED;
+    }
+    if (!is_named)
+        return true;
+    wall->locations.count = 0;
+    if (!sym_vector_reserve(&wall->locations, blockage->count))
+        return false;
+    wall->locations.items[0] =
+        (struct sym_location){.value = SYM_REASON_NOT_CAPTURED, .flags = SYM_LOCATION_GAP};
+    memcpy(wall->locations.items + 1, locations + first,
+           (blockage->count - first) * sizeof *locations);
+    blockage->locations = wall->locations.items;
+    blockage->count -= first - 1;
+    return true;
+}
+
+int wall_hold(struct wall *wall, const struct sym_record *record, const struct sample *sample,
+              const struct sym_location *locations, size_t count, bool wanted)
+{
+    struct program_wait wait = wall_wait_of(record);
+    struct blockage blockage = {
+        wait.call,
+        {record->registers[FIRST_ARGUMENT_SLOT], record->registers[SECOND_ARGUMENT_SLOT]},
+        record->known != 0,
+        locations,
+        count};
+    if (!cut_off_capture(wall, &blockage))
+        return SYM_ENOMEM;
+    const struct origin *origin = &sample->origin;
+    waits_hold(
+        &wall->waits, &wait,
+        &(struct wait_stack){blockage.locations, blockage.count,
+                             cause_of(&blockage, wall->recording->context, wall->stack),
+                             origin->flags},
+        &(struct wait_names){origin->labels[LABEL_PROCESS], origin->labels[LABEL_THREAD], wanted});
+    return 0;
+}
+
+/* ---- Targets that come and go ---------------------------------------------------------------- */
+
+static void expect_waiting_threads(struct wall *wall)
+{
+    if (!wall->adopt_from_ns)
+        wall->adopt_from_ns = clock_now();
+}
+
+static void end_thread(struct wall *wall, int32_t tid, uint64_t time_ns)
+{
+    waits_end_thread(&wall->waits, tid, time_ns);
+    program_forget_thread(wall->program, (uint32_t)tid);
+}
+
+/* A process that has left the selection still has threads. */
+static void end_process(struct wall *wall, int32_t pid, uint64_t time_ns)
+{
+    id_list tids = {0};
+    procfs_threads(pid, &tids);
+    for (size_t i = 0; i < tids.count; i++)
+        end_thread(wall, tids.items[i], time_ns);
+    sym_vector_free(&tids);
+}
+
+void wall_observe(struct wall *wall, const struct event *event)
+{
+    bool arrived =
+        event->type == EVENT_EXEC || (event->type == EVENT_FORK && event->pid == event->tid);
+    if (event->type == EVENT_EXIT) {
+        end_thread(wall, event->tid, event->time_ns);
+        if (!tracker_process_lives(wall->recording->tracker, event->pid))
+            end_process(wall, event->pid, event->time_ns);
+    } else if (event->type == EVENT_NAME) {
+        waits_rename(&wall->waits, event->tid);
+    } else if (event->type == EVENT_PROCESS ||
+               (arrived && wall->selection && !selection_is_known_to_kernel(wall->selection))) {
+        expect_waiting_threads(wall);
+    }
+}
+
+/* ---- The run --------------------------------------------------------------------------------- */
+
+void wall_start(struct wall *wall, bool has_targets)
+{
+    program_watch(wall->program, PROGRAM_WATCH_WAITS);
+    if (has_targets)
+        expect_waiting_threads(wall);
+    wall_update(wall, clock_now());
+}
+
+void wall_update(struct wall *wall, uint64_t now_ns)
+{
+    if (wall->adopt_from_ns)
+        program_adopt_waits(wall->program, wall->adopt_from_ns);
+    wall->adopt_from_ns = 0;
+    waits_update(&wall->waits, now_ns);
+    sym_map_free_with(&wall->registers, free);
+}
+
+void wall_stop(struct wall *wall, void (*drain)(void *user), void *user)
+{
+    program_watch(wall->program, PROGRAM_WATCH_ENDS);
+    uint64_t stop_ns = clock_now();
+    waits_begin_stop(&wall->waits, stop_ns);
+    drain(user);
+    for (bool done = false; !done;) {
+        done = waits_prepare_stop(&wall->waits) || clock_now() > stop_ns + STOP_PATIENCE_NS;
+        sym_map_free_with(&wall->registers, free);
+        if (!done)
+            clock_sleep_until(clock_now() + STOP_POLL_NS);
+        drain(user);
+    }
+    waits_stop(&wall->waits);
+    program_watch(wall->program, PROGRAM_WATCH_NOTHING);
+    program_forget_threads(wall->program);
+    wall->adopt_from_ns = 0;
+}

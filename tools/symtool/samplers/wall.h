@@ -1,0 +1,45 @@
+/* Wall mode in the bpf sampler: joins the ledger of waits to the eBPF program, the tracker and
+ * /proc. */
+#ifndef SYMTOOL_SAMPLERS_WALL_H
+#define SYMTOOL_SAMPLERS_WALL_H
+
+#include "samplers/loader.h"
+#include "samplers/waits.h"
+
+#include <libsym/record.h>
+
+/* All zeros is a closed one. */
+struct wall {
+    /* The caller sets these. */
+    const struct selection *selection; /* or NULL */
+    const struct program *program;
+    struct recording *recording;
+
+    struct waits waits;
+    sym_stack *stack;
+    SYM_VECTOR(struct sym_location) locations; /* of the stack that was last made */
+    struct sym_map kernel_frames;              /* enum kernel_frame, by address */
+    struct sym_map registers; /* records by thread, listed at most once in a review */
+    uint64_t adopt_from_ns;   /* when the first of the new targets became one; or 0 */
+};
+
+/* False when memory ran out. */
+bool wall_open(struct wall *wall);
+void wall_close(struct wall *wall);
+
+/* The wait whose stack a record holds. Its `began_ns` is 0 for a timer's record. */
+struct program_wait wall_wait_of(const struct sym_record *record);
+/* Takes the unwound stack of such a record. Returns 0 or SYM_ENOMEM. */
+int wall_hold(struct wall *wall, const struct sym_record *record, const struct sample *sample,
+              const struct sym_location *locations, size_t count, bool wanted);
+/* Call this after the tracker has taken the event. */
+void wall_observe(struct wall *wall, const struct event *event);
+/* Call this after each batch, with the time up to which the ring was read. */
+void wall_update(struct wall *wall, uint64_t now_ns);
+
+/* `has_targets` says whether some threads may be waiting already. */
+void wall_start(struct wall *wall, bool has_targets);
+/* Ends every wait. `drain` takes what is in the program's ring. */
+void wall_stop(struct wall *wall, void (*drain)(void *user), void *user);
+
+#endif
