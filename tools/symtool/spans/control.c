@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #define FIELD(name) offsetof(struct control_options, name)
+#define FIFO_SIZE (1 << 20)
 #define TURN_NS (250 * MILLISECOND_NS)
 /* Turning a sampler on takes a moment, which spans that follow each other closely are spared. */
 #define LINGER_NS (500 * MILLISECOND_NS)
@@ -78,12 +79,24 @@ static bool should_hold(const struct control *control)
            clock_now() >= ledger->sampled.items[ledger->sampled.count - 1].end_ns + LINGER_NS;
 }
 
-static const char *obey(struct control *control, struct order *order, uint64_t now_ns)
+static const char *check_time(struct order *order, uint64_t now_ns)
 {
     if (!order->time_ns)
         order->time_ns = now_ns;
-    if (order->time_ns > now_ns + SECOND_NS || order->time_ns + LONGEST_DELAY_NS < now_ns)
-        return "time_ns= is not a recent time on CLOCK_MONOTONIC";
+    return order->time_ns > now_ns + SECOND_NS || order->time_ns + LONGEST_DELAY_NS < now_ns
+               ? "time_ns= is not a recent time on CLOCK_MONOTONIC"
+               : NULL;
+}
+
+static void refuse_span(struct control *control)
+{
+    pthread_mutex_lock(&control->lock);
+    ledger_refuse(&control->ledger);
+    pthread_mutex_unlock(&control->lock);
+}
+
+static const char *obey(struct control *control, const struct order *order)
+{
     struct thread_id thread = {0};
     const char *unknown = order->verb == VERB_BEGIN && order->tid
                               ? thread_ids_find(&control->threads, order->tid, &thread)
@@ -104,12 +117,18 @@ static void end_line(struct control *control, uint64_t now_ns)
     control->length = 0;
     lines_clean(text, control->line, length);
     stpcpy(words, text);
-    struct order order = {0};
-    const char *problem = length == sizeof control->line        ? "the line is too long"
-                          : memchr(control->line, '\0', length) ? "the line is not text in UTF-8"
-                                                                : order_parse(words, &order);
-    if (!problem && order.verb)
-        problem = obey(control, &order, now_ns);
+    struct order order;
+    const char *problem = order_parse(words, &order);
+    if (length == sizeof control->line)
+        problem = "the line is too long";
+    else if (memchr(control->line, '\0', length))
+        problem = "the line is not text in UTF-8";
+    else if (!problem)
+        problem = check_time(&order, now_ns);
+    if (problem && order.verb == VERB_BEGIN)
+        refuse_span(control);
+    else if (!problem && order.verb)
+        problem = obey(control, &order);
     if (problem)
         complain(control, text, problem);
 }
@@ -164,6 +183,8 @@ static void take_turn(void *user, struct recording *recording)
     pthread_mutex_lock(&control->lock);
     recording->paused = control->held = should_hold(control);
     ledger_spans ended = ledger_take_ended(&control->ledger);
+    profile_add_losses(control->profile, (struct losses){.spans = control->ledger.lost});
+    control->ledger.lost = 0;
     pthread_mutex_unlock(&control->lock);
     for (size_t i = 0; i < ended.count; i++) {
         struct thread_id thread = ended.items[i].thread;
@@ -232,9 +253,9 @@ void control_finish(struct control *control)
     take_turn(control, control->recording);
     if (control->unreported)
         message_warning("%s: %" PRIu64 " more lines had faults", path, control->unreported);
-    if (ledger->dropped)
+    if (ledger->overflowed)
         message_warning("%s: %" PRIu64 " spans came too fast to be kept; mark fewer", path,
-                        ledger->dropped);
+                        ledger->overflowed);
     if (ledger->unended)
         message_info("%" PRIu64 " span%s had no end, and last%s as long as recorded",
                      ledger->unended, ledger->unended == 1 ? "" : "s",
@@ -259,6 +280,9 @@ static int open_fifo(struct control *control)
         return message_error("can't open %s: %s", path, strerror(errno));
     if (flock(control->fifo, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
         return message_error("another symtool reads %s; give each a FIFO of its own", path);
+    /* A writer that must not block drops what doesn't fit. If this is refused, 64 KB must do. */
+    fcntl(control->fifo, F_SETPIPE_SZ, FIFO_SIZE);
+    thread_ids_watch(&control->threads, path);
     control->made_fifo = made;
     return STATUS_OK;
 }

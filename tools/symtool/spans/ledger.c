@@ -59,7 +59,8 @@ static void close_span(struct ledger *ledger, struct ledger_span closed, uint64_
         ledger->ended_bytes += sizeof closed + text_size(closed.span.name, closed.span.trace);
         ledger->unended += flags == SPAN_UNENDED;
     } else {
-        ledger->dropped += is_listed;
+        ledger->overflowed += is_listed;
+        ledger->lost++;
         free((char *)closed.span.name);
     }
 }
@@ -77,6 +78,12 @@ static void close_spans(struct ledger *ledger, size_t first, size_t count, uint6
             (open->count - first) * sizeof *open->items);
 }
 
+void ledger_refuse(struct ledger *ledger)
+{
+    ledger->lost++;
+    ledger->refused++;
+}
+
 static const char *begin(struct ledger *ledger, const struct order *order, struct thread_id thread)
 {
     bool is_full = ledger->open.count == MOST_OPEN;
@@ -85,6 +92,7 @@ static const char *begin(struct ledger *ledger, const struct order *order, struc
     char *name = malloc(text_size(order->name, order->trace));
     if (!name || !sym_vector_reserve(&ledger->open, 1)) {
         free(name);
+        ledger_refuse(ledger);
         return "out of memory";
     }
     char *trace = stpcpy(name, order->name) + 1;
@@ -132,8 +140,13 @@ static const char *end(struct ledger *ledger, const struct order *order)
         chosen = chosen ? chosen : open;
         is_guess |= !has_options(open, chosen->written_tid, chosen->span.trace);
     }
-    if (!chosen)
+    if (!chosen) {
+        if (ledger->refused)
+            ledger->refused--;
+        else /* its `begin` never came, as when the FIFO was full */
+            ledger->lost++;
         return "no such span is open";
+    }
     close_spans(ledger, (size_t)(chosen - ledger->open.items), 1, order->time_ns, 0);
     return is_guess
                ? "several such spans are open, and the latest was ended; repeat tid= and trace="

@@ -26,7 +26,9 @@ struct ledger {
     ledger_spans open, ended; /* the caller takes the ended ones */
     size_t wanted_open, ended_bytes;
     period_list sampled; /* the recent ones; while sampling, the last has no end */
-    uint64_t unended, dropped;
+    uint64_t unended, overflowed;
+    uint64_t lost;    /* spans that were not listed, for whatever cause; the caller may reset it */
+    uint64_t refused; /* of those, the ones whose `end` is yet to come */
 };
 
 /* False when memory ran out. */
@@ -36,6 +38,8 @@ void ledger_free(struct ledger *ledger);
 /* The order has a time. A span that has a `tid` but no `thread` is followed, and never listed.
  * Returns NULL, or what is wrong or doubtful. */
 const char *ledger_apply(struct ledger *ledger, const struct order *order, struct thread_id thread);
+/* Counts the span of a `begin` that could not be obeyed. */
+void ledger_refuse(struct ledger *ledger);
 /* Ends the open spans, as unended ones. */
 void ledger_end_all(struct ledger *ledger, uint64_t time_ns);
 

@@ -25,6 +25,8 @@ static bool end_object(struct splitter *splitter)
     json_t *object = json_loadb(splitter->text.items, splitter->text.count, JSON_ALLOW_NUL, &error);
     bool fine = object ? objects->take(objects->user, object, splitter->first_line)
                        : json_error_code(&error) != json_error_out_of_memory;
+    if (!object)
+        objects->skip(objects->user, splitter->text.items, splitter->text.count);
     if (!object && !objects->broken++)
         snprintf(objects->first_fault, sizeof objects->first_fault, "line %" PRIu64 ": %s",
                  splitter->first_line + (uint64_t)SYM_MAX(error.line - 1, 0), error.text);

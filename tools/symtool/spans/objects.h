@@ -10,6 +10,8 @@
 struct objects {
     /* Borrows the object, which began on that line. False when memory ran out. */
     bool (*take)(void *user, const json_t *object, uint64_t line);
+    /* Sees the text of an object that is not valid JSON. */
+    void (*skip)(void *user, const char *text, size_t length);
     void *user;
 
     /* Results, zero at first. */

@@ -262,6 +262,7 @@ int stage_deliver(struct stage *stage, struct profile *profile)
         return message_out_of_memory();
     if (!tables->samples)
         return STATUS_OK; /* the profile says why it is empty */
+    profile_add_losses(profile, stage->traces.lost);
     stage->is_placing = true;
     int status = stage->traces.spans.count
                      ? place_spans(&stage->traces, &stage->census, stage->profile)

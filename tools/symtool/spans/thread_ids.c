@@ -4,10 +4,12 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/inotify.h>
 #include <unistd.h>
 
 #define TARGETS_HOLD_NS SECOND_NS
 #define FOUND_HOLD_NS (10 * SECOND_NS)
+#define SEARCH_BUDGET_NS (FOUND_HOLD_NS / 10) /* for writers that keep reopening the FIFO */
 #define PATH_SIZE 64
 
 typedef SYM_VECTOR(struct thread_id) thread_list;
@@ -125,17 +127,38 @@ static const char *search(struct thread_ids *ids, int32_t number, struct thread_
     return problem;
 }
 
+void thread_ids_watch(struct thread_ids *ids, const char *path)
+{
+    int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (fd > 0 && inotify_add_watch(fd, path, IN_OPEN) >= 0)
+        ids->opens = fd;
+    else if (fd >= 0)
+        close(fd);
+}
+
+static bool has_new_writer(const struct thread_ids *ids)
+{
+    char events[4096];
+    return ids->opens && ids->spent_ns < SEARCH_BUDGET_NS &&
+           read(ids->opens, events, sizeof events) > 0;
+}
+
 const char *thread_ids_find(struct thread_ids *ids, int32_t number, struct thread_id *thread)
 {
-    if (clock_now() >= ids->found_since_ns + FOUND_HOLD_NS) {
-        sym_map_free(&ids->found);
+    bool expired = clock_now() >= ids->found_since_ns + FOUND_HOLD_NS;
+    if (expired) {
         ids->found_since_ns = clock_now();
+        ids->spent_ns = 0;
     }
+    if (has_new_writer(ids) || expired)
+        sym_map_free(&ids->found);
     uint64_t found = sym_map_get(&ids->found, (uint32_t)number);
     *thread = (struct thread_id){(int32_t)(found >> 32), (int32_t)found};
     if (found && thread_exists(*thread))
         return NULL;
+    uint64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     const char *problem = search(ids, number, thread);
+    ids->spent_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
     if (!problem && is_target(ids, thread->pid))
         sym_map_put(&ids->found, (uint32_t)number,
                     (uint64_t)thread->pid << 32 | (uint32_t)thread->tid);
@@ -146,4 +169,6 @@ void thread_ids_free(struct thread_ids *ids)
 {
     sym_vector_free(&ids->targets);
     sym_map_free(&ids->found);
+    if (ids->opens)
+        close(ids->opens);
 }

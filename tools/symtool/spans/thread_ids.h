@@ -22,9 +22,14 @@ struct thread_ids {
     id_list targets;
     uint64_t listed_ns, found_since_ns;
     bool has_met_namespaces;
+    int opens;            /* an inotify descriptor that reports new writers; or 0 */
+    uint64_t spent_ns;    /* on searches, since `found_since_ns` */
     struct sym_map found; /* the writer's number -> PID and TID */
 };
 
+/* Has each new writer of the FIFO void the earlier answers, since it may be in another namespace.
+ */
+void thread_ids_watch(struct thread_ids *ids, const char *path);
 /* Returns NULL, or why no one thread can be told. The PID stays 0 if the thread has gone. */
 const char *thread_ids_find(struct thread_ids *ids, int32_t number, struct thread_id *thread);
 void thread_ids_free(struct thread_ids *ids);

@@ -88,6 +88,7 @@ static bool add_span(struct reading *reading, struct claims claims, struct span 
                      const char *time_rule)
 {
     if (span.begin_ns < EARLIEST_NS || span.end_ns < span.begin_ns) {
+        reading->traces->lost.spans++;
         if (!reading->untimed++) {
             reading->first_untimed = reading->line;
             reading->time_rule = time_rule;
@@ -190,6 +191,25 @@ static bool read_object(void *user, const json_t *object, uint64_t line)
     return list || read_item(reading, object);
 }
 
+static uint64_t occurrences(const char *text, size_t length, const char *word)
+{
+    uint64_t count = 0;
+    for (const char *at = text; (at = memmem(at, length - (size_t)(at - text), word, strlen(word)));
+         at++)
+        count++;
+    return count;
+}
+
+/* Each span has one start time. What was cut off can't be counted, so a broken object is one span
+ * at least. */
+static void count_broken_spans(void *user, const char *text, size_t length)
+{
+    struct reading *reading = user;
+    uint64_t count =
+        occurrences(text, length, "\"startTime") + occurrences(text, length, "\"start_time");
+    reading->traces->lost.spans += SYM_MAX(count, 1);
+}
+
 static int conclude(const char *name, const struct objects *objects, const struct reading *reading,
                     size_t found)
 {
@@ -218,7 +238,7 @@ int traces_read(const char *path, struct tables *traces)
     if (!lines)
         return STATUS_FAILED;
     struct reading reading = {traces};
-    struct objects objects = {read_object, &reading};
+    struct objects objects = {read_object, count_broken_spans, &reading};
     size_t before = traces->spans.count;
     int status = objects_read(&objects, lines);
     if (!status)

@@ -7,8 +7,8 @@
 #define FOREIGN_THREAD (-1) /* a claimed TID: some one thread, by a number not the kernel's */
 
 /* Adds the file's spans, with times since 1970. In place of a scope each has what its tracer claims
- * of the place where it ran, which placing.h checks against a recording. Says what is wrong and
- * returns an exit status. */
+ * of the place where it ran, which placing.h checks against a recording. Those that can't be read
+ * count in `lost`. Says what is wrong and returns an exit status. */
 int traces_read(const char *path, struct tables *traces);
 
 #endif
