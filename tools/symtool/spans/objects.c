@@ -13,25 +13,44 @@ struct splitter {
     struct objects *objects;
     SYM_VECTOR(char) text; /* of the object in hand */
     uint64_t first_line;
+    size_t inner_at; /* where the last line in it that starts with an object begins; or 0 */
+    uint64_t inner_line;
     size_t depth;
     bool in_string, escaped;
     char previous; /* outside strings, and not blank */
 };
 
+static json_t *parse(const char *text, size_t length, json_error_t *error)
+{
+    return json_loadb(text, length, JSON_ALLOW_NUL, error);
+}
+
+/* A line that was cut where an object may follow has swallowed the next line, which is sound. */
+static bool skip_object(struct splitter *splitter, const json_error_t *error)
+{
+    struct objects *objects = splitter->objects;
+    const char *text = splitter->text.items;
+    size_t length = splitter->text.count, at = splitter->inner_at;
+    json_t *inner = at ? parse(text + at, length - at, NULL) : NULL;
+    uint64_t line = splitter->first_line + (uint64_t)SYM_MAX(error->line - 1, 0);
+    objects->skip(objects->user, text, inner ? at : length);
+    if (!objects->broken++)
+        snprintf(objects->first_fault, sizeof objects->first_fault, "line %" PRIu64 ": %s",
+                 inner ? splitter->inner_line - 1 : line, error->text);
+    bool fine = !inner || objects->take(objects->user, inner, splitter->inner_line);
+    json_decref(inner);
+    return fine && json_error_code(error) != json_error_out_of_memory;
+}
+
 static bool end_object(struct splitter *splitter)
 {
     struct objects *objects = splitter->objects;
     json_error_t error;
-    json_t *object = json_loadb(splitter->text.items, splitter->text.count, JSON_ALLOW_NUL, &error);
+    json_t *object = parse(splitter->text.items, splitter->text.count, &error);
     bool fine = object ? objects->take(objects->user, object, splitter->first_line)
-                       : json_error_code(&error) != json_error_out_of_memory;
-    if (!object)
-        objects->skip(objects->user, splitter->text.items, splitter->text.count);
-    if (!object && !objects->broken++)
-        snprintf(objects->first_fault, sizeof objects->first_fault, "line %" PRIu64 ": %s",
-                 splitter->first_line + (uint64_t)SYM_MAX(error.line - 1, 0), error.text);
+                       : skip_object(splitter, &error);
     json_decref(object);
-    splitter->text.count = splitter->depth = 0;
+    splitter->text.count = splitter->depth = splitter->inner_at = 0;
     splitter->in_string = splitter->escaped = false;
     return fine;
 }
@@ -52,6 +71,10 @@ static bool take_char(struct splitter *splitter, char c, uint64_t line)
         return true;
     if (!splitter->depth)
         splitter->first_line = line;
+    if (splitter->depth && c == '{' && splitter->text.items[splitter->text.count - 1] == '\n') {
+        splitter->inner_at = splitter->text.count;
+        splitter->inner_line = line;
+    }
     if (!sym_vector_push(&splitter->text, c))
         return false;
     if (splitter->in_string) {
