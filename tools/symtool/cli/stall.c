@@ -20,6 +20,8 @@
 static sigset_t endings;
 static atomic_bool enabled, told_to_end, gave_up;
 static atomic_int fatal_ticks;
+static _Thread_local void (*callback)(void *user);
+static _Thread_local void *callback_user;
 
 /* The Ctrl-C that ends a recording doesn't count, since it also reaches a pager that is still being
  * read. A second one stays pending. */
@@ -98,9 +100,17 @@ void stall_timer_stop(struct stall_timer *timer)
     timer->is_set = false;
 }
 
+void stall_set_callback(void (*call)(void *user), void *user)
+{
+    callback = call;
+    callback_user = user;
+}
+
 /* Patience runs out only once, or each line of the summary would wait as long again. */
 bool stall_has_lasted(struct stall_timer *timer, bool wrote_some)
 {
+    if (callback)
+        callback(callback_user);
     if (wrote_some || !timer->is_set || !is_to_end()) {
         timer->since_ns = 0;
         return false;

@@ -41,7 +41,7 @@ static int write_all(int fd, const char *bytes, size_t count)
             poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
         else if (length == 0 || errno != EINTR)
             error = length ? errno : EIO;
-        if (!error && stall_has_lasted(&timer, length > 0))
+        if (!error && done < count && stall_has_lasted(&timer, length > 0))
             error = WRITER_STALLED;
     }
     stall_timer_stop(&timer);
