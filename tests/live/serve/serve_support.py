@@ -114,7 +114,8 @@ class Push(NamedTuple):
 
 
 class Receiver(http.server.HTTPServer):
-    """`answer` takes a request's headers and number, and gives a status, headers and a body."""
+    """`answer` takes a request's headers and number, and gives a status, headers and a body.
+    The request's own is in `body` meanwhile."""
 
     def __init__(self, answer=lambda headers, number: (200, {}, b""), context=None):
         super().__init__(("127.0.0.1", 0), Handler, bind_and_activate=False)
@@ -143,6 +144,7 @@ class Receiver(http.server.HTTPServer):
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         body, url = self.rfile.read(int(self.headers["Content-Length"])), urlsplit(self.path)
+        self.server.body = body
         status, headers, text = self.server.answer(self.headers, len(self.server.pushes))
         self.server.pushes.append(Push(time.monotonic(), url.path, dict(parse_qsl(url.query)),
                                        self.headers, body, status))

@@ -55,7 +55,7 @@ struct ingest {
     CURL *handle;
     struct curl_slist *headers;
     char error[CURL_ERROR_SIZE];
-    char answer_chars[1024];
+    char answer_chars[4096];
     struct sym_text answer;
 };
 
@@ -215,29 +215,70 @@ static bool set_request(struct ingest *ingest, const struct ingest_request *requ
 }
 
 /* Pyroscope answers 422 to whatever goes wrong behind its handler, and only the text tells a bad
- * profile from a passing trouble. */
+ * profile from a passing fault. The first phrase here that the text holds decides. The JSON's own
+ * "code" says nothing, and is not followed by a colon. */
+static const struct {
+    const char *phrase;
+    enum verdict verdict;
+} phrases[] = {
+    {"exceeds the size limit", VERDICT_TOO_LARGE},
+    {"exceeds the samples count limit", VERDICT_TOO_LARGE},
+    {"larger than", VERDICT_TOO_LARGE},
+    {"active series limit", VERDICT_REFUSED}, /* and the profile's older series were taken */
+    {"invalid_argument:", VERDICT_REFUSED},
+    {"code = InvalidArgument", VERDICT_REFUSED},
+    {"resource_exhausted:", VERDICT_LIMITED},
+    {"unavailable:", VERDICT_ABSENT},
+    {"code = Unavailable", VERDICT_ABSENT},
+    {"deadline_exceeded:", VERDICT_FAILED},
+    {"canceled:", VERDICT_FAILED},
+    {"aborted:", VERDICT_FAILED},
+    {"internal:", VERDICT_FAILED},
+    {"unknown:", VERDICT_FAILED},
+    {"rpc error:", VERDICT_FAILED},
+    {"context deadline exceeded", VERDICT_FAILED},
+    {"context canceled", VERDICT_FAILED},
+};
+
 static enum verdict judge(long status, const char *answer)
 {
-    static const char *const passing[] = {
-        "resource_exhausted:", "unavailable:", "deadline_exceeded:", "code = Unavailable"};
     if (status >= 200 && status < 300)
         return VERDICT_TAKEN;
-    for (size_t i = 0; status == 422 && i < SYM_COUNT(passing); i++)
-        if (strstr(answer, passing[i]))
-            return VERDICT_LATER;
-    return status == 400 || status == 413 || status == 415 || status == 422 ? VERDICT_REFUSED
-                                                                            : VERDICT_LATER;
+    for (size_t i = 0; (status == 400 || status == 422 || status == 429) && i < SYM_COUNT(phrases);
+         i++)
+        if (strstr(answer, phrases[i].phrase))
+            return phrases[i].verdict;
+    switch (status) {
+    case 400:
+    case 415:
+    case 422:
+        return VERDICT_REFUSED;
+    case 413:
+        return VERDICT_TOO_LARGE;
+    case 429:
+        return VERDICT_LIMITED;
+    case 502:
+    case 503:
+    case 504:
+        return VERDICT_ABSENT;
+    default:
+        return status < 400 || status == 401 || status == 404 ? VERDICT_UNREACHABLE
+                                                              : VERDICT_FAILED;
+    }
 }
 
 struct ingest_reply ingest_send(struct ingest *ingest, const struct ingest_request *request)
 {
-    struct ingest_reply reply = {VERDICT_LATER};
+    struct ingest_reply reply = {VERDICT_UNREACHABLE};
     if (!set_headers(ingest, &reply) || !set_request(ingest, request))
         return reply;
     ingest->error[0] = '\0';
     ingest->answer = sym_text_in(ingest->answer_chars, sizeof ingest->answer_chars);
     CURLcode code = ingest->curl.easy_perform(ingest->handle);
     if (code) {
+        curl_off_t sent = 0;
+        ingest->curl.easy_getinfo(ingest->handle, CURLINFO_SIZE_UPLOAD_T, &sent);
+        reply.verdict = sent ? VERDICT_FAILED : VERDICT_UNREACHABLE;
         snprintf(reply.problem, sizeof reply.problem, "%s",
                  *ingest->error ? ingest->error : ingest->curl.easy_strerror(code));
         return reply;

@@ -22,8 +22,12 @@ struct ingest_request {
 
 enum verdict {
     VERDICT_TAKEN,
-    VERDICT_LATER,  /* the server is away or busy, or we are set up wrongly */
-    VERDICT_REFUSED /* it will never take this profile */
+    VERDICT_REFUSED,    /* the server will never take this profile */
+    VERDICT_TOO_LARGE,  /* but it may take the parts */
+    VERDICT_LIMITED,    /* by the rate: it may take the profile later, or only in parts */
+    VERDICT_FAILED,     /* a fault that may pass, or may come of this profile */
+    VERDICT_ABSENT,     /* likewise, but the server says that it is unavailable */
+    VERDICT_UNREACHABLE /* whatever the profile: there is no connection, or we are set up wrongly */
 };
 
 struct ingest_reply {

@@ -1,4 +1,5 @@
-/* A thread that sends the store's unsent files to Pyroscope, oldest first. */
+/* A thread that sends the store's unsent files to Pyroscope, oldest first, and waits after a
+ * failure. */
 #ifndef SYMTOOL_PUSH_PUSHER_H
 #define SYMTOOL_PUSH_PUSHER_H
 

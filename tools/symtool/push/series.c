@@ -7,10 +7,17 @@
 
 #include <ctype.h>
 #include <libsym/kit/text.h>
+#include <unistd.h>
 
-#define MOST_STACKS 4000   /* in a profile: the lowest default that Pyroscope has had */
-#define MOST_FRAMES 400000 /* likewise, to stay under its 4 MB before compression */
+#define MOST_STACKS 4000 /* in a profile: the lowest default that Pyroscope has had */
+#define MOST_FRAMES 998  /* Pyroscope's 1,000, less a gap and a root that names the state */
+#define ROOT_FRAMES 100  /* of a longer stack, which are kept beside its leaf end */
 #define LONGEST_VALUE 250
+
+/* About what pprof takes for each of these, apart from their strings. */
+#define SAMPLE_BYTES 32
+#define FRAME_BYTES 40
+#define REFERENCE_BYTES 2
 
 /* A name has no way to escape a character, and a service's may hold only these. */
 static void add_plain(struct sym_text *text, const char *value)
@@ -47,10 +54,28 @@ static bool is_kernel_thread(const struct tables *tables, uint32_t stack)
            tables_frame(tables, frames.ids[frames.count - 1])->kind == SYM_KIND_KERNEL;
 }
 
+/* Pyroscope would cut off the leaf end without a mark, and charge its time to a caller. */
+static uint32_t shorten(struct tables *tables, uint32_t stack)
+{
+    if (stack == NO_ID || tables_stack(tables, stack).count <= MOST_FRAMES + 1)
+        return stack;
+    uint32_t ids[MOST_FRAMES + 1];
+    size_t leaves = MOST_FRAMES - ROOT_FRAMES;
+    struct frame_list frames = tables_stack(tables, stack);
+    memcpy(ids, frames.ids, leaves * sizeof *ids);
+    memcpy(ids + leaves + 1, frames.ids + frames.count - ROOT_FRAMES, ROOT_FRAMES * sizeof *ids);
+    ids[leaves] = tables_add_frame(
+        tables, &(struct sym_frame){.kind = SYM_KIND_GAP, .reason = SYM_REASON_TOO_DEEP});
+    return ids[leaves] == NO_ID
+               ? NO_ID
+               : tables_add_stack(tables, (struct frame_list){ids, SYM_COUNT(ids)});
+}
+
 static bool add_total(struct series *series, struct copier *copier, struct entry total)
 {
-    struct origin origin = {0};
-    memcpy(origin.labels, tables_origin(copier->from, total.origin)->labels, sizeof origin.labels);
+    const struct origin *whole = tables_origin(copier->from, total.origin);
+    struct origin origin = {.flags = whole->flags & ORIGIN_ESTIMATED};
+    memcpy(origin.labels, whole->labels, sizeof origin.labels);
     origin.labels[LABEL_THREAD] = origin.labels[LABEL_TASK] = origin.labels[LABEL_AWAITED_BY] =
         NULL;
     char kind[64]; /* "kworker/3:1-events" is a "kworker" */
@@ -60,7 +85,7 @@ static bool add_total(struct series *series, struct copier *copier, struct entry
         origin.labels[LABEL_PROCESS] = kind;
     }
     total.origin = tables_add_origin(&series->tables, &origin);
-    total.stack = copier_copy_stack(copier, total.stack);
+    total.stack = shorten(&series->tables, copier_copy_stack(copier, total.stack));
     return total.origin != NO_ID && total.stack != NO_ID &&
            tables_add_to_total(&series->tables, &total);
 }
@@ -70,24 +95,13 @@ static const struct entry *member_at(const struct series *series, size_t index)
     return &series->tables.totals.items[(uint32_t)series->members.items[index]];
 }
 
-static bool cut_pieces(struct series *series)
+size_t series_end(const struct series *series, size_t member)
 {
-    struct piece *last = NULL;
-    size_t frames = 0;
-    for (size_t i = 0; i < series->members.count; i++) {
-        uint32_t name = (uint32_t)(series->members.items[i] >> 32);
-        bool goes_on = last && last->name == name;
-        if (!goes_on || last->count == MOST_STACKS || frames >= MOST_FRAMES) {
-            struct piece piece = {name, goes_on ? last->part + 1 : 0, i};
-            if (!sym_vector_push(&series->pieces, piece))
-                return false;
-            last = &series->pieces.items[series->pieces.count - 1];
-            frames = 0;
-        }
-        last->count++;
-        frames += tables_stack(&series->tables, member_at(series, i)->stack).count;
-    }
-    return true;
+    const uint64_t *members = series->members.items;
+    size_t end = member;
+    while (end < series->members.count && members[end] >> 32 == members[member] >> 32)
+        end++;
+    return end;
 }
 
 bool series_divide(struct series *series, const struct tables *recording)
@@ -105,7 +119,7 @@ bool series_divide(struct series *series, const struct tables *recording)
         done = name != NO_ID && sym_vector_push(&series->members, (uint64_t)name << 32 | i);
     }
     sym_vector_sort(&series->members, sym_compare_keys);
-    return done && cut_pieces(series);
+    return done;
 }
 
 void series_free(struct series *series)
@@ -113,29 +127,70 @@ void series_free(struct series *series)
     tables_free(&series->tables);
     intern_table_free(&series->names);
     sym_vector_free(&series->members);
-    sym_vector_free(&series->pieces);
 }
 
-bool series_write(const struct series *series, const struct piece *piece, uint64_t start_ms,
-                  uint64_t length_ms, struct writer *body)
+/* The labels that are not in the series' name. */
+static struct origin sample_origin(const struct origin *whole)
 {
-    /* Pyroscope takes two profiles of one series and one millisecond for copies of each other. */
-    struct tables own = {.epoch_ns = (start_ms + piece->part) * MILLISECOND_NS - 1,
-                         .first_ns = 1,
-                         .last_ns = 1 + length_ms * MILLISECOND_NS};
-    struct copier copier = {&series->tables, &own, FRAMES_WHOLE};
+    static const enum label kept[] = {LABEL_PROCESS, LABEL_STATE, LABEL_EVENT, LABEL_UNIT};
+    struct origin origin = {.flags = whole->flags};
+    for (size_t i = 0; i < SYM_COUNT(kept); i++)
+        origin.labels[kept[i]] = whole->labels[kept[i]];
+    return origin;
+}
+
+/* Copies members until they would take about `most_bytes`, and sets the piece's count. */
+static bool fill(const struct series *series, struct piece *piece, size_t most_count,
+                 uint64_t most_bytes, struct tables *own)
+{
+    struct copier copier = {&series->tables, own, FRAMES_WHOLE};
+    uint64_t bytes = 0;
+    size_t strings = 0;
     bool done = true;
-    for (size_t i = 0; done && i < piece->count; i++) {
-        struct entry total = *member_at(series, piece->first + i);
-        const char *const *labels = tables_origin(&series->tables, total.origin)->labels;
-        struct origin origin = {
-            {[LABEL_PROCESS] = labels[LABEL_PROCESS], [LABEL_STATE] = labels[LABEL_STATE]}};
-        total.origin = tables_add_origin(&own, &origin);
+    for (piece->count = 0; done && piece->count < most_count; piece->count++) {
+        struct entry total = *member_at(series, piece->first + piece->count);
+        struct origin origin = sample_origin(tables_origin(&series->tables, total.origin));
+        bytes += SAMPLE_BYTES + REFERENCE_BYTES * tables_stack(&series->tables, total.stack).count;
+        total.origin = tables_add_origin(own, &origin);
         total.stack = copier_copy_stack(&copier, total.stack);
-        done = total.origin != NO_ID && total.stack != NO_ID && tables_add_to_total(&own, &total);
+        for (; strings < own->strings.entries.count; strings++)
+            bytes += own->strings.entries.items[strings].length;
+        if (piece->count && bytes + FRAME_BYTES * own->frames.entries.count > most_bytes)
+            break;
+        done = total.origin != NO_ID && total.stack != NO_ID && tables_add_to_total(own, &total);
     }
-    done = done && render_tables(&pprof_format, (struct view){body, &own}) && writer_flush(body);
     copier_free(&copier);
-    tables_free(&own);
     return done;
+}
+
+/* gzip ends with the size of its content. */
+static bool render(const struct tables *tables, struct writer *body, uint64_t *plain_bytes)
+{
+    uint32_t size = 0;
+    body->written = 0;
+    bool done =
+        !lseek(body->fd, 0, SEEK_SET) &&
+        render_tables(&pprof_format, (struct view){body, tables}) && writer_flush(body) &&
+        pread(body->fd, &size, sizeof size, (off_t)(body->written - sizeof size)) == sizeof size;
+    *plain_bytes = size;
+    return done;
+}
+
+bool series_write(const struct series *series, struct piece *piece, const struct stored_file *file,
+                  uint64_t most_bytes, struct writer *body)
+{
+    size_t most_count = SYM_MIN(series_end(series, piece->first) - piece->first, MOST_STACKS);
+    for (;;) {
+        /* Pyroscope takes two profiles of one series and one millisecond for copies of each other.
+         */
+        struct tables own = {.epoch_ns = (file->start_ms + piece->part) * MILLISECOND_NS - 1,
+                             .first_ns = 1,
+                             .last_ns = 1 + file->length_ms * MILLISECOND_NS};
+        bool done =
+            fill(series, piece, most_count, most_bytes, &own) && render(&own, body, &piece->bytes);
+        tables_free(&own);
+        if (!done || piece->bytes <= most_bytes || piece->count == 1)
+            return done;
+        most_count = SYM_MAX(piece->count * most_bytes / piece->bytes * 7 / 8, 1);
+    }
 }

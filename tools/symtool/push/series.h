@@ -4,32 +4,38 @@
 
 #include "cli/writer.h"
 #include "profile/tables.h"
+#include "serve/files.h"
 
-/* One request. */
+/* One request: members of one series. */
 struct piece {
-    uint32_t name;       /* in `names` */
-    uint32_t part;       /* how many earlier pieces have that name */
-    size_t first, count; /* in `members` */
+    size_t first, count;
+    uint32_t part;  /* how many earlier pieces that series has */
+    uint64_t bytes; /* before compression */
 };
 
 struct series {
-    struct tables tables;            /* with less detail than the recording has */
-    struct intern_table names;       /* such as "shop{host=web-3,container=0a1b}" */
-    SYM_VECTOR(uint64_t) members;    /* a name's number << 32 | an index in the totals */
-    SYM_VECTOR(struct piece) pieces; /* the same for the same recording */
+    struct tables tables;      /* with less detail than the recording has */
+    struct intern_table names; /* such as "shop{host=web-3,container=0a1b}" */
+    /* A name's number << 32 | an index in the totals. Sorted, and the same for the same recording.
+     */
+    SYM_VECTOR(uint64_t) members;
 };
 
 /* False when memory ran out. series_free() follows in either case. */
 bool series_divide(struct series *series, const struct tables *recording);
 void series_free(struct series *series);
 
-static inline const char *series_name(const struct series *series, const struct piece *piece)
+static inline const char *series_name(const struct series *series, size_t member)
 {
-    return series->names.entries.items[piece->name].bytes;
+    return series->names.entries.items[series->members.items[member] >> 32].bytes;
 }
 
-/* Writes gzipped pprof, and flushes it. False after any error. */
-bool series_write(const struct series *series, const struct piece *piece, uint64_t start_ms,
-                  uint64_t length_ms, struct writer *body);
+/* The first later member that has another name, or the count of them all. */
+size_t series_end(const struct series *series, size_t member);
+
+/* Writes gzipped pprof to an empty file, of as many members from `piece->first` on as fit in
+ * `most_bytes`, but at least one. Sets the piece's count and bytes. False after any error. */
+bool series_write(const struct series *series, struct piece *piece, const struct stored_file *file,
+                  uint64_t most_bytes, struct writer *body);
 
 #endif

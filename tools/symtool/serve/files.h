@@ -25,6 +25,13 @@ static inline uint64_t file_end_ms(const struct stored_file *file)
     return file->start_ms + file->length_ms;
 }
 
+/* Whether the two have one name. */
+static inline bool file_equals(const struct stored_file *a, const struct stored_file *b)
+{
+    return a->start_ms == b->start_ms && a->length_ms == b->length_ms && a->samples == b->samples &&
+           a->cpu_ms == b->cpu_ms;
+}
+
 /* How many of its milliseconds lie in that range. */
 uint64_t file_overlap_ms(const struct stored_file *file, uint64_t from_ms, uint64_t to_ms);
 

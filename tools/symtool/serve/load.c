@@ -105,7 +105,8 @@ bool mend_file(int directory, const char *name)
 
 uint64_t entry_cpu_ns(const struct tables *tables, const struct entry *entry)
 {
-    return origin_is_on_cpu(tables_origin(tables, entry->origin)) ? entry->weight_ns : 0;
+    const struct origin *origin = tables_origin(tables, entry->origin);
+    return origin_is_on_cpu(origin) && !origin->labels[LABEL_UNIT] ? entry->weight_ns : 0;
 }
 
 static uint32_t copy_frame(struct copier *copier, uint32_t id)

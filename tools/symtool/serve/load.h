@@ -25,7 +25,7 @@ void loaded_free(struct loaded *loaded);
  * that not every later reader warns of it. False if it is known to hold no chunk. */
 bool mend_file(int directory, const char *name);
 
-/* 0 for a wait. */
+/* 0 for a wait, and for an event that is not time. */
 uint64_t entry_cpu_ns(const struct tables *tables, const struct entry *entry);
 
 enum frame_detail {

@@ -1,5 +1,5 @@
 /* The files that wait to be pushed are the recordings themselves. Each has a mark of the same name
- * in unsent/, whose length counts the requests that are done, and so takes no room on the disk. */
+ * in unsent/, which holds a receipt for each request that is done. */
 #include "serve/store.h"
 
 #include "cli/messages.h"
@@ -293,31 +293,53 @@ void store_chart(struct store *store, uint64_t from_ms, uint64_t step_ms, size_t
     pthread_mutex_unlock(&store->lock);
 }
 
-bool store_next_unsent(struct store *store, struct stored_file *file, uint32_t *done)
+bool store_next_unsent(struct store *store,
+                       bool (*is_wanted)(void *user, const struct stored_file *file), void *user,
+                       struct stored_file *file)
 {
     bool found = false;
     pthread_mutex_lock(&store->lock);
     for (size_t i = 0; i < store->files.count && !found; i++)
-        if ((found = store->files.items[i].unsent))
+        if ((found = store->files.items[i].unsent && is_wanted(user, &store->files.items[i])))
             *file = store->files.items[i];
     pthread_mutex_unlock(&store->lock);
-    char name[FILE_NAME_SIZE];
-    struct stat mark;
-    *done = found && !fstatat(store->unsent, file_name(file, name), &mark, 0)
-                ? (uint32_t)mark.st_size
-                : 0;
     return found;
 }
 
-void store_note_progress(struct store *store, const struct stored_file *file, uint32_t done)
+static int open_mark(const struct store *store, const struct stored_file *file, int access)
 {
     char name[FILE_NAME_SIZE];
-    int mark = openat(store->unsent, file_name(file, name), O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    return openat(store->unsent, file_name(file, name),
+                  access | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+}
+
+bool store_load_receipts(struct store *store, const struct stored_file *file,
+                         receipt_list *receipts)
+{
+    int mark = open_mark(store, file, O_RDONLY);
     if (mark < 0)
-        return; /* the file has expired */
-    if (ftruncate(mark, done))
-        message_warning("cannot note what was pushed: %s", strerror(errno));
+        return errno != EMFILE && errno != ENFILE && errno != ENOMEM;
+    bool done = true;
+    for (struct receipt receipt; done && receipts->count < file->samples &&
+                                 read(mark, &receipt, sizeof receipt) == sizeof receipt;)
+        done = sym_vector_push(receipts, receipt);
     close(mark);
+    return done;
+}
+
+/* A second link could be to any file, in a directory that is not root's alone. */
+bool store_save_receipts(struct store *store, const struct stored_file *file,
+                         const receipt_list *receipts)
+{
+    int mark = open_mark(store, file, O_WRONLY);
+    if (mark < 0)
+        return false;
+    struct stat status;
+    size_t size = receipts->count * sizeof *receipts->items;
+    bool done = !fstat(mark, &status) && status.st_nlink == 1 &&
+                write(mark, receipts->items, size) == (ssize_t)size;
+    close(mark);
+    return done;
 }
 
 void store_note_sent(struct store *store, const struct stored_file *file)
@@ -327,8 +349,7 @@ void store_note_sent(struct store *store, const struct stored_file *file)
     pthread_mutex_lock(&store->lock);
     for (size_t i = 0; i < store->files.count; i++) {
         struct stored_file *listed = &store->files.items[i];
-        if (listed->start_ms == file->start_ms && listed->length_ms == file->length_ms &&
-            listed->samples == file->samples && listed->cpu_ms == file->cpu_ms)
+        if (file_equals(listed, file))
             listed->unsent = false;
     }
     pthread_mutex_unlock(&store->lock);

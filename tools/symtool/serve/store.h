@@ -64,9 +64,23 @@ struct store_summary store_summarize(struct store *store);
 void store_chart(struct store *store, uint64_t from_ms, uint64_t step_ms, size_t count,
                  double *cpu_ms, double *recorded_ms);
 
-/* The oldest file that waits, and how many of its requests are done. False if none waits. */
-bool store_next_unsent(struct store *store, struct stored_file *file, uint32_t *done);
-void store_note_progress(struct store *store, const struct stored_file *file, uint32_t done);
+/* The oldest file that waits to be pushed and is wanted. False if there is none. */
+bool store_next_unsent(struct store *store,
+                       bool (*is_wanted)(void *user, const struct stored_file *file), void *user,
+                       struct stored_file *file);
+
+/* A request that is done with: which of a file's distinct stacks it held. */
+struct receipt {
+    uint32_t first, count, was_dropped;
+};
+
+typedef SYM_VECTOR(struct receipt) receipt_list;
+
+/* These two are false after an error. The saved list must begin with the loaded one. */
+bool store_load_receipts(struct store *store, const struct stored_file *file,
+                         receipt_list *receipts);
+bool store_save_receipts(struct store *store, const struct stored_file *file,
+                         const receipt_list *receipts);
 void store_note_sent(struct store *store, const struct stored_file *file);
 
 #endif
