@@ -73,6 +73,7 @@ struct unit_range {
 typedef SYM_VECTOR(struct unit_range) unit_range_vector;
 
 struct index {
+    struct index *older; /* among the module's outdated ones */
     struct pool pool;
     /* The first span starts at 0. The last, which has no code, is followed by one more start. */
     struct span *spans;

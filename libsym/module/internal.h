@@ -51,6 +51,10 @@ struct module {
     pthread_mutex_t index_lock;
     bool debug_requested;
     struct index *damaged_index; /* from the cache, and maybe in use */
+    /* The caller has put off the debug file with this build ID, so the index is provisional. */
+    atomic_bool is_awaiting;
+    char awaited_id[BUILD_ID_TEXT];
+    struct index *outdated_indexes; /* from before such a file came, and maybe in use */
 
     /* Held to change the rest. */
     pthread_mutex_t lock;
@@ -97,6 +101,8 @@ int search_supplement(struct module *module, struct elf_file *debug, struct elf_
 int search_debug_file(struct module *module);
 /* Under the index lock alone. The same, and if that finds none, it asks the caller. */
 int request_debug_file(struct module *module);
+/* Asks again for the awaited debug file. Once it has come, the next look-up builds a new index. */
+void request_awaited_file(struct module *module);
 /* After those, the one of the two files that has the section, or NULL. */
 struct elf_file *module_file_with(const struct module *module, const char *section);
 

@@ -45,14 +45,18 @@ void module_drop_tables(struct module *module)
         cfi_destroy(module->cfi);
     index_destroy(module->index);
     index_destroy(module->damaged_index);
+    for (struct index *index = module->outdated_indexes, *older; index; index = older) {
+        older = index->older;
+        index_destroy(index);
+    }
     symbols_destroy(module->symbols);
     symbols_destroy(module->early_symbols);
     go_destroy(module->go);
     module->cfi = NULL;
-    module->index = module->damaged_index = NULL;
+    module->index = module->damaged_index = module->outdated_indexes = NULL;
     module->symbols = module->early_symbols = NULL;
     module->go = NULL;
-    module->go_sought = module->unsaved = false;
+    module->go_sought = module->unsaved = module->is_awaiting = false;
     /* A debug file may have been installed since. */
     module->debug_sought = module->debug_requested = module->debug != NULL;
     module->index_bytes = module->units_indexed = 0;

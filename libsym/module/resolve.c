@@ -188,6 +188,8 @@ int module_resolve(struct module *module, const struct sym_location *locations, 
 {
     size_t before = frames->count;
     int error = SYM_EAGAIN;
+    if (module->is_awaiting)
+        request_awaited_file(module);
     while (error == SYM_EAGAIN) {
         struct index *index = module->index;
         frames->count = before;

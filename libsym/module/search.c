@@ -1,7 +1,7 @@
 /* Where binaries and debug files are looked for. A path that a target chose is opened only inside
  * its root; the host's folders are entered by build ID, or by a name that can't lead out of them.
  */
-#include "module/internal.h"
+#include "module/index.h"
 
 #include <libdeflate.h>
 #include <libsym/kit/text.h>
@@ -12,6 +12,7 @@ struct search {
     uint32_t kind;        /* enum sym_file_kind */
     bool has_crc;
     uint32_t crc;
+    bool is_put_off; /* the caller may have the file later */
     struct elf_file *found;
     uint32_t reason; /* why a candidate was refused */
     int error;       /* only SYM_ENOMEM */
@@ -116,6 +117,17 @@ static void try_callback(struct search *search, const char *path)
     int fd = store->find_file(store->logger.user, &request);
     if (fd >= 0)
         consider(search, fd, NULL, NULL);
+    search->is_put_off = fd == SYM_EAGAIN && search->build_id[0];
+}
+
+/* Under the index lock. */
+static void request_from_caller(struct module *module, struct search *search, const char *path)
+{
+    try_callback(search, path);
+    if (search->is_put_off) {
+        snprintf(module->awaited_id, sizeof module->awaited_id, "%s", search->build_id);
+        module->is_awaiting = true;
+    }
 }
 
 static bool climbs(const char *path)
@@ -224,7 +236,7 @@ int request_debug_file(struct module *module)
     char name[NAME_MAX + 1];
     struct search search = {module->store, module->build_id, SYM_FILE_DEBUG};
     read_debuglink(&search, module->binary, name);
-    try_callback(&search, module->info.path);
+    request_from_caller(module, &search, module->info.path);
 
     module_lock(module);
     error = adopt_debug_file(module, &search);
@@ -235,6 +247,25 @@ int request_debug_file(struct module *module)
     module_unlock(module);
     module->debug_requested = !error;
     return error;
+}
+
+void request_awaited_file(struct module *module)
+{
+    module_lock_index(module);
+    struct search search = {module->store, module->awaited_id, SYM_FILE_DEBUG};
+    if (module->is_awaiting)
+        try_callback(&search, module->info.path);
+    module->is_awaiting = search.is_put_off || search.error;
+    struct index *index = module->index;
+    if (search.found && index) {
+        index->older = module->outdated_indexes;
+        module->outdated_indexes = index;
+        module->index = NULL;
+    }
+    if (search.found)
+        module->debug_requested = false;
+    elf_file_close(search.found);
+    module_unlock_index(module);
 }
 
 struct elf_file *module_file_with(const struct module *module, const char *section)
@@ -274,8 +305,8 @@ int search_supplement(struct module *module, struct elf_file *debug, struct elf_
         build_id_format(bytes + link.position, length, build_id);
         try_build_id(&search, module->root, ".debug");
         try_supplement_path(&search, debug, path);
-        try_callback(&search, path);
-        if (!is_over(&search))
+        request_from_caller(module, &search, path);
+        if (!is_over(&search) && !search.is_put_off)
             log_message(&module->store->logger, SYM_LOG_WARNING,
                         "%s: inlined calls may lack names; install %s, which its DWARF refers to",
                         module->info.path, path);

@@ -132,7 +132,8 @@ struct sym_context_options {
     /* "plugin.key=value" strings, which each plugin's page lists. Ends with NULL. */
     const char *const *settings;
     /* Asked for a file that the library could not find. Returns a descriptor, which the library
-     * checks against the build ID and closes, or a negative number. */
+     * checks against the build ID and closes, or a negative number. SYM_EAGAIN says that a debug
+     * file may come later: each sym_resolve() in that module then asks again, so answer quickly. */
     int (*find_file)(void *user, const struct sym_file_request *request);
     /* The message may quote a target's text. Both callbacks run on whichever thread called the
      * library, so perhaps on several at once, and must not call it again. */
