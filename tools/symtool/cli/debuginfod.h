@@ -3,14 +3,19 @@
 #define SYMTOOL_CLI_DEBUGINFOD_H
 
 #include <libsym/sym.h>
+#include <stdatomic.h>
 
 struct debuginfod;
 
-/* NULL if no server is set or, after a warning, if none can be used. */
-struct debuginfod *debuginfod_create(void);
+/* NULL if no server is set or, after a warning, if none can be used.
+ *
+ * With no `file_came`, a fetch waits for its download, and after one failure the servers are not
+ * asked again. A run without an end gives that flag. Downloads then go on in the background and are
+ * tried again, and the flag is set when one ends that a fetch did not wait for. */
+struct debuginfod *debuginfod_create(atomic_bool *file_came);
 void debuginfod_destroy(struct debuginfod *debuginfod);
 
-/* A descriptor, or a negative number. Any thread may call it. */
+/* A descriptor, SYM_ENOENT, or SYM_EAGAIN if the file may come later. Any thread may call it. */
 int debuginfod_fetch(struct debuginfod *debuginfod, const struct sym_file_request *request);
 
 #endif

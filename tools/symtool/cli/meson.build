@@ -1,4 +1,5 @@
-symtool_sources += files('cache.c', 'debuginfod.c', 'messages.c', 'options.c', 'private.c',
+symtool_sources += files('cache.c', 'debuginfod.c', 'download.c',
+                         'messages.c', 'options.c', 'private.c',
                          'stall.c', 'symbols.c', 'writer.c')
 
 # Only its header is needed: the library is opened at run time.

@@ -115,7 +115,7 @@ int symbols_open(struct symbols *symbols, const struct symbol_options *options)
     int status = check_options(options);
     if (status)
         return status;
-    symbols->debuginfod = debuginfod_create();
+    symbols->debuginfod = debuginfod_create(options->debug_file_came);
     status = create_context(symbols, options);
     for (size_t i = 0; !status && i < options->plugins.count; i++) {
         int error = sym_context_load_plugin(symbols->context, options->plugins.items[i]);

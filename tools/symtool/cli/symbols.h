@@ -5,6 +5,7 @@
 #include "cli/options.h"
 
 #include <libsym/sym.h>
+#include <stdatomic.h>
 
 /* All zeros is the default. */
 struct symbol_options {
@@ -12,6 +13,7 @@ struct symbol_options {
     const char *kallsyms, *vmlinux;
     struct option_strings debug_dirs, plugins, settings;
     bool no_demangle, no_debug_info, no_cache, verbose;
+    atomic_bool *debug_file_came; /* as for debuginfod_create() */
 };
 
 extern const struct option_spec symbol_option_specs[];

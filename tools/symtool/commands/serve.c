@@ -143,6 +143,7 @@ static int run(const struct command *command, int argc, char **argv)
                                               {symbol_option_specs, &session->symbols},
                                               {0}});
     struct server server = {.session = session};
+    session->symbols.debug_file_came = &server.recorder.debug_file_came;
     struct store_options store = {.path = settings.directory, .pushes = settings.push.url != NULL};
     uint64_t interval_ms = 0;
     int status = parse_limits(command, &settings, &store, &interval_ms);

@@ -161,7 +161,8 @@ static bool forgets(struct sink *sink, const struct tables *tables)
     struct recorder *recorder = (struct recorder *)sink;
     uint64_t paused_at_ns = recorder->paused_at_ns, now_ns = clock_ns(CLOCK_MONOTONIC);
     bool resting = paused_at_ns && now_ns >= paused_at_ns + LAST_SAMPLES_NS;
-    bool due = tables_bytes(tables) > MOST_TABLE_BYTES || clock_has_stepped(tables) ||
+    bool due = atomic_exchange(&recorder->debug_file_came, false) ||
+               tables_bytes(tables) > MOST_TABLE_BYTES || clock_has_stepped(tables) ||
                (is_open(recorder) && (resting || file_is_due(recorder, now_ns)));
     if (due && is_open(recorder)) {
         close_file(recorder, tables);

@@ -18,6 +18,7 @@ struct recorder {
     _Atomic uint64_t paused_at_ns; /* 0 while sampling */
     atomic_bool at_rest;           /* paused, and all that was sampled is in finished files */
     atomic_int error;              /* the errno of the last write, or 0 */
+    atomic_bool debug_file_came;   /* so the names that the tables remember are out of date */
 
     struct writer out; /* whose `fd` is -1 between files */
     struct view view;
