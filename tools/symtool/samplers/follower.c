@@ -151,13 +151,15 @@ static void hear_in_full(struct follower *follower, int32_t pid, uint64_t time_n
         read_anew(follower, pid, time_ns);
 }
 
-/* A record of an unknown process shows that its fork went unheard. */
-static bool is_void(struct follower *follower, int32_t pid, uint64_t time_ns)
+/* A record of an unknown process shows that its fork went unheard. So does a record of a process
+ * that has exited, whose PID is in use again. Only samples still come after an exit. */
+static bool is_void(struct follower *follower, int32_t pid, uint64_t time_ns, bool is_sample)
 {
+    struct tracker *tracker = follower->recording->tracker;
     if (follower->before_exec || pid <= 0)
         return false;
     if (may_adopt(follower) && time_ns >= sym_map_get(&follower->void_until, pid) &&
-        !tracker_process(follower->recording->tracker, pid))
+        !(is_sample ? tracker_process(tracker, pid) != NULL : tracker_process_lives(tracker, pid)))
         hear_in_full(follower, pid, time_ns);
     return time_ns < sym_map_get(&follower->void_until, pid);
 }
@@ -206,7 +208,7 @@ static uint64_t exec_time(const struct follower *follower, int32_t pid)
 
 static void handle_map(struct follower *follower, const struct map_record *record, uint64_t time_ns)
 {
-    if (!follows(follower, record->pid) || is_void(follower, record->pid, time_ns))
+    if (!follows(follower, record->pid) || is_void(follower, record->pid, time_ns, false))
         return;
     struct sym_mapping mapping = {
         .size = sizeof mapping,
@@ -248,7 +250,7 @@ static void handle_name(struct follower *follower, const struct name_record *rec
                         uint64_t time_ns)
 {
     bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
-    if (is_void(follower, record->pid, time_ns))
+    if (is_void(follower, record->pid, time_ns, false))
         return;
     if (record->pid == record->tid)
         watch_command_line(follower, record->pid, time_ns);
@@ -278,15 +280,17 @@ static void handle_task(struct follower *follower, const struct task_record *rec
     if (record->pid <= 0 || !follows(follower, exit ? record->pid : record->parent_pid))
         return;
     if (exit ? time_ns < sym_map_get(&follower->void_until, record->pid)
-             : is_void(follower, record->parent_pid, time_ns) && !new_process)
+             : is_void(follower, record->parent_pid, time_ns, false) && !new_process)
         return;
     push(follower, &(struct event){.type = exit ? EVENT_EXIT : EVENT_FORK,
                                    .pid = record->pid,
                                    .tid = record->tid,
                                    .parent_pid = record->parent_pid,
                                    .time_ns = time_ns});
-    /* The parent's mappings were read after this fork, and may be those of its next program. */
-    if (new_process && time_ns < exec_time(follower, record->parent_pid))
+    /* The parent's mappings were read after this fork, and may be those of its next program. Or the
+     * child's records will be taken for those of an earlier process with its PID, and ignored. */
+    if (new_process && (time_ns < exec_time(follower, record->parent_pid) ||
+                        time_ns < sym_map_get(&follower->void_until, record->pid)))
         (may_adopt(follower) ? hear_in_full : start_anew)(follower, record->pid, time_ns);
 }
 
@@ -357,7 +361,8 @@ bool follower_advance(struct follower *follower, uint64_t until_ns)
             sym_map_free(&follower->void_until);
         follower->rotated_ns = until_ns;
     }
-    uint64_t full_ns = rings_full_since(&follower->rings, LARGEST_RECORD);
+    uint64_t full_ns =
+        follower->missing_since_ns ? 0 : rings_full_since(&follower->rings, LARGEST_RECORD);
     if (full_ns) {
         warn_of_overflow(follower);
         note_missing_records(follower, full_ns);
@@ -393,7 +398,7 @@ sym_process *follower_admit(struct follower *follower, int32_t pid, uint64_t tim
         return NULL;
     struct tracker *tracker = follower->recording->tracker;
     /* At the exec of a set-user-ID program, the kernel reports an exit and takes our events. */
-    if (may_adopt(follower) && !is_void(follower, pid, time_ns) &&
+    if (may_adopt(follower) && !is_void(follower, pid, time_ns, true) &&
         !tracker_process_lives(tracker, pid) && attach_late(follower, pid))
         read_anew(follower, pid, time_ns);
     sym_process *process = tracker_process(tracker, pid);

@@ -268,7 +268,11 @@ uint64_t rings_full_since(const struct rings *rings, size_t size)
             __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->control->data_tail;
         if (used + size <= rings->ring_size)
             continue;
-        uint64_t time = *(const uint64_t *)unread(rings, ring, used - sizeof time);
+        /* Smaller records may have fitted after the one that was dropped. */
+        size_t end = 0;
+        while (end + size <= rings->ring_size)
+            end += ((const struct perf_event_header *)unread(rings, ring, end))->size;
+        uint64_t time = *(const uint64_t *)unread(rings, ring, end - sizeof time);
         earliest = earliest ? SYM_MIN(earliest, time) : time;
     }
     return earliest;

@@ -45,9 +45,9 @@ void rings_close(struct rings *rings);
 const struct perf_event_header *rings_next(struct rings *rings, uint64_t until_ns,
                                            uint64_t *time_ns);
 
-/* Not for rings of samples. If a ring has no room for a record of `size` bytes, the time of the
- * last that it holds; else 0. The kernel reports a loss only with the next record that fits, which
- * may never come. */
+/* Not for rings of samples. The time since which a ring has had no room for a record of `size`
+ * bytes, or 0. The kernel reports a loss only with the next record that fits, which may never come.
+ */
 uint64_t rings_full_since(const struct rings *rings, size_t size);
 
 /* perf_event_open(), on the samples' clock. */
