@@ -1,5 +1,5 @@
-"""The checks that are too slow for CI. They need root. All but `kernel`, which takes the build,
-check the last commit."""
+"""The checks that are too slow for CI. They need root. Those under qemu take the build, and
+the others check the last commit."""
 from __future__ import annotations
 
 import argparse
@@ -10,6 +10,7 @@ import traceback
 from pathlib import Path
 from typing import Callable
 
+import cpus
 import debs
 import old_kernel
 import readme
@@ -17,7 +18,8 @@ import sources
 
 Check = Callable[[Path], str]  # gets an empty folder, and returns what is worth saying
 ALL: list[Check] = [sources.dist, sources.no_tools, sources.subproject, debs.debs, debs.user,
-                    old_kernel.kernel, readme.demo, readme.test_tools, readme.test]
+                    old_kernel.kernel, cpus.hotplug, cpus.throttling, readme.demo,
+                    readme.test_tools, readme.test]
 CHECKS = {check.__name__.replace("_", "-"): check for check in ALL}
 
 
