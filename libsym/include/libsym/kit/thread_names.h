@@ -1,6 +1,8 @@
 /* The sampled thread's name, for a runtime whose collector moves objects. There the runtime's
  * record of a thread has a *handle*, a word that points to the thread's object. A *field* of that
- * object points to an immutable string. So while those two words stay the same, the name does too.
+ * object points to an immutable string. While those two words stay the same, the string of a thread
+ * that has never been renamed is not read again. Any other's is: a collector puts one name after
+ * another at the same address.
  *
  * A name is exact if both words are in the sample: the thread was stopped, or a capture plan copied
  * them. Otherwise they are read now, and the name is flagged SYM_THREAD_NAME_LATE.
@@ -36,6 +38,7 @@ struct sym_name_entry {
     uint64_t words[2];      /* what they held when the name was read */
     uint64_t read_ns;       /* the time of the sample for which it was read */
     uint64_t checked_ns;    /* when the words were last read late */
+    bool renamed;
     char name[256];
 };
 
@@ -103,11 +106,16 @@ static inline bool sym_names_reread(struct sym_thread_names *names, const struct
                                     struct sym_name_entry *entry, uint64_t handle)
 {
     uint64_t record = 0;
-    struct sym_text name = sym_text_in(entry->name, sizeof entry->name);
+    char buffer[sizeof entry->name];
+    struct sym_text name = sym_text_in(buffer, sizeof buffer);
     entry->handle = handle ? handle : sym_names_find_handle(names, sample, &record);
     entry->field =
         entry->handle ? names->source->read(names->runtime, record, entry->handle, &name) : 0;
     entry->read_ns = sample->time_ns;
+    if (entry->field && strcmp(buffer, entry->name) != 0) {
+        entry->renamed |= entry->name[0] != '\0';
+        memcpy(entry->name, buffer, name.length + 1);
+    }
     if (sym_names_read_words(names, entry, SYM_READ_CAPTURED, entry->words))
         return true;
     bool read = sym_names_read_words(names, entry, SYM_READ_STABLE, entry->words);
@@ -142,12 +150,14 @@ static inline bool sym_names_update(struct sym_thread_names *names, const struct
         names->host->read(names->process, SYM_PLAN_NOTE_ADDRESS(names->key), &handle, sizeof handle,
                           SYM_READ_CAPTURED))
         handle = 0;
-    bool recent = sample->time_ns - entry->read_ns < SYM_NAMES_REREAD_NS;
+    if (handle)
+        return sym_names_reread(names, sample, entry, handle);
+    bool recent = !entry->renamed && sample->time_ns - entry->read_ns < SYM_NAMES_REREAD_NS;
     uint64_t words[2];
     if (sym_names_read_words(names, entry, SYM_READ_CAPTURED, words)) {
         if (recent && words[0] == entry->words[0] && words[1] == entry->words[1])
             return true;
-    } else if (!handle && !(sample->flags & SYM_SAMPLE_STOPPED)) {
+    } else if (!(sample->flags & SYM_SAMPLE_STOPPED)) {
         /* One late look serves all the samples that were waiting for it. */
         if (entry->checked_ns > sample->time_ns)
             return false;
@@ -155,7 +165,7 @@ static inline bool sym_names_update(struct sym_thread_names *names, const struct
         if (recent && sym_names_unchanged(names, entry, SYM_READ_STABLE))
             return false;
     }
-    return sym_names_reread(names, sample, entry, handle);
+    return sym_names_reread(names, sample, entry, 0);
 }
 
 /* Call it from `step`, for each frame that is the runtime's, with that frame's stack pointer. It
