@@ -7,7 +7,7 @@
 #define LAST_INTERVAL_NS UINT64_C(10000000000)
 #define IDLE_INTERVAL_NS UINT64_C(1000000000)
 /* A look vouches for a nearby moment if a rename had at most 1 chance in this to fall between. */
-#define ODDS 32
+#define ODDS 64
 /* However fast threads come and go, listing them takes at most 1 part in this of one CPU. */
 #define REST_FACTOR 100
 
@@ -76,9 +76,12 @@ static uint64_t since(uint64_t then_ns, uint64_t now_ns)
     return now_ns - SYM_MIN(then_ns, now_ns);
 }
 
+/* Looks miss some renames, so the pace falls at once and rises slowly. */
 static void note_change(struct thread *thread, uint64_t previous_ns, uint64_t time_ns)
 {
-    thread->pace_ns = since(previous_ns, time_ns);
+    uint64_t pace_ns = since(previous_ns, time_ns);
+    if (pace_ns)
+        thread->pace_ns = thread->pace_ns ? SYM_MIN(pace_ns, thread->pace_ns / 8 * 9) : pace_ns;
     thread->changed_ns = SYM_MAX(thread->changed_ns, time_ns);
 }
 
@@ -97,12 +100,18 @@ static bool was_renamed_between(const struct thread *thread, uint64_t from_ns, u
     return from_ns < thread->renamed_ns && thread->renamed_ns <= to_ns;
 }
 
+/* How long its names last, as far as was known at `time_ns`. Looks that agree may have missed other
+ * names, so their run counts for half. */
+static uint64_t usual_length(const struct thread *thread, uint64_t time_ns)
+{
+    return SYM_MAX(thread->pace_ns, since(thread->changed_ns, time_ns) / 2);
+}
+
 /* Whether another name may have come and gone since the latest look. */
 static bool may_have_strayed(const struct thread *thread, uint64_t time_ns)
 {
     uint64_t last_ns = thread->latest.last_ns;
-    uint64_t usual_ns = SYM_MAX(thread->pace_ns, since(thread->changed_ns, last_ns));
-    return thread->changed_ns && (since(last_ns, time_ns) > usual_ns / 2 ||
+    return thread->changed_ns && (since(last_ns, time_ns) > usual_length(thread, last_ns) / 2 ||
                                   was_renamed_between(thread, last_ns, time_ns));
 }
 
@@ -145,7 +154,7 @@ static const char *runtime_name_at(const struct thread *thread, uint64_t time_ns
     uint64_t known_ns = earlier->name ? earlier->last_ns : thread->renamed_ns;
     uint64_t span_ns = since(known_ns, latest->first_ns);
     if (thread->changed_ns && thread->pace_ns)
-        span_ns = SYM_MIN(span_ns, SYM_MAX(thread->pace_ns, since(thread->changed_ns, known_ns)));
+        span_ns = SYM_MIN(span_ns, usual_length(thread, known_ns));
     return latest->first_ns - time_ns <= span_ns / ODDS ? latest->name : NULL;
 }
 

@@ -21,7 +21,7 @@ struct thread {
     struct sighting latest, earlier;
     uint64_t renamed_ns; /* of the kernel's latest record of a rename, or 0 */
     uint64_t changed_ns; /* of the latest sign that it changes its name, or 0 */
-    uint64_t pace_ns;    /* between the last two such signs */
+    uint64_t pace_ns;    /* about the least time between two such signs, of late */
     bool alive;          /* its start was seen, and its exit was not */
     bool recent;         /* used since the last sweep */
     uint64_t ask_at_ns, ask_interval_ns;

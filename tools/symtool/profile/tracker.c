@@ -422,6 +422,12 @@ bool tracker_name(struct tracker *tracker, struct origin *origin, uint64_t now_n
     return true;
 }
 
+const char *tracker_kernel_name(struct tracker *tracker, const struct origin *origin)
+{
+    const struct thread *thread = name_thread(find(tracker, origin->pid), origin->tid, NULL);
+    return thread ? thread->kernel_name : NULL;
+}
+
 struct tracker *tracker_create(sym_context *context, struct profile *profile,
                                const struct tracker_options *options)
 {

@@ -38,5 +38,7 @@ bool tracker_keeps_only_lock_holders(const struct tracker *tracker);
 /* Sets the thread's and the process's label to their present names, which are valid until the next
  * call on the tracker. False if the process isn't known. */
 bool tracker_name(struct tracker *tracker, struct origin *origin, uint64_t now_ns);
+/* The kernel's name for the thread as of the latest event, or NULL. Valid until the next push. */
+const char *tracker_kernel_name(struct tracker *tracker, const struct origin *origin);
 
 #endif

@@ -177,8 +177,10 @@ static int take_unwound(void *user, const struct sample *sample,
     struct bpf_sampler *self = user;
     const struct selection *selection = self->base.options.selection;
     const struct origin *origin = &sample->origin;
+    const char *kernel_name =
+        selection ? tracker_kernel_name(self->recording->tracker, origin) : NULL;
     bool wanted = !selection || selection_wants_thread(selection, origin->pid, origin->tid,
-                                                       origin->labels[LABEL_THREAD]);
+                                                       origin->labels[LABEL_THREAD], kernel_name);
     if (!wanted)
         skip_thread(self, origin->tid);
     if (self->waiting) /* which a new name may yet make wanted */

@@ -76,10 +76,10 @@ static bool matches(const regex_t *expression, const char *text)
     return text && *text && regexec(expression, text, 0, NULL, 0) == 0;
 }
 
-static bool kernel_name_matches(const regex_t *expression, int32_t pid, int32_t tid)
+static bool kernel_name_matches(const regex_t *expression, int32_t pid)
 {
     char name[THREAD_NAME_SIZE];
-    procfs_read(pid, tid, "comm", name, sizeof name);
+    procfs_read(pid, pid, "comm", name, sizeof name);
     name[strcspn(name, "\n")] = '\0';
     return matches(expression, name);
 }
@@ -95,8 +95,7 @@ static bool passes_the_pattern(const struct selection *selection, const char *co
 
 static bool pattern_wants(const struct selection *selection, int32_t pid, const char *name)
 {
-    if (name ? matches(&selection->process, name)
-             : kernel_name_matches(&selection->process, pid, pid))
+    if (name ? matches(&selection->process, name) : kernel_name_matches(&selection->process, pid))
         return true;
     char command_line[COMMAND_LINE_SIZE];
     procfs_command_line(pid, command_line, sizeof command_line);
@@ -116,12 +115,12 @@ bool selection_wants(const struct selection *selection, int32_t pid, const char 
 }
 
 bool selection_wants_thread(const struct selection *selection, int32_t pid, int32_t tid,
-                            const char *name)
+                            const char *name, const char *kernel_name)
 {
     if (selection->main_only)
         return tid == pid;
     return !selection->has_thread || matches(&selection->thread, name) ||
-           kernel_name_matches(&selection->thread, pid, tid);
+           matches(&selection->thread, kernel_name);
 }
 
 void selection_list(const struct selection *selection, id_list *pids)

@@ -33,9 +33,9 @@ static inline bool selection_is_known_to_kernel(const struct selection *selectio
 
 /* Whether the process is a target as it is now. `name` is one that it just took, or NULL. */
 bool selection_wants(const struct selection *selection, int32_t pid, const char *name);
-/* Of a target's thread, given its runtime's name for it or NULL. The kernel's counts too. */
+/* Of a target's thread, given its name and the kernel's at one moment. Either may be NULL. */
 bool selection_wants_thread(const struct selection *selection, int32_t pid, int32_t tid,
-                            const char *name);
+                            const char *name, const char *kernel_name);
 /* Adds the present targets, which may include some that have exited. */
 void selection_list(const struct selection *selection, id_list *pids);
 

@@ -31,7 +31,8 @@ static bool name(void *user, const struct program_wait *wait, struct wait_names 
         return false;
     *names = (struct wait_names){origin.labels[LABEL_PROCESS], origin.labels[LABEL_THREAD]};
     names->wanted = !wall->selection ||
-                    selection_wants_thread(wall->selection, origin.pid, origin.tid, names->thread);
+                    selection_wants_thread(wall->selection, origin.pid, origin.tid, names->thread,
+                                           tracker_kernel_name(wall->recording->tracker, &origin));
     return true;
 }
 
