@@ -5,6 +5,7 @@
 
 #define CACHE_BYTES_MAX (16U << 20)
 #define LINE_TABLE_MAX (16U << 20)
+#define NESTED_FLAG 0x10      /* CO_NESTED */
 #define GENERATOR_FLAGS 0x2a0 /* CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR */
 #define UTF8_MAX (2 * STRING_MAX + 1)
 
@@ -24,17 +25,24 @@ void code_cache_clear(struct code_cache *cache)
     sym_arena_free(&cache->arena);
 }
 
-int code_intern(const struct sym_host *host, const char *name, const char *file, uint32_t *object)
+static int intern_function(const struct sym_host *host, const char *name, const char *raw,
+                           const char *file, uint32_t *object)
 {
     struct sym_function function = {
         .size = sizeof function,
         .name = name,
+        .raw = raw,
         .file = file,
         .language = LANGUAGE,
         .kind = SYM_KIND_INTERPRETED,
         .reason = name ? SYM_REASON_NONE : SYM_REASON_CODE_UNLOADED,
     };
     return host->intern(host->context, &function, object);
+}
+
+int code_intern(const struct sym_host *host, const char *name, const char *file, uint32_t *object)
+{
+    return intern_function(host, name, NULL, file, object);
 }
 
 static bool read_header(struct runtime *runtime, struct source *source)
@@ -81,6 +89,13 @@ static bool read_contents(struct runtime *runtime, struct source *source)
     return true;
 }
 
+/* Lambdas, comprehensions and the "_" of singledispatch, whose names don't say which they are. */
+static bool is_anonymous(const char *name)
+{
+    return (sym_ends_with(name, ">") && strcmp(name, "<module>") != 0) || !strcmp(name, "_") ||
+           sym_ends_with(name, "._");
+}
+
 static int intern_source(struct runtime *runtime, const struct source *source,
                          struct code_user user, uint32_t *object)
 {
@@ -107,7 +122,16 @@ static int intern_source(struct runtime *runtime, const struct source *source,
             qualified_text.length > name_text.length && sym_ends_with(qualified, name) &&
             qualified[qualified_text.length - name_text.length - 1] == '.';
     }
-    return code_intern(runtime->host, is_qualified ? qualified : name, file, object);
+    const char *function = is_qualified ? qualified : name;
+    bool lacks_scope = layout->function_qualname && !is_qualified &&
+                       int_in(source->header, layout->code_flags) & NESTED_FLAG;
+    if (!is_anonymous(function) && !lacks_scope)
+        return code_intern(runtime->host, function, file, object);
+    /* The first line tells the function from others of its name in its file. */
+    char raw[UTF8_MAX + 16];
+    snprintf(raw, sizeof raw, "%s:%u", function,
+             (uint32_t)int_in(source->header, layout->code_first_line));
+    return intern_function(runtime->host, function, raw, file, object);
 }
 
 /* A table that can't be read whole leaves the code without lines. */

@@ -1,0 +1,5 @@
+from typing import Callable
+
+
+def index(work: Callable[[], None]) -> None:
+    work()
