@@ -124,6 +124,15 @@ def test_a_frame_that_fits_two_functions_joins_neither(tmp_path):
     assert own_shares("table", source) == {"a.c:step": 50, "b.c:step": 25, "step": 25}
 
 
+def test_clones_of_a_global_function_are_one_wherever_they_lie(tmp_path):
+    def at(address, name):
+        return stack(1, frame(name, "cpp", raw=f"_Z{len(name)}{name}v.isra.0", module="/bin/app",
+                              build_id="aa", address=hex(address)))
+
+    source = write(tmp_path / "in.jsonl", [at(0x10, "get"), at(0x20, "put"), at(0x30, "get")])
+    assert own_shares("table", source) == {"get": 67, "put": 33}
+
+
 def test_thousands_of_namesakes(tmp_path):
     source = write(tmp_path / "in.jsonl", [
         stack(1, python(f"/lib/p{i}x/__init__.py", "<module>")) for i in range(20000)])

@@ -129,6 +129,7 @@ def test_a_thread_is_one_row_whatever_its_names(tmp_path):
         '8 samples (50.0%): Process 1 "p" on "a", Thread 7 "request-3" and 3 other names',
         '5 samples (31.2%): Process 2 "p" on "a", Thread 7 "request-0"',
         '3 samples (18.8%): Process 1 "p" on "b", Thread 7 "request-0"']
-    assert [profile["name"] for profile in json.loads(render("speedscope", source))["profiles"]] == [
+    profiles = json.loads(render("speedscope", source))["profiles"]
+    assert [profile["name"] for profile in profiles] == [
         "p 1, request-3 7 and 3 other names, on a", "p 2, request-0 7, on a",
         "p 1, request-0 7, on b"]

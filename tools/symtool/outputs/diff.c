@@ -136,6 +136,8 @@ static uint64_t share_of(uint64_t part, uint64_t whole)
 const char *diff_describe_marks(struct marked before, uint64_t total_before, struct marked after,
                                 uint64_t total_after, char buffer[static MARKS_SIZE])
 {
+    if (!(before.late | before.guessed | after.late | after.guessed))
+        return "";
     struct marked shares = {
         SYM_MAX(share_of(before.late, total_before), share_of(after.late, total_after)),
         SYM_MAX(share_of(before.guessed, total_before), share_of(after.guessed, total_after))};

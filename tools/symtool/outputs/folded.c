@@ -3,16 +3,17 @@
 #include "outputs/names.h"
 #include "outputs/tally.h"
 
-/* Places in the state's `texts`. */
+/* A function's `;` and label, as places in the state's `texts`, and its language's suffix. */
 struct spelling {
-    size_t start, suffix, end;
+    size_t start, end;
+    const char *suffix;
 };
 
 struct folded_state {
     struct tally tally;
     struct weighing weighing;
     struct names names;
-    struct writer texts; /* each frame is spelled once, with its `;` */
+    struct writer texts; /* each function is spelled once */
     SYM_VECTOR(struct spelling) spellings;
     shown_frames shown;
     struct writer line;
@@ -33,22 +34,14 @@ static const char *language_suffix(const struct sym_frame *frame)
     return "";
 }
 
-static const char *suffix_of(const struct sym_frame *frame)
-{
-    const char *suffix = language_suffix(frame);
-    bool is_inlined = frame->kind == SYM_KIND_NATIVE && frame->flags & SYM_FRAME_INLINED;
-    return !*suffix && is_inlined ? "_[i]" : suffix;
-}
-
-static bool spell_frames(struct folded_state *state, const struct tables *tables)
+static bool spell_functions(struct folded_state *state)
 {
     struct writer *texts = &state->texts;
-    for (uint32_t id = 0; id < tables->frames.entries.count; id++) {
-        struct spelling spelling = {texts->length};
+    for (size_t i = 0; i < state->names.functions.count; i++) {
+        const struct named_function *function = &state->names.functions.items[i];
+        struct spelling spelling = {texts->length, .suffix = language_suffix(function->frame)};
         write_char(texts, ';');
-        write_escaped(texts, names_label(&state->names, id), ESCAPE_FOLDED);
-        spelling.suffix = texts->length;
-        write_string(texts, suffix_of(tables_frame(tables, id)));
+        write_escaped(texts, function->label, ESCAPE_FOLDED);
         spelling.end = texts->length;
         if (texts->error || !sym_vector_push(&state->spellings, spelling))
             return false;
@@ -57,16 +50,20 @@ static bool spell_frames(struct folded_state *state, const struct tables *tables
 }
 
 /* Flame graph tools look for the suffix at the end, so marks go before it. */
-static void write_frame(struct folded_state *state, struct shown_frame shown)
+static void write_frame(const struct view *view, struct shown_frame shown)
 {
-    struct spelling spelling = state->spellings.items[shown.id];
-    const char *texts = state->texts.bytes;
-    if (shown.marks) {
-        write_bytes(&state->line, texts + spelling.start, spelling.suffix - spelling.start);
+    struct folded_state *state = view->state;
+    const struct spelling *spelling =
+        &state->spellings.items[names_function(&state->names, shown.id)];
+    const struct sym_frame *frame = tables_frame(view->tables, shown.id);
+    write_bytes(&state->line, state->texts.bytes + spelling->start,
+                spelling->end - spelling->start);
+    if (shown.marks)
         write_string(&state->line, marks_suffix(shown.marks));
-        spelling.start = spelling.suffix;
-    }
-    write_bytes(&state->line, texts + spelling.start, spelling.end - spelling.start);
+    if (*spelling->suffix)
+        write_string(&state->line, spelling->suffix);
+    else if (frame->kind == SYM_KIND_NATIVE && frame->flags & SYM_FRAME_INLINED)
+        write_string(&state->line, "_[i]");
 }
 
 static bool add_total(const struct view *view, const struct entry *total)
@@ -86,7 +83,7 @@ static bool add_total(const struct view *view, const struct entry *total)
     if (!view_show(view, total->stack, &state->shown))
         return false;
     for (size_t i = state->shown.count; i--;)
-        write_frame(state, state->shown.items[i]);
+        write_frame(view, state->shown.items[i]);
     return tally_add(&state->tally, line, amount);
 }
 
@@ -95,8 +92,7 @@ static bool finish(struct view *view)
     struct folded_state *state = view->state;
     struct tally *tally = &state->tally;
     state->weighing = weighing_of(view->tables);
-    if (!names_build_for(&state->names, view, language_suffix) ||
-        !spell_frames(state, view->tables))
+    if (!names_build_for(&state->names, view, language_suffix) || !spell_functions(state))
         return false;
     for (size_t i = 0; i < view->tables->totals.count; i++)
         if (!add_total(view, &view->tables->totals.items[i]))

@@ -13,8 +13,9 @@ struct labeller {
     struct landmarks landmarks;
     language_sign *sign;
     struct intern_table signs;
+    const struct variant *last_signed; /* neighbours mostly share a language */
     struct writer label;
-    struct sym_map functions; /* label and sign -> function + 1 */
+    struct sym_map functions; /* the hash of a label and a sign -> function + 1 */
     uint32_t *of_variants;    /* by `id`: its function */
 };
 
@@ -71,6 +72,14 @@ static void tell_apart(struct qualifiers *shown, const struct variant *own,
 
 static void set_family(struct labeller *labeller, struct variant *variant)
 {
+    const struct variant *last = labeller->last_signed;
+    labeller->last_signed = variant;
+    if (last && last->frame->language == variant->frame->language &&
+        last->frame->kind == variant->frame->kind) {
+        variant->family = last->family;
+        variant->sign = last->sign;
+        return;
+    }
     const char *family = frame_family(variant->frame);
     const char *sign = labeller->sign ? labeller->sign(variant->frame) : family;
     variant->family = family;
@@ -111,24 +120,33 @@ static uint32_t add_function(struct labeller *labeller, const struct variant *va
 {
     struct names *names = labeller->names;
     struct writer *label = &labeller->label;
-    label->length = 0;
-    size_t unplaced = write_label(label, variant, shown), length = label->length;
+    const char *text = variant->name;
+    size_t unplaced = 0, length = strlen(text);
+    if (shown.module || shown.file || shown.package || shown.language || shown.parameters ||
+        shown.serial || first < names->functions.count) {
+        label->length = 0;
+        unplaced = write_label(label, variant, shown);
+        length = label->length;
+        text = label->bytes;
+    }
     uint64_t key, known;
-    uint32_t id;
-    for (size_t number = 2;; number += number > NEAREST_NAMESAKES ? variant->id + 1 : 1) {
-        id = label->error ? NO_ID : intern(&names->labels, label->bytes, label->length);
-        if (id == NO_ID)
+    for (size_t number = 2, stem = length;;
+         number += number > NEAREST_NAMESAKES ? variant->id + 1 : 1) {
+        if (label->error)
             return NO_ID;
-        key = (uint64_t)id << 32 | variant->sign;
+        key = XXH3_64bits_withSeed(text, length, variant->sign);
         known = sym_map_get(&labeller->functions, key);
         if (known <= first)
             break;
-        label->length = length;
+        label->length = stem;
         write_format(label, "#%zu", number);
+        length = label->length;
+        text = label->bytes;
     }
     if (known)
         return (uint32_t)(known - 1);
-    const char *text = names->labels.entries.items[id].bytes;
+    if (text != variant->frame->function && !(text = sym_arena_copy(&names->labels, text, length)))
+        return NO_ID;
     struct named_function function = {text, text + unplaced, variant->frame, shown.module != 0};
     if (!sym_vector_push(&names->functions, function) ||
         !sym_map_put(&labeller->functions, key, names->functions.count))
@@ -175,7 +193,7 @@ static bool label_namesakes(struct labeller *labeller, struct namesakes group)
  * shows has no namesakes, and comes last. */
 static bool sort_by_name(struct variants *variants)
 {
-    size_t names = variants->texts.entries.count, count = variants->list.count;
+    size_t names = variants->by_name.count, count = variants->list.count;
     size_t *starts = calloc(names + 2, sizeof *starts);
     struct variant *sorted = calloc(count + 1, sizeof *sorted), *list = variants->list.items;
     bool done = starts && sorted;
@@ -185,10 +203,12 @@ static bool sort_by_name(struct variants *variants)
         starts[i + 1] += starts[i];
     for (size_t i = 0; done && i < count; i++)
         sorted[starts[list[i].owners ? list[i].name_id : names]++] = list[i];
-    if (done && count)
-        memcpy(list, sorted, count * sizeof *list);
+    if (done) {
+        variants->list.items = sorted;
+        variants->list.capacity = count;
+    }
     free(starts);
-    free(sorted);
+    free(done ? list : sorted);
     return done;
 }
 
@@ -236,7 +256,7 @@ void names_free(struct names *names)
 {
     sym_vector_free(&names->functions);
     sym_vector_free(&names->frame_functions);
-    intern_table_free(&names->labels);
+    sym_arena_free(&names->labels);
 }
 
 uint64_t names_fingerprint(const struct named_function *function)

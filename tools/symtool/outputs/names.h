@@ -18,7 +18,7 @@ struct named_function {
 struct names {
     SYM_VECTOR(struct named_function) functions;
     SYM_VECTOR(uint32_t) frame_functions; /* for each frame of the tables, its index in those */
-    struct intern_table labels;
+    struct sym_arena labels;
 };
 
 /* What a format shows of a frame's language, as a static text. Namesakes that differ in it need no
@@ -26,8 +26,8 @@ struct names {
 typedef const char *language_sign(const struct sym_frame *frame);
 
 /* Only the frames that the view shows in its totals can collide. The format tells languages apart
- * by `sign`; NULL means that it names them. Labels live as long as `names` does. False when memory
- * ran out. */
+ * by `sign`; NULL means that it names them. Labels live as long as `names` and the tables do. False
+ * when memory ran out. */
 bool names_build_for(struct names *names, const struct view *view, language_sign *sign);
 void names_free(struct names *names);
 

@@ -32,21 +32,6 @@ static bool is_fragment(const char *file)
     return has_extension(file, fragments);
 }
 
-/* A module has one function of this symbol, however many files its lines are in. */
-static bool is_global(const struct sym_frame *frame, const char *file)
-{
-    const char *raw = frame->raw;
-    if (!raw || !(sym_starts_with(raw, "_Z") || sym_starts_with(raw, "_R")))
-        return sym_ends_with(file, ".go");
-    /* Mangling puts an L before the length and name of a static function. */
-    char marked[128];
-    const char *name = place_tail(frame->function, 1, ':');
-    size_t length = strcspn(name, "<");
-    snprintf(marked, sizeof marked, "L%zu%.*s", length, (int)SYM_MIN(length, 100), name);
-    return !strstr(raw, marked) && !strstr(raw, "_GLOBAL__N_") && !strstr(raw, "$_") &&
-           !sym_starts_with(raw, "_ZL") && !sym_starts_with(raw, "_ZZL");
-}
-
 static bool lies_within(const struct variant *inner, const struct variant *outer)
 {
     return (inner->low > outer->low && inner->low < outer->high) ||
@@ -59,8 +44,7 @@ static bool share_a_body(const struct variant *a, const struct variant *b)
     const struct sym_frame *x = a->frame, *y = b->frame;
     if (!x->module || x->module != y->module || x->build_id != y->build_id || x->raw != y->raw)
         return false;
-    return is_global(x, a->traits.file) ||
-           is_fragment(a->traits.file) != is_fragment(b->traits.file) ||
+    return frame_is_global(x) || is_fragment(a->traits.file) != is_fragment(b->traits.file) ||
            (!frame_is_inlined(x) && !frame_is_inlined(y) &&
             (lies_within(a, b) || lies_within(b, a)));
 }

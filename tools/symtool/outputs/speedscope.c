@@ -9,7 +9,7 @@
 /* speedscope takes frames that differ in anything for different functions, so they have no line. */
 struct shared_frame {
     const char *name, *file;
-    uint64_t function; /* plus 1; 0 for a category */
+    uint8_t marks;
 };
 
 /* A profile has one unit, so a thread has one for each measure. */
@@ -33,36 +33,41 @@ struct speedscope_state {
     struct weighing weighing;
     struct names names;
     shown_frames shown;
-    struct intern_table labels, frames, profile_keys, seen_names;
-    struct sym_map frame_indexes; /* marks and function -> index + 1 */
+    struct intern_table categories, profile_keys, seen_names;
+    SYM_VECTOR(struct shared_frame) frames;
+    struct sym_map frame_indexes; /* a function and its marks, or a category -> index + 1 */
     SYM_VECTOR(struct thread_profile) threads;
     SYM_VECTOR(struct placed_entry) order;
-    struct writer label, weights;
+    struct writer weights;
 };
 
-static uint32_t add_frame(struct speedscope_state *state, struct shared_frame frame)
+static uint32_t add_frame(struct speedscope_state *state, uint64_t key, struct shared_frame frame)
 {
-    uint32_t id = intern(&state->labels, frame.name, strlen(frame.name));
+    if (!sym_vector_push(&state->frames, frame) ||
+        !sym_map_put(&state->frame_indexes, key, state->frames.count))
+        return NO_ID;
+    return (uint32_t)(state->frames.count - 1);
+}
+
+static uint32_t category_index(struct speedscope_state *state, const char *text)
+{
+    uint32_t id = intern(&state->categories, text, strlen(text));
     if (id == NO_ID)
         return NO_ID;
-    frame.name = state->labels.entries.items[id].bytes;
-    return intern(&state->frames, &frame, sizeof frame);
+    uint64_t key = (uint64_t)NO_ID << 32 | id, known = sym_map_get(&state->frame_indexes, key);
+    struct shared_frame frame = {state->categories.entries.items[id].bytes};
+    return known ? (uint32_t)(known - 1) : add_frame(state, key, frame);
 }
 
 static uint32_t index_of(struct speedscope_state *state, struct shown_frame shown)
 {
-    uint64_t id = names_function(&state->names, shown.id), key = (uint64_t)shown.marks << 32 | id;
+    uint64_t key = (uint64_t)shown.marks << 32 | names_function(&state->names, shown.id);
     uint64_t known = sym_map_get(&state->frame_indexes, key);
     if (known)
         return (uint32_t)(known - 1);
     const struct named_function *function = names_of(&state->names, shown.id);
-    state->label.length = 0;
-    write_format(&state->label, "%s%s%c", function->label, marks_suffix(shown.marks), '\0');
-    if (state->label.error)
-        return NO_ID;
-    uint32_t index =
-        add_frame(state, (struct shared_frame){state->label.bytes, function->frame->file, id + 1});
-    return index != NO_ID && sym_map_put(&state->frame_indexes, key, index + 1) ? index : NO_ID;
+    return add_frame(state, key,
+                     (struct shared_frame){function->label, function->frame->file, shown.marks});
 }
 
 static bool write_index(struct writer *out, uint32_t index, bool *any)
@@ -81,10 +86,9 @@ static bool write_stack(const struct view *view, const struct entry *entry, bool
     bool any = false, written = view_show(view, entry->stack, &state->shown);
     write_char(view->out, '[');
     if (weighing_category(&state->weighing, entry, category))
-        written &= write_index(view->out, add_frame(state, (struct shared_frame){category}), &any);
+        written &= write_index(view->out, category_index(state, category), &any);
     if (estimated)
-        written &=
-            write_index(view->out, add_frame(state, (struct shared_frame){ESTIMATED_LABEL}), &any);
+        written &= write_index(view->out, category_index(state, ESTIMATED_LABEL), &any);
     for (size_t i = state->shown.count; written && i--;)
         written = write_index(view->out, index_of(state, state->shown.items[i]), &any);
     write_char(view->out, ']');
@@ -226,9 +230,12 @@ static bool finish(struct view *view)
         if (!write_thread(view, &place))
             return false;
     write_string(out, "],\n\"shared\":{\"frames\":[");
-    for (size_t i = 0; i < state->frames.entries.count && writer_flush_if_full(out); i++) {
-        const struct shared_frame *frame = state->frames.entries.items[i].bytes;
-        write_text(out, i ? ",\n{\"name\":" : "\n{\"name\":", frame->name);
+    for (size_t i = 0; i < state->frames.count && writer_flush_if_full(out); i++) {
+        const struct shared_frame *frame = &state->frames.items[i];
+        write_string(out, i ? ",\n{\"name\":\"" : "\n{\"name\":\"");
+        write_escaped(out, frame->name, ESCAPE_JSON);
+        write_string(out, marks_suffix(frame->marks));
+        write_char(out, '"');
         if (frame->file)
             write_text(out, ",\"file\":", frame->file);
         write_char(out, '}');
@@ -242,11 +249,10 @@ static void free_state(void *pointer)
     struct speedscope_state *state = pointer;
     names_free(&state->names);
     sym_vector_free(&state->shown);
-    intern_table_free(&state->labels);
-    intern_table_free(&state->frames);
+    intern_table_free(&state->categories);
+    sym_vector_free(&state->frames);
     intern_table_free(&state->profile_keys);
     intern_table_free(&state->seen_names);
-    writer_free(&state->label);
     sym_map_free(&state->frame_indexes);
     sym_vector_free(&state->threads);
     sym_vector_free(&state->order);

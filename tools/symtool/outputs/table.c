@@ -13,20 +13,22 @@ struct section {
     int percent_width, value_width;
 };
 
-static const char *describe_value(const struct measure *measure, struct subtotal subtotal,
-                                  char buffer[static AMOUNT_SIZE])
+static void write_right(struct writer *out, const char *text, int width)
 {
-    measure_describe(measure, subtotal.value, subtotal.estimated, buffer);
-    buffer[strcspn(buffer, " ")] = '\0'; /* the heading has the unit */
-    return buffer;
+    for (int used = (int)strlen(text); used < width; used++)
+        write_char(out, ' ');
+    write_string(out, text);
 }
 
 static void write_value(struct writer *out, const struct section *section, struct subtotal subtotal)
 {
-    char percent[AMOUNT_SIZE], value[AMOUNT_SIZE];
-    write_format(out, "%*s%% %*s  ", section->percent_width,
-                 percent_describe(subtotal.value, section->whole, subtotal.estimated, percent),
-                 section->value_width, describe_value(section->measure, subtotal, value));
+    char buffer[AMOUNT_SIZE];
+    write_right(out, percent_describe(subtotal.value, section->whole, subtotal.estimated, buffer),
+                section->percent_width);
+    write_string(out, "% ");
+    write_right(out, measure_number(section->measure, subtotal.value, subtotal.estimated, buffer),
+                section->value_width);
+    write_string(out, "  ");
 }
 
 static void write_row(const struct view *view, const struct section *section,
@@ -47,7 +49,8 @@ static void write_heading(struct writer *out, struct section *section, struct su
     snprintf(unit, sizeof unit, "%.24s", measure_unit(section->measure));
     for (char *at = unit; *at; at++)
         *at = isgraph((uint8_t)*at) ? (char)toupper((uint8_t)*at) : '_';
-    size_t width = SYM_MAX(strlen(unit), strlen(describe_value(section->measure, sum, value)));
+    size_t width = SYM_MAX(
+        strlen(unit), strlen(measure_number(section->measure, sum.value, sum.estimated, value)));
     section->value_width = (int)SYM_MAX(width, NARROWEST_VALUE);
     section->percent_width = 5 + sum.estimated;
     write_format(out, "%*s %*s  %*s %*s  %-*s  FUNCTION\n", section->percent_width + 1, "OWN",

@@ -22,6 +22,8 @@ struct text_state {
     struct intern_table threads, seen_names;
     bool several_hosts;
     struct writer draft;
+    struct writer lines;   /* each frame is spelled once, as a line that ends with a NUL */
+    struct sym_map starts; /* marks and frame -> its place in `lines` + 1 */
 };
 
 static inline void write_style(struct writer *out, bool color, const char *style)
@@ -128,15 +130,34 @@ void text_write_shown(const struct view *view, const struct names *names, struct
     text_write_frame(view->out, &frame, view->color);
 }
 
+/* NULL when memory ran out. */
+static const char *line_of(const struct view *view, struct shown_frame shown)
+{
+    struct text_state *state = view->state;
+    uint64_t key = (uint64_t)shown.marks << 32 | shown.id, start = sym_map_get(&state->starts, key);
+    if (!start) {
+        struct view speller = *view;
+        speller.out = &state->lines;
+        start = state->lines.length + 1;
+        write_string(speller.out, "    ");
+        text_write_shown(&speller, &state->names, shown);
+        write_bytes(speller.out, "\n", sizeof "\n");
+        if (speller.out->error || !sym_map_put(&state->starts, key, start))
+            return NULL;
+    }
+    return state->lines.bytes + start - 1;
+}
+
 static bool write_stack(const struct view *view, uint32_t id)
 {
     struct text_state *state = view->state;
     if (!view_show(view, id, &state->shown))
         return false;
     for (size_t i = 0; i < state->shown.count; i++) {
-        write_string(view->out, "    ");
-        text_write_shown(view, &state->names, state->shown.items[i]);
-        write_char(view->out, '\n');
+        const char *line = line_of(view, state->shown.items[i]);
+        if (!line)
+            return false;
+        write_string(view->out, line);
     }
     return true;
 }
@@ -317,6 +338,8 @@ static void free_state(void *pointer)
     intern_table_free(&state->threads);
     intern_table_free(&state->seen_names);
     writer_free(&state->draft);
+    writer_free(&state->lines);
+    sym_map_free(&state->starts);
 }
 
 const struct format text_format = {

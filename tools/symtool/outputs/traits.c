@@ -107,6 +107,25 @@ static const char *first_line(struct variants *variants, const char *raw)
     return start < end ? variants_keep(variants, start, (size_t)(end - start)) : NULL;
 }
 
+bool frame_is_global(const struct sym_frame *frame)
+{
+    const char *raw = frame->raw;
+    if (!raw || raw[0] != '_' || (raw[1] != 'Z' && raw[1] != 'R'))
+        return frame->language && !strcmp(frame->language, "go");
+    if (raw[2] == 'L' || sym_starts_with(raw, "_ZZL") || strstr(raw, "_GLOBAL__N_") ||
+        strstr(raw, "$_"))
+        return false;
+    /* Mangling puts an L before the length and name of a static function in a namespace. */
+    for (const char *at = raw; (at = strchr(at + 1, 'L'));) {
+        if (!isdigit((uint8_t)at[1]))
+            continue;
+        const char *name = place_tail(frame->function, 1, ':');
+        if (!strncmp(at + 1 + strspn(at + 1, DIGITS), name, strcspn(name, "<")))
+            return false;
+    }
+    return true;
+}
+
 void variant_read_traits(struct variants *variants, struct variant *variant)
 {
     const struct sym_frame *frame = variant->frame;

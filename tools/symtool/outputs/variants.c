@@ -3,6 +3,8 @@
 #include "outputs/diff.h"
 #include "outputs/frames.h"
 
+#include <xxhash.h>
+
 /* Beyond it, an address is a process's rather than a module's, and so differs between runs. */
 #define LARGEST_ELF_ADDRESS UINT32_MAX
 
@@ -73,6 +75,28 @@ static void find_owners(struct variants *variants, const struct view *view, uint
     free(unfolded);
 }
 
+static void add_variant(struct variants *variants, const struct sym_frame *frame, uint32_t ordinal)
+{
+    const char *name = frame->kind == SYM_KIND_GAP ? NULL : frame->function;
+    if (!name) {
+        char buffer[FRAME_LABEL_SIZE];
+        const char *label = frame_label(frame, buffer);
+        name = variants_keep(variants, label, strlen(label));
+    }
+    uint64_t known = sym_map_get(&variants->by_name, (uintptr_t)name);
+    if (!known) {
+        known = variants->by_name.count + 1;
+        variants->failed |= !sym_map_put(&variants->by_name, (uintptr_t)name, known);
+    }
+    struct variant fresh = {frame,
+                            name,
+                            .low = UINT64_MAX,
+                            .ordinal = ordinal,
+                            .name_id = (uint32_t)(known - 1),
+                            .id = (uint32_t)variants->list.count};
+    variants->failed |= !sym_vector_push(&variants->list, fresh);
+}
+
 static uint32_t add_frame(struct variants *variants, const struct sym_frame *frame, uint64_t owners,
                           uint32_t ordinal)
 {
@@ -86,17 +110,13 @@ static uint32_t add_frame(struct variants *variants, const struct sym_frame *fra
                               frame->kind == SYM_KIND_GAP ? frame->reason + 1 : 0,
                               frame_is_inlined(frame),
                               owners != 0};
-    uint32_t id = intern(&variants->keys, &key, sizeof key);
-    if (id == variants->list.count) {
-        char buffer[FRAME_LABEL_SIZE];
-        const char *name = frame_label(frame, buffer);
-        struct variant fresh = {frame, .low = UINT64_MAX, .ordinal = ordinal, .id = id,
-                                .name_id = intern(&variants->texts, name, strlen(name))};
-        if (fresh.name_id != NO_ID)
-            fresh.name = variants->texts.entries.items[fresh.name_id].bytes;
-        variants->failed |= !fresh.name || !sym_vector_push(&variants->list, fresh);
+    uint64_t hash = XXH3_64bits(&key, sizeof key), known = sym_map_get(&variants->by_key, hash);
+    if (!known) {
+        add_variant(variants, frame, ordinal);
+        known = variants->list.count;
+        variants->failed |= !sym_map_put(&variants->by_key, hash, known);
     }
-    variants->failed |= id == NO_ID;
+    uint32_t id = (uint32_t)(known - 1);
     if (variants->failed)
         return 0;
     struct variant *variant = &variants->list.items[id];
@@ -122,17 +142,36 @@ static bool is_symbol(const struct variant *variant)
            !frame_is_inlined(frame) && variant->high && variant->high <= LARGEST_ELF_ADDRESS;
 }
 
-/* Says which variants have no file, and have another symbol between their addresses. */
-static bool find_interrupted(const struct variants *variants, positions *starts, bool *interrupted)
+/* Whether the variant's frames could be of two symbols that nothing else tells apart. */
+static bool may_be_two(const struct variant *variant)
+{
+    return !variant->frame->file && variant->low < variant->high && is_symbol(variant) &&
+           !frame_is_global(variant->frame);
+}
+
+/* Says which of the suspects have another symbol between their addresses. */
+static bool find_interrupted(const struct variants *variants, positions *suspects,
+                             bool *interrupted)
 {
     bool any = false;
-    sym_vector_sort(starts, compare_positions);
-    for (size_t i = 0; i + 1 < starts->count; i++) {
-        const struct position *own = &starts->items[i], *next = own + 1;
-        const struct variant *variant = &variants->list.items[own->variant];
-        interrupted[own->variant] =
-            !variant->frame->file && next->build == own->build && next->address < variant->high;
-        any |= interrupted[own->variant];
+    sym_vector_sort(suspects, compare_positions);
+    for (size_t i = 0; suspects->count && i < variants->list.count; i++) {
+        const struct variant *other = &variants->list.items[i];
+        if (!is_symbol(other))
+            continue;
+        struct position start = {(uintptr_t)other->frame->build_id, other->low};
+        size_t below = 0;
+        for (size_t above = suspects->count; below < above;) {
+            size_t middle = below + (above - below) / 2;
+            if (compare_positions(&suspects->items[middle], &start) < 0)
+                below = middle + 1;
+            else
+                above = middle;
+        }
+        const struct position *nearest = below ? &suspects->items[below - 1] : NULL;
+        if (nearest && nearest->build == start.build &&
+            start.address < variants->list.items[nearest->variant].high)
+            any = interrupted[nearest->variant] = true;
     }
     return any;
 }
@@ -176,7 +215,7 @@ static void split_symbols(struct variants *variants, const struct tables *tables
     for (uint32_t id = 0; id < variants->list.count; id++) {
         const struct variant *variant = &variants->list.items[id];
         struct position start = {(uintptr_t)variant->frame->build_id, variant->low, id};
-        variants->failed |= is_symbol(variant) && !sym_vector_push(&list, start);
+        variants->failed |= may_be_two(variant) && !sym_vector_push(&list, start);
     }
     if (!variants->failed && find_interrupted(variants, &list, interrupted)) {
         list.count = 0;
@@ -216,7 +255,8 @@ void variants_free(struct variants *variants)
 {
     sym_vector_free(&variants->list);
     sym_vector_free(&variants->of_frames);
-    intern_table_free(&variants->keys);
+    sym_map_free(&variants->by_key);
+    sym_map_free(&variants->by_name);
     intern_table_free(&variants->texts);
     writer_free(&variants->scratch);
 }

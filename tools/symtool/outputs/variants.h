@@ -23,12 +23,12 @@ struct traits {
 
 struct variant {
     const struct sym_frame *frame; /* the first of its frames */
-    const char *name;              /* frame_label(); equal names are the same pointer */
+    const char *name;              /* frame_label() */
     const char *family;            /* frame_family() */
     uint64_t owners;    /* a bit for each process whose samples show it; 0 if no sample does */
     uint64_t low, high; /* of its frames' addresses */
     uint32_t ordinal;   /* from 1 up, if its module has several symbols of its name; else 0 */
-    uint32_t name_id;   /* the name's number among the texts */
+    uint32_t name_id;   /* names are numbered as they are met */
     uint32_t sign;      /* the number of what the format shows of its language */
     uint32_t id;        /* its index before sorting */
     uint32_t leader;    /* the index of the variant that stands for its function */
@@ -41,7 +41,9 @@ struct variants {
     SYM_VECTOR(struct variant) list;
     SYM_VECTOR(uint32_t) of_frames; /* for each frame of the tables, its variant's `id` */
     bool is_comparison;
-    struct intern_table keys, texts;
+    struct sym_map by_key;  /* the hash of what its frames share -> a variant + 1 */
+    struct sym_map by_name; /* a name -> its number + 1 */
+    struct intern_table texts;
     struct writer scratch;
     bool failed; /* memory ran out */
 };
@@ -55,6 +57,9 @@ void variant_read_traits(struct variants *variants, struct variant *variant);
 
 /* The variants' own copy of the text; "" and `failed` when memory ran out. */
 const char *variants_keep(struct variants *variants, const char *text, size_t length);
+
+/* Whether the named frame's symbol is of a kind that means one function throughout a module. */
+bool frame_is_global(const struct sym_frame *frame);
 
 static inline bool frame_is_inlined(const struct sym_frame *frame)
 {

@@ -2,8 +2,8 @@
 
 #include "profile/event_names.h"
 
-#include <inttypes.h>
 #include <libsym/kit/text.h>
+#include <math.h>
 
 /* The weights that a measure's samples have. */
 struct weights {
@@ -218,22 +218,48 @@ const char *measure_weight_unit(const struct measure *measure)
     return measure->kind == MEASURE_TIME ? "seconds" : "samples";
 }
 
+/* Writes `value` as a number with so many decimals. Views write thousands, and printf is slow. */
+static char *write_fixed(char *at, uint64_t value, int decimals, bool estimated)
+{
+    char digits[24], *digit = digits + sizeof digits;
+    for (int place = 0; value || place <= decimals; place++, value /= 10) {
+        if (place && place == decimals)
+            *--digit = '.';
+        *--digit = (char)('0' + value % 10);
+    }
+    if (estimated)
+        *at++ = '~';
+    at = mempcpy(at, digit, (size_t)(digits + sizeof digits - digit));
+    *at = '\0';
+    return at;
+}
+
+const char *measure_number(const struct measure *measure, uint64_t value, bool estimated,
+                           char buffer[static AMOUNT_SIZE])
+{
+    if (measure_is_time(measure))
+        write_fixed(buffer, value / 1000000 + (value % 1000000 >= 500000), 3, estimated);
+    else
+        write_fixed(buffer, value, 0, estimated);
+    return buffer;
+}
+
 const char *measure_describe(const struct measure *measure, uint64_t value, bool estimated,
                              char buffer[static AMOUNT_SIZE])
 {
-    const char *about = estimated ? "~" : "";
-    if (measure_is_time(measure))
-        snprintf(buffer, AMOUNT_SIZE, "%s%.3f s", about, (double)value / 1e9);
-    else
-        snprintf(buffer, AMOUNT_SIZE, "%s%" PRIu64 " %.64s", about, value,
-                 value == 1 && !measure->by_weight ? "sample" : measure_unit(measure));
+    struct sym_text text = {buffer, strlen(measure_number(measure, value, estimated, buffer)),
+                            AMOUNT_SIZE};
+    sym_text_add_char(&text, ' ');
+    sym_text_add(&text, measure_is_time(measure)            ? "s"
+                        : value == 1 && !measure->by_weight ? "sample"
+                                                            : measure_unit(measure));
     return buffer;
 }
 
 const char *percent_describe(uint64_t part, uint64_t whole, bool estimated,
                              char buffer[static AMOUNT_SIZE])
 {
-    snprintf(buffer, AMOUNT_SIZE, "%s%.1f", estimated ? "~" : "",
-             whole ? 100.0 * (double)part / (double)whole : 0);
+    double tenths = whole ? 1000.0 * (double)SYM_MIN(part, whole) / (double)whole : 0;
+    write_fixed(buffer, (uint64_t)lrint(tenths), 1, estimated);
     return buffer;
 }

@@ -84,6 +84,9 @@ static inline const char *measure_unit(const struct measure *measure)
     return measure->by_weight ? measure_weight_unit(measure) : "samples";
 }
 
+/* "12", or "~1.250" for an estimate of seconds. */
+const char *measure_number(const struct measure *measure, uint64_t value, bool estimated,
+                           char buffer[static AMOUNT_SIZE]);
 /* "12 samples", "~1.250 s" or "9000 page-faults". Not yet escaped. */
 const char *measure_describe(const struct measure *measure, uint64_t value, bool estimated,
                              char buffer[static AMOUNT_SIZE]);
