@@ -116,6 +116,7 @@ def test_languages_collide_only_where_a_format_hides_them(tmp_path):
     source = write(tmp_path / "in.jsonl", pair(python("/app.py", "step"), c("/s/a.c")))
     assert render("folded", source) == "p;step 1\np;step_[p] 3\n"
     assert own_shares("pprof", source) == {"app.py:step": 75, "a.c:step": 25}
+    assert render("folded", source.with_suffix(".pb.gz")) == render("folded", source)
 
 
 def test_a_frame_that_fits_two_functions_joins_neither(tmp_path):

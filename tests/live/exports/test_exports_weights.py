@@ -102,6 +102,7 @@ def test_marks_show_without_splitting_a_row(tmp_path, mark):
     assert f"work [25% {mark}]" in render("svg", source)
     for view in "speedscope", "pprof":
         assert own_shares(view, source) == {"work": 75, f"work [{mark}]": 25}
+    assert own_shares("table", source.with_suffix(".pb.gz")) == {f"work [25% {mark}]": 100}
     again = tmp_path / "again.folded"
     again.write_text(folded)
     assert render("folded", again) == folded

@@ -42,7 +42,7 @@ static void tell_apart(struct qualifiers *shown, const struct variant *own,
                        const struct variant *other)
 {
     const struct traits *a = &own->traits, *b = &other->traits;
-    bool same_file = a->file && b->file ? place_is_same(a->file, b->file) : a->file == b->file;
+    bool same_file = a->file_name == b->file_name && (!a->file || place_is_same(a->file, b->file));
     bool same_module = share_a_module(own, other);
     bool same_place = same_file && (a->file || same_module);
     if (own->family != other->family) {
@@ -58,7 +58,7 @@ static void tell_apart(struct qualifiers *shown, const struct variant *own,
         if (a->package && *a->package)
             lengthen(&shown->package, a->package, b->package, '.');
     } else if (!same_file && a->file) {
-        lengthen(&shown->file, a->file, b->file, '/');
+        lengthen(&shown->file, a->file, a->file_name == b->file_name ? b->file : NULL, '/');
     } else if (a->parameters != b->parameters && same_place) {
         shown->parameters = a->parameters;
     } else if (a->serial != b->serial && same_place) {

@@ -85,6 +85,8 @@ static int likeness(const struct variant *a, const struct variant *b, bool is_co
                     (x->package || y->package || !languages_differ(a->frame, b->frame));
         return fits ? match : UNRELATED;
     }
+    if (x->file_name != y->file_name)
+        return share_a_body(a, b) ? match : UNRELATED;
     if (place_is_same(x->file, y->file) ||
         (may_be_releases(a, b, is_comparison) && place_differs_by_release(x->file, y->file))) {
         if (belongs_to_module(a) && belongs_to_module(b) && !have_same_module(a, b, is_comparison))
@@ -104,12 +106,17 @@ static int known_traits(const struct variant *variant)
            !frame_is_inlined(variant->frame);
 }
 
+static int file_rank(const struct variant *variant)
+{
+    return !variant->traits.file ? 2 : variant->traits.module && is_fragment(variant->traits.file);
+}
+
 /* A variant comes after those that it could join: so fragments and unknown files are last. */
 static int compare_variants(const void *left, const void *right)
 {
     const struct variant *a = left, *b = right;
     const char *x = a->traits.file, *y = b->traits.file;
-    int order = (!x ? 2 : is_fragment(x)) - (!y ? 2 : is_fragment(y));
+    int order = x == y ? 0 : file_rank(a) - file_rank(b);
     if (!order && x != y)
         order = -place_compare_tails(x, y);
     order = order ? order : known_traits(b) - known_traits(a);
@@ -170,6 +177,7 @@ static void inherit(struct variant *leader, const struct variant *follower)
     const struct traits *from = &follower->traits;
     to->package = to->package ? to->package : from->package;
     to->file = to->file ? to->file : from->file;
+    to->file_name = to->file_name ? to->file_name : from->file_name;
     to->module = to->module ? to->module : from->module;
     to->parameters = to->parameters ? to->parameters : from->parameters;
     to->serial = to->serial ? to->serial : from->serial;

@@ -140,6 +140,8 @@ void variant_read_traits(struct variants *variants, struct variant *variant)
     if (frame->file && !(traits->package && *traits->package)) {
         place_write_normal(&variants->scratch, frame->file);
         traits->file = keep_scratch(variants);
+        const char *name = sym_base_name(traits->file);
+        traits->file_name = variants_keep(variants, name, strlen(name));
     }
     /* The kernel's image is a module by this name, or vmlinux. A perf map is no module at all. */
     if (frame->module && !is_jvm && strcmp(frame->module, "[kernel]") != 0 &&

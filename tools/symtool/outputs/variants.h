@@ -16,6 +16,7 @@ enum { OWNER_BEFORE = 1, OWNER_AFTER = 2 };
 struct traits {
     const char *package;    /* on the JVM; "" for the default package */
     const char *file;       /* a normal path */
+    const char *file_name;  /* its last component */
     const char *module;     /* as the frame has it */
     const char *parameters; /* "(int, char) const" */
     const char *serial;     /* "#2" or ":14", for one of several in a class, file or module */

@@ -127,6 +127,11 @@ static void push_lines(struct pprof *pprof, const Pprof__Location *location,
         const char *name = function ? string_at(pprof, function->name) : NULL;
         const char *raw = function ? string_at(pprof, function->system_name) : NULL;
         frame.file = function ? string_at(pprof, function->filename) : NULL;
+        char *label = name ? strdup(name) : NULL;
+        if (label)
+            name = printed_take_label(label, &frame);
+        else if (name)
+            pprof->stack.import->error = SYM_ENOMEM;
         if (name && raw && strcmp(name, raw) != 0) {
             frame.function = name;
             frame.raw = raw;
@@ -136,6 +141,7 @@ static void push_lines(struct pprof *pprof, const Pprof__Location *location,
         frame.reason = frame.function ? SYM_REASON_NONE : frame.reason;
         set_language_by_file(&frame);
         printed_push(&pprof->stack, &frame);
+        free(label);
     }
 }
 
