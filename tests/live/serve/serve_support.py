@@ -27,7 +27,8 @@ def now_ms():
 def store(folder, start_ms, samples, length_ms=MINUTE, uptime_ms=HOUR, unsent=False,
           spans=()):
     """A finished file. A sample is (milliseconds from the start, function, labels), and perhaps its
-    weight in milliseconds. A span is (name, trace, begin, end), and covers every thread."""
+    weight in milliseconds. A function may be given as "FILE|NAME". A span is (name, trace, begin,
+    end), and covers every thread."""
     content, strings, stacks, origins, previous = [], {}, {}, {}, 0
 
     def string(text):
@@ -48,7 +49,8 @@ def store(folder, start_ms, samples, length_ms=MINUTE, uptime_ms=HOUR, unsent=Fa
     for at, function, labels, *weight in samples:
         if function not in stacks:
             stacks[function] = number = len(stacks) + 1
-            names = string(function), 0, 0, 0, 0, string("python"), 0
+            file, _, name = function.rpartition("|")
+            names = string(name), 0, string(file) if file else 0, 0, 0, string("python"), 0
             content.append(record(symrec.FRAME, numbers(number, *names, 2, 0, 0, 7, 0)))
             content.append(record(symrec.STACK, numbers(number, 1, number)))
         who, time_ns = origin(labels), int((uptime_ms + at) * MS)

@@ -159,4 +159,5 @@ def test_root_writes_through_no_link_that_the_caller_left(tmp_path):
 def test_a_thinned_answer_is_marked_as_an_estimate(tmp_path):
     store(tmp_path, START, steady("parse", 300_000))
     with idle_server(tmp_path) as server:
-        assert b"~" in server.get(PROFILE, from_=0, format="speedscope").body
+        assert b"[estimated]" in server.get(PROFILE, from_=0, format="speedscope").body
+        assert b"[estimated]" not in server.get(PROFILE, from_=0, format="folded").body

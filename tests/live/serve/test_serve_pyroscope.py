@@ -88,6 +88,16 @@ def test_a_lower_limit_is_found_by_splitting(tmp_path, refuse):
     assert arrived(receiver) == Counter(range(500)) and len(receiver.pushes) < 16
 
 
+def test_namesakes_stay_apart_in_different_requests(tmp_path):
+    samples = steady("/shop/views.py|index", 1) + steady("/blog/views.py|index", 2)
+    store(tmp_path / "store", START, samples, unsent=True)
+    with pyroscope(lambda profile: refusal(SIZE) if profile.count(b"/views.py") > 2 else OK) \
+            as receiver, idle_server(tmp_path / "store", "--push", receiver.url) as server:
+        await_empty_queue(server)
+    assert [pprof_leaves(tmp_path, [push.body]) for push in receiver.taken()] == [
+        {"shop/views.py:index": 1}, {"blog/views.py:index": 2}]
+
+
 def test_a_restart_within_a_split_profile_repeats_no_sample(tmp_path):
     def judge(profile):
         if len(profile) > 40_000:

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define MOST_STACKS 4000 /* in a profile: the lowest default that Pyroscope has had */
-#define MOST_FRAMES 998  /* Pyroscope's 1,000, less a gap and a root that names the state */
+#define MOST_FRAMES 997  /* Pyroscope's 1,000, less a gap and two roots such as [sleep] */
 #define ROOT_FRAMES 100  /* of a longer stack, which are kept beside its leaf end */
 #define LONGEST_VALUE 250
 
@@ -90,7 +90,7 @@ static bool add_total(struct series *series, struct copier *copier, struct entry
            tables_add_to_total(&series->tables, &total);
 }
 
-static const struct entry *member_at(const struct series *series, size_t index)
+static struct entry *member_at(const struct series *series, size_t index)
 {
     return &series->tables.totals.items[(uint32_t)series->members.items[index]];
 }
@@ -163,6 +163,42 @@ static bool fill(const struct series *series, struct piece *piece, size_t most_c
     return done;
 }
 
+/* pprof shows no language. */
+static const char *no_sign(const struct sym_frame *frame)
+{
+    (void)frame;
+    return "";
+}
+
+/* A request tells namesakes apart only if it holds both, and Pyroscope would merge the others. So
+ * the functions of a series that is cut up are named beforehand, by all of its members. */
+static bool name_functions(struct series *series, size_t first, size_t end)
+{
+    struct tables whole = {0};
+    struct names names = {0};
+    struct copier out = {&series->tables, &whole, FRAMES_WHOLE};
+    struct copier back = {&whole, &series->tables, FRAMES_WHOLE, &names};
+    bool done = true;
+    for (size_t i = first; done && i < end; i++) {
+        struct entry total = *member_at(series, i);
+        total.origin = tables_add_origin(&whole, &(struct origin){0});
+        total.stack = copier_copy_stack(&out, total.stack);
+        done = total.origin != NO_ID && total.stack != NO_ID && tables_add_to_total(&whole, &total);
+    }
+    done = done && names_build_for(&names, &(struct view){.tables = &whole}, no_sign);
+    for (size_t i = first; done && i < end; i++) {
+        struct entry *member = member_at(series, i);
+        member->stack = copier_copy_stack(&back, copier_copy_stack(&out, member->stack));
+        done = member->stack != NO_ID;
+    }
+    copier_free(&out);
+    copier_free(&back);
+    names_free(&names);
+    tables_free(&whole);
+    series->named_end = end;
+    return done;
+}
+
 /* gzip ends with the size of its content. */
 static bool render(const struct tables *tables, struct writer *body, uint64_t *plain_bytes)
 {
@@ -176,21 +212,27 @@ static bool render(const struct tables *tables, struct writer *body, uint64_t *p
     return done;
 }
 
-bool series_write(const struct series *series, struct piece *piece, const struct stored_file *file,
+bool series_write(struct series *series, struct piece *piece, const struct stored_file *file,
                   uint64_t most_bytes, struct writer *body)
 {
-    size_t most_count = SYM_MIN(series_end(series, piece->first) - piece->first, MOST_STACKS);
+    size_t first = piece->first, end = series_end(series, first);
+    while (first && series_name(series, first - 1) == series_name(series, first))
+        first--;
+    size_t most_count = SYM_MIN(end - piece->first, MOST_STACKS);
     for (;;) {
         /* Pyroscope takes two profiles of one series and one millisecond for copies of each other.
          */
         struct tables own = {.epoch_ns = (file->start_ms + piece->part) * MILLISECOND_NS - 1,
                              .first_ns = 1,
                              .last_ns = 1 + file->length_ms * MILLISECOND_NS};
-        bool done =
-            fill(series, piece, most_count, most_bytes, &own) && render(&own, body, &piece->bytes);
+        bool done = fill(series, piece, most_count, most_bytes, &own);
+        bool needs_names = piece->count < end - first && series->named_end != end;
+        done = done && (needs_names ? name_functions(series, first, end)
+                                    : render(&own, body, &piece->bytes));
         tables_free(&own);
-        if (!done || piece->bytes <= most_bytes || piece->count == 1)
+        if (!done || (!needs_names && (piece->bytes <= most_bytes || piece->count == 1)))
             return done;
-        most_count = SYM_MAX(piece->count * most_bytes / piece->bytes * 7 / 8, 1);
+        if (!needs_names)
+            most_count = SYM_MAX(piece->count * most_bytes / piece->bytes * 7 / 8, 1);
     }
 }

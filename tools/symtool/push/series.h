@@ -19,6 +19,7 @@ struct series {
     /* A name's number << 32 | an index in the totals. Sorted, and the same for the same recording.
      */
     SYM_VECTOR(uint64_t) members;
+    size_t named_end; /* of the last series whose functions were told apart as a whole */
 };
 
 /* False when memory ran out. series_free() follows in either case. */
@@ -35,7 +36,7 @@ size_t series_end(const struct series *series, size_t member);
 
 /* Writes gzipped pprof to an empty file, of as many members from `piece->first` on as fit in
  * `most_bytes`, but at least one. Sets the piece's count and bytes. False after any error. */
-bool series_write(const struct series *series, struct piece *piece, const struct stored_file *file,
+bool series_write(struct series *series, struct piece *piece, const struct stored_file *file,
                   uint64_t most_bytes, struct writer *body);
 
 #endif

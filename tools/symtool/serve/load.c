@@ -118,6 +118,8 @@ static uint32_t copy_frame(struct copier *copier, uint32_t id)
     char label[FRAME_LABEL_SIZE];
     if (copier->detail == FRAMES_LABELLED && frame.kind != SYM_KIND_GAP)
         frame.function = frame_label(&frame, label);
+    if (copier->names && frame.kind != SYM_KIND_GAP)
+        frame.function = names_label(copier->names, id);
     if (copier->detail != FRAMES_WHOLE && frame.function)
         frame.address = 0;
     uint32_t copy = tables_add_frame(copier->to, &frame);

@@ -2,7 +2,7 @@
 #ifndef SYMTOOL_SERVE_LOAD_H
 #define SYMTOOL_SERVE_LOAD_H
 
-#include "outputs/format.h"
+#include "outputs/names.h"
 #include "profile/profile.h"
 #include "profile/sink.h"
 #include "serve/files.h"
@@ -34,11 +34,12 @@ enum frame_detail {
     FRAMES_LABELLED /* no addresses at all, and those without a name are called "[MODULE]" */
 };
 
-/* Copies stacks to other tables, each once. Set the first three, and zero the rest. */
+/* Copies stacks to other tables, each once. Set the first three or four, and zero the rest. */
 struct copier {
     const struct tables *from;
     struct tables *to;
     enum frame_detail detail;
+    const struct names *names;     /* of `from`, to call functions by their labels; or NULL */
     struct sym_map frames, stacks; /* a number in `from` -> that in `to`, plus 1 */
     SYM_VECTOR(uint32_t) stack;
 };
