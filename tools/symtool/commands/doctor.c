@@ -44,17 +44,33 @@ static void fix(struct doctor *doctor, const char *remedy)
     write_char(&doctor->out, '\n');
 }
 
+static void describe_choice(struct doctor *doctor, const struct sampler_type *best, bool may_stop)
+{
+    write_string(&doctor->out, "\nBy default\n");
+    if (best != &perf_sampler)
+        finding(doctor, GOOD, best->name, "for every process");
+    else if (may_stop)
+        finding(doctor, GOOD, "perf", "but interpreters, such as Python, by brief ptrace stops");
+    else
+        finding(doctor, PARTLY, "perf", "without ptrace, an interpreter's frames are marked late");
+}
+
 static bool check_samplers(struct doctor *doctor)
 {
-    bool any = false;
+    const struct sampler_type *best = NULL;
+    bool may_stop = false;
     write_string(&doctor->out, "Samplers, best first\n");
     for (const struct sampler_type *const *type = sampler_types; *type; type++) {
         char note[SAMPLER_PROBLEM_SIZE];
         bool allowed = sampler_check(*type, doctor->pid, note);
         finding(doctor, !allowed ? BAD : *note ? PARTLY : GOOD, (*type)->name, note);
-        any |= allowed;
+        if (allowed && !best)
+            best = *type;
+        may_stop |= allowed && *type == &ptrace_sampler;
     }
-    return any;
+    if (best)
+        describe_choice(doctor, best, may_stop);
+    return best;
 }
 
 /* Every kernel has schedule(). If that isn't found, any other address tells why. */

@@ -1,8 +1,12 @@
 /* The perf sampler. The kernel copies registers and a fixed span of stack at each sample. An
- * interpreter's frames lie outside that span and are read late, so every sample wakes us. */
+ * interpreter's frames lie outside that span. Where stops are allowed, they take the place of an
+ * interpreter's samples. Otherwise its frames are read late, so every sample wakes us. */
 #include "cli/messages.h"
 #include "samplers/follower.h"
+#include "samplers/interpreters.h"
 #include "samplers/machine.h"
+#include "samplers/throttle.h"
+#include "samplers/tracer.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -32,8 +36,10 @@ struct perf_sampler {
     struct sampler base;
     struct follower follower;
     struct rings rings;
+    struct interpreters *interpreters; /* or NULL, if nothing is to be stopped */
+    struct throttle throttle;
     struct sym_map last_sampled; /* by thread, where events overlap */
-    uint64_t lost;
+    uint64_t taken, lost;
     bool paused, running; /* what was asked for, and whether the events may be on */
 };
 
@@ -57,7 +63,7 @@ static void adapt_to_kernel(struct perf_sampler *self, struct perf_event_attr *a
             break;
         }
         if (errno == EINVAL)
-            attributes->read_format = 0;
+            attributes->read_format &= ~FORMAT_LOST;
         else
             attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
     }
@@ -78,7 +84,7 @@ static bool open_perf(struct sampler *sampler, struct sym_text *problem)
             .config = PERF_COUNT_SW_CPU_CLOCK,
             .sample_period = sampler->period_ns,
             .sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-            .read_format = FORMAT_LOST,
+            .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | FORMAT_LOST,
             .exclude_callchain_user = 1,
             .sample_regs_user = REGISTER_MASK,
             .sample_stack_user = SYM_MIN(STACK_COPY, self->rings.ring_size / SAMPLES_PER_RING),
@@ -97,6 +103,7 @@ static bool open_perf(struct sampler *sampler, struct sym_text *problem)
 static void close_perf(struct sampler *sampler)
 {
     struct perf_sampler *self = (struct perf_sampler *)sampler;
+    throttle_deinit(&self->throttle);
     rings_close(&self->rings);
     follower_close(&self->follower);
     sym_map_free(&self->last_sampled);
@@ -150,26 +157,37 @@ static void handle_sample(struct perf_sampler *self, const struct sample_record 
     if (self->paused || !follower_admit(&self->follower, record->pid, record->time_ns) ||
         is_duplicate(self, record))
         return;
+    if (self->interpreters &&
+        interpreters_replace(self->interpreters, record->pid, record->tid, record->time_ns))
+        return;
     struct sym_window stack;
     struct sym_sample sample = {sizeof sample, .tid = record->tid, .time_ns = record->time_ns};
     decode(record, &sample, &stack);
     follower_push_sample(&self->follower, record->pid, &sample, self->base.period_ns);
 }
 
-static void drain(struct perf_sampler *self)
+/* Returns the time up to which all has been pushed. */
+static uint64_t drain(struct perf_sampler *self)
 {
     uint64_t now = clock_now(), time_ns;
     for (const struct perf_event_header *record;
          (record = rings_next(&self->rings, now, &time_ns));) {
         if (record->type == PERF_RECORD_SAMPLE) {
+            self->taken++;
             handle_sample(self, (const struct sample_record *)record);
         } else if (record->type == PERF_RECORD_LOST) {
             uint64_t count = ((const struct lost_record *)record)->count;
             self->lost += count;
             recording_push_lost(self->follower.recording, time_ns, count);
+        } else if (throttle_record_of(record)) {
+            throttle_take(&self->throttle, self->follower.recording, throttle_record_of(record),
+                          !self->paused);
         }
     }
     follower_advance(&self->follower, now);
+    throttle_settle(&self->throttle, self->follower.recording, &self->rings,
+                    self->taken + self->lost);
+    return now;
 }
 
 /* A ring reports a loss only with the next record that fits, which may never come. */
@@ -178,7 +196,7 @@ static uint64_t unreported_losses(const struct perf_sampler *self)
     uint64_t total = 0;
     for (size_t i = 0; i < self->rings.events.count; i++) {
         struct {
-            uint64_t value, lost;
+            uint64_t value, running_ns, lost;
         } counts;
         if (read(self->rings.events.items[i], &counts, sizeof counts) == sizeof counts)
             total += counts.lost;
@@ -194,14 +212,44 @@ static void obey_pause(struct perf_sampler *self, bool paused)
     self->running = !paused;
 }
 
-static int run_perf(struct sampler *sampler, struct recording *recording)
+/* False if more may be waiting. A stopped thread's mappings must be known before its capture. */
+static bool answer_stops(struct perf_sampler *self)
 {
-    struct perf_sampler *self = (struct perf_sampler *)sampler;
+    struct stops *stops = &self->interpreters->stops;
+    siginfo_t report;
+    for (int i = 0; i < REPORTS_PER_ROUND; i++) {
+        if (!tracer_peek(0, &report))
+            return true;
+        if (report.si_code != CLD_TRAPPED) {
+            stops_reap(stops, report.si_pid);
+            continue;
+        }
+        uint64_t now = drain(self);
+        const struct stoppable *thread = stops_find(stops, report.si_pid);
+        stops_answer(stops, &report,
+                     thread ? follower_admit(&self->follower, thread->activity.pid, now) : NULL);
+    }
+    return false;
+}
+
+static bool wait_for_samples(struct perf_sampler *self)
+{
+    uint64_t until_ns = clock_now() + SECOND_NS;
+    if (!self->interpreters)
+        return recording_wait(self->follower.recording, until_ns);
+    interpreters_review(self->interpreters);
+    bool idle = answer_stops(self);
+    return stops_wait(&self->interpreters->stops, idle ? until_ns : 0);
+}
+
+static int take_samples(struct perf_sampler *self, struct recording *recording)
+{
     if (!follower_start(&self->follower, recording) || rings_watch(&self->rings, recording))
         return message_out_of_memory();
+    throttle_init(&self->throttle, self->base.period_ns, true);
     obey_pause(self, recording->paused);
     recording_begin(recording);
-    while (recording_wait(recording, clock_now() + SECOND_NS)) {
+    while (wait_for_samples(self)) {
         drain(self);
         obey_pause(self, recording->paused);
     }
@@ -209,6 +257,28 @@ static int run_perf(struct sampler *sampler, struct recording *recording)
     drain(self);
     recording_push_lost(recording, clock_now(), unreported_losses(self));
     return STATUS_OK;
+}
+
+static int sample_with_stops(void *user)
+{
+    struct perf_sampler *self = user;
+    struct interpreters interpreters;
+    interpreters_init(&interpreters, self->follower.recording, self->base.period_ns);
+    self->follower.observe = interpreters_observe;
+    self->follower.user = self->interpreters = &interpreters;
+    int status = take_samples(self, self->follower.recording);
+    self->follower.observe = NULL;
+    self->follower.user = self->interpreters = NULL;
+    interpreters_finish(&interpreters);
+    return status;
+}
+
+static int run_perf(struct sampler *sampler, struct recording *recording)
+{
+    struct perf_sampler *self = (struct perf_sampler *)sampler;
+    self->follower.recording = recording;
+    return sampler->stops_interpreters ? tracer_run(sample_with_stops, self)
+                                       : take_samples(self, recording);
 }
 
 const struct sampler_type perf_sampler = {

@@ -96,12 +96,43 @@ bool procfs_thread_stat(int32_t pid, int32_t tid, struct thread_stat *stat)
     return procfs_read(pid, tid, "stat", text, sizeof text) && parse_stat(text, stat);
 }
 
-bool procfs_cpu_time(int fd, uint64_t *cpu_ns)
+bool procfs_schedstat(int fd, struct schedstat *times)
 {
-    char text[96];
+    char text[96], *rest;
+    if (!read_text(fd, text, sizeof text))
+        return false;
+    times->cpu_ns = strtoull(text, &rest, 10);
+    times->queued_ns = strtoull(rest, &rest, 10);
+    times->arrivals = strtoll(rest, NULL, 10);
+    return true;
+}
+
+/* Lines are like "nr_switches      :      156". */
+static const char *sched_value(const char *text, const char *label)
+{
+    const char *line = strstr(text, label), *colon = line ? strchr(line, ':') : NULL;
+    return colon ? colon + 1 : NULL;
+}
+
+bool procfs_switches(int fd, struct switches *switches)
+{
+    char text[4096], *rest;
     read_text(fd, text, sizeof text);
-    *cpu_ns = strtoull(text, NULL, 10);
-    return *cpu_ns != 0;
+    /* The thread's name comes first. It may hold anything, but is too short for this rule. */
+    const char *table = strstr(text, "----------------\n");
+    if (!table)
+        return false;
+    const char *ran_at = sched_value(table, "\nse.exec_start");
+    const char *voluntary = sched_value(table, "\nnr_voluntary_switches");
+    const char *involuntary = sched_value(table, "\nnr_involuntary_switches");
+    if (!ran_at || !voluntary || !involuntary)
+        return false;
+    switches->voluntary = strtoll(voluntary, NULL, 10);
+    switches->involuntary = strtoll(involuntary, NULL, 10);
+    switches->ran_at_ns = strtoull(ran_at, &rest, 10) * MILLISECOND_NS;
+    if (*rest == '.')
+        switches->ran_at_ns += strtoull(rest + 1, NULL, 10);
+    return true;
 }
 
 uint64_t procfs_thread_cpu_time(int32_t pid, int32_t tid)

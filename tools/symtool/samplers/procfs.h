@@ -15,6 +15,17 @@ struct thread_stat {
     uint64_t cpu_ns; /* in steps of 10 ms */
 };
 
+struct schedstat {
+    uint64_t cpu_ns;    /* exact unless the thread is on a CPU */
+    uint64_t queued_ns; /* spent waiting for a CPU, up to its last arrival */
+    int64_t arrivals;   /* on a CPU */
+};
+
+struct switches {
+    int64_t voluntary, involuntary;
+    uint64_t ran_at_ns; /* when it was last charged CPU time, by that CPU's own clock */
+};
+
 /* Opens /proc/PID/task/TID/NAME. Returns -1 and sets errno if it can't. */
 int procfs_open(int32_t pid, int32_t tid, const char *name);
 /* The same for one that may be long. The caller closes it. NULL if it can't be opened. */
@@ -31,9 +42,10 @@ int64_t procfs_status(int32_t pid, int32_t tid, const char *label);
 bool procfs_thread_stat(int32_t pid, int32_t tid, struct thread_stat *stat);
 /* The same, given the descriptor of its "stat". */
 bool procfs_stat(int fd, struct thread_stat *stat);
-/* Given that of its "schedstat", which a kernel may lack. Exact unless the thread is on a CPU. */
-bool procfs_cpu_time(int fd, uint64_t *cpu_ns);
-/* From whichever of the two there is; 0 if the thread has gone. */
+/* Given that of its "schedstat" or its "sched", either of which a kernel may lack. */
+bool procfs_schedstat(int fd, struct schedstat *times);
+bool procfs_switches(int fd, struct switches *switches);
+/* From "schedstat", or else "stat"; 0 if the thread has gone. */
 uint64_t procfs_thread_cpu_time(int32_t pid, int32_t tid);
 /* All the time that it has waited for a CPU; 0 if the kernel doesn't say. */
 uint64_t procfs_thread_queued_time(int32_t pid, int32_t tid);

@@ -1,6 +1,7 @@
 #include "samplers/sampler.h"
 
 #include "cli/messages.h"
+#include "samplers/tracer.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -43,6 +44,19 @@ static struct sampler *try_open(const struct sampler_type *type,
     return NULL;
 }
 
+static void stop_interpreters_if_allowed(struct sampler *sampler)
+{
+    char reason[SAMPLER_PROBLEM_SIZE];
+    struct sym_text problem = sym_text_in(reason, sizeof reason);
+    sampler->stops_interpreters = tracer_may_stop(sampler->options.pid, &problem);
+    if (!sampler->stops_interpreters)
+        message_info("an interpreter's frames will be marked late, as it can't be stopped: %s",
+                     reason);
+    else if (sampler->limitation)
+        sampler->limitation = "time in the kernel isn't sampled, but for an interpreter's; for all "
+                              "of it, run with sudo, or use --sampler ptrace";
+}
+
 static struct sampler *open_best(const struct sampler_options *options)
 {
     char note[SAMPLER_PROBLEM_SIZE] = "", why_not_best[SAMPLER_PROBLEM_SIZE] = "";
@@ -50,9 +64,13 @@ static struct sampler *open_best(const struct sampler_options *options)
         struct sampler *sampler = try_open(sampler_types[i], options, i ? note : why_not_best);
         if (!sampler)
             continue;
+        if (sampler->type == &perf_sampler)
+            stop_interpreters_if_allowed(sampler);
         if (i)
-            message_info("sampling with %s at %d Hz (not %s: %s)", sampler->type->name,
-                         options->frequency, sampler_types[0]->name, why_not_best);
+            message_info("sampling with %s at %d Hz%s (not %s: %s)", sampler->type->name,
+                         options->frequency,
+                         sampler->stops_interpreters ? ", and interpreters by brief stops" : "",
+                         sampler_types[0]->name, why_not_best);
         else
             message_info("sampling with %s at %d Hz", sampler->type->name, options->frequency);
         return sampler;

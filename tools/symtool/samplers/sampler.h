@@ -23,7 +23,8 @@ struct sampler {
     const struct sampler_type *type;
     struct sampler_options options;
     uint64_t period_ns;
-    const char *limitation; /* what this user should know that it misses, or NULL */
+    const char *limitation;  /* what this user should know that it misses, or NULL */
+    bool stops_interpreters; /* perf only: for exact frames, which it can't copy */
 };
 
 struct sampler_type {

@@ -1,4 +1,4 @@
-/* What the ptrace sampler and a snapshot share. */
+/* What all that stop threads with ptrace share. */
 #ifndef SYMTOOL_SAMPLERS_TRACER_H
 #define SYMTOOL_SAMPLERS_TRACER_H
 
@@ -20,6 +20,11 @@ bool tracer_peek(int32_t tid, siginfo_t *report);
 int tracer_stop_event(const siginfo_t *report);
 /* Of a stop: the signal to pass on when resuming, or 0. */
 int tracer_stop_signal(const siginfo_t *report);
+/* Of a stop: whether it is one of job control. */
+bool tracer_is_group_stop(const siginfo_t *report);
+/* Of a stop that answers PTRACE_INTERRUPT: has a call that the interrupt failed with EINTR start
+ * again. Also waits until the thread has left its CPU, which it may not have at the report. */
+void tracer_undo_interruption(const siginfo_t *report);
 
 /* Whether we may read the process's memory. If not, describes the cause and the remedy. */
 bool tracer_may_read(int32_t pid, struct sym_text *problem);

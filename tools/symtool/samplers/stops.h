@@ -1,0 +1,56 @@
+/* Samples a set of threads by stopping, with ptrace, those that are on a CPU at a tick. Use it on
+ * one thread, under tracer_run(). */
+#ifndef SYMTOOL_SAMPLERS_STOPS_H
+#define SYMTOOL_SAMPLERS_STOPS_H
+
+#include "samplers/ledger.h"
+#include "samplers/recording.h"
+#include "samplers/ticker.h"
+
+#include <libsym/kit/map.h>
+#include <signal.h>
+
+#define REPORTS_PER_ROUND 256 /* so that a storm of signals can't hold off the ticks */
+
+struct stoppable {
+    struct activity activity; /* which has its PID and TID */
+    uint64_t active_ns;       /* when it was last seen to have used the CPU */
+    struct account account;
+    enum activity_state seen;
+    bool interrupted;
+    bool refused; /* it may not be seized, as when a debugger has it */
+};
+
+struct stops {
+    /* The caller sets these. */
+    struct recording *recording;
+    uint64_t period_ns;
+    bool seized; /* the caller keeps the threads seized; otherwise each is, for a stop only */
+
+    struct ticker ticker;
+    struct sym_map threads; /* by TID */
+    id_list chosen;
+    size_t awaited; /* threads that were interrupted, and have yet to stop */
+    uint64_t ticks;
+    struct ledger ledger;
+    bool paused;
+};
+
+void stops_init(struct stops *stops);
+/* Counts as lost the CPU time that is still unsampled. */
+void stops_finish(struct stops *stops);
+
+/* NULL, with errno set, if the thread can't be watched. */
+struct stoppable *stops_add(struct stops *stops, int32_t pid, int32_t tid);
+struct stoppable *stops_find(const struct stops *stops, int32_t tid);
+void stops_remove(struct stops *stops, int32_t tid);
+
+/* As recording_wait(), but it also ends at a tick, and then interrupts the running threads. */
+bool stops_wait(struct stops *stops, uint64_t until_ns);
+/* Takes any report of a stop: samples the thread if that is due, and resumes it. `process` is the
+ * thread's, or NULL if that isn't known. */
+void stops_answer(struct stops *stops, const siginfo_t *report, sym_process *process);
+/* Takes the report of a thread's end. */
+void stops_reap(struct stops *stops, int32_t tid);
+
+#endif

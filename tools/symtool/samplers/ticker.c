@@ -1,0 +1,108 @@
+#include "samplers/ticker.h"
+
+#include "samplers/clock.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PUNCTUAL_NS 50000
+#define SHORTEST_SLICE_NS 100000
+#define LEAST_USEFUL_SHARE 0.125
+#define DISPLACED_PER_MOVE 3
+#define RESET_ON_FORK 1 /* SCHED_FLAG_RESET_ON_FORK */
+#define TICKS_AVERAGED 32
+
+/* The kernel's struct sched_attr, which only recent C libraries declare. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+};
+
+/* From Linux 6.12, a thread that asks for a short slice preempts others as it wakes. Without timer
+ * slack, its timer doesn't fire together with one that wakes a target. */
+static void ask_for_prompt_wakeups(void)
+{
+    prctl(PR_SET_TIMERSLACK, 1L, 0L, 0L, 0L);
+    struct scheduling scheduling = {0};
+    if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) ||
+        scheduling.policy != SCHED_OTHER)
+        return;
+    scheduling.flags = RESET_ON_FORK;
+    scheduling.runtime = SHORTEST_SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &scheduling, 0);
+}
+
+/* Intervals vary by half their mean each way, so that no periodic work can stay in step. Ticks come
+ * more often as fewer are of use. */
+static void schedule_next(struct ticker *ticker, uint64_t now)
+{
+    double useful = ticker->punctual_share * ticker->seen_share;
+    double mean = (double)ticker->period_ns * SYM_MAX(useful, LEAST_USEFUL_SHARE);
+    ticker->next_ns = SYM_MAX(ticker->next_ns, now - (uint64_t)(mean / 4)) +
+                      (uint64_t)((0.5 + erand48(ticker->random)) * mean);
+}
+
+void ticker_init(struct ticker *ticker, uint64_t period_ns)
+{
+    uint64_t now = clock_now();
+    *ticker = (struct ticker){.period_ns = period_ns, .punctual_share = 1, .seen_share = 1};
+    sched_getaffinity(0, sizeof ticker->cpus, &ticker->cpus);
+    memcpy(ticker->random, &now, sizeof ticker->random);
+    activity_init(&ticker->own, getpid(), gettid());
+    ask_for_prompt_wakeups();
+    schedule_next(ticker, now);
+}
+
+void ticker_deinit(struct ticker *ticker)
+{
+    activity_deinit(&ticker->own);
+}
+
+uint64_t ticker_prepare(struct ticker *ticker)
+{
+    activity_read_times(&ticker->own);
+    return ticker->next_ns;
+}
+
+bool ticker_take(struct ticker *ticker, struct tick *tick)
+{
+    uint64_t now = clock_now();
+    if (now < ticker->next_ns)
+        return false;
+    struct schedstat before = ticker->own.times;
+    tick->arrived_ns = activity_arrival(&ticker->own);
+    activity_read_times(&ticker->own);
+    const struct schedstat *after = &ticker->own.times;
+    tick->one_cpu = CPU_COUNT(&ticker->cpus) == 1;
+    tick->precise = activity_is_precise(&ticker->own);
+    /* A tick that fell due while the sampler worked would never see a thread on that CPU. */
+    bool waited = after->arrivals != before.arrivals;
+    tick->punctual =
+        !tick->precise || (waited && after->queued_ns - before.queued_ns < PUNCTUAL_NS);
+    ticker->punctual_share += (tick->punctual - ticker->punctual_share) / TICKS_AVERAGED;
+    schedule_next(ticker, now);
+    return true;
+}
+
+void ticker_note(struct ticker *ticker, unsigned running, unsigned displaced)
+{
+    if (CPU_COUNT(&ticker->cpus) == 1 || !(running + displaced))
+        return;
+    ticker->seen_share +=
+        ((double)running / (running + displaced) - ticker->seen_share) / TICKS_AVERAGED;
+    ticker->displaced += displaced;
+}
+
+void ticker_move(struct ticker *ticker)
+{
+    if (ticker->displaced < DISPLACED_PER_MOVE)
+        return;
+    ticker->displaced = 0;
+    cpu_set_t others = ticker->cpus;
+    CPU_CLR(sched_getcpu(), &others);
+    sched_setaffinity(0, sizeof others, &others);
+}
