@@ -40,6 +40,8 @@ struct perf_sampler {
     struct throttle throttle;
     struct sym_map last_sampled; /* by thread, where events overlap */
     uint64_t taken, lost;
+    uint64_t replaced;    /* of those taken, by stops */
+    size_t first_watched; /* the place of the rings among the recording's descriptors */
     bool paused, running; /* what was asked for, and whether the events may be on */
 };
 
@@ -158,12 +160,22 @@ static void handle_sample(struct perf_sampler *self, const struct sample_record 
         is_duplicate(self, record))
         return;
     if (self->interpreters &&
-        interpreters_replace(self->interpreters, record->pid, record->tid, record->time_ns))
+        interpreters_replace(self->interpreters, record->pid, record->tid, record->time_ns)) {
+        self->replaced++;
         return;
+    }
     struct sym_window stack;
     struct sym_sample sample = {sizeof sample, .tid = record->tid, .time_ns = record->time_ns};
     decode(record, &sample, &stack);
     follower_push_sample(&self->follower, record->pid, &sample, self->base.period_ns);
+}
+
+/* Samples that stops would have replaced are no loss. */
+static void push_lost(struct perf_sampler *self, uint64_t time_ns, uint64_t count)
+{
+    if (self->replaced)
+        count -= count * self->replaced / self->taken;
+    recording_push_lost(self->follower.recording, time_ns, count);
 }
 
 /* Returns the time up to which all has been pushed. */
@@ -178,7 +190,7 @@ static uint64_t drain(struct perf_sampler *self)
         } else if (record->type == PERF_RECORD_LOST) {
             uint64_t count = ((const struct lost_record *)record)->count;
             self->lost += count;
-            recording_push_lost(self->follower.recording, time_ns, count);
+            push_lost(self, time_ns, count);
         } else if (throttle_record_of(record)) {
             throttle_take(&self->throttle, self->follower.recording, throttle_record_of(record),
                           !self->paused);
@@ -232,6 +244,15 @@ static bool answer_stops(struct perf_sampler *self)
     return false;
 }
 
+/* Ticks come often enough to drain the rings. If samples woke us too, we would be busy, and miss
+ * ticks, at moments that depend on what the target does. */
+static void wake_at_samples(struct perf_sampler *self, bool wanted)
+{
+    struct pollfd *watched = self->follower.recording->watched.items + self->first_watched;
+    for (size_t i = 0; i < self->rings.cpus.count; i++)
+        watched[i].fd = wanted ? self->rings.cpus.items[i].fd : -1;
+}
+
 static bool wait_for_samples(struct perf_sampler *self)
 {
     uint64_t until_ns = clock_now() + SECOND_NS;
@@ -239,12 +260,14 @@ static bool wait_for_samples(struct perf_sampler *self)
         return recording_wait(self->follower.recording, until_ns);
     interpreters_review(self->interpreters);
     bool idle = answer_stops(self);
+    wake_at_samples(self, self->paused || !self->interpreters->stops.threads.count);
     return stops_wait(&self->interpreters->stops, idle ? until_ns : 0);
 }
 
 static int take_samples(struct perf_sampler *self, struct recording *recording)
 {
-    if (!follower_start(&self->follower, recording) || rings_watch(&self->rings, recording))
+    self->first_watched = recording->watched.count;
+    if (rings_watch(&self->rings, recording) || !follower_start(&self->follower, recording))
         return message_out_of_memory();
     throttle_init(&self->throttle, self->base.period_ns, true);
     obey_pause(self, recording->paused);
@@ -255,7 +278,7 @@ static int take_samples(struct perf_sampler *self, struct recording *recording)
     }
     rings_control(&self->rings, PERF_EVENT_IOC_DISABLE);
     drain(self);
-    recording_push_lost(recording, clock_now(), unreported_losses(self));
+    push_lost(self, clock_now(), unreported_losses(self));
     return STATUS_OK;
 }
 
