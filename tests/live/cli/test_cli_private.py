@@ -64,7 +64,8 @@ def test_under_sudo_the_caller_owns_it(dump, tmp_path, environment, owner):
 
 @pytest.mark.parametrize("old, new", [
     ((0o644, (0, 0)), (0o600, CALLER)), ((0o664, CALLER), (0o600, CALLER)),
-    ((0o660, STRANGER), (0o600, CALLER)), ((0o640, (1234, 99)), (0o640, (1234, 99)))])
+    ((0o660, STRANGER), (0o600, CALLER)), ((0o640, (1234, 99)), (0o640, (1234, 99))),
+    ((0o640, (0, 99)), (0o640, (1234, 99)))])
 def test_a_replacement_keeps_only_its_owners_choice_of_a_group(dump, tmp_path, old, new):
     need_root()
     os.link(existing(tmp_path / "file", *old), tmp_path / "other name")

@@ -244,7 +244,7 @@ FAKE(int, rings_open, struct rings *rings, UNUSED size_t smallest, UNUSED size_t
 {
     kernel.rings = rings;
     rings->ring_size = RING_SIZE;
-    rings->joined = malloc(sizeof(struct record));
+    rings->joined = malloc(RING_SIZE);
     for (int cpu = 0; cpu < FAKE_CPUS; cpu++) {
         struct perf_event_mmap_page *control = calloc(1, sizeof *control + RING_SIZE);
         if (!control || !sym_vector_push(&rings->cpus, (struct ring){-1, cpu, control}))

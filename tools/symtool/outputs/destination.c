@@ -56,7 +56,8 @@ static bool create_replacement(struct destination *destination, const char *path
         return false;
     /* The owner's choice to share the file with just a group is kept. Rights for everyone are what
      * a umask leaves, and another user's file may have been put there to receive the samples. */
-    if (old->st_uid == private_owner() && old->st_mode & S_IRWXG && !(old->st_mode & S_IRWXO) &&
+    bool is_ours = old->st_uid == private_owner() || old->st_uid == geteuid();
+    if (is_ours && old->st_mode & S_IRWXG && !(old->st_mode & S_IRWXO) &&
         !fchown(destination->out.fd, (uid_t)-1, old->st_gid))
         fchmod(destination->out.fd, old->st_mode & 0660);
     return true;
