@@ -50,10 +50,10 @@ struct module {
      * that unwinding needs waits for it. It is taken before `lock`. */
     pthread_mutex_t index_lock;
     bool debug_requested;
-    struct index *damaged_index; /* from the cache, and maybe in use */
     /* The caller has put off the debug file with this build ID, so the index is provisional. */
     atomic_bool is_awaiting;
     char awaited_id[BUILD_ID_TEXT];
+    struct index *damaged_index;    /* from the cache, and maybe in use */
     struct index *outdated_indexes; /* from before such a file came, and maybe in use */
 
     /* Held to change the rest. */
