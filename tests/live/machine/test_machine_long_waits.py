@@ -43,9 +43,7 @@ def test_each_sleep_among_threads_that_fight_for_the_gil_is_kept_once():
         stack, = [stack for stack in sleeps
                   if stack["tid"] == tid and before <= stack["time_ns"] < after]
         assert functions(stack, "python")[:2] == ["long_sleep", "fight_for_the_gil"]
-        assert stack["time_ns"] + stack["weight_ns"] <= after
-        # The sleep's timer starts just before the switch, and a busy machine may come in between.
-        assert stack["time_ns"] + stack["weight_ns"] >= before + 39 * MS
+        assert 39 * MS <= stack["weight_ns"] <= after - stack["time_ns"]
     assert sorted(stack["weight_ns"] for stack in sleeps)[48] == pytest.approx(40 * MS, abs=MS)
 
 
@@ -60,7 +58,7 @@ def test_a_slow_request_holds_its_long_wait_and_an_estimate_of_its_short_ones(tm
         found = harness.stacks("report", file, "--span", f"slow{number}")
         stack, = sleeps_in(found, "long_sleep")
         assert is_whole_and_exact(stack)
-        assert before + 59 * MS <= stack["time_ns"] + stack["weight_ns"] <= after
+        assert before <= stack["time_ns"] and 59 * MS <= stack["weight_ns"] <= after - before
     fast = harness.stacks("report", file, "--span", "fast")
     assert not holding(fast, "long_sleep")
     assert seconds(sleeps_in(fast, "short_sleep")) == pytest.approx(44 * 20 * 0.00106, rel=0.15)

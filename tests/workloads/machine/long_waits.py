@@ -1,20 +1,23 @@
 """Long waits among many short ones. Each thread prints when its long waits began and ended."""
+import ctypes
 import os
 import sys
 import threading
 import time
 
+# time.sleep() fixes its deadline before it lets go of the GIL, so a busy machine shortens its wait.
+usleep = ctypes.CDLL(None).usleep
 truths: list[tuple[int, int, int]] = []
 
 
 def long_sleep(seconds: float) -> None:
     began = time.monotonic_ns()
-    time.sleep(seconds)
+    usleep(round(seconds * 1e6))
     truths.append((threading.get_native_id(), began, time.monotonic_ns()))
 
 
 def short_sleep() -> None:
-    time.sleep(0.001)
+    usleep(1000)
 
 
 def fight_for_the_gil() -> None:

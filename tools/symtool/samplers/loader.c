@@ -78,7 +78,7 @@ static struct bpf_object *open_object(int types)
 
 static bool prepare_wall_mode(const struct program *program, bool wall)
 {
-    static const char *const names[] = {"on_switch", "on_interrupt", "adopt_waits",
+    static const char *const names[] = {"on_switch", "on_interrupt", "on_arrival", "adopt_waits",
                                         "list_registers"};
     for (size_t i = 0; i < SYM_COUNT(names); i++)
         if (bpf_program__set_autoload(code(program, names[i]), wall))
@@ -94,7 +94,10 @@ static int attach_wall_mode(struct program *program)
                     (program->lister = bpf_program__attach(code(program, "list_registers"))) &&
                     (program->interrupts = bpf_program__attach(code(program, "on_interrupt"))) &&
                     (program->switches = bpf_program__attach(code(program, "on_switch")));
-    return attached ? 0 : errno;
+    if (!attached)
+        return errno;
+    program->arrivals = bpf_program__attach(code(program, "on_arrival")); /* from Linux 6.16 */
+    return 0;
 }
 
 static int load(struct program *program, const struct sampler_options *options, int types)
@@ -204,6 +207,7 @@ void program_unload(struct program *program)
 {
     cpu_events_close(&program->timers);
     bpf_link__destroy(program->switches);
+    bpf_link__destroy(program->arrivals);
     bpf_link__destroy(program->interrupts);
     bpf_link__destroy(program->adopter);
     bpf_link__destroy(program->lister);

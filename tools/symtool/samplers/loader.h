@@ -14,7 +14,7 @@ struct program {
     struct bpf_object *object;
     int samples, targets, plans, counts, cgroups, skipped, threads, controls; /* the maps' */
     struct cpu_events timers;
-    struct bpf_link *switches, *interrupts, *adopter, *lister; /* in wall mode */
+    struct bpf_link *switches, *interrupts, *arrivals, *adopter, *lister; /* in wall mode */
     struct doorbells doorbells;
     struct program_counts *per_cpu;
     size_t cpu_count;

@@ -11,7 +11,8 @@
  * itself. Interrupts stay off until the switch is complete. That interrupt therefore finds the new
  * thread still inside __schedule(), and on_interrupt() captures it there.
  *
- * Like the timer's program, both run with interrupts off, so all three can share a scratch buffer.
+ * Like the timer's program, those two run with interrupts off, so they can share its scratch
+ * buffer.
  */
 
 #define PF_EXITING 0x4
@@ -36,8 +37,8 @@ struct pt_regs___program {
 
 struct processor {
     struct thinning_meter captures;
-    __u32
-        woken_tid; /* its current thread, if the end of that thread's wait is yet to be reported */
+    __u64 task;      /* the last that was seen to arrive */
+    __u32 woken_tid; /* that task, while the end of its wait is yet to be reported */
 };
 
 MAP(controls, BPF_MAP_TYPE_ARRAY, 1, struct program_controls);
@@ -233,6 +234,8 @@ static __always_inline void leave_cpu(void *context, struct processor *processor
         count_lost(1);
         return;
     }
+    if (thread->wait.began_ns && !thread->wait.captured) /* its arrival went unseen */
+        count_lost(1);
     begin_wait(thread, task, tid, now);
     if (preempted) /* perhaps on its way to block, and so with a state set */
         thread->wait.call = PROGRAM_CALL_PREEMPTED;
@@ -248,6 +251,7 @@ static __always_inline void leave_cpu(void *context, struct processor *processor
 static __always_inline void enter_cpu(void *context, struct processor *processor,
                                       struct task_struct___sym *task, __u64 now)
 {
+    processor->task = (__u64)task;
     __u32 tid = probe_task_id(task);
     struct program_thread *thread = tid ? bpf_map_lookup_elem(&threads, &tid) : NULL;
     if (!thread || thread->task != (__u64)task || !thread->wait.began_ns)
@@ -290,6 +294,22 @@ int on_switch(struct switch_arguments *arguments)
     enter_cpu(arguments, processor, arguments->next, now);
     if (control->watch == PROGRAM_WATCH_WAITS)
         leave_cpu(arguments, processor, (__u8)arguments->preempted, now);
+    return 0;
+}
+
+/* Some kernels leave out sched_switch when certain tasks leave a CPU. Where this tracepoint exists,
+ * it finds the thread that arrived unseen. Interrupts are on here, so it only rings the doorbell.
+ */
+SEC("raw_tp/sched_exit_tp")
+int on_arrival(void *context)
+{
+    struct processor *processor = only_entry(&processors);
+    __u64 task = bpf_get_current_task();
+    if (!processor || processor->task == task)
+        return 0;
+    const struct program_controls *control = only_entry(&controls);
+    if (control && control->watch != PROGRAM_WATCH_NOTHING)
+        enter_cpu(context, processor, (void *)task, bpf_ktime_get_ns());
     return 0;
 }
 

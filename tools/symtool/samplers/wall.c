@@ -4,6 +4,11 @@
 #include "samplers/machine.h"
 #include "samplers/snapshot.h"
 
+#include <sched.h>
+#include <sys/resource.h>
+
+#define CROWD 256 /* threads */
+#define HIGHEST_PRIORITY (-20)
 #define STOP_PATIENCE_NS (200 * MILLISECOND_NS) /* for threads in a run queue to get a CPU */
 #define STOP_POLL_NS (5 * MILLISECOND_NS)
 
@@ -216,10 +221,25 @@ static void end_process(struct wall *wall, int32_t pid, uint64_t time_ns)
     sym_vector_free(&tids);
 }
 
+/* When a crowd of threads wakes at once, a fair share of the CPU is too little to empty the ring in
+ * time. A priority that the user chose is left alone, and children don't inherit the new one. */
+static void hurry_if_crowded(struct wall *wall)
+{
+    if (wall->has_hurried || (wall->new_threads < CROWD && wall->waits.open.count < CROWD))
+        return;
+    wall->has_hurried = true;
+    if (sched_getscheduler(0) == SCHED_OTHER && !getpriority(PRIO_PROCESS, 0) &&
+        !sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){0}))
+        setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
+}
+
 void wall_observe(struct wall *wall, const struct event *event)
 {
     bool arrived =
         event->type == EVENT_EXEC || (event->type == EVENT_FORK && event->pid == event->tid);
+    wall->new_threads += event->type == EVENT_FORK;
+    wall->new_threads -= event->type == EVENT_EXIT && wall->new_threads;
+    hurry_if_crowded(wall);
     if (event->type == EVENT_EXIT) {
         end_thread(wall, event->tid, event->time_ns);
         if (!tracker_process_lives(wall->recording->tracker, event->pid))
@@ -248,6 +268,7 @@ void wall_update(struct wall *wall, uint64_t now_ns)
         program_adopt_waits(wall->program, wall->adopt_from_ns);
     wall->adopt_from_ns = 0;
     waits_update(&wall->waits, now_ns);
+    hurry_if_crowded(wall);
     sym_map_free_with(&wall->registers, free);
 }
 

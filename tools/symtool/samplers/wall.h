@@ -20,7 +20,9 @@ struct wall {
     SYM_VECTOR(struct sym_location) locations; /* of the stack that was last made */
     struct sym_map kernel_frames;              /* enum kernel_frame, by address */
     struct sym_map registers; /* records by thread, listed at most once in a review */
-    uint64_t adopt_from_ns;   /* when the first of the new targets became one; or 0 */
+    int64_t new_threads;      /* those that started, less those that exited */
+    bool has_hurried;
+    uint64_t adopt_from_ns; /* when the first of the new targets became one; or 0 */
 };
 
 /* False when memory ran out. */
