@@ -308,6 +308,18 @@ TEST(an_unreadable_wait_is_held_back_until_its_stack_comes)
     EXPECT(0, 4000, "sleep", AT_END);
 }
 
+TEST(no_piece_of_a_sleep_covers_time_in_the_run_queue)
+{
+    block(0, AT_BEGINNING);
+    world.wait.woken = true;
+    update(2000);
+    struct program_wait report = wake(3000);
+    report.queued_ns = 2500 * MS;
+    deliver(report);
+    EXPECT(0, 500, "sleep", AT_BEGINNING);
+    EXPECT(500, 2500, "runqueue", AT_BEGINNING);
+}
+
 TEST(the_stack_of_a_later_wait_is_not_taken)
 {
     world.wakes_while_read = true;
@@ -475,6 +487,7 @@ int main(void)
         SCRIPT(a_long_wait_comes_in_pieces_that_meet),
         SCRIPT(an_uncaptured_wait_that_lasts_is_read_and_not_counted_twice),
         SCRIPT(an_unreadable_wait_is_held_back_until_its_stack_comes),
+        SCRIPT(no_piece_of_a_sleep_covers_time_in_the_run_queue),
         SCRIPT(the_stack_of_a_later_wait_is_not_taken),
         SCRIPT(a_stack_whose_names_were_trimmed_is_read_again),
         SCRIPT(the_unwritten_part_takes_a_new_name),

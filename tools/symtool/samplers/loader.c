@@ -78,8 +78,8 @@ static struct bpf_object *open_object(int types)
 
 static bool prepare_wall_mode(const struct program *program, bool wall)
 {
-    static const char *const names[] = {"on_switch", "on_interrupt", "on_arrival", "adopt_waits",
-                                        "list_registers"};
+    static const char *const names[] = {"on_switch",   "on_interrupt", "on_arrival",
+                                        "adopt_waits", "mark_woken",   "list_registers"};
     for (size_t i = 0; i < SYM_COUNT(names); i++)
         if (bpf_program__set_autoload(code(program, names[i]), wall))
             return false;
@@ -91,6 +91,7 @@ static bool prepare_wall_mode(const struct program *program, bool wall)
 static int attach_wall_mode(struct program *program)
 {
     bool attached = (program->adopter = bpf_program__attach(code(program, "adopt_waits"))) &&
+                    (program->marker = bpf_program__attach(code(program, "mark_woken"))) &&
                     (program->lister = bpf_program__attach(code(program, "list_registers"))) &&
                     (program->interrupts = bpf_program__attach(code(program, "on_interrupt"))) &&
                     (program->switches = bpf_program__attach(code(program, "on_switch")));
@@ -210,6 +211,7 @@ void program_unload(struct program *program)
     bpf_link__destroy(program->arrivals);
     bpf_link__destroy(program->interrupts);
     bpf_link__destroy(program->adopter);
+    bpf_link__destroy(program->marker);
     bpf_link__destroy(program->lister);
     doorbells_close(&program->doorbells);
     bpf_object__close(program->object);
@@ -264,16 +266,26 @@ void program_watch(const struct program *program, enum program_watch watch)
     set_controls(program, (struct program_controls){watch});
 }
 
-void program_adopt_waits(const struct program *program, uint64_t from_ns)
+/* For an iterator that writes nothing. The kernel pauses it after each million tasks. */
+static void run_iterator(const struct bpf_link *iterator)
 {
-    set_controls(program, (struct program_controls){PROGRAM_WATCH_WAITS, from_ns});
-    int fd = bpf_iter_create(bpf_link__fd(program->adopter));
+    int fd = bpf_iter_create(bpf_link__fd(iterator));
     if (fd < 0)
         return;
-    /* The iterator writes nothing. The kernel pauses it after each million tasks. */
     while (read(fd, &(char){0}, 1) < 0 && errno == EAGAIN)
         continue;
     close(fd);
+}
+
+void program_adopt_waits(const struct program *program, uint64_t from_ns)
+{
+    set_controls(program, (struct program_controls){PROGRAM_WATCH_WAITS, from_ns});
+    run_iterator(program->adopter);
+}
+
+void program_mark_woken(const struct program *program)
+{
+    run_iterator(program->marker);
 }
 
 struct program_wait program_look_up_wait(const struct program *program, uint32_t tid)

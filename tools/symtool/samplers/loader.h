@@ -14,7 +14,8 @@ struct program {
     struct bpf_object *object;
     int samples, targets, plans, counts, cgroups, skipped, threads, controls; /* the maps' */
     struct cpu_events timers;
-    struct bpf_link *switches, *interrupts, *arrivals, *adopter, *lister; /* in wall mode */
+    struct bpf_link *switches, *interrupts, *arrivals, *adopter, *marker,
+        *lister; /* in wall mode */
     struct doorbells doorbells;
     struct program_counts *per_cpu;
     size_t cpu_count;
@@ -41,6 +42,8 @@ void program_watch(const struct program *program, enum program_watch watch);
 /* Begins a wait at `from_ns` for each of the targets' threads that has been off its CPU since. Call
  * it while the program watches waits. */
 void program_adopt_waits(const struct program *program, uint64_t from_ns);
+/* Brings `woken` up to date in each wait. */
+void program_mark_woken(const struct program *program);
 /* All zeros for a thread that the program doesn't know. */
 struct program_wait program_look_up_wait(const struct program *program, uint32_t tid);
 void program_visit_waits(const struct program *program,

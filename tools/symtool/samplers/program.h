@@ -51,6 +51,7 @@ struct program_wait {
     __s32 call;     /* the system call, -1 for none, or PROGRAM_CALL_PREEMPTED */
     __u32 count;    /* in a report of its end: how many waits it stands for */
     __u32 captured; /* its stack was sent when it began */
+    __u32 woken;    /* it had blocked, and mark_woken() last found it in a run queue */
 };
 
 #define PROGRAM_CALL_PREEMPTED (-2)

@@ -216,7 +216,7 @@ static __always_inline void begin_wait(struct program_thread *thread,
     thread->run_delay = run_delay_of(task);
     wait->call = call_of(task);
     wait->ended_ns = wait->queued_ns = 0;
-    wait->count = wait->captured = 0;
+    wait->count = wait->captured = wait->woken = 0;
     wait->began_ns = time_ns;
 }
 
@@ -347,6 +347,18 @@ int adopt_waits(struct listing_context *context)
     begin_wait(thread, task, tid, control->adopt_from_ns);
     if (is_on_cpu(task)) /* it woke too early for on_switch() to find the entry */
         thread->wait.began_ns = 0;
+    return 0;
+}
+
+SEC("iter/task")
+int mark_woken(struct listing_context *context)
+{
+    struct task_struct___sym *task = context->task;
+    __u32 tid = task ? sym_task_id(task, namespace_level) : 0;
+    struct program_thread *thread = bpf_map_lookup_elem(&threads, &tid);
+    if (task && thread && thread->task == (__u64)task)
+        thread->wait.woken =
+            thread->wait.call != PROGRAM_CALL_PREEMPTED && call_of(task) == PROGRAM_CALL_PREEMPTED;
     return 0;
 }
 

@@ -224,9 +224,10 @@ void waits_end_thread(struct waits *waits, int32_t tid, uint64_t time_ns)
 
 /* ---- Waits that last ------------------------------------------------------------------------- */
 
-static bool still_lasts(const struct waits *waits, const struct open_wait *wait)
+static bool still_lasts(const struct waits *waits, struct open_wait *wait)
 {
     struct program_wait present = waits->source->look_up(waits->user, wait->facts.tid);
+    wait->facts.woken = present.woken;
     return present.began_ns == wait->facts.began_ns && !present.ended_ns;
 }
 
@@ -300,13 +301,18 @@ static void open_older_than(struct waits *waits, uint64_t age_ns, uint64_t now_n
     waits->source->visit(waits->user, open_if_old, &search);
 }
 
-/* A wait with no stack is held back, since the report of its end will bring one. */
+/* Only the report of its end can bring its stack, or tell when its time in the run queue began. */
+static bool needs_report(const struct open_wait *wait)
+{
+    return wait->wanted && (wait->quality == STACK_MISSING || wait->facts.woken);
+}
+
 static void write_lasting(struct waits *waits, struct open_wait *wait, uint64_t now_ns)
 {
     if (wait->overdue)
         abandon(waits, wait);
     else if (wait->written_to_ns + SHORTEST_PIECE_NS <= now_ns && review(waits, wait) &&
-             (wait->quality != STACK_MISSING || !wait->wanted))
+             !needs_report(wait))
         write_piece(waits, wait, now_ns, 1);
 }
 
@@ -338,7 +344,7 @@ bool waits_prepare_stop(struct waits *waits)
     for_each_open(waits, review_at_stop, waits->stop_ns);
     for (size_t i = 0; i < waits->open.capacity; i++) {
         const struct open_wait *wait = sym_map_pointer_at(&waits->open, i);
-        if (wait && wait->wanted && !wait->overdue && wait->quality == STACK_MISSING)
+        if (wait && !wait->overdue && needs_report(wait))
             return false;
     }
     return true;

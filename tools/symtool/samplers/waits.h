@@ -28,7 +28,7 @@ typedef void wait_visitor(void *user, const struct program_wait *wait);
 struct wait_source {
     /* The thread's wait as the eBPF program has it now. Its `began_ns` is 0 if there is none. */
     struct program_wait (*look_up)(void *user, uint32_t tid);
-    /* The same for each thread. */
+    /* The same for each thread. It first brings `woken` up to date. */
     void (*visit)(void *user, wait_visitor *visitor, void *visitor_user);
     /* The present names of the wait's thread. False if its process isn't followed. */
     bool (*name)(void *user, const struct program_wait *wait, struct wait_names *names);
@@ -77,8 +77,8 @@ void waits_update(struct waits *waits, uint64_t now_ns);
 /* To stop, have the program begin no more waits. Then call these three in order, and take its
  * reports between them. Nothing after `time_ns` is written. */
 void waits_begin_stop(struct waits *waits, uint64_t time_ns);
-/* False if some thread's stack can't be read, as when the thread is in a run queue. A report may
- * soon bring that stack, so this step may be repeated. */
+/* False if some thread is in a run queue, and its stack or the time of its waking is unknown. A
+ * report may soon bring those, so this step may be repeated. */
 bool waits_prepare_stop(struct waits *waits);
 void waits_stop(struct waits *waits);
 

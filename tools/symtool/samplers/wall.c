@@ -25,6 +25,7 @@ static struct program_wait look_up(void *user, uint32_t tid)
 static void visit(void *user, wait_visitor *visitor, void *visitor_user)
 {
     const struct wall *wall = user;
+    program_mark_woken(wall->program);
     program_visit_waits(wall->program, visitor, visitor_user);
 }
 
