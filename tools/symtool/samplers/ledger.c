@@ -8,14 +8,16 @@
 
 #define SAMPLES_AVERAGED 64
 #define ASSUMED_SAMPLES 4 /* of one period each, for the average to start from */
-#define MAX_AVERAGE_COUNT 6.0
-#define MAX_DEBT_HORIZONS 3 /* a debt beyond this is given up */
-#define CHANCE_PERIODS 16   /* brief threads get a sample too many as often as one too few */
+#define MAX_SPACING_PERIODS 6
+#define MAX_SPACING_NS ((int64_t)(25 * MILLISECOND_NS)) /* unless those periods are longer */
+#define MAX_DEBT_HORIZONS 3                             /* a debt beyond this is given up */
+#define CHANCE_PERIODS 16 /* brief threads get a sample too many as often as one too few */
 
 /* A debt of this much CPU time doubles the count of a thread's samples. */
 static int64_t horizon_ns(const struct ledger *ledger)
 {
-    return SYM_MAX(8 * ledger->period_ns, (int64_t)(60 * MILLISECOND_NS));
+    int64_t spacing_ns = SYM_MAX(ledger->period_ns, ledger->spacing_ns);
+    return SYM_MAX(8 * spacing_ns, (int64_t)(60 * MILLISECOND_NS));
 }
 
 static int64_t debt_ns(const struct account *account)
@@ -52,15 +54,14 @@ void ledger_charge(struct ledger *ledger, struct account *account, uint64_t cpu_
 
 uint64_t ledger_pay(struct ledger *ledger, struct account *account)
 {
-    double period_ns = (double)ledger->period_ns;
+    int64_t longest_ns = SYM_MAX(MAX_SPACING_PERIODS * ledger->period_ns, MAX_SPACING_NS);
     ledger->recent_samples++;
-    double average = ledger->recent_ns / ledger->recent_samples / period_ns;
+    ledger->spacing_ns = SYM_MIN((int64_t)(ledger->recent_ns / ledger->recent_samples), longest_ns);
     ledger->recent_ns -= ledger->recent_ns / SAMPLES_AVERAGED;
     ledger->recent_samples -= ledger->recent_samples / SAMPLES_AVERAGED;
 
-    average = SYM_MIN(average, MAX_AVERAGE_COUNT);
-    double behind_ns = (double)debt_ns(account) - average * period_ns;
-    double tilt = 1 + behind_ns / (double)horizon_ns(ledger);
+    double average = (double)ledger->spacing_ns / (double)ledger->period_ns;
+    double tilt = 1 + (double)(debt_ns(account) - ledger->spacing_ns) / (double)horizon_ns(ledger);
     uint64_t count = (uint64_t)(average * SYM_MAX(tilt, 0.0) + erand48(ledger->random));
     account->paid_ns += count * ledger->period_ns;
     account->sampled_ns = account->used_ns;

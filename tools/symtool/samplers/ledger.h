@@ -20,6 +20,7 @@ struct account {
 struct ledger {
     int64_t period_ns;
     double recent_ns, recent_samples; /* both decay with each sample */
+    int64_t spacing_ns;               /* the CPU time between samples, as of the last */
     int64_t unsampled_ns;             /* that no thread owes any more */
     unsigned short random[3];
 };

@@ -1,6 +1,6 @@
 symtool_sources += files(
-  'causes.c',
   'activity.c',
+  'causes.c',
   'cgroup.c',
   'child.c',
   'containers.c',

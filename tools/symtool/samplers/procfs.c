@@ -146,13 +146,6 @@ uint64_t procfs_thread_cpu_time(int32_t pid, int32_t tid)
     return cpu_ns;
 }
 
-uint64_t procfs_thread_queued_time(int32_t pid, int32_t tid)
-{
-    char text[96];
-    procfs_read(pid, tid, "schedstat", text, sizeof text);
-    return strtoull(text + strcspn(text, " "), NULL, 10);
-}
-
 bool procfs_thread_lives(int32_t pid, int32_t tid)
 {
     struct thread_stat stat;

@@ -47,8 +47,6 @@ bool procfs_schedstat(int fd, struct schedstat *times);
 bool procfs_switches(int fd, struct switches *switches);
 /* From "schedstat", or else "stat"; 0 if the thread has gone. */
 uint64_t procfs_thread_cpu_time(int32_t pid, int32_t tid);
-/* All the time that it has waited for a CPU; 0 if the kernel doesn't say. */
-uint64_t procfs_thread_queued_time(int32_t pid, int32_t tid);
 bool procfs_thread_lives(int32_t pid, int32_t tid);
 
 /* These add to the list, as far as they can. */

@@ -2,6 +2,7 @@
  * sample counts for. */
 #include "samplers/stops.h"
 
+#include "cli/stall.h"
 #include "samplers/tracer.h"
 
 #include <errno.h>
@@ -90,8 +91,11 @@ void stops_remove(struct stops *stops, int32_t tid)
     destroy_thread(thread);
 }
 
+static void release_stopped(void *user);
+
 void stops_init(struct stops *stops)
 {
+    stall_set_callback(release_stopped, stops);
     ticker_init(&stops->ticker, stops->period_ns);
     ledger_init(&stops->ledger, stops->period_ns, ~clock_now());
     stops->paused = stops->recording->paused;
@@ -99,6 +103,7 @@ void stops_init(struct stops *stops)
 
 void stops_finish(struct stops *stops)
 {
+    stall_set_callback(NULL, NULL);
     settle_all(stops);
     push_lost(stops);
     sym_map_free_with(&stops->threads, destroy_thread);
@@ -155,6 +160,7 @@ static void interrupt_running(struct stops *stops, const struct tick *tick)
         displaced += thread->seen == ACTIVITY_DISPLACED;
         if (thread->seen != ACTIVITY_IDLE)
             thread->active_ns = now;
+        thread->slept |= thread->seen != ACTIVITY_IDLE && thread->activity.slept;
         if (is_worth_a_stop(stops, thread, tick) ||
             (thread->seen == ACTIVITY_GONE && !stops->seized))
             sym_vector_push(&stops->chosen, thread->activity.tid);
@@ -212,14 +218,37 @@ static void resume(const struct stops *stops, const siginfo_t *report)
     tracer_request(request, report->si_pid, tracer_stop_signal(report));
 }
 
+/* Any stop answers an interrupt. */
+static void end_interrupt(struct stops *stops, struct stoppable *thread, const siginfo_t *report)
+{
+    thread->interrupted = false;
+    stops->awaited--;
+    tracer_undo_interruption(report);
+}
+
+/* While the output is stalled, no thread is left waiting for its sample to be taken. */
+static void release_stopped(void *user)
+{
+    struct stops *stops = user;
+    for (size_t i = 0; stops->awaited && i < stops->threads.capacity; i++) {
+        struct stoppable *thread = sym_map_pointer_at(&stops->threads, i);
+        siginfo_t report;
+        if (!thread || !thread->interrupted || !tracer_peek(thread->activity.tid, &report) ||
+            report.si_code != CLD_TRAPPED || tracer_stop_event(&report) == PTRACE_EVENT_EXEC)
+            continue;
+        end_interrupt(stops, thread, &report);
+        resume(stops, &report);
+    }
+}
+
 void stops_answer(struct stops *stops, const siginfo_t *report, sym_process *process)
 {
     struct stoppable *thread = stops_find(stops, report->si_pid);
     uint64_t count = 0;
     if (thread && thread->interrupted) {
-        thread->interrupted = false; /* any stop answers the interrupt */
-        stops->awaited--;
-        tracer_undo_interruption(report);
+        end_interrupt(stops, thread, report);
+        ticker_note_stop(&stops->ticker, thread->slept);
+        thread->slept = false;
         if (stopped_at_work(thread) && !stops->paused) {
             charge(stops, thread);
             count = ledger_pay(&stops->ledger, &thread->account);

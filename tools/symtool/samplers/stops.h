@@ -17,6 +17,7 @@ struct stoppable {
     uint64_t active_ns;       /* when it was last seen to have used the CPU */
     struct account account;
     enum activity_state seen;
+    bool slept; /* since its last stop */
     bool interrupted;
     bool refused; /* it may not be seized, as when a debugger has it */
 };

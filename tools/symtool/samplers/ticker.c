@@ -11,6 +11,9 @@
 #define LEAST_USEFUL_SHARE 0.125
 #define DISPLACED_PER_MOVE 3
 #define RESET_ON_FORK 1 /* SCHED_FLAG_RESET_ON_FORK */
+#define SHORTEST_HURRIED_NS 500000.0
+#define BLIND_SPELLS_PER_TICK 2
+#define LONGEST_BLIND_NS 4e6
 #define TICKS_AVERAGED 32
 
 /* The kernel's struct sched_attr, which only recent C libraries declare. */
@@ -36,12 +39,27 @@ static void ask_for_prompt_wakeups(void)
     syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
 
-/* Intervals vary by half their mean each way, so that no periodic work can stay in step. Ticks come
- * more often as fewer are of use. */
+/* Ticks come more often as fewer are of use. But the sampler is blind for a while after each stop.
+ * If ticks fell into those spells, a thread that works in bursts would be seen mostly early in a
+ * burst, before its first stop. */
+static double mean_interval(const struct ticker *ticker)
+{
+    double period = (double)ticker->period_ns;
+    double useful = SYM_MAX(ticker->punctual_share * ticker->seen_share, LEAST_USEFUL_SHARE);
+    double shortest = SYM_MIN(period, SHORTEST_HURRIED_NS);
+    double hurried = SYM_MAX(period * useful, shortest);
+    return SYM_MAX(hurried, BLIND_SPELLS_PER_TICK * ticker->blind_ns * ticker->bursty_share);
+}
+
+static void add_to_average(double *average, double value)
+{
+    *average += (value - *average) / TICKS_AVERAGED;
+}
+
+/* Intervals vary by half their mean each way, so that no periodic work can stay in step. */
 static void schedule_next(struct ticker *ticker, uint64_t now)
 {
-    double useful = ticker->punctual_share * ticker->seen_share;
-    double mean = (double)ticker->period_ns * SYM_MAX(useful, LEAST_USEFUL_SHARE);
+    double mean = mean_interval(ticker);
     ticker->next_ns = SYM_MAX(ticker->next_ns, now - (uint64_t)(mean / 4)) +
                       (uint64_t)((0.5 + erand48(ticker->random)) * mean);
 }
@@ -83,7 +101,13 @@ bool ticker_take(struct ticker *ticker, struct tick *tick)
     bool waited = after->arrivals != before.arrivals;
     tick->punctual =
         !tick->precise || (waited && after->queued_ns - before.queued_ns < PUNCTUAL_NS);
-    ticker->punctual_share += (tick->punctual - ticker->punctual_share) / TICKS_AVERAGED;
+    add_to_average(&ticker->punctual_share, tick->punctual);
+    uint64_t busy_ns = after->cpu_ns + after->queued_ns;
+    if (ticker->stopped_any)
+        add_to_average(&ticker->blind_ns,
+                       SYM_MIN((double)(busy_ns - ticker->busy_ns), LONGEST_BLIND_NS));
+    ticker->busy_ns = busy_ns;
+    ticker->stopped_any = false;
     schedule_next(ticker, now);
     return true;
 }
@@ -92,9 +116,14 @@ void ticker_note(struct ticker *ticker, unsigned running, unsigned displaced)
 {
     if (CPU_COUNT(&ticker->cpus) == 1 || !(running + displaced))
         return;
-    ticker->seen_share +=
-        ((double)running / (running + displaced) - ticker->seen_share) / TICKS_AVERAGED;
+    add_to_average(&ticker->seen_share, (double)running / (running + displaced));
     ticker->displaced += displaced;
+}
+
+void ticker_note_stop(struct ticker *ticker, bool had_slept)
+{
+    add_to_average(&ticker->bursty_share, had_slept);
+    ticker->stopped_any = true;
 }
 
 void ticker_move(struct ticker *ticker)

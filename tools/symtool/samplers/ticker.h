@@ -18,6 +18,10 @@ struct ticker {
     struct activity own;
     double punctual_share; /* of recent ticks */
     double seen_share;     /* of the threads that ran at those, the ones on another CPU */
+    double blind_ns;       /* how long a stop keeps the sampler from the next tick, on average */
+    double bursty_share;   /* of stopped threads, those that had slept since their last stop */
+    uint64_t busy_ns;      /* the sampler's time on a CPU or waiting for one, at the last tick */
+    bool stopped_any;      /* since the last tick */
     cpu_set_t cpus;        /* that the sampler may use */
     unsigned displaced;    /* threads, since it last moved */
     unsigned short random[3];
@@ -40,6 +44,7 @@ uint64_t ticker_prepare(struct ticker *ticker);
 bool ticker_take(struct ticker *ticker, struct tick *tick);
 /* Takes note of how many threads a punctual tick found running, and how many it displaced. */
 void ticker_note(struct ticker *ticker, unsigned running, unsigned displaced);
+void ticker_note_stop(struct ticker *ticker, bool had_slept);
 /* Leaves a CPU that it shares with the target. That can take a while, so no thread should be
  * waiting in a stop. */
 void ticker_move(struct ticker *ticker);
