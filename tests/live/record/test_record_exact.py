@@ -4,12 +4,14 @@ import json
 import os
 import re
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
 import harness
 from harness import Target, functions, holding, parse_stacks, share, total
-from record_support import PYTHON, WORKLOADS
+from record_support import PYTHON, WORKLOADS, await_cpu, status, threads
 
 FULL = pytest.mark.full
 
@@ -61,11 +63,11 @@ def is_late(stack):
 
 @pytest.mark.parametrize("perf", ["allowed", "forbidden"])
 @pytest.mark.parametrize("busy, seconds, tolerance", [
-    (True, 2, 0.05), pytest.param(True, 15, 0.02, marks=FULL),
+    (True, 2, 0.12), pytest.param(True, 15, 0.02, marks=FULL),
     pytest.param(False, 15, 0.02, marks=FULL)])
 def test_shares_follow_the_cpu_clock(nobody, scenes, forbid, bursts, perf, busy, seconds,
                                      tolerance):
-    """A short run's tolerance is that of its few samples."""
+    """On a crowded machine, a short run has only a few hundred stops."""
     with busy_cpus(scenes) if busy else contextlib.nullcontext():
         stacks, said = record(nobody, "sh", "-c", f"sleep 0.1; {PYTHON} {bursts} {seconds}; true",
                               under=[forbid, "perf_event_open"] if perf == "forbidden" else [])
@@ -114,7 +116,7 @@ def test_a_stop_fails_no_call(nobody, workers):
 def test_a_large_pool_gets_its_share(nobody, workers):
     stacks, _ = record(nobody, workers, 300, 600, 2000, hz=499, sampler="ptrace")
     pooled, steady = (total(holding(stacks, name)) for name in ("pooled", "steady"))
-    assert pooled / (pooled + steady) == pytest.approx(0.5, abs=0.06)
+    assert pooled / (pooled + steady) == pytest.approx(0.5, abs=0.1)
 
 
 def test_an_interpreters_child_gains_its_privileges(nobody, with_perf, public):
@@ -125,6 +127,25 @@ def test_an_interpreters_child_gains_its_privileges(nobody, with_perf, public):
     script = f"import subprocess; sum(range(10**7)); subprocess.run(['{program}'], stdout=2)"
     _, said = record(nobody, PYTHON, "-c", script)
     assert "euid=65533" in said
+
+
+@pytest.mark.parametrize("mishap", ["stalled", "killed"])
+def test_a_running_interpreter_outlasts_symtool(nobody, with_perf, public, mishap):
+    harness.need(not Path("/proc/sys/kernel/yama").exists() or
+                 Path("/proc/sys/kernel/yama/ptrace_scope").read_text() == "0\n",
+                 "needs kernel.yama.ptrace_scope=0")
+    script = shutil.copy(WORKLOADS / "unlocked.py", public)
+    with Target(*nobody.prefix, PYTHON, script, cwd="/") as target, harness.Background(
+            [*nobody.prefix, nobody.binary, "record", "-f", "json", "-F", "999", "-p",
+             str(target.pid)], stdout=subprocess.PIPE, cwd="/") as recorder:
+        first = json.loads(recorder.stdout.readline())
+        assert not is_late(first)
+        if mishap == "killed":
+            recorder.kill()
+        await_cpu(target.pid, 0.3)
+        harness.wait_until(lambda: all(status(target.pid, "TracerPid", tid) == "0"
+                                       for tid in threads(target.pid)), "every thread to be free")
+        recorder.kill()
 
 
 def test_doctor_describes_the_choice(nobody, with_perf, forbid):

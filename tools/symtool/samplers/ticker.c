@@ -9,7 +9,7 @@
 #define PUNCTUAL_NS 50000
 #define SHORTEST_SLICE_NS 100000
 #define LEAST_USEFUL_SHARE 0.125
-#define DISPLACED_PER_MOVE 3
+#define MOVE_DELAY_NS 20e6
 #define RESET_ON_FORK 1 /* SCHED_FLAG_RESET_ON_FORK */
 #define SHORTEST_HURRIED_NS 500000.0
 #define BLIND_SPELLS_PER_TICK 2
@@ -56,12 +56,16 @@ static void add_to_average(double *average, double value)
     *average += (value - *average) / TICKS_AVERAGED;
 }
 
-/* Intervals vary by half their mean each way, so that no periodic work can stay in step. */
+/* By half the mean each way, so that no periodic work can stay in step. */
+static uint64_t vary(struct ticker *ticker, double mean_ns)
+{
+    return (uint64_t)((0.5 + erand48(ticker->random)) * mean_ns);
+}
+
 static void schedule_next(struct ticker *ticker, uint64_t now)
 {
     double mean = mean_interval(ticker);
-    ticker->next_ns = SYM_MAX(ticker->next_ns, now - (uint64_t)(mean / 4)) +
-                      (uint64_t)((0.5 + erand48(ticker->random)) * mean);
+    ticker->next_ns = SYM_MAX(ticker->next_ns, now - (uint64_t)(mean / 4)) + vary(ticker, mean);
 }
 
 void ticker_init(struct ticker *ticker, uint64_t period_ns)
@@ -117,7 +121,9 @@ void ticker_note(struct ticker *ticker, unsigned running, unsigned displaced)
     if (CPU_COUNT(&ticker->cpus) == 1 || !(running + displaced))
         return;
     add_to_average(&ticker->seen_share, (double)running / (running + displaced));
-    ticker->displaced += displaced;
+    /* A prompt move would hide the start of a burst of work, and show the rest. */
+    if (displaced && !ticker->move_at_ns)
+        ticker->move_at_ns = clock_now() + vary(ticker, MOVE_DELAY_NS);
 }
 
 void ticker_note_stop(struct ticker *ticker, bool had_slept)
@@ -128,9 +134,9 @@ void ticker_note_stop(struct ticker *ticker, bool had_slept)
 
 void ticker_move(struct ticker *ticker)
 {
-    if (ticker->displaced < DISPLACED_PER_MOVE)
+    if (!ticker->move_at_ns || clock_now() < ticker->move_at_ns)
         return;
-    ticker->displaced = 0;
+    ticker->move_at_ns = 0;
     cpu_set_t others = ticker->cpus;
     CPU_CLR(sched_getcpu(), &others);
     sched_setaffinity(0, sizeof others, &others);

@@ -23,7 +23,7 @@ struct ticker {
     uint64_t busy_ns;      /* the sampler's time on a CPU or waiting for one, at the last tick */
     bool stopped_any;      /* since the last tick */
     cpu_set_t cpus;        /* that the sampler may use */
-    unsigned displaced;    /* threads, since it last moved */
+    uint64_t move_at_ns;   /* when to leave this CPU, or 0 */
     unsigned short random[3];
 };
 
