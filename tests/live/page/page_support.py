@@ -1,5 +1,6 @@
 """Profiles whose every number is known."""
 import json
+from xml.etree import ElementTree
 
 from harness import symtool
 
@@ -128,3 +129,24 @@ class Lanes:
         start, end = (self.browser.call("locator", field, "inputValue")
                       for field in ("#from", "#to"))
         return float(start or 0), float(end or 10)
+
+
+def downloaded_boxes(browser, path):
+    """The groups of the page's SVG, by the first line of their titles."""
+    browser.call("download", "#download", path)
+    return {group.findtext("{*}title").split("\n")[0]: group
+            for group in ElementTree.parse(path).iterfind(".//{*}g[@class='frame']")}
+
+
+def hover_chart(browser, across):
+    """Returns the tooltip."""
+    width = browser.call("locator", "#chart svg", "boundingBox")["width"]
+    browser.call("locator", "#chart svg", "hover",
+                 {"position": {"x": 62 + across * (width - 68), "y": 30}})
+    return browser.text("#tooltip")
+
+
+def shows(browser, text, selector="#report"):
+    """Waits for a served page."""
+    browser.call("locator", f"{selector}:not([aria-busy=true]):has-text({json.dumps(text)})",
+                 "waitFor")

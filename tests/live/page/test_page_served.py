@@ -8,6 +8,7 @@ import pytest
 
 import harness
 from harness import wait_until
+from page_support import shows
 from serve.serve_support import HOUR, MINUTE, idle_server, now_ms, spinner, steady, store
 from servers import Server
 
@@ -34,11 +35,6 @@ def server(tmp_path_factory):
 
 def period(start, length=MINUTE, side=""):
     return f"{side}since={start}&{side}until={start + length}"
-
-
-def shows(browser, text, selector="#report"):
-    browser.call("locator", f"{selector}:not([aria-busy=true]):has-text({json.dumps(text)})",
-                 "waitFor")
 
 
 def address(browser):

@@ -61,3 +61,10 @@ void page_write_text(struct writer *out, const char *text)
     write_char(out, '"');
     release(out, &shown);
 }
+
+void page_write_member(struct writer *out, const char *name, const char *text)
+{
+    write_format(out, "\"%s\":", name);
+    page_write_text(out, text);
+    write_char(out, ',');
+}

@@ -1,8 +1,8 @@
-#include "outputs/diff.h"
 #include "outputs/frames.h"
 #include "outputs/html.h"
 #include "outputs/html_columns.h"
-#include "outputs/weighing.h"
+#include "outputs/html_origins.h"
+#include "outputs/names.h"
 #include "profile/summary.h"
 
 #include <inttypes.h>
@@ -22,6 +22,7 @@ enum page_frame_flags {
 struct document {
     struct writer *out;
     const struct tables *tables;
+    struct page_origins origins;
     struct intern_table strings;
     struct sym_map starts; /* clock -> the time of its first sample */
     struct sym_map cells;  /* origin and stack -> index in the totals */
@@ -35,13 +36,6 @@ static int64_t string_number(struct document *document, const char *text)
     return id;
 }
 
-static void write_member(struct writer *out, const char *name, const char *text)
-{
-    write_format(out, "\"%s\":", name);
-    page_write_text(out, text);
-    write_char(out, ',');
-}
-
 static void write_shortfall(struct writer *out, const char *name, struct shortfall shortfall,
                             uint64_t whole, const char *remedy)
 {
@@ -52,55 +46,41 @@ static void write_shortfall(struct writer *out, const char *name, struct shortfa
     if (shortfall.module)
         sym_text_printf(&cause, " in %s", shortfall.module);
     write_char(out, '{');
-    write_member(out, "name", name);
-    write_member(out, "cause", buffer);
-    write_member(out, "remedy", remedy ? remedy : sym_reason_remedy(shortfall.reason));
+    page_write_member(out, "name", name);
+    page_write_member(out, "cause", buffer);
+    page_write_member(out, "remedy", remedy ? remedy : sym_reason_remedy(shortfall.reason));
     write_format(out, "\"samples\":%" PRIu64 ",\"whole\":%" PRIu64 "}", shortfall.samples, whole);
+}
+
+/* For a shortfall that the page names only where there is some. */
+static void write_if_any(struct writer *out, const char *name, uint64_t samples, uint64_t whole,
+                         const char *remedy)
+{
+    if (!samples)
+        return;
+    write_char(out, ',');
+    write_shortfall(out, name, (struct shortfall){samples}, whole, remedy);
 }
 
 static void write_quality(struct writer *out, const struct tables *tables)
 {
     struct summary summary = summary_of(tables);
+    struct losses lost = summary.lost;
+    uint64_t due = summary.samples + lost.samples;
     write_string(out, "\"quality\":[");
-    write_shortfall(out, "lost", (struct shortfall){summary.lost.samples},
-                    summary.samples + summary.lost.samples, LOST_REMEDY ".");
+    write_shortfall(out, "lost", (struct shortfall){lost.samples}, due,
+                    lost.samples > lost.throttled ? LOST_REMEDY "." : "all were throttled.");
+    write_if_any(out, "throttled", lost.throttled, due,
+                 "the kernel withheld these, which count as lost too; " THROTTLED_REMEDY ".");
     write_char(out, ',');
     write_shortfall(out, "incomplete", summary.incomplete, summary.samples, NULL);
     write_char(out, ',');
     write_shortfall(out, "unnamed", summary.unnamed, summary.samples, NULL);
-    if (summary.late) {
-        write_char(out, ',');
-        write_shortfall(out, "read late", (struct shortfall){summary.late}, summary.samples,
-                        "--sampler bpf or ptrace gives exact frames.");
-    }
-    write_char(out, ']');
-}
-
-static void write_labels(struct writer *out, const struct origin *origin, const char *process)
-{
-    const char *const *labels = origin->labels;
-    write_char(out, '{');
-    write_member(out, "host", labels[LABEL_HOST]);
-    write_member(out, "service", labels[LABEL_SERVICE]);
-    write_member(out, "container", labels[LABEL_CONTAINER]);
-    write_member(out, "pod", labels[LABEL_POD]);
-    write_member(out, "process", process);
-    write_member(out, "thread", labels[labels[LABEL_TASK] ? LABEL_TASK : LABEL_THREAD]);
-    write_member(out, "event", labels[LABEL_EVENT]);
-    write_member(out, "state", labels[LABEL_STATE]);
-    write_format(out, "\"pid\":%d,\"tid\":%d,\"before\":%s}", origin->pid, origin->tid,
-                 origin->flags & ORIGIN_BEFORE ? "true" : "false");
-}
-
-static void write_origins(struct writer *out, const struct tables *tables)
-{
-    write_string(out, ",\n\"origins\":[");
-    for (uint32_t id = 0; id < tables->origins.entries.count && writer_flush_if_full(out); id++) {
-        const struct origin *origin = tables_origin(tables, id);
-        write_string(out, id ? "," : "");
-        write_labels(out, origin, origin_label(origin));
-    }
-    write_char(out, ']');
+    write_if_any(out, "read late", summary.late, summary.samples,
+                 "some frames were read after the thread ran on. " LATE_REMEDY);
+    write_if_any(out, "guessed", summary.guessed, summary.samples,
+                 "some frames may be wrong. " GUESSED_REMEDY);
+    write_format(out, "],\"lostSpans\":%" PRIu64, lost.spans);
 }
 
 static int page_flags(const struct sym_frame *frame)
@@ -112,29 +92,48 @@ static int page_flags(const struct sym_frame *frame)
            (frame->function ? 0 : PAGE_UNNAMED) | (frame->kind == SYM_KIND_GAP ? PAGE_GAP : 0);
 }
 
+static void write_functions(struct document *document, const struct names *names)
+{
+    enum { NAME, LANGUAGE, COLOR, HASH, MORE_HASH };
+    struct column columns[] = {{"name"}, {"language"}, {"color"}, {"hash"}, {"moreHash"}, {0}};
+    for (size_t i = 0; i < names->functions.count; i++) {
+        const struct named_function *function = &names->functions.items[i];
+        const struct sym_frame *frame = function->frame;
+        bool is_gap = frame->kind == SYM_KIND_GAP;
+        uint64_t hash = names_fingerprint(function);
+        column_add(&columns[NAME], string_number(document, function->label));
+        column_add(&columns[LANGUAGE], string_number(document, is_gap ? "gap" : frame->language));
+        column_add(&columns[COLOR], is_gap ? GAP_COLOR : frame->color & 0xffffff);
+        column_add(&columns[HASH], (int64_t)(hash & INT32_MAX));
+        column_add(&columns[MORE_HASH], (int64_t)(hash >> 33));
+    }
+    page_write_table(document->out, "functions", columns);
+}
+
 static void write_frames(struct document *document)
 {
-    enum { NAME, LANGUAGE, MODULE, SOURCE, REMEDY, COLOR, LINE, FLAGS };
-    struct column columns[] = {{"name"},  {"language"}, {"module"}, {"file"}, {"remedy"},
-                               {"color"}, {"line"},     {"flags"},  {0}};
-    for (uint32_t id = 0; id < document->tables->frames.entries.count; id++) {
+    enum { MODULE, SOURCE, REMEDY, FUNCTION, LINE, FLAGS };
+    struct column columns[] = {{"module"}, {"file"},  {"remedy"}, {"function"},
+                               {"line"},   {"flags"}, {0}};
+    struct names names = {0};
+    document->failed |= !names_build(&names, document->tables);
+    for (uint32_t id = 0; !document->failed && id < document->tables->frames.entries.count; id++) {
         const struct sym_frame *frame = tables_frame(document->tables, id);
-        bool is_gap = frame->kind == SYM_KIND_GAP;
-        char buffer[FRAME_LABEL_SIZE];
         const char *texts[] = {
-            [NAME] = frame_label(frame, buffer),
-            [LANGUAGE] = is_gap ? "gap" : frame->language,
             [MODULE] = frame->module,
             [SOURCE] = frame->file,
             [REMEDY] = frame->function || !frame->reason ? NULL : sym_reason_remedy(frame->reason),
         };
         for (size_t i = 0; i < SYM_COUNT(texts); i++)
             column_add(&columns[i], string_number(document, texts[i]));
-        column_add(&columns[COLOR], is_gap ? GAP_COLOR : frame->color & 0xffffff);
+        column_add(&columns[FUNCTION], names_function(&names, id));
         column_add(&columns[LINE], frame->line);
         column_add(&columns[FLAGS], page_flags(frame));
     }
     page_write_table(document->out, "frames", columns);
+    if (!document->failed)
+        write_functions(document, &names);
+    names_free(&names);
 }
 
 static void write_stacks(struct document *document)
@@ -163,7 +162,9 @@ static void write_cells(struct document *document)
     struct column columns[] = {{"origin"}, {"stack"}, {0}};
     for (size_t i = 0; i < document->tables->totals.count; i++) {
         const struct entry *total = &document->tables->totals.items[i];
-        column_add(&columns[ORIGIN], total->origin);
+        uint32_t origin = page_origins_add(&document->origins, total);
+        document->failed |= origin == NO_ID;
+        column_add(&columns[ORIGIN], origin);
         column_add(&columns[STACK], total->stack);
         document->failed |= !sym_map_put(&document->cells, cell_key(total), i + 1);
     }
@@ -200,20 +201,35 @@ static int64_t microseconds_from_start(const struct document *document, uint32_t
     return (int64_t)(time_ns - sym_map_get(&document->starts, clock_key(document, origin))) / 1000;
 }
 
+static bool has_weights(const struct tables *tables)
+{
+    for (size_t i = 0; i < tables->totals.count; i++)
+        if (tables->totals.items[i].weight)
+            return true;
+    return false;
+}
+
 static void write_samples(struct document *document)
 {
-    enum { CELL, AT, COUNT, TIME };
-    struct column columns[] = {{"cell"}, {"at"}, {"count"}, {"time"}, {0}};
+    enum { CELL, AT, COUNT, TIME, WEIGHT };
+    struct column columns[] = {{"cell"}, {"at"}, {"count"}, {"time"}, {"weight"}, {0}};
     const struct tables *tables = document->tables;
-    bool timed = find_starts(document);
+    bool timed = find_starts(document), weighed = has_weights(tables);
     const struct entry *samples = timed ? tables->timeline.items : tables->totals.items;
     for (size_t i = 0; i < (timed ? tables->timeline.count : tables->totals.count); i++) {
         const struct entry *sample = &samples[i];
+        struct entry filled;
+        if (!sample->weight_ns && !sample->weight) {
+            filled = page_origins_weigh(&document->origins, sample);
+            sample = &filled;
+        }
         column_add(&columns[CELL], (int64_t)sym_map_get(&document->cells, cell_key(sample)) - 1);
         column_add(&columns[AT],
                    timed ? microseconds_from_start(document, sample->origin, sample->time_ns) : -1);
         column_add(&columns[COUNT], (int64_t)sample->count);
         column_add(&columns[TIME], (int64_t)sample->weight_ns);
+        if (weighed)
+            column_add(&columns[WEIGHT], (int64_t)sample->weight);
     }
     page_write_table(document->out, "samples", columns);
     uint64_t start_ns = tables->epoch_ns + sym_map_get(&document->starts, 0);
@@ -266,9 +282,8 @@ static void write_spans(struct document *document)
         if (clock == NO_ID)
             continue;
         if (!sym_map_get(&scopes, scope)) {
-            const struct origin *origin = tables_origin(document->tables, scope);
             write_string(out, scopes.count ? "," : "");
-            write_labels(out, origin, origin->labels[LABEL_PROCESS]);
+            page_write_scope(out, tables_origin(document->tables, scope));
             document->failed |= !sym_map_put(&scopes, scope, scopes.count + 1);
         }
         column_add(&columns[NAME], string_number(document, span->name));
@@ -298,20 +313,24 @@ bool html_write_data(const struct view *view)
 {
     struct writer *out = view->out;
     struct document document = {out, view->tables};
+    if (!page_origins_init(&document.origins, view->tables)) {
+        page_origins_free(&document.origins);
+        return false;
+    }
     string_number(&document, NULL); /* so that 0 is the empty string */
-    write_format(out, "{\"showInternal\":%s,\"byTime\":%s,", view->show_internal ? "true" : "false",
-                 weighing_of(view->tables).by_time ? "true" : "false");
-    write_member(out, "title", view->title ? view->title : "Profile");
+    write_format(out, "{\"showInternal\":%s,", view->show_internal ? "true" : "false");
+    page_write_member(out, "title", view->title ? view->title : "Profile");
     write_quality(out, view->tables);
-    write_origins(out, view->tables);
     write_frames(&document);
     write_stacks(&document);
     write_cells(&document);
+    page_write_origins(out, &document.origins);
     write_samples(&document);
     write_usage(&document);
     write_spans(&document);
     write_strings(&document);
     write_char(out, '}');
+    page_origins_free(&document.origins);
     intern_table_free(&document.strings);
     sym_map_free(&document.starts);
     sym_map_free(&document.cells);

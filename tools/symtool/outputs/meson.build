@@ -1,6 +1,7 @@
 symtool_sources += files(
   'destination.c', 'diff.c', 'diff_names.c', 'diff_table.c', 'folded.c', 'formats.c', 'frames.c',
-  'functions.c', 'html.c', 'html_columns.c', 'html_data.c', 'json.c', 'names.c', 'output.c',
+  'functions.c', 'html.c', 'html_columns.c', 'html_data.c', 'html_origins.c',
+  'json.c', 'names.c', 'output.c',
   'pprof.c', 'speedscope.c', 'svg.c', 'table.c', 'tally.c', 'text.c', 'tree.c', 'weighing.c',
 )
 

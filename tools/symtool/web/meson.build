@@ -5,7 +5,8 @@ page_sources = files(
 # A script comes after those whose values it uses as it loads.
 foreach script : [
   'dom', 'format',
-  'model/profile', 'model/source', 'model/state', 'model/criteria', 'model/tally',
+  'model/thread-identity', 'model/profile', 'model/source', 'model/state', 'model/criteria',
+  'model/tally', 'model/doubts',
   'model/call-tree', 'model/functions', 'model/selection', 'model/threads', 'model/series',
   'model/highlight', 'model/thread-states', 'model/lanes', 'model/spans', 'model/ticks',
   'parts/widgets', 'parts/tooltip', 'parts/range-drag', 'parts/header', 'parts/facts',

@@ -1,6 +1,8 @@
 // Numbers and names as the page writes them.
+/** @import { Scale } from "./model/criteria.js" */
 /** @import { Language } from "./model/profile.js" */
 /** @import { Span } from "./model/spans.js" */
+/** @import { Tally } from "./model/tally.js" */
 
 /** @param {number} share */
 export const formatShare = (share) =>
@@ -34,6 +36,30 @@ function formatScaled(value, units) {
 /** @param {number} nanoseconds */
 export const formatTime = (nanoseconds) => (nanoseconds ? formatScaled(nanoseconds,
   [[3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"]]) : "0 ms");
+
+/**
+ * Marks a figure as an estimate if the sum that it comes from is one.
+ * @param {{estimated: number | boolean}} sum
+ * @param {string} figure
+ */
+export const qualify = ({ estimated }, figure) => (estimated ? `~${figure}` : figure);
+
+/**
+ * What a sum stands for: "1.20 s", "900 page-faults", or failing those "12 samples".
+ * @param {Scale} scale
+ * @param {Tally} tally
+ */
+export const formatSum = ({ isTimed, unit }, tally) => qualify(tally, isTimed
+  ? formatTime(tally.time)
+  : unit ? `${formatCount(tally.weight)} ${unit}` : formatSamples(tally.count));
+
+/**
+ * The same for a column of a table, without the unit.
+ * @param {Scale} scale
+ * @param {Tally} tally
+ */
+export const formatBareSum = ({ isTimed, unit }, tally) =>
+  qualify(tally, isTimed ? formatTime(tally.time) : formatCount(unit ? tally.weight : tally.count));
 
 /** @param {Span} span */
 export const formatSpanLength = ({ from, to, isUnended }) =>

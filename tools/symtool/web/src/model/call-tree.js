@@ -1,8 +1,10 @@
 // A call tree with no stored nodes. The selected stacks are sorted, so those that share a prefix
 // are neighbours: a node is a run of them, and its sums are differences of running totals.
+/** @import { Doubts } from "./doubts.js" */
 /** @import { Func } from "./profile.js" */
 /** @import { SampleSelection } from "./selection.js" */
 /** @import { Figures, Tally } from "./tally.js" */
+import { DoubtList, noDoubts } from "./doubts.js";
 import { getOrAdd, mixHash, walkStack } from "./profile.js";
 import { addTally, emptyTally, shareOfBoth, TallyList } from "./tally.js";
 
@@ -23,6 +25,8 @@ export class CallTree {
   /** The sum of the paths before each. */
   #sums;
   #offsets;
+  /** At each depth that has any. @type {DoubtList[]} */
+  #doubts = [];
   /** @type {WeakMap<object, {total: Tally, touch: (branch: Branch) => boolean}>} */
   #matches = new WeakMap();
   /** @type {Map<string, Branch>} */
@@ -37,9 +41,17 @@ export class CallTree {
     const { end } = profile.stacks;
     const room = cells.reduce((sum, { stack }) => sum + end[stack] - (end[stack - 1] ?? 0) + 2, 0);
     const frames = new Int32Array(room);
+    const doubts = new Uint8Array(room);
     let used = 0;
+    let hasDoubts = false;
     /** @param {number} frame */
-    const append = (frame) => (frames[used++] = frame);
+    const append = (frame, flags = 0) => {
+      if (flags) {
+        doubts[used] = flags;
+        hasDoubts = true;
+      }
+      frames[used++] = frame;
+    };
     const paths = cells.map((cell) => {
       const { processFrame, stateFrame } = profile.origins[cell.origin];
       const first = used;
@@ -48,6 +60,7 @@ export class CallTree {
       walkStack(profile, cell.stack, showInternal, append);
       if (measure.waits && inverted) append(stateFrame);
       if (inverted) frames.subarray(first, used).reverse();
+      if (inverted && hasDoubts) doubts.subarray(first, used).reverse();
       return { first, length: used - first, cell };
     });
     const functions = new Int32Array(used);
@@ -63,10 +76,14 @@ export class CallTree {
     const sum = emptyTally();
     this.#sums = new TallyList(paths.length + 1);
     this.#offsets = new Float64Array(paths.length + 1);
-    paths.forEach(({ cell }, path) => {
+    paths.forEach(({ first, length, cell }, path) => {
       addTally(sum, cell);
       this.#sums.set(path + 1, sum);
       this.#offsets[path + 1] = shareOfBoth(sum, whole);
+      for (let i = 0; hasDoubts && i < length; i++) {
+        const flags = doubts[first + i];
+        if (flags) (this.#doubts[i + 1] ??= new DoubtList()).add(path, flags, cell.amount);
+      }
     });
     this.#frames = frames;
     this.#functions = functions;
@@ -174,6 +191,14 @@ export class CallTree {
     const total = upTo(branch.end);
     if (!this.leafDepth) return { total, own: upTo(this.#firstAbove(branch, -1)) };
     return { total, own: branch.depth === this.leafDepth ? total : emptyTally() };
+  }
+
+  /**
+   * @param {Branch} branch
+   * @returns {Doubts}
+   */
+  doubtsAt({ start, end, depth }) {
+    return this.#doubts[depth]?.between(start, end) ?? noDoubts();
   }
 
   /**

@@ -1,25 +1,37 @@
 // Sums by function. A sample counts once towards each total, however often its stack recurs.
+/** @import { Doubts } from "./doubts.js" */
 /** @import { Func } from "./profile.js" */
 /** @import { SampleSelection } from "./selection.js" */
 /** @import { Figures, Tally } from "./tally.js" */
+import { addDoubts, noDoubts } from "./doubts.js";
 import { getOrAdd, sourceLine, walkStack } from "./profile.js";
-import { addTally, emptyFigures } from "./tally.js";
+import { addTally, emptyFigures, emptyTally } from "./tally.js";
 
-/** @typedef {Figures & {func: Func}} FunctionFigures */
+/**
+ * @typedef {Figures & {func: Func, doubts: Doubts}} FunctionFigures
+ * @typedef {{total: Tally, doubts: Doubts, last?: Tally, lastFlags: number}} Detail
+ */
 
 /**
  * @param {SampleSelection} selection
  * @returns {FunctionFigures[]} Of the functions that have samples.
  */
 export function functionFigures({ profile, cells, showInternal }) {
-  const rows = profile.functions.map((func) => ({ func, ...emptyFigures() }));
+  const rows = profile.functions.map((func) => ({ func, doubts: noDoubts(), ...emptyFigures() }));
   const lastCell = new Int32Array(rows.length).fill(-1);
+  const lastFlags = new Uint8Array(rows.length); // the doubts that are counted for that cell
   cells.forEach((cell, number) => {
     let func = -1;
-    walkStack(profile, cell.stack, showInternal, (frame) => {
+    walkStack(profile, cell.stack, showInternal, (frame, flags) => {
       func = profile.functionOf[frame];
-      if (lastCell[func] !== number) addTally(rows[func].total, cell);
-      lastCell[func] = number;
+      if (lastCell[func] !== number) {
+        addTally(rows[func].total, cell);
+        lastCell[func] = number;
+        lastFlags[func] = 0;
+      }
+      if (!flags) return;
+      addDoubts(rows[func].doubts, flags & ~lastFlags[func], cell.amount);
+      lastFlags[func] |= flags;
     });
     if (func >= 0) addTally(rows[func].own, cell);
   });
@@ -28,15 +40,22 @@ export function functionFigures({ profile, cells, showInternal }) {
 
 /**
  * @template Key
- * @param {Map<Key, Figures & {last?: Tally}>} sums
+ * @param {Map<Key, Detail>} sums
  * @param {Key} key
  * @param {Tally} cell
+ * @param {number} flags
  */
-function countOnce(sums, key, cell) {
-  /** @type {Figures & {last?: Tally}} */
-  const sum = getOrAdd(sums, key, emptyFigures);
-  if (sum.last !== cell) addTally(sum.total, cell);
-  sum.last = cell;
+function countOnce(sums, key, cell, flags) {
+  /** @type {Detail} */
+  const sum = getOrAdd(sums, key, () => (
+    { total: emptyTally(), doubts: noDoubts(), lastFlags: 0 }));
+  if (sum.last !== cell) {
+    addTally(sum.total, cell);
+    sum.last = cell;
+    sum.lastFlags = 0;
+  }
+  addDoubts(sum.doubts, flags & ~sum.lastFlags, cell.amount);
+  sum.lastFlags |= flags;
 }
 
 /**
@@ -45,19 +64,21 @@ function countOnce(sums, key, cell) {
  * @param {Func} func
  */
 export function functionDetails({ profile, cells, showInternal }, func) {
-  /** @type {Record<"callers" | "callees", Map<Func, Figures>> & {lines: Map<string, Figures>}} */
+  /** @type {Record<"callers" | "callees", Map<Func, Detail>> & {lines: Map<string, Detail>}} */
   const details = { callers: new Map(), callees: new Map(), lines: new Map() };
   for (const cell of cells) {
     /** @type {Func | undefined} */
     let caller;
-    walkStack(profile, cell.stack, showInternal, (frame) => {
+    let callerFlags = 0;
+    walkStack(profile, cell.stack, showInternal, (frame, flags) => {
       const current = profile.functions[profile.functionOf[frame]];
-      if (caller === func) countOnce(details.callees, current, cell);
-      if (current === func) {
-        if (caller) countOnce(details.callers, caller, cell);
-        if (profile.frames.line[frame]) countOnce(details.lines, sourceLine(profile, frame), cell);
+      if (caller === func) countOnce(details.callees, current, cell, flags);
+      if (current === func && caller) countOnce(details.callers, caller, cell, callerFlags);
+      if (current === func && profile.frames.line[frame]) {
+        countOnce(details.lines, sourceLine(profile, frame), cell, flags);
       }
       caller = current;
+      callerFlags = flags;
     });
   }
   return details;

@@ -5,6 +5,7 @@
 /**
  * @typedef {object} Highlight
  * @property {(func: Func) => boolean} test
+ * @property {RegExp | undefined} pattern Of the search, if there is one.
  * @property {boolean} isLiteral Whether the search is no regular expression, and is taken as text.
  */
 
@@ -26,6 +27,7 @@ export function highlightOf({ search, language }) {
   return {
     test: (func) => func.kind !== "group" && (!language || func.language.name === language) &&
       pattern.test(func.name),
+    pattern: search ? pattern : undefined,
     isLiteral,
   };
 }

@@ -1,23 +1,19 @@
 // Each thread's samples in order of time, as marks that have a start and an end.
-/** @import { Origin, Profile } from "./profile.js" */
+/** @import { Profile } from "./profile.js" */
+/** @import { Thread } from "./thread-identity.js" */
 import { getOrAdd, hashText, isWaiting, partWithin } from "./profile.js";
+import { emptyTally } from "./tally.js";
 import { stateNumber, THREAD_STATES } from "./thread-states.js";
 
 /**
  * @typedef {object} Lane The marks from `first` up to `last`.
  * @property {string} id The same in every profile.
- * @property {Origin} origin Of its latest mark, since names change.
+ * @property {Thread} thread
  * @property {number} first
  * @property {number} last
- * @property {number} running How many of its samples are on a CPU.
  */
 
 const ROUNDING = 2; // microseconds by which the pieces of one wait may fail to meet
-
-/** @param {Origin} origin */
-const laneId = ({ host, pid, tid, process, thread }) =>
-  hashText(JSON.stringify(tid ? [host, pid, tid] : [host, pid, process, thread])).toString(36) +
-  `-${tid}`;
 
 /**
  * The samples' numbers, by lane and then by time, and where each lane's end.
@@ -57,7 +53,8 @@ export class Lanes {
   constructor(profile) {
     const { origins, cells, samples } = profile;
     this.profile = profile;
-    this.isTimed = !samples.time.includes(0);
+    /** What each origin's samples weigh in all. */
+    this.amounts = new Float64Array(origins.length);
     /** Of each mark: its first sample and that one's cell, and the time that it stands for. */
     this.sample = new Int32Array(samples.at.length);
     this.cell = new Int32Array(samples.at.length);
@@ -66,18 +63,23 @@ export class Lanes {
     this.end = new Float64Array(samples.at.length);
     this.#reach = new Float64Array(samples.at.length);
 
-    /** @type {Map<string, number>} */
+    /** @type {Map<Thread, number>} */
     const numbers = new Map();
-    this.laneOfOrigin = origins.map((o) => getOrAdd(numbers, laneId(o), () => numbers.size));
+    this.laneOfOrigin = origins.map((o) => getOrAdd(numbers, o.owner, () => numbers.size));
     const laneOfCell = cells.origin.map((origin) => this.laneOfOrigin[origin]);
     const { order, ends } = sortByLane(samples, laneOfCell, numbers.size);
     const waits = Uint8Array.from(cells.origin, (origin) => Number(isWaiting(origins[origin])));
+    const amounts = origins.map(({ basis }) => samples[basis]);
+    for (let i = 0; i < samples.cell.length; i++) {
+      const origin = cells.origin[samples.cell[i]];
+      this.amounts[origin] += amounts[origin][i];
+    }
     /** @type {Lane[]} */
-    this.all = [...numbers].map(([id, lane]) => {
+    this.all = [...numbers].map(([thread, lane]) => {
       const first = this.#used;
-      const running = this.#addMarks(order.subarray(ends[lane - 1] ?? 0, ends[lane]), waits);
-      const origin = origins[cells.origin[this.cell[this.#used - 1]]];
-      return { id, origin, first, last: this.#used, running };
+      this.#addMarks(order.subarray(ends[lane - 1] ?? 0, ends[lane]), waits);
+      const id = `${hashText(thread.key).toString(36)}-${thread.labels.tid}`;
+      return { id, thread, first, last: this.#used };
     });
   }
 
@@ -90,14 +92,12 @@ export class Lanes {
   #addMarks(own, waits) {
     const { at, cell, count, length, time } = this.profile.samples;
     let reach = -Infinity;
-    let running = 0;
     for (let i = 0; i < own.length; i++) {
       const sample = own[i];
       const period = time[sample] / 1e3;
       let start = at[sample];
       let end = start + length[sample];
       if (!waits[cell[sample]]) {
-        running += count[sample];
         const room = i + 1 < own.length ? at[own[i + 1]] - start : Infinity;
         const share = i + 1 < own.length && waits[cell[own[i + 1]]] ? room : room / 2;
         end += share < period * 0.95 ? share : period / 2;
@@ -118,7 +118,6 @@ export class Lanes {
       this.end[mark] = end;
       this.#reach[mark] = reach = Math.max(reach, end);
     }
-    return running;
   }
 
   /**
@@ -153,15 +152,17 @@ export class Lanes {
   }
 
   /**
-   * The time in each of THREAD_STATES within a range, or the samples if their time is not known.
+   * The count, time and weight in each of THREAD_STATES within a range, and whether they are
+   * estimates.
    * @param {{from: number, to: number}} range
    * @param {boolean[]} counted Whether each origin is.
    */
   stateSums({ from, to }, counted) {
     const { origins, cells, samples } = this.profile;
-    const sums = THREAD_STATES.map(() => 0);
+    const sums = THREAD_STATES.map(emptyTally);
     const lanes = new Set(this.laneOfOrigin.filter((_, origin) => counted[origin]));
     const states = origins.map((origin, i) => (counted[i] ? stateNumber(origin) : -1));
+    const hasEstimates = origins.some((origin) => origin.estimated);
     for (const lane of [...lanes].map((number) => this.all[number])) {
       for (let i = this.firstReaching(lane, from); i < lane.last && this.start[i] <= to; i++) {
         const state = states[cells.origin[this.cell[i]]];
@@ -170,7 +171,12 @@ export class Lanes {
         const part = state && length
           ? Math.max(0, Math.min(to, this.end[i]) - Math.max(from, this.start[i])) / length
           : partWithin(samples, this.sample[i], from, to);
-        sums[state] += part * (this.isTimed ? this.time[i] * 1e3 : samples.count[this.sample[i]]);
+        const sum = sums[state];
+        const count = part * samples.count[this.sample[i]];
+        sum.count += count;
+        sum.time += part * this.time[i] * 1e3;
+        if (samples.weight.length) sum.weight += part * samples.weight[this.sample[i]];
+        if (hasEstimates && this.originOf(i).estimated) sum.estimated += count;
       }
     }
     return sums;

@@ -1,18 +1,21 @@
 // Decodes the document that outputs/html_data.c writes.
+/** @import { Thread } from "./thread-identity.js" */
+import { identifyThreads } from "./thread-identity.js";
 
 /**
  * @typedef {object} Language
  * @property {string} name
  * @property {string} color
  *
- * @typedef {object} Func Frames with the same name and language, whatever their lines.
- * @property {string} name
+ * @typedef {object} Func The frames of one function, as outputs/names.h tells them apart.
+ * @property {string} name No other function of its language has the same in this profile.
  * @property {"named" | "unnamed" | "gap" | "group"} kind A group is a process or a thread state.
  * @property {Language} language
  * @property {Set<string>} modules
  * @property {Set<string>} files
  * @property {string} remedy Why it has no name, or why the stack has a gap.
- * @property {number} hash The same in every profile.
+ * @property {number} hash The same in every profile, even where a namesake lengthens its name.
+ * @property {string} key Likewise, and no other function of this profile has the same.
  *
  * @typedef {object} Labels Those that are not known are empty.
  * @property {string} host
@@ -21,13 +24,25 @@
  * @property {string} pod
  * @property {string} process
  * @property {string} thread
- * @property {string} event
  * @property {string} state
  * @property {number} pid
  * @property {number} tid
- * @property {boolean} before Whether it is of the first of two profiles that are compared.
  *
- * @typedef {Labels & {processFrame: number, stateFrame: number}} Origin
+ * @typedef {object} Weighing How an origin's samples are added up.
+ * @property {boolean} before Whether it is of the first of two profiles that are compared.
+ * @property {boolean} estimated Whether a total that includes its samples is an estimate.
+ * @property {string} measure The same for origins on a CPU whose samples may be added up.
+ * @property {"count" | "time" | "weight"} basis The column that outputs/weighing.h adds up.
+ * @property {string} unit Of its samples' `weight`.
+ *
+ * @typedef {object} OriginTraits
+ * @property {number} processFrame
+ * @property {number} stateFrame
+ * @property {Thread} owner
+ * @property {boolean} isTimed Whether each of its samples has a `time`.
+ * @property {boolean} isWeighed Whether each has a `weight`.
+ *
+ * @typedef {Labels & Weighing & OriginTraits} Origin
  *
  * @typedef {object} Shortfall
  * @property {string} name
@@ -40,16 +55,17 @@
  * @property {string} title
  * @property {number} started In milliseconds since 1970, or 0.
  * @property {boolean} showInternal
- * @property {boolean} byTime Whether time decides the shares, not the number of samples.
  * @property {Shortfall[]} quality
+ * @property {number} lostSpans
  * @property {string[]} strings
- * @property {Labels[]} origins
- * @property {Record<"name" | "language" | "color" | "module" | "file" | "line" | "flags"
- *   | "remedy", string>} frames
+ * @property {(Labels & Weighing)[]} origins
+ * @property {Record<"name" | "language" | "color" | "hash" | "moreHash", string>} functions
+ * @property {Record<"function" | "module" | "file" | "line" | "flags" | "remedy", string>} frames
  * @property {Record<"end" | "folds" | "frames", string>} stacks Frames are root first.
  * @property {Record<"origin" | "stack", string>} cells The distinct pairs of the two.
- * @property {Record<"cell" | "at" | "count" | "time", string>} samples `at` is in microseconds from
- *   the start, or -1; `time` is in nanoseconds, or 0.
+ * @property {Record<"cell" | "at" | "count" | "time" | "weight", string>} samples `at` is in
+ *   microseconds from the start, or -1; `time` is in nanoseconds, or 0. `weight` is empty if no
+ *   sample has one.
  * @property {Record<"origin" | "at" | "span" | "cpu" | "memory", string>} usage A process used
  *   `cpu` microseconds in the `span` that ended `at`, and then held `memory` bytes.
  * @property {Labels[]} scopes Whose samples belong to a span. Empty labels allow any value.
@@ -59,6 +75,9 @@
  */
 
 export const FRAME = { inlined: 1, late: 2, guessed: 4, foldable: 8, unnamed: 16, gap: 32 };
+
+/** The flags of a frame that may be wrong. */
+const DOUBTFUL = FRAME.late | FRAME.guessed;
 
 /** @type {Language} */
 export const NO_LANGUAGE = { name: "", color: "#dcdad3" };
@@ -131,6 +150,46 @@ export function getOrAdd(map, key, create) {
 }
 
 /**
+ * @param {ProfileDocument} source
+ * @param {Record<keyof ProfileDocument["frames"], Int32Array>} frames
+ * @returns {Func[]} Of each frame.
+ */
+function functionsOfFrames({ strings, functions }, frames) {
+  const { name, language, color, hash, moreHash } = decodeTable(functions, Int32Array);
+  /** @type {Map<string, Language>} */
+  const languages = new Map();
+  /** @type {Func[]} */
+  const known = [];
+  const keys = new Set();
+  /** @type {(id: number, frame: number) => Func} */
+  function create(id, frame) {
+    const flags = frames.flags[frame];
+    const title = strings[language[id]];
+    let key = hash[id].toString(36) + moreHash[id].toString(36);
+    const salt = keys.has(key) ? hashText(`${title}\n${strings[name[id]]}`) : 0;
+    if (salt) key += salt.toString(36);
+    keys.add(key);
+    return {
+      name: strings[name[id]],
+      kind: flags & FRAME.gap ? "gap" : flags & FRAME.unnamed ? "unnamed" : "named",
+      language: getOrAdd(languages, title,
+        () => ({ name: title, color: `#${color[id].toString(16).padStart(6, "0")}` })),
+      modules: new Set(),
+      files: new Set(),
+      remedy: strings[frames.remedy[frame]],
+      hash: mixHash(hash[id], salt),
+      key,
+    };
+  }
+  return Array.from(frames.function, (id, frame) => {
+    const func = (known[id] ??= create(id, frame));
+    if (frames.module[frame]) func.modules.add(strings[frames.module[frame]]);
+    if (frames.file[frame]) func.files.add(strings[frames.file[frame]]);
+    return func;
+  });
+}
+
+/**
  * Numbers the functions in alphabetical order, so that sorting stacks sorts a flame graph's boxes.
  * @param {Func[]} ofFrames
  */
@@ -143,20 +202,29 @@ function numberFunctions(ofFrames) {
 
 /**
  * In microseconds: how long each sample lasts, and all of them. A wait begins at its `at`, and any
- * other sample is an instant. Both are 0 unless every sample has a time.
+ * other sample is an instant. Both are 0 unless every sample has a time. Also, for each origin: how
+ * many samples it has, and whether any lacks a time or a weight.
  * @param {Record<keyof ProfileDocument["samples"], Float64Array>} samples
  * @param {Int32Array} originOfCell
  * @param {Labels[]} origins
  */
-function measureSamples({ cell, at, count, time }, originOfCell, origins) {
+function measureSamples({ cell, at, count, time, weight }, originOfCell, origins) {
   const waits = origins.map(isWaiting);
   const lengths = new Float64Array(at.length);
+  const counts = new Float64Array(origins.length);
+  const untimed = new Uint8Array(origins.length);
+  const unweighed = new Uint8Array(origins.length).fill(Number(!weight.length));
   let duration = 0;
-  for (let i = 0; i < at.length && at[i] >= 0; i++) {
-    if (waits[originOfCell[cell[i]]]) lengths[i] = time[i] / count[i] / 1e3;
+  for (let i = 0; i < at.length; i++) {
+    const origin = originOfCell[cell[i]];
+    counts[origin] += count[i];
+    if (!time[i]) untimed[origin] = 1;
+    if (weight.length && !weight[i]) unweighed[origin] = 1;
+    if (at[i] < 0) continue;
+    if (waits[origin]) lengths[i] = time[i] / count[i] / 1e3;
     duration = Math.max(duration, at[i] + lengths[i]);
   }
-  return { lengths, duration };
+  return { lengths, duration, counts, untimed, unweighed };
 }
 
 /**
@@ -179,34 +247,8 @@ export function partWithin(samples, sample, from, to) {
  *   covers, if that is more than from its first sample to its last.
  */
 export function decodeProfile(source, period) {
-  const { strings } = source;
   const frames = decodeTable(source.frames, Int32Array);
-  /** @type {Map<string, Language>} */
-  const languages = new Map();
-  /** @type {Map<string, Func>} */
-  const known = new Map();
-  /** @type {Func[]} */
-  const ofFrames = Array.from(frames.flags, (flags, frame) => {
-    const name = strings[frames.name[frame]];
-    const language = strings[frames.language[frame]];
-    const key = `${language}\n${name}`;
-    /** @type {Func} */
-    const func = getOrAdd(known, key, () => ({
-      name,
-      kind: flags & FRAME.gap ? "gap" : flags & FRAME.unnamed ? "unnamed" : "named",
-      language: getOrAdd(languages, language, () => ({
-        name: language,
-        color: `#${frames.color[frame].toString(16).padStart(6, "0")}`,
-      })),
-      modules: new Set(),
-      files: new Set(),
-      remedy: strings[frames.remedy[frame]],
-      hash: hashText(key),
-    }));
-    if (frames.module[frame]) func.modules.add(strings[frames.module[frame]]);
-    if (frames.file[frame]) func.files.add(strings[frames.file[frame]]);
-    return func;
-  });
+  const ofFrames = functionsOfFrames(source, frames);
 
   // A group gets a frame past the end of the columns, so it has no file, line or flags.
   /** @type {Map<string, number>} */
@@ -214,14 +256,8 @@ export function decodeProfile(source, period) {
   /** @param {string} name */
   const groupFrame = (name) => getOrAdd(groups, name, () => ofFrames.push({
     name, kind: "group", language: NO_LANGUAGE, modules: new Set(), files: new Set(), remedy: "",
-    hash: hashText(name),
+    hash: hashText(name), key: "",
   }) - 1);
-  /** @type {Origin[]} */
-  const origins = source.origins.map((labels) => ({
-    ...labels,
-    processFrame: groupFrame(labels.process),
-    stateFrame: groupFrame(`[${labels.state || "running"}]`),
-  }));
 
   const cells = decodeTable(source.cells, Int32Array);
   const samples = decodeTable(source.samples, Float64Array);
@@ -232,20 +268,30 @@ export function decodeProfile(source, period) {
     samples.at = samples.at.map((at) => Math.max(at + shift, 0));
     usage.at = usage.at.map((at) => at + shift);
   }
-  const { lengths, duration } = measureSamples(samples, cells.origin, origins);
-  const sampled = new Set(cells.origin);
+  const { lengths, duration, counts, untimed, unweighed } =
+    measureSamples(samples, cells.origin, source.origins);
+  const owners = identifyThreads(source.origins, counts);
+  /** @type {Origin[]} */
+  const origins = source.origins.map((labels, origin) => ({
+    ...labels,
+    processFrame: groupFrame(labels.process),
+    stateFrame: groupFrame(`[${labels.state || "running"}]`),
+    owner: owners[origin],
+    isTimed: !untimed[origin],
+    isWeighed: !unweighed[origin],
+  }));
   return {
     title: source.title,
     started,
     showInternal: source.showInternal,
-    byTime: source.byTime,
     quality: source.quality,
+    lostSpans: source.lostSpans,
     isComparison: origins.some((origin) => origin.before),
     duration: period && started ? (period.until - started) * 1e3 : duration,
-    strings,
+    strings: source.strings,
     origins,
     /** The others only have measurements or spans. */
-    sampledOrigins: origins.filter((_, origin) => sampled.has(origin)),
+    sampledOrigins: origins.filter((_, origin) => counts[origin]),
     frames,
     ...numberFunctions(ofFrames),
     stacks: decodeTable(source.stacks, Int32Array),
@@ -270,15 +316,31 @@ export function sourceLine({ frames, strings }, frame) {
 }
 
 /**
- * Calls `visit` with each frame that views show of a stack, root first.
+ * Calls `visit` with each frame that views show of a stack, root first, and its DOUBTFUL flags. As
+ * in outputs/frames.h, those of a folded frame that is not inlined pass to its nearest caller that
+ * is shown, or else to the outermost frame.
  * @param {Profile} profile
  * @param {number} stack
  * @param {boolean} showInternal
- * @param {(frame: number) => void} visit
+ * @param {(frame: number, doubts: number) => void} visit
  */
 export function walkStack({ stacks, frames }, stack, showInternal, visit) {
   const hidden = stacks.folds[stack] && !showInternal ? FRAME.foldable : 0;
+  let shown = -1;
+  let doubts = 0;
   for (let i = stack ? stacks.end[stack - 1] : 0; i < stacks.end[stack]; i++) {
-    if (!(frames.flags[stacks.frames[i]] & hidden)) visit(stacks.frames[i]);
+    const frame = stacks.frames[i];
+    const flags = frames.flags[frame];
+    if (!(flags & hidden)) {
+      if (shown >= 0) {
+        visit(shown, doubts);
+        doubts = 0;
+      }
+      shown = frame;
+    } else if (flags & FRAME.inlined) {
+      continue;
+    }
+    doubts |= flags & DOUBTFUL;
   }
+  if (shown >= 0) visit(shown, doubts);
 }

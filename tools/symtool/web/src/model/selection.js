@@ -1,9 +1,10 @@
 // The samples that pass the filters, and what views compute from them.
-/** @import { Labels, Language, Profile } from "./profile.js" */
+/** @import { Scale } from "./criteria.js" */
+/** @import { Language, Origin, Profile } from "./profile.js" */
 /** @import { State } from "./state.js" */
 /** @import { Tally } from "./tally.js" */
 import { CallTree } from "./call-tree.js";
-import { DIMENSIONS, measuresOf, passesFilters, rangeOf } from "./criteria.js";
+import { DIMENSIONS, filterOf, measuresOf, rangeOf } from "./criteria.js";
 import { functionFigures } from "./functions.js";
 import { getOrAdd, isWaiting, NO_LANGUAGE, partWithin, walkStack } from "./profile.js";
 import { findSpan, scopeCovers } from "./spans.js";
@@ -47,13 +48,14 @@ export class SampleSelection {
       this.measures.find(({ isMixed }) => span && isMixed) ?? this.measures[0];
     const { from, to } = rangeOf(profile, state);
     this.range = { from: Math.max(from, span?.from ?? from), to: Math.min(to, span?.to ?? to) };
+    const passes = filterOf(profile, state);
     /** Whether each origin passes the filters and belongs to the span. */
     this.covered = profile.origins.map(
-      (origin) => passesFilters(origin, state) && (!span || scopeCovers(span.scope, origin)));
+      (origin) => passes(origin) && (!span || scopeCovers(span.scope, origin)));
     /** Whether it is of the measure too. */
     this.admitted = profile.origins.map((o, i) => this.covered[i] && this.measure.admits(o));
-    /** Whether the time of every sample of the measure is known. */
-    this.isTimed = true;
+    /** The measure that stands for `running` in a view of all states. */
+    this.running = this.measure.waits ? this.measures[0] : this.measure;
     /** Of each origin, in the time range, whatever the filters. */
     this.origins = profile.origins.map(emptyTally);
     /** Whether each has samples in the time range, of whatever measure. */
@@ -62,31 +64,62 @@ export class SampleSelection {
     this.cells = this.#addUp();
   }
 
+  /**
+   * Gives the amount of a cell. Two profiles that are compared may have no scale in common: then it
+   * is the cell's share of its own profile.
+   * @param {Record<Origin["basis"], Float64Array>} sums Of each cell.
+   * @returns {(cell: number) => number}
+   */
+  #weigher(sums) {
+    const { cells, origins, isComparison } = this.profile;
+    const { isTimed, unit, admits } = this.measure;
+    if (isTimed || unit || !isComparison) {
+      const amounts = isTimed ? sums.time : unit ? sums.weight : sums.count;
+      return (cell) => amounts[cell];
+    }
+    /** @param {number} cell */
+    const own = (cell) => sums[origins[cells.origin[cell]].basis][cell];
+    const wholes = [0, 0];
+    cells.origin.forEach((origin, cell) => {
+      if (admits(origins[origin])) wholes[Number(origins[origin].before)] += own(cell);
+    });
+    // Whole numbers, so that the differences of running totals are exact.
+    return (cell) =>
+      Math.ceil(own(cell) / wholes[Number(origins[cells.origin[cell]].before)] * 1e12);
+  }
+
   #addUp() {
     const { samples, cells, origins } = this.profile;
     const { from, to } = this.range;
     const measured = origins.map(this.measure.admits);
     const counts = new Float64Array(cells.stack.length);
     const times = new Float64Array(cells.stack.length);
+    const weights = new Float64Array(cells.stack.length);
     for (let i = 0; i < samples.cell.length; i++) {
       const cell = samples.cell[i];
-      if (!samples.time[i] && measured[cells.origin[cell]]) this.isTimed = false;
       const part = partWithin(samples, i, from, to);
       if (!part) continue;
       counts[cell] += samples.count[i];
       times[cell] += samples.time[i] * part;
+      if (samples.weight.length) weights[cell] += samples.weight[i] * part;
     }
+    const amountOf = this.#weigher({ count: counts, time: times, weight: weights });
     /** @type {Cell[]} */
     const selected = [];
     counts.forEach((count, i) => {
       const origin = cells.origin[i];
       if (count) this.present[origin] = true;
       if (!count || !measured[origin]) return;
-      const amount = this.profile.byTime ? times[i] : count;
-      const before = origins[origin].before ? amount : 0;
+      const { before, estimated } = origins[origin];
       const time = times[i];
-      const waiting = isWaiting(origins[origin]) ? time : 0;
-      const cell = { count, time, waiting, amount, before, origin, stack: cells.stack[i] };
+      const weight = weights[i];
+      const amount = amountOf(i);
+      const waits = isWaiting(origins[origin]);
+      const cell = {
+        count, time, waiting: waits ? time : 0, weight, amount, before: before ? amount : 0,
+        estimated: estimated ? count : 0, estimatedWaits: estimated && waits ? count : 0,
+        origin, stack: cells.stack[i],
+      };
       addTally(this.origins[origin], cell);
       if (!this.admitted[origin]) return;
       addTally(this.whole, cell);
@@ -106,11 +139,23 @@ export class SampleSelection {
   /**
    * Whether an origin belongs beside the measure in a view of all states: it waits, or has the
    * same event.
-   * @param {Labels} labels
+   * @param {Origin} origin
    */
-  accompanies(labels) {
-    const running = this.measure.waits ? this.measures[0] : this.measure;
-    return isWaiting(labels) || running.admits(labels);
+  accompanies(origin) {
+    return isWaiting(origin) || this.running.admits(origin);
+  }
+
+  /**
+   * What a view of all states gives a state's sum in. Running and waiting have the same scale,
+   * unless running is counted in a unit of its own.
+   * @param {boolean} waits
+   * @returns {Scale}
+   */
+  stateScale(waits) {
+    const { running } = this;
+    const waiting = this.measures.find((measure) => measure.waits) ?? running;
+    if (running.unit) return waits ? waiting : running;
+    return { isTimed: running.isTimed && waiting.isTimed, unit: "" };
   }
 
   /** The length of the time range in microseconds, or 0 if that is not known. */

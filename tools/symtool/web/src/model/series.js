@@ -2,7 +2,7 @@
 /** @import { Language } from "./profile.js" */
 /** @import { SampleSelection } from "./selection.js" */
 /** @import { State } from "./state.js" */
-import { passesFilters } from "./criteria.js";
+import { filterOf } from "./criteria.js";
 import { getOrAdd, partWithin } from "./profile.js";
 import { stateNumber, THREAD_STATES } from "./thread-states.js";
 
@@ -20,7 +20,8 @@ export function roundStep(least) {
 
 /**
  * The load of each language, or with waiting of each state, in bins of `step` microseconds: in
- * CPUs, or threads, where the samples' time is known, and else in samples a second.
+ * CPUs, or threads, where the samples' time is known, and else in the measure's unit, or in
+ * samples, a second. `estimated` marks the bins whose total is an estimate.
  * @param {SampleSelection} selection
  */
 export function loadSeries(selection) {
@@ -33,6 +34,7 @@ export function loadSeries(selection) {
   }
   const step = roundStep(duration / Math.min(MOST_BINS, count / SAMPLES_IN_BIN + 1));
   const totals = new Float64Array(Math.floor(duration / step) + 1);
+  const estimated = new Uint8Array(totals.length);
   /** @type {Map<Language, Float64Array>} */
   const layers = new Map();
   /** @type {(stack: number, cell: number) => Language} */
@@ -42,18 +44,23 @@ export function loadSeries(selection) {
   const layerOfCell = Array.from(cells.stack, (stack, cell) =>
     selection.admitted[cells.origin[cell]] &&
     getOrAdd(layers, layerKey(stack, cell), () => new Float64Array(totals.length)));
-  const [amounts, scale] = selection.isTimed ? [samples.time, 1e-3] : [samples.count, 1e6];
+  const { isTimed, unit } = selection.measure;
+  const amounts = isTimed ? samples.time : unit ? samples.weight : samples.count;
+  const scale = isTimed ? 1e-3 : 1e6;
+  const hasEstimates = origins.some((origin) => origin.estimated);
   for (let i = 0; i < samples.at.length; i++) {
     const layer = layerOfCell[samples.cell[i]];
     if (!layer) continue;
+    const isEstimate = hasEstimates && origins[cells.origin[samples.cell[i]]].estimated;
     const last = Math.floor(Math.min(samples.at[i] + samples.length[i], duration) / step);
     for (let bin = Math.floor(samples.at[i] / step); bin <= last; bin++) {
       const load = partWithin(samples, i, bin * step, (bin + 1) * step) * amounts[i] * scale / step;
       layer[bin] += load;
       totals[bin] += load;
+      if (isEstimate && load) estimated[bin] = 1;
     }
   }
-  return { step, layers, totals };
+  return { step, layers, totals, estimated };
 }
 
 /**
@@ -65,7 +72,7 @@ export function usageSeries({ profile }, state) {
   const { usage, origins, duration } = profile;
   /** @param {{host: string, pid: number}} origin */
   const processKey = ({ host, pid }) => `${pid} ${host}`;
-  const chosen = new Set(origins.filter((origin) => passesFilters(origin, state)).map(processKey));
+  const chosen = new Set(origins.filter(filterOf(profile, state)).map(processKey));
   const step = Math.max(duration / MOST_BINS, 1);
   /** @type {{at: number, cpu: number, memory: number}[]} */
   const points = [];

@@ -1,25 +1,33 @@
 // Sums by thread.
+/** @import { Doubts } from "./doubts.js" */
 /** @import { Origin } from "./profile.js" */
 /** @import { Cell, SampleSelection } from "./selection.js" */
 /** @import { Tally } from "./tally.js" */
+/** @import { Thread } from "./thread-identity.js" */
+import { addDoubts, noDoubts } from "./doubts.js";
 import { getOrAdd, walkStack } from "./profile.js";
 import { addTally, emptyTally } from "./tally.js";
 
-/** @typedef {{key: string, origin: Origin, total: Tally, cells: Cell[]}} ThreadFigures */
+/**
+ * @typedef {object} ThreadFigures
+ * @property {Origin} origin One of the thread's.
+ * @property {Tally} total
+ * @property {Map<string, Tally>} names The part of the total that has each.
+ * @property {Cell[]} cells
+ */
 
 /**
  * @param {SampleSelection} selection
  * @returns {ThreadFigures[]} The busiest first.
  */
 export function threadFigures({ profile, cells }) {
-  /** @type {Map<string, ThreadFigures>} */
+  /** @type {Map<Thread, ThreadFigures>} */
   const threads = new Map();
-  const keys = profile.origins.map(
-    ({ host, process, pid, tid, thread }) => JSON.stringify([host, process, pid, tid, thread]));
   for (const cell of cells) {
-    const key = keys[cell.origin];
-    const thread = getOrAdd(threads, key, () => (
-      { key, origin: profile.origins[cell.origin], total: emptyTally(), cells: [] }));
+    const origin = profile.origins[cell.origin];
+    const thread = getOrAdd(threads, origin.owner, () => (
+      { origin, total: emptyTally(), names: new Map(), cells: [] }));
+    addTally(getOrAdd(thread.names, origin.thread, emptyTally), cell);
     addTally(thread.total, cell);
     thread.cells.push(cell);
   }
@@ -27,20 +35,29 @@ export function threadFigures({ profile, cells }) {
 }
 
 /**
- * The commonest state and functions, with the frames, leaf first, of its commonest lines.
+ * The commonest state and functions, with the frames, leaf first, of its commonest lines, and
+ * the doubts about each.
  * @param {SampleSelection} selection
  * @param {ThreadFigures} thread
  */
 export function commonestStack({ profile, showInternal }, thread) {
-  /** @type {Map<string, {frames: number[], state: string, total: Tally}>} */
+  /** @type {Map<string, {frames: number[], doubts: Doubts[], state: string, total: Tally}>} */
   const stacks = new Map();
   for (const cell of [...thread.cells].sort((a, b) => b.amount - a.amount)) {
     /** @type {number[]} */
     const frames = [];
-    walkStack(profile, cell.stack, showInternal, (frame) => frames.push(frame));
+    /** @type {number[]} */
+    const flags = [];
+    walkStack(profile, cell.stack, showInternal, (frame, doubts) => {
+      frames.push(frame);
+      flags.push(doubts);
+    });
     const state = profile.origins[cell.origin].state || "running";
     const key = state + frames.reverse().map((frame) => profile.functionOf[frame]).join();
-    addTally(getOrAdd(stacks, key, () => ({ frames, state, total: emptyTally() })).total, cell);
+    const stack = getOrAdd(stacks, key, () => (
+      { frames, doubts: frames.map(noDoubts), state, total: emptyTally() }));
+    addTally(stack.total, cell);
+    flags.reverse().forEach((doubts, i) => addDoubts(stack.doubts[i], doubts, cell.amount));
   }
   return [...stacks.values()].reduce((a, b) => (b.total.amount > a.total.amount ? b : a));
 }

@@ -2,7 +2,7 @@
 /** @import { Part, Scene, Update } from "../app.js" */
 /** @import { SampleSelection } from "../model/selection.js" */
 import { element, fill, svgElement } from "../dom.js";
-import { formatBytes, formatCount, formatMoment, formatTime } from "../format.js";
+import { formatBytes, formatMoment, formatTime, qualify } from "../format.js";
 import { loadSeries, roundStep, usageSeries } from "../model/series.js";
 import { THREAD_STATES } from "../model/thread-states.js";
 import { timeTicks } from "../model/ticks.js";
@@ -11,14 +11,17 @@ import { hideTooltip, showTooltip, tooltipTable } from "./tooltip.js";
 import { swatch } from "./widgets.js";
 
 const CHART = { left: 62, right: 6, top: 7, load: 56, gap: 12, memory: 26, axis: 18 };
+const RATE_FORMAT = new Intl.NumberFormat("en-US",
+  { notation: "compact", maximumSignificantDigits: 3 });
 
 /**
  * @param {SampleSelection} selection
  * @returns {{title: string, format: (load: number) => string}}
  */
-function loadUnit({ isTimed, measure }) {
-  if (!isTimed) {
-    return { title: `${measure.name} samples`, format: (load) => `${formatCount(load)}/s` };
+function loadUnit({ measure }) {
+  if (!measure.isTimed) {
+    const title = measure.unit || `${measure.name} samples`;
+    return { title, format: (load) => `${RATE_FORMAT.format(load)}/s` };
   }
   if (measure.waits) return { title: `${measure.name}: threads`, format: (n) => n.toFixed(1) };
   return { title: measure.name, format: (load) => `${+(100 * load).toPrecision(3)}%` };
@@ -38,7 +41,7 @@ class Plot {
     this.load = loadSeries(selection);
     this.usage = usageSeries(selection, state);
     this.hasMemory = this.usage.points.length > 0;
-    this.hasCpu = this.hasMemory && selection.isTimed && !selection.measure.waits;
+    this.hasCpu = this.hasMemory && selection.measure.isTimed && !selection.measure.waits;
     this.bottom = CHART.top + CHART.load + (this.hasMemory ? CHART.gap + CHART.memory : 0);
   }
 
@@ -142,14 +145,14 @@ class Plot {
 
   /** @param {number} at */
   describe(at) {
-    const { totals, step } = this.load;
+    const { totals, estimated, step } = this.load;
     const { started } = this.selection.profile;
     const point = this.usage.points[Math.floor(at / this.usage.step)];
-    const load = totals[Math.min(Math.floor(at / step), totals.length - 1)];
+    const bin = Math.min(Math.floor(at / step), totals.length - 1);
     return tooltipTable([
       ["At", formatTime(at * 1e3)],
       ...(started ? [["", formatMoment(started + at / 1e3)]] : []),
-      [this.unit.title, this.unit.format(load)],
+      [this.unit.title, qualify({ estimated: estimated[bin] }, this.unit.format(totals[bin]))],
       ...(point && this.hasCpu ? [["Measured CPU", this.unit.format(point.cpu)]] : []),
       ...(point ? [["Memory", formatBytes(point.memory)]] : []),
     ]);
@@ -215,7 +218,9 @@ export function createChart(update) {
       picture.setAttribute("height", String(plot.bottom + CHART.axis));
       fill(drawing, ...plot.shapes());
       const { waits } = selection.measure;
-      fill(key, element("strong", {}, `${plot.unit.title} by ${waits ? "state" : "language"}`),
+      const remark = plot.load.estimated.includes(1) ? " (estimated)" : "";
+      fill(key,
+        element("strong", {}, `${plot.unit.title} by ${waits ? "state" : "language"}${remark}`),
         ...THREAD_STATES.filter((layer) => plot.load.layers.has(layer)).map(
           ({ name, color }) => element("span", { class: "layer" }, swatch(color), name)),
         plot.hasCpu && element("span", { class: "measured" }, "Measured CPU of the processes"),

@@ -1,8 +1,11 @@
 // The totals, and how far the profile can be trusted.
 /** @import { Part, Scene } from "../app.js" */
-/** @import { Shortfall } from "../model/profile.js" */
+/** @import { Profile, Shortfall } from "../model/profile.js" */
 import { element, fill } from "../dom.js";
-import { formatMoment, formatSamples, formatShare, formatTime } from "../format.js";
+import {
+  formatCount, formatMoment, formatSamples, formatShare, formatSum, formatTime, qualify,
+} from "../format.js";
+import { addTally, emptyTally, timeParts } from "../model/tally.js";
 
 const WORRYING_SHARE = 0.01;
 
@@ -11,35 +14,65 @@ const shortfallShare = ({ name, samples, whole }) => element("span",
   { class: samples / whole >= WORRYING_SHARE ? "shortfall worrying" : "shortfall" },
   `${samples ? formatShare(samples / whole) : "0%"} ${name}`);
 
-/** @param {Shortfall[]} quality */
-function qualityContent(quality) {
+/** @param {Profile} profile */
+function qualityContent({ quality, lostSpans, sampledOrigins }) {
   const faults = quality.filter(({ samples }) => samples);
+  const spans = lostSpans > 0 && `${formatCount(lostSpans)} span${lostSpans > 1 ? "s" : ""} lost`;
+  const hasEstimates = sampledOrigins.some(({ estimated }) => estimated);
+  const isFaulty = faults.length || spans;
   return [
     element("summary", {}, ...quality.map(shortfallShare),
-      element("span", { class: "link" }, faults.length ? "Remedies" : "Details")),
+      spans && element("span", { class: "shortfall worrying" }, spans),
+      hasEstimates && element("span", { class: "shortfall" }, "~ marks an estimate"),
+      element("span", { class: "link" }, isFaulty ? "Remedies" : "Details")),
     element("ul", {},
-      !faults.length && element("li", {}, "Every sample was kept, reached its root and is named."),
+      !isFaulty && !hasEstimates &&
+        element("li", {}, "Every sample was kept, reached its root and is named."),
       ...faults.map(({ name, samples, cause, remedy }) => element("li", {},
         element("strong", {}, `${formatSamples(samples)} ${name}`),
-        `${cause ? `, most often ${cause}. ` : ": "}${remedy}`))),
+        `${cause ? `, most often ${cause}. ` : ": "}${remedy}`)),
+      spans && element("li", {}, element("strong", {}, spans),
+        ": they came faster than they could be kept. Send fewer."),
+      hasEstimates && element("li", {}, element("strong", {}, "Estimates"),
+        ": a figure with ~ includes samples that were drawn from many and scaled up.")),
   ];
+}
+
+/**
+ * One side of a comparison, in what its shares are of.
+ * @param {Scene} scene
+ * @param {boolean} before
+ */
+function describeSide({ profile, selection }, before) {
+  const { measure, admitted, origins } = selection;
+  const sum = emptyTally();
+  const scale = { isTimed: false, unit: "" };
+  profile.origins.forEach(({ basis, unit, before: isBefore }, i) => {
+    if (isBefore !== before || !admitted[i] || !origins[i].count) return;
+    addTally(sum, origins[i]);
+    Object.assign(scale, { isTimed: basis === "time", unit: basis === "weight" ? unit : "" });
+  });
+  const isWeighed = measure.unit ||
+    (measure.isTimed && profile.sampledOrigins.some(({ basis }) => basis === "time"));
+  return formatSum(isWeighed ? measure : scale, sum);
 }
 
 /**
  * What is selected, in a line.
  * @param {Scene} scene
  */
-export function describeTotals({ profile, selection }) {
-  const { whole, measure, isTimed, duration } = selection;
-  if (profile.isComparison) {
-    const format = profile.byTime ? formatTime : formatSamples;
-    const after = whole.amount - whole.before;
-    return `${measure.name}: ${format(whole.before)} before, ${format(after)} after`;
+export function describeTotals(scene) {
+  const { whole, measure, duration } = scene.selection;
+  if (scene.profile.isComparison) {
+    const [before, after] = [true, false].map((side) => describeSide(scene, side));
+    return `${measure.name}: ${before} before, ${after} after`;
   }
-  const time = measure.isMixed
-    ? `${formatTime(whole.time - whole.waiting)} CPU and ${formatTime(whole.waiting)} waiting`
-    : formatTime(whole.time);
-  return `${measure.name}: ${formatSamples(whole.count)}${isTimed ? `, ${time}` : ""}` +
+  const [cpu, waiting] =
+    Object.values(timeParts(whole)).map((part) => qualify(part, formatTime(part.time)));
+  const sum = measure.isMixed ? `${cpu} CPU and ${waiting} waiting` : formatSum(measure, whole);
+  const samples = formatSamples(whole.count);
+  return `${measure.name}: ${measure.isTimed || measure.unit ? `${samples}, ${sum}`
+    : qualify(whole, samples)}` +
     (duration ? ` over ${formatTime(duration * 1e3)}` : "");
 }
 
@@ -58,7 +91,7 @@ export function createFacts() {
       shown = scene.profile;
       started.hidden = !shown.started;
       started.textContent = formatMoment(shown.started);
-      fill(quality, ...qualityContent(shown.quality));
+      fill(quality, ...qualityContent(shown));
     },
   };
 }

@@ -1,11 +1,15 @@
 // A list for the measure, and one for each label that the profile has.
 /** @import { Part, Scene, Update } from "../app.js" */
 /** @import { Dimension } from "../model/criteria.js" */
+/** @import { Origin } from "../model/profile.js" */
 /** @import { SampleSelection } from "../model/selection.js" */
+/** @import { Tally } from "../model/tally.js" */
 import { button, element, fill } from "../dom.js";
-import { formatShare, formatSpanLength } from "../format.js";
-import { DIMENSIONS, exactChoice, passesFilters } from "../model/criteria.js";
+import { formatShare, formatSpanLength, qualify } from "../format.js";
+import { DIMENSIONS, exactChoice, exactValue, filterOf, isThreadName } from "../model/criteria.js";
 import { getOrAdd } from "../model/profile.js";
+import { addTally, emptyTally } from "../model/tally.js";
+import { titleMeans } from "../model/thread-identity.js";
 
 const MOST_CHOICES = 500;
 
@@ -15,35 +19,77 @@ const MOST_CHOICES = 500;
  */
 const shortId = (value) => value.replace(/^([0-9a-f]{12})[0-9a-f]{52}$/, "$1");
 
+/** @typedef {{origin: Origin, tally: Tally}} Candidate */
+
 /**
- * The values that the other filters leave, the largest first, each followed by its namesakes.
+ * The origins that the other filters leave.
  * @param {Scene} scene
  * @param {Dimension} dimension
- * @returns {[string, string][]} Each value and its text.
+ * @returns {Candidate[]}
  */
-function choicesFor({ profile, selection, state }, dimension) {
-  /** @type {Map<string, {amount: number, members: Map<string, number>}>} */
-  const names = new Map();
-  let whole = 0;
-  profile.origins.forEach((origin, i) => {
-    const { amount } = selection.origins[i];
-    // A thread that only waits is listed too, since the timeline shows it under any measure.
-    if (!selection.present[i] || !selection.accompanies(origin)) return;
-    if (!passesFilters(origin, state, dimension.key)) return;
-    const name = getOrAdd(names, origin[dimension.key], () => ({ amount: 0, members: new Map() }));
-    const member = exactChoice(origin, dimension);
-    name.members.set(member, (name.members.get(member) ?? 0) + amount);
-    name.amount += amount;
-    whole += amount;
-  });
-  /** @type {(value: string, amount: number, indent?: string) => [string, string]} */
-  const choice = (value, amount, indent = "") =>
-    [value, `${indent}${shortId(value)} · ${formatShare(amount / whole || 0)}`];
-  return [...names].sort(([, a], [, b]) => b.amount - a.amount).flatMap(([name, sum]) => [
-    choice(name, sum.amount),
-    ...[...(sum.members.size > 1 || !name ? sum.members : [])].sort(([, a], [, b]) => b - a)
-      .map(([member, amount]) => choice(member, amount, "\u2003")),
-  ]).filter(([value]) => value).slice(0, MOST_CHOICES);
+function candidatesFor({ profile, selection, state }, dimension) {
+  const passes = filterOf(profile, state, dimension.key);
+  // A thread that only waits is listed too, since the timeline shows it under any measure.
+  return profile.origins.flatMap((origin, i) =>
+    (selection.present[i] && selection.accompanies(origin) && passes(origin)
+      ? [{ origin, tally: selection.origins[i] }] : []));
+}
+
+/**
+ * @param {Candidate[]} candidates
+ * @param {(origin: Origin) => string} valueOf
+ * @returns The largest first.
+ */
+function groupCandidates(candidates, valueOf) {
+  /** @type {Map<string, {value: string, sum: Tally, members: Candidate[]}>} */
+  const groups = new Map();
+  for (const candidate of candidates) {
+    const value = valueOf(candidate.origin);
+    const group = getOrAdd(groups, value, () => ({ value, sum: emptyTally(), members: [] }));
+    addTally(group.sum, candidate.tally);
+    group.members.push(candidate);
+  }
+  return [...groups.values()].sort((a, b) => b.sum.amount - a.sum.amount);
+}
+
+/**
+ * The values of a list and their texts, the largest first, each followed by its namesakes. A name
+ * that a thread had for only a part of its life is no choice of threads: such a thread is listed by
+ * its title, and those names come apart, as `names`.
+ * @param {Scene} scene
+ * @param {Dimension} dimension
+ * @returns {Record<"values" | "names", [string, string][]>}
+ */
+function choicesFor(scene, dimension) {
+  const { profile, state } = scene;
+  const candidates = candidatesFor(scene, dimension);
+  const whole = candidates.reduce((sum, { tally }) => sum + tally.amount, 0);
+  const isThread = dimension.key === "thread";
+  const passingNames = new Set(candidates.filter(({ origin }) => isThread &&
+    origin.owner.origins.some(({ thread }) => thread !== origin.thread))
+    .map(({ origin }) => origin.thread));
+  /** @param {Origin} origin */
+  const hasPassingName = (origin) => passingNames.has(origin.thread);
+  // A thread's title may differ between a server's answers, and the chosen one must stay.
+  const title = isThread && !isThreadName(profile, state.thread) ? state.thread : "";
+  /** @param {Origin} origin */
+  const exact = (origin) =>
+    (title && titleMeans(title, origin.owner) ? title : exactValue(origin, dimension));
+  /** @type {(group: {value: string, sum: Tally}, indent?: string) => [string, string]} */
+  const choice = ({ value, sum }, indent = "") =>
+    [value, `${indent}${shortId(value)} · ${qualify(sum, formatShare(sum.amount / whole || 0))}`];
+  const values = groupCandidates(candidates,
+    (origin) => (hasPassingName(origin) ? exact(origin) : origin[dimension.key]))
+    .flatMap((group) => {
+      const members = groupCandidates(group.members, exact);
+      return [choice(group), ...(members.length > 1 || !group.value ? members : [])
+        .map((member) => choice(member, "\u2003"))];
+    });
+  const names = groupCandidates(candidates.filter(({ origin }) => hasPassingName(origin)),
+    (origin) => origin.thread).map((group) => choice(group));
+  /** @param {[string, string][]} choices */
+  const listed = (choices) => choices.filter(([value]) => value).slice(0, MOST_CHOICES);
+  return { values: listed(values), names: listed(names) };
 }
 
 /**
@@ -57,11 +103,20 @@ export function createFilters(update) {
   /** @type {SampleSelection | undefined} */
   let shown;
 
-  /** @type {(key: string, title: string, choices: string[][], chosen: string) => HTMLElement} */
-  function list(key, title, choices, chosen) {
-    if (!choices.some(([value]) => value === chosen)) choices.push([chosen, chosen]);
+  /**
+   * @param {string} key
+   * @param {string} title
+   * @param {string[][]} choices
+   * @param {string} chosen
+   * @param {string[][]} [names] More choices, under a heading of their own.
+   */
+  function list(key, title, choices, chosen, names = []) {
+    if (![...choices, ...names].some(([value]) => value === chosen)) choices.push([chosen, chosen]);
+    /** @param {string[]} choice */
+    const option = ([value, text]) => element("option", { value }, text);
     const select = element("select", { "id": `filter-${key}`, "data-key": key },
-      ...choices.map(([value, text]) => element("option", { value }, text)));
+      ...choices.map(option),
+      names.length > 0 && element("optgroup", { label: "While named" }, ...names.map(option)));
     select.value = chosen;
     select.addEventListener("change", () => update({ [key]: select.value }));
     return element("label", { class: chosen ? "filter chosen" : "filter" }, title, select);
@@ -73,11 +128,11 @@ export function createFilters(update) {
    */
   function labelList(scene, dimension) {
     const { key, title } = dimension;
-    const choices = choicesFor(scene, dimension);
+    const { values, names } = choicesFor(scene, dimension);
     const [first, ...others] = scene.profile.sampledOrigins;
-    const isOnly = choices.length === 1 && others.every((origin) => origin[key] === first[key]);
-    return list(key, title, isOnly ? [["", shortId(choices[0][0])]] : [["", "All"], ...choices],
-      scene.state[key]);
+    const isOnly = values.length === 1 && others.every((origin) => origin[key] === first[key]);
+    return list(key, title, isOnly ? [["", shortId(values[0][0])]] : [["", "All"], ...values],
+      scene.state[key], names);
   }
 
   /** @param {SampleSelection} selection */

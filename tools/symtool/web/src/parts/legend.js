@@ -2,7 +2,7 @@
 /** @import { Part, Scene, Update } from "../app.js" */
 import { button, element, fill } from "../dom.js";
 import { languageTitle } from "../format.js";
-import { CHANGE_KEY } from "../views/flame-layout.js";
+import { CHANGE_KEY, doubtKey } from "../views/flame-layout.js";
 import { describeShare, languageBadge, swatch } from "./widgets.js";
 
 function changeKey() {
@@ -22,6 +22,7 @@ export function createLegend(update) {
     row.hidden = view.showsAllStates ?? false;
     if (row.hidden) return;
     const { measure, measures } = selection;
+    const doubts = view.id === "flame" && doubtKey(scene);
     const heading = measures.length > 1 && element("strong", {}, measure.name);
     fill(row, heading, ...selection.languages.map(([language, own]) => button(
       {
@@ -34,6 +35,7 @@ export function createLegend(update) {
       element("strong", {}, describeShare(scene, own)))),
     state.language && !selection.languages.some(([{ name }]) => name === state.language) &&
       button({ "aria-pressed": "true" }, () => update({ language: "" }), state.language),
+    doubts && element("span", { class: "doubt-key" }, swatch(doubts.color), doubts.text),
     profile.isComparison && view.id === "flame" && changeKey());
   }
   return { element: row, render };

@@ -4,7 +4,7 @@ import { button, element, fill } from "../dom.js";
 import { describeShare, withShortcut } from "./widgets.js";
 
 /** @param {Scene} scene */
-function describeMatches(scene) {
+export function describeMatches(scene) {
   const { selection, state, highlight } = scene;
   if (!highlight) return "";
   const { total } = selection.tree(state.inverted !== "").matches(highlight.test);

@@ -1,10 +1,12 @@
 // Small things that several parts show.
 /** @import { Scene } from "../app.js" */
 /** @import { Content } from "../dom.js" */
+/** @import { Doubts } from "../model/doubts.js" */
 /** @import { Func, Language, Profile } from "../model/profile.js" */
 /** @import { Tally } from "../model/tally.js" */
 import { element } from "../dom.js";
-import { baseName, formatShare, languageTag, languageTitle } from "../format.js";
+import { baseName, formatShare, languageTag, languageTitle, qualify } from "../format.js";
+import { DOUBT_KINDS } from "../model/doubts.js";
 import { sourceLine } from "../model/profile.js";
 import { shareAfter, shareBefore, shareOf } from "../model/tally.js";
 
@@ -15,7 +17,27 @@ import { shareAfter, shareBefore, shareOf } from "../model/tally.js";
  */
 export const describeShare = ({ profile, selection }, tally) =>
   (profile.isComparison ? [shareBefore, shareAfter] : [shareOf])
-    .map((share) => formatShare(share(tally, selection.whole))).join(" → ");
+    .map((share) => qualify(tally, formatShare(share(tally, selection.whole)))).join(" → ");
+
+/**
+ * For each doubt that there is about a total: its name, its share of the total, and a sentence.
+ * @param {Doubts} doubts
+ * @param {number} amount The total's.
+ */
+export const describeDoubts = (doubts, amount) => DOUBT_KINDS.filter(({ name }) => doubts[name])
+  .map(({ name, meaning }) => {
+    const share = formatShare(doubts[name] / amount);
+    return { name, share, sentence: `${share} ${name}: ${meaning}` };
+  });
+
+/**
+ * What follows a function's name: "late", or for a part of its total "25.0% late".
+ * @param {Doubts} doubts
+ * @param {number} amount
+ */
+export const doubtTags = (doubts, amount) => describeDoubts(doubts, amount).map(
+  ({ name, share, sentence }) => element("span", { class: "doubt", title: sentence },
+    share === formatShare(1) ? name : `${share} ${name}`));
 
 /** @param {string} color */
 export function swatch(color) {
@@ -27,11 +49,12 @@ export function swatch(color) {
 /**
  * A stack as a list.
  * @param {Profile} profile
- * @param {number[]} frames
+ * @param {{frames: number[], doubts: Doubts[]}} stack
+ * @param {number} amount Of the total that the doubts are about.
  */
-export const frameList = (profile, frames) => element("ol", { class: "stack" },
-  ...frames.map((frame) => element("li", {},
-    ...functionLabel(profile.functions[profile.functionOf[frame]]),
+export const frameList = (profile, { frames, doubts }, amount) => element("ol", { class: "stack" },
+  ...frames.map((frame, i) => element("li", {},
+    ...functionLabel(profile.functions[profile.functionOf[frame]]), ...doubtTags(doubts[i], amount),
     element("span", { class: "place", title: sourceLine(profile, frame) },
       baseName(sourceLine(profile, frame))))));
 
@@ -67,6 +90,13 @@ export function meter(share, text = formatShare(share), tone = "") {
   bar.style.width = `${Math.min(100, 100 * Math.abs(share))}%`;
   return element("span", { class: "meter" }, element("span", {}, text), element("b", {}, bar));
 }
+
+/**
+ * A meter of a share that is worked out from `sum`.
+ * @param {{estimated: number}} sum
+ * @param {number} share
+ */
+export const shareMeter = (sum, share) => meter(share, qualify(sum, formatShare(share)));
 
 /** @type {Map<string, HTMLElement>} */
 const shortcuts = new Map();

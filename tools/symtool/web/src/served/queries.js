@@ -4,9 +4,10 @@
 /** @import { State } from "../model/state.js" */
 /** @import { ServerClient, ServerStatus } from "./client.js" */
 import { saveFile } from "../dom.js";
-import { DIMENSIONS, exactChoice, passesFilters } from "../model/criteria.js";
+import { DIMENSIONS, exactChoice, filterOf, isThreadName } from "../model/criteria.js";
 import { decodeProfile } from "../model/profile.js";
 import { Absence } from "../model/source.js";
+import { titleMeans } from "../model/thread-identity.js";
 import { HTTP, ServerError } from "./client.js";
 import { choosePeriod, latestPeriod, periodOf } from "./periods.js";
 
@@ -16,12 +17,21 @@ import { choosePeriod, latestPeriod, periodOf } from "./periods.js";
  * @param {Profile} profile
  * @param {State} state
  */
-function filterParameters({ sampledOrigins }, state) {
+function filterParameters(profile, state) {
+  const { sampledOrigins } = profile;
   return DIMENSIONS.filter(({ key }) => state[key]).flatMap((dimension) => {
     const { key, id } = dimension;
     if (key === "pod") {
-      const members = sampledOrigins.filter((origin) => passesFilters(origin, state));
+      const members = sampledOrigins.filter(filterOf(profile, state));
       return [...new Set(members.map(({ container }) => container))].map((c) => ["container", c]);
+    }
+    if (key === "thread") {
+      const titled = !isThreadName(profile, state.thread) &&
+        sampledOrigins.find(({ owner }) => titleMeans(state.thread, owner));
+      if (!titled) return [[key, state.thread]];
+      const needsProcess = titled.owner.sharesTid && titled.pid && !state.process;
+      return [[key, String(titled.tid)],
+        ...(needsProcess ? [["process", String(titled.pid)]] : [])];
     }
     const one = id && sampledOrigins.find((o) => o[id] && exactChoice(o, dimension) === state[key]);
     return [[key, one ? String(one[id]) : state[key]]];

@@ -2,17 +2,17 @@
 /** @import { Scene } from "../app.js" */
 /** @import { Branch, CallTree } from "../model/call-tree.js" */
 /** @import { Tally } from "../model/tally.js" */
-import { formatChange, formatSamples, formatShare, formatTime, languageTitle } from "../format.js";
+import {
+  formatChange, formatSamples, formatShare, formatSum, formatTime, languageTitle, qualify,
+} from "../format.js";
 import { FRAME, sourceLine } from "../model/profile.js";
-import { shareChange, shareOf } from "../model/tally.js";
-import { describeShare } from "../parts/widgets.js";
+import { shareChange, timeParts } from "../model/tally.js";
+import { describeDoubts, describeShare } from "../parts/widgets.js";
 
 /** @type {[number, string][]} */
 const FLAG_REMARKS = [
   [FRAME.inlined, "inlined"],
   [FRAME.foldable, "runtime internal"],
-  [FRAME.late, "read after the thread ran on"],
-  [FRAME.guessed, "found by a heuristic"],
 ];
 
 /**
@@ -22,19 +22,29 @@ const FLAG_REMARKS = [
  * @param {Branch} branch
  */
 export function branchFigures(scene, tree, branch) {
-  const { whole, isTimed, measure } = scene.selection;
+  const { whole, measure } = scene.selection;
   /** @param {Tally} tally */
-  const values = (tally) => (scene.profile.isComparison
-    ? [describeShare(scene, tally), `${formatChange(shareChange(tally, whole))} points`]
-    : [formatShare(shareOf(tally, whole)), ...(isTimed ? [formatTime(tally.time)] : []),
-      formatSamples(tally.count)]);
+  const values = (tally) => [describeShare(scene, tally), ...(scene.profile.isComparison
+    ? [qualify(tally, `${formatChange(shareChange(tally, whole))} points`)]
+    : [formatSum(measure, tally),
+      ...(measure.isTimed || measure.unit ? [formatSamples(tally.count)] : [])])];
   const { total, own } = tree.figures(branch);
   const rows = [["Total", ...values(total)], ["Own", ...values(own)]];
-  if (!measure.waits || !isTimed || scene.profile.isComparison) return rows;
-  const parts = Object.entries({ CPU: total.time - total.waiting, Waiting: total.waiting });
-  return [...rows, ...parts.filter(([, time]) => time > 0)
-    .map(([name, time]) => [name, formatShare(time / whole.time), formatTime(time)])];
+  if (!measure.waits || !measure.isTimed || scene.profile.isComparison) return rows;
+  const { cpu, waiting } = timeParts(total);
+  return [...rows, ...Object.entries({ CPU: cpu, Waiting: waiting })
+    .filter(([, { time }]) => time > 0)
+    .map(([name, part]) => [name, ...[formatShare(part.time / whole.time), formatTime(part.time)]
+      .map((figure) => qualify(part, figure))])];
 }
+
+/**
+ * A sentence for each reason to doubt it.
+ * @param {CallTree} tree
+ * @param {Branch} branch
+ */
+export const branchDoubts = (tree, branch) => describeDoubts(tree.doubtsAt(branch),
+  tree.figures(branch).total.amount).map(({ sentence }) => sentence);
 
 /**
  * Its hottest line, its language and module, and why it may be doubted.
@@ -61,6 +71,7 @@ export function branchRemarks(tree, branch) {
     hottest && hottest[0] + (lines.size > 1 ? `, the hottest of ${lines.size} lines` : ""),
     [languageTitle(func.language), ...[...modules].slice(0, 3), ...traits]
       .filter(Boolean).join(" · "),
+    ...branchDoubts(tree, branch),
     func.remedy,
   ].filter(Boolean);
 }

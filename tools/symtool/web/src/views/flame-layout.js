@@ -1,7 +1,8 @@
 // Where a flame graph's boxes lie and how they look, for the canvas and for SVG alike.
 /** @import { Scene } from "../app.js" */
 /** @import { Branch, CallTree } from "../model/call-tree.js" */
-import { formatChange, formatShare, languageTag } from "../format.js";
+import { formatChange, formatShare, languageTag, qualify } from "../format.js";
+import { DOUBT_KINDS } from "../model/doubts.js";
 import { NO_LANGUAGE } from "../model/profile.js";
 import { shareChange, shareOfBoth } from "../model/tally.js";
 
@@ -13,6 +14,8 @@ export const FLAME = {
   ink: "#1c2128",
   gapColor: "#f6cfc8",
   gapStripe: "#e0968a",
+  doubtColor: "#b3261e",
+  doubtHeight: 3,
 };
 
 const QUALIFIER = /^…?[\w$]+(\.|::)(?=[A-Za-z_$~]\w{3})/;
@@ -25,6 +28,7 @@ const FLAME_GREYS = {
 // outputs/svg.c has the same scale.
 const [UNCHANGED, GREW, SHRANK] = ["#e4e4e2", "#f07060", "#60a0eb"];
 const TINT = 0.22;
+const LEAST_DOUBT_WIDTH = 4;
 
 /**
  * @param {string} near
@@ -46,6 +50,16 @@ export const CHANGE_KEY = [
   { color: changeColor(0), text: "same share" },
   { color: changeColor(1), text: "+ grew" },
 ];
+
+/**
+ * The legend's entry for the line under doubtful boxes, if there are any.
+ * @param {Scene} scene
+ */
+export function doubtKey({ selection }) {
+  const names = DOUBT_KINDS.map(({ name }) => name)
+    .filter((name) => selection.functions.some(({ doubts }) => doubts[name]));
+  return names.length > 0 && { color: FLAME.doubtColor, text: `underlined: ${names.join(" or ")}` };
+}
 
 /** @typedef {{branch: Branch, left: number, right: number}} Box */
 
@@ -112,16 +126,24 @@ export function boxLook({ profile, selection, highlight, theme }, tree, zoom, bo
   let color = isGroup ? greys.group : func.kind === "gap" ? FLAME.gapColor : func.language.color;
   let note = isGroup ? "" : languageTag(func.language);
   if (func?.kind === "group" && !profile.isComparison) {
-    note = formatShare(tree.width(box.branch));
+    note = qualify(tree.figures(box.branch).total, formatShare(tree.width(box.branch)));
   }
   if (profile.isComparison && func) {
     const { total } = tree.figures(box.branch);
     const change = shareChange(total, selection.whole);
     color = changeColor(change / shareOfBoth(total, selection.whole));
-    note = formatChange(change);
+    note = qualify(total, formatChange(change));
   }
   const room = Math.floor((box.right - box.left - 2 * FLAME.padding) / FLAME.characterWidth);
   const name = func?.name ?? "all";
+  const doubts = tree.doubtsAt(box.branch);
+  const doubted = Math.max(doubts.late, doubts.guessed);
+  if (doubted) {
+    const marked = `[${DOUBT_KINDS.map((kind) => kind.name).filter((kind) => doubts[kind])
+      .join(", ")}] ${note}`;
+    if (room > marked.length + Math.min(name.length, 18)) note = marked;
+  }
+  const width = box.right - box.left;
   if (room < note.length + 1 + Math.min(name.length, 18)) note = "";
   // A box whose stacks hold a match keeps a tint, which leads to matches that are out of sight.
   if (isMuted) {
@@ -132,6 +154,9 @@ export function boxLook({ profile, selection, highlight, theme }, tree, zoom, bo
     ink: isMuted ? greys.mutedInk : color === greys.group ? greys.groupInk : FLAME.ink,
     isHatched: func?.kind === "gap" && !isMuted,
     isItalic: func?.kind === "unnamed",
+    /** Of the line under the box, which is as long as the share of its total in doubt. */
+    doubtWidth: doubted && Math.min(width,
+      Math.max(LEAST_DOUBT_WIDTH, width * doubted / tree.figures(box.branch).total.amount)),
     isAboveZoom: box.branch.depth < zoom.depth,
     label: clipLabel(name, note ? room - note.length - 1 : room),
     note,

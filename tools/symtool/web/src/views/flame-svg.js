@@ -6,8 +6,8 @@ import { saveFile, svgElement } from "../dom.js";
 import { languageTag, languageTitle } from "../format.js";
 import { DIMENSIONS } from "../model/criteria.js";
 import { describeShare } from "../parts/widgets.js";
-import { branchFigures } from "./flame-details.js";
-import { boxLook, CHANGE_KEY, clipLabel, FLAME, layOutFlame } from "./flame-layout.js";
+import { branchDoubts, branchFigures } from "./flame-details.js";
+import { boxLook, CHANGE_KEY, clipLabel, doubtKey, FLAME, layOutFlame } from "./flame-layout.js";
 
 const SHEET = { width: 1200, margin: 16, legendTop: 64, legendRow: 22, grid: 0.5 };
 const SHEET_COLORS = {
@@ -24,16 +24,22 @@ const SHEET_COLORS = {
 function svgBox(scene, tree, zoom, box) {
   const look = boxLook(scene, tree, zoom, box);
   const width = box.right - box.left;
+  const painted = width > 2 ? width - 1 : width;
   const top = box.branch.depth * FLAME.row;
   const text = { y: top + 13.5, fill: look.ink };
   const figures = branchFigures(scene, tree, box.branch)
     .map(([heading, ...values]) => `${heading}: ${values.join(", ")}`);
   return svgElement("g", { class: "frame" },
-    svgElement("title", {}, [tree.functionAt(box.branch)?.name ?? "all", ...figures].join("\n")),
+    svgElement("title", {}, [tree.functionAt(box.branch)?.name ?? "all", ...figures,
+      ...branchDoubts(tree, box.branch)].join("\n")),
     svgElement("rect", {
-      "x": box.left, "y": top, "width": width > 2 ? width - 1 : width, "height": FLAME.row - 1,
+      "x": box.left, "y": top, "width": painted, "height": FLAME.row - 1,
       "rx": 2, "fill": look.color, "opacity": look.isAboveZoom && 0.6,
       "stroke": look.isHatched && FLAME.gapStripe, "stroke-dasharray": look.isHatched && 3,
+    }),
+    look.doubtWidth > 0 && svgElement("rect", {
+      class: "doubt", x: box.left, y: top + FLAME.row - 1 - FLAME.doubtHeight,
+      width: Math.min(look.doubtWidth, painted), height: FLAME.doubtHeight, fill: FLAME.doubtColor,
     }),
     look.label && svgElement("text",
       { ...text, "x": box.left + FLAME.padding, "font-style": look.isItalic && "italic" },
@@ -52,7 +58,8 @@ function svgLegend(scene) {
         ` ${describeShare(scene, own)}`,
     }));
   let [x, y] = [SHEET.margin, SHEET.legendTop];
-  const items = entries.map(({ color, text }) => {
+  const doubts = doubtKey(scene);
+  const items = [...entries, ...(doubts ? [doubts] : [])].map(({ color, text }) => {
     const width = 34 + text.length * FLAME.characterWidth;
     if (x + width > SHEET.width) [x, y] = [SHEET.margin, y + SHEET.legendRow];
     const item = svgElement("g", { class: "legend" },

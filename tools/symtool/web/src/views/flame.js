@@ -23,11 +23,17 @@ function paintBox(context, { branch, left, right }, look) {
   context.fillStyle = look.color;
   if (width < 8) {
     context.fillRect(left, top, width, height);
-    return;
+  } else {
+    context.beginPath();
+    context.roundRect(left, top, width, height, 2.5);
+    context.fill();
   }
-  context.beginPath();
-  context.roundRect(left, top, width, height, 2.5);
-  context.fill();
+  if (look.doubtWidth) {
+    context.fillStyle = FLAME.doubtColor;
+    context.fillRect(left, top + height - FLAME.doubtHeight, Math.min(look.doubtWidth, width),
+      FLAME.doubtHeight);
+  }
+  if (width < 8) return;
   if (look.isHatched) {
     context.save();
     context.clip();

@@ -1,40 +1,37 @@
 // The table of functions. A row opens to its callers, callees and hottest lines.
 /** @import { Scene, Update, View } from "../app.js" */
 /** @import { Content } from "../dom.js" */
-/** @import { FunctionFigures } from "../model/functions.js" */
+/** @import { Detail, FunctionFigures } from "../model/functions.js" */
 /** @import { Func } from "../model/profile.js" */
-/** @import { Figures } from "../model/tally.js" */
 import { button, element, fill } from "../dom.js";
 import { baseName } from "../format.js";
 import { functionDetails } from "../model/functions.js";
 import { shareOfBoth } from "../model/tally.js";
-import { describeShare, functionLabel } from "../parts/widgets.js";
+import { describeShare, doubtTags, functionLabel } from "../parts/widgets.js";
 import {
   figureCells, figureColumns, moreRow, rowOpener, ROWS_AT_ONCE, tableHolder, wideRow,
 } from "./table.js";
 
 const MOST_DETAILS = 10;
 
-/** @param {Func} func */
-const functionKey = ({ language, name }) => `${language.name}:${name}`;
-
 /**
  * @template Key
  * @param {Scene} scene
  * @param {string} id
  * @param {string} title
- * @param {Map<Key, Figures>} sums
+ * @param {Map<Key, Detail>} sums
  * @param {(key: Key) => Content} label
  */
 function detailList(scene, id, title, sums, label) {
-  /** @param {[Key, Figures]} entry */
+  /** @param {[Key, Detail]} entry */
   const size = ([, { total }]) => shareOfBoth(total, scene.selection.whole);
   const entries = [...sums].sort((a, b) => size(b) - size(a));
   const style = scene.profile.isComparison ? "amount pair" : "amount";
   const left = entries.length - MOST_DETAILS;
   return element("section", { class: id }, element("h3", {}, title),
-    element("ol", {}, ...entries.slice(0, MOST_DETAILS).map(([key, { total }]) => element("li", {},
-      element("span", { class: style }, describeShare(scene, total)), label(key)))),
+    element("ol", {}, ...entries.slice(0, MOST_DETAILS).map(([key, { total, doubts }]) =>
+      element("li", {}, element("span", { class: style }, describeShare(scene, total)), label(key),
+        ...doubtTags(doubts, total.amount)))),
     left > 0 && element("p", {}, `and ${left} more`),
     !entries.length && element("p", {}, "None known"));
 }
@@ -55,8 +52,8 @@ export function createFunctionsView(update) {
   function detailsRow(scene, func) {
     const { callers, callees, lines } = functionDetails(scene.selection, func);
     /** @param {Func} other */
-    const link = (other) => button({ "class": "function", "data-key": functionKey(other) },
-      () => update({ function: functionKey(other) }), ...functionLabel(other));
+    const link = (other) => button({ "class": "function", "data-key": other.key },
+      () => update({ function: other.key }), ...functionLabel(other));
     return wideRow({ class: "details" }, element("div", { class: "lists" },
       detailList(scene, "callers", "Callers", callers, link),
       detailList(scene, "callees", "Callees", callees, link),
@@ -73,7 +70,8 @@ export function createFunctionsView(update) {
     const tieBreaker = columns.find(({ id }) => id === (order.id === "total" ? "own" : "total")) ??
       order;
     /** @param {FunctionFigures} row */
-    const isOpen = ({ func }) => state.function !== "" && functionKey(func) === state.function;
+    const isOpen = ({ func }) => state.function !== "" &&
+      (func.key === state.function || `${func.language.name}:${func.name}` === state.function);
     const rows = selection.functions.filter((row) => !highlight || highlight.test(row.func) ||
       isOpen(row));
     const sorted = state.sort === "name" ? "name" : order.id;
@@ -93,12 +91,13 @@ export function createFunctionsView(update) {
         heading("name", "Function", "main"), element("th", { class: "place" }, "Source"))),
       element("tbody", {},
         ...shown.flatMap((row) => {
-          const key = functionKey(row.func);
+          const { key } = row.func;
           const places = [...(row.func.files.size ? row.func.files : row.func.modules)];
           return [
             element("tr", { class: isOpen(row) ? "row open" : "row" }, ...figureCells(columns, row),
               element("td", { class: "main" }, rowOpener(key, isOpen(row),
-                () => update({ function: isOpen(row) ? "" : key }), ...functionLabel(row.func))),
+                () => update({ function: isOpen(row) ? "" : key }), ...functionLabel(row.func),
+                ...doubtTags(row.doubts, row.total.amount))),
               element("td", { class: "place", title: places.slice(0, MOST_DETAILS).join("\n") },
                 places.length > 1 ? `${places.length} files` : baseName(places[0] ?? ""))),
             isOpen(row) && detailsRow(scene, row.func),

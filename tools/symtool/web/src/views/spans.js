@@ -1,15 +1,16 @@
 // The spans, slowest first, and what their threads did meanwhile.
 /** @import { Scene, Update, View } from "../app.js" */
 /** @import { Labels, Profile } from "../model/profile.js" */
+/** @import { SampleSelection } from "../model/selection.js" */
 /** @import { Span } from "../model/spans.js" */
+/** @import { Tally } from "../model/tally.js" */
 import { element, fill } from "../dom.js";
-import {
-  formatCount, formatOffset, formatSamples, formatSpanLength, formatTime,
-} from "../format.js";
-import { DIMENSIONS, exactChoice, passesFilters, rangeOf } from "../model/criteria.js";
+import { formatCount, formatOffset, formatSpanLength, formatSum, qualify } from "../format.js";
+import { DIMENSIONS, exactChoice, exactValue, filterOf, rangeOf } from "../model/criteria.js";
 import { Lanes } from "../model/lanes.js";
 import { getOrAdd, isWaiting } from "../model/profile.js";
 import { scopeCovers, spanOpening, spansOf } from "../model/spans.js";
+import { addTally, emptyTally } from "../model/tally.js";
 import { THREAD_STATES } from "../model/thread-states.js";
 import { meter, swatch } from "../parts/widgets.js";
 import { moreRow, rowOpener, ROWS_AT_ONCE, tableHolder, wideRow } from "./table.js";
@@ -22,7 +23,7 @@ function listedSpans({ profile, state }) {
   const { from, to } = rangeOf(profile, state);
   const text = state.spans.trim().toLowerCase();
   const isFiltered = DIMENSIONS.some(({ key }) => state[key]);
-  const passing = profile.sampledOrigins.filter((origin) => passesFilters(origin, state));
+  const passing = profile.sampledOrigins.filter(filterOf(profile, state));
   /** @type {Map<Labels, boolean>} */
   const scopes = new Map();
   return spansOf(profile).filter((span) => span.to >= from && span.from < to &&
@@ -42,30 +43,35 @@ function countSpans(scene) {
  * @param {Labels} scope
  */
 function describeScope(profile, scope) {
-  const named = profile.sampledOrigins.find((origin) => scopeCovers(scope, origin)) ?? scope;
+  const named = profile.sampledOrigins.find((origin) => scopeCovers(scope, origin));
   const dimension =
     [...DIMENSIONS].reverse().find(({ key, id }) => scope[key] || (id && scope[id]));
   if (!dimension) return "All threads";
-  const name = exactChoice(dimension.id && scope[dimension.id] ? named : scope, dimension);
+  const name = named && dimension.id && scope[dimension.id]
+    ? exactValue(named, dimension) : exactChoice(scope, dimension);
   return dimension.key === "thread" ? name : `All of ${name}`;
 }
 
 /**
- * A bar of the states' shares, and the largest in words.
- * @param {number[]} sums
- * @param {(amount: number) => string} format
+ * A bar of the states' shares, and the largest in words. Running is left out if it is counted in a
+ * unit of its own.
+ * @param {SampleSelection} selection
+ * @param {Tally[]} tallies
  */
-function stateBar(sums, format) {
-  const parts = THREAD_STATES.map((state, i) => ({ ...state, sum: sums[i] })).filter((p) => p.sum);
-  const whole = sums.reduce((a, b) => a + b);
-  const title = parts.map(({ name, sum }) => `${name}: ${format(sum)}`).join("\n");
+function stateBar(selection, tallies) {
+  const scale = selection.stateScale(true);
+  const parts = THREAD_STATES.map((state, i) => (
+    { ...state, tally: tallies[i], sum: scale.isTimed ? tallies[i].time : tallies[i].count }))
+    .filter(({ sum }, i) => sum && (i || !selection.running.unit));
+  const whole = parts.reduce((total, { sum }) => total + sum, 0);
+  const title = parts.map(({ name, tally }) => `${name}: ${formatSum(scale, tally)}`).join("\n");
   const [most] = [...parts].sort((a, b) => b.sum - a.sum);
   return most && element("span", { class: "states", title },
     element("b", {}, ...parts.map(({ color, sum }) => {
       const part = swatch(color);
       part.style.width = `${100 * sum / whole}%`;
       return part;
-    })), `${most.name} ${Math.round(100 * most.sum / whole)}%`);
+    })), `${most.name} ${qualify(most.tally, `${Math.round(100 * most.sum / whole)}%`)}`);
 }
 
 /**
@@ -83,20 +89,21 @@ export function createSpansView(update) {
    * @param {boolean} hasWaits
    */
   function spanRow({ profile, selection, state }, span, longest, hasWaits) {
-    const lanes = Lanes.of(profile);
-    const sums = lanes.stateSums(span, profile.origins.map((origin) =>
-      scopeCovers(span.scope, origin) && selection.accompanies(origin) &&
-      passesFilters(origin, state)));
-    const format = lanes.isTimed ? formatTime : formatSamples;
+    const passes = filterOf(profile, state);
+    const sums = Lanes.of(profile).stateSums(span, profile.origins.map((origin) =>
+      scopeCovers(span.scope, origin) && selection.accompanies(origin) && passes(origin)));
+    const waiting = emptyTally();
+    for (const sum of sums.slice(1)) addTally(waiting, sum);
     const opening = spanOpening(profile, span);
     const row = element("tr", { class: span === selection.span ? "row open" : "row" },
       element("td", { class: "figure", title: span.isUnended && "It had not ended" },
         meter((span.to - span.from) / longest || 0, formatSpanLength(span))),
       element("td", { class: "main" }, rowOpener(opening.span, undefined, () => {},
         element("span", { class: "name", title: span.name }, span.name))),
-      element("td", { class: "figure" }, format(sums[0])),
-      hasWaits && element("td", { class: "figure" }, format(sums.slice(1).reduce((a, b) => a + b))),
-      hasWaits && element("td", {}, stateBar(sums, format)),
+      element("td", { class: "figure" }, formatSum(selection.stateScale(false), sums[0])),
+      hasWaits && element("td", { class: "figure" },
+        formatSum(selection.stateScale(true), waiting)),
+      hasWaits && element("td", {}, stateBar(selection, sums)),
       element("td", { class: "figure place" }, formatOffset(span.from)),
       element("td", { class: "place" }, describeScope(profile, span.scope)),
       element("td", { class: "place trace", title: span.trace }, span.trace));
@@ -114,7 +121,7 @@ export function createSpansView(update) {
       element("thead", {}, element("tr", {},
         element("th", { "class": "figure", "aria-sort": "descending" }, "Duration"),
         element("th", { class: "main" }, "Span"),
-        element("th", { class: "figure" }, "CPU"),
+        element("th", { class: "figure" }, scene.selection.running.unit || "CPU"),
         hasWaits && element("th", { class: "figure" }, "Waiting"),
         hasWaits && element("th", {}, "States"),
         element("th", { class: "figure place" }, "Start"),

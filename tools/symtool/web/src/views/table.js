@@ -1,11 +1,13 @@
 // What the views that are tables share.
 /** @import { Scene } from "../app.js" */
 /** @import { Attributes, Content } from "../dom.js" */
-/** @import { Figures, Tally } from "../model/tally.js" */
+/** @import { Figures } from "../model/tally.js" */
 import { button, element } from "../dom.js";
-import { formatChange, formatCount, formatShare, formatTime } from "../format.js";
-import { shareAfter, shareBefore, shareChange, shareOf } from "../model/tally.js";
-import { meter } from "../parts/widgets.js";
+import {
+  formatBareSum, formatChange, formatCount, formatShare, formatTime, qualify,
+} from "../format.js";
+import { shareAfter, shareBefore, shareChange, shareOf, timeParts } from "../model/tally.js";
+import { meter, shareMeter } from "../parts/widgets.js";
 
 export const ROWS_AT_ONCE = 100;
 
@@ -23,7 +25,7 @@ export const ROWS_AT_ONCE = 100;
  * @returns {Column[]}
  */
 export function figureColumns({ profile, selection }) {
-  const { whole, isTimed, measure } = selection;
+  const { whole, measure } = selection;
   /** @type {(id: "own" | "total", title: string) => Column} */
   const amount = (id, title) => ({
     id,
@@ -31,8 +33,8 @@ export function figureColumns({ profile, selection }) {
     rank: (figures) => figures[id].amount,
     content: ({ [id]: tally }) => [
       element("span", { class: "amount", title: `${formatCount(tally.count)} samples` },
-        isTimed ? formatTime(tally.time) : formatCount(tally.count)),
-      meter(shareOf(tally, whole)),
+        formatBareSum(measure, tally)),
+      shareMeter(tally, shareOf(tally, whole)),
     ],
   });
   /** @type {(id: "own" | "total", title: string) => Column} */
@@ -42,7 +44,8 @@ export function figureColumns({ profile, selection }) {
     rank: (figures) => Math.abs(shareChange(figures[id], whole)),
     content(figures) {
       const points = shareChange(figures[id], whole);
-      return [meter(points, formatChange(points), points > 0 ? "grew" : "shrank")];
+      const text = qualify(figures[id], formatChange(points));
+      return [meter(points, text, points > 0 ? "grew" : "shrank")];
     },
   });
   /** @type {(id: string, title: string, share: typeof shareOf) => Column} */
@@ -50,24 +53,27 @@ export function figureColumns({ profile, selection }) {
     id,
     title,
     rank: ({ total }) => share(total, whole),
-    content: ({ total }) => [formatShare(share(total, whole))],
+    content: ({ total }) => [qualify(total, formatShare(share(total, whole)))],
   });
-  /** @type {(id: string, title: string, time: (total: Tally) => number) => Column} */
-  const part = (id, title, time) => ({
+  /** @type {(id: "cpu" | "waiting", title: string) => Column} */
+  const part = (id, title) => ({
     id,
     title,
-    rank: ({ total }) => time(total),
-    content: ({ total }) => [time(total) ? formatTime(time(total)) : "–"],
+    rank: ({ total }) => timeParts(total)[id].time,
+    content({ total }) {
+      const sum = timeParts(total)[id];
+      return [sum.time ? qualify(sum, formatTime(sum.time)) : "–"];
+    },
   });
   if (profile.isComparison) {
     return [change("total", "Total change"), side("before", "Before", shareBefore),
       side("after", "After", shareAfter), change("own", "Own change")];
   }
-  const suffix = measure.waits && !measure.isMixed ? " waiting" : "";
-  const parts = [part("cpu", "Total CPU", ({ time, waiting }) => time - waiting),
-    part("waiting", "Total waiting", ({ waiting }) => waiting)];
+  const noun = measure.unit || (measure.waits && !measure.isMixed ? "waiting" : "");
+  const suffix = noun && ` ${noun}`;
+  const parts = [part("cpu", "Total CPU"), part("waiting", "Total waiting")];
   return [amount("own", `Own${suffix}`), amount("total", `Total${suffix}`),
-    ...(measure.isMixed && isTimed ? parts : [])];
+    ...(measure.isMixed && measure.isTimed ? parts : [])];
 }
 
 /**

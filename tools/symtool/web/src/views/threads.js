@@ -1,24 +1,59 @@
-// Each thread's use of a CPU, and its commonest stack.
+// Each thread's use of a CPU, its names and its commonest stack.
 /** @import { Scene, Update, View } from "../app.js" */
 /** @import { Measure } from "../model/criteria.js" */
-/** @import { Tally } from "../model/tally.js" */
 /** @import { ThreadFigures } from "../model/threads.js" */
 import { button, element, fill, keepingFocus } from "../dom.js";
-import { formatCount, formatShare } from "../format.js";
-import { DIMENSIONS, exactChoice } from "../model/criteria.js";
-import { shareOf } from "../model/tally.js";
+import { formatBareSum, formatCount, formatShare, formatSum, qualify } from "../format.js";
+import { DIMENSIONS, exactValue, threadChoice } from "../model/criteria.js";
+import { shareOf, timeParts } from "../model/tally.js";
 import { commonestStack, threadFigures } from "../model/threads.js";
-import { frameList, functionLabel, meter } from "../parts/widgets.js";
+import { describeMatches } from "../parts/toolbar.js";
+import {
+  describeDoubts, doubtTags, frameList, functionLabel, shareMeter,
+} from "../parts/widgets.js";
 import { moreRow, rowOpener, ROWS_AT_ONCE, tableHolder, wideRow } from "./table.js";
 
+const MOST_NAMES = 50;
+
+/** @param {Measure} measure */
+const useColumns = ({ waits, isMixed }) => /** @type {const} */ ([
+  { title: "CPU use", part: "cpu" }, { title: "Waiting", part: "waiting" },
+]).filter((_, column) => isMixed || column === Number(waits));
+
 /**
- * @param {Measure} measure
- * @returns {{title: string, time: (total: Tally) => number}[]}
+ * The first of a thread's names that the search matches.
+ * @param {Scene} scene
+ * @param {ThreadFigures} thread
  */
-const useColumns = ({ waits, isMixed }) => [
-  { title: "CPU use", time: (/** @type {Tally} */ total) => total.time - total.waiting },
-  { title: "Waiting", time: (/** @type {Tally} */ total) => total.waiting },
-].filter((_, column) => isMixed || column === Number(waits));
+const matchingName = ({ highlight }, { names }) =>
+  [...names.keys()].find((name) => name && highlight?.pattern?.test(name));
+
+/** @param {Scene} scene */
+function describeThreadMatches(scene) {
+  const count = scene.highlight?.pattern
+    ? threadFigures(scene.selection).filter((thread) => matchingName(scene, thread)).length : 0;
+  return describeMatches(scene) +
+    (count ? `, and ${formatCount(count)} thread${count > 1 ? "s" : ""}` : "");
+}
+
+/**
+ * The names that a thread had, with their shares of it. Those that the search matches come first.
+ * @param {Scene} scene
+ * @param {ThreadFigures} thread
+ */
+function nameList({ selection, highlight }, { names, total }) {
+  /** @param {string} name */
+  const matches = (name) => Number(highlight?.pattern?.test(name) ?? 0);
+  const sorted = [...names].sort(([a, sumA], [b, sumB]) =>
+    matches(b) - matches(a) || sumB.amount - sumA.amount);
+  return element("section", { class: "names" }, element("h3", {}, "Names"),
+    element("ol", {}, ...sorted.slice(0, MOST_NAMES).map(([name, sum]) => element("li", {},
+      element("span", { class: "amount", title: formatSum(selection.measure, sum) },
+        qualify(sum, formatShare(shareOf(sum, total)))),
+      element("span", { class: "name" }, name || "[unknown]")))),
+    names.size > MOST_NAMES &&
+      element("p", {}, `and ${formatCount(names.size - MOST_NAMES)} more`));
+}
 
 /**
  * @param {Update} update
@@ -36,47 +71,64 @@ export function createThreadsView(update) {
    */
   function threadRows(scene, thread) {
     const { profile, selection } = scene;
-    const { key, origin, total } = thread;
+    const { origin, total, names } = thread;
+    const { key } = origin.owner;
+    const { measure, duration } = selection;
     const stack = commonestStack(selection, thread);
     const functions = stack.frames.map((frame) => profile.functions[profile.functionOf[frame]]);
-    const [process, name] = DIMENSIONS.filter(({ id }) => id).map((d) => exactChoice(origin, d));
+    const callers = functions.slice(1, 6).map((func, i) => {
+      const doubts = describeDoubts(stack.doubts[i + 1], stack.total.amount).map((d) => d.name);
+      return ` ← ${func.name}${doubts.length ? ` [${doubts.join(", ")}]` : ""}`;
+    });
+    const [process, title] = DIMENSIONS.filter(({ id }) => id).map((d) => exactValue(origin, d));
+    const match = matchingName(scene, thread);
+    const others = [...names.keys()].filter((name) => name !== origin.owner.labels.thread);
+    const alias = match && others.includes(match) ? match : others[0];
     const isOpen = opened.has(key);
     const toggle = () => {
       if (!opened.delete(key)) opened.add(key);
       keepingFocus(holder, () => render(scene));
     };
     return [
-      element("tr", { class: isOpen ? "row open" : "row" },
-        ...useColumns(selection.measure).map(({ time }) => element("td", { class: "figure" },
-          selection.isTimed && selection.duration
-            ? meter(time(total) / 1e3 / selection.duration) : "–")),
+      element("tr", { class: `row${isOpen ? " open" : ""}${match ? " named" : ""}` },
+        ...useColumns(measure).map(({ part }) => timeParts(total)[part]).map(
+          (sum) => element("td", { class: "figure" },
+            measure.isTimed && duration ? shareMeter(sum, sum.time / 1e3 / duration) : "–")),
         element("td", { class: "figure" },
-          element("span", { class: "amount" }, formatCount(total.count)),
-          meter(shareOf(total, selection.whole))),
-        element("td", { class: "label" }, button(
-          { class: "link", title: "Show this thread's flame graph" },
-          () => update({ view: "", zoom: "", host: origin.host, process, thread: name }),
-          name || "[unknown]")),
+          element("span", { class: "amount" },
+            formatBareSum({ isTimed: false, unit: measure.unit }, total)),
+          shareMeter(total, shareOf(total, selection.whole))),
+        element("td", { class: "label" },
+          button({ class: "link", title: "Show this thread's flame graph" },
+            () => update({ view: "", zoom: "", ...threadChoice(origin) }), title || "[unknown]"),
+          others.length > 0 && button(
+            { "class": "aliases", "data-key": `names ${key}`, "title": "Show its names" }, toggle,
+            `also ${alias || "unnamed"}`,
+            others.length > 1 && ` +${formatCount(others.length - 1)}`)),
         element("td", { class: "label place", title: origin.host }, process),
         element("td", { class: "main" }, rowOpener(key, isOpen, toggle,
-          element("span", { class: "amount" }, formatShare(shareOf(stack.total, total))),
-          selection.measure.waits && element("span", { class: "name group" }, `[${stack.state}]`),
-          ...(functions.length ? functionLabel(functions[0]) : []),
-          element("span", { class: "callers" },
-            functions.slice(1, 6).map((func) => ` ← ${func.name}`).join(""))))),
-      isOpen && wideRow({ class: "details" }, frameList(profile, stack.frames)),
+          element("span", { class: "amount" },
+            qualify(stack.total, formatShare(shareOf(stack.total, total)))),
+          measure.waits && element("span", { class: "name group" }, `[${stack.state}]`),
+          ...(functions.length
+            ? [...functionLabel(functions[0]), ...doubtTags(stack.doubts[0], stack.total.amount)]
+            : []),
+          element("span", { class: "callers" }, callers.join(""))))),
+      isOpen && wideRow({ class: "details" }, others.length > 0 && nameList(scene, thread),
+        frameList(profile, stack, stack.total.amount)),
     ];
   }
 
   /** @param {Scene} scene */
   function render(scene) {
-    const threads = threadFigures(scene.selection);
+    const all = threadFigures(scene.selection);
+    const threads = [...new Set([...all.filter((thread) => matchingName(scene, thread)), ...all])];
     const { measure } = scene.selection;
     fill(holder, element("table", {},
       element("thead", {}, element("tr", {},
         ...useColumns(measure).map(({ title }) => element("th",
           { class: "figure", title: "The thread's time, over the range's length" }, title)),
-        element("th", { class: "figure" }, "Samples"),
+        element("th", { class: "figure" }, measure.unit || "Samples"),
         element("th", {}, "Thread"),
         element("th", { class: "place" }, "Process"),
         element("th", { class: "main" }, "Commonest stack"))),
@@ -89,6 +141,9 @@ export function createThreadsView(update) {
   return {
     id: "threads",
     title: "Threads",
+    search: {
+      key: "search", placeholder: "Search functions and threads", describe: describeThreadMatches,
+    },
     suits: (profile) => !profile.isComparison,
     element: holder,
     render,

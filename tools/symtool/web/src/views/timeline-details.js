@@ -1,19 +1,25 @@
 // What there is to say about a mark or a span of the timeline, and its legend.
 /** @import { Scene, Update } from "../app.js" */
 /** @import { Content } from "../dom.js" */
+/** @import { Doubts } from "../model/doubts.js" */
 /** @import { Span } from "../model/spans.js" */
+/** @import { Thread } from "../model/thread-identity.js" */
 import { button, element } from "../dom.js";
 import {
-  formatCount, formatMoment, formatOffset, formatSamples, formatSpanLength, formatTime,
+  formatCount, formatMoment, formatOffset, formatSamples, formatSpanLength, formatSum, formatTime,
+  qualify,
 } from "../format.js";
-import { DIMENSIONS, exactChoice } from "../model/criteria.js";
+import { DIMENSIONS, exactChoice, threadChoice } from "../model/criteria.js";
+import { addDoubts, noDoubts } from "../model/doubts.js";
 import { Lanes } from "../model/lanes.js";
 import { isWaiting, walkStack } from "../model/profile.js";
+import { threadTitle } from "../model/thread-identity.js";
 import { stateNumber, THREAD_STATES } from "../model/thread-states.js";
 import { tooltipTable } from "../parts/tooltip.js";
 import { frameList, swatch } from "../parts/widgets.js";
 
 const TOOLTIP_FRAMES = 5;
+const TOOLTIP_NAMES = 8;
 
 const TIMELINE_HELP = [
   ["Click", "Show the stack"],
@@ -36,17 +42,26 @@ function markFacts({ profile, selection }, mark) {
   const origin = lanes.originOf(mark);
   const { name, color } = THREAD_STATES[stateNumber(origin)];
   const count = profile.samples.count[lanes.sample[mark]];
-  const time = formatTime(lanes.time[mark] * 1e3);
+  const time = qualify(origin, formatTime(lanes.time[mark] * 1e3));
+  const weight = profile.samples.weight[lanes.sample[mark]];
   const at = lanes.momentOf(mark);
   const waits = isWaiting(origin);
   const length = formatTime((lanes.end[mark] - lanes.start[mark]) * 1e3);
   const [process, thread] = DIMENSIONS.filter(({ id }) => id).map((d) => exactChoice(origin, d));
   /** @type {number[]} */
   const frames = [];
+  /** @type {Doubts[]} */
+  const doubts = [];
   walkStack(profile, profile.cells.stack[lanes.cell[mark]], selection.showInternal,
-    (frame) => frames.push(frame));
-  const amount = waits ? lanes.time[mark] && `waited ${length}`
-    : formatSamples(count) + (lanes.time[mark] ? `, ${time} of CPU` : "");
+    (frame, flags) => {
+      frames.push(frame);
+      doubts.push(addDoubts(noDoubts(), flags, 1));
+    });
+  const sum = lanes.time[mark] ? `, ${time} of CPU`
+    : weight && origin.unit ? `, ${qualify(origin, formatCount(weight))} ${origin.unit}` : "";
+  // One wait that stands for several has its true length; a lone one may have been scaled up.
+  const amount = !waits ? formatSamples(count) + sum
+    : lanes.time[mark] && `waited ${count > 1 ? length : qualify(origin, length)}`;
   return {
     heading: element("h3", {}, swatch(color), origin.state || name,
       amount ? element("span", {}, amount) : ""),
@@ -57,8 +72,8 @@ function markFacts({ profile, selection }, mark) {
       ["Thread", thread],
       ["Process", process],
     ].filter(([, value]) => value),
-    frames: frames.reverse(),
-    filters: { host: origin.host, process, thread },
+    stack: { frames: frames.reverse(), doubts: doubts.reverse() },
+    filters: threadChoice(origin),
     measure: selection.measures.find(({ admits }) => admits(origin))?.name,
   };
 }
@@ -69,11 +84,14 @@ function markFacts({ profile, selection }, mark) {
  */
 export function markTooltip(scene, mark) {
   const { profile } = scene;
-  const { heading, frames } = markFacts(scene, mark);
+  const { heading, stack } = markFacts(scene, mark);
   // Every wait ends in the scheduler, so the frames that called the kernel say more.
-  const own = frames.filter(
-    (frame) => profile.functions[profile.functionOf[frame]].language.name !== "kernel");
-  return [heading, frameList(profile, (own.length ? own : frames).slice(0, TOOLTIP_FRAMES))];
+  const all = [...stack.frames.keys()];
+  const own = all.filter(
+    (i) => profile.functions[profile.functionOf[stack.frames[i]]].language.name !== "kernel");
+  const shown = (own.length ? own : all).slice(0, TOOLTIP_FRAMES);
+  return [heading, frameList(profile,
+    { frames: shown.map((i) => stack.frames[i]), doubts: shown.map((i) => stack.doubts[i]) }, 1)];
 }
 
 /**
@@ -82,14 +100,26 @@ export function markTooltip(scene, mark) {
  * @param {Update} update
  */
 export function markDetails(scene, mark, update) {
-  const { heading, rows, frames, filters, measure } = markFacts(scene, mark);
+  const { heading, rows, stack, filters, measure } = markFacts(scene, mark);
   return [
     heading,
     tooltipTable(rows),
     button({ class: "link" }, () => update({ ...filters, measure, view: "", zoom: "" }),
       "This thread's flame graph"),
-    frameList(scene.profile, frames),
+    frameList(scene.profile, stack, 1),
   ];
+}
+
+/** @param {Thread} thread */
+export function laneTooltip(thread) {
+  const others = thread.names.slice(1, 1 + TOOLTIP_NAMES);
+  const left = thread.names.length - 1 - others.length;
+  return [tooltipTable([
+    ...DIMENSIONS.map((dimension) => [dimension.title,
+      dimension.key === "thread" ? threadTitle(thread) : exactChoice(thread.labels, dimension)]),
+    ...others.map((name, i) => [i ? "" : "Also named", name]),
+    ["", left > 0 ? `and ${formatCount(left)} more` : ""],
+  ].filter(([, value]) => value))];
 }
 
 /** @param {Span} span */
@@ -100,7 +130,7 @@ export const spanTooltip = (span) => [
 ];
 
 /**
- * Each state that the profile has, with its time in the selection. Pressing one picks it out.
+ * Each state that the profile has, with its sum in the selection. Pressing one picks it out.
  * @param {Scene} scene
  * @param {Update} update
  * @returns {Content[]}
@@ -114,5 +144,5 @@ export function stateLegend({ profile, selection, state }, update) {
     (present.has(number) || state.state === name) && button(
       { "data-key": `state ${name}`, "aria-pressed": `${state.state === name}`, "title": meaning },
       () => update({ state: state.state === name ? "" : name }), swatch(color), `${name} `,
-      element("strong", {}, (lanes.isTimed ? formatTime : formatSamples)(sums[number]))));
+      element("strong", {}, formatSum(selection.stateScale(number > 0), sums[number]))));
 }

@@ -2,9 +2,9 @@
 /** @import { Scene } from "../app.js" */
 /** @import { Lane } from "../model/lanes.js" */
 /** @import { Span } from "../model/spans.js" */
-import { passesFilters } from "../model/criteria.js";
+import { filterOf } from "../model/criteria.js";
 import { Lanes } from "../model/lanes.js";
-import { getOrAdd, walkStack } from "../model/profile.js";
+import { getOrAdd, isWaiting, walkStack } from "../model/profile.js";
 import { scopeCovers, spansOf } from "../model/spans.js";
 import { stateNumber, THREAD_STATES } from "../model/thread-states.js";
 
@@ -28,8 +28,9 @@ const MOST_SPAN_ROWS = 4; // of one thread; the span list has those that don't f
  */
 export function cellTones({ profile, selection, state, highlight }) {
   const only = THREAD_STATES.findIndex(({ name }) => name === state.state);
+  const passes = filterOf(profile, state);
   const ofOrigins = profile.origins.map((origin) => {
-    if (!selection.accompanies(origin) || !passesFilters(origin, state)) return TONE.hidden;
+    if (!selection.accompanies(origin) || !passes(origin)) return TONE.hidden;
     const number = stateNumber(origin);
     return only >= 0 && number !== only ? TONE.muted : number;
   });
@@ -61,7 +62,11 @@ function packSpans(spans, open) {
 }
 
 /** @param {Lane} lane */
-const processOfLane = ({ origin }) => `${origin.pid || origin.process} ${origin.host}`;
+const processOfLane = ({ thread: { labels } }) =>
+  `${labels.pid || labels.process} ${labels.container} ${labels.host}`;
+
+/** @type {(scope: Span["scope"], lane: Lane) => boolean} */
+const coversLane = (scope, { thread }) => thread.origins.some((o) => scopeCovers(scope, o));
 
 /**
  * The busiest process first, and in it the busiest thread. The open span's go before all others.
@@ -72,7 +77,15 @@ const processOfLane = ({ origin }) => `${origin.pid || origin.process} ${origin.
  * @returns {Row[]}
  */
 export function layOutRows({ profile, selection }, tones, isWanted, range) {
-  const { all, laneOfOrigin } = Lanes.of(profile);
+  const { all, laneOfOrigin, amounts } = Lanes.of(profile);
+  const running = new Map(all.map((lane) => [lane, 0]));
+  /** @param {Lane} lane */
+  const busy = (lane) => running.get(lane) ?? 0;
+  profile.origins.forEach((origin, i) => {
+    const lane = all[laneOfOrigin[i]];
+    if (isWaiting(origin) || !selection.accompanies(origin)) return;
+    running.set(lane, busy(lane) + amounts[i]);
+  });
   /** @type {Set<Lane>} */
   const passing = new Set();
   /** @type {Set<Lane>} */
@@ -89,9 +102,9 @@ export function layOutRows({ profile, selection }, tones, isWanted, range) {
     const process =
       getOrAdd(processes, processOfLane(lane), () => ({ lanes: [], running: 0, covered: 0 }));
     process.lanes.push(lane);
-    process.running += lane.running;
+    process.running += busy(lane);
     process.covered |= Number(covered.has(lane));
-    getOrAdd(byTid, lane.origin.tid, () => []).push(lane);
+    getOrAdd(byTid, lane.thread.labels.tid, () => []).push(lane);
   }
 
   /** @type {Map<Lane | undefined, Span[]>} */
@@ -100,10 +113,9 @@ export function layOutRows({ profile, selection }, tones, isWanted, range) {
   const concerns = new Map();
   for (const span of spansOf(profile)) {
     if (span.to < range.from || span.from > range.to) continue;
-    const owner = byTid.get(span.scope.tid || NaN)?.find(
-      ({ origin }) => scopeCovers(span.scope, origin));
+    const owner = byTid.get(span.scope.tid || NaN)?.find((lane) => coversLane(span.scope, lane));
     const isShared = !span.scope.tid && getOrAdd(concerns, span.scope,
-      () => [...passing].some(({ origin }) => scopeCovers(span.scope, origin)));
+      () => [...passing].some((lane) => coversLane(span.scope, lane)));
     if (owner || isShared || span === selection.span) {
       getOrAdd(owned, owner, () => []).push(span);
     }
@@ -115,10 +127,10 @@ export function layOutRows({ profile, selection }, tones, isWanted, range) {
     ...spanRows(),
     ...[...processes.values()].sort((a, b) => b.covered - a.covered || b.running - a.running)
       .flatMap(({ lanes }) => lanes
-        .sort((a, b) => Number(covered.has(b)) - Number(covered.has(a)) || b.running - a.running ||
-          a.origin.tid - b.origin.tid)
+        .sort((a, b) => Number(covered.has(b)) - Number(covered.has(a)) || busy(b) - busy(a) ||
+          a.thread.labels.tid - b.thread.labels.tid)
         .flatMap((lane, i) => [
-          { lane, group: i ? "" : lane.origin.process, isCovered: covered.has(lane) },
+          { lane, group: i ? "" : lane.thread.labels.process, isCovered: covered.has(lane) },
           ...spanRows(lane),
         ])),
   ];

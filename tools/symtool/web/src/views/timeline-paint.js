@@ -16,6 +16,7 @@ const CHARACTER_WIDTH = 7;
 const BOLD = 1.2; // times as wide
 const LONGEST_LABEL = 20;
 const ID_ROOM = 64;
+const NAMES_ROOM = 20; // for the number of a thread's other names
 const TONES = TONE.hidden;
 
 /**
@@ -46,9 +47,9 @@ export const timelineX = ({ range, left, width }, at) =>
 export function timelineColumns({ all }, whole) {
   /** @type {(key: "process" | "thread", least: number) => number} */
   const room = (key, least) => CHARACTER_WIDTH * Math.min(LONGEST_LABEL,
-    all.reduce((most, { origin }) => Math.max(most, origin?.[key].length ?? 0), least));
+    all.reduce((most, lane) => Math.max(most, lane.thread.labels[key].length), least));
   const [process, thread] = [room("process", 6) * BOLD + 2 * TIMELINE.margin,
-    room("thread", 6) + ID_ROOM];
+    room("thread", 6) + ID_ROOM + (all.some((lane) => lane.thread.names[1]) ? NAMES_ROOM : 0)];
   const left = Math.round(Math.min(process + thread, whole / 3));
   const indent = Math.round(left * process / (process + thread));
   return { indent, left, width: whole - left - TIMELINE.margin };
@@ -62,7 +63,8 @@ export function timelineColumns({ all }, whole) {
  * @param {number} columns
  */
 function fillColumns({ lanes, tones, range, width }, lane, columns) {
-  const { start, end, time, cell } = lanes;
+  const { start, end, time, cell, sample } = lanes;
+  const { weight } = lanes.profile.samples;
   const scale = columns / (range.to - range.from);
   const shares = new Float32Array(columns * TONES);
   const wide = [];
@@ -74,7 +76,7 @@ function fillColumns({ lanes, tones, range, width }, lane, columns) {
     if (right - left < 1) {
       const column = Math.min(columns - 1, Math.max(0, Math.floor((left + right) / 2)));
       const next = right > column + 1 ? column + 1 : left < column ? column - 1 : column;
-      const amount = time[i] * scale || 1;
+      const amount = time[i] * scale || weight[sample[i]] || 1;
       const spill = next === column || next < 0 || next >= columns ? 0
         : amount * (next > column ? right - next : column - left) / (right - left);
       shares[column * TONES + tone] += amount - spill;
@@ -210,11 +212,12 @@ class TimelinePainter {
       context.font = this.font;
     }
     if (!lane) return;
-    const { thread, tid } = lane.origin;
+    const { labels: { thread, tid }, names } = lane.thread;
     const id = tid && (left - indent > 100 || !thread) ? String(tid) : "";
     const idLeft = left - 8 - context.measureText(id).width;
     this.write(this.value("faint"), id, idLeft, top, Infinity);
-    this.write(ink, thread, indent, top, idLeft - indent - 6);
+    this.write(ink, names.length > 1 ? `${thread} +${names.length - 1}` : thread, indent, top,
+      idLeft - indent - 6);
   }
 
   /** @param {number} height */
@@ -274,7 +277,7 @@ export function paintTimeline(canvas, picture) {
     // The first thread in sight says whose it is, as its process's first row would.
     /** @type {boolean} */
     const isFirst = !isNamed && top >= TIMELINE.axis - TIMELINE.inset;
-    const process = isFirst ? row.lane?.origin.process : undefined;
+    const process = isFirst ? row.lane?.thread.labels.process : undefined;
     painter.label(row, top, process ?? row.group);
     if (process !== undefined) isNamed = true;
   }

@@ -3,14 +3,13 @@
 /** @import { Lane } from "../model/lanes.js" */
 /** @import { Picture } from "./timeline-paint.js" */
 import { button, element, fill } from "../dom.js";
-import { DIMENSIONS, exactChoice } from "../model/criteria.js";
 import { Lanes } from "../model/lanes.js";
 import { spanOpening } from "../model/spans.js";
 import { LEAST_DRAG } from "../parts/range-drag.js";
-import { hideTooltip, showTooltip, tooltipTable } from "../parts/tooltip.js";
+import { hideTooltip, showTooltip } from "../parts/tooltip.js";
 import { withShortcut } from "../parts/widgets.js";
 import {
-  markDetails, markTooltip, spanTooltip, stateLegend, timelineHelp,
+  laneTooltip, markDetails, markTooltip, spanTooltip, stateLegend, timelineHelp,
 } from "./timeline-details.js";
 import { cellTones, layOutRows, TONE } from "./timeline-layout.js";
 import { paintTimeline, TIMELINE, timelineColumns, timelineX } from "./timeline-paint.js";
@@ -279,8 +278,7 @@ class Timeline {
     } else if (mark >= 0) {
       showTooltip(event, markTooltip(this.#shown.scene, mark));
     } else if (lane && isLabel) {
-      showTooltip(event, [tooltipTable(DIMENSIONS.map((d) => [d.title, exactChoice(lane.origin, d)])
-        .filter(([, value]) => value))]);
+      showTooltip(event, laneTooltip(lane.thread));
     } else {
       hideTooltip();
     }

@@ -3,7 +3,7 @@
 /** @import { Content } from "../dom.js" */
 /** @import { Branch, CallTree } from "../model/call-tree.js" */
 import { element, fill } from "../dom.js";
-import { functionLabel } from "../parts/widgets.js";
+import { doubtTags, functionLabel } from "../parts/widgets.js";
 import {
   figureCells, figureColumns, moreRow, rowOpener, ROWS_AT_ONCE, tableHolder,
 } from "./table.js";
@@ -71,15 +71,16 @@ export function createTreeView(update) {
       const id = branchId(branch);
       const func = tree.functionAt(branch);
       const children = hottestFirst(tree, branch);
+      const figures = tree.figures(branch);
       const limit = opened.get(id) ?? 0;
       const opener = rowOpener(id, children.length ? limit > 0 : undefined, () => {
         if (limit) opened.delete(id);
         else openHotPath(tree, branch);
         update({ branch: limit ? "" : tree.keyOf(branch) }, { replace: true });
-      }, ...functionLabel(func));
+      }, ...functionLabel(func), ...doubtTags(tree.doubtsAt(branch), figures.total.amount));
       opener.style.paddingLeft = `${(branch.depth - top.depth) * TREE_INDENT}px`;
       rows.push(element("tr", { class: func && highlight?.test(func) ? "row matched" : "row" },
-        ...figureCells(columns, tree.figures(branch)), element("td", { class: "main" }, opener)));
+        ...figureCells(columns, figures), element("td", { class: "main" }, opener)));
       children.slice(0, limit).forEach(addRows);
       rows.push(limit > 0 && moreRow(children.length - limit, () => {
         opened.set(id, limit + ROWS_AT_ONCE);
