@@ -125,7 +125,7 @@ def test_a_served_page_keeps_its_function_and_thread_across_periods(browser, tmp
         shows(browser, f"CPU: {count} samples")
 
     with idle_server(tmp_path / "store") as server:
-        browser.visit(server.url)
+        browser.visit(server.link)
         shows(browser, "CPU: 10 samples")
         move_to(both, 100)
         browser.choose("thread", "shop (11)")

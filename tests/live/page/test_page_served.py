@@ -1,6 +1,5 @@
 """The page of a real `symtool serve`, in Chromium."""
 import gzip
-import json
 import time
 from urllib.parse import parse_qsl
 
@@ -47,7 +46,7 @@ def type_moment(browser, field, ms):
 
 
 def test_picking_a_period(browser, server):
-    browser.visit(server.url, **ZONE)
+    browser.visit(server.link, **ZONE)
     shows(browser, "CPU: 60 samples")
     assert int(address(browser)["until"]) == pytest.approx(NIGHT + 2 * HOUR + MINUTE, abs=2)
 
@@ -82,7 +81,7 @@ def test_picking_a_period(browser, server):
 
 @pytest.mark.full
 def test_a_span_a_shared_link_and_downloads(browser, server, tmp_path):
-    browser.visit(f"{server.url}#{period(NIGHT, 2 * HOUR)}&view=spans",
+    browser.visit(f"{server.link}&{period(NIGHT, 2 * HOUR)}&view=spans",
                   permissions=["clipboard-read", "clipboard-write"])
     browser.click(".row:has-text('deploy')")
     shows(browser, "CPU: 300 samples")
@@ -91,7 +90,9 @@ def test_a_span_a_shared_link_and_downloads(browser, server, tmp_path):
     assert address(browser)["since"] == str(NIGHT + HOUR + 30_000)
     browser.click("#copy-link")
     shows(browser, "Copied", "#copy-link")
-    browser.visit(browser.evaluate("navigator.clipboard.readText()"))
+    copied = browser.evaluate("navigator.clipboard.readText()")
+    assert server.token not in copied
+    browser.visit(f"{copied}&token={server.token}")
     shows(browser, "deploy", "#open-span")
 
     def download(name):
@@ -109,7 +110,7 @@ def test_a_span_a_shared_link_and_downloads(browser, server, tmp_path):
 
 
 def test_comparing_two_periods(browser, server, tmp_path):
-    browser.visit(f"{server.url}#{period(NIGHT + HOUR)}&view=functions", **ZONE)
+    browser.visit(f"{server.link}&{period(NIGHT + HOUR)}&view=functions", **ZONE)
     shows(browser, "CPU: 1,200 samples")
     browser.click("#compare")
     shows(browser, "no samples")
@@ -162,8 +163,9 @@ def test_a_thinned_period_says_so_and_a_filter_brings_more(browser, tmp_path):
     store(tmp_path / "store", NIGHT,
           together(steady("parse", 300_000), steady("rare", 77, process="cron")))
     with idle_server(tmp_path / "store") as server:
-        browser.visit(server.url)
+        browser.visit(server.link)
         shows(browser, "1 sample in 2", "#thinned")
+        assert "samples, ~" in browser.text("#totals")
         browser.choose("process", "cron")
         shows(browser, "CPU: 77 samples")
         wait_until(lambda: not browser.text("#thinned"), "the notice to go")

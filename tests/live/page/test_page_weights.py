@@ -17,10 +17,10 @@ def spread(count, function, tid, **fields):
 
 
 def faults(**fields):
-    """`heavy` has a tenth of the samples, and nine tenths of the faults."""
+    """`heavy` has one sample in eleven, and nine tenths of the faults."""
     fields = {"event": "page-faults", "unit": "page-faults", **fields}
     return (spread(100, "heavy", 3, weight=90, **fields) +
-            spread(900, "light", 2, weight=1, **fields) + spread(100, "light", 2, weight=1, **fields))
+            spread(1000, "light", 2, weight=1, **fields))
 
 
 def test_two_equal_runs_at_different_rates(browser, tmp_path):
@@ -62,7 +62,8 @@ def test_periods_in_every_view(browser, tmp_path):
 
 
 def test_unlike_units_are_never_added(browser, tmp_path):
-    stacks = [*spread(10, "price", 1, weight_ns=MS), *spread(10, "grow", 2, weight=64, unit="bytes"),
+    stacks = [*spread(10, "price", 1, weight_ns=MS),
+              *spread(10, "grow", 2, weight=64, unit="bytes"),
               *spread(30, "grow", 2, weight=2, unit="objects"),
               *spread(10, "copy", 3, weight=192, unit="bytes")]
     browser.open(make_page(tmp_path / "units", stacks), "view=functions")
@@ -81,7 +82,8 @@ def test_a_comparison_weighs_each_side(browser, tmp_path):
     symtool("diff", write_stacks(tmp_path / "before.jsonl", faults()),
             write_stacks(tmp_path / "after.jsonl", after), "-o", tmp_path / "diff.html")
     browser.open(tmp_path / "diff.html")
-    assert browser.text("#totals") == "page-faults: 10,000 page-faults before, 500 page-faults after"
+    assert browser.text("#totals") == (
+        "page-faults: 10,000 page-faults before, 500 page-faults after")
     assert browser.hover_box(0.3, 2).startswith("heavy Total 90.0% → 50.0% −40.0 points")
 
 

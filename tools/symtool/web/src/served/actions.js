@@ -79,8 +79,8 @@ export function createTokenForm(submit) {
   const problem = element("p", { class: "problem", role: "alert" });
   const form = element("form", { id: "sign-in", class: "panel", hidden: true },
     element("h2", {}, "This server needs its token"),
-    element("p", {}, "It is in the file that symtool serve was started with. This tab keeps it " +
-      "until it is closed."),
+    element("p", {}, "It is in the file that symtool serve named when it started. This tab " +
+      "keeps it until it is closed."),
     element("div", {}, element("label", { for: "token" }, "Token"), field,
       element("button", { class: "primary" }, "Open")),
     problem);
