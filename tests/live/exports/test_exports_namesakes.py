@@ -169,6 +169,16 @@ def test_diff_matches_across_install_paths(tmp_path, old, new):
         shop: (100, 0), blog: (0, 100)}
 
 
+def test_diff_matches_a_renamed_script_but_not_another_import(tmp_path):
+    def run(*files):
+        return [stack(1, python(file, "<module>")) for file in ("/lib/os.py", *files)]
+
+    assert changes(tmp_path, run("/me/slow.py"), run("/me/fast.py")) == {
+        "os.py:<module>": (50, 50), "fast.py:<module>": (50, 50)}
+    assert changes(tmp_path, run("/lib/re.py"), run("/lib/ast.py")) == {
+        "os.py:<module>": (50, 50), "re.py:<module>": (50, 0), "ast.py:<module>": (0, 50)}
+
+
 def test_diff_matches_across_builds(tmp_path):
     def build(name, first, second):
         return [stack(count, c(file and f"/{name}/{file}", f"/bin/{name}", build_id=name))

@@ -3,4 +3,8 @@ if get_option('tools')
     'sources': files('test_labels.c'),
     'dependencies': [symtool_parts_dep],
   }}
+  unit_tests += {'symtool-picture': {
+    'sources': files('test_picture.c'),
+    'dependencies': [symtool_parts_dep],
+  }}
 endif

@@ -13,7 +13,6 @@ struct labeller {
     struct landmarks landmarks;
     language_sign *sign;
     struct intern_table signs;
-    const struct variant *last_signed; /* neighbours mostly share a language */
     struct writer label;
     struct sym_map functions; /* the hash of a label and a sign -> function + 1 */
     uint32_t *of_variants;    /* by `id`: its function */
@@ -70,10 +69,10 @@ static void tell_apart(struct qualifiers *shown, const struct variant *own,
     }
 }
 
-static void set_family(struct labeller *labeller, struct variant *variant)
+/* `last` is the variant before, which mostly has the same language; or NULL. */
+static void set_family(struct labeller *labeller, struct variant *variant,
+                       const struct variant *last)
 {
-    const struct variant *last = labeller->last_signed;
-    labeller->last_signed = variant;
     if (last && last->frame->language == variant->frame->language &&
         last->frame->kind == variant->frame->kind) {
         variant->family = last->family;
@@ -217,7 +216,7 @@ static bool label_all(struct labeller *labeller)
     struct variants *variants = &labeller->variants;
     struct namesakes group = {variants->list.items};
     for (size_t i = 0; i < variants->list.count; i++)
-        set_family(labeller, &group.list[i]);
+        set_family(labeller, &group.list[i], i ? &group.list[i - 1] : NULL);
     for (; group.first < variants->list.count; group.first = group.end) {
         const struct variant *head = &group.list[group.first];
         group.end = group.first + 1;

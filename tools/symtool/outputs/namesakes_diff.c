@@ -45,20 +45,26 @@ static bool add_names(struct landmarks *landmarks, const struct variant *variant
                                   variant->owners));
 }
 
+/* Such as Python's "<string>" or "<frozen os>", which is never renamed. */
+static bool is_pseudo_file(const char *file)
+{
+    return *file == '<';
+}
+
 /* A folder is a landmark if it holds a file that both builds have. Two programs may well share a
  * header, so that is none. */
 static bool add_folder(struct landmarks *landmarks, const struct variant *variant,
                        struct writer *path)
 {
     const char *file = variant->frame->file;
-    if (!file || frame_is_inlined(variant->frame) || sym_ends_with(file, ".h") ||
-        !file_is_in_both(landmarks, file))
+    if (!file || is_pseudo_file(file) || frame_is_inlined(variant->frame) ||
+        sym_ends_with(file, ".h") || !file_is_in_both(landmarks, file))
         return true;
     path->length = 0;
     place_write_normal(path, file);
     const char *slash = path->length ? memrchr(path->bytes, '/', path->length) : NULL;
-    return !slash || add_owners(landmarks, LANDMARK_FOLDER, path->bytes,
-                                (size_t)(slash - path->bytes), variant->owners);
+    return add_owners(landmarks, LANDMARK_FOLDER, path->bytes,
+                      slash ? (size_t)(slash - path->bytes) : 0, variant->owners);
 }
 
 bool landmarks_find(struct landmarks *landmarks, const struct variants *variants)
@@ -89,7 +95,8 @@ static size_t fixed_components(const struct landmarks *landmarks, const char *fi
     for (const char *slash = file; *slash && (slash = strchr(slash + 1, '/'));)
         if (owners_of(landmarks, LANDMARK_FOLDER, file, (size_t)(slash - file)))
             return slash + 1 == name ? 1 : 2;
-    return file_is_in_both(landmarks, file);
+    return is_pseudo_file(file) || file_is_in_both(landmarks, file) ||
+           (name == file && owners_of(landmarks, LANDMARK_FOLDER, "", 0));
 }
 
 struct matcher {
@@ -102,10 +109,9 @@ struct matcher {
 static size_t file_likeness(const struct matcher *matcher, const char *a, const char *b)
 {
     size_t common = place_common_tail(a, b, '/');
-    bool fits =
-        place_differs_by_release(a, b) || place_is_same(a, b) ||
-        ((common || matcher->is_only_pair) && common >= fixed_components(matcher->landmarks, a) &&
-         common >= fixed_components(matcher->landmarks, b));
+    bool fits = place_differs_by_release(a, b) || place_is_same(a, b) ||
+                (common >= fixed_components(matcher->landmarks, a) &&
+                 common >= fixed_components(matcher->landmarks, b));
     return fits ? 1 + common : 0;
 }
 

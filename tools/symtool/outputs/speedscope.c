@@ -35,7 +35,9 @@ struct speedscope_state {
     shown_frames shown;
     struct intern_table categories, profile_keys, seen_names;
     SYM_VECTOR(struct shared_frame) frames;
-    struct sym_map frame_indexes; /* a function and its marks, or a category -> index + 1 */
+    uint32_t *plain_indexes;        /* for each frame of the tables, without marks: its index + 1 */
+    struct sym_map frame_indexes;   /* a function and its marks, or a category -> index + 1 */
+    struct sym_map origin_profiles; /* measure and origin -> profile + 1 */
     SYM_VECTOR(struct thread_profile) threads;
     SYM_VECTOR(struct placed_entry) order;
     struct writer weights;
@@ -59,7 +61,7 @@ static uint32_t category_index(struct speedscope_state *state, const char *text)
     return known ? (uint32_t)(known - 1) : add_frame(state, key, frame);
 }
 
-static uint32_t index_of(struct speedscope_state *state, struct shown_frame shown)
+static uint32_t function_index(struct speedscope_state *state, struct shown_frame shown)
 {
     uint64_t key = (uint64_t)shown.marks << 32 | names_function(&state->names, shown.id);
     uint64_t known = sym_map_get(&state->frame_indexes, key);
@@ -68,6 +70,15 @@ static uint32_t index_of(struct speedscope_state *state, struct shown_frame show
     const struct named_function *function = names_of(&state->names, shown.id);
     return add_frame(state, key,
                      (struct shared_frame){function->label, function->frame->file, shown.marks});
+}
+
+static uint32_t index_of(struct speedscope_state *state, struct shown_frame shown)
+{
+    if (shown.marks)
+        return function_index(state, shown);
+    if (!state->plain_indexes[shown.id])
+        state->plain_indexes[shown.id] = function_index(state, shown) + 1;
+    return state->plain_indexes[shown.id] - 1;
 }
 
 static bool write_index(struct writer *out, uint32_t index, bool *any)
@@ -173,16 +184,29 @@ static bool write_thread(const struct view *view, size_t *place)
     return !state->weights.error;
 }
 
+static uint32_t profile_of(struct speedscope_state *state, uint32_t origin_id, uint32_t measure)
+{
+    uint64_t place = (uint64_t)measure << 32 | origin_id;
+    uint64_t known = sym_map_get(&state->origin_profiles, place);
+    if (known)
+        return (uint32_t)(known - 1);
+    const struct origin *origin = tables_origin(state->weighing.tables, origin_id);
+    struct profile_key key = {thread_key_of(origin), origin->labels[LABEL_EVENT], measure};
+    uint32_t id = intern(&state->profile_keys, &key, sizeof key);
+    if (id == NO_ID ||
+        (id == state->threads.count &&
+         !sym_vector_push(&state->threads, (struct thread_profile){.measure = measure})))
+        return NO_ID;
+    return sym_map_put(&state->origin_profiles, place, id + 1) ? id : NO_ID;
+}
+
 /* Returns the number of the entry's profile. */
 static uint32_t add_to_profile(struct speedscope_state *state, const struct entry *entry)
 {
     const struct origin *origin = tables_origin(state->weighing.tables, entry->origin);
     struct amount amount = weighing_amount(&state->weighing, entry);
-    struct profile_key key = {thread_key_of(origin), origin->labels[LABEL_EVENT], amount.measure};
-    uint32_t id = intern(&state->profile_keys, &key, sizeof key);
-    if (id == NO_ID ||
-        (id == state->threads.count &&
-         !sym_vector_push(&state->threads, (struct thread_profile){.measure = amount.measure})))
+    uint32_t id = profile_of(state, entry->origin, amount.measure);
+    if (id == NO_ID)
         return NO_ID;
     struct thread_profile *profile = &state->threads.items[id];
     profile->sum += amount.value;
@@ -219,7 +243,9 @@ static bool finish(struct view *view)
     struct speedscope_state *state = view->state;
     struct writer *out = view->out;
     state->weighing = weighing_of(view->tables);
-    if (!names_build_for(&state->names, view, NULL) || !sort_by_thread(state, view->tables))
+    state->plain_indexes = calloc(view->tables->frames.entries.count + 1, sizeof(uint32_t));
+    if (!state->plain_indexes || !names_build_for(&state->names, view, NULL) ||
+        !sort_by_thread(state, view->tables))
         return false;
     write_text(out, "{\"$schema\":", "https://www.speedscope.app/file-format-schema.json");
     write_format(out, ",\"exporter\":\"symtool@%s\"", sym_version());
@@ -253,7 +279,9 @@ static void free_state(void *pointer)
     sym_vector_free(&state->frames);
     intern_table_free(&state->profile_keys);
     intern_table_free(&state->seen_names);
+    free(state->plain_indexes);
     sym_map_free(&state->frame_indexes);
+    sym_map_free(&state->origin_profiles);
     sym_vector_free(&state->threads);
     sym_vector_free(&state->order);
     writer_free(&state->weights);
