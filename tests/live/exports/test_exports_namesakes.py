@@ -119,6 +119,12 @@ def test_languages_collide_only_where_a_format_hides_them(tmp_path):
     assert render("folded", source.with_suffix(".pb.gz")) == render("folded", source)
 
 
+@pytest.mark.parametrize("view", ["table", "speedscope", "pprof"])
+def test_the_kernel_has_its_own_functions(tmp_path, view):
+    source = write(tmp_path / "in.jsonl", pair(frame("step", "kernel"), c("/s/a.c")))
+    assert own_shares(view, source) == {"kernel:step": 75, "step": 25}
+
+
 def test_a_frame_that_fits_two_functions_joins_neither(tmp_path):
     source = write(tmp_path / "in.jsonl",
                    [stack(2, c("/s/a.c")), stack(1, c("/s/b.c")), stack(1, c(None))])

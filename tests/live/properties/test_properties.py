@@ -90,7 +90,11 @@ def test_folded_stacks_keep_totals_and_languages(tmp_path, chance):
         return (stack["process"], *((frame.get("function"), frame["kind"])
                                     for frame in stack["frames"]))
 
-    stacks = random_stacks(chance)
+    # Folded stacks give counts only if all samples weigh the same, and qualify names that collide.
+    stacks = [{**stack, "weight_ns": stack["count"]} for stack in random_stacks(chance)]
+    frames = {id(frame): frame for stack in stacks for frame in named(stack)}
+    for index, frame in enumerate(frames.values()):
+        frame["function"] += f"{index}x"
     assert totals(through(tmp_path, stacks, "a.folded"), describe) == totals(stacks, describe)
 
 

@@ -51,15 +51,12 @@ const char *marks_suffix(unsigned marks)
     return marks & SYM_FRAME_GUESSED ? " [guessed]" : "";
 }
 
-uint8_t marks_cut(char *label)
+uint8_t marks_in(const char *label)
 {
     static const uint8_t choices[] = {SYM_FRAME_LATE, SYM_FRAME_GUESSED, FRAME_MARKS};
-    for (size_t i = 0; i < SYM_COUNT(choices); i++) {
-        if (sym_ends_with(label, marks_suffix(choices[i]))) {
-            label[strlen(label) - strlen(marks_suffix(choices[i]))] = '\0';
+    for (size_t i = 0; sym_ends_with(label, "]") && i < SYM_COUNT(choices); i++)
+        if (sym_ends_with(label, marks_suffix(choices[i])))
             return choices[i];
-        }
-    }
     return 0;
 }
 

@@ -32,8 +32,8 @@ bool view_show(const struct view *view, uint32_t stack, shown_frames *shown);
 
 /* What follows a label: "", " [late]", " [guessed]" or " [late, guessed]". */
 const char *marks_suffix(unsigned marks);
-/* Cuts such a suffix from the label, and returns its marks. */
-uint8_t marks_cut(char *label);
+/* The marks of a label that ends in such a suffix. */
+uint8_t marks_in(const char *label);
 
 /* Of a total, the parts in which a frame had each mark. */
 struct marked {

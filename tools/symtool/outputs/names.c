@@ -45,7 +45,9 @@ static void tell_apart(struct qualifiers *shown, const struct variant *own,
     bool same_module = share_a_module(own, other);
     bool same_place = same_file && (a->file || same_module);
     if (own->family != other->family) {
-        if (a->package && *a->package)
+        if (own->frame->kind == SYM_KIND_KERNEL || other->frame->kind == SYM_KIND_KERNEL)
+            shown->language |= own->frame->kind == SYM_KIND_KERNEL;
+        else if (a->package && *a->package)
             lengthen(&shown->package, a->package, NULL, '.');
         else if (a->file)
             lengthen(&shown->file, a->file, b->file, '/');
@@ -80,7 +82,7 @@ static void set_family(struct labeller *labeller, struct variant *variant,
         return;
     }
     const char *family = frame_family(variant->frame);
-    const char *sign = labeller->sign ? labeller->sign(variant->frame) : family;
+    const char *sign = labeller->sign(variant->frame);
     variant->family = family;
     variant->sign = intern(&labeller->signs, sign, strlen(sign));
     labeller->variants.failed |= variant->sign == NO_ID;
@@ -229,9 +231,21 @@ static bool label_all(struct labeller *labeller)
     return !variants->failed;
 }
 
+/* The kernel has its own memset and strlen. They get the same labels in tables as in pprof. */
+static const char *named_language(const struct sym_frame *frame)
+{
+    return frame->kind == SYM_KIND_KERNEL ? "native" : frame_family(frame);
+}
+
+const char *no_language_sign(const struct sym_frame *frame)
+{
+    (void)frame;
+    return "";
+}
+
 bool names_build_for(struct names *names, const struct view *view, language_sign *sign)
 {
-    struct labeller labeller = {names, .sign = sign};
+    struct labeller labeller = {names, .sign = sign ? sign : named_language};
     struct variants *variants = &labeller.variants;
     bool built =
         variants_collect(variants, view) && sort_by_name(variants) &&

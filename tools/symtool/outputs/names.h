@@ -25,6 +25,9 @@ struct names {
  * more to tell them apart. */
 typedef const char *language_sign(const struct sym_frame *frame);
 
+/* For pprof and speedscope, which show names alone. */
+language_sign no_language_sign;
+
 /* Only the frames that the view shows in its totals can collide. The format tells languages apart
  * by `sign`; NULL means that it names them. Labels live as long as `names` and the tables do. False
  * when memory ran out. */

@@ -80,15 +80,17 @@ static int64_t use_string(struct pprof_writer *writer, const char *string)
 }
 
 /* pprof simplifies a name that equals its system name, which would turn <module> into nothing. */
-static uint64_t use_function(struct pprof_writer *writer, const char *name, const char *raw,
-                             const char *file)
+static uint64_t use_function(struct pprof_writer *writer, const char *name, const char *bare_name,
+                             const char *raw, const char *file)
 {
-    int64_t key[] = {use_string(writer, name), use_string(writer, raw), use_string(writer, file)};
+    int64_t key[] = {use_string(writer, name), use_string(writer, raw), use_string(writer, file),
+                     use_string(writer, bare_name)};
     Pprof__Function function = PPROF__FUNCTION__INIT, *pointer = &function;
     if (number(writer, &writer->functions, key, sizeof key, &function.id)) {
         function.name = key[0];
         function.system_name = key[1];
         function.filename = key[2];
+        function.bare_name = key[3];
         write_part(writer, (Pprof__Profile){.n_function = 1, .function = &pointer});
     }
     return function.id;
@@ -137,13 +139,6 @@ static void write_location(struct pprof_writer *writer, Pprof__Location *locatio
     writer->lines.count = 0;
 }
 
-/* pprof merges functions by their names alone. */
-static const char *no_sign(const struct sym_frame *frame)
-{
-    (void)frame;
-    return "";
-}
-
 static uint64_t use_frame(struct pprof_writer *writer, uint32_t id, uint32_t marks)
 {
     const struct sym_frame *frame = tables_frame(writer->weighing.tables, id);
@@ -155,7 +150,10 @@ static uint64_t use_frame(struct pprof_writer *writer, uint32_t id, uint32_t mar
         label = writer->failed ? label : writer->label.bytes;
     }
     const char *raw = frame->raw && strcmp(frame->raw, label) != 0 ? frame->raw : NULL;
-    return use_function(writer, label, raw, frame->file);
+    char buffer[FRAME_LABEL_SIZE];
+    const char *bare_name = frame_label(frame, buffer);
+    bool is_bare = bare_name == label || !strcmp(bare_name, label);
+    return use_function(writer, label, is_bare ? NULL : bare_name, raw, frame->file);
 }
 
 /* Of the frames in hand: inlined calls, and then the frame that holds them. */
@@ -185,7 +183,7 @@ static void push_location(struct pprof_writer *writer, const struct tables *tabl
 static void push_category(struct pprof_writer *writer, const char *category)
 {
     Pprof__Location location = PPROF__LOCATION__INIT;
-    uint64_t function = use_function(writer, category, NULL, NULL);
+    uint64_t function = use_function(writer, category, NULL, NULL, NULL);
     uint32_t key[] = {NO_ID, (uint32_t)function};
     if (number(writer, &writer->locations, key, sizeof key, &location.id)) {
         add_line(writer, function, 0);
@@ -338,7 +336,7 @@ static bool finish(struct view *view)
                      Z_DEFAULT_STRATEGY) != Z_OK)
         return false;
     writer->weighing = weighing_of(tables);
-    if (!names_build_for(&writer->names, view, no_sign))
+    if (!names_build_for(&writer->names, view, no_language_sign))
         return false;
     write_heading(writer, view);
     for (size_t i = 0; i < tables->totals.count && !writer->failed && !view->out->error; i++)

@@ -244,7 +244,7 @@ static bool finish(struct view *view)
     struct writer *out = view->out;
     state->weighing = weighing_of(view->tables);
     state->plain_indexes = calloc(view->tables->frames.entries.count + 1, sizeof(uint32_t));
-    if (!state->plain_indexes || !names_build_for(&state->names, view, NULL) ||
+    if (!state->plain_indexes || !names_build_for(&state->names, view, no_language_sign) ||
         !sort_by_thread(state, view->tables))
         return false;
     write_text(out, "{\"$schema\":", "https://www.speedscope.app/file-format-schema.json");

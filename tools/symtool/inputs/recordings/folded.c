@@ -50,7 +50,8 @@ static bool parse_frame(struct printed_stack *stack, char *text, struct sym_fram
         frame->kind = suffix->kind;
         frame->flags = suffix->flags;
     }
-    uint8_t marks = marks_cut(text);
+    uint8_t marks = marks_in(text);
+    text[strlen(text) - strlen(marks_suffix(marks))] = '\0';
     frame->flags |= marks;
     const char *bracket = strchr(text, ']');
     if (!*text || !strcmp(text, "[unknown]"))

@@ -1,6 +1,7 @@
 /* pprof profiles. One holds totals and ends with its strings, so it is read whole. */
 #include "cli/messages.h"
 #include "inputs/recordings/printed.h"
+#include "outputs/frames.h"
 #include "pprof/profile.pb-c.h"
 
 #include <inttypes.h>
@@ -127,11 +128,11 @@ static void push_lines(struct pprof *pprof, const Pprof__Location *location,
         const char *name = function ? string_at(pprof, function->name) : NULL;
         const char *raw = function ? string_at(pprof, function->system_name) : NULL;
         frame.file = function ? string_at(pprof, function->filename) : NULL;
-        char *label = name ? strdup(name) : NULL;
-        if (label)
-            name = printed_take_label(label, &frame);
-        else if (name)
-            pprof->stack.import->error = SYM_ENOMEM;
+        const char *bare_name = function ? string_at(pprof, function->bare_name) : NULL;
+        if (name && bare_name) {
+            frame.flags |= marks_in(name);
+            name = bare_name;
+        }
         if (name && raw && strcmp(name, raw) != 0) {
             frame.function = name;
             frame.raw = raw;
@@ -141,7 +142,6 @@ static void push_lines(struct pprof *pprof, const Pprof__Location *location,
         frame.reason = frame.function ? SYM_REASON_NONE : frame.reason;
         set_language_by_file(&frame);
         printed_push(&pprof->stack, &frame);
-        free(label);
     }
 }
 

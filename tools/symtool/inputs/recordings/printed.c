@@ -1,7 +1,5 @@
 #include "inputs/recordings/printed.h"
 
-#include "outputs/frames.h"
-
 #include <stdio.h>
 
 #define MOST_REMEMBERED_BYTES (32U << 20)
@@ -40,22 +38,6 @@ void printed_spell(struct printed_stack *stack, const char *name, struct sym_fra
         frame->language = spelled->language;
     if (spelled->kind != SYM_KIND_NATIVE)
         frame->kind = spelled->kind;
-}
-
-static const char *skip_place(const char *label, const char *path)
-{
-    size_t length = strcspn(label, ":"), whole = path ? strlen(path) : 0;
-    if (!length || length > whole || !label[length] || label[length + 1] == ':')
-        return label;
-    const char *tail = path + whole - length;
-    bool is_tail = (tail == path || tail[-1] == '/') && !memcmp(tail, label, length);
-    return is_tail ? label + length + 1 : label;
-}
-
-const char *printed_take_label(char *label, struct sym_frame *frame)
-{
-    frame->flags |= marks_cut(label);
-    return skip_place(skip_place(label, frame->module), frame->file);
 }
 
 static void push_id(struct printed_stack *stack, uint32_t id)

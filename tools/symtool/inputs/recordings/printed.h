@@ -24,10 +24,6 @@ void printed_stack_free(struct printed_stack *stack);
  * keeps what the frame knows besides. The strings are valid until the context is trimmed. */
 void printed_spell(struct printed_stack *stack, const char *name, struct sym_frame *frame);
 
-/* Returns the name in a view's label, which it may cut. It moves the label's marks to `frame`, and
- * drops a prefix that is the end of the frame's file or module. */
-const char *printed_take_label(char *label, struct sym_frame *frame);
-
 void printed_push(struct printed_stack *stack, const struct sym_frame *frame);
 
 /* Pushes the frame that `text` stands for. `parse` is called once for each distinct text, with a
