@@ -128,7 +128,13 @@ def test_functions_agree_and_recursion_counts_once(tmp_path):
 
 def test_a_real_recording_is_the_same_in_pprof_and_speedscope(tmp_path):
     with harness.Target(harness.DEBIAN_PYTHON, harness.WORKLOADS / "demo.py", ready=None) as target:
-        source = save(tmp_path, harness.record(target.pid, 200))
+        found = harness.record(target.pid, 200)
+    # A table labels marked frames, and Python's namesakes of C functions, in its own way.
+    in_python = {name for stack in found for name in harness.functions(stack, "python")}
+    source = save(tmp_path, [stack for stack in found if not any(
+        {"late", "guessed"} & {*frame.get("flags", ())}
+        or (frame.get("language") != "python" and frame.get("function", "") in in_python)
+        for frame in stack["frames"])])
     ours, theirs = table(export(source, "table")), pprof_top(export(source, "pprof"))
     path = export(source, "speedscope")
     assert theirs == speedscope(path) and theirs.keys() == ours.keys()
