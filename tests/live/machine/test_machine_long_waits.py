@@ -128,11 +128,11 @@ def test_a_flood_of_long_waits_costs_their_stacks_but_not_their_time():
             Recording("--mode", "wall", "-p", target.pid) as recording:
         os.kill(recording.pid, signal.SIGSTOP)
         target.send()
-        target.expect("DONE")
+        slept = int(target.expect("SLEPT").split()[1])
         os.kill(recording.pid, signal.SIGCONT)
         found = recording.stop()
         said = recording.messages
     sleeps = [stack for stack in found if stack["state"] == "sleep"]
-    assert len(sleeps) == threads * rounds and all(stack["count"] == 1 for stack in sleeps)
+    assert len(sleeps) == slept > threads and all(stack["count"] == 1 for stack in sleeps)
     assert all("long_sleep" in functions(stack) or gaps(stack) for stack in sleeps)
     assert re.search(r"\d+ incomplete, most often not-captured", said), said

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 
 static long rounds;
 static atomic_bool done;
+static atomic_long sleeps;
 
 static int64_t now(void)
 {
@@ -54,22 +56,33 @@ FRAME void long_sleep(long milliseconds)
     NO_TAIL_CALL;
 }
 
-FRAME void burst(int sleeps)
+FRAME void burst(int count)
 {
-    while (sleeps--)
+    while (count--)
         usleep(50);
     NO_TAIL_CALL;
 }
 
 /* ---- Many threads that each sleep some times, with 16 KB of stack in use ---- */
 
+static long times_blocked(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
 static void *sleep_in_rounds(void *unused)
 {
     volatile char ballast[16 << 10];
     for (size_t i = 0; i < sizeof ballast; i += 1024)
         ballast[i] = 1;
-    for (long round = 0; round < rounds; round++)
+    for (long round = 0; round < rounds; round++) {
+        /* A thread that is preempted just after setting its timer may never block. */
+        long before = times_blocked();
         long_sleep(20);
+        sleeps += times_blocked() > before;
+    }
     return ballast[0] ? unused : NULL;
 }
 
@@ -81,6 +94,7 @@ static void crowd(long count)
         threads[i] = start(sleep_in_rounds);
     for (long i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
+    printf("SLEPT %ld\n", (long)sleeps);
 }
 
 /* ---- A thread that yields its CPU often, to a rival that now and then keeps it ---- */
