@@ -15,11 +15,12 @@ import debs
 import old_kernel
 import readme
 import sources
+import unit
 
 Check = Callable[[Path], str]  # gets an empty folder, and returns what is worth saying
 ALL: list[Check] = [sources.dist, sources.no_tools, sources.subproject, debs.debs, debs.user,
-                    old_kernel.kernel, cpus.hotplug, cpus.throttling, readme.demo,
-                    readme.test_tools, readme.test]
+                    old_kernel.kernel, cpus.hotplug, cpus.throttling, unit.unit,
+                    readme.demo, readme.test_tools, readme.test]
 CHECKS = {check.__name__.replace("_", "-"): check for check in ALL}
 
 

@@ -63,6 +63,11 @@ void perf_describe_error(int error, struct sym_text *problem)
                         "kernel.perf_event_paranoid is %d; run with sudo, or run: "
                         "sudo sysctl kernel.perf_event_paranoid=2",
                         paranoia);
+    else if (refused && paranoia > 2) /* Debian's level, for which CAP_PERFMON is not enough */
+        sym_text_printf(problem,
+                        "perf events are forbidden at kernel.perf_event_paranoid=%d; grant "
+                        "CAP_SYS_ADMIN, or set it to 2",
+                        paranoia);
     else if (refused)
         sym_text_add(problem, "perf events are forbidden; run with sudo, or grant CAP_PERFMON (in "
                               "Docker: --cap-add PERFMON)");
