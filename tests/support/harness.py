@@ -127,6 +127,19 @@ def only_child(pid: int) -> int:
     return int(child)
 
 
+def with_own_tmp(*command: Argument) -> list[Argument]:
+    """The command with an empty /tmp, for a mount namespace of its own. The project's folders are
+    mounted again where they were, in case they lie in /tmp."""
+    script = """mount -t tmpfs none /tmp
+        for fd in 3 4 5; do
+            case $1 in /tmp/*) mkdir -p "$1"; mount -c --rbind /proc/self/fd/$fd "$1";; esac
+            shift
+        done
+        exec "$@" 3<&- 4<&- 5<&-"""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    return ["sh", "-ec", f'exec 3<"$1" 4<"$2" 5<"$3"; {script}', "sh", ROOT, BUILD, CACHE, *command]
+
+
 def suspend(pid: int) -> None:
     """Returns once every thread has stopped."""
     def has_stopped() -> bool:

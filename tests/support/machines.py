@@ -170,7 +170,7 @@ def four_runtimes(top: Cgroup) -> Iterator[dict[str, Cgroup]]:
     groups = {language: top.child(language) for language in ("python", "scala", "dotnet", "c")}
     scala = jvms.command(17, "demo.WordFilter", "slow", jvms.FOREVER,
                          class_path=jvms.scala_class_path("2.11"))
-    contained = [*NAMESPACES, "-uin", "sh", "-c", 'mount -t tmpfs none /tmp && exec "$@"', "sh"]
+    contained = [*NAMESPACES, "-uin", *harness.with_own_tmp()]
     dotnet = [dotnets.root("runtime", "8") / "dotnet", dotnets.build("HotService")]
     with Target(*groups["scala"].command(*contained, *scala)), \
             dotnets.launch(*groups["dotnet"].command(*dotnet, "pinvoke", jvms.FOREVER)), \

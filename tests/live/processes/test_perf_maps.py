@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 from harness import (SYMTOOL, Target, functions, gaps, need_root, only_child, parse_stacks, program,
-                     record, run, share, stacks, total)
+                     record, run, share, stacks, total, with_own_tmp)
 from situations import SOURCES
 
 
 def contained(script):
     """Runs a script as PID 1, with a /tmp of its own. Its first folder stays its current one."""
     need_root()
-    return ["unshare", "-pfm", "--mount-proc", "sh", "-c", f"mount -t tmpfs none /tmp; {script}"]
+    return ["unshare", "-pfm", "--mount-proc", *with_own_tmp("sh", "-c", script)]
 
 
 def leaf(target):
