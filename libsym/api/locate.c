@@ -1,4 +1,5 @@
 /* The locations of single addresses and names. */
+#include "host/roles.h"
 #include "host/spelling.h"
 #include "host/walk.h"
 
@@ -85,4 +86,9 @@ int sym_locate_name(sym_context *context, const char *name, struct sym_location 
     if (!name || !*name)
         return SYM_EINVAL;
     return spell_name(context, NULL, name, NULL, SYM_KIND_NATIVE, &location->object);
+}
+
+uint32_t sym_function_role(sym_context *context, const char *name)
+{
+    return role_of_name(context, name);
 }

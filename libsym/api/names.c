@@ -110,6 +110,18 @@ static const struct {
     [SYM_REASON_NO_SPLIT_DWARF] = {"no-split-dwarf",
                                    "Inlined calls are left out, so the line may be in one of them: "
                                    "supply the .dwo or .dwp file of that build."},
+    [SYM_REASON_INCOMPLETE_CHAIN] =
+        {"incomplete-chain",
+         "The recorded call chain does not reach a known root: use `symtool record`, or perf's "
+         "--call-graph dwarf, and supply the binaries that ran."},
+    [SYM_REASON_NO_FRAME_POINTER] =
+        {"no-frame-pointer",
+         "The function before the gap has no frame pointer there, so the chain lacks its caller: "
+         "use `symtool record`, or perf's --call-graph dwarf."},
+    [SYM_REASON_NO_INTERPRETER_FRAMES] =
+        {"no-interpreter-frames",
+         "The recording lacks the interpreter's frames: use `symtool record`, or have the "
+         "interpreter write a perf map."},
 };
 
 const char *sym_version(void)

@@ -3,7 +3,8 @@
 #include "unwind/unwind.h"
 
 #define PROCESS_FLAGS (SYM_PROCESS_OFFLINE | SYM_PROCESS_EVENTS)
-#define MAPPING_FLAGS (SYM_MAPPING_EXECUTABLE | SYM_MAPPING_WRITABLE | SYM_MAPPING_REMOVED)
+#define MAPPING_FLAGS                                                                              \
+    (SYM_MAPPING_EXECUTABLE | SYM_MAPPING_WRITABLE | SYM_MAPPING_REMOVED | SYM_MAPPING_UNVERIFIED)
 
 static sym_process *allocate(sym_context *context)
 {
@@ -69,6 +70,19 @@ void sym_process_destroy(sym_process *process)
     sym_stack_destroy(process->scratch);
     space_deinit(&process->space);
     free(process);
+}
+
+int sym_process_set_lifetime(sym_process *process, const struct sym_lifetime *theirs)
+{
+    struct space *space = &process->space;
+    struct sym_lifetime lifetime;
+    int error = sized_copy_in(&lifetime, sizeof lifetime, theirs);
+    if (error || space_is_live(space))
+        return error ? error : SYM_EINVAL;
+    space->started_ns = lifetime.not_before_ns;
+    space->seen_from_ns = lifetime.seen_from_ns;
+    space->seen_until_ns = lifetime.seen_until_ns;
+    return 0;
 }
 
 int sym_process_map(sym_process *process, const struct sym_mapping *theirs)

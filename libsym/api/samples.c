@@ -5,7 +5,8 @@
 
 #include <libsym/record.h>
 
-#define SAMPLE_FLAGS (SYM_SAMPLE_STOPPED | SYM_SAMPLE_NO_LATE_READS | RECORD_FLAGS)
+#define SAMPLE_FLAGS                                                                               \
+    (SYM_SAMPLE_STOPPED | SYM_SAMPLE_NO_LATE_READS | SYM_SAMPLE_FRAME_POINTERS | RECORD_FLAGS)
 #define RECORD_FLAGS (SYM_SAMPLE_PLAN_RAN | SYM_SAMPLE_PLAN_TRUNCATED)
 #define CHECK_PAUSE MILLISECOND
 

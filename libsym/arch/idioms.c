@@ -53,3 +53,22 @@ enum idiom idiom_at(const struct sym_code *code, uint64_t pc)
                 return p->idiom;
     return IDIOM_NONE;
 }
+
+bool has_thread_exit(const struct sym_code *code)
+{
+    /* The call's number is loaded a little before: mov $60, REGISTER, or mov x8, #93. */
+    static const struct {
+        struct pattern number, loop;
+    } exits[] = {
+        {PATTERN(X86_64, NONE, 0, 0, "\x3c\0\0\0"), PATTERN(X86_64, NONE, 0, 0, "\x0f\x05\xeb")},
+        {PATTERN(ARM64, NONE, 0, 0, "\xa8\x0b\x80\xd2"),
+         PATTERN(ARM64, NONE, 0, 0, "\x01\0\0\xd4?\xff\xff\x17")},
+    };
+    for (size_t i = 0; i < SYM_COUNT(exits); i++)
+        for (uint64_t at = 0; exits[i].loop.arch == code->arch && at < code->length; at++)
+            for (uint64_t back = 1; back <= IDIOM_REACH && matches(&exits[i].loop, code, at);
+                 back++)
+                if (matches(&exits[i].number, code, at - back))
+                    return true;
+    return false;
+}

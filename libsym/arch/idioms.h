@@ -4,6 +4,7 @@
 #define ARCH_IDIOMS_H
 
 #include <libsym/plugin.h>
+#include <stdbool.h>
 
 /* How many bytes on each side of the pc an idiom may need. */
 #define IDIOM_REACH 24
@@ -17,5 +18,8 @@ enum idiom {
 };
 
 enum idiom idiom_at(const struct sym_code *code, uint64_t pc);
+
+/* Whether the code holds the loop around the exit system call with which glibc ends a thread. */
+bool has_thread_exit(const struct sym_code *code);
 
 #endif

@@ -24,6 +24,7 @@ struct sym_context {
     struct plugin plugins[MAX_PLUGINS];
     size_t plugin_count;
     _Atomic uint64_t shortages; /* look-ups in modules, for a plugin, that ran out of memory */
+    atomic_bool warned_of_perf_maps;
 
     pthread_mutex_t lock;   /* guards the rest */
     struct sym_map probed;  /* a module's number to 1 | (the plugins that want it) << 1 */

@@ -127,7 +127,8 @@ static void host_forget_reads(sym_process *process)
 static void host_process_info(sym_process *process, struct sym_process_info *info)
 {
     const struct space *space = &process->space;
-    struct sym_process_info ours = {sizeof ours, space->pid, space->arch, space->flags, 0};
+    struct sym_process_info ours = {sizeof ours,  space->pid, space->arch,
+                                    space->flags, 0,          space->started_ns};
     sized_copy_out(info, &ours, sizeof ours);
 }
 

@@ -84,6 +84,20 @@ void walk_kernel_address(sym_walk *walk, uint64_t address, uint32_t kind)
     emit_unnamed(walk, &function, address, kind);
 }
 
+/* The flags for a name from a perf map or jitdump. */
+static uint32_t doubt_of(const sym_walk *walk, const struct jit_entry *entry)
+{
+    const struct space *space = &walk->process->space;
+    if (!(entry->in_dump ? space->jit_names.dump_unverified : space->jit_names.map_unverified))
+        return 0;
+    if (!atomic_exchange(&walk->context->warned_of_perf_maps, true))
+        log_message(space->logger, SYM_LOG_WARNING,
+                    "process %d: its %s may have been written by another process with that PID; "
+                    "names from such files are marked as guessed",
+                    space->pid, entry->in_dump ? "jitdump" : "perf map");
+    return SYM_FRAME_GUESSED;
+}
+
 int walk_perf_map_address(sym_walk *walk, uint64_t address, uint32_t kind)
 {
     struct space *space = &walk->process->space;
@@ -109,7 +123,9 @@ int walk_perf_map_address(sym_walk *walk, uint64_t address, uint32_t kind)
             sym_map_free(known);
         sym_map_put(known, key, value);
     }
-    return walk_emit(walk, sym_location_line((uint32_t)value, (uint32_t)(value >> 32), 0), 0);
+    return walk_emit(
+        walk, sym_location_line((uint32_t)value, (uint32_t)(value >> 32), doubt_of(walk, &entry)),
+        0);
 }
 
 /* For an address outside every module that no runtime wanted. */
@@ -181,48 +197,40 @@ int walk_step_generated(sym_walk *walk, struct sym_step *step)
     return SYM_STEP_END;
 }
 
-/* A recording holds no interpreter's memory, and its native stacks stand by themselves. */
-static bool interprets(const sym_process *process, const struct runtime *runtime)
+static bool interprets(const sym_walk *walk, const struct runtime *runtime)
 {
-    return runtime->plugin->hooks.walk &&
-           (runtime->attached || (runtime->error != SYM_EAGAIN && space_is_live(&process->space)));
+    /* A bare chain says nothing of an interpreter's frames. */
+    const struct sym_sample *sample = walk->sample;
+    return runtime->plugin->hooks.walk && runtime->attached &&
+           (!sample->user_count || sample->window_count || (sample->flags & SYM_SAMPLE_STOPPED));
 }
 
 bool walk_has_interpreter(const sym_walk *walk)
 {
     for (size_t i = 0; walk->process && i < walk->process->runtimes.count; i++)
-        if (interprets(walk->process, &walk->process->runtimes.items[i]))
+        if (interprets(walk, &walk->process->runtimes.items[i]))
             return true;
     return false;
 }
 
-/* An interpreter that can't be read has missing frames wherever its code is on the stack. */
-static void mark_unreadable(sym_walk *walk, const struct runtime *runtime)
+bool walk_lacks_interpreter(const sym_walk *walk, size_t index)
 {
-    for (size_t i = 0; i < walk->stack->native.count; i++) {
-        const struct sym_native_frame *frame = &walk->stack->native.items[i];
-        if (frame->location.object == runtime->module.object) {
-            walk_emit(walk, sym_location_gap(SYM_REASON_MEMORY_UNREADABLE), 0);
-            return;
-        }
-    }
+    const struct runtime *runtime = &walk->process->runtimes.items[index];
+    bool starting = !runtime->attached && runtime->error == SYM_EAGAIN;
+    return runtime->plugin->hooks.walk && !starting && !interprets(walk, runtime);
 }
 
 bool walk_interpreter(sym_walk *walk, size_t index)
 {
     const struct runtime *runtime = &walk->process->runtimes.items[index];
-    if (!interprets(walk->process, runtime))
+    if (!interprets(walk, runtime))
         return false;
     anchored_vector *emitted = &walk->stack->interpreted;
     uint32_t flags = walk->flags;
     emitted->count = 0;
     walk->flags = 0;
     walk->interpreting = true;
-    int error = 0;
-    if (runtime->attached)
-        error = runtime->plugin->hooks.walk(runtime->state, walk);
-    else
-        mark_unreadable(walk, runtime);
+    int error = runtime->plugin->hooks.walk(runtime->state, walk);
     hook_emitted(walk, 0, error);
     if (error < 0 &&
         !(emitted->count && (emitted->items[emitted->count - 1].location.flags & SYM_LOCATION_GAP)))

@@ -16,6 +16,15 @@ int walk_end(sym_walk *walk);
 /* As the host's `emit`. SYM_ELIMIT past MAX_FRAMES, though there is always room for a gap. */
 int walk_emit(sym_walk *walk, struct sym_location location, uint64_t anchor);
 
+/* False if the walk has failed, or if the stack is full and now has its gap. */
+static inline bool walk_has_room(sym_walk *walk)
+{
+    if (walk->stack->locations.count < MAX_FRAMES)
+        return !walk->error;
+    walk_emit(walk, sym_location_gap(SYM_REASON_TOO_DEEP), 0);
+    return false;
+}
+
 /* As the host's `emit_from_perf_map`. */
 int walk_perf_map_address(sym_walk *walk, uint64_t address, uint32_t kind);
 
@@ -29,10 +38,12 @@ void walk_user_address(sym_walk *walk, uint64_t address, uint32_t kind);
  * always emits, and never returns SYM_STEP_NOT_MINE. */
 int walk_step_generated(sym_walk *walk, struct sym_step *step);
 
-/* Whether any runtime has `walk`, and so whether `stack->native` is needed. */
+/* Whether any runtime's `walk` can run, and so whether `stack->native` is needed. */
 bool walk_has_interpreter(const sym_walk *walk);
+/* Whether runtime `index` is an interpreter whose frames can't be read for this sample. */
+bool walk_lacks_interpreter(const sym_walk *walk, size_t index);
 /* Fills `stack->interpreted` from runtime `index`, which reads `stack->native`. False if that
- * runtime is no interpreter. */
+ * runtime's `walk` can't run. */
 bool walk_interpreter(sym_walk *walk, size_t index);
 
 #endif

@@ -221,6 +221,8 @@ static int finish_opening(int error, struct elf_file **elf)
         error = parse(*elf);
     if (!error && !(*elf)->file.image)
         error = note_parts(*elf);
+    if (!error && !(*elf)->file.image && !(*elf)->file.mark_length)
+        file_take_digest(&(*elf)->file);
     if (error) {
         elf_file_close(*elf);
         *elf = NULL;

@@ -8,8 +8,11 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #define SCAN_PIECE ((size_t)1 << 17)
+#define DIGEST_PIECE 16384U
+#define DIGEST_PIECES 128U
 #define SPARE_DESCRIPTORS 4 /* opening one file takes up to three for a moment */
 
 int file_identify(int fd, struct file_identity *identity)
@@ -19,7 +22,7 @@ int file_identify(int fd, struct file_identity *identity)
     if (fstat(fd, &status))
         return error_from_errno(errno);
     *identity = (struct file_identity){status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                                       nanoseconds(status.st_mtim)};
+                                       nanoseconds(status.st_mtim), nanoseconds(status.st_ctim)};
     return S_ISREG(status.st_mode) ? 0 : SYM_EFORMAT;
 }
 
@@ -57,18 +60,52 @@ static void unlock(const struct file *file)
         pthread_mutex_unlock(&file->descriptors->lock);
 }
 
-static bool has_same_content(const struct file *file, int fd)
+static bool digest_is_whole(uint64_t size)
+{
+    return size <= (uint64_t)DIGEST_PIECE * DIGEST_PIECES;
+}
+
+/* Of all of a small file, and of evenly spread pieces of a large one. 0 if it can't be read. */
+static uint64_t digest_of(int fd, uint64_t size)
+{
+    uint8_t piece[DIGEST_PIECE];
+    uint64_t digest = 0;
+    uint64_t stride =
+        digest_is_whole(size) ? DIGEST_PIECE : (size - DIGEST_PIECE) / (DIGEST_PIECES - 1);
+    for (uint64_t offset = 0; offset < size; offset += stride) {
+        size_t length = SYM_MIN(sizeof piece, size - offset);
+        if (file_read_at(fd, offset, piece, length))
+            return 0;
+        digest = XXH3_64bits_withSeed(piece, length, digest);
+    }
+    return digest | 1;
+}
+
+void file_take_digest(struct file *file)
+{
+    file->digest = digest_of(file->fd, file->size);
+}
+
+static bool has_same_content(struct file *file, int fd)
 {
     struct file_identity now;
     uint8_t mark[sizeof file->mark];
     if (file_identify(fd, &now) || now.size != file->size)
         return false;
-    return !memcmp(&now, &file->identity, sizeof now) ||
-           (file->mark_length && !file_read_at(fd, file->mark_offset, mark, file->mark_length) &&
-            !memcmp(mark, file->mark, file->mark_length));
+    if (!memcmp(&now, &file->identity, sizeof now))
+        return true;
+    if (file->mark_length)
+        return !file_read_at(fd, file->mark_offset, mark, file->mark_length) &&
+               !memcmp(mark, file->mark, file->mark_length);
+    if (!file->digest || memcmp(&now, &file->identity, offsetof(struct file_identity, changed_ns)))
+        return false;
+    if (now.changed_ns != file->digest_held_ns && digest_of(fd, now.size) != file->digest)
+        return false;
+    file->digest_held_ns = now.changed_ns;
+    return true;
 }
 
-static int open_again(const struct file *file)
+static int open_again(struct file *file)
 {
     int fd = root_open_file(file->root, file->path);
     if (fd < 0 || has_same_content(file, fd))
@@ -77,7 +114,7 @@ static int open_again(const struct file *file)
     return SYM_EMISMATCH;
 }
 
-static bool has_path(const struct file *file)
+static bool has_path(struct file *file)
 {
     int fd = open_again(file);
     if (fd >= 0)
@@ -85,7 +122,7 @@ static bool has_path(const struct file *file)
     return fd >= 0;
 }
 
-static bool is_reachable(const struct file *file)
+static bool is_reachable(struct file *file)
 {
     return file->fd >= 0 ? has_same_content(file, file->fd) : has_path(file);
 }
@@ -211,6 +248,7 @@ void file_adopt(struct file *file, struct file *twin)
         root_unref(file->root);
         free(file->path);
         file->identity = twin->identity;
+        file->digest_held_ns = 0;
         file->root = twin->root;
         file->path = twin->path;
         file->fd = twin->fd;
@@ -221,6 +259,22 @@ void file_adopt(struct file *file, struct file *twin)
         enlist(file);
     }
     unlock(file);
+}
+
+bool file_is_overwritten(struct file *file)
+{
+    lock(file);
+    bool overwritten = file->fd >= 0 && !has_same_content(file, file->fd);
+    unlock(file);
+    return overwritten;
+}
+
+bool file_may_differ(struct file *file)
+{
+    lock(file);
+    bool changed = file->digest_held_ns != 0;
+    unlock(file);
+    return changed && !digest_is_whole(file->size);
 }
 
 static bool read_copied_part(const struct file *file, uint64_t offset, void *buffer, size_t length)

@@ -9,8 +9,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* Anyone who writes a file can set its modification time back, but not its change time. */
 struct file_identity {
-    uint64_t device, inode, size, modified_ns;
+    uint64_t device, inode, size, modified_ns, changed_ns;
 };
 
 /* A part that is copied into memory before the descriptor closes, in case the file then goes. */
@@ -29,9 +30,11 @@ struct file {
     uint64_t mark_offset;
     uint8_t mark[16];
     size_t mark_length;
+    uint64_t digest; /* does that for a file with no such bytes; 0 if there is none */
 
     /* The rest is under the lock of `descriptors`. */
     struct file_identity identity;
+    uint64_t digest_held_ns; /* the change time at which the digest was last found to hold */
     struct root *root;
     char *path;
     int fd;
@@ -62,11 +65,19 @@ int file_identify(int fd, struct file_identity *identity);
 int file_init(struct file *file, int fd, struct root *root, const char *path);
 /* Takes over `image`. */
 void file_init_image(struct file *file, void *image, size_t size);
+/* For an unshared file without a mark. Without a digest, it can't be read once it has been renamed,
+ * linked or deleted, since those change it as writing does. */
+void file_take_digest(struct file *file);
 int file_share(struct file *file, struct descriptors *descriptors);
 void file_deinit(struct file *file);
 
 /* Reads through `twin`, an unshared file with the same content, if this one can't be reached. */
 void file_adopt(struct file *file, struct file *twin);
+
+/* Whether the file that is open no longer has its first content. */
+bool file_is_overwritten(struct file *file);
+/* Whether it may have been written where its digest does not reach. */
+bool file_may_differ(struct file *file);
 
 int file_read(struct file *file, uint64_t offset, void *buffer, size_t length);
 /* Gives a copy that the caller frees, with a NUL after it. */

@@ -74,6 +74,11 @@ const struct module_info *module_info(const struct module *module)
     return &module->info;
 }
 
+bool module_is_overwritten(struct module *module)
+{
+    return module->binary && file_is_overwritten(&module->binary->file);
+}
+
 /* The load segment that a mapping of these bytes of the file most likely is. */
 static const GElf_Phdr *mapped_segment(const struct elf_file *elf, uint64_t offset, uint64_t length)
 {

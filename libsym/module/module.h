@@ -73,6 +73,9 @@ const struct module_info *module_info(const struct module *module);
  * hash is 0, but only SYM_ENOMEM is returned. */
 int module_content_hash(struct module *module, uint64_t *hash);
 
+/* Whether the module's file now holds something else. This costs a system call. */
+bool module_is_overwritten(struct module *module);
+
 /* By the load segments. Where two share a page of the file, an executable one wins. */
 bool module_offset_to_address(const struct module *module, uint64_t offset, uint64_t *address);
 /* The absolute address minus the ELF address, given an executable mapping of the file. */

@@ -41,7 +41,7 @@ static int hash_content(struct elf_file *elf, uint64_t *hash)
 {
     *hash = 0;
     int error = elf ? file_scan(&elf->file, add_to_hash, hash) : SYM_ENOENT;
-    *hash = error ? 0 : *hash | 1;
+    *hash = error || file_may_differ(&elf->file) ? 0 : *hash | 1;
     return only_fatal(error);
 }
 

@@ -1,6 +1,8 @@
 #include "base/clock.h"
+#include "process/procfs.h"
 #include "process/space.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -28,6 +30,8 @@ int jit_names_use_dump(struct jit_names *names, int fd)
         close(fd);
         return 0;
     }
+    struct stat status;
+    names->dump_modified_ns = fstat(fd, &status) ? 0 : nanoseconds(status.st_mtim);
     names->polled_ns = 0;
     return (names->dump = jitdump_create(fd)) ? 0 : SYM_ENOMEM;
 }
@@ -39,21 +43,80 @@ void jit_names_deinit(struct jit_names *names)
     sym_map_free(&names->known);
 }
 
+/* Whether a file was last written before the process started. */
+static bool is_stale(struct space *space, const char *kind, uint64_t modified_ns)
+{
+    if (modified_ns + CLOCK_SLACK >= space->started_ns)
+        return false;
+    /* A live process may yet write its own. */
+    if (!space_is_live(space) && !space->jit_names.warned_of_age)
+        log_message(space->logger, SYM_LOG_WARNING,
+                    "process %d: the %s of its PID is an earlier process's, so it gives no names",
+                    space->pid, kind);
+    space->jit_names.warned_of_age = true;
+    return true;
+}
+
+static bool is_vouched_for(const struct space *space)
+{
+    return space->root_given && !space_is_live(space);
+}
+
+static bool was_written_while_seen(const struct space *space, uint64_t modified_ns)
+{
+    return space_is_live(space) || (modified_ns + CLOCK_SLACK >= space->seen_from_ns &&
+                                    modified_ns <= space->seen_until_ns);
+}
+
+static uint64_t time_of(struct statx_timestamp time)
+{
+    return nanoseconds((struct timespec){time.tv_sec, time.tv_nsec});
+}
+
+/* A runtime that appends to the map of an earlier process leaves that one's lines in it. */
+static bool may_hold_earlier_lines(const struct space *space, const char *path,
+                                   const struct statx *status)
+{
+    return (status->stx_mask & STATX_BTIME) &&
+           time_of(status->stx_btime) + CLOCK_SLACK < space->started_ns &&
+           !(space_is_live(space) && proc_rewrites_file(space->view_tid, path));
+}
+
 /* /tmp is everyone's, and outlives processes: another user's file, or one that was last written
  * before this process started, describes something else. */
-static int open_own_map(const struct space *space)
+static int open_own_map(struct space *space)
 {
     char path[48];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", space->inner_pid);
     int fd = module_store_note(space->store, root_open_file(space->root, path));
-    struct stat status;
-    if (fd < 0 || !space_is_live(space))
+    if (fd < 0)
         return fd;
-    if (!fstat(fd, &status) && (status.st_uid == space->owner || status.st_uid == 0) &&
-        nanoseconds(status.st_mtim) + CLOCK_SLACK >= space->started_ns)
-        return fd;
-    close(fd);
-    return SYM_EMISMATCH;
+    struct statx status;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_UID | STATX_MTIME | STATX_BTIME, &status) ||
+        (space_is_live(space) && status.stx_uid != space->owner && status.stx_uid != 0) ||
+        is_stale(space, "perf map", time_of(status.stx_mtime))) {
+        close(fd);
+        return SYM_EMISMATCH;
+    }
+    space->jit_names.map_unverified =
+        !is_vouched_for(space) && (!was_written_while_seen(space, time_of(status.stx_mtime)) ||
+                                   may_hold_earlier_lines(space, path, &status));
+    return fd;
+}
+
+/* A live process's dump is the very file that it maps. A recording has only the path. */
+static void judge_dump(struct space *space)
+{
+    struct jit_names *names = &space->jit_names;
+    uint64_t modified_ns = names->dump_modified_ns;
+    names->dump_modified_ns = 0;
+    if (!modified_ns || space_is_live(space))
+        return;
+    names->dump_unverified = !is_vouched_for(space) && !was_written_while_seen(space, modified_ns);
+    if (is_stale(space, "jitdump", modified_ns)) {
+        jitdump_destroy(names->dump);
+        names->dump = NULL;
+    }
 }
 
 static void warn_of_size(struct space *space)
@@ -75,6 +138,7 @@ static bool poll_files(struct space *space)
 {
     struct jit_names *names = &space->jit_names;
     uint64_t now = names->polled_ns = clock_ns(CLOCK_MONOTONIC);
+    judge_dump(space);
     if (!names->given && (!names->map || perf_map_is_unlinked(names->map)) &&
         (!names->looked_ns || now - names->looked_ns >= LOOK_PAUSE)) {
         names->looked_ns = now;

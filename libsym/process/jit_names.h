@@ -12,11 +12,14 @@ struct space;
 struct jit_names {
     struct perf_map *map;
     struct jitdump *dump;
-    bool given;           /* by the caller, so never looked for */
-    bool warned;          /* that a file is too large */
-    uint64_t polled_ns;   /* when the files were last checked for growth */
-    uint64_t looked_ns;   /* when the map was last looked for */
-    struct sym_map known; /* the host's: an entry's key to its object and line */
+    bool given;                           /* by the caller, so never looked for */
+    bool warned;                          /* that a file is too large */
+    bool warned_of_age;                   /* that a file is an earlier process's */
+    bool map_unverified, dump_unverified; /* the file may hold another process's names */
+    uint64_t dump_modified_ns;            /* of a dump that has yet to be judged; else 0 */
+    uint64_t polled_ns;                   /* when the files were last checked for growth */
+    uint64_t looked_ns;                   /* when the map was last looked for */
+    struct sym_map known;                 /* the host's: an entry's key to its object and line */
 };
 
 /* A file of either format, by a path of the caller's. */

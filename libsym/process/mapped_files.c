@@ -1,6 +1,7 @@
 /* From a mapping to the file behind it, and to its code. */
 #include "arch/analysis.h"
 #include "arch/machine.h"
+#include "base/clock.h"
 #include "process/procfs.h"
 #include "process/space.h"
 
@@ -85,6 +86,18 @@ static bool read_vdso(const struct space *space, const struct mapping *mapping, 
     return false;
 }
 
+/* A mapping is reported a while after it was made. By then its process may have gone, and the next
+ * build may have been written over its file. Deleting a file changes it too. */
+static bool changed_since_mapped(const struct space *space, const struct mapping *mapping, int fd)
+{
+    struct stat status;
+    if (!space_is_live(space) || !mapping->from_ns || fstat(fd, &status) || !status.st_nlink)
+        return false;
+    uint64_t now_ns = clock_ns(CLOCK_REALTIME), changed_ns = nanoseconds(status.st_ctim);
+    return changed_ns <= now_ns &&
+           now_ns - changed_ns + mapping->from_ns < clock_ns(CLOCK_MONOTONIC);
+}
+
 int space_load_module(struct space *space, struct mapping *mapping, const char *build_id)
 {
     struct module_source source = {
@@ -117,6 +130,8 @@ int space_load_module(struct space *space, struct mapping *mapping, const char *
         }
         if (fd < 0 && named_as_other_code(mapping->path))
             return 0;
+        if (fd >= 0 && !build_id && changed_since_mapped(space, mapping, fd))
+            mapping->flags |= SYM_MAPPING_UNVERIFIED;
         source.fd = fd < 0 ? -1 : fd;
     }
     int error = module_open(space->store, &source, &mapping->module);

@@ -43,8 +43,10 @@ const struct mapping *mappings_find(const struct mappings *mappings, uint64_t ad
 static inline struct sym_location mapping_locate(const struct mapping *mapping, uint64_t address,
                                                  uint32_t flags)
 {
-    if (mapping->has_bias)
+    if (mapping->has_bias) {
+        flags |= mapping->flags & SYM_MAPPING_UNVERIFIED ? SYM_FRAME_GUESSED : 0;
         return (struct sym_location){address - mapping->bias, module_id(mapping->module), flags};
+    }
     return (struct sym_location){address - mapping->start + mapping->offset,
                                  module_id(mapping->module), flags | SYM_LOCATION_OFFSET};
 }

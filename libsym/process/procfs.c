@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libsym/kit/text.h>
+#include <limits.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -93,6 +94,34 @@ int proc_start_time(int32_t pid, uint64_t *started_ns)
                       strtoull(at, NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
     free(text);
     return 0;
+}
+
+static bool is_open_to_rewrite(int32_t tid, const char *descriptor)
+{
+    char name[32], *text;
+    snprintf(name, sizeof name, "fdinfo/%s", descriptor);
+    if (proc_read(tid, name, &text, NULL))
+        return false;
+    const char *field = strstr(text, "\nflags:");
+    long flags = field ? strtol(field + strlen("\nflags:"), NULL, 8) : O_RDONLY;
+    free(text);
+    return (flags & O_ACCMODE) != O_RDONLY && !(flags & O_APPEND);
+}
+
+bool proc_rewrites_file(int32_t tid, const char *path)
+{
+    char folder[PROC_PATH_SIZE], target[PATH_MAX];
+    DIR *directory = opendir(proc_path(folder, tid, "fd"));
+    if (!directory)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(directory));) {
+        ssize_t length = readlinkat(dirfd(directory), entry->d_name, target, sizeof target - 1);
+        target[SYM_MAX(length, 0)] = '\0';
+        found = sym_ends_with(target, path) && is_open_to_rewrite(tid, entry->d_name);
+    }
+    closedir(directory);
+    return found;
 }
 
 /* A number, and then one of the characters of `ends` or the end of the line. */

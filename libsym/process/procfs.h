@@ -26,6 +26,9 @@ int proc_read_status(int32_t tid, struct proc_status *status);
 /* On CLOCK_REALTIME; 0 if unknown. */
 int proc_start_time(int32_t pid, uint64_t *started_ns);
 
+/* Whether the process has the file at this path open for writing, and not for appending. */
+bool proc_rewrites_file(int32_t tid, const char *path);
+
 /* Parses a line of /proc/<pid>/maps. The path points into the line, which is changed. */
 bool proc_parse_mapping(char *line, struct sym_mapping *mapping);
 

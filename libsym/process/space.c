@@ -141,12 +141,13 @@ void space_deinit(struct space *space)
     free(space->chroot_prefix);
 }
 
-/* The first page holds the ELF headers and the build ID. */
+/* The first page holds the ELF headers and the build ID. Two builds without an ID may share it. */
 static uint64_t fingerprint(const struct space *space, const struct mapping *mapping)
 {
     uint8_t page[MEMORY_PAGE];
-    uint64_t address = mapping->bias + module_info(mapping->module)->start;
-    return XXH3_64bits(page, memory_read_now(&space->memory, address, page, sizeof page));
+    const struct module_info *info = module_info(mapping->module);
+    size_t length = memory_read_now(&space->memory, mapping->bias + info->start, page, sizeof page);
+    return XXH3_64bits(page, length) + (!info->build_id && module_is_overwritten(mapping->module));
 }
 
 int space_map(struct space *space, const struct sym_mapping *event)
@@ -209,7 +210,8 @@ static bool is_known(const struct space *space, const struct sym_mapping *now)
 {
     const struct mapping *old = mappings_find(&space->mappings, now->start, 0);
     if (!old || old->start != now->start || old->end != now->end || old->offset != now->offset ||
-        old->inode != now->inode || old->device != now->device || old->flags != now->flags)
+        old->inode != now->inode || old->device != now->device ||
+        (old->flags & ~(uint32_t)SYM_MAPPING_UNVERIFIED) != now->flags)
         return false;
     /* A file that was deleted and written again may get its old inode. */
     return !old->fingerprint || old->fingerprint == fingerprint(space, old);

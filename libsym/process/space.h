@@ -13,9 +13,10 @@ struct space {
     int32_t view_tid; /* whose folder in /proc is read: the main thread's is empty once it exits */
     uint32_t arch;    /* never SYM_ARCH_HOST */
     uint32_t flags;   /* enum sym_process_flags */
-    uint64_t started_ns; /* on CLOCK_REALTIME; 0 if unknown */
-    uint32_t owner;      /* its user */
-    bool nested;         /* in a PID namespace below ours */
+    uint64_t started_ns;                  /* on CLOCK_REALTIME; 0 if unknown */
+    uint64_t seen_from_ns, seen_until_ns; /* offline, as in struct sym_lifetime */
+    uint32_t owner;                       /* its user */
+    bool nested;                          /* in a PID namespace below ours */
     struct root *root;
     bool root_given; /* by the caller */
     struct mappings mappings;

@@ -1,1 +1,4 @@
-core_sources += files('derive.c', 'merge.c', 'native.c', 'registers.c', 'rows.c', 'rules.c', 'step.c', 'unwind.c')
+core_sources += files(
+  'chain.c', 'derive.c', 'merge.c', 'missing.c', 'native.c', 'registers.c', 'rows.c', 'rules.c',
+  'step.c', 'unwind.c',
+)

@@ -5,11 +5,6 @@
 /* In place of an enum sym_reason: the last frame has been emitted. */
 #define WALK_OVER UINT32_MAX
 
-static struct sym_location location_of(const struct rule *rule)
-{
-    return (struct sym_location){rule->value, rule->object, rule->flags};
-}
-
 /* The warm path. It takes every frame that has cached offsets and lies within the first window, and
  * leaves the cursor on the first that does not. */
 static inline __attribute__((always_inline)) void run_cached(struct unwinder *unwinder,
@@ -50,9 +45,9 @@ static inline __attribute__((always_inline)) void run_cached(struct unwinder *un
         if (next->method == METHOD_EMPTY)
             break;
 
-        locations[count] = location_of(rule);
+        locations[count] = rule_location(rule);
         if (with_extents)
-            extents[count] = (struct sym_native_frame){location_of(rule), pc, sp, cfa};
+            extents[count] = (struct sym_native_frame){rule_location(rule), pc, sp, cfa};
         if (rule->fp_offset) {
             memcpy(&fp, bytes + fp_at, sizeof fp);
             frame->fp_known = true;
@@ -85,7 +80,7 @@ static uint32_t follow_rule(struct unwinder *unwinder, const struct rule *rule)
 
 static uint32_t take_module_frame(struct unwinder *unwinder, const struct rule *rule)
 {
-    if (walk_emit(&unwinder->walk, location_of(rule), 0))
+    if (walk_emit(&unwinder->walk, rule_location(rule), 0))
         return SYM_REASON_TOO_DEEP;
     uint32_t reason = follow_rule(unwinder, rule);
     if (reason != SYM_REASON_NO_UNWIND_INFO)

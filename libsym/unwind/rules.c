@@ -15,6 +15,7 @@ void rule_cache_destroy(struct rule_cache *cache)
         return;
     free(cache->slots);
     sym_map_free(&cache->rows);
+    sym_map_free(&cache->roles);
     sym_vector_free(&cache->placed);
     free(cache);
 }

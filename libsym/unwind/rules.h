@@ -40,6 +40,11 @@ struct rule {
     int16_t return_offset, fp_offset;
 };
 
+static inline struct sym_location rule_location(const struct rule *rule)
+{
+    return (struct sym_location){rule->value, rule->object, rule->flags};
+}
+
 /* An interpreter's frame, which goes just leafward of the location at index `before`. */
 struct placed_location {
     struct sym_location location;
@@ -52,7 +57,8 @@ struct rule_cache {
     struct rule *slots; /* open addressing, at most half full */
     size_t mask, count;
     uint64_t generation;
-    struct sym_map rows; /* by the address that is looked up */
+    struct sym_map rows;  /* by the address that is looked up */
+    struct sym_map roles; /* for role_of_location() */
 
     placed_vector placed; /* scratch space for merging */
 };

@@ -1,34 +1,20 @@
 #include "unwind/unwind.h"
 
+#include "unwind/chain.h"
 #include "unwind/merge.h"
+#include "unwind/missing.h"
 #include "unwind/native.h"
 #include "unwind/registers.h"
-
-/* False if the stack is full, and has its gap. */
-static bool has_room(sym_walk *walk)
-{
-    if (walk->stack->locations.count < MAX_FRAMES)
-        return !walk->error;
-    walk_emit(walk, sym_location_gap(SYM_REASON_TOO_DEEP), 0);
-    return false;
-}
 
 static bool take_kernel_chain(sym_walk *walk)
 {
     for (size_t i = 0; i < walk->sample->kernel_count; i++) {
-        if (!has_room(walk))
+        if (!walk_has_room(walk))
             return false;
         walk_kernel_address(walk, walk->sample->kernel_chain[i],
                             i ? SYM_ADDRESS_RETURN : SYM_ADDRESS_EXACT);
     }
     return true;
-}
-
-static void take_user_chain(sym_walk *walk, uint64_t code_mask)
-{
-    for (size_t i = 0; i < walk->sample->user_count && has_room(walk); i++)
-        walk_user_address(walk, walk->sample->user_chain[i] & code_mask,
-                          i ? SYM_ADDRESS_RETURN : SYM_ADDRESS_EXACT);
 }
 
 static int merge_interpreters(sym_walk *walk, size_t first, placed_vector *placed)
@@ -61,17 +47,18 @@ static int take_user_stack(struct unwinder *unwinder)
 
     size_t first = walk->stack->locations.count;
     bool interprets = walk_has_interpreter(walk);
-    if (sample->user_count) {
-        take_user_chain(walk, unwinder->code_mask);
-        /* A bare chain says nothing of an interpreter's frames. */
-        interprets &= sample->window_count || (sample->flags & SYM_SAMPLE_STOPPED);
-    } else {
+    if (sample->user_count)
+        take_user_chain(unwinder);
+    else
         unwind_native(unwinder, interprets);
+    if (interprets && !walk->error) {
+        registers_offer(unwinder);
+        error = merge_interpreters(walk, first, &unwinder->rules.cache->placed);
     }
-    if (!interprets || walk->error)
-        return 0;
-    registers_offer(unwinder);
-    return merge_interpreters(walk, first, &unwinder->rules.cache->placed);
+    for (size_t i = 0; !error && i < walk->process->runtimes.count; i++)
+        if (walk_lacks_interpreter(walk, i))
+            mark_missing_frames(unwinder, &walk->process->runtimes.items[i], first);
+    return error;
 }
 
 int unwind_sample(sym_process *process, const struct sym_sample *sample, sym_stack *stack)

@@ -1,9 +1,14 @@
 #include "assemblies.h"
 
+#include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
 
 #define MAX_ASSEMBLIES (1U << 16)
 #define IMAGE_IS_MAPPED 1
+#define START_SLACK_NS 20000000 /* a start time counts in clock ticks */
 
 /* .NET 8 keeps a path in an SString, whose flags lie 8 bytes before its pointer. */
 #define SSTRING_IS_UTF16 4
@@ -57,6 +62,35 @@ static int load_emitted(struct runtime *runtime, struct assembly *assembly, stru
     return error ? error : span_read(*metadata, 0, size).failed ? SYM_EFAULT : 0;
 }
 
+static uint64_t time_of(struct statx_timestamp time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+/* A mapping shows what its file holds now, and the runtime keeps nothing to check that against. So
+ * a file is in doubt if it is older than the process and has been written since the process began.
+ */
+static bool may_be_another_build(const struct target *target, uint64_t address)
+{
+    const struct sym_host *host = target->host;
+    struct sym_mapping mapping = {.size = sizeof mapping};
+    if (target->offline)
+        return !host->mapping_at(target->process, address, &mapping) &&
+               (mapping.flags & SYM_MAPPING_UNVERIFIED);
+    struct sym_process_info process = {.size = sizeof process};
+    host->process_info(target->process, &process);
+    int fd = host->open_mapped(target->process, address);
+    if (fd < 0)
+        return false;
+    struct statx status;
+    bool known = !statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status);
+    close(fd);
+    return known && status.stx_nlink && (status.stx_mask & STATX_BTIME) &&
+           time_of(status.stx_btime) < process.started_ns &&
+           time_of(status.stx_ctime) > process.started_ns + START_SLACK_NS &&
+           time_of(status.stx_ctime) <= (uint64_t)(time(NULL) + 1) * 1000000000;
+}
+
 static int load_image(struct runtime *runtime, struct assembly *assembly, uint64_t image,
                       struct span *metadata)
 {
@@ -74,6 +108,7 @@ static int load_image(struct runtime *runtime, struct assembly *assembly, uint64
     if (!pe_parse(&assembly->pe, span_of_pager(&assembly->pager), flags & IMAGE_IS_MAPPED))
         return SYM_EFORMAT;
     *metadata = pe_metadata(&assembly->pe);
+    assembly->unverified = may_be_another_build(target, base);
     return 0;
 }
 
@@ -137,11 +172,22 @@ static int load(struct runtime *runtime, struct assembly *assembly)
     return 0;
 }
 
+/* Pages are fetched as they are needed, so those of two builds must not be mixed. */
+static bool is_overwritten(const struct runtime *runtime, const struct assembly *assembly)
+{
+    uint8_t id[GUID_SIZE];
+    return !assembly->reason && !assembly->emitted && !runtime->target.offline &&
+           read_bytes(&runtime->target, assembly->id_address, id, sizeof id) &&
+           memcmp(id, assembly->id, sizeof id);
+}
+
 /* Another assembly may have been loaded where this one was. */
 static bool is_current(const struct runtime *runtime, const struct assembly *assembly)
 {
     uint64_t address, size;
     uint8_t id[GUID_SIZE];
+    if (assembly->overwritten)
+        return true;
     if (assembly->reason)
         return false;
     if (assembly->emitted && (!find_emitted(runtime, assembly->module, &address, &size) ||
@@ -159,6 +205,10 @@ int assembly_find(struct runtime *runtime, uint64_t module, bool collectible,
                   struct assembly **found)
 {
     struct assembly *assembly = sym_map_get_pointer(&runtime->assemblies, module);
+    if (assembly && assembly->permanent && is_overwritten(runtime, assembly)) {
+        assembly->overwritten = true;
+        assembly->reason = SYM_REASON_BAD_METADATA;
+    }
     if (assembly && !is_current(runtime, assembly)) {
         sym_map_remove(&runtime->assemblies, module);
         assembly_destroy(assembly);

@@ -22,8 +22,10 @@ struct assembly {
 
     struct pager pager;
     struct sym_arena strings;
-    bool emitted;   /* by Reflection.Emit, whose metadata grows */
-    bool permanent; /* known to be outside every collectible context */
+    bool unverified;  /* its file may not hold what the runtime loaded */
+    bool overwritten; /* its file is known not to */
+    bool emitted;     /* by Reflection.Emit, whose metadata grows */
+    bool permanent;   /* known to be outside every collectible context */
     uint64_t name_address, id_address;
 };
 

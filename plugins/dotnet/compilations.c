@@ -118,7 +118,8 @@ int compilation_find(struct runtime *runtime, const struct code *code,
         return error;
     struct compilation made = {
         .function = {.kind = names.is_stub ? SYM_KIND_STUB : SYM_KIND_JIT,
-                     .flags = names.is_stub ? SYM_FRAME_INTERNAL : 0,
+                     .flags = (names.is_stub ? SYM_FRAME_INTERNAL : 0) |
+                              (names.unverified && names.row ? SYM_FRAME_GUESSED : 0),
                      .reason = names.reason},
         .row = names.row,
         .module = names.module,

@@ -181,6 +181,7 @@ static int name_module(const struct writer *writer, struct method_names *names)
         return error;
     snprintf(names->module_name, sizeof names->module_name, "%s",
              assembly->path ? assembly->path : assembly->name);
+    names->unverified = assembly->unverified;
     memcpy(names->module_id, assembly->id, GUID_SIZE);
     return 0;
 }

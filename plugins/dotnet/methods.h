@@ -13,6 +13,7 @@ struct method_names {
     char raw[MAX_NAME_SIZE];  /* "Type::Method(parameters)", as in a perf map */
     char module_name[PATH_MAX];
     uint32_t reason; /* why the names are empty, if they are */
+    bool unverified; /* as its assembly is */
     bool is_stub;
 
     uint64_t module; /* the runtime's Module */

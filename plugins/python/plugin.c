@@ -51,6 +51,18 @@ static int spell(void *plugin, const char *name, const char *file, int present, 
     return code_intern(plugin, buffer, colon[1] ? colon + 1 : NULL, object);
 }
 
+static uint32_t function_role(void *plugin, const char *name)
+{
+    (void)plugin;
+    if (sym_starts_with(name, "_PyEval_EvalFrameDefault"))
+        return SYM_ROLE_INTERPRETS;
+    /* Python 2's loop, the ways into today's, and the handlers of a tail-calling one. */
+    return sym_starts_with(name, "PyEval_Eval") || sym_starts_with(name, "_TAIL_CALL_") ||
+                   !strcmp(name, "_PyFunction_Vectorcall")
+               ? SYM_ROLE_MAY_INTERPRET
+               : SYM_ROLE_NONE;
+}
+
 static int list_threads(void *attached, uint32_t flags,
                         int (*visit)(void *user, const struct sym_runtime_thread *), void *user)
 {
@@ -90,6 +102,7 @@ static const struct sym_plugin hooks = {
     .threads = list_threads,
     .spell = spell,
     .trim = runtime_trim,
+    .function_role = function_role,
 };
 
 SYM_PLUGIN_ENTRY(python, hooks)

@@ -45,7 +45,7 @@ struct sym_function {
     const char *module;
     const char *language;
     uint32_t kind;  /* enum sym_frame_kind */
-    uint32_t flags; /* SYM_FRAME_INTERNAL, for every frame of it */
+    uint32_t flags; /* SYM_FRAME_INTERNAL and SYM_FRAME_GUESSED, for every frame of it */
     uint32_t reason;
     uint32_t reserved;
 };
@@ -72,6 +72,7 @@ struct sym_process_info {
     uint32_t arch;  /* never SYM_ARCH_HOST */
     uint32_t flags; /* enum sym_process_flags */
     uint32_t reserved;
+    uint64_t started_ns; /* on CLOCK_REALTIME, and not after its start; 0 if unknown */
 };
 
 /* A frame of the machine's stack, which occupies the addresses from `sp` up to `cfa`. Where the
@@ -258,6 +259,11 @@ struct sym_plugin {
     /* Interned objects are about to go: forget their numbers, and whatever else can be reread. */
     void (*trim_plugin)(void *plugin);
     void (*trim)(void *runtime);
+
+    /* An interpreter's answer to sym_function_role(). Where `walk` can't run, as on a recording,
+     * the host puts a gap at each call of the loop. Without this hook, any stack that passes
+     * through the runtime's module gets one gap. */
+    uint32_t (*function_role)(void *plugin, const char *name);
 };
 
 /* Defines the entry point. For static linking, build with -DSYM_PLUGIN_STATIC: the function is then

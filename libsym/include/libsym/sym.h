@@ -89,6 +89,9 @@ enum sym_reason {
     SYM_REASON_FROZEN_FRAMES,
     SYM_REASON_TOO_MANY_FILES, /* these two may stand beside a name too */
     SYM_REASON_NO_SPLIT_DWARF,
+    SYM_REASON_INCOMPLETE_CHAIN,      /* a ready call chain ends short of a root */
+    SYM_REASON_NO_FRAME_POINTER,      /* a chain of frame pointers passed over a caller */
+    SYM_REASON_NO_INTERPRETER_FRAMES, /* the sample is of the machine's stack alone */
 };
 
 /* These return static strings. Reasons and kinds are numbered without holes, and the name of any
@@ -194,7 +197,7 @@ enum sym_frame_flags {
     SYM_FRAME_INLINED = 1 << 0,
     SYM_FRAME_INTERNAL = 1 << 1, /* runtime machinery, which views fold by default */
     SYM_FRAME_LATE = 1 << 2,     /* read after the thread ran on, so perhaps not what was sampled */
-    SYM_FRAME_GUESSED = 1 << 3,  /* found by a heuristic */
+    SYM_FRAME_GUESSED = 1 << 3,  /* found by a heuristic, or named by a file that may be stale */
     SYM_FRAME_MASK = 0xff,       /* the bits of a location's flags that are a frame's */
 };
 
@@ -286,6 +289,9 @@ enum sym_mapping_flags {
     SYM_MAPPING_EXECUTABLE = 1 << 0,
     SYM_MAPPING_WRITABLE = 1 << 1,
     SYM_MAPPING_REMOVED = 1 << 2, /* munmap */
+    /* Nothing shows that the file at `path` is the one that was mapped, so the frames that it names
+     * are flagged SYM_FRAME_GUESSED. */
+    SYM_MAPPING_UNVERIFIED = 1 << 3,
 };
 
 struct sym_mapping {
@@ -338,12 +344,25 @@ struct sym_module {
     uint32_t reason;      /* what is wrong with its file or debug file, if anything */
 };
 
+/* When an offline process ran, on CLOCK_REALTIME. Each time is 0 if it is unknown. */
+struct sym_lifetime {
+    size_t size;
+    uint64_t not_before_ns;               /* it had not started before this */
+    uint64_t seen_from_ns, seen_until_ns; /* no other process had its PID between these */
+};
+
 /* A handle serves one address space: after exec, or when a PID is reused, make a new one. */
 SYM_API int sym_process_create(sym_context *context, const struct sym_process_options *options,
                                sym_process **process);
 /* The child starts with its parent's mappings, and lives on without the parent. */
 SYM_API int sym_process_fork(sym_process *parent, int32_t pid, sym_process **child);
 SYM_API void sym_process_destroy(sym_process *process);
+
+/* Perf maps and jitdumps outlive their processes, and PIDs are used again. An offline process does
+ * not use a file that was last written before it started. Unless the file was last written while
+ * the process was seen, or the caller gave `root` or `perf_map`, its names are flagged
+ * SYM_FRAME_GUESSED. Call this before the first sample. SYM_EINVAL for a live process. */
+SYM_API int sym_process_set_lifetime(sym_process *process, const struct sym_lifetime *lifetime);
 
 /* A later mapping replaces what it overlaps, for samples from its time on. */
 SYM_API int sym_process_map(sym_process *process, const struct sym_mapping *mapping);
@@ -425,11 +444,14 @@ enum sym_sample_flags {
     SYM_SAMPLE_NO_LATE_READS = 1 << 1,
     SYM_SAMPLE_PLAN_RAN = 1 << 2,       /* the windows include the capture plan's */
     SYM_SAMPLE_PLAN_TRUNCATED = 1 << 3, /* which hit a limit */
+    /* `user_chain` followed frame pointers, as the kernel's does. The caller of a function that
+     * keeps none is missing from it, and becomes a gap. */
+    SYM_SAMPLE_FRAME_POINTERS = 1 << 4,
 };
 
 /* Give registers and windows, or a ready `user_chain`. In a chain, leaf first, the first address is
- * exact and the others are return addresses. What it points to is needed only during sym_unwind().
- */
+ * exact and the others are return addresses. A chain that reaches no root gets a gap. What the
+ * sample points to is needed only during sym_unwind(). */
 struct sym_sample {
     size_t size;
     int32_t tid;             /* in the caller's PID namespace */
@@ -493,6 +515,17 @@ SYM_API int sym_locate(sym_context *context, sym_process *process,
 /* A location for a name that another tool printed. It resolves to that name demangled, or as its
  * runtime's plugin spells it, with the language that the spelling shows. */
 SYM_API int sym_locate_name(sym_context *context, const char *name, struct sym_location *location);
+
+enum sym_function_role {
+    SYM_ROLE_NONE,
+    SYM_ROLE_ROOT,          /* a stack that reaches it is whole */
+    SYM_ROLE_INTERPRETS,    /* an interpreter's loop: each call of it runs interpreted frames */
+    SYM_ROLE_MAY_INTERPRET, /* runs them, or leads to a loop that may have no name */
+};
+
+/* The role of a native function, by the linker's name for it. This is for finding the holes in a
+ * stack that another tool printed; sym_unwind() marks those of its own stacks. */
+SYM_API uint32_t sym_function_role(sym_context *context, const char *name);
 
 struct sym_object_options {
     size_t size;

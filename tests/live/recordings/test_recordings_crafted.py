@@ -15,7 +15,9 @@ MODULE = 0xffffffffc0100000
 
 
 def modules(stack):
-    return [frame.get("module") for frame in stack["frames"]]
+    *frames, gap = stack["frames"]
+    assert gap["reason"] == "incomplete-chain"
+    return [frame.get("module") for frame in frames]
 
 
 def test_records_wait_a_round_for_earlier_ones(tmp_path):
@@ -57,14 +59,17 @@ def test_a_chain_at_the_kernels_limit_ends_in_a_gap(tmp_path):
     pipe = PerfPipe()
     pipe.sample(1, 10, [0x1100] * 126)
     pipe.sample(1, 11, [0x1100] * 127)
-    assert list(map(harness.gaps, report(pipe.save(tmp_path)))) == [[], ["too-deep"]]
+    assert list(map(harness.gaps, report(pipe.save(tmp_path)))) == [
+        ["incomplete-chain"], ["too-deep"]]
 
 
 def test_calls_from_the_branch_records(tmp_path):
     pipe = PerfPipe(fields=1 << 11, branches=1 << 11)
     pipe.sample(1, 10, [0x1100], tail=struct.pack("<7Q", 2, 0x2000, 0x1000, 0, 0x3000, 0x1f00, 0))
     stack, = report(pipe.save(tmp_path))
-    assert [frame["address"] for frame in stack["frames"]] == ["0x1100", "0x2001", "0x3001"]
+    assert [frame.get("address") for frame in stack["frames"]] == [
+        "0x1100", "0x2001", "0x3001", None]
+    assert harness.gaps(stack) == ["incomplete-chain"]
 
 
 def test_a_32_bit_stack_copy_is_not_unwound_as_64_bit(tmp_path):

@@ -60,6 +60,7 @@ def agrees(frames, theirs, skipped=0):
     """simpleperf hides the runtime's frames around Java's, and one of two for a method that was
     compiled while it ran. Every other frame must be there, in order."""
     left = list(theirs)
+    frames = frames[:-1] if frames[-1]["kind"] == "gap" else frames
     for index, frame in enumerate(frames[skipped:], skipped):
         if left and same_name(frame, left[0]):
             left.pop(0)

@@ -62,7 +62,7 @@ def test_perf_scripts_fields():
     first, second, flat = report("-", input=SCRIPT)
     assert harness.functions(first) == ["read_zero", "inner", "app::run", "operator()(int) const",
                                         None]
-    assert [frame["kind"] for frame in first["frames"]] == ["kernel"] + ["native"] * 4
+    assert [frame["kind"] for frame in first["frames"]] == ["kernel"] + ["native"] * 4 + ["gap"]
     assert first["frames"][1]["flags"] == ["inlined"]
     assert first["frames"][2]["module"] == "/srv/my app (v2)/[x]"
     assert (first["tid"], first["time_ns"], first["weight_ns"]) == (77, 100000001000, 250000)

@@ -46,7 +46,7 @@ def test_call_chains_follow_their_processes(app, command):
     assert places(first) == places(child) == FAULT + CALLERS
     assert [first[key] for key in ("process", "thread", "tid", "time_ns", "count", "event")] == [
         "app", "worker", 8, 5, 3, "cycles"]
-    assert {frame["reason"] for frame in replaced["frames"]} == {"no-mapping"}
+    assert {frame["reason"] for frame in replaced["frames"]} == {"no-mapping", "incomplete-chain"}
 
 
 def test_options_say_where_things_are(app, tmp_path):
@@ -63,8 +63,9 @@ def test_options_say_where_things_are(app, tmp_path):
 
 def test_a_wrong_build_id_and_the_other_formats(app):
     [stack] = stacks("resolve", input=dump(HEADER, mapping(app, build_id="ab" * 20), sample(app)))
-    assert {frame["reason"] for frame in stack["frames"]} == {"build-id-mismatch"}
-    text = dump(HEADER, mapping(app), sample(app), sample(app))
+    assert {frame["reason"] for frame in stack["frames"]} == {
+        "build-id-mismatch", "incomplete-chain"}
+    text = dump(HEADER, mapping(app, build_id=app.build_id), sample(app), sample(app))
     assert symtool("resolve", input=text).stdout.count("    caller at ") == 2
     assert "main;caller;fail;inner_[i] 2" in symtool("resolve", "-f", "folded", input=text).stdout
 

@@ -66,7 +66,9 @@ def test_sanitizer_reports(compiler, tmp_path):
                      check=False)
         fault, allocation = Text(report.stderr).stacks()
         assert places(fault) == FAULT + CALLERS
-        assert [frame.get("flags") for frame in fault["frames"][:2]] == [["inlined"], None]
+        assert [frame.get("flags") for frame in fault["frames"][:2]] == (
+            [["inlined"], None] if symbolize or compiler == "clang" else
+            [["inlined", "guessed"], ["guessed"]])
         assert places(allocation) == [("main", line_of("the allocation"))]
 
 
@@ -215,7 +217,7 @@ def test_bpftrace(tmp_path):
     # A stack that collided with another in the kernel's table is printed without frames.
     printed = [(int(count), frames) for key, count in re.findall(r"(?s)\n@\w*\[(.*?)]: (\d+)", text)
                if (frames := len(re.findall(r"\n[ \t]", key)))]
-    assert [(stack["count"], sum("inlined" not in frame.get("flags", ())
+    assert [(stack["count"], sum("inlined" not in frame.get("flags", ()) and frame["kind"] != "gap"
                                  for frame in stack["frames"])) for stack in found] == printed, text
     assert any(places(stack)[-2:] == CALLERS for stack in found)
     for stack in found:

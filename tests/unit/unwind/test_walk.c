@@ -260,7 +260,8 @@ TEST(a_sample_may_lack_registers)
     sample.user_chain = chain;
     sample.user_count = 2;
     assert_int_equal(sym_unwind(test.process, &sample, test.stack), 0);
-    assert_int_equal(test.stack->locations.count, 3);
+    assert_int_equal(test.stack->locations.count, 4);
+    assert_int_equal(gap(), SYM_REASON_INCOMPLETE_CHAIN);
     assert_int_equal(test.stack->locations.items[1].flags, 0);
     assert_int_equal(test.stack->locations.items[2].flags, SYM_LOCATION_RETURN);
 }

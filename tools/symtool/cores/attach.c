@@ -1,5 +1,5 @@
 /* Reporting a core's mappings to the library, with each file checked against what the core kept. */
-#include "cli/messages.h"
+#include "cli/unverified.h"
 #include "cores/image.h"
 #include "cores/link_map.h"
 
@@ -12,6 +12,7 @@
 struct mapped_file {
     int fd;
     bool is_elf, checked, differs;
+    bool unverified; /* it is used, though neither a build ID nor the user says that it ran */
     struct image image;
 };
 
@@ -33,6 +34,11 @@ static void examine(struct core *core, const struct core_mapping *first, bool ow
     file->differs = file->checked ? !found_elf || !image_equal(&file->image, &found) : deleted;
     if (file->differs)
         file->fd = SYM_EMISMATCH;
+    /* Two builds of a program often have the same headers. A file of data that the core holds is
+     * not read. */
+    bool held = !file->is_elf && core_read_stored(core, first->end - 1, page, 1);
+    file->unverified = file->fd >= 0 && !own && !core->has_sysroot &&
+                       !(file->checked && file->image.build_id[0]) && !held;
 }
 
 /* gcore leaves an unchanged mapping out whole, with its permissions. */
@@ -64,6 +70,7 @@ static int map_file(struct core *core, struct core_mapping *mapping, const struc
         .build_id = file->image.build_id[0] ? file->image.build_id : NULL,
         .flags = flags_of(core, mapping, file),
     };
+    event.flags |= file->unverified ? SYM_MAPPING_UNVERIFIED : 0;
     /* No file has this inode, so the library uses none that it can't check by build ID. */
     if (file->differs && !(file->checked && event.build_id)) {
         event.build_id = NULL;
@@ -75,6 +82,7 @@ static int map_file(struct core *core, struct core_mapping *mapping, const struc
 static int map_files(struct core *core, const char *program)
 {
     struct sym_map files = {0};
+    const char *unverified = NULL;
     size_t unchecked = 0;
     int error = 0;
     for (size_t i = 0; !error && i < core->mappings.count; i++) {
@@ -89,11 +97,16 @@ static int map_files(struct core *core, const char *program)
             }
             examine(core, mapping, mapping->path == program, file);
             unchecked += file->is_elf && !file->checked;
+            if (!unverified && file->unverified &&
+                (file->is_elf || sym_ends_with(mapping->path, ".dll")))
+                unverified = mapping->path;
         }
         error = map_file(core, mapping, file);
     }
     sym_map_free(&files);
-    if (unchecked)
+    if (unverified)
+        warn_of_unverified_file(core->path, unverified);
+    else if (unchecked)
         message_warning("%s holds no build ID for %zu of its files; their names are right only if "
                         "they are the files that ran",
                         core->path, unchecked);
@@ -137,6 +150,7 @@ int core_attach(struct core *core, sym_context *context, const char *sysroot, co
                                           .read = core_read,
                                           .user = core};
     core->context = context;
+    core->has_sysroot = sysroot != NULL;
     int error = sym_process_create(context, &options, &core->process);
     if (!error && !core->mappings.count) {
         int status = link_map_read(core, program);

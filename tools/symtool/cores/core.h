@@ -33,6 +33,7 @@ struct core {
     SYM_VECTOR(struct sym_sample) threads;               /* the one that took the signal first */
     SYM_VECTOR(int) descriptors;
     struct sym_arena paths;
+    bool has_sysroot; /* so the user vouches for the files */
     sym_context *context;
     sym_process *process;
 };

@@ -1,6 +1,7 @@
 #include "inputs/raw_dump.h"
 
 #include "cli/messages.h"
+#include "cli/unverified.h"
 #include "inputs/prefixes.h"
 #include "inputs/scan.h"
 #include "profile/tracker.h"
@@ -8,6 +9,7 @@
 #include <inttypes.h>
 #include <jansson.h>
 #include <libsym/kit/text.h>
+#include <unistd.h>
 
 #define FORMAT_NAME "libsym-raw"
 #define FORMAT_VERSION 1
@@ -19,6 +21,7 @@ struct raw_dump {
     struct sym_arena arena; /* the arrays of the event in hand */
     char problem[256];      /* what is wrong with that event, if anything */
     uint64_t broken;        /* a line that is no JSON, which only the last may be */
+    bool warned_of_files;
 };
 
 /* The first problem is the one to tell. */
@@ -181,6 +184,7 @@ static void read_sample(struct raw_dump *dump, const json_t *object, struct sym_
     sample->pac_mask = get_number(dump, object, "pac_mask", false);
     sample->user_chain = get_chain(dump, object, "chain", &sample->user_count);
     sample->kernel_chain = get_chain(dump, object, "kernel_chain", &sample->kernel_count);
+    sample->flags = get_flag(dump, object, "frame_pointers", false) ? SYM_SAMPLE_FRAME_POINTERS : 0;
     read_registers(dump, object, &sample->registers);
     const json_t *array = get_typed(dump, object, "windows", JSON_ARRAY, "an array");
     size_t count = json_array_size(array);
@@ -196,6 +200,19 @@ static void read_sample(struct raw_dump *dump, const json_t *object, struct sym_
 
 /* ---- Events ---- */
 
+/* With --sysroot, the user vouches for the files. A jitdump is judged by the library. */
+static void doubt_file(struct raw_dump *dump, struct sym_mapping *mapping)
+{
+    if ((mapping->build_id && *mapping->build_id) || dump->import->symbols->sysroot ||
+        mapping->flags != SYM_MAPPING_EXECUTABLE || !mapping->path ||
+        sym_ends_with(mapping->path, ".dump") || access(mapping->path, F_OK))
+        return;
+    mapping->flags |= SYM_MAPPING_UNVERIFIED;
+    if (!dump->warned_of_files)
+        warn_of_unverified_file(dump->import->name, mapping->path);
+    dump->warned_of_files = true;
+}
+
 static void read_mapping(struct raw_dump *dump, const json_t *object, struct sym_mapping *mapping)
 {
     mapping->start = get_number(dump, object, "start", true);
@@ -207,6 +224,7 @@ static void read_mapping(struct raw_dump *dump, const json_t *object, struct sym
                      (get_flag(dump, object, "removed", false) ? SYM_MAPPING_REMOVED : 0);
     if (mapping->start >= mapping->end)
         complain(dump, "a mapping's \"end\" must be above its \"start\"");
+    doubt_file(dump, mapping);
 }
 
 /* False for a type that this version doesn't know. */

@@ -9,7 +9,7 @@
  * Pasting changes indentation and blank lines, so neither is relied on. */
 #include "cli/clock.h"
 #include "inputs/prefixes.h"
-#include "inputs/recordings/printed.h"
+#include "inputs/recordings/printed_gaps.h"
 #include "inputs/scan.h"
 #include "profile/event_names.h"
 
@@ -28,6 +28,7 @@ struct heading {
 
 struct script {
     struct printed_stack stack; /* first, for parse_frame() */
+    struct printed_gaps gaps;
     struct heading heading;
     char host[NAME_SIZE], kernel_name[KERNEL_NAME_SIZE];
     bool in_sample;
@@ -227,6 +228,7 @@ static void end_sample(struct script *script)
         sample.weight = heading->period;
         sample.origin.labels[LABEL_UNIT] = event_unit(heading->event, unit);
     }
+    printed_gaps_insert(&script->gaps, &script->stack);
     printed_add(&script->stack, &sample);
     script->in_sample = false;
 }
@@ -321,6 +323,7 @@ static int close_script(void *state, bool complete)
     struct script *script = state;
     if (complete)
         end_sample(script);
+    printed_gaps_free(&script->gaps);
     printed_stack_free(&script->stack);
     free(script);
     return STATUS_OK;

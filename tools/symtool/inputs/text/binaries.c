@@ -81,6 +81,8 @@ static void try_file(struct search *search, const char *root, const char *path)
     int fd = search->found ? -1 : open_regular(root, path);
     if (fd < 0)
         return;
+    const struct binary *given = search->binaries->given;
+    bool named = root || (given && !strcmp(path, given->path));
     char link[32];
     uint64_t offset = search->request->archive_offset;
     int copy = offset ? elf_extract(fd, offset) : -1;
@@ -96,6 +98,7 @@ static void try_file(struct search *search, const char *root, const char *path)
         search->binary->object = object;
     if (!error)
         keep(search, root, path, fd);
+    search->binary->vouched_for = !error && named;
     if (!error && copy >= 0)
         search->binary->extracted = copy;
     else
@@ -132,6 +135,7 @@ static void try_trees(struct search *search, const char *name)
         else
             try_in(search, NULL, file->top, file->path + 1);
     }
+    search->binary->vouched_for = search->found;
 }
 
 static void try_system(struct search *search, const char *name)
@@ -250,6 +254,7 @@ struct binary *binaries_open(struct binaries *binaries, const char *root, const 
     struct search search = {binaries, &(struct binary_request){0}, binary};
     *error = binary ? open_object(&search, root, path, &binary->object) : SYM_ENOMEM;
     if (!*error) {
+        binary->vouched_for = true;
         int fd = open_regular(root, path);
         keep(&search, root, path, fd);
         if (fd >= 0)

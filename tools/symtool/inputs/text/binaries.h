@@ -15,9 +15,12 @@ struct binary {
     const char *root, *path; /* where it was found; `path` is NULL if it was not */
     int extracted;           /* its copy from an APK, or -1 */
     bool assumed;            /* only -e says that this is the file */
+    bool vouched_for;        /* the user named it, or the folder or process that it is in */
     bool symbols_read;
     struct elf_facts facts;
-    enum fit fit; /* for the backtrace in hand */
+    /* For the backtrace in hand. */
+    enum fit fit;
+    bool confirmed; /* by a build ID, or by where a function lies */
 };
 
 struct binary_request {

@@ -4,6 +4,7 @@
 #include "inputs/scan.h"
 
 #include <libsym/kit/text.h>
+#include <sys/stat.h>
 
 /* The kernel allows 65530 by default, and databases raise that to about a million. */
 #define MOST_MAPPINGS (1 << 20)
@@ -24,7 +25,8 @@ bool listing_parse(const char *text, struct sym_mapping *mapping)
     *mapping = (struct sym_mapping){.size = sizeof *mapping};
     uint64_t size;
     if (scan(&text, "%x-%x", &mapping->start, &mapping->end)) {
-        if (!scan_permissions(&text, mapping) || !scan(&text, " %x %h:%h %d", &mapping->offset))
+        if (!scan_permissions(&text, mapping) ||
+            !scan(&text, " %x %h:%h %u", &mapping->offset, &mapping->inode))
             return false;
     } else if (!scan(&text, "%x %x %x %x", &mapping->start, &mapping->end, &size,
                      &mapping->offset) ||
@@ -38,7 +40,7 @@ bool listing_parse(const char *text, struct sym_mapping *mapping)
     return mapping->start < mapping->end;
 }
 
-static int add_file(struct listing *listing, const char *path, uint64_t code_size)
+static int add_file(struct listing *listing, const char *path, uint64_t code_size, bool verified)
 {
     if (!path || *path != '/')
         return 0;
@@ -47,8 +49,19 @@ static int add_file(struct listing *listing, const char *path, uint64_t code_siz
         listing->files.items[count - 1].code_size += code_size;
         return 0;
     }
-    struct listed_file file = {sym_arena_string(&listing->arena, path), code_size};
+    struct listed_file file = {sym_arena_string(&listing->arena, path), code_size, verified};
     return file.path && sym_vector_push(&listing->files, file) ? 0 : SYM_ENOMEM;
+}
+
+/* Devices are not compared, as overlayfs and btrfs show one in a mapping and another to stat. */
+static bool is_unchanged(const struct listing *listing, const struct sym_mapping *mapping)
+{
+    struct stat status;
+    const struct timespec *saved = &listing->saved, *changed = &status.st_ctim;
+    return saved->tv_sec && !sym_ends_with(mapping->path, " (deleted)") &&
+           !stat(mapping->path, &status) && status.st_ino == mapping->inode &&
+           (changed->tv_sec != saved->tv_sec ? changed->tv_sec < saved->tv_sec
+                                             : changed->tv_nsec <= saved->tv_nsec);
 }
 
 int listing_add(struct listing *listing, const struct sym_mapping *mapping)
@@ -58,15 +71,20 @@ int listing_add(struct listing *listing, const struct sym_mapping *mapping)
         message_warning("only the first %d mappings of a list are used", MOST_MAPPINGS);
     if (++listing->count > MOST_MAPPINGS)
         return 0;
-    if (sym_process_map(listing->process, mapping) == SYM_ENOMEM)
+    bool is_code = mapping->path && (mapping->flags & SYM_MAPPING_EXECUTABLE);
+    bool verified = is_code && (listing->has_root || is_unchanged(listing, mapping));
+    struct sym_mapping anywhere = *mapping;
+    anywhere.inode = 0; /* a copy of the file has another */
+    anywhere.flags |= is_code && !verified ? SYM_MAPPING_UNVERIFIED : 0;
+    if (sym_process_map(listing->process, &anywhere) == SYM_ENOMEM)
         return SYM_ENOMEM;
     uint64_t size = mapping->flags & SYM_MAPPING_WRITABLE ? 0 : mapping->end - mapping->start;
-    return mapping->flags & SYM_MAPPING_EXECUTABLE ? add_file(listing, mapping->path, size) : 0;
+    return is_code ? add_file(listing, mapping->path, size, verified) : 0;
 }
 
 static int add_module(void *listing, const struct sym_module *module)
 {
-    return add_file(listing, module->path, 0);
+    return add_file(listing, module->path, 0, true);
 }
 
 int listing_read_process(struct listing *listing)

@@ -6,15 +6,19 @@
 #include <libsym/kit/arena.h>
 #include <libsym/kit/vector.h>
 #include <libsym/sym.h>
+#include <time.h>
 
 struct listed_file {
     const char *path;
     uint64_t code_size; /* of its executable mappings, or 0 if unknown */
+    bool verified;      /* the list shows that this machine's file is the mapped one */
 };
 
-/* The address space that a list describes. Set `process`, and zero the rest. */
+/* The address space that a list describes. Set the first three, and zero the rest. */
 struct listing {
     sym_process *process;                 /* or NULL */
+    bool has_root;                        /* the user has said where its files are */
+    struct timespec saved;                /* when the list was written, if that is known */
     SYM_VECTOR(struct listed_file) files; /* those that hold code */
     struct sym_arena arena;
     uint64_t last_start;

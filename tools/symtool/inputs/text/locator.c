@@ -1,6 +1,6 @@
 #include "inputs/text/locator.h"
 
-#include "cli/messages.h"
+#include "cli/unverified.h"
 #include "inputs/lines.h"
 #include "inputs/prefixes.h"
 #include "inputs/scan.h"
@@ -67,6 +67,9 @@ static int read_maps(struct listing *listing, const char *path)
     struct lines *lines = lines_open(path, (struct source_idle){0});
     if (!lines)
         return STATUS_FAILED;
+    struct stat status;
+    if (!stat(path, &status) && S_ISREG(status.st_mode))
+        listing->saved = status.st_mtim;
     struct line line;
     struct sym_mapping mapping;
     int more = 0, error = 0;
@@ -92,6 +95,7 @@ static int create_process(const struct locator *locator, bool live, struct listi
         .root = locator->symbols->sysroot,
         .perf_map = locator->options->perf_map,
     };
+    listing->has_root = options.root != NULL;
     return sym_process_create(locator->context, &options, &listing->process);
 }
 
@@ -166,6 +170,13 @@ const struct listing *locator_files(struct locator *locator)
     return listing;
 }
 
+void locator_warn_of_unverified(struct locator *locator, const char *path)
+{
+    if (!locator->warned_of_unverified)
+        warn_of_unverified_file("the input", path);
+    locator->warned_of_unverified = true;
+}
+
 /* A 64-bit kernel has the upper half of the address space. */
 int locator_find_absolute(struct locator *locator, uint64_t value, uint32_t kind, sym_stack *stack)
 {
@@ -185,11 +196,25 @@ int locator_find_absolute(struct locator *locator, uint64_t value, uint32_t kind
     return sym_locate(locator->context, process, &address, stack);
 }
 
+static int warn_if_unverified(struct locator *locator, sym_stack *stack)
+{
+    size_t count;
+    const struct sym_location *location = sym_stack_locations(stack, &count);
+    if (!count || (location->flags & (SYM_FRAME_GUESSED | SYM_LOCATION_LINE)) != SYM_FRAME_GUESSED)
+        return 0;
+    int error = sym_resolve(locator->context, location, 1, stack);
+    if (!error)
+        locator_warn_of_unverified(locator, sym_stack_frame(stack, 0)->module ?: "a file");
+    return error;
+}
+
 int locator_find_bare(struct locator *locator, uint64_t value, sym_stack *stack)
 {
     uint32_t kind = locator->options->return_addresses ? SYM_ADDRESS_RETURN : SYM_ADDRESS_EXACT;
-    if (!locator->binaries.given)
-        return locator_find_absolute(locator, value, kind, stack);
+    if (!locator->binaries.given) {
+        int error = locator_find_absolute(locator, value, kind, stack);
+        return error || locator->warned_of_unverified ? error : warn_if_unverified(locator, stack);
+    }
     struct sym_address address = {.size = sizeof address,
                                   .value = value,
                                   .space = SYM_SPACE_ELF,

@@ -24,6 +24,7 @@ struct locator {
     struct listing given;   /* by the options */
     struct listing quoted;  /* the latest in the text */
     char live_root[32];
+    bool warned_of_unverified;
 };
 
 /* Says what is wrong and returns an exit status. Close the locator whatever that is, and don't move
@@ -39,6 +40,9 @@ int locator_add_mapping(struct locator *locator, const struct sym_mapping *mappi
 /* The listing that is in force. The second has its files, and is NULL when memory ran out. */
 struct listing *locator_listing(struct locator *locator);
 const struct listing *locator_files(struct locator *locator);
+
+/* Says, for the first such file alone, that nothing shows it to be the one that ran. */
+void locator_warn_of_unverified(struct locator *locator, const char *path);
 
 /* These replace the stack's locations. SYM_ENOENT if nothing was named in which to look. */
 int locator_find_absolute(struct locator *locator, uint64_t value, uint32_t kind, sym_stack *stack);

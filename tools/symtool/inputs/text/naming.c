@@ -154,10 +154,17 @@ static int add_resolved(struct naming *naming, const struct call *call)
         is_first_warning(naming, call->binary->path ?: "", SYM_REASON_NONE))
         message_warning("%s may not be the file that ran, so its frames are marked as guessed",
                         call->binary->path ?: reference->module.text);
+    const struct binary *binary = call->binary;
+    bool unverified = binary && binary->path && !binary->confirmed && !binary->vouched_for;
+    if (unverified && !doubtful)
+        locator_warn_of_unverified(naming->placer.locator, binary->path);
     int error = 0;
     for (size_t i = 0; !error && i < sym_stack_frame_count(stack); i++) {
         struct sym_frame frame = *sym_stack_frame(stack, i);
-        frame.flags |= doubtful ? SYM_FRAME_GUESSED : 0;
+        /* The whole backtrace says more of a file than its mapping does. */
+        if (binary && binary->path)
+            frame.flags &= (uint8_t)~SYM_FRAME_GUESSED;
+        frame.flags |= doubtful || unverified ? SYM_FRAME_GUESSED : 0;
         if (reference->archive_offset)
             frame.module = reference->module.text;
         error = add_frame(naming, frame, call, reference);
@@ -243,6 +250,7 @@ static struct sym_frame describe(struct naming *naming, const struct call *call,
     if (resolved) {
         struct sym_frame frame = *outermost_frame(naming->placer.stack);
         frame.function = frame.raw = NULL;
+        frame.flags &= (uint8_t)~SYM_FRAME_GUESSED;
         if (reference->archive_offset || !frame.module)
             frame.module = reference->module.text;
         return frame;

@@ -27,6 +27,12 @@ static void doubt(struct binary *binary, enum fit fit)
     binary->fit = SYM_MAX(binary->fit, fit);
 }
 
+static void forget_checks(struct binary *binary)
+{
+    binary->fit = FIT_GOOD;
+    binary->confirmed = false;
+}
+
 /* ---- Which file ---- */
 
 static const char *mapped_path(struct placer *placer, const struct reference *reference)
@@ -58,7 +64,7 @@ static int find_named(struct placer *placer, const struct reference *reference,
                                      reference->archive_offset, placer->folder};
     *binary = binaries_find(&placer->locator->binaries, &request);
     if (*binary)
-        (*binary)->fit = FIT_GOOD;
+        forget_checks(*binary);
     return *binary ? 0 : SYM_ENOMEM;
 }
 
@@ -111,7 +117,7 @@ static int find_binary(struct placer *placer, const struct reference *reference,
         return find_named(placer, reference, binary);
     }
     if (*binary)
-        (*binary)->fit = FIT_GOOD;
+        forget_checks(*binary);
     return 0;
 }
 
@@ -142,6 +148,7 @@ static int place_symbol(struct binary *binary, struct reference *reference)
     if (fitting == 1) {
         reference->place = PLACE_ELF;
         reference->value += address;
+        binary->confirmed |= reference->absolute != 0;
     } else if (!fitting && reference->frame_kind != SYM_KIND_KERNEL) {
         doubt(binary, binary->path ? FIT_WRONG : FIT_GOOD);
     } else if (!fitting && count) {
@@ -198,14 +205,15 @@ static int place(struct placer *placer, struct binary *binary, struct reference 
 
 /* ---- Whether it is the file that ran ---- */
 
-static void check_code_size(struct placer *placer, struct binary *binary,
-                            const struct reference *reference)
+static void check_listing(struct placer *placer, struct binary *binary,
+                          const struct reference *reference)
 {
     uint64_t size = reference->size;
     if (reference->form != FORM_SEGFAULT && binary->path) {
         const struct listed_file *file =
             listing_find(locator_listing(placer->locator), binary->path);
         size = file ? file->code_size : 0;
+        binary->confirmed |= file && file->verified;
     }
     if (size && binary->facts.code_segments == 1 && !elf_facts_page_size(&binary->facts, size))
         doubt(binary, FIT_DOUBTFUL);
@@ -236,25 +244,49 @@ static int check_function_start(struct placer *placer, struct binary *binary,
         error = function_at(placer, binary, start, &first);
     if (!error)
         error = function_at(placer, binary, start - 1, &before);
-    if (error || !here.function || (same_function(&here, &first) && !same_function(&here, &before)))
+    if (error || !here.function)
         return error;
+    if (same_function(&here, &first) && !same_function(&here, &before)) {
+        binary->confirmed = true;
+        return 0;
+    }
     bool same_name = !strncmp(reference->name.text, here.function, strcspn(here.function, "(")) ||
                      (here.raw && !strcmp(reference->name.text, here.raw));
     doubt(binary, same_name ? FIT_DOUBTFUL : FIT_WRONG);
     return 0;
 }
 
+/* The tool that printed a line beside an address had the file that ran. */
+static int check_line(struct placer *placer, struct binary *binary,
+                      const struct reference *reference)
+{
+    int error = SYM_ENOENT;
+    if (binary->confirmed || binary->vouched_for)
+        return 0;
+    if (reference->place == PLACE_ELF)
+        error = placer_resolve(placer, binary, reference->value, reference->kind, 0);
+    else if (reference->place == PLACE_ABSOLUTE &&
+             !locator_find_absolute(placer->locator, reference->value, reference->kind,
+                                    placer->stack))
+        error = placer_resolve_located(placer);
+    binary->confirmed = !error && sym_stack_frame(placer->stack, 0)->line == reference->line;
+    return error == SYM_ENOMEM ? error : 0;
+}
+
 static int check(struct placer *placer, struct binary *binary, const struct reference *reference)
 {
-    if (reference->build_id.text || reference->frame_kind == SYM_KIND_KERNEL)
+    if (reference->build_id.text || reference->frame_kind == SYM_KIND_KERNEL) {
+        binary->confirmed = true;
         return 0;
+    }
     doubt(binary, binary->assumed ? FIT_DOUBTFUL : FIT_GOOD);
-    check_code_size(placer, binary, reference);
+    check_listing(placer, binary, reference);
     bool both = reference->form == FORM_HOTSPOT || reference->form == FORM_TOMBSTONE;
-    if (!both || reference->place != PLACE_ELF || !(reference->flags & REFERENCE_NAME_OFFSET) ||
-        !reference->name.text)
+    if (!reference->name.text)
         return 0;
-    return check_function_start(placer, binary, reference);
+    if (both && reference->place == PLACE_ELF && (reference->flags & REFERENCE_NAME_OFFSET))
+        return check_function_start(placer, binary, reference);
+    return reference->line ? check_line(placer, binary, reference) : 0;
 }
 
 /* ---- The backtrace ---- */

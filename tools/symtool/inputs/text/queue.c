@@ -1,6 +1,7 @@
 #include "inputs/text/queue.h"
 
 #include "inputs/scan.h"
+#include "inputs/text/chain_gaps.h"
 
 #define ANNOTATION_INDENT 4
 
@@ -65,7 +66,9 @@ static void annotate(struct queue *queue, const struct queued_backtrace *backtra
     for (size_t i = 0; i < queue->naming.frames.count; i++) {
         const struct sym_frame *frame = &queue->naming.frames.items[i];
         size_t index = backtrace->first + frame->location, end = queue->ends.items[index];
-        if (queue->references.items[index].flags & REFERENCE_AS_PRINTED)
+        const struct reference *reference = &queue->references.items[index];
+        bool is_new_gap = frame->kind == SYM_KIND_GAP && reference->place != PLACE_GAP;
+        if ((reference->flags & REFERENCE_AS_PRINTED) && !is_new_gap)
             continue;
         pass_lines(queue, passed, end);
         const char *text = queue->lines.items[end - 1].text;
@@ -124,6 +127,8 @@ static int answer(struct queue *queue, const struct queued_backtrace *backtrace,
         !backtrace->heading.count)
         return 0;
     int error = naming_name(&queue->naming, references, backtrace->count);
+    if (!error && references->form == FORM_BPFTRACE)
+        error = chain_gaps_insert(&queue->naming, references);
     if (error)
         return error;
     size_t unplaced = queue->naming.unplaced;

@@ -1,5 +1,8 @@
 #include "inputs/recordings/perf/here.h"
 
+#include "cli/clock.h"
+#include "samplers/procfs.h"
+
 #include <elf.h>
 #include <fcntl.h>
 #include <libsym/kit/notes.h>
@@ -10,6 +13,9 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+/* Without -k, perf's clock is near CLOCK_MONOTONIC, but is not set with it. */
+#define CLOCK_MARGIN_NS (250 * MILLISECOND_NS)
 
 bool here_find_build_id_cache(char path[static PATH_MAX])
 {
@@ -62,6 +68,68 @@ bool here_vdso_build_id(char text[static BUILD_ID_TEXT_SIZE])
     return false;
 }
 
+static uint64_t time_of(struct statx_timestamp time)
+{
+    return (uint64_t)time.tv_sec * SECOND_NS + time.tv_nsec;
+}
+
+struct recording_times here_time_recording(int fd)
+{
+    struct statx status;
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status))
+        return (struct recording_times){0};
+    return (struct recording_times){status.stx_mask & STATX_BTIME ? time_of(status.stx_btime) : 0,
+                                    time_of(status.stx_mtime)};
+}
+
+/* When the process that has this PID now started, or 0. */
+static uint64_t start_of_living(int32_t pid)
+{
+    char text[1024];
+    const char *at = procfs_read(pid, pid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    for (int field = 2; at && field < 22; field++)
+        at = strchr(at + 1, ' ');
+    return at ? clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+                    strtoull(at, NULL, 10) * (SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK))
+              : 0;
+}
+
+/* A time that is no later than a record's, or 0. perf makes its file before the first record, so a
+ * file that was made after this one is a copy. */
+static uint64_t time_not_after(const struct perf_header *header, struct recording_times times,
+                               uint64_t time_ns)
+{
+    if (header->epoch_ns && time_ns)
+        return header->epoch_ns + time_ns;
+    if (!is_recorded_host(header))
+        return 0;
+    uint64_t by_clock = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC) + time_ns;
+    bool is_original =
+        times.created_ns && times.created_ns <= times.written_ns && times.created_ns <= by_clock;
+    if (is_original)
+        return times.created_ns;
+    /* Otherwise the recording is of an earlier boot. */
+    return !times.written_ns || by_clock <= times.written_ns ? by_clock - CLOCK_MARGIN_NS : 0;
+}
+
+struct sym_lifetime here_lifetime(const struct perf_header *header, struct recording_times times,
+                                  int32_t pid, uint64_t time_ns, bool is_new)
+{
+    uint64_t first_ns = time_not_after(header, times, time_ns);
+    /* Nothing shows which boot a stream is of. */
+    bool dated = is_new && (header->epoch_ns || times.written_ns);
+    struct sym_lifetime lifetime = {sizeof lifetime, .not_before_ns = dated ? first_ns : 0};
+    if (!is_recorded_host(header))
+        return lifetime;
+    /* A recording that comes through a pipe is taken to be going on. */
+    uint64_t last_ns = times.written_ns ?: UINT64_MAX, living_ns = start_of_living(pid);
+    if (living_ns && living_ns <= last_ns)
+        return (struct sym_lifetime){sizeof lifetime, living_ns, living_ns, UINT64_MAX};
+    lifetime.seen_from_ns = first_ns;
+    lifetime.seen_until_ns = first_ns ? last_ns : 0;
+    return lifetime;
+}
+
 /* A file that was deleted and made again often gets its old inode, but not its generation. */
 static bool has_other_generation(const struct perf_mapping *mapping)
 {
@@ -75,14 +143,16 @@ static bool has_other_generation(const struct perf_mapping *mapping)
 }
 
 bool here_has_other_file(const struct perf_header *header, const struct perf_mapping *mapping,
-                         time_t recorded)
+                         uint64_t written_ns)
 {
-    struct stat status;
-    if (stat(mapping->path, &status) || !S_ISREG(status.st_mode))
+    struct statx status;
+    if (statx(AT_FDCWD, mapping->path, 0, STATX_BASIC_STATS, &status) || !S_ISREG(status.stx_mode))
         return false;
-    if (recorded && status.st_mtime > recorded)
+    /* A tool that writes over a file may set its modification time back, but not its change time.
+     */
+    if (written_ns && SYM_MAX(time_of(status.stx_mtime), time_of(status.stx_ctime)) > written_ns)
         return true;
     if (!mapping->inode)
         return !is_recorded_host(header);
-    return status.st_ino != mapping->inode || has_other_generation(mapping);
+    return status.stx_ino != mapping->inode || has_other_generation(mapping);
 }

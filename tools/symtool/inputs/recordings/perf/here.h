@@ -4,8 +4,8 @@
 
 #include "inputs/recordings/perf/header.h"
 
+#include <libsym/sym.h>
 #include <limits.h>
-#include <time.h>
 
 /* The folder in which perf keeps copies of what it recorded. False if there is none. */
 bool here_find_build_id_cache(char path[static PATH_MAX]);
@@ -16,9 +16,21 @@ bool here_runs_kernel(const struct perf_header *header);
 /* Of the running kernel's vDSO. False if it has none. */
 bool here_vdso_build_id(char text[static BUILD_ID_TEXT_SIZE]);
 
+/* When a recording's file was made and last written, on CLOCK_REALTIME. Each is 0 if unknown. */
+struct recording_times {
+    uint64_t created_ns, written_ns;
+};
+
+struct recording_times here_time_recording(int fd);
+
+/* What is known here of when a recorded process ran. `time_ns` is that of its first record, and
+ * `is_new` says that the recording holds its start. */
+struct sym_lifetime here_lifetime(const struct perf_header *header, struct recording_times times,
+                                  int32_t pid, uint64_t time_ns, bool is_new);
+
 /* For a mapping with no build ID: whether there is a file at its path that can't be shown to be the
- * mapped one. `recorded` is when the recording was written, or 0. */
+ * mapped one. `written_ns` is when the recording was written, or 0. */
 bool here_has_other_file(const struct perf_header *header, const struct perf_mapping *mapping,
-                         time_t recorded);
+                         uint64_t written_ns);
 
 #endif

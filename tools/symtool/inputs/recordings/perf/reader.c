@@ -163,7 +163,7 @@ static int read_file(struct perf_input *input)
     if (!fstat(input->file.fd, &status) &&
         pread(input->file.fd, &header, sizeof header, 0) == sizeof header) {
         input->file_size = (uint64_t)status.st_size;
-        input->replay.recorded = status.st_mtime;
+        input->replay.times = here_time_recording(input->file.fd);
         read_events(input, &header);
     }
     if (input->replay.header.out_of_memory)
@@ -217,9 +217,7 @@ static int read_pipe(struct perf_input *input)
     for (ssize_t left = sizeof header, length; left; left -= length)
         if ((length = source_read(input->import->source, header, (size_t)left)) <= 0)
             return STATUS_FAILED;
-    struct stat status;
-    if (input->file.fd >= 0 && !fstat(input->file.fd, &status))
-        input->replay.recorded = status.st_mtime;
+    input->replay.times = here_time_recording(input->file.fd);
     input->file.fd = -1;
     return read_records(input);
 }

@@ -1,16 +1,17 @@
 #include "inputs/recordings/perf/replay.h"
 
 #include "cli/messages.h"
-#include "inputs/recordings/perf/here.h"
 #include "inputs/recordings/perf/sample.h"
 #include "profile/tracker.h"
 
 #include <inttypes.h>
 #include <libsym/kit/text.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <xxhash.h>
 
 #define USUAL_CHAIN_LIMIT 127
+#define STARTED_EARLIER 1 /* in place of the time of a start that the recording lacks */
 #define NO_SUCH_INODE UINT64_MAX
 
 void replay_init(struct replay *replay, struct import *import)
@@ -29,8 +30,10 @@ void replay_deinit(struct replay *replay)
     recorded_kernel_free(&replay->kernel);
     embedded_free(&replay->embedded);
     perf_header_free(&replay->header);
+    printed_gaps_free(&replay->gaps);
     printed_stack_free(&replay->stack);
     sym_map_free(&replay->doubted_paths);
+    sym_map_free(&replay->starts);
     sym_vector_free(&replay->user_chain);
     sym_vector_free(&replay->locations);
 }
@@ -50,7 +53,10 @@ static int add_sample(void *user, const struct sample *sample, const struct sym_
     struct sample labelled = *sample;
     labelled.origin.labels[LABEL_HOST] = replay->header.host;
     profile_set_epoch(replay->import->profile, replay->header.epoch_ns);
-    if (replay->gap) {
+    /* The library has said whether the user's part reaches a root, but not always why not. */
+    bool rooted = count && !(locations[count - 1].flags & SYM_LOCATION_GAP);
+    if (replay->gap && !rooted) {
+        count -= count > 0;
         replay->locations.count = 0;
         if (!sym_vector_reserve(&replay->locations, count + 1) || !replay->locations.items)
             return SYM_ENOMEM;
@@ -91,6 +97,25 @@ static uint64_t library_time(const struct replay *replay, const struct perf_reco
     return replay->monotonic ? record->time_ns : 0;
 }
 
+/* The library needs a process's lifetime to tell its perf map from another's. `type` is that of the
+ * event that was just pushed. A process keeps its start through an exec. */
+static void date_process(struct replay *replay, enum event_type type, int32_t pid, uint64_t time_ns)
+{
+    uint64_t start = type == EVENT_FORK ? 0 : sym_map_get(&replay->starts, (uint32_t)pid);
+    sym_process *process =
+        type == EVENT_SAMPLE && start ? NULL : tracker_process(replay->tracker, pid);
+    if (!process)
+        return;
+    if (start <= STARTED_EARLIER)
+        start = type == EVENT_SAMPLE ? STARTED_EARLIER : SYM_MAX(time_ns, STARTED_EARLIER);
+    bool is_new = start != STARTED_EARLIER;
+    struct sym_lifetime lifetime =
+        here_lifetime(&replay->header, replay->times, pid, is_new ? start : time_ns, is_new);
+    sym_process_set_lifetime(process, &lifetime);
+    if (!sym_map_put(&replay->starts, (uint32_t)pid, start))
+        replay->import->error = SYM_ENOMEM;
+}
+
 static bool decode_mapping(const struct perf_record *record, struct perf_mapping *mapping,
                            char build_id[static BUILD_ID_TEXT_SIZE])
 {
@@ -128,9 +153,9 @@ static uint64_t path_key(const char *path)
 /* With --sysroot, the user vouches for the files. A jitdump grows after it is mapped. */
 static bool doubts_file(struct replay *replay, const struct perf_mapping *mapping)
 {
-    time_t recorded = sym_ends_with(mapping->path, ".dump") ? 0 : replay->recorded;
+    uint64_t written_ns = sym_ends_with(mapping->path, ".dump") ? 0 : replay->times.written_ns;
     if (mapping->build_id || replay->import->symbols->sysroot ||
-        !here_has_other_file(&replay->header, mapping, recorded))
+        !here_has_other_file(&replay->header, mapping, written_ns))
         return false;
     if (!sym_map_put(&replay->doubted_paths, path_key(mapping->path), 1))
         replay->import->error = SYM_ENOMEM;
@@ -189,6 +214,8 @@ static bool on_name(struct replay *replay, const struct perf_record *record)
     event.tid = (int32_t)sym_cursor_u32(&body);
     if ((event.name = sym_cursor_string(&body)))
         push(replay, &event);
+    if (event.name && event.type == EVENT_EXEC)
+        date_process(replay, EVENT_EXEC, event.pid, record->time_ns);
     return event.name;
 }
 
@@ -210,6 +237,8 @@ static bool on_task(struct replay *replay, const struct perf_record *record)
     if (event.type == EVENT_FORK && replay->embedded.present)
         embedded_fork(&replay->embedded, event.parent_pid, event.pid);
     push(replay, &event);
+    if (event.type == EVENT_FORK && event.pid != event.parent_pid)
+        date_process(replay, EVENT_FORK, event.pid, time_ns);
     return true;
 }
 
@@ -272,6 +301,9 @@ static void read_chain(struct replay *replay, const struct perf_record *record,
     const struct perf_event_attr *attributes = &sample->event->attributes;
     if (!count && (attributes->sample_type & PERF_SAMPLE_IP))
         add_address(replay, sampled_context, sample->ip, true);
+    if (!(attributes->sample_type & PERF_SAMPLE_STACK_USER) && !replay->gap &&
+        (!count || attributes->exclude_callchain_user))
+        replay->gap = SYM_REASON_INCOMPLETE_CHAIN;
     size_t limit = attributes->sample_max_stack ? attributes->sample_max_stack : USUAL_CHAIN_LIMIT;
     if (count == limit && !replay->header.by_simpleperf)
         replay->gap = SYM_REASON_TOO_DEEP;
@@ -327,7 +359,9 @@ static bool on_sample(struct replay *replay, const struct perf_record *record)
     const struct perf_event_attr *attributes = &sample.event->attributes;
     replay->stack.frames.count = replay->user_chain.count = replay->gap = 0;
     read_chain(replay, record, &sample);
-    if (sample.branches.length && (attributes->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
+    bool by_branches =
+        sample.branches.length && (attributes->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+    if (by_branches)
         read_branch_calls(replay, sample.branches);
 
     struct sym_window window;
@@ -337,7 +371,11 @@ static bool on_sample(struct replay *replay, const struct perf_record *record)
     if (replay->embedded.present) {
         for (size_t i = 0; i < replay->user_chain.count; i++)
             embedded_push(&replay->embedded, sample.pid, replay->user_chain.items[i]);
+        if (!replay->gap)
+            printed_gaps_insert(&replay->gaps, &replay->stack);
     } else {
+        /* simpleperf unwinds as it records. */
+        taken.flags = by_branches || replay->header.by_simpleperf ? 0 : SYM_SAMPLE_FRAME_POINTERS;
         taken.user_chain = replay->user_chain.items;
         taken.user_count = replay->user_chain.count;
     }
@@ -350,6 +388,7 @@ static bool on_sample(struct replay *replay, const struct perf_record *record)
         event.weight = sample.period;
         event.unit = sample.event->unit;
     }
+    date_process(replay, EVENT_SAMPLE, sample.pid, record->time_ns);
     if (!replay->import->error)
         push(replay, &event);
     return true;

@@ -3,27 +3,29 @@
 #define SYMTOOL_INPUTS_RECORDINGS_PERF_REPLAY_H
 
 #include "inputs/recordings/perf/embedded.h"
+#include "inputs/recordings/perf/here.h"
 #include "inputs/recordings/perf/kernel.h"
-
-#include <time.h>
+#include "inputs/recordings/printed_gaps.h"
 
 struct replay {
     struct import *import;
     struct perf_header header;
     struct embedded embedded;
-    time_t recorded; /* when the file was written, or 0 */
+    struct recording_times times;
 
     struct tracker *tracker; /* made once the header is known */
     uint32_t arch;
     bool monotonic;
     struct recorded_kernel kernel;
     struct sym_map doubted_paths; /* by hash */
+    struct sym_map starts;        /* by PID, once the library has the lifetime of the process */
     uint64_t undecoded, not_unwound, lost, lost_by_perfs_count;
 
     /* The sample in hand. */
     struct printed_stack stack; /* its innermost frames, which the library doesn't name */
+    struct printed_gaps gaps;
     SYM_VECTOR(uint64_t) user_chain;
-    uint32_t gap; /* the reason why it ends early, or 0 */
+    uint32_t gap; /* why it ends where it does, unless that is a root; or 0 */
     SYM_VECTOR(struct sym_location) locations;
 };
 
