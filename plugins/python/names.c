@@ -2,19 +2,20 @@
 
 #include "objects.h"
 
-#include <libsym/kit/clock.h>
+#include <libsym/kit/thread_names.h>
 
 #define FIRST_PAUSE_NS 1000000U /* after a search in vain; it doubles with each */
 #define LAST_PAUSE_NS 1000000000U
 
 /* Where a sampled thread's name is. A freed string's address is soon another's, so the characters
- * are read for every sample. */
+ * are read at every look. */
 struct name_place {
     uint64_t thread_id;
     uint64_t thread, entry; /* its Thread, and the slot of threading._active that holds that */
     uint64_t slot;          /* of the attribute `_name`; 0 if unknown */
     uint64_t guard, guard_word;
     uint64_t check_at_ns, pause_ns;
+    struct sym_known_name name;
 };
 
 void name_cache_clear(struct name_cache *cache)
@@ -175,6 +176,25 @@ static struct name_place *get_place(struct name_cache *cache, int32_t tid, uint6
     return place;
 }
 
+/* False if the thread has no name, or has gone. */
+static bool look(struct runtime *runtime, const struct sym_sample *sample, struct name_place *place)
+{
+    update_place(runtime, sample, place);
+    if (!place->slot)
+        return false;
+    uint64_t string;
+    char buffer[NAME_MAX_BYTES];
+    struct sym_text text = sym_text_in(buffer, sizeof buffer);
+    bool late = runtime->host->read(runtime->process, place->slot, &string, sizeof string,
+                                    SYM_READ_CAPTURED) < 0;
+    if (!string_read(runtime, late ? pointer_at(runtime, place->slot) : string, &text)) {
+        place->slot = 0;
+        return false;
+    }
+    sym_name_seen(&place->name, buffer, sample->time_ns, late);
+    return true;
+}
+
 int names_of_sampled(struct reader *reader, const struct state *state,
                      const struct sym_sample *sample, struct sym_text *name)
 {
@@ -186,14 +206,8 @@ int names_of_sampled(struct reader *reader, const struct state *state,
     struct name_place *place = get_place(&runtime->names, sample->tid, state->thread_id);
     if (!place)
         return SYM_ENOMEM;
-    update_place(runtime, sample, place);
-    if (!place->slot)
+    if (sym_name_is_due(&place->name, sample->time_ns) && !look(runtime, sample, place))
         return 0;
-    bool late = runtime->host->read(runtime->process, place->slot, &string, sizeof string,
-                                    SYM_READ_CAPTURED) < 0;
-    if (!string_read(runtime, late ? pointer_at(runtime, place->slot) : string, name)) {
-        place->slot = 0;
-        return 0;
-    }
-    return late ? SYM_THREAD_NAME_LATE : 0;
+    sym_text_add(name, place->name.text);
+    return place->name.late ? SYM_THREAD_NAME_LATE : 0;
 }

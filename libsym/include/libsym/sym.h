@@ -248,7 +248,8 @@ SYM_API void sym_stack_destroy(sym_stack *stack);
 SYM_API const struct sym_location *sym_stack_locations(const sym_stack *stack, size_t *count);
 SYM_API uint32_t sym_stack_thread_flags(const sym_stack *stack); /* enum sym_thread_flags */
 /* The runtime's name for the thread, if the walk came across it; else NULL. It is the name at the
- * sample's moment, unless the thread's flags have SYM_THREAD_NAME_LATE. */
+ * sample's moment, unless the thread's flags have SYM_THREAD_NAME_LATE. Without a capture plan, a
+ * thread's first rename may go unseen for 1/64 of the time since its first sample, up to 0.1 s. */
 SYM_API const char *sym_stack_thread_name(const sym_stack *stack);
 
 /* What the last sym_resolve() gave: leaf first, and the innermost inlined call first. A frame is

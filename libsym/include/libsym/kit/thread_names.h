@@ -1,11 +1,9 @@
-/* The sampled thread's name, for a runtime whose collector moves objects. There the runtime's
- * record of a thread has a *handle*, a word that points to the thread's object. A *field* of that
- * object points to an immutable string. While those two words stay the same, the string of a thread
- * that has never been renamed is not read again. Any other's is: a collector puts one name after
- * another at the same address.
+/* The sampled thread's name. `struct sym_known_name` suits any runtime. The rest is for one whose
+ * collector moves objects. There the runtime's record of a thread has a *handle*, a word that
+ * points to the thread's object. A *field* of that object points to an immutable string.
  *
- * A name is exact if both words are in the sample: the thread was stopped, or a capture plan copied
- * them. Otherwise they are read now, and the name is flagged SYM_THREAD_NAME_LATE.
+ * A name is exact if those two words are in the sample: the thread was stopped, or a capture plan
+ * copied them. Otherwise they are read now, and the name is flagged SYM_THREAD_NAME_LATE.
  *
  * Strict ISO C has no clock: define _POSIX_C_SOURCE. */
 #ifndef LIBSYM_KIT_THREAD_NAMES_H
@@ -20,8 +18,40 @@
 #ifdef CLOCK_MONOTONIC
 
 #define SYM_NAMES_MAX 4096
-#define SYM_NAMES_REREAD_NS 250000000U  /* a collector may have been moving the string */
+#define SYM_NAMES_LONGEST_REST_NS 100000000U
 #define SYM_NAMES_SCAN_PAUSE_NS 400000U /* for each thread, so scans take about 1% of a CPU */
+
+/* Without a plan, a look at a name costs system calls, and most threads never change theirs. So
+ * until a thread is seen to be renamed, a name rests for 1/64 of the time that it has been known.
+ */
+struct sym_known_name {
+    char text[256];
+    uint64_t first_ns, due_ns; /* times of samples */
+    bool renamed, late;
+};
+
+static inline bool sym_name_is_due(const struct sym_known_name *known, uint64_t time_ns)
+{
+    return !time_ns || time_ns >= known->due_ns;
+}
+
+/* Takes note of a look for the sample from `time_ns`. */
+static inline void sym_name_seen(struct sym_known_name *known, const char *text, uint64_t time_ns,
+                                 bool late)
+{
+    if (strcmp(text, known->text) != 0) {
+        known->renamed |= known->text[0] != '\0';
+        struct sym_text copy = sym_text_in(known->text, sizeof known->text);
+        sym_text_add(&copy, text);
+    }
+    if (!known->first_ns || time_ns < known->first_ns)
+        known->first_ns = time_ns;
+    uint64_t rest_ns = (time_ns - known->first_ns) / 64;
+    if (rest_ns > SYM_NAMES_LONGEST_REST_NS)
+        rest_ns = SYM_NAMES_LONGEST_REST_NS;
+    known->due_ns = known->renamed ? 0 : time_ns + rest_ns;
+    known->late = late;
+}
 
 struct sym_name_source {
     /* Maps each thread's ID, in the process's own PID namespace, to its record. The only
@@ -34,12 +64,9 @@ struct sym_name_source {
 };
 
 struct sym_name_entry {
-    uint64_t handle, field; /* addresses; `field` is 0 if there is no name */
-    uint64_t words[2];      /* what they held when the name was read */
-    uint64_t read_ns;       /* the time of the sample for which it was read */
-    uint64_t checked_ns;    /* when the words were last read late */
-    bool renamed;
-    char name[256];
+    struct sym_known_name name;
+    uint64_t looked_ns; /* when it was last read late */
+    bool is_read;       /* the last look succeeded */
 };
 
 /* Set the first six members, and leave the rest zero. */
@@ -64,23 +91,24 @@ static inline void sym_thread_names_clear(struct sym_thread_names *names)
     names->scan_at_ns = 0;
 }
 
-static inline bool sym_names_read_words(const struct sym_thread_names *names,
-                                        const struct sym_name_entry *entry, int mode,
-                                        uint64_t words[2])
+static inline bool sym_names_read_words(const struct sym_thread_names *names, uint64_t handle,
+                                        uint64_t field, int mode, uint64_t words[2])
 {
     words[1] = 0;
-    return entry->field &&
-           names->host->read(names->process, entry->handle, &words[0], 8, mode) >= 0 &&
-           names->host->read(names->process, entry->field, &words[1], names->field_width, mode) >=
-               0;
+    return names->host->read(names->process, handle, &words[0], 8, mode) >= 0 &&
+           names->host->read(names->process, field, &words[1], names->field_width, mode) >= 0;
 }
 
-static inline bool sym_names_unchanged(const struct sym_thread_names *names,
-                                       const struct sym_name_entry *entry, int mode)
+/* Whether a collector or a rename has changed either word since its page was fetched. */
+static inline bool sym_names_have_moved(const struct sym_thread_names *names, uint64_t handle,
+                                        uint64_t field)
 {
-    uint64_t words[2];
-    return sym_names_read_words(names, entry, mode, words) && words[0] == entry->words[0] &&
-           words[1] == entry->words[1];
+    uint64_t words[2], again[2];
+    if (!sym_names_read_words(names, handle, field, SYM_READ_STABLE, words))
+        return true;
+    names->host->forget_reads(names->process);
+    return !sym_names_read_words(names, handle, field, SYM_READ_STABLE, again) ||
+           words[0] != again[0] || words[1] != again[1];
 }
 
 static inline uint64_t sym_names_find_handle(struct sym_thread_names *names,
@@ -101,29 +129,24 @@ static inline uint64_t sym_names_find_handle(struct sym_thread_names *names,
     }
 }
 
-/* Reads the name anew, from the plan's `handle` if there is one. Says whether it is exact. */
-static inline bool sym_names_reread(struct sym_thread_names *names, const struct sym_sample *sample,
-                                    struct sym_name_entry *entry, uint64_t handle)
+/* Reads the name anew, from the plan's `handle` if there is one. */
+static inline bool sym_names_look(struct sym_thread_names *names, const struct sym_sample *sample,
+                                  struct sym_name_entry *entry, uint64_t handle)
 {
-    uint64_t record = 0;
-    char buffer[sizeof entry->name];
-    struct sym_text name = sym_text_in(buffer, sizeof buffer);
-    entry->handle = handle ? handle : sym_names_find_handle(names, sample, &record);
-    entry->field =
-        entry->handle ? names->source->read(names->runtime, record, entry->handle, &name) : 0;
-    entry->read_ns = sample->time_ns;
-    if (entry->field && strcmp(buffer, entry->name) != 0) {
-        entry->renamed |= entry->name[0] != '\0';
-        memcpy(entry->name, buffer, name.length + 1);
-    }
-    if (sym_names_read_words(names, entry, SYM_READ_CAPTURED, entry->words))
-        return true;
-    bool read = sym_names_read_words(names, entry, SYM_READ_STABLE, entry->words);
-    names->host->forget_reads(names->process);
-    if (!read || !sym_names_unchanged(names, entry, SYM_READ_STABLE))
-        entry->field = 0;
-    entry->checked_ns = sym_now_ns();
-    return false;
+    uint64_t record = 0, words[2];
+    char buffer[sizeof entry->name.text];
+    struct sym_text text = sym_text_in(buffer, sizeof buffer);
+    if (!handle)
+        handle = sym_names_find_handle(names, sample, &record);
+    uint64_t field = handle ? names->source->read(names->runtime, record, handle, &text) : 0;
+    if (!field)
+        return false;
+    bool late = !sym_names_read_words(names, handle, field, SYM_READ_CAPTURED, words);
+    if (late && sym_names_have_moved(names, handle, field))
+        return false;
+    entry->looked_ns = late ? sym_now_ns() : 0;
+    sym_name_seen(&entry->name, buffer, sample->time_ns, late);
+    return true;
 }
 
 static inline struct sym_name_entry *sym_names_entry(struct sym_thread_names *names, int32_t tid)
@@ -141,8 +164,7 @@ static inline struct sym_name_entry *sym_names_entry(struct sym_thread_names *na
     return (struct sym_name_entry *)entry;
 }
 
-/* Brings the entry up to date for the sample. Says whether its name is exact. */
-static inline bool sym_names_update(struct sym_thread_names *names, const struct sym_sample *sample,
+static inline void sym_names_update(struct sym_thread_names *names, const struct sym_sample *sample,
                                     struct sym_name_entry *entry)
 {
     uint64_t handle = 0;
@@ -150,22 +172,10 @@ static inline bool sym_names_update(struct sym_thread_names *names, const struct
         names->host->read(names->process, SYM_PLAN_NOTE_ADDRESS(names->key), &handle, sizeof handle,
                           SYM_READ_CAPTURED))
         handle = 0;
-    if (handle)
-        return sym_names_reread(names, sample, entry, handle);
-    bool recent = !entry->renamed && sample->time_ns - entry->read_ns < SYM_NAMES_REREAD_NS;
-    uint64_t words[2];
-    if (sym_names_read_words(names, entry, SYM_READ_CAPTURED, words)) {
-        if (recent && words[0] == entry->words[0] && words[1] == entry->words[1])
-            return true;
-    } else if (!(sample->flags & SYM_SAMPLE_STOPPED)) {
-        /* One late look serves all the samples that were waiting for it. */
-        if (entry->checked_ns > sample->time_ns)
-            return false;
-        entry->checked_ns = sym_now_ns();
-        if (recent && sym_names_unchanged(names, entry, SYM_READ_STABLE))
-            return false;
-    }
-    return sym_names_reread(names, sample, entry, 0);
+    /* One late look serves all the samples that were waiting for it. */
+    if (handle ||
+        (sym_name_is_due(&entry->name, sample->time_ns) && entry->looked_ns <= sample->time_ns))
+        entry->is_read = sym_names_look(names, sample, entry, handle);
 }
 
 /* Call it from `step`, for each frame that is the runtime's, with that frame's stack pointer. It
@@ -183,9 +193,10 @@ static inline int sym_thread_names_step(struct sym_thread_names *names, sym_walk
     if (!entry)
         return SYM_ENOMEM;
     names->error = 0;
-    bool exact = sym_names_update(names, sample, entry);
-    if (entry->field && entry->name[0])
-        names->host->set_thread(walk, entry->name, exact ? 0 : SYM_THREAD_NAME_LATE);
+    sym_names_update(names, sample, entry);
+    if (entry->is_read && entry->name.text[0])
+        names->host->set_thread(walk, entry->name.text,
+                                entry->name.late ? SYM_THREAD_NAME_LATE : 0);
     if (names->error)
         sym_thread_names_clear(names);
     return names->error;
