@@ -89,8 +89,10 @@ static void note_change(struct thread *thread, uint64_t previous_ns, uint64_t ti
 void thread_rename(struct thread *thread, const char *name, uint64_t time_ns)
 {
     replace_name(&thread->kernel_name, name);
-    if (thread->renamed_ns)
+    if (thread->renamed_ns) {
+        thread->pace_ns = 0; /* records miss nothing, so the pace may rise at once */
         note_change(thread, thread->renamed_ns, time_ns);
+    }
     thread->renamed_ns = time_ns;
     thread->ask_at_ns = thread->ask_interval_ns = 0;
 }
