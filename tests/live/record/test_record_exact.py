@@ -113,6 +113,7 @@ def test_a_stop_fails_no_call(nobody, workers):
     assert failures == 0 < stops
 
 
+@FULL
 def test_a_large_pool_gets_its_share(nobody, workers):
     stacks, _ = record(nobody, workers, 300, 600, 2000, hz=499, sampler="ptrace")
     pooled, steady = (total(holding(stacks, name)) for name in ("pooled", "steady"))

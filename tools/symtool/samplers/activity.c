@@ -1,16 +1,22 @@
 #include "samplers/activity.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #define NOT_OPENED (-2)
 /* One context switch stamps both of its threads with the same time, or nearly. */
 #define SAME_SWITCH_NS 20000
 
-static int open_once(const struct activity *activity, int *fd, const char *name)
+static int open_once(struct activity *activity, int *fd, const char *name)
 {
-    if (*fd == NOT_OPENED)
-        *fd = procfs_open(activity->pid, activity->tid, name);
-    return *fd;
+    if (*fd != NOT_OPENED)
+        return *fd;
+    int opened = procfs_open(activity->pid, activity->tid, name);
+    if (opened < 0 && errno == EMFILE)
+        activity->out_of_files = true;
+    else
+        *fd = opened;
+    return opened;
 }
 
 bool activity_read_stat(struct activity *activity, struct thread_stat *stat)
@@ -58,7 +64,8 @@ bool activity_init(struct activity *activity, int32_t pid, int32_t tid)
     if (!procfs_thread_stat(pid, tid, &stat))
         return false;
     if (stat.cpu_ns && !activity->times.cpu_ns && !activity->times.arrivals) {
-        close(activity->schedstat_fd);
+        if (activity->schedstat_fd >= 0)
+            close(activity->schedstat_fd);
         activity->schedstat_fd = -1;
         activity->times.cpu_ns = stat.cpu_ns;
     }

@@ -20,7 +20,8 @@ struct activity {
     int schedstat_fd, sched_fd, stat_fd; /* the last two are opened once the thread runs */
     struct schedstat times;
     struct switches switches;
-    int64_t skew; /* arrivals on a CPU less departures, while the thread is on none */
+    int64_t skew;      /* arrivals on a CPU less departures, while the thread is on none */
+    bool out_of_files; /* one of those could not be opened */
     bool on_cpu;
     bool slept; /* between the last two looks */
 };

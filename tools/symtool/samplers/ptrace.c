@@ -15,7 +15,7 @@ struct ptrace_sampler {
     struct recording *recording;
     struct stops stops;
     struct sym_map tracees; /* the PID of each TID */
-    bool before_exec, out_of_files;
+    bool before_exec;
 };
 
 static int32_t pid_of(const struct ptrace_sampler *self, int32_t tid)
@@ -40,8 +40,8 @@ static bool add_thread(struct ptrace_sampler *self, int32_t pid, int32_t tid)
 {
     if (!sym_map_put(&self->tracees, tid, pid))
         return false;
-    if (!self->before_exec && !stops_add(&self->stops, pid, tid))
-        self->out_of_files |= errno == EMFILE;
+    if (!self->before_exec)
+        stops_add(&self->stops, pid, tid);
     return true;
 }
 
@@ -69,7 +69,8 @@ static int seize_all(struct ptrace_sampler *self, int32_t pid)
     do {
         before = self->tracees.count;
         id_list tids = {0};
-        procfs_threads(pid, &tids);
+        if (procfs_threads(pid, &tids) == EMFILE)
+            error = EMFILE;
         for (size_t i = 0; i < tids.count; i++) {
             if (sym_map_get(&self->tracees, tids.items[i]))
                 continue;
@@ -149,6 +150,8 @@ static int seize_and_sample(struct ptrace_sampler *self)
 {
     int32_t pid = self->base.options.pid;
     int error = seize_all(self, pid);
+    if (error == EMFILE)
+        return message_error("too many open files; raise `ulimit -n`");
     if (error)
         return message_process_error(pid, error == ESRCH ? SYM_ESRCH : SYM_EPERM);
     if (!self->before_exec)
@@ -183,7 +186,7 @@ static int run_ptrace(struct sampler *sampler, struct recording *recording)
         (struct stops){.recording = recording, .period_ns = sampler->period_ns, .seized = true};
     self->before_exec = sampler->options.before_exec;
     int status = tracer_run(trace, self);
-    if (self->out_of_files)
+    if (self->stops.out_of_files)
         message_warning("too many open files, so some threads weren't sampled; raise `ulimit -n`");
     return status;
 }

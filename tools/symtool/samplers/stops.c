@@ -40,9 +40,8 @@ struct stoppable *stops_add(struct stops *stops, int32_t pid, int32_t tid)
         return NULL;
     if (!activity_init(&thread->activity, pid, tid) ||
         !sym_map_put_pointer(&stops->threads, tid, thread)) {
-        int error = errno;
+        stops->out_of_files |= errno == EMFILE;
         destroy_thread(thread);
-        errno = error;
         return NULL;
     }
     thread->active_ns = clock_now();
@@ -58,6 +57,7 @@ static void charge(struct stops *stops, struct stoppable *thread)
 static void settle(struct stops *stops, struct stoppable *thread)
 {
     activity_read_times(&thread->activity);
+    stops->out_of_files |= thread->activity.out_of_files;
     if (stops->paused || thread->refused) {
         account_open(&thread->account, thread->activity.times.cpu_ns);
         return;

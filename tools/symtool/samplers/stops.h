@@ -35,13 +35,14 @@ struct stops {
     uint64_t ticks;
     struct ledger ledger;
     bool paused;
+    bool out_of_files; /* so some threads could not be watched */
 };
 
 void stops_init(struct stops *stops);
 /* Counts as lost the CPU time that is still unsampled. */
 void stops_finish(struct stops *stops);
 
-/* NULL, with errno set, if the thread can't be watched. */
+/* NULL if the thread can't be watched. */
 struct stoppable *stops_add(struct stops *stops, int32_t pid, int32_t tid);
 struct stoppable *stops_find(const struct stops *stops, int32_t tid);
 void stops_remove(struct stops *stops, int32_t tid);
