@@ -28,6 +28,8 @@ static const char *const roots[] = {
 static bool is_root_name(const char *name)
 {
     for (size_t i = 0; i < SYM_COUNT(roots); i++) {
+        if (name[0] != roots[i][0] || name[1] != roots[i][1])
+            continue;
         size_t length = strlen(roots[i]);
         if (!strncmp(name, roots[i], length) &&
             (!name[length] || name[length] == '@' || !strcmp(name + length, ".abi0")))

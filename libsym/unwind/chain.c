@@ -76,6 +76,7 @@ void take_user_chain(struct unwinder *unwinder)
 {
     sym_walk *walk = &unwinder->walk;
     const bool by_frame_pointers = walk->sample->flags & SYM_SAMPLE_FRAME_POINTERS;
+    unwinder->rules.skips_analysis = true;
     size_t count = count_to_root(unwinder);
     bool rooted = count > 0;
     count = rooted ? count : walk->sample->user_count;

@@ -125,6 +125,8 @@ void read_code_near(const struct rules *rules, const struct mapping *mapping, ui
 static int analyze(const struct site *site, uint64_t start, uint64_t end, uint64_t entry,
                    int32_t pushed, struct rule *rule)
 {
+    if (site->rules->skips_analysis)
+        return 0;
     uint8_t *buffer = malloc(end - start);
     if (!buffer)
         return SYM_ENOMEM;

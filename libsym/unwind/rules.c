@@ -86,6 +86,8 @@ static void remember(struct rule_cache *cache, uint64_t key, enum rule_key kind,
 bool rules_find(struct rules *rules, uint64_t pc, bool exact, struct rule *rule)
 {
     enum rule_key kind = exact ? KEY_EXACT : KEY_RETURN;
+    if (rules->skips_analysis)
+        kind = exact ? KEY_UNANALYZED_EXACT : KEY_UNANALYZED_RETURN;
     if (rules->cached && recall(rules->cache, pc, kind, rule))
         return true;
     const struct mapping *mapping = space_find(rules->space, pc - !exact, rules->time_ns);

@@ -23,9 +23,11 @@ enum method {
 };
 
 enum rule_key {
-    KEY_RETURN,  /* `key` is a return address */
-    KEY_EXACT,   /* an interrupted instruction */
-    KEY_CONTENT, /* a hash of generated code, whose address may be used again */
+    KEY_RETURN,            /* `key` is a return address */
+    KEY_EXACT,             /* an interrupted instruction */
+    KEY_CONTENT,           /* a hash of generated code, whose address may be used again */
+    KEY_UNANALYZED_RETURN, /* as the first two, for rules that were found without code analysis */
+    KEY_UNANALYZED_EXACT,
 };
 
 /* Two to a cache line. The offsets are those of a struct sym_code_rule. */
@@ -69,8 +71,9 @@ struct rules {
     struct space *space;
     const struct machine *machine;
     uint64_t time_ns;
-    bool cached; /* false if the sample is older than the mappings that the cache knows */
-    int error;   /* SYM_ENOMEM, once it happened */
+    bool cached;         /* false if the sample is older than the mappings that the cache knows */
+    bool skips_analysis; /* which is slow, and only guesses */
+    int error;           /* SYM_ENOMEM, once it happened */
 };
 
 int rules_begin(struct rules *rules, sym_process *process, uint64_t time_ns);

@@ -53,5 +53,5 @@ def test_the_raw_dump_gives_every_sample(tmp_path):
         {"tid": 10, "thread": "timer",
          "frames": [{"kind": "kernel", "address": "0xffffffff81000010"}, *called]},
         {"pid": 9, "process": "child", "frames": called[1:]},
-        {"pid": 9, "frames": [{"reason": "no-mapping"}]}])
+        {"pid": 9, "frames": [{"reason": "no-mapping"}, {"reason": "incomplete-chain"}]}])
     assert "2 samples were lost" in done.stderr

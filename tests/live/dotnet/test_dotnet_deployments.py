@@ -183,6 +183,15 @@ def own_frames(found):
     return own
 
 
+def test_the_names_of_an_overwritten_assembly_are_guessed(damaged):
+    target, assembly = damaged
+    rebuilt = assembly.read_bytes().replace(b"SpinForever", b"AnotherName")
+    found = dump_with(target, assembly, rebuilt)
+    assert all("guessed" in frame["flags"] for frame in own_frames(found) if "line" in frame)
+    assert {"guessed" in frame.get("flags", ()) for stack in found for frame in managed(stack)
+            if "AnotherName" in frame.get("function", "")} == {True}
+
+
 @pytest.mark.parametrize("damage", ["signature", "tables", "truncated", "another"])
 def test_a_corrupt_assembly_costs_its_frames_their_names(damaged, damage):
     target, assembly = damaged
@@ -309,5 +318,7 @@ def test_a_core_file_gives_what_the_process_did(version, tmp_path):
         assert len(live) == 2 and waiting_threads("--core", core) == live
         (hot,) = filter(on_hot_worker, stacks("dump", "--core", core))
         assert SPIN in names(hot) and not gaps(hot)
+        (hot,) = filter(on_hot_worker, stacks("dump", "--core", core, "--sysroot", "/"))
+        assert not any("guessed" in frame.get("flags", ()) for frame in managed(hot))
     finally:
         core.unlink()

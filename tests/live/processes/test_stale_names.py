@@ -106,6 +106,16 @@ def test_a_perf_data_whose_program_was_overwritten(tmp_path):
     assert not marks(stacks("report", tmp_path / "data"), "other")
 
 
+@IDS
+def test_a_program_that_is_overwritten_while_perf_records(tmp_path, build_id):
+    app = builds(tmp_path, build_id)
+    script = "ln -s app one; ln -s app two; ./one; sleep 0.3; cp -p other app; sleep 0.3; ./two"
+    run(*perf_command("data", "-k", "mono"), "sh", "-c", script, cwd=app.parent)
+    found = stacks("report", tmp_path / "data")
+    assert [marks([stack for stack in found if stack["process"] == process], "other")
+            for process in ("one", "two")] == [{True}, {False}]
+
+
 def test_a_log_with_nothing_to_check_is_marked_once(tmp_path):
     app = builds(tmp_path, "sha1", "-pie")
     log = run(app).stderr * 2

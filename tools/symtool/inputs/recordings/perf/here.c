@@ -94,6 +94,11 @@ static uint64_t start_of_living(int32_t pid)
               : 0;
 }
 
+static uint64_t epoch_of_this_boot(void)
+{
+    return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+}
+
 /* A time that is no later than a record's, or 0. perf makes its file before the first record, so a
  * file that was made after this one is a copy. */
 static uint64_t time_not_after(const struct perf_header *header, struct recording_times times,
@@ -103,7 +108,7 @@ static uint64_t time_not_after(const struct perf_header *header, struct recordin
         return header->epoch_ns + time_ns;
     if (!is_recorded_host(header))
         return 0;
-    uint64_t by_clock = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC) + time_ns;
+    uint64_t by_clock = epoch_of_this_boot() + time_ns;
     bool is_original =
         times.created_ns && times.created_ns <= times.written_ns && times.created_ns <= by_clock;
     if (is_original)
@@ -128,6 +133,19 @@ struct sym_lifetime here_lifetime(const struct perf_header *header, struct recor
     lifetime.seen_from_ns = first_ns;
     lifetime.seen_until_ns = first_ns ? last_ns : 0;
     return lifetime;
+}
+
+bool here_changed_while_recorded(const struct perf_header *header, struct recording_times times,
+                                 const char *path, uint64_t time_ns)
+{
+    struct statx status;
+    if (!times.created_ns || *path != '/' || statx(AT_FDCWD, path, 0, STATX_CTIME, &status))
+        return false;
+    uint64_t changed_ns = time_of(status.stx_ctime);
+    if (changed_ns <= times.created_ns || changed_ns > times.written_ns ||
+        !is_recorded_host(header))
+        return false;
+    return changed_ns > (header->epoch_ns ?: epoch_of_this_boot() + CLOCK_MARGIN_NS) + time_ns;
 }
 
 /* A file that was deleted and made again often gets its old inode, but not its generation. */

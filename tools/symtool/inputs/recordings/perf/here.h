@@ -28,6 +28,12 @@ struct recording_times here_time_recording(int fd);
 struct sym_lifetime here_lifetime(const struct perf_header *header, struct recording_times times,
                                   int32_t pid, uint64_t time_ns, bool is_new);
 
+/* Whether the file at a path was changed while perf recorded, after a record of this time mapped
+ * it. perf reads its table of build IDs from the files at the end, so that one vouches for nothing.
+ */
+bool here_changed_while_recorded(const struct perf_header *header, struct recording_times times,
+                                 const char *path, uint64_t time_ns);
+
 /* For a mapping with no build ID: whether there is a file at its path that can't be shown to be the
  * mapped one. `written_ns` is when the recording was written, or 0. */
 bool here_has_other_file(const struct perf_header *header, const struct perf_mapping *mapping,

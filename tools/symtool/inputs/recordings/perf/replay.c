@@ -162,6 +162,22 @@ static bool doubts_file(struct replay *replay, const struct perf_mapping *mappin
     return true;
 }
 
+/* A build ID in the record itself is that of the mapped file. */
+static bool was_replaced(struct replay *replay, const struct perf_record *record,
+                         const struct perf_mapping *mapping)
+{
+    if ((record->misc & MISC_MMAP_BUILD_ID) || replay->import->symbols->sysroot ||
+        sym_ends_with(mapping->path, ".dump") ||
+        !here_changed_while_recorded(&replay->header, replay->times, mapping->path,
+                                     record->time_ns))
+        return false;
+    if (!replay->warned_of_replacement)
+        message_warning("%s changed while %s was recorded, so the earlier frames of such files are "
+                        "marked as guessed; record with --buildid-mmap",
+                        mapping->path, replay->import->name);
+    return replay->warned_of_replacement = true;
+}
+
 static void map_in_process(struct replay *replay, const struct perf_record *record,
                            const struct perf_mapping *mapping)
 {
@@ -178,6 +194,8 @@ static void map_in_process(struct replay *replay, const struct perf_record *reco
         .flags = (executable ? SYM_MAPPING_EXECUTABLE : 0) |
                  (mapping->protection & PROT_WRITE ? SYM_MAPPING_WRITABLE : 0),
     };
+    if (executable && was_replaced(replay, record, mapping))
+        described.flags |= SYM_MAPPING_UNVERIFIED;
     char vdso[BUILD_ID_TEXT_SIZE];
     if (!described.build_id && !strcmp(mapping->path, "[vdso]") && mapping->start > UINT32_MAX &&
         here_runs_kernel(&replay->header) && here_vdso_build_id(vdso))

@@ -15,7 +15,7 @@ struct replay {
 
     struct tracker *tracker; /* made once the header is known */
     uint32_t arch;
-    bool monotonic;
+    bool monotonic, warned_of_replacement;
     struct recorded_kernel kernel;
     struct sym_map doubted_paths; /* by hash */
     struct sym_map starts;        /* by PID, once the library has the lifetime of the process */
