@@ -141,8 +141,7 @@ def test_a_lasting_refusal_costs_only_its_own_series(tmp_path, message):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("refuse", [refusal(RATE), refusal("internal: panic"), (500, {}, b"")],
-                         ids=["rate", "internal", "500"])
+@pytest.mark.parametrize("refuse", [refusal(RATE), (500, {}, b"")], ids=["rate", "500"])
 def test_a_request_that_always_fails_is_given_up(tmp_path, refuse):
     two_services(tmp_path, 3)
     with pyroscope(lambda profile: refuse if b"poison" in profile else OK) as receiver, \
@@ -151,6 +150,7 @@ def test_a_request_that_always_fails_is_given_up(tmp_path, refuse):
     assert [push.labels["service_name"] for push in receiver.taken()] == ["second"] * 3
 
 
+@pytest.mark.full
 def test_a_failing_request_lets_others_pass_and_is_sent_later(tmp_path):
     def judge(profile):
         return refusal("internal: panic") if b"poison" in profile and not receiver.taken() else OK

@@ -88,14 +88,15 @@ static enum delivery_result deliver_piece(struct delivery *delivery, struct piec
         sym_vector_reserve(&delivery->receipts, 1) ? send_piece(delivery, piece) : local_failure;
     delivery->retry_after_seconds = reply.retry_after_seconds;
     if (adapt_size(courier, piece, reply.verdict))
-        return DELIVERY_SPLIT;
+        return DELIVERY_AGAIN;
     bool was_taken = reply.verdict == VERDICT_TAKEN;
     if (!was_taken) {
         reply.verdict =
             is_given_up(delivery, name, reply.verdict) ? VERDICT_REFUSED : reply.verdict;
         courier->note_problem(courier->user, &reply);
         if (reply.verdict != VERDICT_REFUSED)
-            return DELIVERY_FAILED;
+            return holdback_is_pausing(&courier->holdback, delivery->file, name) ? DELIVERY_AGAIN
+                                                                                 : DELIVERY_FAILED;
     }
     holdback_note_done(&courier->holdback, delivery->file, name, was_taken);
     delivery->receipts.items[delivery->receipts.count++] =

@@ -24,7 +24,7 @@ enum delivery_result {
     DELIVERY_WHOLE,
     DELIVERY_PARTIAL, /* the file is done with, but some of its samples were dropped */
     DELIVERY_HELD,    /* all that remains of it is held back */
-    DELIVERY_SPLIT,   /* a request was refused, and smaller ones may pass */
+    DELIVERY_AGAIN,   /* a request failed, but smaller ones or others may pass at once */
     DELIVERY_FAILED,
 };
 

@@ -94,6 +94,13 @@ bool holdback_note_failure(struct holdback *holdback, const struct stored_file *
     return false;
 }
 
+bool holdback_is_pausing(struct holdback *holdback, const struct stored_file *file,
+                         const char *series)
+{
+    const struct held_request *held = find(holdback, file, series);
+    return held && held->retry_at_ns > clock_ns(CLOCK_MONOTONIC);
+}
+
 void holdback_note_done(struct holdback *holdback, const struct stored_file *file,
                         const char *series, bool was_taken)
 {

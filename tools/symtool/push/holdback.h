@@ -33,6 +33,9 @@ bool holdback_holds(struct holdback *holdback, const struct stored_file *file, c
  * is unavailable. True if the request should be given up. */
 bool holdback_note_failure(struct holdback *holdback, const struct stored_file *file,
                            const char *series, bool server_is_absent);
+/* Whether the request waits by itself after its failure, so that the queue need not. */
+bool holdback_is_pausing(struct holdback *holdback, const struct stored_file *file,
+                         const char *series);
 /* For a request that is not sent again. */
 void holdback_note_done(struct holdback *holdback, const struct stored_file *file,
                         const char *series, bool was_taken);

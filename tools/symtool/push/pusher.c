@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define LOOK_INTERVAL_MS 500
-#define SPLIT_DELAY_MS UINT64_C(250)
+#define BRIEF_DELAY_MS UINT64_C(250)
 #define FIRST_DELAY_MS UINT64_C(1000)
 #define LONGEST_DELAY_MS UINT64_C(120000)
 #define LONGEST_RETRY_AFTER_SECONDS UINT64_C(600)
@@ -104,9 +104,9 @@ static void *work(void *argument)
                 note_finished(pusher, &file, result == DELIVERY_WHOLE);
             if (result == DELIVERY_PARTIAL || pusher->courier.holdback.taken > taken)
                 delay_ms = FIRST_DELAY_MS;
-            if (result != DELIVERY_FAILED && (result != DELIVERY_SPLIT || is_ending))
+            if (result != DELIVERY_FAILED && (result != DELIVERY_AGAIN || is_ending))
                 continue;
-            rest_ms = result == DELIVERY_SPLIT ? SPLIT_DELAY_MS : jittered(delay_ms);
+            rest_ms = result == DELIVERY_AGAIN ? BRIEF_DELAY_MS : jittered(delay_ms);
             rest_ms = SYM_MAX(rest_ms, SYM_MIN(asked_seconds, LONGEST_RETRY_AFTER_SECONDS) * 1000);
             if (result == DELIVERY_FAILED)
                 delay_ms = SYM_MIN(2 * delay_ms, LONGEST_DELAY_MS);
