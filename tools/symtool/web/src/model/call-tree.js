@@ -64,7 +64,8 @@ export class CallTree {
       return { first, length: used - first, cell };
     });
     const functions = new Int32Array(used);
-    for (let i = 0; i < used; i++) functions[i] = profile.functionOf[frames[i]];
+    const { functionOf } = profile;
+    for (let i = 0; i < used; i++) functions[i] = functionOf[frames[i]];
     paths.sort((a, b) => {
       for (let i = 0, shared = Math.min(a.length, b.length); i < shared; i++) {
         const order = functions[a.first + i] - functions[b.first + i];
@@ -78,7 +79,7 @@ export class CallTree {
     this.#offsets = new Float64Array(paths.length + 1);
     paths.forEach(({ first, length, cell }, path) => {
       addTally(sum, cell);
-      this.#sums.set(path + 1, sum);
+      this.#sums.add(path + 1, sum);
       this.#offsets[path + 1] = shareOfBoth(sum, whole);
       for (let i = 0; hasDoubts && i < length; i++) {
         const flags = doubts[first + i];

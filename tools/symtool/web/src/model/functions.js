@@ -5,7 +5,7 @@
 /** @import { Figures, Tally } from "./tally.js" */
 import { addDoubts, noDoubts } from "./doubts.js";
 import { getOrAdd, sourceLine, walkStack } from "./profile.js";
-import { addTally, emptyFigures, emptyTally } from "./tally.js";
+import { addTally, emptyTally, TallyList } from "./tally.js";
 
 /**
  * @typedef {Figures & {func: Func, doubts: Doubts}} FunctionFigures
@@ -17,25 +17,30 @@ import { addTally, emptyFigures, emptyTally } from "./tally.js";
  * @returns {FunctionFigures[]} Of the functions that have samples.
  */
 export function functionFigures({ profile, cells, showInternal }) {
-  const rows = profile.functions.map((func) => ({ func, doubts: noDoubts(), ...emptyFigures() }));
-  const lastCell = new Int32Array(rows.length).fill(-1);
-  const lastFlags = new Uint8Array(rows.length); // the doubts that are counted for that cell
+  const { functions, functionOf } = profile;
+  const empty = functions.length; // a place past the functions', which nothing is added to
+  const [totals, owns] = [new TallyList(empty + 1), new TallyList(empty + 1)];
+  const doubts = functions.map(noDoubts);
+  const lastCell = new Int32Array(functions.length).fill(-1);
+  const lastFlags = new Uint8Array(functions.length); // the doubts that are counted for that cell
   cells.forEach((cell, number) => {
     let func = -1;
     walkStack(profile, cell.stack, showInternal, (frame, flags) => {
-      func = profile.functionOf[frame];
+      func = functionOf[frame];
       if (lastCell[func] !== number) {
-        addTally(rows[func].total, cell);
+        totals.add(func, cell);
         lastCell[func] = number;
         lastFlags[func] = 0;
       }
       if (!flags) return;
-      addDoubts(rows[func].doubts, flags & ~lastFlags[func], cell.amount);
+      addDoubts(doubts[func], flags & ~lastFlags[func], cell.amount);
       lastFlags[func] |= flags;
     });
-    if (func >= 0) addTally(rows[func].own, cell);
+    if (func >= 0) owns.add(func, cell);
   });
-  return rows.filter((row) => row.total.count);
+  return functions.flatMap((func, i) => (lastCell[i] < 0 ? [] : [
+    { func, doubts: doubts[i], total: totals.difference(i, empty), own: owns.difference(i, empty) },
+  ]));
 }
 
 /**

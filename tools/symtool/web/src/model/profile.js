@@ -213,13 +213,14 @@ function measureSamples({ cell, at, count, time, weight }, originOfCell, origins
   const lengths = new Float64Array(at.length);
   const counts = new Float64Array(origins.length);
   const untimed = new Uint8Array(origins.length);
-  const unweighed = new Uint8Array(origins.length).fill(Number(!weight.length));
+  const hasWeights = weight.length > 0;
+  const unweighed = new Uint8Array(origins.length).fill(Number(!hasWeights));
   let duration = 0;
   for (let i = 0; i < at.length; i++) {
     const origin = originOfCell[cell[i]];
     counts[origin] += count[i];
     if (!time[i]) untimed[origin] = 1;
-    if (weight.length && !weight[i]) unweighed[origin] = 1;
+    if (hasWeights && !weight[i]) unweighed[origin] = 1;
     if (at[i] < 0) continue;
     if (waits[origin]) lengths[i] = time[i] / count[i] / 1e3;
     duration = Math.max(duration, at[i] + lengths[i]);
@@ -315,6 +316,24 @@ export function sourceLine({ frames, strings }, frame) {
   return file && frames.line[frame] ? `${file}:${frames.line[frame]}` : file;
 }
 
+/** @type {(stacks: Profile["stacks"], stack: number, showInternal: boolean) => number} */
+const hiddenFlags = (stacks, stack, showInternal) =>
+  (stacks.folds[stack] && !showInternal ? FRAME.foldable : 0);
+
+/**
+ * The innermost frame that views show of a stack, or -1.
+ * @param {Profile} profile
+ * @param {number} stack
+ * @param {boolean} showInternal
+ */
+export function leafOf({ stacks, frames }, stack, showInternal) {
+  const hidden = hiddenFlags(stacks, stack, showInternal);
+  for (let i = stacks.end[stack] - 1; i >= (stack ? stacks.end[stack - 1] : 0); i--) {
+    if (!(frames.flags[stacks.frames[i]] & hidden)) return stacks.frames[i];
+  }
+  return -1;
+}
+
 /**
  * Calls `visit` with each frame that views show of a stack, root first, and its DOUBTFUL flags. As
  * in outputs/frames.h, those of a folded frame that is not inlined pass to its nearest caller that
@@ -325,12 +344,15 @@ export function sourceLine({ frames, strings }, frame) {
  * @param {(frame: number, doubts: number) => void} visit
  */
 export function walkStack({ stacks, frames }, stack, showInternal, visit) {
-  const hidden = stacks.folds[stack] && !showInternal ? FRAME.foldable : 0;
+  const hidden = hiddenFlags(stacks, stack, showInternal);
+  const ids = stacks.frames;
+  const end = stacks.end[stack];
+  const flagsOf = frames.flags;
   let shown = -1;
   let doubts = 0;
-  for (let i = stack ? stacks.end[stack - 1] : 0; i < stacks.end[stack]; i++) {
-    const frame = stacks.frames[i];
-    const flags = frames.flags[frame];
+  for (let i = stack ? stacks.end[stack - 1] : 0; i < end; i++) {
+    const frame = ids[i];
+    const flags = flagsOf[frame];
     if (!(flags & hidden)) {
       if (shown >= 0) {
         visit(shown, doubts);

@@ -6,7 +6,7 @@
 import { CallTree } from "./call-tree.js";
 import { DIMENSIONS, filterOf, measuresOf, rangeOf } from "./criteria.js";
 import { functionFigures } from "./functions.js";
-import { getOrAdd, isWaiting, NO_LANGUAGE, partWithin, walkStack } from "./profile.js";
+import { getOrAdd, isWaiting, leafOf, NO_LANGUAGE, partWithin } from "./profile.js";
 import { findSpan, scopeCovers } from "./spans.js";
 import { addTally, emptyTally } from "./tally.js";
 
@@ -29,8 +29,6 @@ export class SampleSelection {
   #functions;
   /** @type {[Language, Tally][] | undefined} */
   #languages;
-  /** @type {Map<number, Language>} */
-  #leafLanguages = new Map();
   #key;
 
   /**
@@ -178,11 +176,9 @@ export class SampleSelection {
    * @param {number} stack
    */
   languageOf(stack) {
-    return getOrAdd(this.#leafLanguages, stack, () => {
-      let leaf = -1;
-      walkStack(this.profile, stack, this.showInternal, (frame) => (leaf = frame));
-      return this.profile.functions[this.profile.functionOf[leaf]]?.language ?? NO_LANGUAGE;
-    });
+    const { functions, functionOf } = this.profile;
+    const leaf = leafOf(this.profile, stack, this.showInternal);
+    return functions[functionOf[leaf]]?.language ?? NO_LANGUAGE;
   }
 
   /** Each language on any stack, with the samples that end in it, the largest first. */

@@ -54,7 +54,8 @@ export function loadSeries(selection) {
     const isEstimate = hasEstimates && origins[cells.origin[samples.cell[i]]].estimated;
     const last = Math.floor(Math.min(samples.at[i] + samples.length[i], duration) / step);
     for (let bin = Math.floor(samples.at[i] / step); bin <= last; bin++) {
-      const load = partWithin(samples, i, bin * step, (bin + 1) * step) * amounts[i] * scale / step;
+      const part = samples.length[i] ? partWithin(samples, i, bin * step, (bin + 1) * step) : 1;
+      const load = part * amounts[i] * scale / step;
       layer[bin] += load;
       totals[bin] += load;
       if (isEstimate && load) estimated[bin] = 1;

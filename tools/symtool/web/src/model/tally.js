@@ -19,9 +19,6 @@ export const emptyTally = () => ({
   count: 0, time: 0, waiting: 0, weight: 0, amount: 0, before: 0, estimated: 0, estimatedWaits: 0,
 });
 
-/** @returns {Figures} */
-export const emptyFigures = () => ({ total: emptyTally(), own: emptyTally() });
-
 /**
  * @param {Tally} sum
  * @param {Tally} part
@@ -61,17 +58,17 @@ export class TallyList {
    * @param {number} index
    * @param {Tally} tally
    */
-  set(index, tally) {
+  add(index, tally) {
     const numbers = this.#numbers;
     const at = index * TALLY_FIELDS;
-    numbers[at] = tally.count;
-    numbers[at + 1] = tally.time;
-    numbers[at + 2] = tally.waiting;
-    numbers[at + 3] = tally.weight;
-    numbers[at + 4] = tally.amount;
-    numbers[at + 5] = tally.before;
-    numbers[at + 6] = tally.estimated;
-    numbers[at + 7] = tally.estimatedWaits;
+    numbers[at] += tally.count;
+    numbers[at + 1] += tally.time;
+    numbers[at + 2] += tally.waiting;
+    numbers[at + 3] += tally.weight;
+    numbers[at + 4] += tally.amount;
+    numbers[at + 5] += tally.before;
+    numbers[at + 6] += tally.estimated;
+    numbers[at + 7] += tally.estimatedWaits;
   }
 
   /**

@@ -15,7 +15,7 @@ export const FLAME = {
   gapColor: "#f6cfc8",
   gapStripe: "#e0968a",
   doubtColor: "#b3261e",
-  doubtHeight: 3,
+  doubtHeight: 2,
 };
 
 const QUALIFIER = /^…?[\w$]+(\.|::)(?=[A-Za-z_$~]\w{3})/;
