@@ -55,7 +55,8 @@ def frames_at(path, **options):
 
 # ---- Stacks ----
 
-@pytest.mark.parametrize("depth, gaps", [(DEEPEST, []), (DEEPEST + 1, ["too-deep"])])
+@pytest.mark.parametrize("depth, gaps", [(DEEPEST, ["incomplete-chain"]),
+                                         (DEEPEST + 1, ["too-deep"])])
 def test_a_call_chain(depth, gaps):
     stack, = stacks("report", "-", input=raw_dump(
         {"type": "sample", "pid": 1, "chain": [0x1000] * depth}))

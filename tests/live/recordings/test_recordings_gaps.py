@@ -38,6 +38,7 @@ def test_a_chain_that_reaches_a_root_has_no_gap(tmp_path):
         assert {stack[:4] for stack in spinning(found)} >= {
             ("leaf", "middle", "outer", "main"), ("leaf", "middle", "outer", "worker")}
     assert not [stack for stack in spinning(report(data)) if len(stack) != 5]
+    assert "guessed" not in harness.symtool("report", data).stderr
     assert not [stack for stack in report(data) if shape(stack)[:2] == ["leaf", "middle"] and
                 "incomplete-chain" in gaps(stack)]
 

@@ -73,6 +73,14 @@ static uint64_t time_of(struct statx_timestamp time)
     return (uint64_t)time.tv_sec * SECOND_NS + time.tv_nsec;
 }
 
+/* A tool that writes over a file may set its modification time back, but not its change time. That
+ * moves too when perf links the file into its build-ID cache. */
+static uint64_t last_write(const struct statx *status)
+{
+    uint64_t modified_ns = time_of(status->stx_mtime);
+    return status->stx_nlink > 1 ? modified_ns : SYM_MAX(modified_ns, time_of(status->stx_ctime));
+}
+
 struct recording_times here_time_recording(int fd)
 {
     struct statx status;
@@ -139,9 +147,9 @@ bool here_changed_while_recorded(const struct perf_header *header, struct record
                                  const char *path, uint64_t time_ns)
 {
     struct statx status;
-    if (!times.created_ns || *path != '/' || statx(AT_FDCWD, path, 0, STATX_CTIME, &status))
+    if (!times.created_ns || *path != '/' || statx(AT_FDCWD, path, 0, STATX_BASIC_STATS, &status))
         return false;
-    uint64_t changed_ns = time_of(status.stx_ctime);
+    uint64_t changed_ns = last_write(&status);
     if (changed_ns <= times.created_ns || changed_ns > times.written_ns ||
         !is_recorded_host(header))
         return false;
@@ -166,9 +174,7 @@ bool here_has_other_file(const struct perf_header *header, const struct perf_map
     struct statx status;
     if (statx(AT_FDCWD, mapping->path, 0, STATX_BASIC_STATS, &status) || !S_ISREG(status.stx_mode))
         return false;
-    /* A tool that writes over a file may set its modification time back, but not its change time.
-     */
-    if (written_ns && SYM_MAX(time_of(status.stx_mtime), time_of(status.stx_ctime)) > written_ns)
+    if (written_ns && last_write(&status) > written_ns)
         return true;
     if (!mapping->inode)
         return !is_recorded_host(header);
