@@ -163,7 +163,7 @@ static int attach(void *state, sym_process *process, const struct sym_mapped_mod
 {
     struct sym_process_info info = {.size = sizeof info};
     real->process_info(process, &info);
-    put(TAPE_PROCESS, 0, 0, NULL, &info, sizeof info);
+    put(TAPE_PROCESS, 0, 0, NULL, &info, offsetof(struct sym_process_info, started_ns));
     put_module(TAPE_ATTACH, 0, *module);
     return plugin->attach(state, process, module, runtime);
 }

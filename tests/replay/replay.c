@@ -150,7 +150,8 @@ static int read_memory(sym_process *process, uint64_t address, void *to, size_t 
 
 static void process_info(sym_process *process, struct sym_process_info *info)
 {
-    if (!look_up(TAPE_PROCESS, 0, 0, NULL, info, sizeof *info))
+    info->started_ns = 0;
+    if (!look_up(TAPE_PROCESS, 0, 0, NULL, info, offsetof(struct sym_process_info, started_ns)))
         *info = (struct sym_process_info){.size = sizeof *info, .arch = SYM_ARCH_X86_64};
 }
 

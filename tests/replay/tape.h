@@ -23,7 +23,7 @@ enum tape_kind {
     TAPE_SYMBOL,
     TAPE_SECTION,
     TAPE_SYMBOL_AT,    /* the symbol's name, and a struct tape_extent */
-    TAPE_PROCESS,      /* a struct sym_process_info */
+    TAPE_PROCESS,      /* a struct sym_process_info, up to its start time */
     TAPE_MODULE_AT,    /* the file's base name, and a struct sym_mapped_module */
     TAPE_MAPPING_AT,   /* the file's base name, and a struct sym_mapping */
     TAPE_FOLLOWS_CALL, /* no data */

@@ -260,10 +260,11 @@ TEST(a_sample_may_lack_registers)
     sample.user_chain = chain;
     sample.user_count = 2;
     assert_int_equal(sym_unwind(test.process, &sample, test.stack), 0);
-    assert_int_equal(test.stack->locations.count, 4);
+    assert_int_equal(test.stack->locations.count, 5);
     assert_int_equal(gap(), SYM_REASON_INCOMPLETE_CHAIN);
     assert_int_equal(test.stack->locations.items[1].flags, 0);
-    assert_int_equal(test.stack->locations.items[2].flags, SYM_LOCATION_RETURN);
+    assert_int_equal(test.stack->locations.items[2].value, SYM_REASON_NO_INTERPRETER_FRAMES);
+    assert_int_equal(test.stack->locations.items[3].flags, SYM_LOCATION_RETURN);
 }
 
 int main(void)
