@@ -108,7 +108,7 @@ def test_a_native_program_is_never_stopped(nobody, with_perf, workers):
 
 def test_a_stop_fails_no_call(nobody, workers):
     harness.need(os.uname().machine == "x86_64", "needs x86-64")
-    _, said = record(nobody, workers, 0, 1500, 100, hz=9999, sampler="ptrace")
+    _, said = record(nobody, workers, 0, 3000, 20, hz=19999, sampler="ptrace")
     failures, stops = map(int, re.search(r"FAILURES (\d+) STOPS (\d+)", said).groups())
     assert failures == 0 < stops
 

@@ -12,7 +12,8 @@
 #define MOVE_DELAY_NS 20e6
 #define RESET_ON_FORK 1 /* SCHED_FLAG_RESET_ON_FORK */
 #define SHORTEST_HURRIED_NS 500000.0
-#define BLIND_SPELLS_PER_TICK 2
+#define BLIND_SPELLS_PER_TICK 10
+#define LONGEST_SPACED_NS 8e6
 #define LONGEST_BLIND_NS 4e6
 #define TICKS_AVERAGED 32
 
@@ -48,7 +49,8 @@ static double mean_interval(const struct ticker *ticker)
     double useful = SYM_MAX(ticker->punctual_share * ticker->seen_share, LEAST_USEFUL_SHARE);
     double shortest = SYM_MIN(period, SHORTEST_HURRIED_NS);
     double hurried = SYM_MAX(period * useful, shortest);
-    return SYM_MAX(hurried, BLIND_SPELLS_PER_TICK * ticker->blind_ns * ticker->bursty_share);
+    double spaced = SYM_MIN(BLIND_SPELLS_PER_TICK * ticker->blind_ns, LONGEST_SPACED_NS);
+    return SYM_MAX(hurried, spaced * ticker->bursty_share);
 }
 
 static void add_to_average(double *average, double value)
