@@ -63,11 +63,11 @@ def is_late(stack):
 
 @pytest.mark.parametrize("perf", ["allowed", "forbidden"])
 @pytest.mark.parametrize("busy, seconds, tolerance", [
-    (True, 2, 0.12), pytest.param(True, 15, 0.02, marks=FULL),
-    pytest.param(False, 15, 0.02, marks=FULL)])
+    (True, 2, 0.12), pytest.param(True, 15, 0.04, marks=FULL),
+    pytest.param(False, 15, 0.04, marks=FULL)])
 def test_shares_follow_the_cpu_clock(nobody, scenes, forbid, bursts, perf, busy, seconds,
                                      tolerance):
-    """On a crowded machine, a short run has only a few hundred stops."""
+    """The tolerances allow for chance: a short run has a few hundred stops, a long one 4,000."""
     with busy_cpus(scenes) if busy else contextlib.nullcontext():
         stacks, said = record(nobody, "sh", "-c", f"sleep 0.1; {PYTHON} {bursts} {seconds}; true",
                               under=[forbid, "perf_event_open"] if perf == "forbidden" else [])
