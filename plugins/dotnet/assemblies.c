@@ -86,7 +86,7 @@ static bool may_be_another_build(const struct target *target, uint64_t address)
     bool known = !statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status);
     close(fd);
     return known && status.stx_nlink && (status.stx_mask & STATX_BTIME) &&
-           time_of(status.stx_btime) < process.started_ns &&
+           time_of(status.stx_btime) <= process.started_ns + START_SLACK_NS &&
            time_of(status.stx_ctime) > process.started_ns + START_SLACK_NS &&
            time_of(status.stx_ctime) <= (uint64_t)(time(NULL) + 1) * 1000000000;
 }
