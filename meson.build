@@ -1,5 +1,5 @@
 project('libsym', 'c',
-  version: '1.0.0',
+  version: '1.1.0',
   license: 'MIT',
   meson_version: '>= 0.63',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
@@ -31,6 +31,8 @@ if get_option('tools')
   summary({'eBPF sampler': have_bpf, 'debuginfod': debuginfod.found()}, bool_yn: true)
   install_subdir('docs', install_dir: get_option('datadir') / 'doc/libsym', strip_directory: true,
     exclude_directories: 'man')
+  install_subdir('examples', install_dir: get_option('datadir') / 'doc/libsym',
+    exclude_files: 'meson.build', exclude_directories: '__pycache__')
 endif
 if get_option('tests')
   subdir('tests/unit')

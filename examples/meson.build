@@ -1,4 +1,6 @@
 executable('profiler', 'profiler.c', dependencies: libsym_dep)
+executable('perf_profiler', 'perf_profiler.c', dependencies: libsym_dep)
+executable('tree_profiler', 'tree_profiler.c', dependencies: libsym_sampler_dep)
 
 if have_bpf
   executable('bpf_profiler', 'bpf_profiler.c', dependencies: [libsym_dep, libbpf])

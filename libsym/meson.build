@@ -7,7 +7,7 @@ core_dependencies = [
 ]
 iberty = cc.find_library('iberty', static: true, has_headers: 'libiberty/demangle.h')
 
-foreach folder : ['base', 'arch', 'module', 'process', 'host', 'unwind', 'api']
+foreach folder : ['base', 'arch', 'module', 'process', 'host', 'unwind', 'tracker', 'api']
   subdir(folder)
 endforeach
 
@@ -67,13 +67,21 @@ if pc_prefix != '/usr' and not pc_folder.startswith('/')
     pc_prefix = pc_prefix / '..'
   endforeach
 endif
+pc_settings = {
+  'prefix': pc_prefix,
+  'includedir': '${prefix}' / get_option('includedir'),
+  'libdir': '${prefix}' / get_option('libdir'),
+  'version': meson.project_version(),
+}
 configure_file(input: 'libsym.pc.in', output: 'libsym.pc', install_dir: pc_folder,
-  configuration: {
-    'prefix': pc_prefix,
-    'includedir': '${prefix}' / get_option('includedir'),
-    'libdir': '${prefix}' / get_option('libdir'),
+  configuration: pc_settings + {
     'plugindir': '${libdir}' / plugin_subdir,
     'jansson': jansson.found() ? '-ljansson' : '',
-    'version': meson.project_version(),
   },
 )
+
+# symtool reads /proc by the same code as the libraries.
+procfs_dep = declare_dependency(include_directories: core_include,
+  link_with: static_library('procfs', objects: core.extract_objects(procfs_source)))
+
+subdir('sampler')

@@ -2,7 +2,7 @@
 #include "host/plans.h"
 #include "host/runtimes.h"
 #include "module/cfi.h"
-#include "process/procfs.h"
+#include "process/proc_status.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -155,7 +155,7 @@ static const struct sym_runtime_thread *find_thread(const struct census *census,
 static int visit_live_threads(const struct census *census, struct space *space, uint32_t flags,
                               int (*visit)(void *, const struct sym_thread *), void *user)
 {
-    tid_vector tids = {0};
+    id_list tids = {0};
     int result = proc_list_threads(space->pid, &tids);
     for (size_t i = 0; !result && i < tids.count; i++) {
         const struct sym_runtime_thread *known = find_thread(census, space, tids.items[i]);

@@ -1,2 +1,2 @@
 core_sources += files('context.c', 'listings.c', 'locate.c', 'names.c', 'objects.c', 'process.c',
-  'samples.c', 'stack.c')
+  'samples.c', 'stack.c', 'tracking.c')

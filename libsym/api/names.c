@@ -75,9 +75,10 @@ static const struct {
          "permission to trace it."},
     [SYM_REASON_TOO_DEEP] =
         {"too-deep", "The stack has more frames than the limit: its outermost ones are left out."},
-    [SYM_REASON_NOT_CAPTURED] =
-        {"not-captured", "The frames were not copied with the sample: this is usual in an "
-                         "interpreter's first milliseconds, and in a storm of context switches."},
+    [SYM_REASON_NOT_CAPTURED] = {"not-captured",
+                                 "The frames were not copied with the sample: this is usual in an "
+                                 "interpreter's first milliseconds, in a perf recording, and when "
+                                 "waits come faster than they can be unwound."},
     [SYM_REASON_CAPTURE_TRUNCATED] = {"capture-truncated",
                                       "The interpreter's stack is deeper than the capture plan "
                                       "reaches: the ptrace sampler reads "

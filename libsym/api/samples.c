@@ -1,18 +1,13 @@
 /* Capturing and unwinding. */
 #include "arch/machine.h"
-#include "base/clock.h"
+#include "process/record.h"
 #include "unwind/unwind.h"
 
-#include <libsym/record.h>
+#include <libsym/kit/clock.h>
 
 #define SAMPLE_FLAGS                                                                               \
     (SYM_SAMPLE_STOPPED | SYM_SAMPLE_NO_LATE_READS | SYM_SAMPLE_FRAME_POINTERS | RECORD_FLAGS)
-#define RECORD_FLAGS (SYM_SAMPLE_PLAN_RAN | SYM_SAMPLE_PLAN_TRUNCATED)
-#define CHECK_PAUSE MILLISECOND
-
-_Static_assert(SYM_RECORD_PLAN_RAN == SYM_SAMPLE_PLAN_RAN &&
-                   SYM_RECORD_PLAN_TRUNCATED == SYM_SAMPLE_PLAN_TRUNCATED,
-               "a record's flags are a sample's");
+#define CHECK_PAUSE SYM_MILLISECOND_NS
 
 static bool has_gap(const sym_stack *stack)
 {
@@ -62,7 +57,7 @@ int sym_unwind(sym_process *process, const struct sym_sample *sample, sym_stack 
     if (!space_is_polled(space))
         return unwind_sample(process, sample, stack);
     bool check = sample->time_ns ? sample->time_ns > space->checked_ns
-                                 : clock_ns(CLOCK_MONOTONIC) - space->checked_ns > CHECK_PAUSE;
+                                 : sym_now_ns() - space->checked_ns > CHECK_PAUSE;
     return unwind_polled(process, sample, stack, check);
 }
 
@@ -71,7 +66,7 @@ int sym_unwind(sym_process *process, const struct sym_sample *sample, sym_stack 
 int sym_capture(sym_process *process, int32_t tid, struct sym_sample *theirs)
 {
     struct space *space = &process->space;
-    if (!space_is_live(space) || space->arch != HOST_ARCH)
+    if (!space_is_live(space) || space->arch != SYM_ARCH_NATIVE)
         return SYM_EINVAL;
     struct sym_sample sample = {.size = sizeof sample};
     int error = machine_read_thread(tid, &sample);
@@ -81,13 +76,13 @@ int sym_capture(sym_process *process, int32_t tid, struct sym_sample *theirs)
         return error;
     sample.tid = tid;
     sample.flags = SYM_SAMPLE_STOPPED;
-    sample.time_ns = clock_ns(CLOCK_MONOTONIC);
+    sample.time_ns = sym_now_ns();
 
     struct memory *memory = &space->memory;
     memory_start_recording(memory);
     error = space_is_polled(space) ? unwind_polled(process, &sample, process->scratch, true)
                                    : unwind_sample(process, &sample, process->scratch);
-    unsigned sp = HOST_ARCH == SYM_ARCH_ARM64 ? SYM_ARM64_SP : SYM_X86_RSP;
+    unsigned sp = sym_stack_pointer_slot(SYM_ARCH_NATIVE);
     int finished = memory_finish_recording(memory, sample.registers.value[sp]);
     if (error || finished)
         return error ? error : finished;
@@ -102,37 +97,8 @@ int sym_capture(sym_process *process, int32_t tid, struct sym_sample *theirs)
 int sym_capture_decode(sym_process *process, const void *bytes, size_t length,
                        struct sym_sample *theirs)
 {
-    const struct sym_record *record = bytes;
-    if (!record || (uintptr_t)record % 8)
-        return SYM_EINVAL;
-    if (length < sizeof *record || record->length < sizeof *record || record->length > length)
-        return SYM_ETRUNCATED;
-    if (record->format != SYM_RECORD_FORMAT)
-        return SYM_EUNSUPPORTED;
-    struct sym_sample sample = {
-        .tid = (int32_t)record->tid,
-        .flags = SYM_SAMPLE_NO_LATE_READS | (record->flags & RECORD_FLAGS),
-        .time_ns = record->time_ns,
-        .thread_pointer = record->thread_pointer,
-        .registers.known = record->known,
-        .kernel_count = record->kernel_count,
-        .window_count = record->window_count,
-    };
-    memcpy(sample.registers.value, record->registers, sizeof sample.registers.value);
-    struct sym_cursor cursor = sym_cursor_of(record + 1, record->length - sizeof *record);
-    sample.kernel_chain = (const void *)sym_cursor_take(&cursor, sample.kernel_count * 8);
-
-    struct recording *recording = &process->space.memory.recording;
-    recording->windows.count = 0;
-    if (!sym_vector_reserve(&recording->windows, sample.window_count))
-        return SYM_ENOMEM;
-    sample.windows = recording->windows.items;
-    for (size_t i = 0; i < sample.window_count; i++) {
-        struct sym_window *window = &recording->windows.items[i];
-        window->address = sym_cursor_u64(&cursor);
-        window->length = sym_cursor_u32(&cursor);
-        sym_cursor_u32(&cursor);
-        window->bytes = sym_cursor_take(&cursor, (window->length + 7) & ~UINT64_C(7));
-    }
-    return cursor.failed ? SYM_ETRUNCATED : sized_copy_out(theirs, &sample, sizeof sample);
+    struct sym_sample sample;
+    int error = record_check(bytes, length);
+    error = error ?: record_decode(bytes, &process->space.memory.recording.windows, &sample);
+    return error ?: sized_copy_out(theirs, &sample, sizeof sample);
 }

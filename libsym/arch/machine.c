@@ -39,7 +39,7 @@ static const struct machine arm64 = {
 const struct machine *machine_of(uint32_t arch)
 {
     if (arch == SYM_ARCH_HOST)
-        arch = HOST_ARCH;
+        arch = SYM_ARCH_NATIVE;
     return arch == SYM_ARCH_X86_64 ? &x86_64 : arch == SYM_ARCH_ARM64 ? &arm64 : NULL;
 }
 

@@ -2,15 +2,7 @@
 #ifndef ARCH_MACHINE_H
 #define ARCH_MACHINE_H
 
-#include <libsym/sym.h>
-
-#if defined(__x86_64__)
-#define HOST_ARCH SYM_ARCH_X86_64
-#elif defined(__aarch64__)
-#define HOST_ARCH SYM_ARCH_ARM64
-#else
-#define HOST_ARCH SYM_ARCH_OTHER
-#endif
+#include <libsym/kit/perf.h>
 
 /* Registers go by their DWARF numbers. */
 struct machine {

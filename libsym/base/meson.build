@@ -1,1 +1,3 @@
 core_sources += files('errors.c', 'files.c', 'languages.c', 'objects.c')
+sized_source = files('sized.c')
+core_sources += sized_source

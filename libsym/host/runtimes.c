@@ -1,6 +1,6 @@
 #include "host/runtimes.h"
 
-#include "base/clock.h"
+#include <libsym/kit/clock.h>
 
 /* More than any real process holds. */
 #define MAX_RUNTIMES 16
@@ -111,7 +111,7 @@ static int discover(sym_process *process)
 static void attach(sym_process *process, struct runtime *runtime)
 {
     const struct plugin *plugin = runtime->plugin;
-    runtime->asked_ns = clock_ns(CLOCK_MONOTONIC);
+    runtime->asked_ns = sym_now_ns();
     runtime->error = SYM_EFAULT;
     if (!plugin->hooks.attach || !memory_is_there(&process->space.memory))
         return;
@@ -134,7 +134,7 @@ static int update(sym_process *process, uint64_t time_ns)
         if (runtime->attached)
             continue;
         /* Another failure may pass too: a library's data is mapped after its code. */
-        uint64_t pause = runtime->error == SYM_EAGAIN ? 0 : 10 * MILLISECOND;
+        uint64_t pause = runtime->error == SYM_EAGAIN ? 0 : 10 * SYM_MILLISECOND_NS;
         if (!runtime->asked_ns ||
             (space_is_live(space) && (!time_ns || time_ns > runtime->asked_ns + pause)))
             attach(process, runtime);

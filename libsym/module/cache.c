@@ -1,13 +1,13 @@
 /* The cache's files: their names, reading, writing and pruning. */
 #include "module/cache.h"
 
-#include "base/clock.h"
 #include "module/debug_info.h"
 #include "module/symbols.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -271,7 +271,7 @@ static void prune(int folder, uint64_t limit)
             (strcmp(suffix, SUFFIX) != 0 && strcmp(suffix, DRAFT_SUFFIX) != 0) ||
             fstatat(folder, found->d_name, &status, AT_SYMLINK_NOFOLLOW))
             continue;
-        struct entry entry = {nanoseconds(status.st_mtim), (uint64_t)status.st_size};
+        struct entry entry = {sym_nanoseconds(status.st_mtim), (uint64_t)status.st_size};
         snprintf(entry.name, sizeof entry.name, "%s", found->d_name);
         if (sym_vector_push(&entries, entry))
             total += entry.size;

@@ -1,5 +1,6 @@
 #include "module/elf_file.h"
 
+#include <libsym/kit/notes.h>
 #include <libsym/kit/text.h>
 #include <libsym/sym.h>
 #include <unistd.h>
@@ -98,23 +99,13 @@ static int read_notes(struct elf_file *elf, uint64_t offset, uint64_t size, uint
     int error = file_load(&elf->file, offset, size, &bytes);
     if (error)
         return error == SYM_ENOMEM ? error : 0;
-    uint64_t mask = alignment == 8 ? 7 : 3;
-    struct sym_cursor notes = sym_cursor_of(bytes, size);
-    while (sym_cursor_left(&notes)) {
-        uint32_t name_size = sym_cursor_u32(&notes), length = sym_cursor_u32(&notes);
-        uint32_t type = sym_cursor_u32(&notes);
-        const uint8_t *name = sym_cursor_take(&notes, name_size);
-        sym_cursor_seek(&notes, (notes.position + mask) & ~mask);
-        const uint8_t *id = sym_cursor_take(&notes, length);
-        if (name && id && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4) &&
-            length >= 2 && length <= MAX_BUILD_ID) {
-            build_id_format(id, length, elf->build_id);
-            elf->file.mark_offset = offset + (uint64_t)(id - bytes);
-            elf->file.mark_length = SYM_MIN(length, sizeof elf->file.mark);
-            memcpy(elf->file.mark, id, elf->file.mark_length);
-            break;
-        }
-        sym_cursor_seek(&notes, (notes.position + mask) & ~mask);
+    size_t length;
+    const uint8_t *id = sym_notes_find_build_id(sym_cursor_of(bytes, size), alignment, &length);
+    if (id && length <= MAX_BUILD_ID) {
+        build_id_format(id, length, elf->build_id);
+        elf->file.mark_offset = offset + (uint64_t)(id - bytes);
+        elf->file.mark_length = SYM_MIN(length, sizeof elf->file.mark);
+        memcpy(elf->file.mark, id, elf->file.mark_length);
     }
     free(bytes);
     return 0;

@@ -1,9 +1,9 @@
 #include "module/file.h"
 
-#include "base/clock.h"
 #include "base/errors.h"
 
 #include <errno.h>
+#include <libsym/kit/clock.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -21,8 +21,9 @@ int file_identify(int fd, struct file_identity *identity)
     *identity = (struct file_identity){0};
     if (fstat(fd, &status))
         return error_from_errno(errno);
-    *identity = (struct file_identity){status.st_dev, status.st_ino, (uint64_t)status.st_size,
-                                       nanoseconds(status.st_mtim), nanoseconds(status.st_ctim)};
+    *identity =
+        (struct file_identity){status.st_dev, status.st_ino, (uint64_t)status.st_size,
+                               sym_nanoseconds(status.st_mtim), sym_nanoseconds(status.st_ctim)};
     return S_ISREG(status.st_mode) ? 0 : SYM_EFORMAT;
 }
 

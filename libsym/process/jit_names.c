@@ -1,15 +1,15 @@
-#include "base/clock.h"
-#include "process/procfs.h"
+#include "process/proc_status.h"
 #include "process/space.h"
 
 #include <fcntl.h>
+#include <libsym/kit/clock.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LOOK_PAUSE (50 * MILLISECOND)
+#define LOOK_PAUSE (50 * SYM_MILLISECOND_NS)
 /* Start times count in clock ticks, and file times lag by up to one. */
-#define CLOCK_SLACK (20 * MILLISECOND)
+#define CLOCK_SLACK (20 * SYM_MILLISECOND_NS)
 
 int jit_names_use_file(struct jit_names *names, const char *path)
 {
@@ -31,7 +31,7 @@ int jit_names_use_dump(struct jit_names *names, int fd)
         return 0;
     }
     struct stat status;
-    names->dump_modified_ns = fstat(fd, &status) ? 0 : nanoseconds(status.st_mtim);
+    names->dump_modified_ns = fstat(fd, &status) ? 0 : sym_nanoseconds(status.st_mtim);
     names->polled_ns = 0;
     return (names->dump = jitdump_create(fd)) ? 0 : SYM_ENOMEM;
 }
@@ -70,7 +70,7 @@ static bool was_written_while_seen(const struct space *space, uint64_t modified_
 
 static uint64_t time_of(struct statx_timestamp time)
 {
-    return nanoseconds((struct timespec){time.tv_sec, time.tv_nsec});
+    return sym_nanoseconds((struct timespec){time.tv_sec, time.tv_nsec});
 }
 
 /* A runtime that appends to the map of an earlier process leaves that one's lines in it. */
@@ -137,7 +137,7 @@ static void warn_of_size(struct space *space)
 static bool poll_files(struct space *space)
 {
     struct jit_names *names = &space->jit_names;
-    uint64_t now = names->polled_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t now = names->polled_ns = sym_now_ns();
     judge_dump(space);
     if (!names->given && (!names->map || perf_map_is_unlinked(names->map)) &&
         (!names->looked_ns || now - names->looked_ns >= LOOK_PAUSE)) {
@@ -162,7 +162,7 @@ bool jit_names_find(struct space *space, uint64_t address, uint64_t time_ns,
 {
     struct jit_names *names = &space->jit_names;
     bool due = space_is_live(space) ? !time_ns || time_ns > names->polled_ns
-                                    : clock_ns(CLOCK_MONOTONIC) - names->polled_ns >= LOOK_PAUSE;
+                                    : sym_now_ns() - names->polled_ns >= LOOK_PAUSE;
     if ((due || !names->polled_ns) && !poll_files(space)) {
         names->polled_ns = names->looked_ns = 0;
         space->starved = true;

@@ -1,12 +1,12 @@
 /* From a mapping to the file behind it, and to its code. */
 #include "arch/analysis.h"
 #include "arch/machine.h"
-#include "base/clock.h"
-#include "process/procfs.h"
+#include "process/proc_status.h"
 #include "process/space.h"
 
 #include <elf.h>
 #include <inttypes.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 #include <limits.h>
 #include <sys/auxv.h>
@@ -78,7 +78,7 @@ static bool read_vdso(const struct space *space, const struct mapping *mapping, 
         return true;
     const Elf64_Ehdr *own = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     bool same = has_build_id || (space_is_live(space) && mapping->start > UINT32_MAX);
-    if (own && same && space->arch == HOST_ARCH) {
+    if (own && same && space->arch == SYM_ARCH_NATIVE) {
         size_t own_size = own->e_shoff + (size_t)own->e_shnum * own->e_shentsize;
         if (own_size <= size)
             return memcpy(image, own, own_size);
@@ -93,9 +93,8 @@ static bool changed_since_mapped(const struct space *space, const struct mapping
     struct stat status;
     if (!space_is_live(space) || !mapping->from_ns || fstat(fd, &status) || !status.st_nlink)
         return false;
-    uint64_t now_ns = clock_ns(CLOCK_REALTIME), changed_ns = nanoseconds(status.st_ctim);
-    return changed_ns <= now_ns &&
-           now_ns - changed_ns + mapping->from_ns < clock_ns(CLOCK_MONOTONIC);
+    uint64_t now_ns = sym_clock_ns(CLOCK_REALTIME), changed_ns = sym_nanoseconds(status.st_ctim);
+    return changed_ns <= now_ns && now_ns - changed_ns + mapping->from_ns < sym_now_ns();
 }
 
 int space_load_module(struct space *space, struct mapping *mapping, const char *build_id)

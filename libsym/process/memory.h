@@ -11,8 +11,10 @@
 #define CACHED_PAGES 32U
 
 /* The pages that one unwinding read, to be the windows of a sample. */
+typedef SYM_VECTOR(struct sym_window) window_vector;
+
 struct recording {
-    SYM_VECTOR(struct sym_window) windows;
+    window_vector windows;
     struct sym_map pages; /* address to bytes */
     struct sym_arena bytes;
     bool on, starved;

@@ -1,2 +1,4 @@
 core_sources += files('jit_names.c', 'jitdump.c', 'mapped_files.c', 'mappings.c', 'memory.c',
-  'perf_map.c', 'procfs.c', 'space.c')
+  'perf_map.c', 'proc_status.c', 'record.c', 'space.c')
+procfs_source = files('procfs.c')
+core_sources += procfs_source

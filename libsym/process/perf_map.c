@@ -1,8 +1,8 @@
 #include "process/perf_map.h"
 
-#include "base/clock.h"
 #include "base/files.h"
 
+#include <libsym/kit/clock.h>
 #include <libsym/kit/vector.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -234,7 +234,7 @@ bool perf_map_update(struct perf_map *map)
 {
     struct stat status;
     if (fstat(map->fd, &status) || ((uint64_t)status.st_size == map->seen_size &&
-                                    nanoseconds(status.st_mtim) == map->seen_time))
+                                    sym_nanoseconds(status.st_mtim) == map->seen_time))
         return true;
     if ((uint64_t)status.st_size <= map->seen_size || was_written_anew(map)) {
         map->consumed = map->tail_length = map->sorted.count = map->recent.count = 0;
@@ -242,7 +242,7 @@ bool perf_map_update(struct perf_map *map)
         map->edition++;
     }
     map->seen_size = (uint64_t)status.st_size;
-    map->seen_time = nanoseconds(status.st_mtim);
+    map->seen_time = sym_nanoseconds(status.st_mtim);
     char *chunk = malloc(CHUNK_SIZE);
     /* A line that is left out could have replaced any other, so the map is whole or is not used. */
     map->broken |= !chunk || map->seen_size > MAX_FILE_SIZE;

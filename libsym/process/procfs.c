@@ -1,164 +1,266 @@
 #include "process/procfs.h"
 
-#include "base/clock.h"
-#include "base/errors.h"
-#include "base/files.h"
-
-#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <libsym/kit/text.h>
-#include <limits.h>
-#include <sys/sysmacros.h>
+#include <libsym/kit/clock.h>
+#include <stdio.h>
 #include <unistd.h>
 
-const char *proc_path(char buffer[PROC_PATH_SIZE], int32_t tid, const char *name)
+#define PATH_SIZE 96
+#define TICK_NS (10 * SYM_MILLISECOND_NS) /* USER_HZ is 100 on both machines */
+
+int procfs_open(int32_t pid, int32_t tid, const char *name)
 {
-    snprintf(buffer, PROC_PATH_SIZE, "/proc/%d/%s", tid, name);
-    return buffer;
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-int proc_read(int32_t tid, const char *name, char **text, size_t *length)
+FILE *procfs_stream(int32_t pid, int32_t tid, const char *name)
 {
-    char path[PROC_PATH_SIZE];
-    int error = file_read_text(AT_FDCWD, proc_path(path, tid, name), text, length);
-    return error == SYM_ENOENT ? SYM_ESRCH : error;
+    int fd = procfs_open(pid, tid, name);
+    FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!stream && fd >= 0)
+        close(fd);
+    return stream;
 }
 
-int proc_list_threads(int32_t pid, tid_vector *tids)
+static bool read_text(int fd, char *text, size_t size)
 {
-    char path[PROC_PATH_SIZE];
-    DIR *directory = opendir(proc_path(path, pid, "task"));
-    if (!directory)
-        return errno == ENOENT ? SYM_ESRCH : error_from_errno(errno);
-    int error = 0;
-    for (const struct dirent *entry; !error && (entry = readdir(directory));)
-        if (isdigit((unsigned char)entry->d_name[0]) &&
-            !sym_vector_push(tids, (int32_t)strtol(entry->d_name, NULL, 10)))
-            error = SYM_ENOMEM;
-    closedir(directory);
-    return error;
+    ssize_t length = fd < 0 ? -1 : pread(fd, text, size - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
 }
 
-/* Reads up to `most` numbers of a line, keeps the last, and returns how many there were. The only
- * text of the target's in this file is its name, in which the kernel escapes line breaks. */
-static int status_field(const char *text, const char *key, int most, long *value)
+static bool read_and_close(int fd, char *text, size_t size)
 {
-    const char *at = strstr(text, key);
-    if (!at)
+    bool done = read_text(fd, text, size);
+    if (fd >= 0)
+        close(fd);
+    return done;
+}
+
+bool procfs_read(int32_t pid, int32_t tid, const char *name, char *text, size_t size)
+{
+    return read_and_close(procfs_open(pid, tid, name), text, size);
+}
+
+void procfs_command_line(int32_t pid, char *text, size_t size)
+{
+    int fd = procfs_open(pid, pid, "cmdline");
+    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+    if (fd >= 0)
+        close(fd);
+    while (length > 0 && !text[length - 1])
+        length--;
+    for (ssize_t i = 0; i < length; i++)
+        if (!text[i])
+            text[i] = ' ';
+    text[SYM_MAX(length, 0)] = '\0';
+}
+
+int64_t procfs_status(int32_t pid, int32_t tid, const char *label)
+{
+    char text[16384], line_start[64];
+    int length = snprintf(line_start, sizeof line_start, "\n%s:", label);
+    procfs_read(pid, tid, "status", text, sizeof text);
+    const char *found = strstr(text, line_start);
+    return found ? strtoll(found + length, NULL, 10) : -1;
+}
+
+int32_t procfs_inner_id(int32_t pid, int32_t tid)
+{
+    char text[16384];
+    procfs_read(pid, tid, "status", text, sizeof text);
+    char *line = strstr(text, "\nNSpid:\t");
+    if (!line)
         return 0;
-    int count = 0;
-    for (at += strlen(key); count < most && *at == '\t'; count++) {
-        char *end;
-        *value = strtol(at, &end, 10);
-        at = end;
+    line += strlen("\nNSpid:\t");
+    line[strcspn(line, "\n")] = '\0';
+    const char *last = strrchr(line, '\t');
+    return last ? (int32_t)strtol(last, NULL, 10) : 0;
+}
+
+static bool parse_stat(const char *text, struct thread_stat *stat)
+{
+    enum { STATE = 3, USER_TIME = 14, SYSTEM_TIME, START_TIME = 22 };
+    /* A name may hold spaces and parentheses. */
+    const char *name = strchr(text, '('), *field = strrchr(text, ')');
+    if (!name || !field || field < name || !field[1])
+        return false;
+    *stat = (struct thread_stat){.state = field[2]};
+    memcpy(stat->name, name + 1, SYM_MIN((size_t)(field - name - 1), sizeof stat->name - 1));
+    for (int number = STATE; number <= START_TIME && (field = strchr(field + 1, ' ')); number++) {
+        if (number == USER_TIME || number == SYSTEM_TIME)
+            stat->cpu_ns += strtoull(field, NULL, 10) * TICK_NS;
+        else if (number == START_TIME)
+            stat->started_ns = strtoull(field, NULL, 10) * TICK_NS;
     }
-    return count;
-}
-
-int proc_read_status(int32_t tid, struct proc_status *status)
-{
-    char *text;
-    int error = proc_read(tid, "status", &text, NULL);
-    if (error)
-        return error;
-    long pid = tid, inner_tid = tid, owner = 0;
-    status_field(text, "\nTgid:", 1, &pid);
-    long inner_pid = pid;
-    status_field(text, "\nUid:", 2, &owner);
-    status_field(text, "\nNSpid:", 64, &inner_tid);
-    bool nested = status_field(text, "\nNStgid:", 64, &inner_pid) > 1;
-    *status = (struct proc_status){(int32_t)pid,
-                                   (int32_t)inner_pid,
-                                   (int32_t)inner_tid,
-                                   (uint32_t)owner,
-                                   nested,
-                                   strstr(text, "\nVmSize:") != NULL};
-    free(text);
-    return 0;
-}
-
-int proc_start_time(int32_t pid, uint64_t *started_ns)
-{
-    char *text;
-    *started_ns = 0;
-    int error = proc_read(pid, "stat", &text, NULL);
-    if (error)
-        return error;
-    const char *at = strrchr(text, ')');
-    for (int field = 2; at && field < 22; field++)
-        at = strchr(at + 1, ' ');
-    if (at)
-        *started_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
-                      strtoull(at, NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-    free(text);
-    return 0;
-}
-
-static bool is_open_to_rewrite(int32_t tid, const char *descriptor)
-{
-    char name[32], *text;
-    snprintf(name, sizeof name, "fdinfo/%s", descriptor);
-    if (proc_read(tid, name, &text, NULL))
-        return false;
-    const char *field = strstr(text, "\nflags:");
-    long flags = field ? strtol(field + strlen("\nflags:"), NULL, 8) : O_RDONLY;
-    free(text);
-    return (flags & O_ACCMODE) != O_RDONLY && !(flags & O_APPEND);
-}
-
-bool proc_rewrites_file(int32_t tid, const char *path)
-{
-    char folder[PROC_PATH_SIZE], target[PATH_MAX];
-    DIR *directory = opendir(proc_path(folder, tid, "fd"));
-    if (!directory)
-        return false;
-    bool found = false;
-    for (const struct dirent *entry; !found && (entry = readdir(directory));) {
-        ssize_t length = readlinkat(dirfd(directory), entry->d_name, target, sizeof target - 1);
-        target[SYM_MAX(length, 0)] = '\0';
-        found = sym_ends_with(target, path) && is_open_to_rewrite(tid, entry->d_name);
-    }
-    closedir(directory);
-    return found;
-}
-
-/* A number, and then one of the characters of `ends` or the end of the line. */
-static bool take_number(char **at, int base, const char *ends, uint64_t *value)
-{
-    *at += strspn(*at, " \t");
-    if (!isxdigit((unsigned char)**at))
-        return false;
-    errno = 0;
-    *value = strtoull(*at, at, base);
-    if (errno || !strchr(ends, **at))
-        return false;
-    *at += **at != '\0';
     return true;
 }
 
-bool proc_parse_mapping(char *line, struct sym_mapping *mapping)
+bool procfs_stat(int fd, struct thread_stat *stat)
 {
-    *mapping = (struct sym_mapping){.size = sizeof *mapping};
-    size_t length = strlen(line);
-    while (length && isspace((unsigned char)line[length - 1]))
-        line[--length] = '\0';
-    char *at = line;
-    if (!take_number(&at, 16, "-", &mapping->start) || !take_number(&at, 16, " \t", &mapping->end))
+    char text[1024];
+    return read_text(fd, text, sizeof text) && parse_stat(text, stat);
+}
+
+bool procfs_thread_stat(int32_t pid, int32_t tid, struct thread_stat *stat)
+{
+    char text[1024];
+    return procfs_read(pid, tid, "stat", text, sizeof text) && parse_stat(text, stat);
+}
+
+bool procfs_schedstat(int fd, struct schedstat *times)
+{
+    char text[96], *rest;
+    if (!read_text(fd, text, sizeof text))
         return false;
-    at += strspn(at, " \t");
-    if (strspn(at, "rwxps-") != 4)
+    times->cpu_ns = strtoull(text, &rest, 10);
+    times->queued_ns = strtoull(rest, &rest, 10);
+    times->arrivals = strtoll(rest, NULL, 10);
+    return true;
+}
+
+/* Lines are like "nr_switches      :      156". */
+static const char *sched_value(const char *text, const char *label)
+{
+    const char *line = strstr(text, label), *colon = line ? strchr(line, ':') : NULL;
+    return colon ? colon + 1 : NULL;
+}
+
+bool procfs_switches(int fd, struct switches *switches)
+{
+    char text[4096], *rest;
+    read_text(fd, text, sizeof text);
+    /* The thread's name comes first. It may hold anything, but is too short for this rule. */
+    const char *table = strstr(text, "----------------\n");
+    if (!table)
         return false;
-    mapping->flags =
-        (at[1] == 'w' ? SYM_MAPPING_WRITABLE : 0) | (at[2] == 'x' ? SYM_MAPPING_EXECUTABLE : 0);
-    at += 4;
-    uint64_t major, minor;
-    if (!take_number(&at, 16, " \t", &mapping->offset) || !take_number(&at, 16, ":", &major) ||
-        !take_number(&at, 16, " \t", &minor) || !take_number(&at, 10, " \t", &mapping->inode))
+    const char *ran_at = sched_value(table, "\nse.exec_start");
+    const char *voluntary = sched_value(table, "\nnr_voluntary_switches");
+    const char *involuntary = sched_value(table, "\nnr_involuntary_switches");
+    if (!ran_at || !voluntary || !involuntary)
         return false;
-    mapping->device = makedev(major, minor);
-    at += strspn(at, " \t");
-    mapping->path = *at ? at : NULL;
-    return mapping->start < mapping->end;
+    switches->voluntary = strtoll(voluntary, NULL, 10);
+    switches->involuntary = strtoll(involuntary, NULL, 10);
+    switches->ran_at_ns = strtoull(ran_at, &rest, 10) * SYM_MILLISECOND_NS;
+    if (*rest == '.')
+        switches->ran_at_ns += strtoull(rest + 1, NULL, 10);
+    return true;
+}
+
+uint64_t procfs_thread_cpu_time(int32_t pid, int32_t tid)
+{
+    char text[96];
+    struct thread_stat stat;
+    procfs_read(pid, tid, "schedstat", text, sizeof text);
+    uint64_t cpu_ns = strtoull(text, NULL, 10);
+    if (!cpu_ns && procfs_thread_stat(pid, tid, &stat))
+        return stat.cpu_ns;
+    return cpu_ns;
+}
+
+bool procfs_thread_lives(int32_t pid, int32_t tid)
+{
+    struct thread_stat stat;
+    return procfs_thread_stat(pid, tid, &stat) && stat.state != 'Z' && stat.state != 'X';
+}
+
+uint64_t procfs_start_time(int32_t pid)
+{
+    struct thread_stat stat;
+    if (!procfs_thread_stat(pid, pid, &stat))
+        return 0;
+    return sym_clock_ns(CLOCK_REALTIME) - sym_clock_ns(CLOCK_BOOTTIME) + stat.started_ns;
+}
+
+static int list_numbered(const char *path, id_list *ids)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return errno;
+    int error = 0;
+    for (const struct dirent *entry; !error && (entry = readdir(folder));) {
+        int32_t id = (int32_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0 && !sym_vector_push(ids, id))
+            error = ENOMEM;
+    }
+    closedir(folder);
+    return error;
+}
+
+void procfs_processes(id_list *pids)
+{
+    list_numbered("/proc", pids);
+}
+
+int procfs_threads(int32_t pid, id_list *threads)
+{
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return list_numbered(path, threads);
+}
+
+void procfs_children(int32_t pid, id_list *children)
+{
+    char *word = NULL;
+    size_t size = 0;
+    id_list threads = {0};
+    procfs_threads(pid, &threads);
+    for (size_t i = 0; i < threads.count; i++) {
+        FILE *list = procfs_stream(pid, threads.items[i], "children");
+        if (!list)
+            continue;
+        while (getdelim(&word, &size, ' ', list) > 0) {
+            int32_t child = (int32_t)strtol(word, NULL, 10);
+            if (child > 0 && !sym_vector_push(children, child))
+                break;
+        }
+        fclose(list);
+    }
+    free(word);
+    sym_vector_free(&threads);
+}
+
+void procfs_descendants(int32_t pid, id_list *descendants)
+{
+    size_t next = descendants->count;
+    procfs_children(pid, descendants);
+    while (next < descendants->count) {
+        if (descendants->items[next] == getpid())
+            descendants->items[next] = descendants->items[--descendants->count];
+        else
+            procfs_children(descendants->items[next++], descendants);
+    }
+}
+
+int32_t procfs_live_thread(int32_t pid)
+{
+    if (procfs_thread_lives(pid, pid))
+        return pid;
+    id_list threads = {0};
+    int32_t found = 0;
+    procfs_threads(pid, &threads);
+    for (size_t i = 0; i < threads.count && !found; i++)
+        if (procfs_thread_lives(pid, threads.items[i]))
+            found = threads.items[i];
+    sym_vector_free(&threads);
+    return found;
+}
+
+int procfs_setting(const char *name, int fallback)
+{
+    char path[PATH_SIZE], text[32];
+    snprintf(path, sizeof path, "/proc/sys/kernel/%s", name);
+    if (!read_and_close(open(path, O_RDONLY | O_CLOEXEC), text, sizeof text))
+        return fallback;
+    return (int)strtol(text, NULL, 10);
+}
+
+bool procfs_is_ours(void)
+{
+    char self[16] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
 }

@@ -2,18 +2,19 @@
 #include "process/space.h"
 
 #include "arch/machine.h"
-#include "base/clock.h"
-#include "process/procfs.h"
+#include "process/proc_status.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libsym/kit/clock.h>
+#include <libsym/kit/maps.h>
 #include <libsym/kit/text.h>
 #include <limits.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #define DELETED " (deleted)"
-#define REFRESH_PAUSE (20 * MILLISECOND)
+#define REFRESH_PAUSE (20 * SYM_MILLISECOND_NS)
 #define MAX_KNOWN_TIDS 65536
 
 /* Picks a thread whose folder in /proc shows the address space. */
@@ -23,7 +24,7 @@ static int find_view(struct space *space, struct proc_status *status)
     space->view_tid = space->pid;
     if (error || status->has_memory)
         return error;
-    tid_vector tids = {0};
+    id_list tids = {0};
     error = proc_list_threads(space->pid, &tids);
     for (size_t i = 0; !error && i < tids.count && !status->has_memory; i++) {
         if (proc_read_status(tids.items[i], status) == SYM_ENOMEM)
@@ -66,8 +67,7 @@ static int open_live(struct space *space)
     space->inner_pid = status.inner_pid;
     space->nested = status.nested;
     space->owner = status.owner;
-    if (proc_start_time(space->pid, &space->started_ns) == SYM_ENOMEM)
-        return SYM_ENOMEM;
+    space->started_ns = procfs_start_time(space->pid);
     if (!space->memory.read) {
         char path[PROC_PATH_SIZE];
         space->memory.fd = open(proc_path(path, space->view_tid, "mem"), O_RDONLY | O_CLOEXEC);
@@ -84,7 +84,7 @@ static int open_if_live(struct space *space)
     if (!error || error == SYM_ENOMEM || space_is_polled(space))
         return error;
     if (!space->started_ns)
-        space->started_ns = clock_ns(CLOCK_REALTIME) - 2 * SECOND;
+        space->started_ns = sym_clock_ns(CLOCK_REALTIME) - 2 * SYM_SECOND_NS;
     return 0;
 }
 
@@ -97,7 +97,7 @@ int space_init(struct space *space, struct module_store *store, const struct log
         .pid = options->pid,
         .inner_pid = options->pid,
         .view_tid = options->pid,
-        .arch = options->arch == SYM_ARCH_HOST ? HOST_ARCH : options->arch,
+        .arch = options->arch == SYM_ARCH_HOST ? SYM_ARCH_NATIVE : options->arch,
         .flags = options->flags,
         .owner = geteuid(),
         .root_given = options->root != NULL,
@@ -194,8 +194,10 @@ int space_map_text(struct space *space, const char *text, size_t length)
         struct sym_mapping mapping;
         if (size < sizeof line) {
             memcpy(line, text, size);
+            while (size && isspace((unsigned char)line[size - 1]))
+                size--;
             line[size] = '\0';
-            if (proc_parse_mapping(line, &mapping)) {
+            if (sym_parse_mapping(line, &mapping)) {
                 if (!space_is_live(space)) /* a copy of the file has another inode */
                     mapping.inode = mapping.device = 0;
                 error = space_map(space, &mapping);
@@ -226,7 +228,7 @@ static int apply_maps(struct space *space, char *text)
     int error = 0;
     for (char *line; !error && (line = strsep(&text, "\n"));) {
         struct sym_mapping mapping;
-        if (!proc_parse_mapping(line, &mapping))
+        if (!sym_parse_mapping(line, &mapping))
             continue;
         if (prefix && mapping.path && sym_starts_with(mapping.path, space->chroot_prefix) &&
             mapping.path[prefix] == '/')
@@ -246,7 +248,7 @@ int space_refresh(struct space *space)
 {
     if (!space_is_live(space))
         return 0;
-    space->refreshed_ns = clock_ns(CLOCK_MONOTONIC);
+    space->refreshed_ns = sym_now_ns();
     sym_map_free(&space->inner_tids);
     char *text = NULL;
     size_t length = 0;
@@ -288,7 +290,7 @@ const struct mapping *space_find(struct space *space, uint64_t address, uint64_t
     const struct sym_sample *sample = space->memory.sample;
     bool surely = sample && sample->registers.value[SYM_REGISTER_PC] == address &&
                   (!time_ns || time_ns > space->refreshed_ns);
-    if (!surely && clock_ns(CLOCK_MONOTONIC) - space->refreshed_ns < REFRESH_PAUSE)
+    if (!surely && sym_now_ns() - space->refreshed_ns < REFRESH_PAUSE)
         return mapping;
     space_try_refresh(space);
     return mappings_find(&space->mappings, address, time_ns);
@@ -300,7 +302,7 @@ void space_check_modules(struct space *space, const struct sym_location *locatio
     for (size_t i = 0; i < count; i++)
         if (!(locations[i].flags & (SYM_LOCATION_LINE | SYM_LOCATION_GAP)))
             wanted |= UINT64_C(1) << locations[i].object % 64;
-    space->checked_ns = clock_ns(CLOCK_MONOTONIC);
+    space->checked_ns = sym_now_ns();
     for (size_t i = 0; i < space->mappings.current.count; i++) {
         const struct mapping *mapping = &space->mappings.current.items[i];
         if (mapping->fingerprint && (wanted >> module_id(mapping->module) % 64 & 1) &&

@@ -13,6 +13,7 @@
 #include "oracle.h"
 #include "vmlinux.h"
 
+#include <libsym/kit/clock.h>
 #include <libsym/kit/map.h>
 #include <libsym/kit/text.h>
 #include <limits.h>
@@ -42,9 +43,7 @@ struct kernel {
 
 static time_t now(void)
 {
-    struct timespec time = {0};
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-    return time.tv_sec;
+    return (time_t)(sym_clock_ns(CLOCK_MONOTONIC_COARSE) / SYM_SECOND_NS);
 }
 
 static int load(struct kernel *kernel)

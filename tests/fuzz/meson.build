@@ -16,6 +16,8 @@ tapes = static_library('fuzz-tapes', 'targets/tapes.c',
 tapes_dep = declare_dependency(link_with: tapes)
 fuzz_programs = {
   'library': [core_dep, declare_dependency(sources: 'targets/modules.c')],
+  'tracker': [core_dep, declare_dependency(sources: tracker_model_sources,
+                                           include_directories: include_directories('../unit'))],
   'symtool': [symtool_parts_dep, declare_dependency(sources: 'targets/channels.c')],
   'python': [plugin_static_deps['python'], tapes_dep],
   'jvm': [plugin_static_deps['jvm'], tapes_dep],

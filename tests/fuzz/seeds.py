@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import ctypes
 import gzip
+import random
 import shutil
 import struct
 import subprocess
@@ -13,7 +14,7 @@ import seed_formats as formats
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parent / "workloads" / "symbols"
 C_SOURCES = [SOURCES / "first.c", SOURCES / "second.c"]
-PROGRAMS = ["library", "symtool", "python", "jvm", "dotnet", "kernel", "lua"]
+PROGRAMS = ["library", "tracker", "symtool", "python", "jvm", "dotnet", "kernel", "lua"]
 COMPACT = ["-shared", "-fPIC", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro",
            "-Wl,-z,max-page-size=4096", f"-Wl,--build-id=0x{formats.BUILD_ID.hex()}"]
 
@@ -110,6 +111,7 @@ def generate(build: Path, root: Path) -> dict[str, dict[str, bytes]]:
     (root / "dated.symrec").write_bytes(with_date)
     with_spans = converted(with_date, "symrec", "--spans", HERE / "corpus" / "spans" / "otlp")
     profile = converted(stacks, "pprof")
+    noise, captured = random.Random(1), formats.ebpf_record(code)
     return {
         "elf": found,
         "go": {"1.20": read(root / "go.so")},
@@ -120,6 +122,12 @@ def generate(build: Path, root: Path) -> dict[str, dict[str, bytes]]:
                                      for i in range(300))},
         "handover": {"record": formats.ebpf_record(code),
                      "function": b"SYMO\1\2\2\0" + bytes(12) + b"f\0raw\0a.py\0m\0python\0"},
+        "tracker-events": {f"mishaps-{mishaps}": bytes([mishaps]) + noise.randbytes(1200)
+                           for mishaps in (0, 3, 31)},
+        "tracker-records": {"chains": formats.perf_pipe(code, False, False),
+                            "stacks": formats.perf_pipe(code, True, False),
+                            "ebpf": formats.perf_pipe(code, False, False)
+                            + struct.pack("<IHH", 68, 0, 8 + len(captured)) + captured},
         "text": {"raw-dump": dump},
         "raw-dump": {"x86-64": dump, "arm64": formats.raw_dump(code, "arm64"),
                      "compressed": gzip.compress(dump, 0, mtime=0)},

@@ -87,11 +87,13 @@ def record(pid: int, samples: int, *arguments: Argument, sampler: str = "bpf", h
     """Records until `samples` samples pass `keep`, however busy the machine is."""
     if sampler != "ptrace":
         need_root()
+    # One stop may count many times, and is still a single draw.
+    drawn: Callable[[list[Stack]], int] = len if sampler == "ptrace" else total
     found: list[Stack] = []
     deadline = time.monotonic() + PATIENCE + 4 * samples / hz
-    while total(found) < samples:
-        assert time.monotonic() < deadline, f"only {total(found)} of {samples} samples"
-        seconds = max(0.5, 1.1 * (samples - total(found)) / hz)
+    while drawn(found) < samples:
+        assert time.monotonic() < deadline, f"only {drawn(found)} of {samples} samples"
+        seconds = max(0.5, 1.1 * (samples - drawn(found)) / hz)
         done = symtool("record", "-f", "json", "-p", pid, "-d", f"{seconds:.2f}", "-F", hz,
                        "--sampler", sampler, *arguments, check=False, env=env)
         assert done.returncode == 0 or "no samples" in done.stderr, done.stderr

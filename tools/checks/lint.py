@@ -46,7 +46,7 @@ def clang_tidy() -> str:
     def check(file: Path) -> str:
         if file in built:
             return complaints("clang-tidy", "--quiet", "-p", database, file)
-        flags = ["-D_GNU_SOURCE=", "-Ilibsym/include", "-Itools/symtool",
+        flags = ["-D_GNU_SOURCE=", "-Ilibsym/include", "-Ilibsym", "-Itools/symtool",
                  "-I/usr/include/python3.11", *jni]
         if file.name.endswith(".bpf.c"):
             flags += ["-target", "bpf", "-g", f"-I/usr/include/{machine}-linux-gnu",

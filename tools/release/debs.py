@@ -36,7 +36,7 @@ def system_with_symtool() -> DebianRoot:
     for file in [*DEBS.glob("*.deb"), WORKLOADS / "record/zeros.py",
                  *(ROOT / "examples" / name for name in ("profiler.c", "print_stack.h"))]:
         shutil.copy(file, root.path("/srv"))
-    install(root, "symtool", "libsym1", "libsym-plugins")
+    install(root, "symtool", "libsym1", "libsym-sampler1", "libsym-plugins")
     doctor = root.run("symtool", "doctor")  # before anything else brings a library
     assert "plugin" not in doctor.stderr, doctor.stderr
     root.apt("install", "python3-minimal")
@@ -64,6 +64,10 @@ def debs(_: Path) -> str:
                           f"flush=True)\ndef spin():\n  while True: pass\nspin()' | "
                           f"{{ read pid; {program} $pid 20; kill $pid; }}").stdout
         assert "spin" in output, output
+    root.run("sh", "-ec", """
+        cc /usr/share/doc/libsym/examples/tree_profiler.c -o tree \\
+            $(pkg-config --cflags --libs libsym-sampler)""", cwd="/srv")
+    assert ";fill;" in root.run("/srv/tree", *ZEROS).stdout
     return f"in {DEBS}: " + ", ".join(sorted(file.name for file in DEBS.iterdir()))
 
 

@@ -1,12 +1,11 @@
 # Each folder adds to these. Unit tests link symtool_parts_dep, which is everything but main().
 symtool_sources = []
-symtool_dependencies = [libsym_dep, xxhash, threads, cc.find_library('m')]
+symtool_dependencies = [libsym_sampler_dep, procfs_dep, xxhash, threads, cc.find_library('m')]
 symtool_c_args = []
 symtool_include = include_directories('.')
 
-foreach folder : ['cli', 'profile', 'outputs', 'web', 'pprof', 'symrec', 'inputs',
-                  'inputs' / 'recordings', 'cores', 'samplers', 'spans', 'top', 'push', 'serve',
-                  'commands']
+foreach folder : ['cli', 'profile', 'formats', 'spans', 'resolve', 'cores', 'record', 'top', 'store',
+                  'push', 'web', 'serve', 'commands']
   subdir(folder)
 endforeach
 

@@ -25,9 +25,9 @@
 extern "C" {
 #endif
 
-/* Of these headers. sym_version() gives the library's, as "1.0.0". */
+/* Of these headers. sym_version() gives the library's, as "1.1.0". */
 #define SYM_VERSION_MAJOR 1
-#define SYM_VERSION_MINOR 0
+#define SYM_VERSION_MINOR 1
 
 #define SYM_API __attribute__((visibility("default")))
 

@@ -1,10 +1,10 @@
 /* What other programs say to a running symtool: control lines, and requests to the server. */
 #include "targets/channels.h"
 
+#include "cli/units.h"
+#include "record/ledger.h"
 #include "serve/guard.h"
 #include "serve/query.h"
-#include "serve/units.h"
-#include "spans/ledger.h"
 
 #define MOST_WORDS 64
 

@@ -2,7 +2,7 @@
 #include "targets/channels.h"
 
 #include "cli/command.h"
-#include "symrec/layout.h"
+#include "formats/symrec/layout.h"
 
 #include <dlfcn.h>
 #include <glob.h>

@@ -53,16 +53,19 @@ def exports(library, *options):
     return sorted(words[2] for words in map(str.split, lines) if words[2:] and words[1] != "A")
 
 
-def test_only_the_declared_functions_are_exported(tree):
-    declared = sorted(re.findall(r"^SYM_API [^(]*\b(sym_\w+)\(",
-                                 (tree.include / "libsym" / "sym.h").read_text(), re.MULTILINE))
-    shared = [name.partition("@@") for name in exports(tree.libdir / "libsym.so")]
+@pytest.mark.parametrize("library, headers, node", [
+    ("libsym", ["sym.h", "tracker.h"], "LIBSYM_1."),
+    ("libsym-sampler", ["sampler.h"], "LIBSYM_SAMPLER_1.")])
+def test_only_the_declared_functions_are_exported(library, headers, node, tree):
+    text = "".join((tree.include / "libsym" / header).read_text() for header in headers)
+    declared = sorted(re.findall(r"^SYM_API [^(]*\b(sym_\w+)\(", text, re.MULTILINE))
+    shared = [name.partition("@@") for name in exports(tree.libdir / f"{library}.so")]
     assert sorted(name for name, _, _ in shared) == declared
-    assert all(version.startswith("LIBSYM_1.") for _, _, version in shared)
-    assert [name for name in exports(tree.libdir / "libsym.a", "-g")
+    assert all(version.startswith(node) for _, _, version in shared)
+    assert [name for name in exports(tree.libdir / f"{library}.a", "-g")
             if not name.startswith("sym_plugin_")] == declared
-    assert "soname: [libsym.so.1]" in run("readelf", "-d", tree.libdir / "libsym.so").stdout
-    assert run("pkg-config", "--modversion", "libsym", env=tree.env).stdout.startswith(
+    assert f"soname: [{library}.so.1]" in run("readelf", "-d", tree.libdir / f"{library}.so").stdout
+    assert run("pkg-config", "--modversion", library, env=tree.env).stdout.startswith(
         abi.version() + ".")
 
 

@@ -1,5 +1,6 @@
 """The code of docs/linking.md and docs/plugins.md."""
 import re
+import shutil
 
 import pytest
 
@@ -21,6 +22,13 @@ def test_the_first_program(tree, tmp_path):
     source, output = build_and_run("caller.c", tree, tmp_path)
     line = source[:source.index(": print_caller(")].count("\n") + 1
     assert output == f"main, line {line}\n"
+
+
+def test_the_command_that_compiles_an_ebpf_program(tree, tmp_path):
+    shutil.copy(harness.ROOT / "examples" / "bpf_profiler.bpf.c", tmp_path)
+    harness.program("clang")
+    tree.shell(commands_of("linking.md", "-target bpf"), cwd=tmp_path)
+    assert "on_timer" in harness.run("readelf", "-sW", tmp_path / "bpf_profiler.bpf.o").stdout
 
 
 def test_static_linking(tree, tmp_path):

@@ -69,7 +69,10 @@ def test_the_archive_holds_every_plugin(prefix, tmp_path):
 
 def test_the_headers_and_the_manual_are_installed(prefix):
     run("diff", "-r", ROOT / "libsym/include", prefix / "include")
-    run("diff", "-r", "--exclude=man", ROOT / "docs", prefix / "share/doc/libsym")
+    run("diff", "-r", "--exclude=man", "--exclude=examples", ROOT / "docs",
+        prefix / "share/doc/libsym")
+    run("diff", "-r", "--exclude=meson.build", "--exclude=__pycache__", ROOT / "examples",
+        prefix / "share/doc/libsym/examples")
 
 
 def test_the_manual_pages_are_sound_and_whole(prefix):
@@ -82,7 +85,8 @@ def test_the_manual_pages_are_sound_and_whole(prefix):
     for command in commands():
         assert long_options(command) <= set(re.findall(r"--[\w-]+", shown[f"symtool-{command}"]))
     assert "DEBUGINFOD_URLS" in shown["symtool"] and "Wrong usage" in shown["symtool"]
-    header = (prefix / "include/libsym/sym.h").read_text()
+    header = "".join((prefix / "include/libsym" / name).read_text()
+                     for name in ("sym.h", "tracker.h", "sampler.h"))
     assert all(name in header for name in re.findall(r"sym_\w+\(", shown["libsym"]))
 
 

@@ -1,7 +1,7 @@
 #include "scratch.h"
 
 #include "process/mappings.h"
-#include "process/procfs.h"
+#include <libsym/kit/maps.h>
 
 #include <sys/sysmacros.h>
 
@@ -61,8 +61,8 @@ TEST(forgotten_history_gives_nothing_rather_than_the_present)
 TEST(a_line_of_maps_is_parsed)
 {
     struct sym_mapping mapping;
-    char line[] = "  7F00-7f80 r-xp 00001000 fe:01 42    /srv/my app [1]/a.so\r";
-    assert_true(proc_parse_mapping(line, &mapping));
+    char line[] = "  7F00-7f80 r-xp 00001000 fe:01 42    /srv/my app [1]/a.so";
+    assert_true(sym_parse_mapping(line, &mapping));
     assert_int_equal(mapping.start, 0x7f00);
     assert_int_equal(mapping.offset, 0x1000);
     assert_int_equal(mapping.device, makedev(0xfe, 1));
@@ -70,11 +70,11 @@ TEST(a_line_of_maps_is_parsed)
     assert_int_equal(mapping.flags, SYM_MAPPING_EXECUTABLE);
     assert_string_equal(mapping.path, "/srv/my app [1]/a.so");
     char anonymous[] = "1000-2000 rw-p 00000000 00:00 0";
-    assert_true(proc_parse_mapping(anonymous, &mapping));
+    assert_true(sym_parse_mapping(anonymous, &mapping));
     assert_null(mapping.path);
     char bad[][40] = {"", "Size: 4 kB", "2000-1000 r-xp 0 0:0 0", "1000-2000 r-xp", "1000-2000"};
     for (size_t i = 0; i < SYM_COUNT(bad); i++)
-        assert_false(proc_parse_mapping(bad[i], &mapping));
+        assert_false(sym_parse_mapping(bad[i], &mapping));
 }
 
 int main(void)

@@ -1,6 +1,6 @@
-#include "inputs/recordings/perf/ranges.h"
-#include "inputs/recordings/perf/records.h"
-#include "inputs/recordings/perf/sample.h"
+#include "formats/perf/ranges.h"
+#include "formats/perf/records.h"
+#include "profile/sink.h"
 #include "unit.h"
 
 #include <zstd.h>
@@ -10,9 +10,9 @@
 #define SAMPLES ((size_t)ROUNDS * PER_ROUND)
 
 struct stream {
+    struct sink sink;
     SYM_VECTOR(uint8_t) bytes;
     size_t position, piece;
-    struct perf_header header;
     size_t samples, disordered;
     uint64_t last_ns;
 };
@@ -78,22 +78,31 @@ static ssize_t read_piece(void *user, void *buffer, size_t capacity)
     return (ssize_t)length;
 }
 
-static bool take(void *user, const struct perf_record *record)
+static bool take(struct sink *sink, const struct tables *tables, const struct entry *entry)
 {
-    struct stream *stream = user;
-    struct perf_sample sample;
-    stream->samples += perf_sample_decode(&stream->header, record, &sample);
-    stream->disordered += record->time_ns < stream->last_ns;
-    stream->last_ns = record->time_ns;
+    (void)tables;
+    struct stream *stream = (struct stream *)sink;
+    stream->samples++;
+    stream->disordered += entry->time_ns < stream->last_ns;
+    stream->last_ns = entry->time_ns;
     return true;
 }
 
 static enum records_end read_in_pieces(struct stream *stream, size_t piece)
 {
-    *stream = (struct stream){stream->bytes, .piece = piece};
-    struct record_source source = {NULL, read_piece, take, stream};
-    enum records_end end = perf_records_read(&stream->header, source).end;
-    perf_header_free(&stream->header);
+    *stream = (struct stream){{.add = take}, stream->bytes, .piece = piece};
+    struct sym_context_options options = {.size = sizeof options, .flags = SYM_CONTEXT_NO_PLUGINS};
+    struct import import = {.symbols = &(struct symbol_options){0}, .progress_at_ns = UINT64_MAX};
+    assert_int_equal(sym_context_create(&options, &import.context), 0);
+    import.profile = profile_create(
+        import.context, &(struct profile_options){.kind = PROFILE_RECORDED}, &stream->sink);
+    struct replay replay;
+    replay_init(&replay, &import);
+    enum records_end end =
+        perf_records_read(&replay, (struct record_source){NULL, read_piece, stream}).end;
+    replay_deinit(&replay);
+    profile_discard(import.profile);
+    sym_context_destroy(import.context);
     return end;
 }
 

@@ -1,6 +1,6 @@
-#include "inputs/prefixes.h"
-#include "inputs/text/forms.h"
-#include "inputs/text/listing.h"
+#include "formats/text/prefixes.h"
+#include "resolve/forms.h"
+#include "resolve/listing.h"
 #include "unit.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* Each format, from frames that already have their names. */
-#include "outputs/output.h"
+#include "formats/write/output.h"
 #include "profile/summary.h"
 #include "unit.h"
 

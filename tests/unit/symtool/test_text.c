@@ -1,7 +1,7 @@
 /* Text on its way in and out: lines, address forms and escaping. */
 #include "cli/writer.h"
-#include "inputs/lines.h"
-#include "inputs/text/forms.h"
+#include "formats/text/lines.h"
+#include "resolve/forms.h"
 #include "unit.h"
 
 #include <stdio.h>

@@ -2,22 +2,23 @@
  * only fills the cache, and a fetch takes the file from there. */
 #include "cli/debuginfod.h"
 
-#include "cli/clock.h"
 #include "cli/download.h"
 #include "cli/messages.h"
 
 #include <errno.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/vector.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#define PATIENCE_NS SECOND_NS /* so that a quick server's names are there from the first sample */
-#define FIRST_DELAY_NS (2 * SECOND_NS)
-#define LONGEST_DELAY_NS (300 * SECOND_NS)
-#define ABSENT_DELAY_NS (660 * SECOND_NS) /* the cache says "not found" for ten minutes */
-#define MOST_TRIES_UNASKED 8              /* after which the module has probably gone */
+#define PATIENCE_NS                                                                                \
+    SYM_SECOND_NS /* so that a quick server's names are there from the first sample */
+#define FIRST_DELAY_NS (2 * SYM_SECOND_NS)
+#define LONGEST_DELAY_NS (300 * SYM_SECOND_NS)
+#define ABSENT_DELAY_NS (660 * SYM_SECOND_NS) /* the cache says "not found" for ten minutes */
+#define MOST_TRIES_UNASKED 8                  /* after which the module has probably gone */
 #define MOST_WANTED 1024
 
 struct wanted {
@@ -86,7 +87,7 @@ static void note_fault(struct debuginfod *debuginfod, const char *name, int resu
 /* Under the lock, as the next four are. False once the time has come. */
 static bool await_change(struct debuginfod *debuginfod, uint64_t until_ns)
 {
-    struct timespec until = {(time_t)(until_ns / SECOND_NS), (long)(until_ns % SECOND_NS)};
+    struct timespec until = {(time_t)(until_ns / SYM_SECOND_NS), (long)(until_ns % SYM_SECOND_NS)};
     return !pthread_cond_clockwait(&debuginfod->changed, &debuginfod->lock, CLOCK_MONOTONIC,
                                    &until);
 }
@@ -115,7 +116,7 @@ static size_t find_next(const struct debuginfod *debuginfod)
 static void note_result(struct debuginfod *debuginfod, size_t index, int result)
 {
     struct wanted *wanted = &debuginfod->wanted.items[index];
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t now_ns = sym_now_ns();
     if (is_fault(result)) {
         note_fault(debuginfod, wanted->name, result);
         debuginfod->delay_ns =
@@ -139,7 +140,7 @@ static void try_download(struct debuginfod *debuginfod, size_t index)
 {
     struct wanted wanted = debuginfod->wanted.items[index];
     struct sym_file_request request = {sizeof request, wanted.name, wanted.build_id, wanted.kind};
-    debuginfod->busy_since_ns = clock_ns(CLOCK_MONOTONIC);
+    debuginfod->busy_since_ns = sym_now_ns();
     pthread_mutex_unlock(&debuginfod->lock);
     int result = download_file(&request, &debuginfod->is_ending);
     if (result >= 0)
@@ -169,7 +170,7 @@ static void *work(void *argument)
 /* Under the lock. Waits a moment for the download, unless the servers are slow or failing. */
 static struct wanted *enqueue(struct debuginfod *debuginfod, const struct sym_file_request *request)
 {
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t now_ns = sym_now_ns();
     struct wanted fresh = {
         .kind = request->kind, .tries_left = MOST_TRIES_UNASKED, .due_ns = now_ns};
     snprintf(fresh.build_id, sizeof fresh.build_id, "%s", request->build_id);

@@ -2,10 +2,10 @@
  * short run takes in all. So it is opened only when a server is set. */
 #include "cli/download.h"
 
-#include "cli/clock.h"
 #include "cli/messages.h"
 
 #include <errno.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -99,13 +99,13 @@ bool download_load_library(void)
 static int on_progress(debuginfod_client *client, long bytes, long total)
 {
     struct download *download = library.get_user_data(client);
-    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    uint64_t now = sym_now_ns();
     /* Until the length is known, libdebuginfod may count its polls here instead of bytes. */
     if (total > 0 && bytes != download->bytes) {
         download->bytes = bytes;
         download->advanced_ns = now;
     }
-    if (!download->cancelled && now - download->shown_ns > 100 * MILLISECOND_NS) {
+    if (!download->cancelled && now - download->shown_ns > 100 * SYM_MILLISECOND_NS) {
         download->shown_ns = now;
         if (total > 0)
             message_progress("debuginfod: %.1f of %.1f MB for %s", (double)bytes / 1e6,
@@ -116,7 +116,7 @@ static int on_progress(debuginfod_client *client, long bytes, long total)
     long limit = download->timeout_seconds;
     download->was_cut |=
         (download->cancelled && *download->cancelled) ||
-        (limit > 0 && (now - download->advanced_ns) / SECOND_NS >= (uint64_t)limit);
+        (limit > 0 && (now - download->advanced_ns) / SYM_SECOND_NS >= (uint64_t)limit);
     return download->was_cut;
 }
 
@@ -130,7 +130,7 @@ int download_file(const struct sym_file_request *request, const atomic_bool *can
         .name = download_name(request),
         .cancelled = cancelled,
         .timeout_seconds = timeout ? strtol(timeout, NULL, 10) : DEFAULT_TIMEOUT_SECONDS,
-        .advanced_ns = clock_ns(CLOCK_MONOTONIC),
+        .advanced_ns = sym_now_ns(),
     };
     library.set_user_data(client, &download);
     library.set_progressfn(client, on_progress);

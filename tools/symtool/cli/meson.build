@@ -1,6 +1,7 @@
-symtool_sources += files('cache.c', 'debuginfod.c', 'download.c',
-                         'messages.c', 'options.c', 'private.c',
-                         'stall.c', 'symbols.c', 'writer.c')
+symtool_sources += files(
+  'cache.c', 'debuginfod.c', 'download.c', 'messages.c', 'options.c', 'private.c', 'secret.c',
+  'stall.c', 'symbols.c', 'units.c', 'writer.c',
+)
 
 # Only its header is needed: the library is opened at run time.
 debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))

@@ -1,16 +1,16 @@
 #include "cli/stall.h"
 
-#include "cli/clock.h"
 #include "cli/command.h"
 
 #include <errno.h>
+#include <libsym/kit/clock.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define TICK_NS (100 * MILLISECOND_NS)
-#define PATIENCE_NS (2 * SECOND_NS)
+#define TICK_NS (100 * SYM_MILLISECOND_NS)
+#define PATIENCE_NS (2 * SYM_SECOND_NS)
 #define FATAL_TICKS 50
 
 #ifndef sigev_notify_thread_id /* which older versions of glibc lack */
@@ -20,8 +20,6 @@
 static sigset_t endings;
 static atomic_bool enabled, told_to_end, gave_up;
 static atomic_int fatal_ticks;
-static _Thread_local void (*callback)(void *user);
-static _Thread_local void *callback_user;
 
 /* The Ctrl-C that ends a recording doesn't count, since it also reaches a pager that is still being
  * read. A second one stays pending. */
@@ -72,7 +70,7 @@ static void start(struct stall_timer *timer, bool is_fatal)
     sigemptyset(&tick);
     sigaddset(&tick, SIGRTMIN);
     pthread_sigmask(SIG_UNBLOCK, &tick, &timer->old_mask);
-    timer_settime(timer->id, 0, &(struct itimerspec){timespec_of(TICK_NS), timespec_of(TICK_NS)},
+    timer_settime(timer->id, 0, &(struct itimerspec){sym_timespec(TICK_NS), sym_timespec(TICK_NS)},
                   NULL);
 }
 
@@ -100,22 +98,14 @@ void stall_timer_stop(struct stall_timer *timer)
     timer->is_set = false;
 }
 
-void stall_set_callback(void (*call)(void *user), void *user)
-{
-    callback = call;
-    callback_user = user;
-}
-
 /* Patience runs out only once, or each line of the summary would wait as long again. */
 bool stall_has_lasted(struct stall_timer *timer, bool wrote_some)
 {
-    if (callback)
-        callback(callback_user);
     if (wrote_some || !timer->is_set || !is_to_end()) {
         timer->since_ns = 0;
         return false;
     }
-    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    uint64_t now = sym_now_ns();
     if (!timer->since_ns)
         timer->since_ns = now;
     if (now - timer->since_ns < (gave_up ? TICK_NS / 2 : PATIENCE_NS))

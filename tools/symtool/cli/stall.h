@@ -30,7 +30,5 @@ void stall_timer_stop(struct stall_timer *timer);
 
 /* After a write that fell short: whether to give it up. */
 bool stall_has_lasted(struct stall_timer *timer, bool wrote_some);
-/* Has `call` run on this thread each time that one of its writes falls short. NULL ends that. */
-void stall_set_callback(void (*call)(void *user), void *user);
 
 #endif

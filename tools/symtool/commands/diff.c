@@ -1,11 +1,11 @@
 /* symtool diff: what changed between two recordings. */
-#include "outputs/diff.h"
+#include "formats/write/diff.h"
 
 #include "cli/messages.h"
 #include "cli/paths.h"
-#include "inputs/recordings/reader.h"
-#include "outputs/destination.h"
-#include "outputs/output.h"
+#include "formats/read/reader.h"
+#include "formats/write/destination.h"
+#include "formats/write/output.h"
 #include "profile/filter.h"
 #include "profile/sink.h"
 #include "profile/summary.h"

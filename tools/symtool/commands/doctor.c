@@ -2,9 +2,9 @@
 #include "cli/messages.h"
 #include "cli/symbols.h"
 #include "cli/writer.h"
-#include "samplers/sampler.h"
-#include "samplers/tracer.h"
+#include "record/session.h"
 
+#include <libsym/kit/text.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -44,11 +44,11 @@ static void fix(struct doctor *doctor, const char *remedy)
     write_char(&doctor->out, '\n');
 }
 
-static void describe_choice(struct doctor *doctor, const struct sampler_type *best, bool may_stop)
+static void describe_choice(struct doctor *doctor, uint32_t best, bool may_stop)
 {
     write_string(&doctor->out, "\nBy default\n");
-    if (best != &perf_sampler)
-        finding(doctor, GOOD, best->name, "for every process");
+    if (best != SYM_SAMPLER_PERF)
+        finding(doctor, GOOD, sym_sampler_method_name(best), "for every process");
     else if (may_stop)
         finding(doctor, GOOD, "perf", "but interpreters, such as Python, by brief ptrace stops");
     else
@@ -57,16 +57,21 @@ static void describe_choice(struct doctor *doctor, const struct sampler_type *be
 
 static bool check_samplers(struct doctor *doctor)
 {
-    const struct sampler_type *best = NULL;
+    uint32_t best = 0;
     bool may_stop = false;
+    session_raise_descriptor_limit();
     write_string(&doctor->out, "Samplers, best first\n");
-    for (const struct sampler_type *const *type = sampler_types; *type; type++) {
-        char note[SAMPLER_PROBLEM_SIZE];
-        bool allowed = sampler_check(*type, doctor->pid, note);
-        finding(doctor, !allowed ? BAD : *note ? PARTLY : GOOD, (*type)->name, note);
+    for (uint32_t method = SYM_SAMPLER_BPF; method <= SYM_SAMPLER_PTRACE; method++) {
+        struct sym_problem note;
+        bool allowed = !sym_sampler_check(method, doctor->pid, &note);
+        finding(doctor,
+                !allowed     ? BAD
+                : *note.text ? PARTLY
+                             : GOOD,
+                sym_sampler_method_name(method), note.text);
         if (allowed && !best)
-            best = *type;
-        may_stop |= allowed && *type == &ptrace_sampler;
+            best = method;
+        may_stop |= allowed && method == SYM_SAMPLER_PTRACE;
     }
     if (best)
         describe_choice(doctor, best, may_stop);
@@ -204,7 +209,7 @@ static int run(const struct command *command, int argc, char **argv)
     char **operands = options_parse(command, argc, argv, groups);
     if (*operands)
         return message_usage(command, "%s is not an option; give a process with -p", *operands);
-    if (doctor.pid && !(doctor.pid = tracer_find_process(doctor.pid)))
+    if (doctor.pid && !(doctor.pid = session_find_process(doctor.pid)))
         return STATUS_FAILED;
     struct symbols symbols;
     int status = symbols_open(&symbols, &symbol_options);

@@ -3,16 +3,14 @@
 #include "cli/paths.h"
 #include "cli/symbols.h"
 #include "commands/dump_parts.h"
-#include "outputs/output.h"
-#include "samplers/clock.h"
-#include "samplers/procfs.h"
-#include "samplers/snapshot.h"
-#include "samplers/tracer.h"
+#include "formats/write/output.h"
+#include "process/procfs.h"
+#include "record/options.h"
 
 #include <unistd.h>
 
-#define GLANCE_NS (2 * MILLISECOND_NS)
-#define CPU_INTERVAL_NS (100 * MILLISECOND_NS)
+#define GLANCE_NS (2 * SYM_MILLISECOND_NS)
+#define CPU_INTERVAL_NS (100 * SYM_MILLISECOND_NS)
 
 struct settings {
     int32_t pid;
@@ -37,19 +35,22 @@ struct thread {
 };
 
 struct dump {
-    struct snapshot snapshot;
+    sym_context *context;
+    sym_process *process;
+    int32_t pid;
+    uint32_t snapshot_flags;
     struct profile *profile;
     char process_name[THREAD_NAME_SIZE];
     SYM_VECTOR(struct thread) threads;
     SYM_VECTOR(struct sym_location) locations;
-    size_t stack_count;
+    size_t stack_count, next_thread;
 };
 
 static struct sample sample_of(const struct dump *dump, int32_t tid)
 {
-    struct sample sample = {.origin = {.pid = dump->snapshot.pid, .tid = tid}};
+    struct sample sample = {.origin = {.pid = dump->pid, .tid = tid}};
     sample.origin.labels[LABEL_PROCESS] = dump->process_name;
-    sample.time_ns = clock_now();
+    sample.time_ns = sym_now_ns();
     return sample;
 }
 
@@ -68,8 +69,8 @@ static void measure_cpu(struct dump *dump)
 {
     for (size_t i = 0; i < dump->threads.count; i++) {
         struct thread *thread = &dump->threads.items[i];
-        uint64_t cpu_ns = procfs_thread_cpu_time(dump->snapshot.pid, thread->tid);
-        uint64_t now = clock_now();
+        uint64_t cpu_ns = procfs_thread_cpu_time(dump->pid, thread->tid);
+        uint64_t now = sym_now_ns();
         uint64_t used = cpu_ns > thread->cpu_ns ? cpu_ns - thread->cpu_ns : 0;
         thread->cpu_percent = SYM_MIN(100, 100 * (float)used / (float)(now - thread->measured_ns));
         thread->cpu_ns = cpu_ns;
@@ -81,78 +82,67 @@ static void measure_cpu(struct dump *dump)
 static uint64_t process_cpu_time(int32_t pid)
 {
     clockid_t clock;
-    return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
+    return clock_getcpuclockid(pid, &clock) ? 0 : sym_clock_ns(clock);
 }
 
 /* A process none of whose threads runs, or has run during a glance, is not watched for longer. */
 static bool is_busy(const struct dump *dump, uint64_t since_ns, uint64_t cpu_then_ns)
 {
-    clock_sleep_until(since_ns + GLANCE_NS);
-    bool busy = !cpu_then_ns || process_cpu_time(dump->snapshot.pid) != cpu_then_ns;
+    sym_sleep_until(since_ns + GLANCE_NS);
+    bool busy = !cpu_then_ns || process_cpu_time(dump->pid) != cpu_then_ns;
     for (size_t i = 0; !busy && i < dump->threads.count; i++) {
         struct thread_stat stat;
-        busy = procfs_thread_stat(dump->snapshot.pid, dump->threads.items[i].tid, &stat) &&
-               stat.state == 'R';
+        busy =
+            procfs_thread_stat(dump->pid, dump->threads.items[i].tid, &stat) && stat.state == 'R';
     }
     return busy;
 }
 
-static void explain_missing_stack(int32_t pid, int32_t tid, int error)
-{
-    char reason[300];
-    struct sym_text problem = sym_text_in(reason, sizeof reason);
-    if (error == SYM_EAGAIN)
-        sym_text_add(&problem, "it is busy in the kernel and didn't stop; try again");
-    else if (error != SYM_EPERM || tracer_may_stop(pid, &problem))
-        sym_text_add(&problem, sym_strerror(error));
-    message_warning("thread %d has no stack: %s", tid, reason);
-}
-
-static bool keep_stack(struct dump *dump, struct thread *thread,
-                       const struct sym_location *locations, size_t count)
-{
-    thread->first = dump->locations.count;
-    thread->count = count;
-    dump->stack_count++;
-    bool kept = true;
-    for (size_t i = 0; kept && i < count; i++)
-        kept = sym_vector_push(&dump->locations, locations[i]);
-    return kept;
-}
-
 /* Names come afterwards, so that the stacks are from nearly the same moment. */
-static int read_threads(void *user)
+static int keep_stack(void *user, const struct sym_stack_trace *trace)
 {
     struct dump *dump = user;
-    struct snapshot *snapshot = &dump->snapshot;
-    for (size_t i = 0; i < dump->threads.count; i++) {
-        struct thread *thread = &dump->threads.items[i];
-        int error = snapshot_take(snapshot, thread->tid);
-        if (error == SYM_ESRCH)
-            continue;
-        const struct sym_location gap = {SYM_REASON_MISSING_REGISTER, 0, SYM_LOCATION_GAP};
-        thread->sample = sample_of(dump, thread->tid);
-        struct origin *origin = &thread->sample.origin;
-        origin->labels[LABEL_THREAD] = thread->name;
-        origin->cpu_percent = thread->cpu_percent;
-        origin->flags = ORIGIN_HAS_CPU;
-        if (error)
-            explain_missing_stack(snapshot->pid, thread->tid, error);
-        else if (snapshot->thread_flags & SYM_THREAD_HOLDS_LOCK)
-            origin->flags |= ORIGIN_HOLDS_LOCK;
-        if (!(error
-                  ? keep_stack(dump, thread, &gap, 1)
-                  : keep_stack(dump, thread, snapshot->locations.items, snapshot->locations.count)))
-            return message_out_of_memory();
-    }
-    return STATUS_OK;
+    struct thread *thread = &dump->threads.items[dump->next_thread++];
+    while (thread->tid != trace->tid)
+        thread = &dump->threads.items[dump->next_thread++];
+    if (trace->remedy)
+        message_warning("thread %d has no stack: %s", thread->tid, trace->remedy);
+    thread->sample = sample_of(dump, thread->tid);
+    struct origin *origin = &thread->sample.origin;
+    origin->labels[LABEL_THREAD] = thread->name;
+    origin->cpu_percent = thread->cpu_percent;
+    origin->flags = ORIGIN_HAS_CPU | (trace->flags & SYM_TRACE_HOLDS_LOCK ? ORIGIN_HOLDS_LOCK : 0);
+    thread->first = dump->locations.count;
+    thread->count = trace->location_count;
+    dump->stack_count++;
+    for (size_t i = 0; i < trace->location_count; i++)
+        if (!sym_vector_push(&dump->locations, trace->locations[i]))
+            return SYM_ENOMEM;
+    return 0;
+}
+
+static int read_threads(struct dump *dump)
+{
+    int32_t *tids = calloc(dump->threads.count + 1, sizeof *tids);
+    if (!tids)
+        return message_out_of_memory();
+    for (size_t i = 0; i < dump->threads.count; i++)
+        tids[i] = dump->threads.items[i].tid;
+    struct sym_snapshot_options options = {
+        sizeof options, dump->pid, dump->snapshot_flags, tids, dump->threads.count,
+        keep_stack,     dump};
+    int error = sym_sampler_snapshot(dump->context, dump->process, &options);
+    free(tids);
+    if (error == SYM_ELIMIT)
+        return message_error("can't start a thread; raise `ulimit -u`");
+    return error ? message_process_error(dump->pid, error) : STATUS_OK;
 }
 
 /* The profile reports a failure. */
 static void add_threads(struct dump *dump)
 {
     const struct sym_location *locations = dump->locations.items;
-    dump_prepare(dump->snapshot.context, locations, dump->locations.count);
+    dump_prepare(dump->context, locations, dump->locations.count);
     for (size_t i = 0; i < dump->threads.count; i++) {
         const struct thread *thread = &dump->threads.items[i];
         if (thread->sample.origin.tid &&
@@ -163,23 +153,23 @@ static void add_threads(struct dump *dump)
 
 static int add_everything(struct dump *dump)
 {
-    sym_process *process = dump->snapshot.process;
-    int32_t pid = dump->snapshot.pid;
+    sym_process *process = dump->process;
+    int32_t pid = dump->pid;
     procfs_read(pid, pid, "comm", dump->process_name, sizeof dump->process_name);
     char *newline = strrchr(dump->process_name, '\n');
     if (newline)
         *newline = '\0';
-    uint64_t cpu_ns = process_cpu_time(pid), since_ns = clock_now();
+    uint64_t cpu_ns = process_cpu_time(pid), since_ns = sym_now_ns();
     int error = sym_process_threads(process, 0, note_thread, dump);
     if (error)
         return message_process_error(pid, error);
 
     if (is_busy(dump, since_ns, cpu_ns)) {
         measure_cpu(dump);
-        clock_sleep_until(clock_now() + CPU_INTERVAL_NS);
+        sym_sleep_until(sym_now_ns() + CPU_INTERVAL_NS);
         measure_cpu(dump);
     }
-    int status = tracer_run(read_threads, dump);
+    int status = read_threads(dump);
     if (status)
         return status;
     if (!dump->stack_count)
@@ -193,15 +183,14 @@ static int add_everything(struct dump *dump)
 static int dump_process(int32_t pid, const struct symbol_options *symbols, sym_context *context,
                         struct profile *profile)
 {
-    struct dump dump = {
-        .snapshot = {.context = context, .pid = pid, .kernel_lines = symbols->vmlinux != NULL},
-        .profile = profile};
+    struct dump dump = {.context = context,
+                        .pid = pid,
+                        .snapshot_flags = symbols->vmlinux ? SYM_SNAPSHOT_KERNEL_LINES : 0,
+                        .profile = profile};
     struct sym_process_options options = {
         .size = sizeof options, .pid = pid, .root = symbols->sysroot};
-    int error = sym_process_create(context, &options, &dump.snapshot.process);
-    if (!error)
-        error = sym_stack_create(&dump.snapshot.stack);
-    struct head_start *start = error ? NULL : dump_head_start(context, dump.snapshot.process, pid);
+    int error = sym_process_create(context, &options, &dump.process);
+    struct head_start *start = error ? NULL : dump_head_start(context, dump.process, pid);
     int status = error ? message_process_error(pid, error) : add_everything(&dump);
     dump_end_head_start(start);
     if (status)
@@ -213,9 +202,7 @@ static int dump_process(int32_t pid, const struct symbol_options *symbols, sym_c
         free(dump.threads.items[i].name);
     sym_vector_free(&dump.threads);
     sym_vector_free(&dump.locations);
-    sym_vector_free(&dump.snapshot.locations);
-    sym_stack_destroy(dump.snapshot.stack);
-    sym_process_destroy(dump.snapshot.process);
+    sym_process_destroy(dump.process);
     return status;
 }
 
@@ -236,7 +223,7 @@ static int run(const struct command *command, int argc, char **argv)
     if (would_overwrite(command, output.path, settings.core) ||
         would_overwrite(command, output.path, settings.program))
         return STATUS_USAGE;
-    if (settings.pid && !(settings.pid = tracer_find_process(settings.pid)))
+    if (settings.pid && !(settings.pid = session_find_process(settings.pid)))
         return STATUS_FAILED;
 
     struct symbols symbols;

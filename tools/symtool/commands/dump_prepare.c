@@ -2,8 +2,9 @@
  */
 #include "commands/dump_parts.h"
 
-#include "samplers/procfs.h"
+#include "process/procfs.h"
 
+#include <libsym/kit/maps.h>
 #include <libsym/kit/vector.h>
 #include <pthread.h>
 #include <sched.h>
@@ -85,9 +86,11 @@ static uint64_t find_libc(int32_t pid)
     if (!maps)
         return 0;
     uint64_t start = 0;
+    struct sym_mapping mapping;
     for (char line[512]; !start && fgets(line, sizeof line, maps);)
-        if (strstr(line, " r-xp ") && strstr(line, "/libc.so.6"))
-            start = strtoull(line, NULL, 16);
+        if (strstr(line, "/libc.so.6") && sym_parse_mapping(line, &mapping) &&
+            (mapping.flags & SYM_MAPPING_EXECUTABLE))
+            start = mapping.start;
     fclose(maps);
     return start;
 }

@@ -1,6 +1,6 @@
 /* symtool record: samples its targets, and writes the profile. */
-#include "outputs/output.h"
-#include "samplers/session.h"
+#include "formats/write/output.h"
+#include "record/session.h"
 
 static const struct option_spec pause_option_specs[] = {
     {0, "paused", NULL, OPTION_FLAG, offsetof(struct control_options, paused),

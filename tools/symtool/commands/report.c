@@ -1,10 +1,10 @@
 /* symtool report: reads recordings of any kind into one profile. */
 #include "cli/messages.h"
 #include "cli/paths.h"
-#include "inputs/recordings/perf/here.h"
-#include "inputs/recordings/reader.h"
-#include "outputs/format.h"
-#include "outputs/output.h"
+#include "formats/perf/here.h"
+#include "formats/read/reader.h"
+#include "formats/write/format.h"
+#include "formats/write/output.h"
 #include "profile/filter.h"
 #include "spans/stage.h"
 

@@ -1,11 +1,11 @@
 /* symtool resolve: names the addresses in a text, line by line as it comes. */
-#include "cli/clock.h"
 #include "cli/messages.h"
 #include "cli/paths.h"
-#include "inputs/raw_dump.h"
-#include "inputs/text/transcript.h"
+#include "formats/read/raw_dump.h"
+#include "resolve/transcript.h"
 
 #include <inttypes.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 #include <limits.h>
 #include <unistd.h>
@@ -35,10 +35,10 @@ static bool on_pause(void *user)
 /* Not for a pipe, which has no end to approach, nor where the answers themselves show. */
 static void show_progress(struct resolver *resolver, const struct lines *lines)
 {
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t now_ns = sym_now_ns();
     if (now_ns < resolver->progress_at_ns || resolver->answers.terminal)
         return;
-    resolver->progress_at_ns = now_ns + SECOND_NS / 4;
+    resolver->progress_at_ns = now_ns + SYM_SECOND_NS / 4;
     int percent = source_percent(lines_source(lines));
     if (percent >= 0)
         message_progress("reading %s: %d%%", lines_name(lines), percent);
@@ -97,7 +97,7 @@ static int resolve_lines(struct resolver *resolver, struct lines *lines)
 {
     int status = STATUS_OK, more = 1;
     struct line line;
-    resolver->progress_at_ns = clock_ns(CLOCK_MONOTONIC) + SECOND_NS;
+    resolver->progress_at_ns = sym_now_ns() + SYM_SECOND_NS;
     while (!status && !resolver->answers.failed && (more = lines_next(lines, &line)) > 0) {
         status = take_line(resolver, &line);
         if (line.number % LINES_PER_LOOK_AT_CLOCK == 0)

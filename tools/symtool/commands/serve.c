@@ -1,12 +1,13 @@
 /* symtool serve: records without an end, serves the page, and pushes to Pyroscope. */
 #include "cli/messages.h"
+#include "cli/units.h"
 #include "push/pusher.h"
 #include "serve/server.h"
 #include "serve/token.h"
-#include "serve/units.h"
 #include "serve/worker.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -110,12 +111,12 @@ static int serve(struct server *server, bool paused)
     if (!server->http)
         return STATUS_FAILED;
     server->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    struct session_client client = {.create_profile = create_profile,
-                                    .begin = begin,
-                                    .user = server,
-                                    .hook = {server_steer, server, SECOND_NS, server->wakeup},
-                                    .paused = paused,
-                                    .endless = true};
+    struct session_client client = {
+        .create_profile = create_profile,
+        .begin = begin,
+        .user = server,
+        .hook = {server_steer, server, SYM_SECOND_NS, server->wakeup, paused},
+        .endless = true};
     recorder_set_paused(&server->recorder, paused);
     int status = server->wakeup < 0 ? message_error("cannot serve: %s", strerror(errno))
                                     : session_run(server->session, &client);

@@ -1,18 +1,18 @@
 /* symtool top: the threads and functions that used the CPU in the last few seconds. */
-#include "cli/clock.h"
 #include "cli/messages.h"
-#include "outputs/destination.h"
-#include "outputs/weighing.h"
+#include "formats/write/destination.h"
+#include "formats/write/weighing.h"
 #include "profile/sink.h"
-#include "samplers/session.h"
+#include "record/session.h"
 #include "top/terminal.h"
 
 #include <errno.h>
+#include <libsym/kit/clock.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
-#define WINDOW_NS (5 * SECOND_NS)
-#define REFRESH_NS (900 * MILLISECOND_NS) /* flushes are 250 ms apart, so once a second */
+#define WINDOW_NS (5 * SYM_SECOND_NS)
+#define REFRESH_NS (900 * SYM_MILLISECOND_NS) /* flushes are 250 ms apart, so once a second */
 #define MOST_TABLE_BYTES (16U << 20)
 
 struct moment {
@@ -107,7 +107,7 @@ static void print_picture(struct top *top, struct picture *picture)
 static bool flush(struct sink *sink, const struct tables *tables)
 {
     struct top *top = (struct top *)sink;
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), began_ns = top->began_ns;
+    uint64_t now_ns = sym_now_ns(), began_ns = top->began_ns;
     if (began_ns && now_ns >= SYM_MAX(top->due_ns, began_ns + REFRESH_NS) && !top->out.error) {
         top->due_ns = now_ns + REFRESH_NS;
         if (top->terminal)
@@ -157,7 +157,7 @@ static int create_profile(void *top, const struct profile_options *options, sym_
 static int begin(void *user)
 {
     struct top *top = user;
-    top->began_ns = clock_ns(CLOCK_MONOTONIC);
+    top->began_ns = sym_now_ns();
     return top->terminal ? terminal_start(top->terminal) : STATUS_OK;
 }
 

@@ -1,12 +1,11 @@
 #include "profile/backlog.h"
 
-#include "cli/clock.h"
-
 #include <libsym/kit/arena.h>
+#include <libsym/kit/clock.h>
 #include <pthread.h>
 #include <signal.h>
 
-#define PERIOD_NS (250 * MILLISECOND_NS)
+#define PERIOD_NS (250 * SYM_MILLISECOND_NS)
 #define HURRY_BYTES (1U << 20)
 #define MAX_BYTES (256U << 20)
 
@@ -34,7 +33,7 @@ struct backlog {
 
 static bool wait_until(struct backlog *backlog, uint64_t deadline_ns)
 {
-    struct timespec deadline = timespec_of(deadline_ns);
+    struct timespec deadline = sym_timespec(deadline_ns);
     return !pthread_cond_timedwait(&backlog->changed, &backlog->lock, &deadline);
 }
 
@@ -55,7 +54,7 @@ static void *work(void *argument)
     struct backlog *backlog = argument;
     pthread_mutex_lock(&backlog->lock);
     for (;;) {
-        uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + PERIOD_NS;
+        uint64_t deadline_ns = sym_now_ns() + PERIOD_NS;
         while (!backlog->hurry && !backlog->stopping && wait_until(backlog, deadline_ns))
             continue;
         if (backlog->stopping)
@@ -189,7 +188,7 @@ bool backlog_push_span(struct backlog *backlog, const struct origin *scope, cons
 
 bool backlog_drain(struct backlog *backlog, uint64_t patience_ns)
 {
-    uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + patience_ns;
+    uint64_t deadline_ns = sym_now_ns() + patience_ns;
     pthread_mutex_lock(&backlog->lock);
     backlog->resting = true;
     hurry(backlog);

@@ -1,12 +1,12 @@
 #include "profile/filter.h"
 
-#include "cli/clock.h"
 #include "cli/messages.h"
 #include "profile/event_names.h"
 #include "profile/tables.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 
 #define FIELD(name) offsetof(struct filter_options, name)
@@ -251,7 +251,7 @@ int filter_judge(const struct filter *filter)
     if (has_range(filter) && !filter->in_range)
         return message_error("no sample lies in that time; the samples span %.3f s, and --from and "
                              "--to count from the first",
-                             (double)filter->longest_ns / SECOND_NS);
+                             (double)filter->longest_ns / SYM_SECOND_NS);
     return message_error("each filter matches some samples, but none passes them all; drop one");
 }
 

@@ -1,12 +1,12 @@
 #include "profile/meter.h"
 
-#include "cli/clock.h"
-#include "samplers/procfs.h"
+#include "process/procfs.h"
 
+#include <libsym/kit/clock.h>
 #include <unistd.h>
 
 /* The kernel adds to a running thread's time only at its ticks, so a shorter interval misleads. */
-#define SHORTEST_INTERVAL_NS (100 * MILLISECOND_NS)
+#define SHORTEST_INTERVAL_NS (100 * SYM_MILLISECOND_NS)
 
 struct metered {
     int32_t pid;
@@ -20,8 +20,8 @@ static bool read_cpu_time(struct metered *process)
     struct timespec used;
     if (clock_gettime(process->clock, &used))
         return false;
-    process->read_at_ns = clock_ns(CLOCK_MONOTONIC);
-    process->cpu_ns = (uint64_t)used.tv_sec * SECOND_NS + (uint64_t)used.tv_nsec;
+    process->read_at_ns = sym_now_ns();
+    process->cpu_ns = (uint64_t)used.tv_sec * SYM_SECOND_NS + (uint64_t)used.tv_nsec;
     return true;
 }
 
@@ -63,7 +63,7 @@ bool meter_watch(struct meter *meter, const struct tables *tables, uint32_t orig
 static bool measure(struct metered *process, struct usage *usage)
 {
     struct metered before = *process;
-    if (clock_ns(CLOCK_MONOTONIC) - before.read_at_ns < SHORTEST_INTERVAL_NS)
+    if (sym_now_ns() - before.read_at_ns < SHORTEST_INTERVAL_NS)
         return true;
     if (process->origin == NO_ID || !read_cpu_time(process) || process->cpu_ns < before.cpu_ns)
         return false;
@@ -79,10 +79,10 @@ static bool measure(struct metered *process, struct usage *usage)
 
 bool meter_tick(struct meter *meter, struct tables *tables, bool last)
 {
-    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t now_ns = sym_now_ns();
     if (now_ns < meter->due_ns && !last)
         return true;
-    meter->due_ns = now_ns + SECOND_NS - SHORTEST_INTERVAL_NS; /* ticks are 250 ms apart */
+    meter->due_ns = now_ns + SYM_SECOND_NS - SHORTEST_INTERVAL_NS; /* ticks are 250 ms apart */
     struct sym_map *processes = &meter->processes;
     for (size_t i = 0; i < processes->capacity; i++) {
         struct measurement measurement = {0};

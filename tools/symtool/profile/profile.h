@@ -8,7 +8,7 @@
 
 #include "profile/tables.h"
 
-#include <libsym/sym.h>
+#include <libsym/tracker.h>
 #include <stdbool.h>
 
 struct profile;
@@ -44,6 +44,10 @@ struct profile *profile_create(sym_context *context, const struct profile_option
 /* For a live profile of this machine's processes: starts its thread now, not at the first sample,
  * notes the time of day, and measures each process that gets a sample from then on. */
 void profile_start(struct profile *profile);
+
+/* The sample that a trace describes, to add with its locations. The profile keeps the trace's
+ * remedy, and its summary prints the first few. */
+struct sample profile_note_trace(struct profile *profile, const struct sym_stack_trace *trace);
 
 /* Stacks are leaf first. */
 int profile_add(struct profile *profile, const struct sample *sample,
@@ -85,9 +89,6 @@ void profile_keep(struct profile *profile, origin_test *wanted, const void *user
 int profile_add_runtime(struct profile *profile, int32_t pid, const struct sym_runtime *runtime);
 int profile_add_module(struct profile *profile, int32_t pid, const struct sym_module *module);
 
-/* What to do about a runtime whose frames are missing. The summary prints the first few. */
-void profile_add_remedy(struct profile *profile, const struct sym_runtime *runtime);
-
 /* Has the sink write out what it holds. A live profile does so four times a second by itself. */
 int profile_flush(struct profile *profile);
 /* The first failure of the tables or the sink, or 0. Never waits. */
@@ -96,10 +97,10 @@ int profile_error(const struct profile *profile);
 /* Waits for every sample to be named. The tables may be read until the next call that adds. */
 const struct tables *profile_tables(struct profile *profile);
 
-/* Calls sym_context_trim() if no sample is still waiting for its names, and says whether it did. */
-bool profile_trim(struct profile *profile, uint64_t budget);
-/* The same for sym_context_trim_functions(). */
-bool profile_trim_functions(struct profile *profile);
+/* For a tracker's or a sampler's options. The first refuses while a sample waits for its names. */
+#define USUAL_MEMORY_BUDGET (256U << 20)
+int profile_before_trim(struct profile *profile);
+void profile_after_trim(struct profile *profile);
 
 /* Completes the output, prints the summary and destroys the profile. Says what is wrong and returns
  * an exit status. A profile with no samples fails, and leaves an existing file as it was. */

@@ -51,6 +51,11 @@ struct origin {
     float cpu_percent; /* in a snapshot: the thread's recent use of one CPU */
 };
 
+static inline bool origin_is_on_cpu(const struct origin *origin)
+{
+    return !origin->labels[LABEL_STATE] || !strcmp(origin->labels[LABEL_STATE], "running");
+}
+
 struct sample {
     struct origin origin;
     uint64_t time_ns;
@@ -83,9 +88,7 @@ static inline struct losses losses_since(struct losses now, struct losses earlie
  * instant, and has length 0. */
 static inline uint64_t sample_length(const struct sample *sample)
 {
-    const char *state = sample->origin.labels[LABEL_STATE];
-    bool waits = state && strcmp(state, "running") != 0;
-    return waits ? sample->weight_ns / (sample->count ? sample->count : 1) : 0;
+    return origin_is_on_cpu(&sample->origin) ? 0 : sample->weight_ns / (sample->count ?: 1);
 }
 
 /* Cuts a sample down to its part from `begin_ns` to just before `end_ns`. False if it has none. */

@@ -4,7 +4,7 @@
 #include "push/delivery.h"
 
 #include "push/series.h"
-#include "serve/load.h"
+#include "store/load.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

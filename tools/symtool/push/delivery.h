@@ -4,7 +4,7 @@
 
 #include "push/holdback.h"
 #include "push/ingest.h"
-#include "serve/store.h"
+#include "store/store.h"
 
 /* Set the first four, and zero the rest. */
 struct courier {

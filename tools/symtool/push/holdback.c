@@ -1,13 +1,12 @@
 #include "push/holdback.h"
 
-#include "cli/clock.h"
-
+#include <libsym/kit/clock.h>
 #include <string.h>
 #include <zlib.h>
 
 #define PATIENCE 4           /* failures in a row, after which the next request gets a turn */
 #define PATIENCE_IF_ABSENT 7 /* since the next will probably fail too */
-#define FIRST_PAUSE_NS (2 * SECOND_NS)
+#define FIRST_PAUSE_NS (2 * SYM_SECOND_NS)
 #define MOST_STRIKES 5
 #define MOST_HELD 1024 /* past which the oldest is forgotten: its file has probably expired */
 
@@ -37,7 +36,7 @@ static void release(struct holdback *holdback, struct held_request *held)
 static bool is_due(const struct holdback *holdback, const struct held_request *held)
 {
     return ((holdback->is_idle && !held->had_turn) || holdback->taken > held->taken_then) &&
-           clock_ns(CLOCK_MONOTONIC) >= held->retry_at_ns;
+           sym_now_ns() >= held->retry_at_ns;
 }
 
 bool holdback_holds_file(const struct holdback *holdback, const struct stored_file *file)
@@ -76,7 +75,7 @@ bool holdback_note_failure(struct holdback *holdback, const struct stored_file *
     if (held) {
         if (holdback->taken > held->taken_then) {
             held->strikes++;
-            held->retry_at_ns = clock_ns(CLOCK_MONOTONIC) + (FIRST_PAUSE_NS << held->strikes);
+            held->retry_at_ns = sym_now_ns() + (FIRST_PAUSE_NS << held->strikes);
         }
         if (server_is_absent) /* so only another success can earn it the next strike */
             held->taken_then = holdback->taken;
@@ -98,7 +97,7 @@ bool holdback_is_pausing(struct holdback *holdback, const struct stored_file *fi
                          const char *series)
 {
     const struct held_request *held = find(holdback, file, series);
-    return held && held->retry_at_ns > clock_ns(CLOCK_MONOTONIC);
+    return held && held->retry_at_ns > sym_now_ns();
 }
 
 void holdback_note_done(struct holdback *holdback, const struct stored_file *file,

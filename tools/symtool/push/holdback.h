@@ -4,7 +4,7 @@
 #ifndef SYMTOOL_PUSH_HOLDBACK_H
 #define SYMTOOL_PUSH_HOLDBACK_H
 
-#include "serve/files.h"
+#include "store/files.h"
 
 /* The next request of one series in one file. */
 struct held_request {

@@ -1,16 +1,16 @@
 /* libcurl brings in some thirty libraries, so it is opened only when there is something to push. */
 #include "push/ingest.h"
 
-#include "cli/clock.h"
 #include "cli/messages.h"
+#include "cli/secret.h"
 #include "cli/writer.h"
-#include "serve/secret.h"
 
 #define CURL_DISABLE_TYPECHECK /* whose macros would hide the functions' names */
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
 #include <libsym/sym.h>
@@ -97,7 +97,7 @@ static size_t take_answer(char *bytes, size_t size, size_t count, void *user)
 static int is_past_deadline(void *user, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
 {
     (void)a, (void)b, (void)c, (void)d;
-    return clock_ns(CLOCK_MONOTONIC) > *((struct ingest *)user)->deadline_ns;
+    return sym_now_ns() > *((struct ingest *)user)->deadline_ns;
 }
 
 static bool add_header(struct ingest *ingest, const char *name, const char *value)

@@ -1,9 +1,9 @@
 #include "push/pusher.h"
 
-#include "cli/clock.h"
 #include "cli/messages.h"
 #include "push/delivery.h"
 
+#include <libsym/kit/clock.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -15,7 +15,7 @@
 #define FIRST_DELAY_MS UINT64_C(1000)
 #define LONGEST_DELAY_MS UINT64_C(120000)
 #define LONGEST_RETRY_AFTER_SECONDS UINT64_C(600)
-#define FAREWELL_NS (3 * SECOND_NS)
+#define FAREWELL_NS (3 * SYM_SECOND_NS)
 
 struct pusher {
     struct courier courier;
@@ -93,7 +93,7 @@ static void *work(void *argument)
 {
     struct pusher *pusher = argument;
     uint64_t delay_ms = FIRST_DELAY_MS;
-    while (clock_ns(CLOCK_MONOTONIC) < pusher->deadline_ns) {
+    while (sym_now_ns() < pusher->deadline_ns) {
         bool is_ending = pusher->deadline_ns != UINT64_MAX;
         uint64_t rest_ms = LOOK_INTERVAL_MS;
         struct stored_file file;
@@ -157,7 +157,7 @@ void pusher_destroy(struct pusher *pusher)
     if (!pusher)
         return;
     if (pusher->has_thread) {
-        pusher->deadline_ns = clock_ns(CLOCK_MONOTONIC) + FAREWELL_NS;
+        pusher->deadline_ns = sym_now_ns() + FAREWELL_NS;
         eventfd_write(pusher->ending, 1);
         pthread_join(pusher->thread, NULL);
     }

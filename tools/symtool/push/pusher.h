@@ -4,7 +4,7 @@
 #define SYMTOOL_PUSH_PUSHER_H
 
 #include "push/ingest.h"
-#include "serve/store.h"
+#include "store/store.h"
 
 struct pusher;
 

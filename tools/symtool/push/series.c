@@ -2,10 +2,10 @@
  * IDs, which never stop changing, are left out. */
 #include "push/series.h"
 
-#include "cli/clock.h"
-#include "serve/load.h"
+#include "store/load.h"
 
 #include <ctype.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 #include <unistd.h>
 
@@ -222,9 +222,9 @@ bool series_write(struct series *series, struct piece *piece, const struct store
     for (;;) {
         /* Pyroscope takes two profiles of one series and one millisecond for copies of each other.
          */
-        struct tables own = {.epoch_ns = (file->start_ms + piece->part) * MILLISECOND_NS - 1,
+        struct tables own = {.epoch_ns = (file->start_ms + piece->part) * SYM_MILLISECOND_NS - 1,
                              .first_ns = 1,
-                             .last_ns = 1 + file->length_ms * MILLISECOND_NS};
+                             .last_ns = 1 + file->length_ms * SYM_MILLISECOND_NS};
         bool done = fill(series, piece, most_count, most_bytes, &own);
         bool needs_names = piece->count < end - first && series->named_end != end;
         done = done && (needs_names ? name_functions(series, first, end)

@@ -4,7 +4,7 @@
 
 #include "cli/writer.h"
 #include "profile/tables.h"
-#include "serve/files.h"
+#include "store/files.h"
 
 /* One request: members of one series. */
 struct piece {

@@ -1,11 +1,11 @@
 #include "serve/answer.h"
 
-#include "cli/clock.h"
-#include "outputs/diff.h"
+#include "formats/write/diff.h"
 #include "serve/excerpt.h"
-#include "serve/load.h"
+#include "store/load.h"
 
 #include <errno.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 #include <sys/utsname.h>
 
@@ -19,8 +19,8 @@ static void describe_range(struct sym_text *title, const struct tables *tables)
     char texts[2][32];
     for (size_t i = 0; i < 2; i++) {
         struct tm utc;
-        uint64_t ns = tables->epoch_ns + (i ? tables->last_ns + SECOND_NS : tables->first_ns);
-        gmtime_r(&(time_t){(time_t)(ns / SECOND_NS)}, &utc);
+        uint64_t ns = tables->epoch_ns + (i ? tables->last_ns + SYM_SECOND_NS : tables->first_ns);
+        gmtime_r(&(time_t){(time_t)(ns / SYM_SECOND_NS)}, &utc);
         strftime(texts[i], sizeof texts[i], "%F %T", &utc);
     }
     size_t day = strlen("2000-01-01 ");

@@ -1,11 +1,11 @@
 #include "serve/excerpt.h"
 
-#include "cli/clock.h"
-#include "serve/files.h"
 #include "serve/sieve.h"
+#include "store/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libsym/kit/clock.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@
 #define MOST_TABLE_BYTES (512U << 20)
 #define MOST_SPANS 100000
 #define USAGE_POINTS 1000 /* for each process; a longer range has its measurements joined */
-#define SAME_CLOCK_NS MILLISECOND_NS
+#define SAME_CLOCK_NS SYM_MILLISECOND_NS
 #define SPAN_DELAY_MS 60000 /* a span is written when it ends, so later files may hold it */
 
 struct gathering {
@@ -85,7 +85,7 @@ static int find_files(struct gathering *gathering)
 
 static uint64_t on_clock(uint64_t ms, uint64_t epoch_ns)
 {
-    return ms * MILLISECOND_NS - SYM_MIN(ms * MILLISECOND_NS, epoch_ns);
+    return ms * SYM_MILLISECOND_NS - SYM_MIN(ms * SYM_MILLISECOND_NS, epoch_ns);
 }
 
 /* After a reboot the monotonic clock starts again, so each file has its own epoch. */
@@ -174,7 +174,7 @@ static bool sift(struct gathering *gathering,
                  bool (*take)(struct gathering *, const struct sample *, uint32_t stack))
 {
     const struct tables *from = gathering->from;
-    if (sieve_is_used(&gathering->sieve) && !focus_sieve(gathering))
+    if (span_filter_is_used(&gathering->sieve.filter) && !focus_sieve(gathering))
         return false;
     for (size_t i = 0; i < from->timeline.count; i++) {
         const struct entry *entry = &from->timeline.items[i];
@@ -185,14 +185,14 @@ static bool sift(struct gathering *gathering,
         sample.time_ns = shifted(gathering, sample.time_ns);
         if (!filter_admits(gathering->filter, &sample))
             continue;
-        for (uint64_t cursor = 0;
-             sieve_next_piece(&gathering->sieve, entry->origin, &sample, &cursor, &piece);) {
+        for (uint64_t cursor = 0; span_filter_next_piece(&gathering->sieve.filter, entry->origin,
+                                                         &sample, &cursor, &piece);) {
             gathering->matching++;
             if (take && !take(gathering, &piece, entry->stack))
                 return false;
         }
     }
-    return !gathering->sieve.window.failed;
+    return !gathering->sieve.filter.window.failed;
 }
 
 static bool count_samples(struct gathering *gathering)
@@ -275,7 +275,8 @@ static bool take_span(struct gathering *gathering, size_t index)
     uint32_t id = gathering->from->spans.items[index].scope;
     const struct origin *scope = tables_origin(gathering->from, id);
     struct span span;
-    return !find_span(gathering, index, &span) || !sieve_keeps_span(&gathering->sieve, id, &span) ||
+    return !find_span(gathering, index, &span) ||
+           !span_filter_keeps(&gathering->sieve.filter, id, &span) ||
            !filter_admits_span(gathering->filter, scope, &span) ||
            tables_add_span(&gathering->excerpt->tables, scope, span);
 }
@@ -356,7 +357,7 @@ static bool plan(struct gathering *gathering)
         samples += (double)file->samples * (double)ms / (double)file->length_ms;
         recorded_ms += ms;
     }
-    gathering->usage_step_ns = recorded_ms * MILLISECOND_NS / USAGE_POINTS;
+    gathering->usage_step_ns = recorded_ms * SYM_MILLISECOND_NS / USAGE_POINTS;
     if (samples > (double)excerpt->most_samples && excerpt->query->is_filtered) {
         if (!visit_all(gathering, count_samples))
             return false;
@@ -372,7 +373,7 @@ static bool gather(struct gathering *gathering, struct outcome *outcome)
     if (error)
         return outcome_fail(outcome, HTTP_BROKEN, "Cannot read the recordings: %s.",
                             strerror(error));
-    if ((sieve_is_used(&gathering->sieve) && !visit_all(gathering, collect_spans)) ||
+    if ((span_filter_is_used(&gathering->sieve.filter) && !visit_all(gathering, collect_spans)) ||
         !plan(gathering) || !visit_all(gathering, take_file))
         return outcome_fail(outcome, HTTP_TOO_MUCH,
                             "That needs too much memory. Pick a shorter time range.");
@@ -390,7 +391,8 @@ static bool gather(struct gathering *gathering, struct outcome *outcome)
 
 bool excerpt_gather(struct excerpt *excerpt, struct outcome *outcome)
 {
-    struct gathering gathering = {.excerpt = excerpt, .sieve.query = excerpt->query};
+    struct gathering gathering = {
+        .excerpt = excerpt, .sieve.filter = {&excerpt->query->spans, &excerpt->query->traces}};
     bool done = filter_create(&excerpt->query->filter, &gathering.filter)
                     ? outcome_fail(outcome, HTTP_BAD_REQUEST, "The filters are not valid.")
                     : gather(&gathering, outcome);

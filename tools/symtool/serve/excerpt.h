@@ -2,8 +2,8 @@
 #ifndef SYMTOOL_SERVE_EXCERPT_H
 #define SYMTOOL_SERVE_EXCERPT_H
 
-#include "serve/load.h"
 #include "serve/query.h"
+#include "store/load.h"
 
 struct excerpt {
     /* The caller sets these, and zeroes the rest. */

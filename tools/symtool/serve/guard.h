@@ -3,7 +3,7 @@
 #define SYMTOOL_SERVE_GUARD_H
 
 #include "cli/options.h"
-#include "serve/secret.h"
+#include "cli/secret.h"
 
 #include <netinet/in.h>
 

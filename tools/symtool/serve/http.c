@@ -2,11 +2,11 @@
  * here. */
 #include "serve/http.h"
 
-#include "cli/clock.h"
 #include "cli/messages.h"
 #include "serve/worker.h"
 
 #include <dlfcn.h>
+#include <libsym/kit/clock.h>
 #include <microhttpd.h>
 #include <poll.h>
 #include <semaphore.h>
@@ -18,7 +18,7 @@
 #define IDLE_SECONDS 15
 #define THREAD_STACK_BYTES (512U << 10)
 #define HEAVY_AT_ONCE 2
-#define TURN_PATIENCE_NS (10 * SECOND_NS)
+#define TURN_PATIENCE_NS (10 * SYM_SECOND_NS)
 #define LOOK_INTERVAL_MS 20
 
 #define FUNCTIONS(X)                                                                               \
@@ -123,10 +123,10 @@ static bool admit(const struct http *http, struct MHD_Connection *connection,
 
 static bool await_turn(struct http *http, struct exchange *exchange)
 {
-    uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + TURN_PATIENCE_NS;
+    uint64_t deadline_ns = sym_now_ns() + TURN_PATIENCE_NS;
     while (sem_trywait(&http->turns))
         if (poll(&(struct pollfd){exchange->socket, POLLRDHUP}, 1, LOOK_INTERVAL_MS) > 0 ||
-            clock_ns(CLOCK_MONOTONIC) > deadline_ns)
+            sym_now_ns() > deadline_ns)
             return outcome_fail(&exchange->outcome, HTTP_BUSY,
                                 "The server is busy with other queries. Try again.");
     return true;

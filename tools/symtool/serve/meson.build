@@ -1,6 +1,7 @@
-symtool_sources += files('answer.c', 'directory.c', 'excerpt.c', 'files.c', 'guard.c',
-  'http.c', 'load.c', 'query.c', 'recorder.c', 'secret.c', 'server.c', 'sieve.c', 'store.c',
-  'token.c', 'units.c', 'worker.c')
+symtool_sources += files(
+  'answer.c', 'excerpt.c', 'guard.c', 'http.c', 'query.c', 'recorder.c', 'server.c', 'sieve.c',
+  'token.c', 'worker.c',
+)
 
 # Only its header is needed: the library is opened at run time.
 microhttpd = dependency('libmicrohttpd', version: '>= 0.9.71')

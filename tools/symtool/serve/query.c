@@ -1,8 +1,8 @@
 #include "serve/query.h"
 
-#include "outputs/diff.h"
-#include "outputs/html.h"
-#include "serve/units.h"
+#include "cli/units.h"
+#include "formats/write/diff.h"
+#include "formats/write/html.h"
 
 #include <libsym/kit/text.h>
 

@@ -2,7 +2,7 @@
 #ifndef SYMTOOL_SERVE_QUERY_H
 #define SYMTOOL_SERVE_QUERY_H
 
-#include "outputs/format.h"
+#include "formats/write/format.h"
 #include "profile/filter.h"
 
 enum http_status {

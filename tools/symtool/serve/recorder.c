@@ -1,8 +1,8 @@
 #include "serve/recorder.h"
 
 #include "cli/messages.h"
-#include "serve/load.h"
-#include "serve/units.h"
+#include "cli/units.h"
+#include "store/load.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -10,10 +10,12 @@
 #define MOST_TABLE_BYTES (4U << 20)
 #define MOST_SAMPLES 500000  /* in a file, since a query loads each whole */
 #define FILES_WITHIN_LIMIT 8 /* at least, so that the limit never removes much at once */
-#define RETRY_NS (2 * SECOND_NS)
-#define LAST_SAMPLES_NS (300 * MILLISECOND_NS) /* after a pause, the sampler hands these over */
-#define CLOCK_STEP_NS (100 * MILLISECOND_NS)
-#define HALF_A_BATCH_NS (125 * MILLISECOND_NS)
+#define RETRY_NS (2 * SYM_SECOND_NS)
+#define LAST_SAMPLES_NS                                                                            \
+    (300 * SYM_MILLISECOND_NS) /* after a pause, the sampler hands these over                      \
+                                */
+#define CLOCK_STEP_NS (100 * SYM_MILLISECOND_NS)
+#define HALF_A_BATCH_NS (125 * SYM_MILLISECOND_NS)
 
 static bool is_open(const struct recorder *recorder)
 {
@@ -25,7 +27,7 @@ static void note_outcome(struct recorder *recorder, int error)
     const char *path = recorder->store->options.path;
     int before = atomic_exchange(&recorder->error, error);
     if (error) {
-        recorder->retry_at_ns = clock_ns(CLOCK_MONOTONIC) + RETRY_NS;
+        recorder->retry_at_ns = sym_now_ns() + RETRY_NS;
         store_make_room(recorder->store, error);
     }
     if (error && error != before)
@@ -65,10 +67,10 @@ static void release_file(struct recorder *recorder)
 
 static struct stored_file describe(const struct recorder *recorder, const struct tables *tables)
 {
-    uint64_t start_ms = (tables->epoch_ns + recorder->first_ns) / MILLISECOND_NS;
-    uint64_t end_ms = (tables->epoch_ns + clock_ns(CLOCK_MONOTONIC)) / MILLISECOND_NS + 1;
+    uint64_t start_ms = (tables->epoch_ns + recorder->first_ns) / SYM_MILLISECOND_NS;
+    uint64_t end_ms = (tables->epoch_ns + sym_now_ns()) / SYM_MILLISECOND_NS + 1;
     return (struct stored_file){start_ms, end_ms - start_ms, recorder->samples,
-                                recorder->cpu_ns / MILLISECOND_NS, recorder->out.written};
+                                recorder->cpu_ns / SYM_MILLISECOND_NS, recorder->out.written};
 }
 
 /* The samples that no file could take are among the lost ones of the next. */
@@ -110,7 +112,7 @@ static void close_file(struct recorder *recorder, const struct tables *tables)
 static bool add(struct sink *sink, const struct tables *tables, const struct entry *entry)
 {
     struct recorder *recorder = (struct recorder *)sink;
-    if (!is_open(recorder) && !open_file(recorder, clock_ns(CLOCK_MONOTONIC))) {
+    if (!is_open(recorder) && !open_file(recorder, sym_now_ns())) {
         recorder->unwritten.samples += entry->count;
         return true;
     }
@@ -129,7 +131,7 @@ static bool flush(struct sink *sink, const struct tables *tables)
 {
     struct recorder *recorder = (struct recorder *)sink;
     if (!is_open(recorder) && !recorder->paused_at_ns)
-        open_file(recorder, clock_ns(CLOCK_MONOTONIC));
+        open_file(recorder, sym_now_ns());
     if (is_open(recorder)) {
         store_make_room(recorder->store, 0);
         if (write_out(recorder, tables, symrec_format.flush) && recorder->out.written)
@@ -144,7 +146,7 @@ static bool flush(struct sink *sink, const struct tables *tables)
 /* Because it was set, or the machine slept. Emptied tables take the time of day anew. */
 static bool clock_has_stepped(const struct tables *tables)
 {
-    uint64_t epoch_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+    uint64_t epoch_ns = sym_clock_ns(CLOCK_REALTIME) - sym_now_ns();
     return llabs((int64_t)(epoch_ns - tables->epoch_ns)) > (int64_t)CLOCK_STEP_NS;
 }
 
@@ -152,14 +154,14 @@ static bool file_is_due(const struct recorder *recorder, uint64_t now_ns)
 {
     return recorder->out.error || recorder->samples >= MOST_SAMPLES ||
            now_ns + HALF_A_BATCH_NS >=
-               recorder->began_ns + recorder->interval_ms * MILLISECOND_NS ||
+               recorder->began_ns + recorder->interval_ms * SYM_MILLISECOND_NS ||
            recorder->out.written >= recorder->store->options.max_bytes / FILES_WITHIN_LIMIT;
 }
 
 static bool forgets(struct sink *sink, const struct tables *tables)
 {
     struct recorder *recorder = (struct recorder *)sink;
-    uint64_t paused_at_ns = recorder->paused_at_ns, now_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t paused_at_ns = recorder->paused_at_ns, now_ns = sym_now_ns();
     bool resting = paused_at_ns && now_ns >= paused_at_ns + LAST_SAMPLES_NS;
     bool due = atomic_exchange(&recorder->debug_file_came, false) ||
                tables_bytes(tables) > MOST_TABLE_BYTES || clock_has_stepped(tables) ||
@@ -213,5 +215,5 @@ void recorder_set_paused(struct recorder *recorder, bool paused)
     if (paused == (recorder->paused_at_ns != 0))
         return;
     recorder->at_rest = false;
-    recorder->paused_at_ns = paused ? clock_ns(CLOCK_MONOTONIC) : 0;
+    recorder->paused_at_ns = paused ? sym_now_ns() : 0;
 }

@@ -3,9 +3,9 @@
 #ifndef SYMTOOL_SERVE_RECORDER_H
 #define SYMTOOL_SERVE_RECORDER_H
 
-#include "outputs/format.h"
+#include "formats/write/format.h"
 #include "profile/sink.h"
-#include "serve/store.h"
+#include "store/store.h"
 
 #include <stdatomic.h>
 

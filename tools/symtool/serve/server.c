@@ -1,18 +1,19 @@
 #include "serve/server.h"
 
-#include "outputs/html.h"
+#include "cli/units.h"
+#include "formats/write/html.h"
 #include "push/pusher.h"
-#include "serve/units.h"
 #include "serve/worker.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/utsname.h>
 
 #define DEFAULT_BUCKETS 300
 #define MOST_BUCKETS 2000
-#define STEERING_PATIENCE_NS (10 * SECOND_NS)
-#define LOOK_INTERVAL_NS (10 * MILLISECOND_NS)
+#define STEERING_PATIENCE_NS (10 * SYM_SECOND_NS)
+#define LOOK_INTERVAL_NS (10 * SYM_MILLISECOND_NS)
 
 static void write_text(struct writer *out, const char *name, const char *text)
 {
@@ -79,29 +80,30 @@ static void show_status(void *user, struct exchange *exchange)
     write_string(out, "}\n");
 }
 
-void server_steer(void *user, struct recording *recording)
+bool server_steer(void *user, bool paused)
 {
     struct server *server = user;
     eventfd_t count;
     eventfd_read(server->wakeup, &count);
     int wish = server->wish;
     if (wish)
-        recording->paused = wish == WISH_STOP;
-    recorder_set_paused(&server->recorder, recording->paused);
+        paused = wish == WISH_STOP;
+    recorder_set_paused(&server->recorder, paused);
     atomic_compare_exchange_strong(&server->wish, &wish, WISH_NONE);
+    return paused;
 }
 
 /* Once a stop has been answered, every sample can be queried. */
 static void steer(struct server *server, enum wish wish, struct exchange *exchange)
 {
     const struct recorder *recorder = &server->recorder;
-    uint64_t deadline_ns = clock_now() + STEERING_PATIENCE_NS;
+    uint64_t deadline_ns = sym_now_ns() + STEERING_PATIENCE_NS;
     server->wish = wish;
     eventfd_write(server->wakeup, 1);
     while ((server->wish || (recorder->paused_at_ns && !recorder->at_rest)) &&
-           clock_now() < deadline_ns &&
+           sym_now_ns() < deadline_ns &&
            poll(&(struct pollfd){exchange->socket, POLLRDHUP}, 1, 0) <= 0)
-        clock_sleep_until(clock_now() + LOOK_INTERVAL_NS);
+        sym_sleep_until(sym_now_ns() + LOOK_INTERVAL_NS);
     show_status(server, exchange);
 }
 

@@ -2,7 +2,7 @@
 #ifndef SYMTOOL_SERVE_SERVER_H
 #define SYMTOOL_SERVE_SERVER_H
 
-#include "samplers/session.h"
+#include "record/session.h"
 #include "serve/http.h"
 #include "serve/recorder.h"
 
@@ -23,6 +23,6 @@ struct server {
 extern const struct route server_routes[];
 
 /* The session's hook, likewise. */
-void server_steer(void *user, struct recording *recording);
+bool server_steer(void *user, bool paused);
 
 #endif

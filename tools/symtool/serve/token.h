@@ -3,8 +3,8 @@
 #ifndef SYMTOOL_SERVE_TOKEN_H
 #define SYMTOOL_SERVE_TOKEN_H
 
-#include "serve/secret.h"
-#include "serve/store.h"
+#include "cli/secret.h"
+#include "store/store.h"
 
 #define TOKEN_FILE "token" /* in the store's directory */
 

@@ -1,10 +1,10 @@
 #include "serve/worker.h"
 
-#include "cli/clock.h"
 #include "serve/answer.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libsym/kit/clock.h>
 #include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>

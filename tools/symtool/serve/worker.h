@@ -4,7 +4,7 @@
 #define SYMTOOL_SERVE_WORKER_H
 
 #include "serve/query.h"
-#include "serve/store.h"
+#include "store/store.h"
 
 /* `symtool serve` with this first argument is such a process. It is not for users. */
 #define WORKER_ARGUMENT "--answer-query"

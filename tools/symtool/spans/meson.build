@@ -1,4 +1,1 @@
-symtool_sources += files(
-  'control.c', 'ledger.c', 'objects.c', 'order.c', 'placing.c', 'stage.c', 'thread_ids.c',
-  'traces.c', 'window.c',
-)
+symtool_sources += files('filter.c', 'objects.c', 'placing.c', 'stage.c', 'traces.c', 'window.c')

@@ -3,7 +3,7 @@
 #ifndef SYMTOOL_SPANS_OBJECTS_H
 #define SYMTOOL_SPANS_OBJECTS_H
 
-#include "inputs/lines.h"
+#include "formats/text/lines.h"
 
 #include <jansson.h>
 

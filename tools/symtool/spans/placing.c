@@ -2,11 +2,11 @@
  * only as far as the recording bears it out. */
 #include "spans/placing.h"
 
-#include "cli/clock.h"
 #include "cli/messages.h"
 #include "spans/traces.h"
 
 #include <inttypes.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 #include <strings.h>
 
@@ -251,9 +251,10 @@ static int add_spans(const struct placer *placer, struct profile *profile)
 static const char *spell_time(uint64_t time_ns, char text[32])
 {
     struct tm parts;
-    time_t seconds = (time_t)(time_ns / SECOND_NS);
+    time_t seconds = (time_t)(time_ns / SYM_SECOND_NS);
     size_t length = strftime(text, 32, "%F %T", gmtime_r(&seconds, &parts));
-    snprintf(text + length, 32 - length, ".%03" PRIu64, time_ns % SECOND_NS / MILLISECOND_NS);
+    snprintf(text + length, 32 - length, ".%03" PRIu64,
+             time_ns % SYM_SECOND_NS / SYM_MILLISECOND_NS);
     return text;
 }
 

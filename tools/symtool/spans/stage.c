@@ -1,13 +1,12 @@
 #include "spans/stage.h"
 
-#include "cli/clock.h"
 #include "cli/messages.h"
 #include "profile/sink.h"
-#include "spans/choice.h"
+#include "spans/filter.h"
 #include "spans/placing.h"
 #include "spans/traces.h"
-#include "spans/window.h"
 
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 
 #define FIELD(name) offsetof(struct stage_options, name)
@@ -37,7 +36,7 @@ struct passage {
     const struct stage_options *options;
     const struct tables *tables;
     struct profile *profile;
-    struct window window;
+    struct span_filter filter;
     struct sym_map stacks; /* the stage's numbers -> the profile's, plus 1 */
     struct sym_map pids;   /* of the samples that passed */
     SYM_VECTOR(uint32_t) frames;
@@ -59,16 +58,11 @@ static bool admit_span(void *user, const struct origin *scope, const struct span
            stage->filters.span_filter(stage->filters.filter_user, scope, span);
 }
 
-static bool chooses(const struct stage_options *options)
-{
-    return options->names.count || options->traces.count;
-}
-
 int stage_create(const struct stage_options *options, struct profile_options *profile_options,
                  sym_context *context, struct stage **made)
 {
     *made = NULL;
-    if (!options->files.count && !chooses(options))
+    if (!options->files.count && !options->names.count && !options->traces.count)
         return STATUS_OK;
     struct stage *stage = *made = malloc(sizeof *stage);
     if (!stage)
@@ -112,7 +106,7 @@ static void list_some(const struct passage *passage, bool lists_traces, struct s
     for (size_t i = 0; i < passage->tables->spans.count; i++) {
         const struct span *span = &passage->tables->spans.items[i].span;
         const char *text = lists_traces ? span->trace : span->name;
-        bool is_new = text && (lists_traces || span_is_of_trace(&passage->options->traces, span));
+        bool is_new = text && (lists_traces || span_filter_takes_trace(&passage->filter, span));
         for (size_t j = 0; is_new && j < count; j++)
             is_new = listed[j] != text;
         if (!is_new)
@@ -146,19 +140,20 @@ static int open_window(struct passage *passage)
     size_t count = 0;
     for (size_t i = 0; i < passage->tables->spans.count; i++) {
         const struct scoped_span *scoped = &passage->tables->spans.items[i];
-        if (span_is_chosen(&passage->options->names, &passage->options->traces, &scoped->span)) {
-            window_add(&passage->window, scoped);
+        if (span_filter_chooses(&passage->filter, &scoped->span)) {
+            window_add(&passage->filter.window, scoped);
             count++;
         }
     }
     if (!count)
         return fail_unmatched(passage);
-    window_seal(&passage->window);
+    window_seal(&passage->filter.window);
     uint64_t covered_ns = 0;
-    for (size_t i = 0; i < passage->window.any.count; i++)
-        covered_ns += passage->window.any.items[i].end_ns - passage->window.any.items[i].begin_ns;
+    for (size_t i = 0; i < passage->filter.window.any.count; i++)
+        covered_ns += passage->filter.window.any.items[i].end_ns -
+                      passage->filter.window.any.items[i].begin_ns;
     message_info("showing %zu span%s, over %.3f s", count, count == 1 ? "" : "s",
-                 (double)covered_ns / SECOND_NS);
+                 (double)covered_ns / SYM_SECOND_NS);
     return STATUS_OK;
 }
 
@@ -190,35 +185,20 @@ static void pass_sample(struct passage *passage, const struct sample *sample, ui
             : SYM_ENOMEM;
 }
 
-/* A wait that outlasts a span counts with the part inside, once for each stretch of spans. */
 static void pass_entry(struct passage *passage, const struct entry *entry)
 {
-    struct sample sample = tables_sample(passage->tables, entry);
-    if (!chooses(passage->options)) {
-        pass_sample(passage, &sample, entry->stack);
-        return;
-    }
-    uint64_t last_ns = sample.time_ns + sample_length(&sample);
-    struct period period = {.end_ns = sample.time_ns};
-    while (!passage->error && period.end_ns <= last_ns &&
-           window_find(&passage->window, entry->origin, period.end_ns, last_ns, &period)) {
-        struct sample piece = sample;
-        if (sample_clip(&piece, period.begin_ns, period.end_ns))
-            pass_sample(passage, &piece, entry->stack);
-    }
+    struct sample sample = tables_sample(passage->tables, entry), piece;
+    for (uint64_t cursor = 0;
+         !passage->error &&
+         span_filter_next_piece(&passage->filter, entry->origin, &sample, &cursor, &piece);)
+        pass_sample(passage, &piece, entry->stack);
 }
 
-/* Those that lie within the chosen ones stay too, as their parts. */
 static void pass_span(struct passage *passage, const struct scoped_span *scoped)
 {
-    const struct span *span = &scoped->span;
-    struct period period;
-    if (span_is_chosen(&passage->options->names, &passage->options->traces, span) ||
-        ((!span->trace || span_is_of_trace(&passage->options->traces, span)) &&
-         window_find(&passage->window, scoped->scope, span->begin_ns, span->end_ns, &period) &&
-         period.begin_ns <= span->begin_ns && period.end_ns >= span->end_ns))
-        passage->error =
-            profile_add_span(passage->profile, tables_origin(passage->tables, scoped->scope), span);
+    if (span_filter_keeps(&passage->filter, scoped->scope, &scoped->span))
+        passage->error = profile_add_span(
+            passage->profile, tables_origin(passage->tables, scoped->scope), &scoped->span);
 }
 
 static void pass_usage(struct passage *passage, const struct measurement *measurement)
@@ -226,9 +206,9 @@ static void pass_usage(struct passage *passage, const struct measurement *measur
     const struct origin *process = tables_origin(passage->tables, measurement->origin);
     const struct usage *usage = &measurement->usage;
     const struct period *period = periods_find(
-        &passage->window.any, usage->time_ns - SYM_MIN(usage->interval_ns, usage->time_ns));
+        &passage->filter.window.any, usage->time_ns - SYM_MIN(usage->interval_ns, usage->time_ns));
     if (sym_map_get(&passage->pids, (uint32_t)process->pid) &&
-        (!chooses(passage->options) || (period && period->begin_ns < usage->time_ns)))
+        (!span_filter_is_used(&passage->filter) || (period && period->begin_ns < usage->time_ns)))
         passage->error = profile_add_usage(passage->profile, process, usage);
 }
 
@@ -245,7 +225,7 @@ static int pass_all(struct passage *passage)
     for (size_t i = 0; !passage->error && i < tables->measurements.count; i++)
         pass_usage(passage, &tables->measurements.items[i]);
     profile_end_input(passage->profile);
-    if (passage->error == SYM_ENOMEM || passage->window.failed)
+    if (passage->error == SYM_ENOMEM || passage->filter.window.failed)
         return message_out_of_memory();
     return passage->pids.count
                ? STATUS_OK
@@ -269,11 +249,14 @@ int stage_deliver(struct stage *stage, struct profile *profile)
                      : STATUS_OK;
     if (!status && profile_end_input(stage->profile))
         status = message_out_of_memory();
-    struct passage passage = {stage->options, tables, profile, {tables}};
-    if (!status && chooses(stage->options))
+    struct passage passage = {stage->options,
+                              tables,
+                              profile,
+                              {&stage->options->names, &stage->options->traces, {tables}}};
+    if (!status && span_filter_is_used(&passage.filter))
         status = open_window(&passage);
     status = status ? status : pass_all(&passage);
-    window_free(&passage.window);
+    window_free(&passage.filter.window);
     sym_map_free(&passage.stacks);
     sym_map_free(&passage.pids);
     sym_vector_free(&passage.frames);

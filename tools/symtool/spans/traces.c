@@ -1,14 +1,14 @@
 #include "spans/traces.h"
 
-#include "cli/clock.h"
 #include "cli/messages.h"
 #include "spans/objects.h"
 
 #include <inttypes.h>
+#include <libsym/kit/clock.h>
 
 #define TRACE_ID_BYTES 16
 /* A time before this, in 1973, was written in a coarser unit than its format's. */
-#define EARLIEST_NS (100000000 * SECOND_NS)
+#define EARLIEST_NS (100000000 * SYM_SECOND_NS)
 #define FIRST_MEMBER(object, ...) first_member(object, (const char *const[]){__VA_ARGS__, NULL})
 
 struct reading {
@@ -147,7 +147,8 @@ static bool read_otlp_resource(struct reading *reading, const json_t *object)
 
 static uint64_t milliseconds_at(const json_t *object, const char *name)
 {
-    return number_of(json_object_get(object, name), INT64_MAX / MILLISECOND_NS) * MILLISECOND_NS;
+    return number_of(json_object_get(object, name), INT64_MAX / SYM_MILLISECOND_NS) *
+           SYM_MILLISECOND_NS;
 }
 
 /* A segment is one thread's work, so one span's word on the thread holds for all. */

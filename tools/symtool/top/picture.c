@@ -1,9 +1,9 @@
 #include "top/picture.h"
 
-#include "outputs/frames.h"
-#include "outputs/functions.h"
-#include "outputs/text.h"
-#include "outputs/thread_rows.h"
+#include "formats/write/frames.h"
+#include "formats/write/functions.h"
+#include "formats/write/text.h"
+#include "formats/write/thread_rows.h"
 #include "profile/summary.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef SYMTOOL_TOP_PICTURE_H
 #define SYMTOOL_TOP_PICTURE_H
 
-#include "outputs/format.h"
+#include "formats/write/format.h"
 
 #define THREADS_HEADING "  CPU%      PID      TID  PROCESS          THREAD                NOW IN"
 #define FUNCTIONS_HEADING "  OWN%  TOTAL%  LANGUAGE    FUNCTION"

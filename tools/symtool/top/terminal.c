@@ -2,7 +2,7 @@
 
 #include "cli/messages.h"
 #include "cli/stall.h"
-#include "outputs/destination.h"
+#include "formats/write/destination.h"
 #include "top/capture.h"
 #include "top/screen.h"
 

@@ -45,6 +45,15 @@ static inline void sym_text_add_char(struct sym_text *text, char c)
     sym_text_add_bytes(text, &c, 1);
 }
 
+/* In lower case, as a build ID is written. */
+static inline void sym_text_add_hex(struct sym_text *text, const uint8_t *bytes, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        sym_text_add_char(text, "0123456789abcdef"[bytes[i] >> 4]);
+        sym_text_add_char(text, "0123456789abcdef"[bytes[i] & 15]);
+    }
+}
+
 __attribute__((format(printf, 2, 3))) static inline void sym_text_printf(struct sym_text *text,
                                                                          const char *format, ...)
 {

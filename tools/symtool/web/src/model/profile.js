@@ -1,4 +1,4 @@
-// Decodes the document that outputs/html_data.c writes.
+// Decodes the document that formats/write/html_data.c writes.
 /** @import { Thread } from "./thread-identity.js" */
 import { identifyThreads } from "./thread-identity.js";
 
@@ -7,7 +7,7 @@ import { identifyThreads } from "./thread-identity.js";
  * @property {string} name
  * @property {string} color
  *
- * @typedef {object} Func The frames of one function, as outputs/names.h tells them apart.
+ * @typedef {object} Func The frames of one function, as formats/write/names.h tells them apart.
  * @property {string} name No other function of its language has the same in this profile.
  * @property {"named" | "unnamed" | "gap" | "group"} kind A group is a process or a thread state.
  * @property {Language} language
@@ -32,7 +32,7 @@ import { identifyThreads } from "./thread-identity.js";
  * @property {boolean} before Whether it is of the first of two profiles that are compared.
  * @property {boolean} estimated Whether a total that includes its samples is an estimate.
  * @property {string} measure The same for origins on a CPU whose samples may be added up.
- * @property {"count" | "time" | "weight"} basis The column that outputs/weighing.h adds up.
+ * @property {"count" | "time" | "weight"} basis The column that formats/write/weighing.h adds up.
  * @property {string} unit Of its samples' `weight`.
  *
  * @typedef {object} OriginTraits
@@ -336,7 +336,7 @@ export function leafOf({ stacks, frames }, stack, showInternal) {
 
 /**
  * Calls `visit` with each frame that views show of a stack, root first, and its DOUBTFUL flags. As
- * in outputs/frames.h, those of a folded frame that is not inlined pass to its nearest caller that
+ * in formats/write/frames.h, those of a folded frame that is not inlined pass to its nearest caller that
  * is shown, or else to the outermost frame.
  * @param {Profile} profile
  * @param {number} stack

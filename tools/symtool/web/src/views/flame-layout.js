@@ -25,7 +25,7 @@ const FLAME_GREYS = {
   dark: { group: "#3b424d", groupInk: "#e6e9ee", muted: "#262b33", mutedInk: "#aeb6c1" },
 };
 
-// outputs/svg.c has the same scale.
+// formats/write/svg.c has the same scale.
 const [UNCHANGED, GREW, SHRANK] = ["#e4e4e2", "#f07060", "#60a0eb"];
 const TINT = 0.22;
 const LEAST_DOUBT_WIDTH = 4;

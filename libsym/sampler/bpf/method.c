@@ -1,0 +1,281 @@
+/* The bpf sampler. Its program copies all that an unwinding needs at the interrupt, so samples can
+ * wait, and are drained in batches. A mapping or an exec wakes us at once: the file must be opened
+ * while it exists, and a new interpreter needs its capture plan. */
+#include "sampler/bpf/causes.h"
+#include "sampler/bpf/pacing.h"
+#include "sampler/bpf/thread_filter.h"
+#include "sampler/bpf/wall.h"
+#include "sampler/perf/follower.h"
+#include "sampler/perf/hotplug.h"
+#include "sampler/perf/throttle.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+
+struct bpf_sampler {
+    struct sampler base;
+    struct program program;
+    struct ring_buffer *ring;
+    struct follower follower;
+    struct hotplug hotplug;
+    struct throttle throttle;
+    struct thread_filter thread_filter;
+    struct pacing pacing;
+    struct wall wall;
+    uint64_t drained_to_ns, cgroup_at_ns;
+    uint64_t program_lost; /* as far as it has been counted */
+    bool enabled;
+};
+
+static bool is_wall(const struct bpf_sampler *self)
+{
+    return sampler_has(&self->base, SYM_SAMPLER_WALL);
+}
+
+/* ---- Targets and their plans ----------------------------------------------------------------- */
+
+static void add_target(const struct bpf_sampler *self, int32_t pid)
+{
+    const uint8_t present = 1;
+    bpf_map_update_elem(self->program.targets, &pid, &present, BPF_NOEXIST);
+}
+
+static void on_attach(struct sampler *sampler, int32_t pid)
+{
+    struct bpf_sampler *self = (struct bpf_sampler *)sampler;
+    pacing_note_change(&self->pacing, self->drained_to_ns);
+    if (is_wall(self) && self->enabled)
+        wall_expect_waiting_threads(&self->wall);
+    add_target(self, pid);
+}
+
+static void on_event(struct sampler *sampler, const struct sym_event *event)
+{
+    struct bpf_sampler *self = (struct bpf_sampler *)sampler;
+    pacing_note_change(&self->pacing, self->drained_to_ns);
+    if (is_wall(self) && self->enabled)
+        wall_note_event(&self->wall, event);
+    thread_filter_note_event(&self->thread_filter, event);
+    if (event->type == SYM_EVENT_EXIT && !sampler_process_runs(sampler, event->pid))
+        bpf_map_delete_elem(self->program.targets, &event->pid);
+    else if (event->type == SYM_EVENT_EXEC ||
+             (event->type == SYM_EVENT_FORK && event->pid != event->parent_pid))
+        add_target(self, event->pid);
+}
+
+static void on_plan(void *sampler, int32_t pid, const struct sym_plan *plan)
+{
+    struct bpf_sampler *self = sampler;
+    if (!plan) {
+        bpf_map_delete_elem(self->program.plans, &pid);
+        return;
+    }
+    bpf_map_update_elem(self->program.plans, &pid, plan, BPF_ANY);
+    pacing_note_plan(&self->pacing, plan);
+}
+
+static void on_stale(void *sampler, int32_t pid)
+{
+    follower_note_stale(&((struct bpf_sampler *)sampler)->follower, pid);
+}
+
+static bool is_sampled(const struct bpf_sampler *self, int32_t pid, int32_t tid)
+{
+    const struct selection *selection = self->base.selection;
+    return sym_map_get(&self->follower.processes, pid) &&
+           !thread_filter_has_refused(&self->thread_filter, tid) &&
+           !(selection && selection->main_only && tid != pid);
+}
+
+/* The timers write their throttling to the follower's rings, so that comes in turn with forks. */
+static int on_perf(void *sampler, const struct sym_perf_record *record)
+{
+    struct bpf_sampler *self = sampler;
+    const struct sym_event *event = record->event;
+    if (event->type == SYM_EVENT_THROTTLED)
+        throttle_take(&self->throttle, record->throttled_ns,
+                      is_sampled(self, event->parent_pid, event->parent_tid) +
+                          is_sampled(self, event->pid, event->tid));
+    else
+        follower_take_record(&self->follower, record);
+    return 0;
+}
+
+/* ---- Samples --------------------------------------------------------------------------------- */
+
+/* The cookie is the program's record. A runtime whose plan ran may rename its thread unseen. */
+static int on_stack(void *sampler, const struct sym_stack_trace *unwound)
+{
+    struct bpf_sampler *self = sampler;
+    const struct sym_record *record = unwound->cookie;
+    bool wanted = selection_wants_thread(self->base.selection, unwound);
+    if (!wanted && !(record->flags & SYM_RECORD_PLAN_RAN))
+        thread_filter_refuse(&self->thread_filter, unwound->tid);
+    if (wall_wait_of(record).began_ns) /* which a new name may yet make wanted */
+        return wall_hold(&self->wall, record, unwound, wanted);
+    struct sym_stack_trace trace = *unwound;
+    trace.state = is_wall(self) ? STATE_RUNNING : NULL;
+    trace.cookie = NULL;
+    return wanted ? sampler_emit(sampler, &trace) : 0;
+}
+
+static void take_sample(struct bpf_sampler *self, struct sym_record *record, size_t length)
+{
+    if (!follower_admit(&self->follower, (int32_t)record->pid, record->time_ns))
+        return;
+    pacing_note_record(&self->pacing, record);
+    sampler_note(&self->base, sym_tracker_bpf(self->base.tracker, record, length,
+                                              self->base.period_ns, SYM_FEED_NOW, record));
+}
+
+/* A batch ends with the first record from after its start, even if the ring never runs empty. */
+static int on_record(void *sampler, void *bytes, size_t length)
+{
+    struct bpf_sampler *self = sampler;
+    struct sym_record *record = bytes;
+    bool is_wake = record->format == PROGRAM_WAKE_FORMAT;
+    struct program_wait wait =
+        is_wake ? ((const struct program_wake *)bytes)->wait : wall_wait_of(record);
+    uint64_t time_ns = is_wake ? wait.ended_ns : record->time_ns;
+    follower_advance(&self->follower, time_ns);
+    if (!is_wake)
+        take_sample(self, record, length);
+    if (wait.ended_ns)
+        waits_end(&self->wall.waits, &wait);
+    return time_ns > self->drained_to_ns ? -ECANCELED : 0;
+}
+
+static int add_cpu(struct sampler *sampler, int cpu, uint64_t since_ns)
+{
+    struct bpf_sampler *self = (struct bpf_sampler *)sampler;
+    int error = follower_add_cpu(&self->follower, cpu, since_ns);
+    return error ? error : program_add_cpu(&self->program, cpu);
+}
+
+static void drain(void *sampler)
+{
+    struct bpf_sampler *self = sampler;
+    hotplug_check(&self->hotplug, add_cpu, sampler);
+    self->drained_to_ns = sym_now_ns();
+    ring_buffer__consume(self->ring);
+    struct program_counts counts = program_count(&self->program);
+    if (counts.lost > self->program_lost) {
+        self->base.lost += counts.lost - self->program_lost;
+        self->program_lost = counts.lost;
+    }
+    self->base.bpf_ns = counts.busy_ns;
+    follower_advance(&self->follower, self->drained_to_ns);
+}
+
+/* ---- Steps ----------------------------------------------------------------------------------- */
+
+static void obey_pause(struct bpf_sampler *self)
+{
+    bool enabled = !self->base.paused;
+    if (enabled == self->enabled)
+        return;
+    program_enable(&self->program, enabled);
+    if (is_wall(self) && enabled)
+        wall_start(&self->wall, self->follower.processes.count);
+    else if (is_wall(self))
+        wall_stop(&self->wall, drain, self);
+    else if (!enabled)
+        drain(self);
+    self->enabled = enabled;
+}
+
+/* A service that restarts gets a new cgroup of the same name. */
+static void renew_cgroup(struct bpf_sampler *self)
+{
+    const struct selection *selection = self->base.selection;
+    if (!selection || !selection->cgroup.unified || self->drained_to_ns < self->cgroup_at_ns)
+        return;
+    program_set_cgroup(&self->program, selection->cgroup.folder);
+    self->cgroup_at_ns = self->drained_to_ns + SYM_SECOND_NS;
+}
+
+/* The flush gives the processes that were just attached their plans. */
+static void review_targets(struct bpf_sampler *self)
+{
+    renew_cgroup(self);
+    follower_review(&self->follower);
+    sampler_note(&self->base, sym_tracker_flush(self->base.tracker, 0));
+}
+
+/* A pause turns the timers off before the last drain, so that nothing is sampled meanwhile. */
+static uint64_t step_bpf(struct sampler *sampler)
+{
+    struct bpf_sampler *self = (struct bpf_sampler *)sampler;
+    uint64_t records = self->follower.records;
+    if (sampler->paused && self->enabled)
+        obey_pause(self);
+    else
+        drain(self);
+    review_targets(self);
+    obey_pause(self);
+    if (is_wall(self) && self->enabled)
+        wall_update(&self->wall, self->drained_to_ns);
+    return pacing_end_batch(&self->pacing, sampler, self->drained_to_ns,
+                            self->follower.records != records);
+}
+
+static bool start_bpf(struct sampler *sampler, struct sym_text *problem)
+{
+    struct bpf_sampler *self = (struct bpf_sampler *)sampler;
+    self->follower.on_event = on_event;
+    self->follower.on_attach = on_attach;
+    self->thread_filter.skipped = self->program.skipped;
+    self->wall = (struct wall){sampler, &self->program};
+    throttle_init(&self->throttle, sampler, false);
+    if (sampler->options.pid)
+        add_target(self, sampler->options.pid);
+    /* Under epoll, the ring is readable only after the program has woken its reader. */
+    if (!(self->ring = ring_buffer__new(self->program.samples, on_record, self, NULL)) ||
+        !sampler_watch(sampler, self->program.samples) ||
+        !sampler_watch(sampler, self->hotplug.uevents) || !wall_open(&self->wall))
+        return sampler_describe_shortage(errno, problem);
+    if (!follower_start(&self->follower, problem))
+        return false;
+    review_targets(self);
+    obey_pause(self);
+    return true;
+}
+
+static bool open_bpf(struct sampler *sampler, struct sym_text *problem)
+{
+    struct bpf_sampler *self = (struct bpf_sampler *)sampler;
+    int error = hotplug_open(&self->hotplug); /* the loader explains a missing privilege better */
+    if (!program_load(&self->program, sampler, problem) ||
+        !follower_open(&self->follower, sampler, problem))
+        return false;
+    if (!error)
+        error = cpu_events_set_output(&self->program.timers, &self->follower.rings);
+    if (error)
+        perf_describe_error(error, problem);
+    return !error;
+}
+
+static void close_bpf(struct sampler *sampler)
+{
+    struct bpf_sampler *self = (struct bpf_sampler *)sampler;
+    ring_buffer__free(self->ring);
+    wall_close(&self->wall);
+    sym_map_free(&self->thread_filter.refusals);
+    hotplug_close(&self->hotplug);
+    follower_close(&self->follower);
+    program_unload(&self->program);
+}
+
+const struct sampler_method bpf_method = {
+    .number = SYM_SAMPLER_BPF,
+    .size = sizeof(struct bpf_sampler),
+    .open = open_bpf,
+    .start = start_bpf,
+    .step = step_bpf,
+    .close = close_bpf,
+    .on_stack = on_stack,
+    .on_perf = on_perf,
+    .on_stale = on_stale,
+    .on_plan = on_plan,
+};

@@ -1,0 +1,3 @@
+core_sources += files('budget.c', 'containers.c', 'events.c', 'feed.c', 'perf_decoder.c',
+  'perf_format.c', 'perf_sample.c', 'plan_requests.c', 'processes.c', 'queue.c', 'samples.c',
+  'threads.c', 'upkeep.c')

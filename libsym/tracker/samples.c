@@ -1,0 +1,180 @@
+/* From a sample to its stack trace. */
+#include "tracker/tracker.h"
+
+#include "base/stack.h"
+#include "process/procfs.h"
+
+#include <libsym/kit/clock.h>
+#include <libsym/kit/text.h>
+
+#define REMEDY_SIZE 2048
+
+/* Returns the handle to ask for the thread's names, or NULL. Reads the kernel's name if no event
+ * gave it. */
+static sym_process *prepare_names(const sym_tracker *tracker, const struct tracked_process *process,
+                                  struct thread *thread, int32_t tid)
+{
+    struct thread_stat stat;
+    if (!processes_are_live(&tracker->processes) || process->exited)
+        return NULL;
+    if (!thread->kernel_name && procfs_thread_stat(process->pid, tid, &stat))
+        replace_name(&thread->kernel_name, stat.name);
+    return process->handle;
+}
+
+/* The trace has its thread's name, if that is known. */
+static void set_other_labels(const sym_tracker *tracker, struct tracked_process *process,
+                             const struct thread *thread, uint64_t time_ns,
+                             struct sym_stack_trace *trace)
+{
+    if (processes_are_live(&tracker->processes))
+        container_cache_update(&process->container, trace->pid, trace->tid, time_ns);
+    const struct container *container = &process->container.known;
+    trace->thread = trace->thread ?: process->name;
+    trace->kernel_name = thread->kernel_name;
+    trace->process = process->name;
+    trace->container = *container->id ? container->id : NULL;
+    trace->pod = *container->pod ? container->pod : NULL;
+}
+
+static int add_remedy(void *user, const struct sym_runtime *runtime)
+{
+    struct sym_text *text = user;
+    if (runtime->state == SYM_RUNTIME_UNSUPPORTED && runtime->remedy)
+        sym_text_printf(text, "%s%s: %s", text->length ? " " : "", runtime->module ?: runtime->name,
+                        runtime->remedy);
+    return 0;
+}
+
+/* Only the process knows what keeps its runtime from being read, and it may be gone by the end. */
+static const char *explain_gaps(struct tracked_process *process, const location_vector *locations,
+                                char buffer[static REMEDY_SIZE])
+{
+    for (size_t i = 0; i < locations->count && !process->explained; i++) {
+        const struct sym_location *location = &locations->items[i];
+        if (!(location->flags & SYM_LOCATION_GAP) ||
+            location->value != SYM_REASON_UNSUPPORTED_RUNTIME)
+            continue;
+        struct sym_text text = sym_text_in(buffer, REMEDY_SIZE);
+        process->explained = true;
+        sym_process_runtimes(process->handle, add_remedy, &text);
+        return text.length ? buffer : NULL;
+    }
+    return NULL;
+}
+
+/* The unwinder has said whether the user's part reaches a root, but the event knows better why not.
+ */
+static bool explain_end(location_vector *locations, const struct sym_event *event)
+{
+    bool has_user_part = event->sample->registers.known || event->sample->user_count;
+    bool ends_in_gap =
+        locations->count && (locations->items[locations->count - 1].flags & SYM_LOCATION_GAP);
+    if (has_user_part && !ends_in_gap)
+        return true;
+    locations->count -= ends_in_gap;
+    return sym_vector_push(locations, (struct sym_location){event->gap, 0, SYM_LOCATION_GAP});
+}
+
+static int unwind(sym_tracker *tracker, const struct tracked_process *process,
+                  const struct sym_event *event)
+{
+    const struct sym_sample *sample = event->sample;
+    struct sym_sample kernel_part;
+    /* After the report of an exit, the mappings that we know may not be the process's. */
+    if (process->exited && processes_are_followed(&tracker->processes)) {
+        kernel_part = (struct sym_sample){
+            sizeof kernel_part, sample->tid, .time_ns = sample->time_ns,
+            .kernel_chain = sample->kernel_chain, .kernel_count = sample->kernel_count};
+        sample = &kernel_part;
+    }
+    int error = sym_unwind(process->handle, sample, tracker->stack);
+    if (!error && event->gap && sample == event->sample &&
+        !explain_end(&tracker->stack->locations, event))
+        return SYM_ENOMEM;
+    return error;
+}
+
+static int deliver(sym_tracker *tracker, struct tracked_process *process, struct thread *thread,
+                   const struct sym_event *event, uint64_t time_ns)
+{
+    const sym_stack *stack = tracker->stack;
+    char remedy[REMEDY_SIZE];
+    struct sym_stack_trace trace = {
+        .size = sizeof trace,
+        .locations = stack->locations.items,
+        .location_count = stack->locations.count,
+        .pid = event->pid,
+        .tid = event->tid,
+        .time_ns = event->time_ns ?: event->sample->time_ns,
+        .count = event->count ?: 1,
+        .weight_ns = event->weight_ns,
+        .weight = event->weight,
+        .unit = event->unit,
+        .event_name = event->event_name,
+        .state = event->state,
+        .remedy = explain_gaps(process, &stack->locations, remedy),
+        .cookie = event->cookie,
+        .flags = stack->thread_flags & SYM_THREAD_HOLDS_LOCK ? SYM_TRACE_HOLDS_LOCK : 0,
+    };
+    replace_name(&thread->kernel_name, event->name);
+    if (event->tid == event->pid)
+        replace_name(&process->name, event->name);
+    sym_process *asked = prepare_names(tracker, process, thread, event->tid);
+    trace.thread = threads_name_sample(&process->threads, thread, asked, stack, time_ns);
+    set_other_labels(tracker, process, thread, time_ns, &trace);
+    tracker->stats.samples += trace.count;
+    return tracker->options.on_stack ? tracker->options.on_stack(tracker->options.user, &trace) : 0;
+}
+
+/* Whether the process's mappings are those of the sample's moment. */
+static bool is_known_at(const struct tracked_process *process, const struct sym_event *event,
+                        uint64_t time_ns)
+{
+    return !process->stale && time_ns >= process->read_ns &&
+           (!event->time_ns || event->time_ns >= process->born_ns);
+}
+
+static int lose(sym_tracker *tracker, const struct sym_event *event, int error)
+{
+    tracker->stats.lost += event->count ?: 1;
+    return error == SYM_ENOMEM ? error : 0;
+}
+
+int tracker_handle_sample(sym_tracker *tracker, const struct sym_event *event, uint64_t time_ns)
+{
+    const struct sym_sample *sample = event->sample;
+    struct tracked_process *process = tracker_process_of(tracker, event);
+    struct thread *thread = process ? threads_get(&process->threads, event->tid) : NULL;
+    if (!thread)
+        return lose(tracker, event, SYM_ENOMEM);
+    if (processes_are_followed(&tracker->processes) && !sample->kernel_count) {
+        if (!sample->registers.known && !sample->user_count && !event->gap)
+            return lose(tracker, event, 0);
+        /* It runs after all: its PID was used again unseen, or it exec'd a set-user-ID program,
+         * for which the kernel reports an exit. */
+        if (process->exited)
+            return lose(tracker, event, tracker_report_stale(tracker, event->pid));
+    }
+    if (!is_known_at(process, event, event->time_ns ? time_ns : UINT64_MAX))
+        return lose(tracker, event, 0);
+    int error = unwind(tracker, process, event);
+    if (error)
+        return lose(tracker, event, error);
+    return deliver(tracker, process, thread, event, time_ns);
+}
+
+int tracker_label(sym_tracker *tracker, struct sym_stack_trace *trace)
+{
+    struct tracked_process *process = processes_find(&tracker->processes, trace->pid);
+    if (!process)
+        return SYM_ESRCH;
+    struct thread *thread = threads_get(&process->threads, trace->tid);
+    if (!thread)
+        return SYM_ENOMEM;
+    uint64_t now = sym_now_ns();
+    sym_process *asked = prepare_names(tracker, process, thread, trace->tid);
+    trace->thread = threads_name_now(&process->threads, thread, asked, now);
+    set_other_labels(tracker, process, thread, now, trace);
+    return 0;
+}

@@ -1,0 +1,3 @@
+foreach folder : ['text', 'pprof', 'write', 'read', 'perf', 'symrec']
+  subdir(folder)
+endforeach

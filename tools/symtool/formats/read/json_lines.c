@@ -1,0 +1,200 @@
+/* The JSON Lines that symtool writes. Frames repeat, and are most of the text, so each is cut out
+ * of its line and parsed only the first time that it comes. */
+#include "formats/read/printed.h"
+#include "formats/text/prefixes.h"
+#include "formats/text/scan.h"
+
+#include <jansson.h>
+#include <libsym/kit/text.h>
+
+#define FRAMES_KEY "\"frames\""
+
+struct json_lines {
+    struct printed_stack stack; /* first, for parse_frame() */
+    json_t *frame;              /* holds the strings of the last frame that was parsed */
+    SYM_VECTOR(char) rest;      /* the line without its frames */
+};
+
+/* These two go past the value that begins at `at`, or give NULL if the text ends first. */
+static const char *skip_string(const char *at)
+{
+    for (at++; *(at += strcspn(at, "\"\\")) == '\\'; at += 2)
+        if (!at[1])
+            return NULL;
+    return *at ? at + 1 : NULL;
+}
+
+static const char *skip_container(const char *at)
+{
+    for (size_t depth = 0; at && *(at += strcspn(at, "\"{}[]"));) {
+        if (*at == '"')
+            at = skip_string(at);
+        else if (strchr("{[", *at++))
+            depth++;
+        else if (!--depth)
+            return at;
+    }
+    return NULL;
+}
+
+/* Just inside the bracket of the object's array of frames, or NULL. */
+static const char *find_frames(const char *at)
+{
+    if (!scan(&at, "~{"))
+        return NULL;
+    while (at && *(at += strcspn(at, "\"{["))) {
+        if (scan(&at, FRAMES_KEY "~:~["))
+            return at;
+        at = *at == '"' ? skip_string(at) : skip_container(at);
+    }
+    return NULL;
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static uint64_t number_of(const json_t *object, const char *key)
+{
+    const json_t *number = json_object_get(object, key);
+    double value = json_number_value(number);
+    if (value <= 0 || value >= (double)INT64_MAX)
+        return 0;
+    /* Tools that rewrite JSON may turn 1 into 1.0. */
+    return json_is_integer(number) ? (uint64_t)json_integer_value(number) : (uint64_t)value;
+}
+
+static uint8_t flags_of(const json_t *names)
+{
+    static const struct {
+        const char *name;
+        uint8_t flag;
+    } known[] = {{"inlined", SYM_FRAME_INLINED},
+                 {"internal", SYM_FRAME_INTERNAL},
+                 {"late", SYM_FRAME_LATE},
+                 {"guessed", SYM_FRAME_GUESSED}};
+    uint8_t flags = 0;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        for (size_t j = 0; name && j < SYM_COUNT(known); j++)
+            flags |= strcmp(name, known[j].name) ? 0 : known[j].flag;
+    }
+    return flags;
+}
+
+static bool parse_frame(struct printed_stack *stack, char *text, struct sym_frame *frame)
+{
+    struct json_lines *reader = (struct json_lines *)stack;
+    json_decref(reader->frame);
+    const json_t *object = reader->frame = json_loads(text, 0, NULL);
+    const char *address = text_of(object, "address"), *color = text_of(object, "color");
+    const char *kind = text_of(object, "kind"), *reason = text_of(object, "reason");
+    *frame = (struct sym_frame){
+        .function = text_of(object, "function"),
+        .raw = text_of(object, "raw"),
+        .file = text_of(object, "file"),
+        .module = text_of(object, "module"),
+        .build_id = text_of(object, "build_id"),
+        .language = text_of(object, "language"),
+        .line = (uint32_t)number_of(object, "line"),
+        .color = color && *color == '#' ? (uint32_t)strtoul(color + 1, NULL, 16) & 0xffffff : 0,
+        .reason = reason ? reason_named(reason) : 0,
+        .flags = flags_of(json_object_get(object, "flags")),
+    };
+    uint64_t value;
+    if (address && scan(&address, "%x$", &value))
+        frame->address = value;
+    for (unsigned i = 0; kind && i <= SYM_KIND_GAP; i++)
+        if (!strcmp(kind, sym_kind_name(i)))
+            frame->kind = (uint8_t)i;
+    return json_is_object(object);
+}
+
+/* Returns where the array's closing bracket is, or NULL. */
+static const char *push_frames(struct json_lines *reader, const char *at)
+{
+    for (at = skip_blanks(at); *at == '{'; scan(&at, "~,~")) {
+        const char *end = skip_container(at);
+        if (!end || !printed_push_text(&reader->stack, at, (size_t)(end - at), parse_frame))
+            return NULL;
+        at = end;
+    }
+    return matches(at, "~]") ? at : NULL;
+}
+
+static json_t *parse_rest(struct json_lines *reader, const char *text, const char *frames,
+                          const char *after)
+{
+    size_t head = (size_t)(frames - text), tail = strlen(after);
+    if (!sym_vector_reserve(&reader->rest, head + tail + 1) || !reader->rest.items) {
+        reader->stack.import->error = SYM_ENOMEM;
+        return NULL;
+    }
+    memcpy(mempcpy(reader->rest.items, text, head), after, tail + 1);
+    return json_loadb(reader->rest.items, head + tail, 0, NULL);
+}
+
+static enum line_result take(void *state, const struct line *line)
+{
+    struct json_lines *reader = state;
+    const char *text = skip_blanks(*line->text == '{' ? line->text : prefixes_skip(line->text));
+    if (!*text)
+        return LINE_TAKEN;
+    reader->stack.frames.count = 0;
+    const char *frames = find_frames(text), *after = frames ? push_frames(reader, frames) : NULL;
+    json_t *object = after ? parse_rest(reader, text, frames, after) : NULL;
+    if (!object)
+        return LINE_SKIPPED;
+    const json_t *cpu = json_object_get(object, "cpu_percent");
+    if (!json_is_number(cpu) || !is_cpu_percent((float)json_number_value(cpu)))
+        cpu = NULL;
+    struct sample sample = {
+        .origin = {.pid = (int32_t)number_of(object, "pid"),
+                   .tid = (int32_t)number_of(object, "tid"),
+                   .flags =
+                       (json_is_true(json_object_get(object, "gil")) ? ORIGIN_HOLDS_LOCK : 0) |
+                       (cpu ? ORIGIN_HAS_CPU : 0) |
+                       (json_is_true(json_object_get(object, "estimated")) ? ORIGIN_ESTIMATED : 0),
+                   .cpu_percent = (float)json_number_value(cpu)},
+        .time_ns = number_of(object, "time_ns"),
+        .count = number_of(object, "count"),
+        .weight_ns = number_of(object, "weight_ns"),
+        .weight = number_of(object, "weight"),
+    };
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        sample.origin.labels[i] = text_of(object, label_name(i));
+    bool counted = sample.count || !json_object_get(object, "count");
+    if (counted)
+        printed_add(&reader->stack, &sample);
+    json_decref(object);
+    return counted ? LINE_TAKEN : LINE_SKIPPED;
+}
+
+static bool claims(const char *text)
+{
+    const char *frames = find_frames(prefixes_skip(text));
+    return frames && strstr(frames, "\"kind\"");
+}
+
+static void *open_json_lines(struct import *import)
+{
+    struct json_lines *reader = calloc(1, sizeof *reader);
+    if (reader)
+        reader->stack.import = import;
+    return reader;
+}
+
+static int close_json_lines(void *state, bool complete)
+{
+    struct json_lines *reader = state;
+    (void)complete;
+    json_decref(reader->frame);
+    sym_vector_free(&reader->rest);
+    printed_stack_free(&reader->stack);
+    free(reader);
+    return STATUS_OK;
+}
+
+const struct line_reader json_lines_reader = {"JSON Lines", claims, open_json_lines, take,
+                                              close_json_lines};

@@ -1,0 +1,405 @@
+/* pprof profiles. One holds totals and ends with its strings, so it is read whole. */
+#include "cli/messages.h"
+#include "formats/pprof/profile.pb-c.h"
+#include "formats/read/printed.h"
+#include "formats/write/frames.h"
+
+#include <inttypes.h>
+#include <libsym/kit/cursor.h>
+#include <libsym/kit/text.h>
+
+#define LARGEST_PROFILE (256U << 20) /* bytes, without gzip */
+/* Two bytes can stand for a message that takes a hundred. */
+#define LARGEST_UNPACKED (2U << 30)
+#define READ_SIZE (64U << 10)
+#define LAST_FIELD 15
+#define NO_TYPE SIZE_MAX
+
+enum wire_type { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
+
+struct pprof {
+    struct printed_stack stack;
+    const Pprof__Profile *profile;
+    const char **strings;
+    struct sym_arena text;
+    struct sym_map mappings, locations, functions; /* by ID */
+    struct sym_map objects, runs;                  /* by the ID of a mapping, and of a location */
+    size_t count_type, time_type;                  /* indexes of a sample's values */
+    uint64_t negative;
+};
+
+/* There is no magic number. Every field must be one of the format's, and text has no field tags. */
+static bool claims(const uint8_t *head, size_t length)
+{
+    const unsigned message_fields = 1 << 1 | 1 << 2 | 1 << 3 | 1 << 4 | 1 << 5 | 1 << 11;
+    const unsigned bytes_fields = message_fields | 1 << 6 | 1 << 13;
+    struct sym_cursor cursor = sym_cursor_of(head, length);
+    size_t messages = 0;
+    while (sym_cursor_left(&cursor) > 1) {
+        unsigned tag = sym_cursor_u8(&cursor), field = tag >> 3, type = tag & 7;
+        uint64_t value = sym_cursor_uleb(&cursor);
+        if (!field || field > LAST_FIELD || (type != WIRE_NUMBER && type != WIRE_BYTES))
+            return false;
+        if (type == WIRE_BYTES ? !(bytes_fields >> field & 1) : field < 7 || field == 11)
+            return false;
+        if (type == WIRE_BYTES && (message_fields >> field & 1) && value &&
+            sym_cursor_left(&cursor)) {
+            uint8_t inner = head[cursor.position];
+            if (inner != (1 << 3 | WIRE_NUMBER) && (field != 2 || inner != (1 << 3 | WIRE_BYTES)) &&
+                inner >> 3 != 2)
+                return false;
+            messages += inner != '\n' || memchr(head, 2 << 3 | WIRE_BYTES, length);
+        }
+        if (type == WIRE_BYTES)
+            sym_cursor_take(&cursor, value);
+    }
+    return messages;
+}
+
+/* NULL for the empty string. */
+static const char *string_at(const struct pprof *pprof, int64_t index)
+{
+    return (uint64_t)index < pprof->profile->n_string_table ? pprof->strings[index] : NULL;
+}
+
+static bool string_is(const struct pprof *pprof, int64_t index, const char *text)
+{
+    const char *string = string_at(pprof, index);
+    return string && !strcmp(string, text);
+}
+
+static bool index_profile(struct pprof *pprof)
+{
+    const Pprof__Profile *profile = pprof->profile;
+    pprof->strings = calloc(profile->n_string_table + 1, sizeof *pprof->strings);
+    bool done = pprof->strings;
+    for (size_t i = 0; done && i < profile->n_string_table; i++) {
+        const ProtobufCBinaryData *bytes = &profile->string_table[i];
+        if (bytes->len)
+            pprof->strings[i] = sym_arena_copy(&pprof->text, bytes->data, bytes->len);
+        done = !bytes->len || pprof->strings[i];
+    }
+    for (size_t i = 0; done && i < profile->n_mapping; i++)
+        done = sym_map_put_pointer(&pprof->mappings, profile->mapping[i]->id, profile->mapping[i]);
+    for (size_t i = 0; done && i < profile->n_location; i++)
+        done =
+            sym_map_put_pointer(&pprof->locations, profile->location[i]->id, profile->location[i]);
+    for (size_t i = 0; done && i < profile->n_function; i++)
+        done =
+            sym_map_put_pointer(&pprof->functions, profile->function[i]->id, profile->function[i]);
+    return done;
+}
+
+static void set_language_by_file(struct sym_frame *frame)
+{
+    static const struct {
+        const char *suffix, *language;
+        uint8_t kind;
+    } known[] = {
+        {".c", "c"},
+        {".cc", "cpp"},
+        {".cpp", "cpp"},
+        {".rs", "rust"},
+        {".go", "go"},
+        {".py", "python", SYM_KIND_INTERPRETED},
+        {".java", "java", SYM_KIND_JIT},
+        {".scala", "scala", SYM_KIND_JIT},
+        {".kt", "kotlin", SYM_KIND_JIT},
+        {".cs", "dotnet", SYM_KIND_JIT},
+        {".js", "javascript", SYM_KIND_JIT},
+    };
+    for (size_t i = 0; frame->file && !frame->language && i < SYM_COUNT(known); i++) {
+        if (sym_ends_with(frame->file, known[i].suffix)) {
+            frame->language = known[i].language;
+            frame->kind = known[i].kind;
+        }
+    }
+}
+
+static void push_lines(struct pprof *pprof, const Pprof__Location *location,
+                       const struct sym_frame *place)
+{
+    for (size_t i = 0; i < location->n_line; i++) {
+        const Pprof__Function *function =
+            sym_map_get_pointer(&pprof->functions, location->line[i]->function_id);
+        struct sym_frame frame = *place;
+        frame.line = (uint32_t)location->line[i]->line;
+        frame.flags = i + 1 < location->n_line ? SYM_FRAME_INLINED : 0;
+        const char *name = function ? string_at(pprof, function->name) : NULL;
+        const char *raw = function ? string_at(pprof, function->system_name) : NULL;
+        frame.file = function ? string_at(pprof, function->filename) : NULL;
+        const char *bare_name = function ? string_at(pprof, function->bare_name) : NULL;
+        if (name && bare_name) {
+            frame.flags |= marks_in(name);
+            name = bare_name;
+        }
+        if (name && raw && strcmp(name, raw) != 0) {
+            frame.function = name;
+            frame.raw = raw;
+        } else if (name || raw) {
+            printed_spell(&pprof->stack, name ? name : raw, &frame);
+        }
+        frame.reason = frame.function ? SYM_REASON_NONE : frame.reason;
+        set_language_by_file(&frame);
+        printed_push(&pprof->stack, &frame);
+    }
+}
+
+/* Without a build ID, nothing shows that the file here is the one that ran. */
+static void push_from_file(struct pprof *pprof, const Pprof__Mapping *mapping,
+                           const struct sym_frame *place)
+{
+    struct sym_address address = {
+        .size = sizeof address,
+        .value = place->address - mapping->memory_start + mapping->file_offset,
+        .space = mapping->memory_start || mapping->file_offset ? SYM_SPACE_FILE : SYM_SPACE_ELF,
+        .kind = SYM_ADDRESS_ADJUSTED,
+        .object = (uint32_t)sym_map_get(&pprof->objects, mapping->id),
+    };
+    if (!address.object) {
+        printed_open_object(&pprof->stack, place->module, place->build_id, &address.object);
+        if (address.object && !sym_map_put(&pprof->objects, mapping->id, address.object))
+            pprof->stack.import->error = SYM_ENOMEM;
+    }
+    if (printed_look_up_here(&pprof->stack, &address))
+        printed_push_resolved(&pprof->stack, pprof->stack.resolved,
+                              place->build_id ? 0 : SYM_FRAME_GUESSED);
+    else
+        printed_push(&pprof->stack, place);
+}
+
+static void push_from_kernel(struct pprof *pprof, const struct sym_frame *place)
+{
+    struct sym_address address = {sizeof address, place->address, .space = SYM_SPACE_KERNEL,
+                                  .kind = SYM_ADDRESS_ADJUSTED};
+    if (pprof->stack.import->symbols->kallsyms && printed_look_up_here(&pprof->stack, &address))
+        printed_push_resolved(&pprof->stack, pprof->stack.resolved, 0);
+    else
+        printed_push(&pprof->stack, place);
+}
+
+static void push_location(struct pprof *pprof, const Pprof__Location *location)
+{
+    const Pprof__Mapping *mapping =
+        location ? sym_map_get_pointer(&pprof->mappings, location->mapping_id) : NULL;
+    struct sym_frame place = {.module = mapping ? string_at(pprof, mapping->filename) : NULL,
+                              .build_id = mapping ? string_at(pprof, mapping->build_id) : NULL,
+                              .address = location ? location->address : 0};
+    bool in_kernel = place.module ? sym_starts_with(place.module, "[kernel") ||
+                                        sym_ends_with(place.module, ".ko")
+                                  : place.address >> 56 == 0xff;
+    if (in_kernel)
+        place = kernel_frame(place.address);
+    if (location && location->n_line) {
+        push_lines(pprof, location, &place);
+    } else if (in_kernel) {
+        push_from_kernel(pprof, &place);
+    } else if (mapping && place.module) {
+        push_from_file(pprof, mapping, &place);
+    } else {
+        place.reason = SYM_REASON_NO_MAPPING;
+        printed_push(&pprof->stack, &place);
+    }
+}
+
+static void push_stack(struct pprof *pprof, const Pprof__Sample *sample)
+{
+    for (size_t i = 0; i < sample->n_location_id; i++) {
+        uint64_t id = sample->location_id[i];
+        size_t before = pprof->stack.frames.count;
+        if (before > PRINTED_MOST_FRAMES)
+            break;
+        if (printed_recall(&pprof->stack, &pprof->runs, id))
+            continue;
+        push_location(pprof, sym_map_get_pointer(&pprof->locations, id));
+        printed_remember(&pprof->stack, &pprof->runs, id, before);
+    }
+}
+
+/* The first mapping is the program's. */
+static struct origin origin_of(const struct pprof *pprof, const Pprof__Sample *sample)
+{
+    const Pprof__Profile *profile = pprof->profile;
+    const char *program =
+        profile->n_mapping ? string_at(pprof, profile->mapping[0]->filename) : NULL;
+    struct origin origin = {.labels[LABEL_PROCESS] = program ? sym_base_name(program) : NULL};
+    for (size_t i = 0; i < sample->n_label; i++) {
+        const Pprof__Label *label = sample->label[i];
+        if (string_is(pprof, label->key, "pid"))
+            origin.pid = (int32_t)label->num;
+        else if (string_is(pprof, label->key, "tid"))
+            origin.tid = (int32_t)label->num;
+        for (size_t j = 0; j < LABEL_COUNT; j++)
+            if (string_is(pprof, label->key, label_name(j)))
+                origin.labels[j] = string_at(pprof, label->str);
+    }
+    return origin;
+}
+
+static uint64_t value_of(struct pprof *pprof, const Pprof__Sample *sample, size_t type)
+{
+    int64_t value = type < sample->n_value ? sample->value[type] : 0;
+    pprof->negative += value < 0;
+    return value > 0 ? (uint64_t)value : 0;
+}
+
+static void add(struct pprof *pprof, const Pprof__Sample *message, const struct sample *sample)
+{
+    if (!sample->count)
+        return;
+    push_stack(pprof, message);
+    printed_add(&pprof->stack, sample);
+}
+
+/* 0 if the profile's period is no time. */
+static uint64_t period_ns(const struct pprof *pprof)
+{
+    const Pprof__Profile *profile = pprof->profile;
+    bool timed =
+        profile->period_type && string_is(pprof, profile->period_type->unit, "nanoseconds");
+    return timed && profile->period > 0 ? (uint64_t)profile->period : 0;
+}
+
+/* A value of this type is in bytes, say, or else a number of what the type names. */
+static const char *unit_of(const struct pprof *pprof, const Pprof__ValueType *type)
+{
+    const char *unit = string_at(pprof, type->unit);
+    return unit && strcmp(unit, "count") != 0 ? unit : string_at(pprof, type->type);
+}
+
+/* The samples stand for their time, else for the last other value, else for the period each. */
+static void weigh(struct pprof *pprof, const Pprof__Sample *message, struct sample *sample)
+{
+    const Pprof__Profile *profile = pprof->profile;
+    sample->weight_ns = value_of(pprof, message, pprof->time_type);
+    for (size_t i = profile->n_sample_type; !sample->weight_ns && !sample->weight && i--;) {
+        if (i == pprof->count_type || i == pprof->time_type)
+            continue;
+        sample->weight = value_of(pprof, message, i);
+        if (sample->weight)
+            sample->origin.labels[LABEL_UNIT] = unit_of(pprof, profile->sample_type[i]);
+    }
+    if (profile->n_sample_type == 1)
+        sample->weight_ns = sample->count * period_ns(pprof);
+}
+
+/* A profile of time counts samples. In any other, such as a heap's, each value is an event. */
+static void add_sample(struct pprof *pprof, const Pprof__Sample *message)
+{
+    const Pprof__Profile *profile = pprof->profile;
+    struct sample sample = {.origin = origin_of(pprof, message)};
+    if (pprof->count_type != NO_TYPE) {
+        sample.count = value_of(pprof, message, pprof->count_type);
+        weigh(pprof, message, &sample);
+        add(pprof, message, &sample);
+        return;
+    }
+    for (size_t i = 0; i < profile->n_sample_type && i < message->n_value; i++) {
+        sample.origin.labels[LABEL_EVENT] = string_at(pprof, profile->sample_type[i]->type);
+        sample.count = value_of(pprof, message, i);
+        sample.weight_ns = i == pprof->time_type ? sample.count : 0;
+        sample.weight = sample.weight_ns ? 0 : sample.count;
+        sample.origin.labels[LABEL_UNIT] =
+            sample.weight ? unit_of(pprof, profile->sample_type[i]) : NULL;
+        uint64_t period = period_ns(pprof);
+        if (sample.weight_ns && period)
+            sample.count = SYM_MAX(sample.weight_ns / period, 1);
+        add(pprof, message, &sample);
+    }
+}
+
+static void add_samples(struct pprof *pprof)
+{
+    const Pprof__Profile *profile = pprof->profile;
+    struct import *import = pprof->stack.import;
+    for (size_t i = 0; i < profile->n_sample_type; i++) {
+        if (string_is(pprof, profile->sample_type[i]->type, "samples"))
+            pprof->count_type = i;
+        else if (string_is(pprof, profile->sample_type[i]->unit, "nanoseconds"))
+            pprof->time_type = i;
+    }
+    for (size_t i = 0; i < profile->n_sample && !import->error; i++) {
+        add_sample(pprof, profile->sample[i]);
+        import->percent = (int)(100 * i / profile->n_sample);
+        import_show_progress(import);
+    }
+    if (pprof->negative)
+        message_warning("left out %" PRIu64 " negative values of %s, which is a difference of two "
+                        "profiles; give those to 'symtool diff'",
+                        pprof->negative, import->name);
+}
+
+static int read_message(struct import *import, const Pprof__Profile *profile)
+{
+    struct pprof pprof = {
+        .stack.import = import, .profile = profile, .count_type = NO_TYPE, .time_type = NO_TYPE};
+    if (index_profile(&pprof))
+        add_samples(&pprof);
+    else
+        import->error = SYM_ENOMEM;
+    struct sym_map *maps[] = {&pprof.mappings, &pprof.locations, &pprof.functions, &pprof.objects,
+                              &pprof.runs};
+    for (size_t i = 0; i < SYM_COUNT(maps); i++)
+        sym_map_free(maps[i]);
+    free(pprof.strings);
+    sym_arena_free(&pprof.text);
+    printed_stack_free(&pprof.stack);
+    return STATUS_OK;
+}
+
+struct budget {
+    size_t used;
+    bool out_of_memory;
+};
+
+static void *allocate(void *user, size_t size)
+{
+    struct budget *budget = user;
+    if ((budget->used += size) > LARGEST_UNPACKED)
+        return NULL;
+    void *block = malloc(size);
+    budget->out_of_memory |= !block;
+    return block;
+}
+
+static void release(void *user, void *block)
+{
+    (void)user;
+    free(block);
+}
+
+static int read_pprof(struct import *import)
+{
+    SYM_VECTOR(uint8_t) bytes = {0};
+    ssize_t length = 1;
+    while (length > 0 && bytes.count < LARGEST_PROFILE && sym_vector_reserve(&bytes, READ_SIZE)) {
+        length = source_read(import->source, bytes.items + bytes.count, READ_SIZE);
+        bytes.count += (size_t)SYM_MAX(length, 0);
+    }
+    struct budget budget = {0};
+    ProtobufCAllocator allocator = {allocate, release, &budget};
+    Pprof__Profile *profile =
+        length ? NULL : pprof__profile__unpack(&allocator, bytes.count, bytes.items);
+    bool too_large =
+        (length > 0 && bytes.count >= LARGEST_PROFILE) || budget.used > LARGEST_UNPACKED;
+    sym_vector_free(&bytes);
+    int status = STATUS_FAILED;
+    if (too_large)
+        message_error("%s is too large a pprof profile: the limit is 256 MiB without gzip, and 2 "
+                      "GiB in memory; split it",
+                      import->name);
+    else if (length > 0 || budget.out_of_memory)
+        message_out_of_memory();
+    else if (profile && profile->n_string_table && !source_was_cut(import->source))
+        status = read_message(import, profile);
+    else if (!length)
+        message_error(
+            "%s is a pprof profile that is cut short or damaged, and its names come last; "
+            "get a whole copy",
+            import->name);
+    if (profile)
+        pprof__profile__free_unpacked(profile, &allocator);
+    return status;
+}
+
+const struct binary_reader pprof_reader = {claims, read_pprof};

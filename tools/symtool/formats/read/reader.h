@@ -1,0 +1,60 @@
+/* Reads a recording of any kind into a profile. The content tells the kind: to add one, define a
+ * reader and list it in reader.c. */
+#ifndef SYMTOOL_FORMATS_READ_READER_H
+#define SYMTOOL_FORMATS_READ_READER_H
+
+#include "cli/symbols.h"
+#include "formats/text/lines.h"
+#include "profile/profile.h"
+
+/* The reading of one input. The caller sets the first four, and zeroes the rest. */
+struct import {
+    sym_context *context;
+    struct profile *profile;
+    const struct symbol_options *symbols;
+    const char *perf_map; /* or NULL */
+
+    const char *name; /* for messages */
+    /* A reader keeps here what the profile or the tracker returns, and stops if that is not zero.
+     * It says nothing, since profile_finish() will. */
+    int error;
+
+    int percent; /* from a reader that knows better than its source how far it has come */
+
+    void *reader; /* its own state, for callbacks that get the import */
+    struct source *source;
+    uint64_t progress_at_ns;
+    unsigned steps;
+};
+
+/* "-" is standard input. Says what is wrong and returns an exit status. */
+int import_recording(struct import *import, const char *path);
+
+/* Shows how far a long job has come. Cheap enough to call for every record. */
+void import_show_progress(struct import *import);
+
+struct binary_reader {
+    /* `head` is the input's first bytes, after gzip is undone: 256, unless it has fewer. */
+    bool (*claims)(const uint8_t *head, size_t length);
+    /* Reads `import->source`, from its start. Says what is wrong and returns an exit status. */
+    int (*read)(struct import *import);
+};
+
+enum line_result {
+    LINE_TAKEN,
+    LINE_SKIPPED, /* not of this format; a warning counts such lines */
+    LINE_FAILED,  /* the reader has said what is wrong */
+};
+
+/* The first line that a reader claims chooses it, and it then gets the lines before that one too.
+ */
+struct line_reader {
+    const char *name; /* "folded stacks" */
+    bool (*claims)(const char *text);
+    void *(*open)(struct import *import); /* NULL when memory ran out */
+    enum line_result (*take)(void *state, const struct line *line);
+    /* Frees the state. `complete` is false after a failure. Returns an exit status. */
+    int (*close)(void *state, bool complete);
+};
+
+#endif

@@ -1,0 +1,60 @@
+/* Two profiles in one set of tables, under names that match across runs. The page and the SVG show
+ * such tables as a comparison. */
+#ifndef SYMTOOL_FORMATS_WRITE_DIFF_H
+#define SYMTOOL_FORMATS_WRITE_DIFF_H
+
+#include "formats/write/frames.h"
+#include "formats/write/weighing.h"
+
+/* Among an origin's flags: its samples are those of the first profile. */
+enum { ORIGIN_BEFORE = 1 << 16 };
+
+/* Parts of each profile. With only one profile, that is `after`. */
+struct shares {
+    double before, after;
+};
+
+/* `part` and `whole` are sums over both profiles. */
+static inline struct shares shares_of(uint64_t part, uint64_t part_before, uint64_t whole,
+                                      uint64_t whole_before)
+{
+    uint64_t after = part - part_before;
+    return (struct shares){part_before ? (double)part_before / (double)whole_before : 0,
+                           after ? (double)after / (double)(whole - whole_before) : 0};
+}
+
+/* Fills `merged`, which is empty, with the totals of `before` and then those of `after`. It owns
+ * its text. False when memory ran out. */
+bool diff_merge(struct tables *merged, const struct tables *before, const struct tables *after);
+
+/* The merged tables with one side's totals. It borrows all that it holds. */
+struct tables diff_side(const struct tables *merged, bool before);
+/* Each side has its own, since they may differ in unit. It borrows the merged tables. With only one
+ * profile, that is `after`. */
+struct weighing diff_weighing(const struct tables *merged, bool before);
+
+static inline bool diff_is_before(const struct tables *merged, const struct entry *total)
+{
+    return tables_origin(merged, total->origin)->flags & ORIGIN_BEFORE;
+}
+
+static inline bool diff_is_comparison(const struct tables *tables)
+{
+    return tables->totals.count && diff_is_before(tables, tables->totals.items);
+}
+
+/* False if their shares mean different things, as when only one side holds waiting time. */
+bool diff_sides_are_alike(const struct tables *merged);
+
+/* marked_describe() of each mark's larger share: the sides' values can't be added together. */
+const char *diff_describe_marks(struct marked before, uint64_t total_before, struct marked after,
+                                uint64_t total_after, char buffer[static MARKS_SIZE]);
+
+/* Writes a function's name without what changes from one build or run to the next: the arguments of
+ * generics, the numbers of lambdas, and compilers' suffixes. Adds a NUL. */
+void diff_write_stable_name(struct writer *out, const char *name);
+
+/* The functions of merged tables, those whose share changed most first. */
+extern const struct format diff_table_format, diff_json_format;
+
+#endif

@@ -1,0 +1,93 @@
+#include "record/options.h"
+
+#include "cli/messages.h"
+
+#include <libsym/kit/text.h>
+#include <unistd.h>
+
+#define DEFAULT_FREQUENCY 99
+#define FIELD(name) offsetof(struct session_options, name)
+
+const struct option_spec session_option_specs[] = {
+    {'p', "pid", "PID", OPTION_NUMBER, FIELD(pid), "the process to sample, with its descendants"},
+    {'a', "all", NULL, OPTION_FLAG, FIELD(all), "sample every process"},
+    {0, "cgroup", "DIR", OPTION_STRING, FIELD(cgroup), "sample this cgroup and those below it"},
+    {0, "target", "PROCESS[:THREAD]", OPTION_STRING, FIELD(pattern),
+     "sample what matches these regular expressions; THREAD may be 'main'"},
+    {0, "mode", "cpu|wall", OPTION_CHOICE, FIELD(mode),
+     "wall adds the time that threads wait, and why (default: cpu)"},
+    {'d', "duration", "SECONDS", OPTION_SECONDS, FIELD(seconds), "stop after this long"},
+    {'F', "frequency", "HZ", OPTION_NUMBER, FIELD(frequency),
+     "samples in a second of CPU time (default: 99)"},
+    {0, "sampler", "auto|bpf|perf|ptrace", OPTION_CHOICE, FIELD(sampler),
+     "how to sample (default: the best that is allowed)"},
+    {0, "gil", NULL, OPTION_FLAG, FIELD(gil),
+     "keep only the samples of threads that hold Python's GIL"},
+    {0, "service", "NAME", OPTION_STRING, FIELD(service), "label the samples with this service"},
+    {0},
+};
+
+const char *session_why_empty(const struct session_options *options)
+{
+    if (options->control.only_spans.count)
+        return "no span that --only-span names was open while the target ran";
+    if (options->control.paused)
+        return "no 'resume' came while the target ran";
+    if (options->gil)
+        return "no thread ran while it held a GIL; record without --gil";
+    if (options->pattern)
+        return "nothing that matches --target ran; try PROCESS with `pgrep -f`, and THREAD on "
+               "`ps -L -o comm PID`";
+    if (options->all || options->cgroup)
+        return "the processes used too little CPU; record for longer, or try --mode wall";
+    if (options->pid)
+        return "the process used too little CPU; record for longer or raise -F, or see where it "
+               "waits with `symtool dump`";
+    return "the command used too little CPU; give it more work, or raise -F";
+}
+
+int32_t session_find_process(int32_t id)
+{
+    struct sym_problem problem;
+    int32_t pid;
+    if (!sym_sampler_find_process(id, &pid, &problem))
+        return pid;
+    message_error("%s", problem.text);
+    return 0;
+}
+
+int session_check(const struct command *command, struct session_options *options)
+{
+    int targets = !!options->pid + options->all + !!options->cgroup + !!options->pattern +
+                  !!options->program[0];
+    if (targets != 1)
+        return message_usage(command,
+                             "give one of -p PID, -a, --cgroup DIR, --target and -- COMMAND");
+    if (!options->control.path && (options->control.only_spans.count || options->control.paused))
+        return message_usage(command, "--%s needs --control FIFO",
+                             options->control.paused ? "paused" : "only-span");
+    if (options->frequency > SYM_SAMPLER_MAX_FREQUENCY)
+        return message_usage(command, "-F can be at most %d", SYM_SAMPLER_MAX_FREQUENCY);
+    options->frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
+    if (!options->pid)
+        return session_find_process(getpid()) ? STATUS_OK : STATUS_FAILED;
+    options->pid = session_find_process(options->pid);
+    return options->pid ? STATUS_OK : STATUS_FAILED;
+}
+
+const char *session_describe(const struct session_options *options,
+                             char buffer[static SESSION_TITLE_SIZE])
+{
+    struct sym_text title = sym_text_in(buffer, SESSION_TITLE_SIZE);
+    if (options->pid)
+        sym_text_printf(&title, "process %d", options->pid);
+    else if (options->all)
+        sym_text_add(&title, "all processes");
+    else if (options->cgroup)
+        sym_text_printf(&title, "cgroup %s", options->cgroup);
+    else if (options->pattern)
+        sym_text_printf(&title, "processes that match %s", options->pattern);
+    for (char **word = options->program; *word; word++)
+        sym_text_printf(&title, "%s%s", title.length ? " " : "", *word);
+    return buffer;
+}

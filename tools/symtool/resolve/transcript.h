@@ -1,0 +1,34 @@
+/* Follows a text line by line, and answers each backtrace as early as it can. */
+#ifndef SYMTOOL_RESOLVE_TRANSCRIPT_H
+#define SYMTOOL_RESOLVE_TRANSCRIPT_H
+
+#include "resolve/queue.h"
+
+/* Set up `queue`, and zero the rest. */
+struct transcript {
+    struct queue queue;
+    struct grouper grouper;
+    struct line_count unknown;
+    uint64_t addresses;  /* how many of the lines that were answered were bare ones */
+    enum form last_form; /* of the last backtrace in this file */
+    bool waiting;        /* something in the queue needs mappings that may follow */
+    bool in_listing;
+    bool listing_used;    /* frames have come since it */
+    bool listings_follow; /* the last one came after the frames that it was for */
+    bool advanced;        /* a frame or mapping has come since the last pause */
+    uint64_t advanced_at_ns;
+};
+
+/* These return 0 or a SYM_E code. */
+int transcript_take(struct transcript *transcript, const struct line *line);
+/* No input is ready. Answers what is held, if no frame or mapping has come for a while. */
+int transcript_pause(struct transcript *transcript);
+/* The file has ended. */
+int transcript_end(struct transcript *transcript);
+
+static inline bool transcript_holds_lines(const struct transcript *transcript)
+{
+    return transcript->queue.backtraces.count;
+}
+
+#endif

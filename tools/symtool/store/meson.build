@@ -1,0 +1,1 @@
+symtool_sources += files('directory.c', 'files.c', 'load.c', 'store.c')
