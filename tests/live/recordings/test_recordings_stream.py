@@ -1,8 +1,6 @@
 """A stream from a perf that is still running is of live processes."""
 import subprocess
 
-import pytest
-
 import dotnets
 import harness
 import jvms

@@ -336,8 +336,8 @@ export function leafOf({ stacks, frames }, stack, showInternal) {
 
 /**
  * Calls `visit` with each frame that views show of a stack, root first, and its DOUBTFUL flags. As
- * in formats/write/frames.h, those of a folded frame that is not inlined pass to its nearest caller that
- * is shown, or else to the outermost frame.
+ * in formats/write/frames.h, those of a folded frame that is not inlined pass to its nearest
+ * caller that is shown, or else to the outermost frame.
  * @param {Profile} profile
  * @param {number} stack
  * @param {boolean} showInternal
