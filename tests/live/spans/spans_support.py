@@ -57,7 +57,7 @@ class Crafted:
     """A recording in which each sample's only frame has a given name. Times are in ms."""
 
     def __init__(self):
-        self.content, self.count, self.time = b"", 0, 0
+        self.content, self.count, self.time = bytearray(), 0, 0
 
     def define(self, kind, body):
         self.count += 1
@@ -85,7 +85,7 @@ class Crafted:
         return self
 
     def write(self, path, epoch_ns=EPOCH):
-        path.write_bytes(symrec.START + symrec.chunk(self.content, epoch_ns=epoch_ns))
+        path.write_bytes(symrec.START + symrec.chunk(bytes(self.content), epoch_ns=epoch_ns))
         return path
 
 
@@ -114,6 +114,19 @@ def segment(service, name, trace, start, end, tags):
 def write_lines(path, *objects):
     path.write_text("".join(json.dumps(one) + "\n" for one in objects))
     return path
+
+
+def write_renamed_requests(folder, count):
+    """A recording and its spans. Eight threads serve requests that all overlap in time, each under
+    a name of its own, so only that name says whose a sample is."""
+    crafted, spans = Crafted(), []
+    for i in range(count):
+        kind, name = ("even", "odd")[i % 2], f"request-{i}"
+        crafted.sample(kind, 1000 + i, pid=7, tid=10 + i % 8, process="app", thread=name)
+        spans.append((kind, f"{i + 1:032x}", EPOCH + (995 + i) * MS, EPOCH + (1003 + i) * MS,
+                      {"thread.name": name}))
+    return (crafted.write(folder / "requests.symrec"),
+            write_lines(folder / "requests.jsonl", otlp({"process.pid": 7}, *spans)))
 
 
 def names_in(found):

@@ -1,1 +1,2 @@
-symtool_sources += files('filter.c', 'objects.c', 'placing.c', 'stage.c', 'traces.c', 'window.c')
+symtool_sources += files('filter.c', 'objects.c', 'placing.c', 'scopes.c', 'stage.c',
+  'traces.c', 'window.c')

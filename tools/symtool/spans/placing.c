@@ -3,6 +3,7 @@
 #include "spans/placing.h"
 
 #include "cli/messages.h"
+#include "spans/scopes.h"
 #include "spans/traces.h"
 
 #include <inttypes.h>
@@ -29,18 +30,14 @@ struct place {
 };
 
 struct placer {
-    const struct tables *traces, *census, *profile;
-    struct place *places; /* for each origin of `traces` */
+    const struct tables *traces, *profile;
+    struct scope_index census, sampled; /* all origins, and those that the filters kept */
+    struct place *places;               /* for each origin of `traces` */
     uint64_t first_ns, last_ns;
     bool knows_services; /* some claimed service is a recorded one */
 };
 
 typedef bool label_test(const char *claimed, const char *recorded);
-
-static bool is_same_text(const char *claimed, const char *recorded)
-{
-    return !strcmp(claimed, recorded);
-}
 
 /* With its domain or without. */
 static bool is_same_host(const char *claimed, const char *recorded)
@@ -55,42 +52,31 @@ static bool is_same_container(const char *claimed, const char *recorded)
     return strlen(claimed) >= SHORT_CONTAINER_ID && sym_starts_with(recorded, claimed);
 }
 
-static bool is_cut_name(const char *claimed, const char *recorded)
-{
-    return strlen(recorded) == KERNEL_NAME_LENGTH && sym_starts_with(claimed, recorded);
-}
-
 static size_t origin_count(const struct tables *tables)
 {
     return tables->origins.entries.count;
 }
 
-/* The first origin that the scope covers. `spread` gets 0 for each ID in which they differ. */
-static const struct origin *find_covered(const struct tables *tables, const struct origin *scope,
-                                         struct origin *spread)
+/* Gives the scope a label, if the recording has samples with that. */
+static bool narrow(struct scope_index *census, struct origin *scope, enum label label,
+                   const char *claimed)
 {
-    const struct origin *first = NULL;
-    for (uint32_t id = 0; id < origin_count(tables) && (spread || !first); id++) {
-        const struct origin *origin = tables_origin(tables, id);
-        if (!scope_covers(scope, origin))
-            continue;
-        if (spread) {
-            spread->pid = !first || spread->pid == origin->pid ? origin->pid : 0;
-            spread->tid = !first || spread->tid == origin->tid ? origin->tid : 0;
-        }
-        first = first ? first : origin;
-    }
+    struct origin narrower = *scope;
+    narrower.labels[label] = claimed;
+    const struct origin *first = claimed ? scope_index_find(census, &narrower).first : NULL;
+    if (first)
+        scope->labels[label] = first->labels[label];
     return first;
 }
 
-/* Gives the scope the recording's spelling of a claimed label, if it has samples with that. */
-static bool narrow(const struct tables *census, struct origin *scope, const struct origin *claims,
-                   enum label label, label_test *is_same)
+/* The same for a label that the recording may spell in another way. */
+static bool narrow_loosely(struct scope_index *census, struct origin *scope, enum label label,
+                           const char *claimed, label_test *is_same)
 {
-    for (uint32_t id = 0; claims->labels[label] && id < origin_count(census); id++) {
-        const struct origin *origin = tables_origin(census, id);
-        if (origin->labels[label] && is_same(claims->labels[label], origin->labels[label]) &&
-            scope_covers(scope, origin)) {
+    const struct shape_groups *all = scope_index_list(census, scope_shape(scope) | 1U << label);
+    for (size_t i = 0; claimed && i < all->groups.count; i++) {
+        const struct origin *origin = all->groups.items[i].first;
+        if (is_same(claimed, origin->labels[label]) && scope_covers(scope, origin)) {
             scope->labels[label] = origin->labels[label];
             return true;
         }
@@ -98,33 +84,31 @@ static bool narrow(const struct tables *census, struct origin *scope, const stru
     return false;
 }
 
-static bool has_label(const struct tables *census, enum label label)
+static bool has_label(struct scope_index *census, enum label label)
 {
-    for (uint32_t id = 0; id < origin_count(census); id++)
-        if (tables_origin(census, id)->labels[label])
-            return true;
-    return false;
+    return scope_index_list(census, 1U << label)->groups.count;
 }
 
-static enum fate find_process(const struct placer *placer, const struct origin *claims,
+static enum fate find_process(struct placer *placer, const struct origin *claims,
                               struct origin *scope)
 {
-    const struct tables *census = placer->census;
-    bool is_contained = narrow(census, scope, claims, LABEL_CONTAINER, is_same_container) ||
-                        narrow(census, scope, claims, LABEL_POD, is_same_text);
+    struct scope_index *census = &placer->census;
+    const char *host = claims->labels[LABEL_HOST];
+    bool is_contained = narrow_loosely(census, scope, LABEL_CONTAINER,
+                                       claims->labels[LABEL_CONTAINER], is_same_container) ||
+                        narrow(census, scope, LABEL_POD, claims->labels[LABEL_POD]);
     if (!is_contained && claims->labels[LABEL_CONTAINER] && has_label(census, LABEL_CONTAINER))
         return FATE_STRANGER;
-    bool is_elsewhere = !narrow(census, scope, claims, LABEL_HOST, is_same_host) &&
-                        claims->labels[LABEL_HOST] && has_label(census, LABEL_HOST);
-    bool is_of_service = narrow(census, scope, claims, LABEL_SERVICE, is_same_text);
+    bool is_elsewhere = !narrow_loosely(census, scope, LABEL_HOST, host, is_same_host) && host &&
+                        has_label(census, LABEL_HOST);
+    bool is_of_service = narrow(census, scope, LABEL_SERVICE, claims->labels[LABEL_SERVICE]);
     /* Docker calls a container's host after the container. */
-    struct origin by_host = {.labels[LABEL_CONTAINER] = claims->labels[LABEL_HOST]};
-    if (is_contained || narrow(census, scope, &by_host, LABEL_CONTAINER, is_same_container))
+    if (is_contained || narrow_loosely(census, scope, LABEL_CONTAINER, host, is_same_container))
         return FATE_PLACED; /* its PID is of the container's namespace */
     if (is_elsewhere)
         return FATE_STRANGER;
     scope->pid = claims->pid;
-    if (scope->pid && find_covered(census, scope, NULL))
+    if (scope->pid && scope_index_find(census, scope).first)
         return FATE_PLACED;
     scope->pid = 0;
     if (claims->pid || (placer->knows_services && claims->labels[LABEL_SERVICE] && !is_of_service))
@@ -134,19 +118,21 @@ static enum fate find_process(const struct placer *placer, const struct origin *
 
 /* A thread that is named but has no samples was idle, so its span gets nobody else's. Returns
  * whether the scope is now as narrow as the claim. */
-static bool find_thread(const struct tables *census, const struct origin *claims,
+static bool find_thread(struct scope_index *census, const struct origin *claims,
                         struct origin *scope)
 {
-    bool is_named = narrow(census, scope, claims, LABEL_THREAD, is_same_text);
-    bool is_cut = !is_named && narrow(census, scope, claims, LABEL_THREAD, is_cut_name);
+    const char *name = claims->labels[LABEL_THREAD];
+    char cut[KERNEL_NAME_LENGTH + 1];
+    snprintf(cut, sizeof cut, "%s", name ?: "");
+    bool is_named = narrow(census, scope, LABEL_THREAD, name);
+    bool is_cut = name && !is_named && narrow(census, scope, LABEL_THREAD, cut);
     scope->tid = claims->tid;
-    if (scope->tid && !find_covered(census, scope, NULL))
+    if (scope->tid && !scope_index_find(census, scope).first)
         scope->tid = 0;
     if (!scope->tid && !is_named && !is_cut)
         scope->labels[LABEL_THREAD] = claims->labels[LABEL_THREAD];
-    struct origin spread = *scope;
-    find_covered(census, scope, &spread);
-    scope->pid = spread.pid;
+    struct origin_group spread = scope_index_find(census, scope);
+    scope->pid = spread.pid ?: scope->pid;
     bool was_on_one = claims->tid || claims->labels[LABEL_THREAD];
     if (was_on_one && spread.tid) { /* which holds even while it had another name */
         scope->tid = spread.tid;
@@ -165,8 +151,8 @@ static bool find_processes(struct placer *placer)
 {
     const struct tables *traces = placer->traces;
     for (uint32_t id = 0; id < origin_count(traces) && !placer->knows_services; id++)
-        placer->knows_services = narrow(placer->census, &(struct origin){0},
-                                        tables_origin(traces, id), LABEL_SERVICE, is_same_text);
+        placer->knows_services = narrow(&placer->census, &(struct origin){0}, LABEL_SERVICE,
+                                        tables_origin(traces, id)->labels[LABEL_SERVICE]);
     bool found = false;
     for (uint32_t id = 0; id < origin_count(traces); id++) {
         struct place *place = &placer->places[id];
@@ -176,14 +162,6 @@ static bool find_processes(struct placer *placer)
         }
     }
     return found;
-}
-
-static bool has_samples_in(const struct tables *tables, const struct origin *scope)
-{
-    for (size_t i = 0; i < tables->totals.count; i++)
-        if (scope_covers(scope, tables_origin(tables, tables->totals.items[i].origin)))
-            return true;
-    return false;
 }
 
 static void find_places(struct placer *placer)
@@ -199,11 +177,11 @@ static void find_places(struct placer *placer)
         if (claims.tid &&
             (is_stranger || place->scope.labels[LABEL_CONTAINER] || place->scope.labels[LABEL_POD]))
             claims.tid = FOREIGN_THREAD;
-        place->lacks_thread = !find_thread(placer->census, &claims, &place->scope);
+        place->lacks_thread = !find_thread(&placer->census, &claims, &place->scope);
         if (is_stranger || place->fate == FATE_UNSAID)
             place->fate = is_stranger || !place->scope.pid ? FATE_UNSAID : FATE_PLACED;
-        place->is_idle = !find_covered(placer->census, &place->scope, NULL);
-        if (!place->is_idle && !has_samples_in(placer->profile, &place->scope))
+        place->is_idle = !scope_index_find(&placer->census, &place->scope).first;
+        if (!place->is_idle && !scope_index_find(&placer->sampled, &place->scope).first)
             place->fate = FATE_FILTERED;
     }
 }
@@ -287,7 +265,8 @@ static void measure(struct placer *placer)
 
 int place_spans(const struct tables *traces, const struct tables *census, struct profile *profile)
 {
-    struct placer placer = {traces, census, profile_tables(profile)};
+    struct placer placer = {
+        traces, profile_tables(profile), {census}, {profile_tables(profile), true}};
     if (!placer.profile->epoch_ns || !placer.profile->first_ns)
         return message_error(
             "the input doesn't say at what time of day its samples were taken, "
@@ -300,7 +279,11 @@ int place_spans(const struct tables *traces, const struct tables *census, struct
         if (is_within(&placer, &traces->spans.items[i].span))
             overlaps = placer.places[traces->spans.items[i].scope].is_current = true;
     find_places(&placer);
-    int status = overlaps ? add_spans(&placer, profile) : fail_apart(&placer);
+    int status = placer.census.failed || placer.sampled.failed ? message_out_of_memory()
+                 : overlaps                                    ? add_spans(&placer, profile)
+                                                               : fail_apart(&placer);
+    scope_index_free(&placer.census);
+    scope_index_free(&placer.sampled);
     free(placer.places);
     return status;
 }

@@ -1,5 +1,7 @@
 #include "spans/window.h"
 
+#include "spans/scopes.h"
+
 struct window_origin {
     period_list periods;         /* of the spans whose scope it is */
     SYM_VECTOR(uint32_t) scopes; /* that cover it, once `is_known` */
@@ -31,20 +33,41 @@ static void merge(period_list *periods)
     periods->count = kept;
 }
 
+static bool index_scope(struct window *window, uint32_t id)
+{
+    const struct origin *scope = tables_origin(window->tables, id);
+    uint32_t shape = scope_shape(scope);
+    uint64_t key = scope_hash(scope, shape);
+    while (sym_map_get(&window->by_hash, key))
+        key++;
+    bool is_new = true;
+    for (size_t i = 0; i < window->shapes.count; i++)
+        is_new &= window->shapes.items[i] != shape;
+    return sym_map_put(&window->by_hash, key, id + 1) &&
+           (!is_new || sym_vector_push(&window->shapes, shape));
+}
+
 void window_seal(struct window *window)
 {
-    for (size_t i = 0; i < window->scopes.count; i++)
+    for (size_t i = 0; i < window->scopes.count; i++) {
         merge(&window->origins[window->scopes.items[i]].periods);
+        window->failed |= !index_scope(window, window->scopes.items[i]);
+    }
     merge(&window->any);
 }
 
 static const struct window_origin *look_up(struct window *window, uint32_t id)
 {
     struct window_origin *origin = &window->origins[id];
-    for (size_t i = 0; !origin->is_known && i < window->scopes.count; i++) {
-        uint32_t scope = window->scopes.items[i];
-        if (scope_covers(tables_origin(window->tables, scope), tables_origin(window->tables, id)))
-            window->failed |= !sym_vector_push(&origin->scopes, scope);
+    const struct origin *labels = tables_origin(window->tables, id);
+    for (size_t i = 0; !origin->is_known && i < window->shapes.count; i++) {
+        uint32_t shape = window->shapes.items[i];
+        if (shape & ~scope_shape(labels))
+            continue;
+        for (uint64_t key = scope_hash(labels, shape), found;
+             (found = sym_map_get(&window->by_hash, key)); key++)
+            if (scope_covers(tables_origin(window->tables, (uint32_t)found - 1), labels))
+                window->failed |= !sym_vector_push(&origin->scopes, (uint32_t)found - 1);
     }
     origin->is_known = true;
     return origin;
@@ -88,5 +111,7 @@ void window_free(struct window *window)
     }
     free(window->origins);
     sym_vector_free(&window->scopes);
+    sym_vector_free(&window->shapes);
+    sym_map_free(&window->by_hash);
     sym_vector_free(&window->any);
 }

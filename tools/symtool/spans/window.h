@@ -10,6 +10,8 @@ struct window {
     const struct tables *tables;
     struct window_origin *origins;
     SYM_VECTOR(uint32_t) scopes; /* that have spans */
+    SYM_VECTOR(uint32_t) shapes; /* of those, each once */
+    struct sym_map by_hash;      /* a scope's hash, or the next free key -> its number + 1 */
     period_list any;             /* the times of them all */
     bool failed;                 /* memory ran out */
 };
