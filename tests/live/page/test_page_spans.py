@@ -45,7 +45,7 @@ def test_the_list_is_slowest_first_and_filters(browser, spans_page):
         "400 ms POST /cart 100 ms 300 ms lock 75% 0.000 s cart (11) aa11",
         "300 ms reserve stock 0 ms 300 ms lock 100% 0.100 s cart (11) aa11",
         "250 ms GET /search 200 ms 50.0 ms running 80% 0.000 s search (12) bb22",
-        f"20.0 ms {HOSTILE} 20.0 ms 0 ms running 100% -0.010 s All threads {HOSTILE}"]
+        f"20.0 ms {HOSTILE} ~20.0 ms (2 samples) 0 ms running ~100% -0.010 s All threads {HOSTILE}"]
     assert browser.evaluate("document.images.length") == 0
     for text, expected in [("AA11", ["POST /cart", "reserve stock"]), ("nothing", []),
                            ("/search", ["GET /search"])]:
@@ -85,6 +85,55 @@ def test_a_span_opens_on_the_timeline_and_narrows_the_views(browser, spans_page)
     assert browser.text("#open-span") == "Span reserve stock 300 ms ×"
     browser.click("#open-span button")
     assert browser.text("#totals").startswith("CPU: 35 samples")
+
+
+def test_closing_a_span_brings_back_the_range_and_the_focus_stays(browser, spans_page):
+    browser.open(spans_page, "view=spans&from=0.05&to=0.6")
+    earlier = browser.text("#totals")
+    browser.call("locator", ".opener >> nth=0", "focus")
+    browser.press("Enter")
+    assert browser.evaluate("document.activeElement.id") == "lanes"
+    browser.press("+", "+")
+    Lanes(browser).click(3, 0.7)  # another span, from within the first
+    assert "reserve stock" in browser.text("#open-span")
+    browser.press("+")
+    assert browser.text("#totals").endswith("over 174 ms")
+    browser.click("#open-span button")
+    assert Lanes(browser).range() == (0.05, 0.6) and browser.text("#totals") == earlier
+    assert browser.evaluate("document.activeElement.id") == "lanes"
+
+
+def test_another_threads_flame_graph_during_a_span(browser, spans_page):
+    browser.open(spans_page, "view=spans")
+    browser.click(".row:has-text('reserve stock')")
+    Lanes(browser).click(3, 0.2)
+    assert "search (12)" in browser.text("#sample")
+    browser.click("#sample .link")
+    assert browser.text("#totals") == "CPU: 10 samples, 100 ms over 300 ms"
+    assert browser.text("#open-span").startswith("During the span reserve stock")
+    assert browser.hover_box(0.5, 2).startswith("rank")
+    browser.choose("thread", "")
+    browser.choose("measure", "Waiting")
+    assert browser.text("#totals") == "Waiting: 1 sample, 300 ms over 300 ms"
+
+
+def test_a_figure_from_a_few_samples_says_so(browser, tmp_path):
+    recording = Crafted()
+    for at in range(0, 1000, 10):
+        recording.sample("work", 5000 + at, 10, tid=11)
+    recording.span("hit", 5099, 5102, tid=11).span("missed", 5202, 5204, tid=11)
+    symtool("report", recording.write(tmp_path / "brief.symrec"), "-o", tmp_path / "brief.html")
+    browser.open(tmp_path / "brief.html", "view=spans")
+    assert [row.partition(" 0.")[0] for row in browser.texts(".row")] == [
+        "3.00 ms hit ~10.0 ms (1 sample)", "2.00 ms missed ~0 ms (0 samples)"]
+    browser.click(".row:has-text('hit')")
+    assert browser.text("#totals") == (
+        "CPU: 1 sample, ~10.0 ms over 3.00 ms (too few CPU samples to be exact)")
+    assert browser.texts("#states button") == ["running ~10.0 ms"]
+    browser.press("2")
+    assert browser.text(".row").startswith("~10.0 ms ~100.0%")
+    browser.click("#open-span button")
+    assert browser.text(".row").startswith("1.00 s 100.0%")
 
 
 @pytest.mark.full

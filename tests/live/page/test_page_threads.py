@@ -3,7 +3,7 @@ import pytest
 
 import harness
 from harness import symtool
-from page_support import STATES, Lanes, frame, make_page, samples
+from page_support import SECOND, STATES, Lanes, frame, make_page, samples, wait
 
 WORK = [frame("work")]
 
@@ -61,6 +61,33 @@ def test_a_lane_for_each_thread(browser, renamed_page):
     assert "Thread job-c (11)" in browser.text("#sample")
     browser.click("#sample .link")
     assert browser.text("#totals").startswith("CPU: 50 samples")
+
+
+def test_busy_threads_come_first_and_headings_sort(browser, tmp_path):
+    """The idle ones have more time in all."""
+    def thread(name, tid, process="api"):
+        return {"thread": name, "tid": tid, "process": process, "pid": len(process)}
+
+    browser.open(make_page(tmp_path / "wall", [
+        wait("poll", 0, 10 * SECOND, "accept", **thread("idle-10", 1)),
+        wait("sleep", 0, 9 * SECOND, "doze", **thread("idle-9", 2, "cron")),
+        *samples(100, 0, WORK, state="running", **thread("light", 3)),
+        wait("lock", SECOND, 7 * SECOND, "reserve", **thread("light", 3)),
+        *samples(300, 0, WORK, state="running", **thread("busy", 4))]),
+        "view=threads&measure=CPU+and+waiting")
+
+    def order():
+        return [name.split()[0] for name in browser.texts(".row .link")]
+
+    assert order() == ["busy", "light", "idle-10", "idle-9"]
+    assert browser.texts(".row")[1].startswith("10.0% 70.0% 101")
+    for heading, expected in [("waiting", ["idle-10", "idle-9", "light", "busy"]),
+                              ("thread", ["busy", "idle-9", "idle-10", "light"]),
+                              ("process", ["busy", "light", "idle-10", "idle-9"]),
+                              ("total", ["busy", "light", "idle-10", "idle-9"])]:
+        browser.click(f"#sort-{heading}")
+        assert order() == expected, heading
+        assert browser.evaluate("document.activeElement.id") == f"sort-{heading}"
 
 
 def test_a_real_pool_thread_is_the_busiest(browser, tmp_path):

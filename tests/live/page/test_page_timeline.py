@@ -3,7 +3,8 @@ import pytest
 
 import harness
 from harness import symtool, wait_until
-from page_support import MS, STATES, Lanes, checkout, frame, make_page, samples, shop, wait
+from page_support import (MS, SECOND, STATES, Lanes, checkout, frame, hover_chart, make_page,
+                          samples, shop, wait)
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +39,34 @@ def test_a_click_shows_the_stack_and_a_link_keeps_it(browser, lanes, checkout_pa
     assert browser.text("#sample h3") == "lock waited 3.00 s"
     browser.click("#sample .link")
     assert browser.text("#totals").startswith("Waiting: 5 samples, 9.00 s")
+
+
+def test_a_waits_stack_opens_at_the_programs_own_frame(browser, tmp_path):
+    inner = [frame("schedule", "kernel"), frame("futex_wait", "kernel"),
+             frame("sem_wait", "c", module="/usr/lib/libc.so.6"), frame("acquire_timed", "c"),
+             frame("Queue.get", line=171, file="/usr/lib/python3.11/queue.py")]
+    parked = wait("lock", 0, SECOND, "next_job", tid=5)
+    parked["frames"][:1] = inner
+    browser.open(make_page(tmp_path / "parked", [parked]), "view=timeline")
+    Lanes(browser).click(0, 0.5)
+    assert browser.texts("#sample .name:visible") == ["next_job", "main"]
+    assert browser.text("#sample summary") == "5 inner frames: Queue.get"
+    browser.click("#sample summary")
+    assert browser.texts("#sample .name:visible") == [
+        *(one["function"] for one in inner), "next_job", "main"]
+    browser.call("mouse", "move", *Lanes(browser).point(0, 0.4))
+    assert browser.texts("#tooltip li .name") == ["next_job", "main"]
+    browser.press("4")
+    assert browser.text(".row").endswith("[lock] next_job ← main")
+
+
+@pytest.mark.parametrize("count", [1001, 1021, 1030, 1049])
+def test_the_charts_last_bar_is_as_high_as_the_others(browser, tmp_path, count):
+    """One CPU is busy throughout, and the end falls anywhere within a bar."""
+    browser.open(make_page(tmp_path / "steady", [
+        {**sample, "time_ns": 1000 * SECOND + i * 2 * MS, "weight_ns": 2 * MS}
+        for i, sample in enumerate(samples(count, 0, [frame("work")]))]))
+    assert {hover_chart(browser, at).split()[-1] for at in (0.5, 0.985, 0.9999)} == {"100%"}
 
 
 def test_keys(browser, lanes):
@@ -152,4 +181,4 @@ def test_a_real_wall_recording(browser, tmp_path):
     lanes.click(row, at)
     state, _, seconds, unit = browser.text("#sample h3").split()
     assert (state, unit) == ("sleep", "s") and float(seconds) == pytest.approx(1.5, abs=0.1)
-    assert "nap" in browser.texts("#sample .name")
+    assert browser.texts("#sample .name:visible")[0] == "nap"

@@ -9,6 +9,7 @@ foreach script : [
   'model/tally', 'model/doubts',
   'model/call-tree', 'model/functions', 'model/selection', 'model/threads', 'model/series',
   'model/highlight', 'model/thread-states', 'model/lanes', 'model/spans', 'model/ticks',
+  'model/own-frame', 'parts/wait-stack',
   'parts/widgets', 'parts/tooltip', 'parts/range-drag', 'parts/header', 'parts/facts',
   'parts/filters', 'parts/chart', 'parts/toolbar', 'parts/legend',
   'views/flame-layout', 'views/flame-details', 'views/flame', 'views/flame-svg', 'views/table',

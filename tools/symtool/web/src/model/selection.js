@@ -1,6 +1,7 @@
 // The samples that pass the filters, and what views compute from them.
 /** @import { Scale } from "./criteria.js" */
 /** @import { Language, Origin, Profile } from "./profile.js" */
+/** @import { Span } from "./spans.js" */
 /** @import { State } from "./state.js" */
 /** @import { Tally } from "./tally.js" */
 import { CallTree } from "./call-tree.js";
@@ -8,7 +9,7 @@ import { DIMENSIONS, filterOf, measuresOf, rangeOf } from "./criteria.js";
 import { functionFigures } from "./functions.js";
 import { getOrAdd, isWaiting, leafOf, NO_LANGUAGE, partWithin } from "./profile.js";
 import { findSpan, scopeCovers } from "./spans.js";
-import { addTally, emptyTally } from "./tally.js";
+import { addTally, areFew, emptyTally } from "./tally.js";
 
 /**
  * The selected samples of one origin with one stack.
@@ -21,6 +22,17 @@ import { addTally, emptyTally } from "./tally.js";
  */
 const selectionKey = (state) => JSON.stringify([state.measure, state.from, state.to, state.span,
   state.internals, DIMENSIONS.map(({ key }) => state[key])]);
+
+/**
+ * Whether the filters keep none of a span's threads, as when the reader asks who held the lock.
+ * @param {Profile} profile
+ * @param {State} state
+ * @param {Span} span
+ */
+function choosesOthers(profile, state, { scope }) {
+  const own = profile.sampledOrigins.filter((origin) => scopeCovers(scope, origin));
+  return own.length ? !own.some(filterOf(profile, state)) : state.thread !== "";
+}
 
 export class SampleSelection {
   /** @type {Map<boolean, CallTree>} */
@@ -47,9 +59,11 @@ export class SampleSelection {
     const { from, to } = rangeOf(profile, state);
     this.range = { from: Math.max(from, span?.from ?? from), to: Math.min(to, span?.to ?? to) };
     const passes = filterOf(profile, state);
-    /** Whether each origin passes the filters and belongs to the span. */
+    /** The open span's, unless the filters choose other threads: then only its time applies. */
+    this.scope = span && !choosesOthers(profile, state, span) ? span.scope : undefined;
+    /** Whether each origin passes the filters and belongs to that scope. */
     this.covered = profile.origins.map(
-      (origin) => passes(origin) && (!span || scopeCovers(span.scope, origin)));
+      (origin) => passes(origin) && (!this.scope || scopeCovers(this.scope, origin)));
     /** Whether it is of the measure too. */
     this.admitted = profile.origins.map((o, i) => this.covered[i] && this.measure.admits(o));
     /** The measure that stands for `running` in a view of all states. */
@@ -59,6 +73,8 @@ export class SampleSelection {
     /** Whether each has samples in the time range, of whatever measure. */
     this.present = profile.origins.map(() => false);
     this.whole = emptyTally();
+    /** Whether a span or a time range leaves so few samples that their CPU time is an estimate. */
+    this.hasFewSamples = false;
     this.cells = this.#addUp();
   }
 
@@ -102,6 +118,9 @@ export class SampleSelection {
       if (samples.weight.length) weights[cell] += samples.weight[i] * part;
     }
     const amountOf = this.#weigher({ count: counts, time: times, weight: weights });
+    this.hasFewSamples = this.isNarrowed && this.measure.isTimed && areFew(counts.reduce(
+      (sum, count, i) => (count && this.admitted[cells.origin[i]] &&
+        !isWaiting(origins[cells.origin[i]]) ? sum + count : sum), 0));
     /** @type {Cell[]} */
     const selected = [];
     counts.forEach((count, i) => {
@@ -115,7 +134,8 @@ export class SampleSelection {
       const waits = isWaiting(origins[origin]);
       const cell = {
         count, time, waiting: waits ? time : 0, weight, amount, before: before ? amount : 0,
-        estimated: estimated ? count : 0, estimatedWaits: estimated && waits ? count : 0,
+        estimated: estimated || (this.hasFewSamples && !waits && this.admitted[origin]) ? count : 0,
+        estimatedWaits: estimated && waits ? count : 0,
         origin, stack: cells.stack[i],
       };
       addTally(this.origins[origin], cell);
@@ -154,6 +174,11 @@ export class SampleSelection {
     const waiting = this.measures.find((measure) => measure.waits) ?? running;
     if (running.unit) return waits ? waiting : running;
     return { isTimed: running.isTimed && waiting.isTimed, unit: "" };
+  }
+
+  /** Whether a span or a time range is chosen. */
+  get isNarrowed() {
+    return Number.isFinite(this.range.from) || Number.isFinite(this.range.to);
   }
 
   /** The length of the time range in microseconds, or 0 if that is not known. */

@@ -19,9 +19,19 @@ export function roundStep(least) {
 }
 
 /**
+ * A profile that ends with a sample on a CPU lasts for that sample's period too. In microseconds.
+ * @param {SampleSelection} selection
+ */
+function closingPeriod({ profile: { samples, duration } }) {
+  const last = samples.at.lastIndexOf(duration);
+  return last < 0 || samples.length[last] ? 0 : samples.time[last] / samples.count[last] / 1e3;
+}
+
+/**
  * The load of each language, or with waiting of each state, in bins of `step` microseconds: in
  * CPUs, or threads, where the samples' time is known, and else in the measure's unit, or in
- * samples, a second. `estimated` marks the bins whose total is an estimate.
+ * samples, a second. The last bin ends with the profile, and is from half a step to one and a half
+ * wide. `estimated` marks the bins whose total is an estimate.
  * @param {SampleSelection} selection
  */
 export function loadSeries(selection) {
@@ -33,7 +43,11 @@ export function loadSeries(selection) {
     count += Number(measured[cells.origin[samples.cell[i]]]);
   }
   const step = roundStep(duration / Math.min(MOST_BINS, count / SAMPLES_IN_BIN + 1));
-  const totals = new Float64Array(Math.floor(duration / step) + 1);
+  const totals = new Float64Array(Math.max(1, Math.round(duration / step)));
+  const lastBin = totals.length - 1;
+  /** @param {number} bin */
+  const edge = (bin) => (bin > lastBin ? duration : bin * step);
+  const lastWidth = duration + closingPeriod(selection) - edge(lastBin);
   const estimated = new Uint8Array(totals.length);
   /** @type {Map<Language, Float64Array>} */
   const layers = new Map();
@@ -52,16 +66,16 @@ export function loadSeries(selection) {
     const layer = layerOfCell[samples.cell[i]];
     if (!layer) continue;
     const isEstimate = hasEstimates && origins[cells.origin[samples.cell[i]]].estimated;
-    const last = Math.floor(Math.min(samples.at[i] + samples.length[i], duration) / step);
-    for (let bin = Math.floor(samples.at[i] / step); bin <= last; bin++) {
-      const part = samples.length[i] ? partWithin(samples, i, bin * step, (bin + 1) * step) : 1;
-      const load = part * amounts[i] * scale / step;
+    const last = Math.min(Math.floor((samples.at[i] + samples.length[i]) / step), lastBin);
+    for (let bin = Math.min(Math.floor(samples.at[i] / step), lastBin); bin <= last; bin++) {
+      const part = samples.length[i] ? partWithin(samples, i, edge(bin), edge(bin + 1)) : 1;
+      const load = part * amounts[i] * scale / (bin < lastBin ? step : lastWidth);
       layer[bin] += load;
       totals[bin] += load;
       if (isEstimate && load) estimated[bin] = 1;
     }
   }
-  return { step, layers, totals, estimated };
+  return { step, edge, layers, totals, estimated };
 }
 
 /**

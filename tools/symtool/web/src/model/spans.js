@@ -1,5 +1,6 @@
 // Named periods, such as requests, and whose samples belong to them.
 /** @import { Labels, Profile } from "./profile.js" */
+/** @import { State } from "./state.js" */
 import { decodeTable, getOrAdd, hashText } from "./profile.js";
 
 /**
@@ -70,9 +71,19 @@ export function findSpan(profile, key) {
 }
 
 /**
- * The changes of state that open a span on the timeline.
+ * The changes of state that open a span on the timeline. They keep the time range for later.
  * @param {Profile} profile
  * @param {Span} span
+ * @param {State} state
  */
-export const spanOpening = (profile, span) =>
-  ({ view: "timeline", span: spanKey(profile, span), from: "", to: "", sample: "", zoom: "" });
+export const spanOpening = (profile, span, state) => ({
+  view: "timeline", span: spanKey(profile, span), from: "", to: "", sample: "", zoom: "",
+  ...(!state.span && { outer_from: state.from, outer_to: state.to }),
+});
+
+/**
+ * The changes of state that close the span, and bring back the time range from before it.
+ * @param {State} state
+ */
+export const spanClosing = (state) =>
+  ({ span: "", from: state.outer_from, to: state.outer_to, outer_from: "", outer_to: "" });

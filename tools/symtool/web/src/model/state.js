@@ -5,6 +5,7 @@ const STATE_KEYS = /** @type {const} */ ([
   "view", "measure", "host", "service", "container", "pod", "process", "thread", "from", "to",
   "span", "internals", "inverted", "zoom", "search", "language", "state", "sort", "function",
   "branch", "sample", "spans", "theme",
+  "outer_from", "outer_to", "uncompared", "thread_sort",
 ]);
 
 /**

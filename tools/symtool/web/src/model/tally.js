@@ -43,6 +43,13 @@ export const timeParts = ({ time, waiting, estimated, estimatedWaits }) => ({
   waiting: { time: waiting, estimated: estimatedWaits },
 });
 
+/**
+ * Whether so many samples on a CPU are too few to tell a time. Each counts for a whole period,
+ * however briefly its thread ran.
+ * @param {number} count
+ */
+export const areFew = (count) => count > 0 && count < 10;
+
 const TALLY_FIELDS = 8;
 
 /** Many tallies in one array, which the garbage collector need not visit. They start empty. */

@@ -1,4 +1,5 @@
 // Sums by thread.
+/** @import { Scale } from "./criteria.js" */
 /** @import { Doubts } from "./doubts.js" */
 /** @import { Origin } from "./profile.js" */
 /** @import { Cell, SampleSelection } from "./selection.js" */
@@ -7,6 +8,7 @@
 import { addDoubts, noDoubts } from "./doubts.js";
 import { getOrAdd, walkStack } from "./profile.js";
 import { addTally, emptyTally } from "./tally.js";
+import { threadTitle } from "./thread-identity.js";
 
 /**
  * @typedef {object} ThreadFigures
@@ -32,6 +34,29 @@ export function threadFigures({ profile, cells }) {
     thread.cells.push(cell);
   }
   return [...threads.values()].sort((a, b) => b.total.amount - a.total.amount);
+}
+
+const NAME_ORDER = new Intl.Collator("en", { numeric: true }); // worker-2 before worker-10
+
+/**
+ * Figures fall and names rise. Threads that tie go by their CPU time, and then keep their order.
+ * @param {ThreadFigures[]} threads
+ * @param {string} order "cpu", "waiting", "total", "thread" or "process"
+ * @param {Scale} scale
+ */
+export function sortThreads(threads, order, { isTimed, unit }) {
+  /** @param {ThreadFigures} thread */
+  const cpu = ({ total }) => (isTimed ? total.time - total.waiting : 0);
+  /** @type {Record<string, (a: ThreadFigures, b: ThreadFigures) => number>} */
+  const orders = {
+    cpu: () => 0,
+    waiting: (a, b) => (isTimed ? b.total.waiting - a.total.waiting : 0),
+    total: (a, b) => (unit ? b.total.weight - a.total.weight : b.total.count - a.total.count),
+    thread: (a, b) => NAME_ORDER.compare(threadTitle(a.origin.owner), threadTitle(b.origin.owner)),
+    process: ({ origin: a }, { origin: b }) =>
+      NAME_ORDER.compare(a.process, b.process) || a.pid - b.pid,
+  };
+  return threads.sort((a, b) => orders[order](a, b) || cpu(b) - cpu(a));
 }
 
 /**

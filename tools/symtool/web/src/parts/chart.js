@@ -95,7 +95,7 @@ class Plot {
   }
 
   #loadLane() {
-    const { step, layers, totals } = this.load;
+    const { step, edge, layers, totals } = this.load;
     const measured = this.hasCpu ? this.usage.points.flatMap((point) => point.cpu) : [];
     const peak = Math.max(...totals, ...measured) || 1;
     const mark = roundStep(peak / 2.6);
@@ -108,7 +108,7 @@ class Plot {
     const sum = (layer) => layer.reduce((a, b) => a + b);
     const bars = [...layers].sort(([, a], [, b]) => sum(b) - sum(a)).map(([language, layer]) => {
       const d = Array.from(layer, (load, bin) => {
-        const [left, right] = [bin, bin + 1].map((edge) => Math.round(this.x(edge * step)));
+        const [left, right] = [bin, bin + 1].map((side) => Math.round(this.x(edge(side))));
         const base = y(stacked[bin]);
         return load ? `M${left} ${base}V${y(stacked[bin] += load)}H${right - gap}V${base}` : "";
       });

@@ -73,7 +73,8 @@ export function describeTotals(scene) {
   const samples = formatSamples(whole.count);
   return `${measure.name}: ${measure.isTimed || measure.unit ? `${samples}, ${sum}`
     : qualify(whole, samples)}` +
-    (duration ? ` over ${formatTime(duration * 1e3)}` : "");
+    (duration ? ` over ${formatTime(duration * 1e3)}` : "") +
+    (scene.selection.hasFewSamples ? " (too few CPU samples to be exact)" : "");
 }
 
 /** @returns {Part} */

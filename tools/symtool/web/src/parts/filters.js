@@ -8,6 +8,7 @@ import { button, element, fill } from "../dom.js";
 import { formatShare, formatSpanLength, qualify } from "../format.js";
 import { DIMENSIONS, exactChoice, exactValue, filterOf, isThreadName } from "../model/criteria.js";
 import { getOrAdd } from "../model/profile.js";
+import { spanClosing } from "../model/spans.js";
 import { addTally, emptyTally } from "../model/tally.js";
 import { titleMeans } from "../model/thread-identity.js";
 
@@ -99,7 +100,7 @@ function choicesFor(scene, dimension) {
 export function createFilters(update) {
   const row = element("section", { "id": "filters", "aria-label": "Filters" });
   const keys = [...DIMENSIONS.map(({ key }) => key),
-    .../** @type {const} */ (["from", "to", "span"])];
+    .../** @type {const} */ (["from", "to", "span", "outer_from", "outer_to"])];
   /** @type {SampleSelection | undefined} */
   let shown;
 
@@ -135,11 +136,12 @@ export function createFilters(update) {
       scene.state[key], names);
   }
 
-  /** @param {SampleSelection} selection */
-  const spanChip = ({ span }) => element("div", { id: "open-span", class: "filter chosen" }, "Span",
+  /** @param {Scene} scene */
+  const spanChip = ({ selection: { span, scope }, state }) => element("div",
+    { id: "open-span", class: "filter chosen" }, span && !scope ? "During the span" : "Span",
     element("strong", { title: span?.name }, span?.name ?? "not in this profile"),
     span && formatSpanLength(span),
-    button({ "aria-label": "Close the span" }, () => update({ span: "" }), "×"));
+    button({ "aria-label": "Close the span" }, () => update(spanClosing(state)), "×"));
 
   /** @param {Scene} scene */
   function render(scene) {
@@ -152,7 +154,7 @@ export function createFilters(update) {
     fill(row,
       measures.length > 1 && list("measure", "Measure", measures, selection.measure.name),
       ...dimensions.map((dimension) => labelList(scene, dimension)),
-      state.span && spanChip(selection),
+      state.span && spanChip(scene),
       keys.some((key) => state[key]) && button({ id: "clear-filters", class: "link" },
         () => update(Object.fromEntries(keys.map((key) => [key, ""]))), "Clear filters"));
   }

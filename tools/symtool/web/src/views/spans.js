@@ -5,15 +5,19 @@
 /** @import { Span } from "../model/spans.js" */
 /** @import { Tally } from "../model/tally.js" */
 import { element, fill } from "../dom.js";
-import { formatCount, formatOffset, formatSpanLength, formatSum, qualify } from "../format.js";
+import {
+  formatCount, formatOffset, formatSamples, formatSpanLength, formatSum, qualify,
+} from "../format.js";
 import { DIMENSIONS, exactChoice, exactValue, filterOf, rangeOf } from "../model/criteria.js";
 import { Lanes } from "../model/lanes.js";
 import { getOrAdd, isWaiting } from "../model/profile.js";
 import { scopeCovers, spanOpening, spansOf } from "../model/spans.js";
-import { addTally, emptyTally } from "../model/tally.js";
+import { addTally, areFew, emptyTally } from "../model/tally.js";
 import { THREAD_STATES } from "../model/thread-states.js";
 import { meter, swatch } from "../parts/widgets.js";
 import { moreRow, rowOpener, ROWS_AT_ONCE, tableHolder, wideRow } from "./table.js";
+
+const WAITED_THROUGHOUT = 0.99; // of a span's length
 
 /**
  * Those in the time range, of threads that pass the filters, whose name or trace holds the text.
@@ -66,12 +70,13 @@ function stateBar(selection, tallies) {
   const whole = parts.reduce((total, { sum }) => total + sum, 0);
   const title = parts.map(({ name, tally }) => `${name}: ${formatSum(scale, tally)}`).join("\n");
   const [most] = [...parts].sort((a, b) => b.sum - a.sum);
+  const estimated = parts.some(({ tally }) => tally.estimated);
   return most && element("span", { class: "states", title },
     element("b", {}, ...parts.map(({ color, sum }) => {
       const part = swatch(color);
       part.style.width = `${100 * sum / whole}%`;
       return part;
-    })), `${most.name} ${qualify(most.tally, `${Math.round(100 * most.sum / whole)}%`)}`);
+    })), `${most.name} ${qualify({ estimated }, `${Math.round(100 * most.sum / whole)}%`)}`);
 }
 
 /**
@@ -92,15 +97,22 @@ export function createSpansView(update) {
     const passes = filterOf(profile, state);
     const sums = Lanes.of(profile).stateSums(span, profile.origins.map((origin) =>
       scopeCovers(span.scope, origin) && selection.accompanies(origin) && passes(origin)));
+    const length = span.to - span.from;
     const waiting = emptyTally();
     for (const sum of sums.slice(1)) addTally(waiting, sum);
-    const opening = spanOpening(profile, span);
+    const opening = spanOpening(profile, span, state);
+    const [running] = sums;
+    // No sample shows that a thread did not run. Only waits that fill its span do.
+    const isRough = selection.stateScale(false).isTimed && (areFew(running.count) ||
+      (!running.count && !(span.scope.tid && waiting.time >= WAITED_THROUGHOUT * length * 1e3)));
+    if (isRough) running.estimated ||= running.count || 1;
     const row = element("tr", { class: span === selection.span ? "row open" : "row" },
       element("td", { class: "figure", title: span.isUnended && "It had not ended" },
-        meter((span.to - span.from) / longest || 0, formatSpanLength(span))),
+        meter(length / longest || 0, formatSpanLength(span))),
       element("td", { class: "main" }, rowOpener(opening.span, undefined, () => {},
         element("span", { class: "name", title: span.name }, span.name))),
-      element("td", { class: "figure" }, formatSum(selection.stateScale(false), sums[0])),
+      element("td", { class: "figure" }, formatSum(selection.stateScale(false), running),
+        isRough && element("span", { class: "few" }, ` (${formatSamples(running.count)})`)),
       hasWaits && element("td", { class: "figure" },
         formatSum(selection.stateScale(true), waiting)),
       hasWaits && element("td", {}, stateBar(selection, sums)),

@@ -5,9 +5,11 @@
 import { button, element, fill, keepingFocus } from "../dom.js";
 import { formatBareSum, formatCount, formatShare, formatSum, qualify } from "../format.js";
 import { DIMENSIONS, exactValue, threadChoice } from "../model/criteria.js";
+import { ownFrameOf } from "../model/own-frame.js";
 import { shareOf, timeParts } from "../model/tally.js";
-import { commonestStack, threadFigures } from "../model/threads.js";
+import { commonestStack, sortThreads, threadFigures } from "../model/threads.js";
 import { describeMatches } from "../parts/toolbar.js";
+import { sliceStack, waitFrameList } from "../parts/wait-stack.js";
 import {
   describeDoubts, doubtTags, frameList, functionLabel, shareMeter,
 } from "../parts/widgets.js";
@@ -75,10 +77,12 @@ export function createThreadsView(update) {
     const { key } = origin.owner;
     const { measure, duration } = selection;
     const stack = commonestStack(selection, thread);
-    const functions = stack.frames.map((frame) => profile.functions[profile.functionOf[frame]]);
+    const waits = stack.state !== "running";
+    const { frames, doubts } = sliceStack(stack, waits ? ownFrameOf(profile, stack.frames) : 0);
+    const functions = frames.map((frame) => profile.functions[profile.functionOf[frame]]);
     const callers = functions.slice(1, 6).map((func, i) => {
-      const doubts = describeDoubts(stack.doubts[i + 1], stack.total.amount).map((d) => d.name);
-      return ` ← ${func.name}${doubts.length ? ` [${doubts.join(", ")}]` : ""}`;
+      const marks = describeDoubts(doubts[i + 1], stack.total.amount).map((d) => d.name);
+      return ` ← ${func.name}${marks.length ? ` [${marks.join(", ")}]` : ""}`;
     });
     const [process, title] = DIMENSIONS.filter(({ id }) => id).map((d) => exactValue(origin, d));
     const match = matchingName(scene, thread);
@@ -111,26 +115,36 @@ export function createThreadsView(update) {
             qualify(stack.total, formatShare(shareOf(stack.total, total)))),
           measure.waits && element("span", { class: "name group" }, `[${stack.state}]`),
           ...(functions.length
-            ? [...functionLabel(functions[0]), ...doubtTags(stack.doubts[0], stack.total.amount)]
+            ? [...functionLabel(functions[0]), ...doubtTags(doubts[0], stack.total.amount)]
             : []),
           element("span", { class: "callers" }, callers.join(""))))),
       isOpen && wideRow({ class: "details" }, others.length > 0 && nameList(scene, thread),
-        frameList(profile, stack, stack.total.amount)),
+        ...(waits ? waitFrameList(profile, stack, stack.total.amount)
+          : [frameList(profile, stack, stack.total.amount)])),
     ];
   }
 
   /** @param {Scene} scene */
   function render(scene) {
-    const all = threadFigures(scene.selection);
-    const threads = [...new Set([...all.filter((thread) => matchingName(scene, thread)), ...all])];
     const { measure } = scene.selection;
+    const columns = useColumns(measure);
+    const order = [...columns.map(({ part }) => part), "total", "thread", "process"]
+      .find((id) => id === scene.state.thread_sort) ?? columns[0].part;
+    const all = sortThreads(threadFigures(scene.selection), order, measure);
+    const threads = [...new Set([...all.filter((thread) => matchingName(scene, thread)), ...all])];
+    /** @type {(id: string, title: string, style: string, hint?: string) => HTMLElement} */
+    const heading = (id, title, style, hint) => element("th",
+      { "class": style, "title": hint,
+        "aria-sort": id === order && (style === "figure" ? "descending" : "ascending") },
+      button({ "id": `sort-${id}`, "data-key": `sort ${id}` }, () => update({ thread_sort: id }),
+        title));
     fill(holder, element("table", {},
       element("thead", {}, element("tr", {},
-        ...useColumns(measure).map(({ title }) => element("th",
-          { class: "figure", title: "The thread's time, over the range's length" }, title)),
-        element("th", { class: "figure" }, measure.unit || "Samples"),
-        element("th", {}, "Thread"),
-        element("th", { class: "place" }, "Process"),
+        ...columns.map(({ title, part }) =>
+          heading(part, title, "figure", "The thread's time, over the range's length")),
+        heading("total", measure.unit || "Samples", "figure"),
+        heading("thread", "Thread", ""),
+        heading("process", "Process", "place"),
         element("th", { class: "main" }, "Commonest stack"))),
       element("tbody", {}, ...threads.slice(0, limit).flatMap((row) => threadRows(scene, row)),
         moreRow(threads.length - limit, () => {

@@ -12,10 +12,13 @@ import {
 import { DIMENSIONS, exactChoice, threadChoice } from "../model/criteria.js";
 import { addDoubts, noDoubts } from "../model/doubts.js";
 import { Lanes } from "../model/lanes.js";
+import { ownFrameOf } from "../model/own-frame.js";
 import { isWaiting, walkStack } from "../model/profile.js";
+import { areFew } from "../model/tally.js";
 import { threadTitle } from "../model/thread-identity.js";
 import { stateNumber, THREAD_STATES } from "../model/thread-states.js";
 import { tooltipTable } from "../parts/tooltip.js";
+import { sliceStack, waitFrameList } from "../parts/wait-stack.js";
 import { frameList, swatch } from "../parts/widgets.js";
 
 const TOOLTIP_FRAMES = 5;
@@ -73,6 +76,7 @@ function markFacts({ profile, selection }, mark) {
       ["Process", process],
     ].filter(([, value]) => value),
     stack: { frames: frames.reverse(), doubts: doubts.reverse() },
+    waits,
     filters: threadChoice(origin),
     measure: selection.measures.find(({ admits }) => admits(origin))?.name,
   };
@@ -84,14 +88,10 @@ function markFacts({ profile, selection }, mark) {
  */
 export function markTooltip(scene, mark) {
   const { profile } = scene;
-  const { heading, stack } = markFacts(scene, mark);
-  // Every wait ends in the scheduler, so the frames that called the kernel say more.
-  const all = [...stack.frames.keys()];
-  const own = all.filter(
-    (i) => profile.functions[profile.functionOf[stack.frames[i]]].language.name !== "kernel");
-  const shown = (own.length ? own : all).slice(0, TOOLTIP_FRAMES);
-  return [heading, frameList(profile,
-    { frames: shown.map((i) => stack.frames[i]), doubts: shown.map((i) => stack.doubts[i]) }, 1)];
+  const { heading, stack, waits } = markFacts(scene, mark);
+  const first = waits ? ownFrameOf(profile, stack.frames) : Math.max(0, stack.frames.findIndex(
+    (frame) => profile.functions[profile.functionOf[frame]].language.name !== "kernel"));
+  return [heading, frameList(profile, sliceStack(stack, first, first + TOOLTIP_FRAMES), 1)];
 }
 
 /**
@@ -100,13 +100,13 @@ export function markTooltip(scene, mark) {
  * @param {Update} update
  */
 export function markDetails(scene, mark, update) {
-  const { heading, rows, stack, filters, measure } = markFacts(scene, mark);
+  const { heading, rows, stack, waits, filters, measure } = markFacts(scene, mark);
   return [
     heading,
     tooltipTable(rows),
     button({ class: "link" }, () => update({ ...filters, measure, view: "", zoom: "" }),
       "This thread's flame graph"),
-    frameList(scene.profile, stack, 1),
+    ...(waits ? waitFrameList(scene.profile, stack, 1) : [frameList(scene.profile, stack, 1)]),
   ];
 }
 
@@ -139,6 +139,9 @@ export function stateLegend({ profile, selection, state }, update) {
   const lanes = Lanes.of(profile);
   const sums = lanes.stateSums(selection.range,
     profile.origins.map((origin, i) => selection.covered[i] && selection.accompanies(origin)));
+  if (selection.isNarrowed && selection.stateScale(false).isTimed && areFew(sums[0].count)) {
+    sums[0].estimated = sums[0].count;
+  }
   const present = new Set(profile.sampledOrigins.map(stateNumber));
   return THREAD_STATES.map(({ name, color, meaning }, number) =>
     (present.has(number) || state.state === name) && button(

@@ -119,6 +119,12 @@ class Timeline {
     if (before?.scene.state.span !== scene.state.span) this.#holder.scrollTop = 0;
     if (before?.scene.state.sample !== scene.state.sample) this.#scrollToPick();
     this.#paint();
+    if (scene.state.span || before?.scene.state.span) queueMicrotask(() => this.#catchFocus());
+  }
+
+  /** The button that opens a span, or closes it, is gone once it has been pressed. */
+  #catchFocus() {
+    if (document.activeElement === document.body) this.#holder.focus({ preventScroll: true });
   }
 
   #describePick() {
@@ -305,7 +311,8 @@ class Timeline {
     const { lane, mark, span } = this.#under(event);
     hideTooltip();
     const sample = lane && mark >= 0 ? lanes.keyOf(lane, mark) : "";
-    this.#update(span ? spanOpening(scene.profile, span) : { sample }, { replace: !span });
+    this.#update(span ? spanOpening(scene.profile, span, scene.state) : { sample },
+      { replace: !span });
   }
 
   /**
