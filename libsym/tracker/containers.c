@@ -6,9 +6,6 @@
  */
 #include "tracker/containers.h"
 
-#include "process/procfs.h"
-
-#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 
 #define HEX_DIGITS "0123456789abcdef"
@@ -16,7 +13,6 @@
 #define ID_LENGTH 64
 #define UID_LENGTH 36
 #define STATIC_UID_LENGTH 32 /* a static pod has a hash in place of a UUID */
-#define FRESH_NS SYM_SECOND_NS
 
 static void take_pod(const char *uid, struct container *container)
 {
@@ -27,6 +23,36 @@ static void take_pod(const char *uid, struct container *container)
         container->pod[i] = (char)(uid[i] == '_' ? '-' : uid[i]);
     container->pod[length] = '\0';
     container->id[0] = '\0'; /* that of a node which is itself a container */
+}
+
+/* A path's innermost service or scope. The scope that holds a container says no more than its ID.
+ */
+static void take_unit(const char *path, struct container *container)
+{
+    while (*path && *path != '\n') {
+        char name[sizeof container->unit];
+        size_t length = strcspn(path, "/\n");
+        /* systemd puts `_` before a name that the kernel could take for one of its own files. */
+        size_t escape = *path == '_';
+        snprintf(name, sizeof name, "%.*s", (int)(length - escape), path + escape);
+        if (*container->id && strstr(name, container->id)) {
+            if (*container->pod) /* whose runtime's own unit may hold it */
+                container->unit[0] = '\0';
+        } else if (sym_ends_with(name, ".service") || sym_ends_with(name, ".scope")) {
+            memcpy(container->unit, name, sizeof name);
+        }
+        path += length + (path[length] == '/');
+    }
+}
+
+/* In the hierarchies of controllers, a process may be in the cgroup of its unit's parent. */
+static void find_unit(const char *text, struct container *container)
+{
+    const char *own = strstr(text, ":name=systemd:/"), *unified = strstr(text, "0::/");
+    if (own)
+        take_unit(strchr(own, '/'), container);
+    if (unified && !*container->unit)
+        take_unit(strchr(unified, '/'), container);
 }
 
 struct container container_of_cgroups(const char *text)
@@ -46,20 +72,6 @@ struct container container_of_cgroups(const char *text)
         previous = word;
         word += length + 1;
     }
+    find_unit(text, &container);
     return container;
-}
-
-/* Under version 1, a process that has ended shows the root of each hierarchy until it is reaped. */
-void container_cache_update(struct container_cache *cache, int32_t pid, int32_t tid,
-                            uint64_t now_ns)
-{
-    char text[8192];
-    if (now_ns < cache->stale_at_ns)
-        return;
-    cache->stale_at_ns = now_ns + FRESH_NS;
-    if (!procfs_read(pid, tid, "cgroup", text, sizeof text))
-        return;
-    struct container found = container_of_cgroups(text);
-    if (*found.id || !*cache->known.id || procfs_thread_lives(pid, tid))
-        cache->known = found;
 }

@@ -1,3 +1,4 @@
-core_sources += files('budget.c', 'containers.c', 'events.c', 'feed.c', 'perf_decoder.c',
-  'perf_format.c', 'perf_sample.c', 'plan_requests.c', 'processes.c', 'queue.c', 'samples.c',
+core_sources += files('budget.c', 'containers.c', 'events.c', 'feed.c', 'labels.c',
+  'perf_decoder.c', 'perf_format.c', 'perf_sample.c', 'plan_requests.c', 'pods.c', 'services.c',
+  'processes.c', 'queue.c', 'samples.c',
   'threads.c', 'upkeep.c')

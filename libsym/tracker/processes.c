@@ -13,6 +13,7 @@ static void destroy(void *pointer)
     struct tracked_process *process = pointer;
     sym_process_destroy(process->handle);
     threads_free(&process->threads);
+    labels_free(&process->labels);
     free(process->name);
     free(process);
 }
@@ -41,7 +42,7 @@ static struct tracked_process *install(struct process_table *table, int32_t pid,
         *process = (struct tracked_process){.pid = pid, .handle = handle, .recent = true};
         replace_name(&process->name, name);
         if (earlier && !earlier->exited)
-            container_cache_inherit(&process->container, &earlier->container);
+            labels_inherit_at_exec(&process->labels, &earlier->labels);
     } else {
         sym_process_destroy(handle);
     }
@@ -112,8 +113,8 @@ struct tracked_process *processes_fork(struct process_table *table, struct track
     struct tracked_process *child = install(table, pid, handle, name ? name : parent->name);
     /* A brief child has gone before it can be asked. */
     if (child && processes_are_live(table)) {
-        container_cache_update(&parent->container, parent->pid, parent->pid, sym_now_ns());
-        container_cache_inherit(&child->container, &parent->container);
+        labels_update(&parent->labels, parent->pid, parent->pid, parent->name, sym_now_ns());
+        labels_inherit_at_fork(&child->labels, &parent->labels);
     }
     return start_main_thread(table, child);
 }
@@ -155,7 +156,7 @@ struct tracked_process *processes_read(struct process_table *table, int32_t pid,
         forget(table, process);
         return NULL;
     }
-    container_cache_update(&process->container, pid, pid, sym_now_ns());
+    labels_update(&process->labels, pid, pid, process->name, sym_now_ns());
     return process;
 }
 

@@ -2,7 +2,7 @@
 #ifndef TRACKER_PROCESSES_H
 #define TRACKER_PROCESSES_H
 
-#include "tracker/containers.h"
+#include "tracker/labels.h"
 #include "tracker/threads.h"
 
 #include <libsym/tracker.h>
@@ -14,7 +14,7 @@ struct tracked_process {
     sym_process *handle;
     char *name; /* or NULL */
     struct thread_set threads;
-    struct container_cache container;
+    struct process_labels labels;
     /* These are 0 if there was no such moment. The first two are on the events' clock. */
     uint64_t born_ns;   /* its fork or exec */
     uint64_t mapped_ns; /* its latest mapping */

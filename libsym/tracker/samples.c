@@ -28,13 +28,11 @@ static void set_other_labels(const sym_tracker *tracker, struct tracked_process 
                              struct sym_stack_trace *trace)
 {
     if (processes_are_live(&tracker->processes))
-        container_cache_update(&process->container, trace->pid, trace->tid, time_ns);
-    const struct container *container = &process->container.known;
+        labels_update(&process->labels, trace->pid, trace->tid, process->name, time_ns);
     trace->thread = trace->thread ?: process->name;
     trace->kernel_name = thread->kernel_name;
     trace->process = process->name;
-    trace->container = *container->id ? container->id : NULL;
-    trace->pod = *container->pod ? container->pod : NULL;
+    labels_apply(&process->labels, trace);
 }
 
 static int add_remedy(void *user, const struct sym_runtime *runtime)

@@ -117,6 +117,12 @@ struct sym_stack_trace {
     const char *kernel_name; /* the kernel's name for the thread */
     const char *container;   /* the ID in its cgroup's path */
     const char *pod;         /* the Kubernetes pod's UID, from the same path */
+    const char *pod_name, *pod_namespace, *container_name; /* from the kubelet's folders of logs */
+    const char *systemd_unit;
+    /* Its OTEL_SERVICE_NAME, or else its script, module, jar, main class or assembly. It is NULL
+     * for any other program, unless `process` is that program's name cut short. */
+    const char *service;
+    const char *executable; /* a path, as the process sees it */
     /* With a process's first gap for an unsupported runtime: what to do about it, for a person. */
     const char *remedy;
     void *cookie;
@@ -237,7 +243,7 @@ enum sym_tracked_state {
 SYM_API uint32_t sym_tracker_find(sym_tracker *tracker, int32_t pid, sym_process **process);
 
 /* For a stack that the caller took itself. Given a trace's `pid` and `tid`, it sets the present
- * names of its process, thread, container and pod, which are valid until the tracker's next call.
+ * names and labels of its process and thread, which are valid until the tracker's next call.
  * SYM_ESRCH if the process is unknown. */
 SYM_API int sym_tracker_label(sym_tracker *tracker, struct sym_stack_trace *trace);
 

@@ -86,8 +86,12 @@ static void for_each_open(struct waits *waits,
 static void set_names(struct open_wait *wait, const struct wait_names *names)
 {
     wait->names = *names;
-    const char **strings[] = {&wait->names.process, &wait->names.thread, &wait->names.kernel_name,
-                              &wait->names.container, &wait->names.pod};
+    const char **strings[] = {&wait->names.process,       &wait->names.thread,
+                              &wait->names.kernel_name,   &wait->names.container,
+                              &wait->names.pod,           &wait->names.pod_name,
+                              &wait->names.pod_namespace, &wait->names.container_name,
+                              &wait->names.systemd_unit,  &wait->names.service,
+                              &wait->names.executable};
     size_t size = 1;
     for (size_t i = 0; i < SYM_COUNT(strings); i++)
         size += *strings[i] ? strlen(*strings[i]) + 1 : 0;
@@ -193,6 +197,12 @@ static void write_piece(struct waits *waits, struct open_wait *wait, uint64_t un
         .kernel_name = wait->names.kernel_name,
         .container = wait->names.container,
         .pod = wait->names.pod,
+        .pod_name = wait->names.pod_name,
+        .pod_namespace = wait->names.pod_namespace,
+        .container_name = wait->names.container_name,
+        .systemd_unit = wait->names.systemd_unit,
+        .service = wait->names.service,
+        .executable = wait->names.executable,
         .flags = wait->flags | (count > 1 ? SYM_TRACE_ESTIMATED : 0),
     };
     wait->written_to_ns = until_ns;

@@ -22,6 +22,7 @@ struct wait_names {
     const char *process, *thread;
     bool wanted; /* the selection has a thread of this name */
     const char *kernel_name, *container, *pod;
+    const char *pod_name, *pod_namespace, *container_name, *systemd_unit, *service, *executable;
 };
 
 typedef void wait_visitor(void *user, const struct program_wait *wait);

@@ -33,8 +33,10 @@ static void visit(void *user, wait_visitor *visitor, void *visitor_user)
 
 static struct wait_names names_of(const struct sym_stack_trace *trace, bool wanted)
 {
-    return (struct wait_names){trace->process,     trace->thread,    wanted,
-                               trace->kernel_name, trace->container, trace->pod};
+    return (struct wait_names){trace->process,      trace->thread,        wanted,
+                               trace->kernel_name,  trace->container,     trace->pod,
+                               trace->pod_name,     trace->pod_namespace, trace->container_name,
+                               trace->systemd_unit, trace->service,       trace->executable};
 }
 
 static bool name(void *user, const struct program_wait *wait, struct wait_names *names)

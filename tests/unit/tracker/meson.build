@@ -2,6 +2,7 @@ tracker_model_sources = files('machine.c', 'model.c', 'records.c')
 unit_tests += {
   'tracker-budget': {'sources': files('test_budget.c'), 'dependencies': [core_dep]},
   'tracker-containers': {'sources': files('test_containers.c'), 'dependencies': [core_dep]},
+  'tracker-services': {'sources': files('test_services.c'), 'dependencies': [core_dep]},
   'tracker-threads': {'sources': files('test_threads.c'), 'dependencies': [core_dep]},
   'tracker-events': {'sources': files('records.c', 'test_events.c'), 'dependencies': [core_dep]},
   'tracker-properties': {

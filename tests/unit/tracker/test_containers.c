@@ -37,10 +37,29 @@ TEST(every_runtimes_spelling_gives_its_container_and_pod)
     }
 }
 
+TEST(the_innermost_service_or_scope_is_the_unit)
+{
+    static const char *const cases[][2] = {
+        {"0::/system.slice/nginx.service\n", "nginx.service"},
+        {"0::/system.slice/_cpu.service/workers\n", "cpu.service"},
+        {"0::/user.slice/user-7.slice/user@7.service/app.slice/sync.service\n", "sync.service"},
+        {"3:cpu:/user.slice/user@7.service\n1:name=systemd:/session-2.scope\n0::/\n",
+         "session-2.scope"},
+        {"0::/system.slice/web.service/libpod-payload-" ID "\n", "web.service"},
+        {"0::/system.slice/docker-" ID ".scope\n", ""},
+        {"0::/system.slice/containerd.service/kubepods-pod" SLICE_UID ".slice:cri-containerd:" ID,
+         ""},
+        {"0::/system.slice\n", ""},
+    };
+    for (size_t i = 0; i < SYM_COUNT(cases); i++)
+        assert_string_equal(container_of_cgroups(cases[i][0]).unit, cases[i][1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_runtimes_spelling_gives_its_container_and_pod),
+        cmocka_unit_test(the_innermost_service_or_scope_is_the_unit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

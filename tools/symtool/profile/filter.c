@@ -1,6 +1,7 @@
 #include "profile/filter.h"
 
 #include "cli/messages.h"
+#include "profile/custom_labels.h"
 #include "profile/event_names.h"
 #include "profile/tables.h"
 
@@ -20,8 +21,10 @@ const struct option_spec filter_option_specs[] = {
     {0, "service", "NAME", OPTION_STRINGS, FIELD(services), "keep this service"},
     {0, "container", "ID", OPTION_STRINGS, FIELD(containers),
      "keep the container whose ID begins so"},
+    {0, "label", "KEY=VALUE", OPTION_STRINGS, FIELD(labels),
+     "keep the samples with this label, such as namespace=shop"},
     {0, "event", "NAME", OPTION_STRINGS, FIELD(events),
-     "keep this event; each of these six may be repeated"},
+     "keep this event; each of these seven may be repeated"},
     {0, "from", "T", OPTION_STRING, FIELD(from),
      "skip what came before T: 1.5, 200ms or 2m after the first sample"},
     {0, "to", "T", OPTION_STRING, FIELD(to), "skip what came from T on"},
@@ -38,6 +41,7 @@ static const struct {
     {"host", FIELD(hosts), LABEL_HOST},
     {"service", FIELD(services), LABEL_SERVICE},
     {"container", FIELD(containers), LABEL_CONTAINER},
+    {"label", FIELD(labels), LABEL_CUSTOM},
     {"event", FIELD(events), LABEL_EVENT},
 };
 
@@ -98,6 +102,12 @@ int filter_create(const struct filter_options *options, struct filter **filter)
         message_error("--to %s leaves no time; give a --to that is later than --from", options->to);
         return STATUS_USAGE;
     }
+    for (size_t i = 0; i < options->labels.count; i++) {
+        if (!strchr(options->labels.items[i], '=')) {
+            message_error("--label takes KEY=VALUE, not '%s'", options->labels.items[i]);
+            return STATUS_USAGE;
+        }
+    }
     for (size_t i = 0; i < SYM_COUNT(subjects); i++)
         made.criteria[i].wanted = (const void *)((const char *)options + subjects[i].offset);
     if (!(*filter = malloc(sizeof made)))
@@ -137,6 +147,55 @@ static bool matches(const char *wanted, enum label label, const struct origin *o
                                     : label == LABEL_EVENT && event_is_kind_of(value, wanted);
 }
 
+/* The origin's value for the key of a KEY=VALUE, or NULL. */
+static const char *value_for(const char *pair, const struct origin *origin,
+                             struct custom_label *custom)
+{
+    size_t length = strcspn(pair, "=");
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        if (i != LABEL_CUSTOM && !strncmp(pair, label_name(i), length) && !label_name(i)[length])
+            return origin->labels[i];
+    for (const char *text = origin->labels[LABEL_CUSTOM]; custom_labels_next(&text, custom);)
+        if (!strncmp(pair, custom->key, length) && !custom->key[length])
+            return custom->value;
+    return NULL;
+}
+
+/* Each key must match, in any of the values that are given for it. Returns a pair whose key
+ * doesn't, or NULL. A span's scope need not have a key. */
+static const char *unmatched_pair(const struct option_strings *pairs, const struct origin *origin,
+                                  bool is_scope)
+{
+    for (size_t i = 0; i < pairs->count; i++) {
+        struct custom_label custom;
+        const char *value = value_for(pairs->items[i], origin, &custom);
+        size_t skip = strcspn(pairs->items[i], "=") + 1;
+        bool found = !value && is_scope;
+        for (size_t j = 0; value && j < pairs->count; j++)
+            found |= !strncmp(pairs->items[i], pairs->items[j], skip) &&
+                     (!strcmp(pairs->items[j] + skip, value) ||
+                      !fnmatch(pairs->items[j] + skip, value, 0));
+        if (!found)
+            return pairs->items[i];
+    }
+    return NULL;
+}
+
+static bool meets_pairs(struct criterion *criterion, const struct origin *origin)
+{
+    const char *pair = unmatched_pair(criterion->wanted, origin, false);
+    if (!pair)
+        return criterion->matched = true;
+    struct custom_label custom;
+    const char *value = criterion->matched ? NULL : value_for(pair, origin, &custom);
+    if (value && criterion->seen.entries.count <= MOST_LISTED) {
+        char own[sizeof custom];
+        snprintf(own, sizeof own, "%.*s=%s", (int)strcspn(pair, "="), pair, value);
+        intern(&criterion->seen, own, strlen(own));
+    }
+    return false;
+}
+
 static bool matches_any(const struct criterion *criterion, enum label label,
                         const struct origin *origin)
 {
@@ -148,6 +207,8 @@ static bool matches_any(const struct criterion *criterion, enum label label,
 
 static bool meets(struct criterion *criterion, enum label label, const struct origin *origin)
 {
+    if (label == LABEL_CUSTOM)
+        return meets_pairs(criterion, origin);
     if (matches_any(criterion, label, origin)) {
         sym_map_put(&criterion->ids, (uint32_t)id_of(label, origin), 1);
         return criterion->matched = true;
@@ -207,12 +268,13 @@ bool filter_admits_span(void *user, const struct origin *scope, const struct spa
         const struct criterion *criterion = &filter->criteria[i];
         enum label label = subjects[i].label;
         int32_t id = id_of(label, scope);
-        if (criterion->wanted->count && (id || scope->labels[label]) &&
+        if (label != LABEL_CUSTOM && criterion->wanted->count && (id || scope->labels[label]) &&
             !matches_any(criterion, label, scope) &&
             !(id && sym_map_get(&criterion->ids, (uint32_t)id)))
             return false;
     }
-    return span->end_ns >= time_of(filter, filter->from) &&
+    return !unmatched_pair(&filter->options->labels, scope, true) &&
+           span->end_ns >= time_of(filter, filter->from) &&
            span->begin_ns < time_of(filter, filter->to);
 }
 
@@ -230,6 +292,9 @@ int filter_end_input(struct filter *filter, const char *name)
 static int fail_unmatched(const struct criterion *criterion, const char *noun)
 {
     const struct intern_table *seen = &criterion->seen;
+    if (!seen->entries.count && !strcmp(noun, "label"))
+        return message_error(
+            "the input has no label with a key that --label names; see its labels with -f json");
     if (!seen->entries.count)
         return message_error("the input does not name any %s; leave out --%s", noun, noun);
     char buffer[1024];

@@ -7,7 +7,7 @@
 
 /* All zeros keeps everything. */
 struct filter_options {
-    struct option_strings processes, threads, hosts, services, containers, events;
+    struct option_strings processes, threads, hosts, services, containers, labels, events;
     const char *from, *to;
 };
 

@@ -3,10 +3,10 @@
 
 #define MOST_REMEDIES 8
 
-static void add_default_labels(const struct profile *profile, struct origin *origin)
+static void add_common_labels(const struct profile *profile, struct origin *origin)
 {
     for (size_t i = 0; i < LABEL_COUNT; i++)
-        if (!origin->labels[i])
+        if (profile->options.labels[i])
             origin->labels[i] = profile->options.labels[i];
 }
 
@@ -15,7 +15,7 @@ static bool admit(const struct profile *profile, struct sample *sample)
 {
     const struct profile_options *options = &profile->options;
     sample->count = sample->count ? sample->count : 1;
-    add_default_labels(profile, &sample->origin);
+    add_common_labels(profile, &sample->origin);
     return !options->filter || options->filter(options->filter_user, sample);
 }
 
@@ -40,6 +40,12 @@ struct sample profile_note_trace(struct profile *profile, const struct sym_stack
     return (struct sample){
         .origin = {.labels = {[LABEL_CONTAINER] = trace->container,
                               [LABEL_POD] = trace->pod,
+                              [LABEL_NAMESPACE] = trace->pod_namespace,
+                              [LABEL_POD_NAME] = trace->pod_name,
+                              [LABEL_CONTAINER_NAME] = trace->container_name,
+                              [LABEL_SYSTEMD_UNIT] = trace->systemd_unit,
+                              [LABEL_SERVICE] = trace->service,
+                              [LABEL_EXECUTABLE] = trace->executable,
                               [LABEL_PROCESS] = trace->process,
                               [LABEL_THREAD] = trace->thread,
                               [LABEL_EVENT] = trace->event_name,
@@ -144,7 +150,7 @@ static bool offer_span(struct profile *profile, const struct origin *scope, cons
 int profile_add_span(struct profile *profile, const struct origin *scope, const struct span *span)
 {
     struct origin labelled = *scope;
-    add_default_labels(profile, &labelled);
+    add_common_labels(profile, &labelled);
     profile_start_thread(profile);
     if (profile->backlog)
         profile->lost_spans += !backlog_push_span(profile->backlog, &labelled, span);

@@ -24,7 +24,7 @@ enum profile_kind {
 
 struct profile_options {
     enum profile_kind kind;
-    /* For samples that don't have these labels themselves, such as LABEL_HOST. */
+    /* Every sample gets these, such as LABEL_HOST, in place of its own. */
     const char *labels[LABEL_COUNT];
     /* Keeps only the samples for which it is true, in every format. It may shorten a wait, with
      * sample_clip(). May be NULL. */

@@ -11,6 +11,12 @@ enum label {
     LABEL_SERVICE,
     LABEL_CONTAINER,
     LABEL_POD,
+    LABEL_NAMESPACE,
+    LABEL_POD_NAME,
+    LABEL_CONTAINER_NAME,
+    LABEL_SYSTEMD_UNIT,
+    LABEL_CUSTOM, /* several, in the form of custom_labels.h */
+    LABEL_EXECUTABLE,
     LABEL_PROCESS,
     LABEL_THREAD,
     LABEL_TASK, /* a suspended async task's name; its `tid` is 0 */
@@ -25,12 +31,23 @@ enum label {
 static inline const char *label_name(enum label label)
 {
     static const char *const names[LABEL_COUNT] = {
-        [LABEL_HOST] = "host",           [LABEL_SERVICE] = "service",
-        [LABEL_CONTAINER] = "container", [LABEL_POD] = "pod",
-        [LABEL_PROCESS] = "process",     [LABEL_THREAD] = "thread",
-        [LABEL_TASK] = "task",           [LABEL_AWAITED_BY] = "awaited_by",
-        [LABEL_EVENT] = "event",         [LABEL_STATE] = "state",
+        [LABEL_HOST] = "host",
+        [LABEL_SERVICE] = "service",
+        [LABEL_CONTAINER] = "container",
+        [LABEL_POD] = "pod",
+        [LABEL_PROCESS] = "process",
+        [LABEL_THREAD] = "thread",
+        [LABEL_TASK] = "task",
+        [LABEL_AWAITED_BY] = "awaited_by",
+        [LABEL_EVENT] = "event",
+        [LABEL_STATE] = "state",
         [LABEL_UNIT] = "unit",
+        [LABEL_NAMESPACE] = "namespace",
+        [LABEL_POD_NAME] = "pod_name",
+        [LABEL_CONTAINER_NAME] = "container_name",
+        [LABEL_SYSTEMD_UNIT] = "systemd_unit",
+        [LABEL_CUSTOM] = "labels",
+        [LABEL_EXECUTABLE] = "executable",
     };
     return names[label];
 }

@@ -2,6 +2,7 @@
  * IDs, which never stop changing, are left out. */
 #include "push/series.h"
 
+#include "profile/custom_labels.h"
 #include "store/load.h"
 
 #include <ctype.h>
@@ -28,21 +29,28 @@ static void add_plain(struct sym_text *text, const char *value)
     }
 }
 
+static void add_pair(struct sym_text *name, const char *key, const char *value)
+{
+    if (!value)
+        return;
+    sym_text_printf(name, "%s%s=", name->chars[name->length - 1] == '{' ? "" : ",", key);
+    add_plain(name, value);
+}
+
 static uint32_t name_origin(struct series *series, const struct origin *origin)
 {
-    static const enum label keys[] = {LABEL_HOST, LABEL_CONTAINER, LABEL_POD};
     const char *const *labels = origin->labels;
-    const char *service = labels[labels[LABEL_SERVICE] ? LABEL_SERVICE : LABEL_PROCESS];
-    char buffer[5 * LONGEST_VALUE];
+    char buffer[(LABEL_CUSTOM + MOST_CUSTOM_LABELS) * (sizeof(struct custom_label) + 2)];
     struct sym_text name = sym_text_in(buffer, sizeof buffer);
-    add_plain(&name, service ? service : "unknown");
+    add_plain(&name, labels[LABEL_SERVICE] ?: labels[LABEL_PROCESS] ?: "unknown");
     sym_text_add_char(&name, '{');
-    for (size_t i = 0; i < SYM_COUNT(keys); i++) {
-        if (!labels[keys[i]])
-            continue;
-        sym_text_printf(&name, "%s%s=", sym_ends_with(buffer, "{") ? "" : ",", label_name(keys[i]));
-        add_plain(&name, labels[keys[i]]);
-    }
+    for (size_t i = 0; i < LABEL_CUSTOM; i++)
+        if (i != LABEL_SERVICE)
+            add_pair(&name, label_name(i), labels[i]);
+    struct custom_label custom;
+    const char *text = labels[LABEL_CUSTOM];
+    for (size_t i = 0; i < MOST_CUSTOM_LABELS && custom_labels_next(&text, &custom); i++)
+        add_pair(&name, custom.key, custom.value);
     sym_text_add_char(&name, '}');
     return intern(&series->names, buffer, name.length);
 }
@@ -78,6 +86,7 @@ static bool add_total(struct series *series, struct copier *copier, struct entry
     memcpy(origin.labels, whole->labels, sizeof origin.labels);
     origin.labels[LABEL_THREAD] = origin.labels[LABEL_TASK] = origin.labels[LABEL_AWAITED_BY] =
         NULL;
+    origin.labels[LABEL_EXECUTABLE] = NULL;
     char kind[64]; /* "kworker/3:1-events" is a "kworker" */
     const char *process = origin.labels[LABEL_PROCESS];
     if (process && is_kernel_thread(copier->from, total.stack)) {

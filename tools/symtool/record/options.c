@@ -24,6 +24,8 @@ const struct option_spec session_option_specs[] = {
     {0, "gil", NULL, OPTION_FLAG, FIELD(gil),
      "keep only the samples of threads that hold Python's GIL"},
     {0, "service", "NAME", OPTION_STRING, FIELD(service), "label the samples with this service"},
+    {0, "label", "KEY=VALUE", OPTION_STRINGS, FIELD(label_pairs),
+     "give the samples this label; may be repeated"},
     {0},
 };
 
@@ -56,6 +58,26 @@ int32_t session_find_process(int32_t id)
     return 0;
 }
 
+/* A key such as `host` or `namespace` replaces what symtool would find by itself. */
+static const char *add_label(struct session_options *options, const char *pair)
+{
+    const char *equals = strchr(pair, '=');
+    if (!equals)
+        return "it takes KEY=VALUE";
+    char key[CUSTOM_KEY_SIZE + 1];
+    snprintf(key, sizeof key, "%.*s", (int)(equals - pair), pair);
+    for (size_t i = 0; i < LABEL_CUSTOM; i++) {
+        if (strcmp(key, label_name(i)) != 0)
+            continue;
+        if (options->labels[i])
+            return "that key has a value already";
+        options->labels[i] = equals + 1;
+        return label_check_value(equals + 1);
+    }
+    options->labels[LABEL_CUSTOM] = options->custom.text;
+    return custom_labels_add(&options->custom, key, equals + 1);
+}
+
 int session_check(const struct command *command, struct session_options *options)
 {
     int targets = !!options->pid + options->all + !!options->cgroup + !!options->pattern +
@@ -68,6 +90,12 @@ int session_check(const struct command *command, struct session_options *options
                              options->control.paused ? "paused" : "only-span");
     if (options->frequency > SYM_SAMPLER_MAX_FREQUENCY)
         return message_usage(command, "-F can be at most %d", SYM_SAMPLER_MAX_FREQUENCY);
+    options->labels[LABEL_SERVICE] = options->service;
+    for (size_t i = 0; i < options->label_pairs.count; i++) {
+        const char *pair = options->label_pairs.items[i], *problem = add_label(options, pair);
+        if (problem)
+            return message_usage(command, "--label %s: %s", pair, problem);
+    }
     options->frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
     if (!options->pid)
         return session_find_process(getpid()) ? STATUS_OK : STATUS_FAILED;

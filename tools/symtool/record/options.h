@@ -3,6 +3,7 @@
 #define SYMTOOL_RECORD_OPTIONS_H
 
 #include "cli/symbols.h"
+#include "profile/custom_labels.h"
 #include "record/control.h"
 
 #define SESSION_TARGETS "(-p PID | -a | --cgroup DIR | --target PROCESS[:THREAD] | -- COMMAND...)"
@@ -18,6 +19,10 @@ struct session_options {
     bool gil, all;
     const char *cgroup, *pattern;
     const char *service;
+    struct option_strings label_pairs;
+    /* From those two, by session_check(). */
+    const char *labels[LABEL_COUNT];
+    struct custom_labels custom;
     char **program;                 /* the operands */
     struct symbol_options symbols;  /* a group of its own, with symbol_option_specs */
     struct control_options control; /* likewise, with control_option_specs */

@@ -236,10 +236,11 @@ int session_run(const struct session_options *options, const struct session_clie
     struct utsname system;
     struct profile_options profile_options = {
         .kind = PROFILE_LIVE,
-        .labels = {[LABEL_HOST] = uname(&system) ? NULL : system.nodename,
-                   [LABEL_SERVICE] = options->service},
         .why_empty = session_why_empty(options),
     };
+    memcpy(profile_options.labels, options->labels, sizeof options->labels);
+    if (!options->labels[LABEL_HOST] && !uname(&system))
+        profile_options.labels[LABEL_HOST] = system.nodename;
     struct session session = {.options = options, .client = client, .context = symbols.context};
     if (options->control.path)
         status = control_open(&options->control, &session.control);

@@ -3,6 +3,7 @@
 #include "formats/read/printed.h"
 #include "formats/text/prefixes.h"
 #include "formats/text/scan.h"
+#include "profile/custom_labels.h"
 
 #include <jansson.h>
 #include <libsym/kit/text.h>
@@ -164,6 +165,13 @@ static enum line_result take(void *state, const struct line *line)
     };
     for (size_t i = 0; i < LABEL_COUNT; i++)
         sample.origin.labels[i] = text_of(object, label_name(i));
+    struct custom_labels custom;
+    custom.text[0] = '\0';
+    const char *key;
+    json_t *value;
+    json_object_foreach(json_object_get(object, label_name(LABEL_CUSTOM)), key, value)
+        custom_labels_add(&custom, key, json_string_value(value) ?: "");
+    sample.origin.labels[LABEL_CUSTOM] = *custom.text ? custom.text : NULL;
     bool counted = sample.count || !json_object_get(object, "count");
     if (counted)
         printed_add(&reader->stack, &sample);

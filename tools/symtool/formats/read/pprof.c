@@ -3,6 +3,7 @@
 #include "formats/pprof/profile.pb-c.h"
 #include "formats/read/printed.h"
 #include "formats/write/frames.h"
+#include "profile/custom_labels.h"
 
 #include <inttypes.h>
 #include <libsym/kit/cursor.h>
@@ -26,6 +27,7 @@ struct pprof {
     struct sym_map objects, runs;                  /* by the ID of a mapping, and of a location */
     size_t count_type, time_type;                  /* indexes of a sample's values */
     uint64_t negative;
+    struct custom_labels custom; /* of the sample in hand */
 };
 
 /* There is no magic number. Every field must be one of the format's, and text has no field tags. */
@@ -217,12 +219,13 @@ static void push_stack(struct pprof *pprof, const Pprof__Sample *sample)
 }
 
 /* The first mapping is the program's. */
-static struct origin origin_of(const struct pprof *pprof, const Pprof__Sample *sample)
+static struct origin origin_of(struct pprof *pprof, const Pprof__Sample *sample)
 {
     const Pprof__Profile *profile = pprof->profile;
     const char *program =
         profile->n_mapping ? string_at(pprof, profile->mapping[0]->filename) : NULL;
     struct origin origin = {.labels[LABEL_PROCESS] = program ? sym_base_name(program) : NULL};
+    pprof->custom.text[0] = '\0';
     for (size_t i = 0; i < sample->n_label; i++) {
         const Pprof__Label *label = sample->label[i];
         if (string_is(pprof, label->key, "pid"))
@@ -232,7 +235,11 @@ static struct origin origin_of(const struct pprof *pprof, const Pprof__Sample *s
         for (size_t j = 0; j < LABEL_COUNT; j++)
             if (string_is(pprof, label->key, label_name(j)))
                 origin.labels[j] = string_at(pprof, label->str);
+        if (string_at(pprof, label->key) && string_at(pprof, label->str))
+            custom_labels_add(&pprof->custom, string_at(pprof, label->key),
+                              string_at(pprof, label->str));
     }
+    origin.labels[LABEL_CUSTOM] = *pprof->custom.text ? pprof->custom.text : NULL;
     return origin;
 }
 

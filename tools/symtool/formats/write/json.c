@@ -2,6 +2,7 @@
 #include "formats/write/json.h"
 
 #include "formats/write/format.h"
+#include "profile/custom_labels.h"
 
 /* Each frame is spelled once, and copied into every stack that holds it. */
 struct json_state {
@@ -96,12 +97,29 @@ static bool spell_new_frames(struct json_state *state, const struct tables *tabl
     return true;
 }
 
+static void write_custom_labels(struct writer *out, const char *text)
+{
+    struct custom_label label;
+    if (!custom_labels_next(&text, &label))
+        return;
+    write_key(out, label_name(LABEL_CUSTOM));
+    write_char(out, '{');
+    do
+        write_text_member(out, label.key, label.value);
+    while (custom_labels_next(&text, &label));
+    out->length -= out->error ? 0 : strlen(", ");
+    write_string(out, "}, ");
+}
+
 static void write_origin(struct writer *out, const struct origin *origin)
 {
     write_number_member(out, "pid", (uint32_t)SYM_MAX(origin->pid, 0));
     write_number_member(out, "tid", (uint32_t)SYM_MAX(origin->tid, 0));
     for (size_t i = 0; i < LABEL_COUNT; i++)
-        write_text_member(out, label_name(i), origin->labels[i]);
+        if (origin->labels[i] && i != LABEL_CUSTOM)
+            write_text_member(out, label_name(i), origin->labels[i]);
+    if (origin->labels[LABEL_CUSTOM])
+        write_custom_labels(out, origin->labels[LABEL_CUSTOM]);
     if (origin->flags & ORIGIN_HOLDS_LOCK)
         write_string(out, "\"gil\": true, ");
     if (origin->flags & ORIGIN_ESTIMATED)

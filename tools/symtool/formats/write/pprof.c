@@ -3,11 +3,13 @@
 #include "formats/write/frames.h"
 #include "formats/write/names.h"
 #include "formats/write/weighing.h"
+#include "profile/custom_labels.h"
 
 #include <zlib.h>
 
 #define GZIP_WINDOW_BITS (15 + 16)
 #define DEFLATE_STEP (64U << 10)
+#define MOST_LABELS (LABEL_COUNT + MOST_CUSTOM_LABELS + 2)
 
 /* Messages that follow one another are one message, so each part is written as a profile of its
  * own as soon as it is known. Only the mappings, which grow, and the strings wait for the end. */
@@ -205,14 +207,14 @@ static void push_stack(struct pprof_writer *writer, const struct view *view, uin
 }
 
 struct labels {
-    Pprof__Label items[LABEL_COUNT + 2], *pointers[LABEL_COUNT + 2];
+    Pprof__Label items[MOST_LABELS], *pointers[MOST_LABELS];
     size_t count;
 };
 
 static void add_label(struct pprof_writer *writer, struct labels *labels, const char *key,
                       const char *text, int64_t value)
 {
-    if (!text && value <= 0)
+    if ((!text && value <= 0) || labels->count == MOST_LABELS)
         return;
     Pprof__Label *label = labels->pointers[labels->count] = &labels->items[labels->count];
     pprof__label__init(label);
@@ -235,12 +237,16 @@ static void write_sample(struct pprof_writer *writer, const struct view *view,
         push_category(writer, ESTIMATED_LABEL);
     if (weighing_category(&writer->weighing, total, category))
         push_category(writer, category);
-    struct labels labels = {0};
+    struct labels labels;
+    labels.count = 0;
     for (size_t i = 0; i < LABEL_COUNT; i++)
-        if (i != LABEL_UNIT) /* the sample types have it */
+        if (i != LABEL_UNIT && i != LABEL_CUSTOM) /* the sample types have the unit */
             add_label(writer, &labels, label_name(i), origin->labels[i], 0);
     add_label(writer, &labels, "pid", NULL, origin->pid);
     add_label(writer, &labels, "tid", NULL, origin->tid);
+    struct custom_label custom;
+    for (const char *text = origin->labels[LABEL_CUSTOM]; custom_labels_next(&text, &custom);)
+        add_label(writer, &labels, custom.key, custom.value, 0);
     int64_t values[1 + MOST_MEASURES];
     memset(values, 0, writer->value_count * sizeof *values);
     values[0] = (int64_t)total->count;
