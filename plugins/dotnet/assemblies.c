@@ -27,27 +27,26 @@ void assemblies_forget(struct runtime *runtime)
     sym_map_free_with(&runtime->assemblies, assembly_destroy);
 }
 
-static bool read_image(const struct runtime *runtime, uint64_t module, uint64_t *image)
+/* 0 if the module has no image, as an emitted one hasn't. */
+static uint64_t read_image(const struct runtime *runtime, uint64_t module)
 {
-    uint64_t file;
-    return read_pointer(&runtime->target, module + runtime->layout.module.file, &file) &&
-           read_pointer(&runtime->target, file + runtime->layout.file.image, image);
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t file = sym_read_nonnull(&reader, module + runtime->layout.module.file);
+    return sym_read_pointer(&reader, file + runtime->layout.file.image);
 }
 
 /* Where the metadata of an emitted module is. The runtime writes it anew for each type. */
 static bool find_emitted(const struct runtime *runtime, uint64_t module, uint64_t *address,
                          uint64_t *size)
 {
-    const struct target *target = &runtime->target;
+    struct sym_reader reader = runtime_reader(runtime);
     const struct layout *layout = &runtime->layout;
-    uint64_t buffer;
-    if (!read_pointer(target, module + layout->module.emitted, &buffer) ||
-        !read_number(target, buffer + layout->emitted.size, 4, size))
-        return false;
-    if (layout->emitted.bytes == ABSENT)
-        return read_pointer(target, buffer + layout->emitted.bytes_pointer, address);
-    *address = buffer + layout->emitted.bytes;
-    return true;
+    uint64_t buffer = sym_read_nonnull(&reader, module + layout->module.emitted);
+    *size = sym_read_u32(&reader, buffer + layout->emitted.size);
+    *address = layout->emitted.bytes == ABSENT
+                   ? sym_read_nonnull(&reader, buffer + layout->emitted.bytes_pointer)
+                   : buffer + layout->emitted.bytes;
+    return !reader.failed;
 }
 
 static int load_emitted(struct runtime *runtime, struct assembly *assembly, struct span *metadata)
@@ -96,11 +95,12 @@ static int load_image(struct runtime *runtime, struct assembly *assembly, uint64
 {
     struct target *target = &runtime->target;
     const struct layout *layout = &runtime->layout;
-    uint64_t loaded, base, size, flags;
-    if (!read_pointer(target, image + layout->file.loaded, &loaded) ||
-        !read_pointer(target, loaded + layout->file.base, &base) ||
-        !read_number(target, loaded + layout->file.size, 4, &size) ||
-        !read_number(target, loaded + layout->file.flags, 4, &flags))
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t loaded = sym_read_nonnull(&reader, image + layout->file.loaded);
+    uint64_t base = sym_read_nonnull(&reader, loaded + layout->file.base);
+    uint32_t size = sym_read_u32(&reader, loaded + layout->file.size);
+    uint32_t flags = sym_read_u32(&reader, loaded + layout->file.flags);
+    if (reader.failed)
         return SYM_EFAULT;
     int error = target_page_image(target, base, size, &assembly->pager);
     if (error)
@@ -115,15 +115,14 @@ static int load_image(struct runtime *runtime, struct assembly *assembly, uint64
 static bool read_path(const struct runtime *runtime, uint64_t module, uint64_t image,
                       struct sym_text *path)
 {
-    const struct target *target = &runtime->target;
+    struct sym_reader reader = runtime_reader(runtime);
     const struct layout *layout = &runtime->layout;
-    uint64_t chars, flags;
     if (layout->module.path != ABSENT)
-        return read_pointer(target, module + layout->module.path, &chars) &&
-               read_string(target, chars, 2, path);
-    return read_pointer(target, image + layout->file.path, &chars) &&
-           read_number(target, image + layout->file.path - 8, 4, &flags) &&
-           read_string(target, chars, flags & SSTRING_IS_UTF16 ? 2 : 1, path);
+        return sym_read_text(&reader, sym_read_pointer(&reader, module + layout->module.path), 2,
+                             path);
+    uint64_t chars = sym_read_pointer(&reader, image + layout->file.path);
+    uint32_t flags = sym_read_u32(&reader, image + layout->file.path - 8);
+    return sym_read_text(&reader, chars, flags & SSTRING_IS_UTF16 ? 2 : 1, path);
 }
 
 /* The runtime's pointer to the name leads into the metadata as it was when it was loaded. If the
@@ -146,25 +145,24 @@ static bool parse(struct assembly *assembly, struct span bytes)
 
 static int load(struct runtime *runtime, struct assembly *assembly)
 {
-    const struct target *target = &runtime->target;
-    if (!read_pointer(target, assembly->module + runtime->layout.module.name,
-                      &assembly->name_address))
+    struct sym_reader reader = runtime_reader(runtime);
+    assembly->name_address =
+        sym_read_nonnull(&reader, assembly->module + runtime->layout.module.name);
+    if (reader.failed)
         return SYM_EFAULT;
     char buffer[PATH_MAX];
-    struct sym_text text = sym_text_in(buffer, sizeof buffer);
-    read_string(target, assembly->name_address, 1, &text);
+    sym_read_string(&reader, assembly->name_address, buffer, sizeof buffer);
     if (!(assembly->name = sym_arena_string(&assembly->strings, buffer)))
         return SYM_ENOMEM;
 
-    uint64_t image;
+    uint64_t image = read_image(runtime, assembly->module);
     struct span metadata = {0};
-    bool has_image = read_image(runtime, assembly->module, &image);
-    text = sym_text_in(buffer, sizeof buffer);
-    if (has_image && read_path(runtime, assembly->module, image, &text) && buffer[0] == '/' &&
+    struct sym_text text = sym_text_in(buffer, sizeof buffer);
+    if (image && read_path(runtime, assembly->module, image, &text) && buffer[0] == '/' &&
         !(assembly->path = sym_arena_string(&assembly->strings, buffer)))
         return SYM_ENOMEM;
-    int error = has_image ? load_image(runtime, assembly, image, &metadata)
-                          : load_emitted(runtime, assembly, &metadata);
+    int error = image ? load_image(runtime, assembly, image, &metadata)
+                      : load_emitted(runtime, assembly, &metadata);
     if (error == SYM_ENOMEM)
         return error;
     if (error || !parse(assembly, metadata))
@@ -176,8 +174,9 @@ static int load(struct runtime *runtime, struct assembly *assembly)
 static bool is_overwritten(const struct runtime *runtime, const struct assembly *assembly)
 {
     uint8_t id[GUID_SIZE];
+    struct sym_reader reader = runtime_reader(runtime);
     return !assembly->reason && !assembly->emitted && !runtime->target.offline &&
-           read_bytes(&runtime->target, assembly->id_address, id, sizeof id) &&
+           sym_read_bytes(&reader, assembly->id_address, id, sizeof id) &&
            memcmp(id, assembly->id, sizeof id);
 }
 
@@ -193,11 +192,11 @@ static bool is_current(const struct runtime *runtime, const struct assembly *ass
     if (assembly->emitted && (!find_emitted(runtime, assembly->module, &address, &size) ||
                               address != assembly->pager.address || size != assembly->pager.length))
         return false;
+    struct sym_reader reader = runtime_reader(runtime);
     return assembly->permanent ||
-           (read_pointer(&runtime->target, assembly->module + runtime->layout.module.name,
-                         &address) &&
-            address == assembly->name_address &&
-            read_mapped(&runtime->target, assembly->id_address, id, sizeof id) &&
+           (sym_read_pointer(&reader, assembly->module + runtime->layout.module.name) ==
+                assembly->name_address &&
+            sym_read_constant(&reader, assembly->id_address, id, sizeof id) &&
             !memcmp(id, assembly->id, sizeof id));
 }
 
@@ -234,27 +233,26 @@ int assembly_find(struct runtime *runtime, uint64_t module, bool collectible,
  * those begins with a pointer to its Assembly. */
 int assemblies_visit(struct runtime *runtime, int (*visit)(void *user, uint64_t module), void *user)
 {
-    const struct target *target = &runtime->target;
+    struct sym_reader reader = runtime_reader(runtime);
     const struct layout *layout = &runtime->layout;
-    uint64_t domain, left, size, entry, assembly, module;
-    if (!read_pointer(target, runtime->globals[GLOBAL_APP_DOMAIN], &domain) ||
-        !read_number(target, domain + layout->assemblies.list + layout->assemblies.count, 4, &left))
-        return 0;
+    uint64_t list =
+        sym_read_nonnull(&reader, runtime->globals[GLOBAL_APP_DOMAIN]) + layout->assemblies.list;
+    uint32_t left = sym_read_u32(&reader, list + layout->assemblies.count);
     left = SYM_MIN(left, MAX_ASSEMBLIES);
-    uint64_t block = domain + layout->assemblies.list + layout->assemblies.first_block;
     int result = 0;
-    while (read_number(target, block + layout->assemblies.block_size, 4, &size) && size) {
-        for (uint64_t i = 0; !result && i < size && left; i++, left--) {
-            if (!read_number(target, block + layout->assemblies.items + i * 8, 8, &entry))
-                return 0;
-            if (!entry)
-                result = visit(user, 0);
-            else if (read_pointer(target, entry, &assembly) &&
-                     read_pointer(target, assembly + layout->assemblies.module, &module))
+    for (uint64_t block = list + layout->assemblies.first_block; !result && left && !reader.failed;
+         block = sym_read_nonnull(&reader, block + layout->assemblies.next_block)) {
+        uint32_t size = sym_read_u32(&reader, block + layout->assemblies.block_size);
+        for (uint64_t i = 0; sym_reader_require(&reader, size) && !result && i < size && left;
+             i++, left--) {
+            uint64_t entry = sym_read_pointer(&reader, block + layout->assemblies.items + i * 8);
+            struct sym_reader inner = reader;
+            uint64_t module = entry ? sym_read_nonnull(&inner, sym_read_nonnull(&inner, entry) +
+                                                                   layout->assemblies.module)
+                                    : 0;
+            if (!inner.failed)
                 result = visit(user, module);
         }
-        if (result || !left || !read_pointer(target, block + layout->assemblies.next_block, &block))
-            break;
     }
     return result;
 }

@@ -24,9 +24,11 @@ struct bucket {
 static bool find_start(const struct runtime *runtime, uint64_t nibbles, uint64_t offset,
                        uint64_t *start)
 {
-    uint64_t index = offset / BUCKET_BYTES / WORD_BUCKETS, word;
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t index = offset / BUCKET_BYTES / WORD_BUCKETS;
     for (uint64_t back = 0; back <= SYM_MIN(index, MAX_WORDS_BACK); back++) {
-        if (!read_number(&runtime->target, nibbles + (index - back) * 4, 4, &word))
+        uint64_t word = sym_read_u32(&reader, nibbles + (index - back) * 4);
+        if (reader.failed)
             return false;
         if ((word & 15) > 8) {
             *start = (word & ~UINT64_C(15)) + ((word & 15) - 9) * 4;
@@ -60,13 +62,14 @@ static enum stub classify_block(uint64_t kind)
 /* The header lists the method's body, and then its funclets. */
 static bool find_function(const struct runtime *runtime, uint64_t address, struct code *code)
 {
-    const struct target *target = &runtime->target;
-    uint64_t functions = code->header + runtime->layout.code_header.functions, count;
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t functions = code->header + runtime->layout.code_header.functions;
     struct runtime_function *function = &code->function;
-    if (!read_number(target, code->header + runtime->layout.code_header.function_count, 4, &count))
-        return false;
+    uint32_t count =
+        sym_read_u32(&reader, code->header + runtime->layout.code_header.function_count);
     for (uint64_t i = 0; i < SYM_MIN(count, MAX_FUNCLETS); i++) {
-        if (!read_bytes(target, functions + i * sizeof *function, function, sizeof *function) ||
+        if (!sym_read_bytes(&reader, functions + i * sizeof *function, function,
+                            sizeof *function) ||
             (!i && code->base + function->begin != code->start))
             return false;
         if (address - code->base < function->end)
@@ -78,20 +81,21 @@ static bool find_function(const struct runtime *runtime, uint64_t address, struc
 bool code_read_method(const struct runtime *runtime, uint64_t start, uint64_t header,
                       uint64_t *method)
 {
-    uint64_t now;
-    return read_pointer(&runtime->target, start - 8, &now) && now == header &&
-           read_pointer(&runtime->target, header + runtime->layout.code_header.method, method);
+    struct sym_reader reader = runtime_reader(runtime);
+    sym_reader_require(&reader, sym_read_pointer(&reader, start - 8) == header);
+    *method = sym_read_nonnull(&reader, header + runtime->layout.code_header.method);
+    return !reader.failed;
 }
 
 static bool find_start_in_heap(const struct runtime *runtime, const struct range *range,
                                uint64_t address, uint64_t *start)
 {
-    const struct target *target = &runtime->target;
-    uint64_t first, end, map_base, nibbles;
-    if (!range_read_used(runtime, range, &first, &end) || address < first || address > end ||
-        !read_pointer(target, range->heap + runtime->layout.heap.map_base, &map_base) ||
-        !read_pointer(target, range->heap + runtime->layout.heap.nibbles, &nibbles) ||
-        !find_start(runtime, nibbles, address - map_base, start))
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t map_base = sym_read_nonnull(&reader, range->heap + runtime->layout.heap.map_base);
+    uint64_t nibbles = sym_read_nonnull(&reader, range->heap + runtime->layout.heap.nibbles);
+    uint64_t first, end;
+    if (reader.failed || !range_read_used(runtime, range, &first, &end) || address < first ||
+        address > end || !find_start(runtime, nibbles, address - map_base, start))
         return false;
     *start += map_base;
     return true;
@@ -100,8 +104,9 @@ static bool find_start_in_heap(const struct runtime *runtime, const struct range
 static bool find_in_heap(const struct runtime *runtime, const struct range *range, uint64_t address,
                          struct code *code)
 {
+    struct sym_reader reader = runtime_reader(runtime);
     if (!find_start_in_heap(runtime, range, address, &code->start) ||
-        !read_pointer(&runtime->target, code->start - 8, &code->header))
+        !(code->header = sym_read_pointer(&reader, code->start - 8)))
         return false;
     if (code->header <= LAST_STUB_BLOCK) {
         code->stub = classify_block(code->header);
@@ -114,9 +119,11 @@ static bool find_in_heap(const struct runtime *runtime, const struct range *rang
 static bool read_bucket_count(const struct runtime *runtime, const struct range *range,
                               uint64_t *buckets, uint64_t *count)
 {
-    return read_pointer(&runtime->target,
-                        range->entry_points + runtime->layout.ready_to_run.buckets, buckets) &&
-           read_number(&runtime->target, *buckets, 4, count) && *count > 1;
+    struct sym_reader reader = runtime_reader(runtime);
+    *buckets =
+        sym_read_nonnull(&reader, range->entry_points + runtime->layout.ready_to_run.buckets);
+    *count = sym_read_u32(&reader, *buckets);
+    return *count > 1;
 }
 
 static uint64_t method_in(const struct bucket *bucket, size_t slot)
@@ -132,12 +139,13 @@ static bool find_entry_point(const struct runtime *runtime, const struct range *
     uint64_t buckets, count;
     if (!read_bucket_count(runtime, range, &buckets, &count))
         return false;
+    struct sym_reader reader = runtime_reader(runtime);
     uint32_t seed = (uint32_t)(entry >> 2);
     uint32_t stride = 1 + ((uint32_t)(entry >> 5) + 1) % (uint32_t)(count - 1);
     for (unsigned probe = 0; probe < MAX_PROBES; probe++, seed += stride) {
         struct bucket bucket;
-        if (!read_bytes(&runtime->target, buckets + (1 + seed % count) * sizeof bucket, &bucket,
-                        sizeof bucket))
+        if (!sym_read_bytes(&reader, buckets + (1 + seed % count) * sizeof bucket, &bucket,
+                            sizeof bucket))
             return false;
         for (size_t slot = 0; slot < SYM_COUNT(bucket.keys); slot++) {
             if (bucket.keys[slot] == entry) {
@@ -200,9 +208,10 @@ bool code_find_start(struct runtime *runtime, uint64_t *address)
  * return. Freed code reads as zeros, if at all. */
 enum stub code_classify_unlisted(const struct runtime *runtime, uint64_t address)
 {
-    uint64_t here, first;
-    if (!read_number(&runtime->target, address & ~UINT64_C(7), 8, &here) || !here ||
-        !read_number(&runtime->target, address - address % PAGER_PAGE, 1, &first))
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t here = sym_read_u64(&reader, address & ~UINT64_C(7));
+    uint8_t first = sym_read_u8(&reader, address - address % PAGER_PAGE);
+    if (!here || reader.failed)
         return STUB_NONE;
     return first == 0xc3 && address % (16 * PAGER_PAGE) < PAGER_PAGE ? STUB_WRITE_BARRIER
                                                                      : STUB_OTHER;
@@ -211,39 +220,40 @@ enum stub code_classify_unlisted(const struct runtime *runtime, uint64_t address
 bool code_find_rule(const struct runtime *runtime, const struct code *code, uint64_t pc, bool exact,
                     struct sym_code_rule *rule)
 {
-    const struct target *target = &runtime->target;
+    struct sym_reader reader = runtime_reader(runtime);
     uint64_t begin = code->base + code->function.begin, end = code->base + code->function.end;
     struct function_point point = {(uint32_t)(pc - begin), (uint32_t)(end - begin), {0}};
     uint8_t around[EPILOGUE_LOOK_BEHIND + EPILOGUE_LOOK_AHEAD], info[MAX_UNWIND_INFO_SIZE];
     if (exact) {
         size_t behind = SYM_MIN(pc - begin, EPILOGUE_LOOK_BEHIND);
         size_t length = behind + SYM_MIN(end - pc, EPILOGUE_LOOK_AHEAD);
-        if (!read_mapped(target, pc - behind, around, length))
+        if (!sym_read_constant(&reader, pc - behind, around, length))
             return false;
         point.code = sym_cursor_of(around, length);
         point.code.position = behind;
     }
     uint64_t address = code->base + code->function.unwind_info;
-    return read_mapped(target, address, info, UNWIND_HEADER_SIZE) &&
-           read_mapped(target, address, info, unwind_info_size(info)) &&
+    return sym_read_constant(&reader, address, info, UNWIND_HEADER_SIZE) &&
+           sym_read_constant(&reader, address, info, unwind_info_size(info)) &&
            unwind_find_rule(sym_cursor_of(info, unwind_info_size(info)), &point, rule);
 }
 
 int code_sample_method(struct runtime *runtime, uint64_t module, uint64_t base, uint64_t *method)
 {
-    uint64_t info, buckets, count;
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t buckets, count;
     struct range scratch;
     const struct range *range;
     int error = range_find(runtime, base, &scratch, &range);
     if (error == SYM_ENOENT &&
-        !read_pointer(&runtime->target, module + runtime->layout.module.ready_to_run, &info))
+        !sym_read_pointer(&reader, module + runtime->layout.module.ready_to_run))
         return SYM_ENOENT;
     if (error || !range->entry_points || !read_bucket_count(runtime, range, &buckets, &count))
         return SYM_EFORMAT;
     for (uint64_t i = 1; i <= SYM_MIN(count, MAX_PROBES); i++) {
         struct bucket bucket;
         struct code code;
-        if (!read_bytes(&runtime->target, buckets + i * sizeof bucket, &bucket, sizeof bucket))
+        if (!sym_read_bytes(&reader, buckets + i * sizeof bucket, &bucket, sizeof bucket))
             break;
         if (bucket.keys[0] < range->begin)
             continue;

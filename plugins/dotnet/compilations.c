@@ -32,7 +32,8 @@ static bool identify(const struct runtime *runtime, uint64_t header,
     uint8_t bytes[128];
     size_t length = SYM_MIN(runtime->layout.code_header.functions + sizeof(struct runtime_function),
                             sizeof bytes);
-    if (!read_bytes(&runtime->target, header, bytes, length))
+    struct sym_reader reader = runtime_reader(runtime);
+    if (!sym_read_bytes(&reader, header, bytes, length))
         return false;
     *identity = XXH3_64bits(bytes, length);
     *identity = XXH3_64bits_withSeed(names->module_id, GUID_SIZE, *identity);

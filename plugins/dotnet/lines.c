@@ -60,7 +60,7 @@ static int open_path(struct runtime *runtime, struct assembly *assembly,
     void *bytes = malloc(size + 1);
     int error = bytes ? 0 : SYM_ENOMEM;
     if (bytes)
-        adopt(runtime, assembly, debug, bytes, read_file(fd, 0, bytes, size) ? size : 0);
+        adopt(runtime, assembly, debug, bytes, sym_read_file(fd, 0, bytes, size) ? size : 0);
     close(fd);
     return error;
 }
@@ -94,48 +94,36 @@ int lines_open_pdb(struct runtime *runtime, struct assembly *assembly)
     return error;
 }
 
-static bool skip_extras(const struct runtime *runtime, uint64_t *info)
+static uint64_t skip_extras(struct sym_reader *reader, const struct layout *layout, uint64_t info)
 {
-    const struct target *target = &runtime->target;
-    uint64_t flags, count;
-    if (!read_number(target, (*info)++, 1, &flags) || flags > (HAS_PATCHPOINTS | HAS_RICH_INFO))
-        return false;
-    if (flags & HAS_PATCHPOINTS) {
-        if (!read_number(target, *info + runtime->layout.patchpoints.local_count, 4, &count))
-            return false;
-        *info += runtime->layout.patchpoints.size + 4 * count;
-    }
-    if (flags & HAS_RICH_INFO) {
-        if (!read_number(target, *info, 4, &count))
-            return false;
-        *info += 4 + count;
-    }
-    return true;
+    uint8_t flags = sym_read_u8(reader, info++);
+    sym_reader_require(reader, flags <= (HAS_PATCHPOINTS | HAS_RICH_INFO));
+    if (flags & HAS_PATCHPOINTS)
+        info += layout->patchpoints.size +
+                4 * (uint64_t)sym_read_u32(reader, info + layout->patchpoints.local_count);
+    if (flags & HAS_RICH_INFO)
+        info += 4 + (uint64_t)sym_read_u32(reader, info);
+    return info;
 }
 
 static int find_jit_offset(const struct runtime *runtime, const struct code *code,
                            uint32_t native_offset, uint32_t *il_offset)
 {
-    const struct target *target = &runtime->target;
-    uint64_t info, offset;
+    struct sym_reader reader = runtime_reader(runtime);
+    const struct layout *layout = &runtime->layout;
+    uint64_t offset;
     uint32_t size;
     uint8_t header[MAX_DEBUG_HEADER_SIZE];
-    if (!read_pointer(target, code->header + runtime->layout.code_header.debug_info, &info) ||
-        !skip_extras(runtime, &info))
-        return SYM_ENOENT;
-    size_t length = sizeof header;
-    if (!read_bytes(target, info, header, length)) {
-        length = SYM_MIN(length, PAGER_PAGE - info % PAGER_PAGE);
-        if (!read_bytes(target, info, header, length))
-            return SYM_ENOENT;
-    }
-    if (!debug_info_find_bounds(sym_cursor_of(header, length), &offset, &size) ||
+    uint64_t info = skip_extras(
+        &reader, layout, sym_read_nonnull(&reader, code->header + layout->code_header.debug_info));
+    if (!debug_info_find_bounds(sym_read_some(&reader, info, header, sizeof header), &offset,
+                                &size) ||
         size > MAX_BOUNDS_SIZE)
         return SYM_ENOENT;
     void *bounds = malloc(size);
     if (!bounds)
         return SYM_ENOMEM;
-    bool found = read_bytes(target, info + offset, bounds, size) &&
+    bool found = sym_read_bytes(&reader, info + offset, bounds, size) &&
                  debug_info_il_offset(sym_cursor_of(bounds, size), runtime->layout.bounds_format,
                                       native_offset, il_offset);
     free(bounds);

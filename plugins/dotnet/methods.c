@@ -36,22 +36,22 @@ struct writer {
  * its type arguments. */
 static bool read_type(const struct runtime *runtime, uint64_t address, struct type *type)
 {
-    const struct target *target = &runtime->target;
+    struct sym_reader reader = runtime_reader(runtime);
     const struct layout *layout = &runtime->layout;
-    uint64_t flags, more_flags, dictionaries, count;
-    *type = (struct type){0};
-    if (address % 8 || !read_number(target, address + layout->type.flags, 4, &flags) ||
-        !read_number(target, address + layout->type.more_flags, 4, &more_flags) ||
-        !read_pointer(target, address + layout->type.module, &type->module))
-        return false;
-    type->row = (uint32_t)(more_flags >> layout->type.row_shift);
+    sym_reader_require(&reader, address % 8 == 0);
+    uint32_t flags = sym_read_u32(&reader, address + layout->type.flags);
+    *type = (struct type){
+        .module = sym_read_nonnull(&reader, address + layout->type.module),
+        .row = sym_read_u32(&reader, address + layout->type.more_flags) >> layout->type.row_shift,
+    };
     if (flags & TYPE_HAS_COMPONENTS || !(flags & TYPE_IS_GENERIC))
-        return true;
-    return read_pointer(target, address + layout->type.dictionaries, &dictionaries) &&
-           read_number(target, dictionaries - 8 + layout->type.dictionary_count, 2, &count) &&
-           read_number(target, dictionaries - 8 + layout->type.argument_count, 2,
-                       &type->argument_count) &&
-           count && read_pointer(target, dictionaries + (count - 1) * 8, &type->arguments);
+        return !reader.failed;
+    uint64_t dictionaries = sym_read_nonnull(&reader, address + layout->type.dictionaries);
+    uint64_t count = sym_read_u16(&reader, dictionaries - 8 + layout->type.dictionary_count);
+    sym_reader_require(&reader, count);
+    type->argument_count = sym_read_u16(&reader, dictionaries - 8 + layout->type.argument_count);
+    type->arguments = sym_read_nonnull(&reader, dictionaries + (count - 1) * 8);
+    return !reader.failed;
 }
 
 /* From here on, SYM_EFORMAT means bad metadata. */
@@ -79,10 +79,10 @@ static int add_arguments(const struct writer *writer, struct sym_text *text,
         if (i)
             sym_text_add_char(text, ',');
         size_t start = text->length;
-        uint64_t address;
+        struct sym_reader reader = runtime_reader(writer->runtime);
         struct type argument;
-        if (!read_pointer(&writer->runtime->target, owner->arguments + i * 8, &address) ||
-            !read_type(writer->runtime, address, &argument))
+        if (!read_type(writer->runtime, sym_read_pointer(&reader, owner->arguments + i * 8),
+                       &argument))
             return SYM_EFAULT;
         int error = add_type(writer, text, &argument, depth + 1);
         if (error)
@@ -118,16 +118,14 @@ static int add_type(const struct writer *writer, struct sym_text *text, const st
 
 static int name_dynamic(const struct runtime *runtime, uint64_t method, struct method_names *names)
 {
-    const struct target *target = &runtime->target;
-    uint64_t flags, chars;
-    if (!read_number(target, method + runtime->layout.method.dynamic_flags, 4, &flags) ||
-        !read_pointer(target, method + runtime->layout.method.dynamic_name, &chars))
-        return SYM_EFAULT;
+    struct sym_reader reader = runtime_reader(runtime);
+    uint32_t flags = sym_read_u32(&reader, method + runtime->layout.method.dynamic_flags);
+    uint64_t chars = sym_read_pointer(&reader, method + runtime->layout.method.dynamic_name);
     names->is_stub = flags & DYNAMIC_IS_IL_STUB;
     struct sym_text raw = sym_text_in(names->raw, sizeof names->raw);
     sym_text_add(&raw, DYNAMIC_METHOD_TYPE "::");
     const char *own = raw.chars + raw.length;
-    if (!read_string(target, chars, 1, &raw))
+    if (!sym_read_text(&reader, chars, 1, &raw))
         return SYM_EFAULT;
     struct sym_text name = sym_text_in(names->name, sizeof names->name);
     spell_method(
@@ -189,18 +187,15 @@ static int name_module(const struct writer *writer, struct method_names *names)
 int method_read_names(struct runtime *runtime, uint64_t address, bool collectible,
                       struct method_names *names)
 {
-    const struct target *target = &runtime->target;
+    struct sym_reader reader = runtime_reader(runtime);
     const struct layout *layout = &runtime->layout;
-    uint64_t low, high, index, flags, type_address;
-    struct type type;
-    if (!read_number(target, address + layout->method.token, 2, &low) ||
-        !read_number(target, address + layout->method.chunk_index, 1, &index) ||
-        !read_number(target, address + layout->method.flags, 2, &flags))
-        return SYM_EFAULT;
+    uint32_t low = sym_read_u16(&reader, address + layout->method.token);
+    uint64_t index = sym_read_u8(&reader, address + layout->method.chunk_index);
+    uint32_t flags = sym_read_u16(&reader, address + layout->method.flags);
     uint64_t chunk = address - index * METHOD_ALIGNMENT - layout->chunk.size;
-    if (!read_number(target, chunk + layout->chunk.token_range, 2, &high) ||
-        !read_pointer(target, chunk + layout->chunk.type, &type_address) ||
-        !read_type(runtime, type_address, &type))
+    uint32_t high = sym_read_u16(&reader, chunk + layout->chunk.token_range);
+    struct type type;
+    if (!read_type(runtime, sym_read_pointer(&reader, chunk + layout->chunk.type), &type))
         return SYM_EFAULT;
 
     struct writer writer = {runtime, collectible, false};
@@ -211,11 +206,13 @@ int method_read_names(struct runtime *runtime, uint64_t address, bool collectibl
     if (error || (flags & METHOD_CLASS_MASK) == METHOD_DYNAMIC)
         return error ? error : name_dynamic(runtime, address, names);
 
-    names->row = (uint32_t)((high & ROW_MASK) << ROW_BITS | (low & ROW_MASK));
+    names->row = (high & ROW_MASK) << ROW_BITS | (low & ROW_MASK);
     struct type method = {.module = type.module, .row = names->row};
-    if ((flags & METHOD_CLASS_MASK) == METHOD_INSTANTIATED &&
-        (!read_number(target, address + layout->method.arguments, 8, &method.arguments) ||
-         !read_number(target, address + layout->method.argument_count, 2, &method.argument_count)))
+    if ((flags & METHOD_CLASS_MASK) == METHOD_INSTANTIATED) {
+        method.arguments = sym_read_pointer(&reader, address + layout->method.arguments);
+        method.argument_count = sym_read_u16(&reader, address + layout->method.argument_count);
+    }
+    if (reader.failed)
         return SYM_EFAULT;
     error = name_defined(&writer, &type, &method, names);
     if (error != SYM_EFORMAT)

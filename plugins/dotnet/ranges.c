@@ -34,37 +34,34 @@ static uint64_t follow(uint64_t pointer, struct fragment *fragment)
 
 static int find_fragment(const struct runtime *runtime, uint64_t address, struct fragment *fragment)
 {
-    const struct target *target = &runtime->target;
+    struct sym_reader reader = runtime_reader(runtime);
     const struct layout *layout = &runtime->layout;
     uint64_t node = runtime->globals[GLOBAL_CODE_RANGES];
-    for (int shift = TOP_LEVEL_SHIFT; node && shift >= LAST_LEVEL_SHIFT; shift -= 8) {
-        if (!read_number(target, node + (address >> shift & 0xff) * 8, 8, &node))
-            return SYM_EFAULT;
-        node = follow(node, fragment);
-    }
+    for (int shift = TOP_LEVEL_SHIFT; node && shift >= LAST_LEVEL_SHIFT; shift -= 8)
+        node = follow(sym_read_pointer(&reader, node + (address >> shift & 0xff) * 8), fragment);
     for (unsigned i = 0; node && i < MAX_FRAGMENTS; i++) {
-        if (!read_number(target, node + layout->fragment.begin, 8, &fragment->begin) ||
-            !read_number(target, node + layout->fragment.end, 8, &fragment->end) ||
-            !read_number(target, node + layout->fragment.section, 8, &fragment->section) ||
-            !read_number(target, node + layout->fragment.next, 8, &node))
-            return SYM_EFAULT;
-        if (fragment->begin <= address && address < fragment->end)
+        fragment->begin = sym_read_u64(&reader, node + layout->fragment.begin);
+        fragment->end = sym_read_u64(&reader, node + layout->fragment.end);
+        fragment->section = sym_read_pointer(&reader, node + layout->fragment.section);
+        if (!reader.failed && fragment->begin <= address && address < fragment->end)
             return 0;
-        node = follow(node, fragment);
+        node = follow(sym_read_pointer(&reader, node + layout->fragment.next), fragment);
     }
-    return SYM_ENOENT;
+    return reader.failed ? SYM_EFAULT : SYM_ENOENT;
 }
 
 static bool read_section(const struct runtime *runtime, uint64_t section, struct range *range)
 {
-    const struct target *target = &runtime->target;
+    struct sym_reader reader = runtime_reader(runtime);
     const struct layout *layout = &runtime->layout;
-    *range = (struct range){0};
-    return read_number(target, section + layout->range.begin, 8, &range->begin) &&
-           read_number(target, section + layout->range.end, 8, &range->end) &&
-           read_number(target, section + layout->range.flags, 4, &range->flags) &&
-           read_number(target, section + layout->range.heap, 8, &range->heap) &&
-           read_number(target, section + layout->range.module, 8, &range->module);
+    *range = (struct range){
+        .begin = sym_read_u64(&reader, section + layout->range.begin),
+        .end = sym_read_u64(&reader, section + layout->range.end),
+        .flags = sym_read_u32(&reader, section + layout->range.flags),
+        .heap = sym_read_pointer(&reader, section + layout->range.heap),
+        .module = sym_read_pointer(&reader, section + layout->range.module),
+    };
+    return !reader.failed;
 }
 
 /* The runtime may free a fragment and its section between two reads. A fragment repeats its
@@ -90,10 +87,11 @@ static int open_image(struct runtime *runtime, struct range *range)
 {
     struct target *target = &runtime->target;
     const struct layout *layout = &runtime->layout;
-    uint64_t info, header;
-    if (!read_pointer(target, range->module + layout->module.ready_to_run, &info) ||
-        !read_pointer(target, info + layout->ready_to_run.composite, &info) ||
-        !read_pointer(target, info + layout->ready_to_run.header, &header))
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t own = sym_read_nonnull(&reader, range->module + layout->module.ready_to_run);
+    uint64_t info = sym_read_nonnull(&reader, own + layout->ready_to_run.composite);
+    uint64_t header = sym_read_nonnull(&reader, info + layout->ready_to_run.header);
+    if (reader.failed)
         return SYM_EFORMAT;
     range->entry_points = info + layout->ready_to_run.entry_points;
     int error = target_page_image(target, range->begin, range->end - range->begin, &range->pager);
@@ -141,8 +139,10 @@ int range_find(struct runtime *runtime, uint64_t address, struct range *scratch,
 bool range_read_used(const struct runtime *runtime, const struct range *heap, uint64_t *first,
                      uint64_t *end)
 {
-    return read_pointer(&runtime->target, heap->heap + runtime->layout.heap.start, first) &&
-           read_pointer(&runtime->target, heap->heap + runtime->layout.heap.end, end);
+    struct sym_reader reader = runtime_reader(runtime);
+    *first = sym_read_nonnull(&reader, heap->heap + runtime->layout.heap.start);
+    *end = sym_read_nonnull(&reader, heap->heap + runtime->layout.heap.end);
+    return !reader.failed;
 }
 
 struct traversal {
@@ -156,26 +156,28 @@ struct traversal {
 static int visit_leaf(struct traversal *traversal, uint64_t fragment, uint64_t address)
 {
     const struct runtime *runtime = traversal->runtime;
+    struct sym_reader reader = runtime_reader(runtime);
     int result = 0;
     while (!result && fragment & ~POINTER_FLAG && traversal->steps++ < MAX_VISITED) {
-        uint64_t at = fragment & ~POINTER_FLAG, section;
+        uint64_t at = fragment & ~POINTER_FLAG;
         struct range range;
         if (fragment & POINTER_FLAG &&
-            read_pointer(&runtime->target, at + runtime->layout.fragment.section, &section) &&
-            read_section(runtime, section, &range) && range.flags & RANGE_CODE_HEAP &&
+            read_section(runtime, sym_read_pointer(&reader, at + runtime->layout.fragment.section),
+                         &range) &&
+            range.flags & RANGE_CODE_HEAP &&
             range.begin >> LAST_LEVEL_SHIFT == address >> LAST_LEVEL_SHIFT)
             result = traversal->visit(traversal->user, &range);
-        if (!read_pointer(&runtime->target, at + runtime->layout.fragment.next, &fragment))
-            break;
+        fragment = sym_read_pointer(&reader, at + runtime->layout.fragment.next);
     }
     return result;
 }
 
 static int visit_node(struct traversal *traversal, uint64_t node, uint64_t address, int shift)
 {
+    struct sym_reader reader = runtime_reader(traversal->runtime);
     uint64_t entries[NODE_ENTRIES];
     if (traversal->steps++ >= MAX_VISITED ||
-        !read_bytes(&traversal->runtime->target, node & ~POINTER_FLAG, entries, sizeof entries))
+        !sym_read_bytes(&reader, node & ~POINTER_FLAG, entries, sizeof entries))
         return 0;
     int result = 0;
     for (uint64_t i = 0; !result && i < NODE_ENTRIES; i++) {

@@ -117,7 +117,8 @@ static bool read_own_pointer(const struct runtime *runtime, uint64_t address, ui
 {
     const struct sym_host *host = runtime->target.host;
     struct sym_symbol section;
-    if (read_pointer(&runtime->target, address, pointer))
+    struct sym_reader reader = runtime_reader(runtime);
+    if ((*pointer = sym_read_pointer(&reader, address)))
         return true;
     if (!runtime->target.offline ||
         host->find_section(host->context, runtime->object, ".rela.dyn", &section))
@@ -141,7 +142,8 @@ static bool read_own_pointer(const struct runtime *runtime, uint64_t address, ui
 static int read_descriptor(struct runtime *runtime, uint64_t *pointers)
 {
     struct contract_descriptor descriptor;
-    if (!read_mapped(&runtime->target, runtime->descriptor, &descriptor, sizeof descriptor) ||
+    struct sym_reader reader = runtime_reader(runtime);
+    if (!sym_read_constant(&reader, runtime->descriptor, &descriptor, sizeof descriptor) ||
         memcmp(descriptor.magic, "DNCCDAC", sizeof descriptor.magic) ||
         !read_own_pointer(runtime, runtime->descriptor + offsetof(struct contract_descriptor, json),
                           &descriptor.json) ||
@@ -153,7 +155,7 @@ static int read_descriptor(struct runtime *runtime, uint64_t *pointers)
         return SYM_EUNSUPPORTED;
     char *json = malloc(descriptor.json_size);
     int error = SYM_EAGAIN;
-    if (json && read_mapped(&runtime->target, descriptor.json, json, descriptor.json_size))
+    if (json && sym_read_constant(&reader, descriptor.json, json, descriptor.json_size))
         error = layout_describe(&runtime->layout, json, strnlen(json, descriptor.json_size))
                     ? 0
                     : SYM_EUNSUPPORTED;
@@ -230,9 +232,9 @@ bool runtime_is_ready(struct runtime *runtime, uint64_t time_ns, bool running)
         if (error != SYM_EAGAIN)
             runtime->state = error ? SYM_RUNTIME_UNSUPPORTED : SYM_RUNTIME_READY;
     }
-    uint64_t word;
+    struct sym_reader reader = runtime_reader(runtime);
     if (running && runtime->state == SYM_RUNTIME_STARTING &&
-        read_number(&runtime->target, runtime->dac_table, sizeof word, &word))
+        !sym_reader_process_gone(&reader, runtime->dac_table))
         runtime->state = SYM_RUNTIME_UNSUPPORTED;
     runtime->remedy = runtime->state == SYM_RUNTIME_UNSUPPORTED ? unknown_layout : NULL;
     return runtime->state == SYM_RUNTIME_READY;

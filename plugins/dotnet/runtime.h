@@ -55,6 +55,11 @@ struct runtime {
     bool frees_code; /* it has been seen to free a dynamic method or a collectible assembly */
 };
 
+static inline struct sym_reader runtime_reader(const struct runtime *runtime)
+{
+    return target_reader(&runtime->target);
+}
+
 int runtime_create(const struct sym_host *host, sym_process *process,
                    const struct sym_mapped_module *module, struct runtime **runtime);
 void runtime_destroy(struct runtime *runtime);

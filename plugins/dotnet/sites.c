@@ -194,9 +194,9 @@ static int make_site(struct runtime *runtime, const struct sym_sample *sample, u
         error = make_method_site(runtime, &code, pc, exact, site);
     if (!error || error == SYM_ENOMEM)
         return error ? error : remember(runtime, key, site);
-    uint64_t word;
-    if (!read_number(&runtime->target, runtime->globals[GLOBAL_CODE_RANGES], 8, &word))
-        return SYM_EFAULT; /* the process has gone */
+    struct sym_reader reader = runtime_reader(runtime);
+    if (sym_reader_process_gone(&reader, runtime->globals[GLOBAL_CODE_RANGES]))
+        return SYM_EFAULT;
     return make_lost_site(runtime, &code, pc, exact, site);
 }
 

@@ -10,22 +10,20 @@
 #define STRING_MASK 0x800cffff
 #define STRING_FLAGS 0x80000002
 
-/* Follows the thread's handle to its System.Threading.Thread, and that to a string. */
-static bool find_name(const struct runtime *runtime, uint64_t thread, uint64_t *string)
+/* Follows the thread's handle to its System.Threading.Thread, and that to a string, or to 0. */
+static uint64_t find_name(const struct runtime *runtime, uint64_t thread)
 {
-    const struct target *target = &runtime->target;
-    uint64_t handle, object;
-    return read_pointer(target, thread + runtime->layout.thread.handle, &handle) &&
-           read_pointer(target, handle, &object) &&
-           read_pointer(target, object + runtime->layout.thread.name, string);
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t handle = sym_read_nonnull(&reader, thread + runtime->layout.thread.handle);
+    uint64_t object = sym_read_nonnull(&reader, handle);
+    return sym_read_pointer(&reader, object + runtime->layout.thread.name);
 }
 
 static bool is_string_type(struct runtime *runtime, uint64_t type)
 {
-    uint64_t flags;
+    struct sym_reader reader = runtime_reader(runtime);
     if (type != runtime->string_type &&
-        read_number(&runtime->target, type + runtime->layout.type.flags, 4, &flags) &&
-        (flags & STRING_MASK) == STRING_FLAGS)
+        (sym_read_u32(&reader, type + runtime->layout.type.flags) & STRING_MASK) == STRING_FLAGS)
         runtime->string_type = type;
     return type && type == runtime->string_type;
 }
@@ -33,27 +31,26 @@ static bool is_string_type(struct runtime *runtime, uint64_t type)
 static bool read_units(struct runtime *runtime, uint64_t string, uint16_t units[MAX_NAME_UNITS],
                        uint64_t *length)
 {
-    const struct target *target = &runtime->target;
+    struct sym_reader reader = runtime_reader(runtime);
     const struct layout *layout = &runtime->layout;
-    uint64_t type;
     /* The collector marks an object in the low bits of its type. */
-    if (!read_pointer(target, string, &type) || !is_string_type(runtime, type & ~UINT64_C(7)) ||
-        !read_number(target, string + layout->string.length, 4, length))
-        return false;
+    uint64_t type = sym_read_pointer(&reader, string) & ~UINT64_C(7);
+    sym_reader_require(&reader, is_string_type(runtime, type));
+    *length = sym_read_u32(&reader, string + layout->string.length);
     *length = SYM_MIN(*length, MAX_NAME_UNITS);
-    return read_bytes(target, string + layout->string.chars, units, *length * sizeof *units);
+    return sym_read_bytes(&reader, string + layout->string.chars, units, *length * sizeof *units);
 }
 
 /* The collector may move either object meanwhile, so the way to the string is checked afterwards.
  */
 static void read_name(struct runtime *runtime, uint64_t thread, struct sym_text *name)
 {
-    uint64_t string, again, length;
+    uint64_t string, length;
     uint16_t units[MAX_NAME_UNITS];
-    for (unsigned i = 0; i < ATTEMPTS && find_name(runtime, thread, &string); i++) {
+    for (unsigned i = 0; i < ATTEMPTS && (string = find_name(runtime, thread)); i++) {
         bool read = read_units(runtime, string, units, &length);
         runtime->target.host->forget_reads(runtime->target.process);
-        if (read && find_name(runtime, thread, &again) && again == string) {
+        if (read && find_name(runtime, thread) == string) {
             sym_text_add_utf16(name, units, length);
             return;
         }
@@ -64,17 +61,17 @@ static int each_thread(struct runtime *runtime,
                        int (*visit)(struct runtime *, uint64_t thread, int32_t tid, void *user),
                        void *user)
 {
-    const struct target *target = &runtime->target;
+    struct sym_reader reader = runtime_reader(runtime);
     const struct layout *layout = &runtime->layout;
-    uint64_t link, tid;
-    if (!read_pointer(target, runtime->globals[GLOBAL_THREAD_STORE], &link))
-        return 0;
-    link += layout->thread.first;
+    uint64_t link =
+        sym_read_nonnull(&reader, runtime->globals[GLOBAL_THREAD_STORE]) + layout->thread.first;
     int result = 0;
-    for (unsigned i = 0; !result && i < MAX_THREADS && read_pointer(target, link, &link); i++) {
+    for (unsigned i = 0; !result && i < MAX_THREADS && (link = sym_read_pointer(&reader, link));
+         i++) {
         /* A thread that hasn't started, or has ended, has no ID that the kernel would give. */
         uint64_t thread = link - layout->thread.link;
-        if (read_number(target, thread + layout->thread.tid, 8, &tid) && tid && tid <= MAX_TID)
+        uint64_t tid = sym_read_u64(&reader, thread + layout->thread.tid);
+        if (tid && tid <= MAX_TID)
             result = visit(runtime, thread, (int32_t)tid, user);
     }
     return result;
@@ -118,12 +115,10 @@ static int scan(void *runtime, struct sym_map *records)
 static uint64_t find_handle(void *state, uint64_t thread, int32_t tid)
 {
     const struct runtime *runtime = state;
-    uint64_t found, handle;
-    return read_number(&runtime->target, thread + runtime->layout.thread.tid, 8, &found) &&
-                   found == (uint64_t)tid &&
-                   read_pointer(&runtime->target, thread + runtime->layout.thread.handle, &handle)
-               ? handle
-               : 0;
+    struct sym_reader reader = runtime_reader(runtime);
+    sym_reader_require(&reader,
+                       sym_read_u64(&reader, thread + runtime->layout.thread.tid) == (uint64_t)tid);
+    return sym_read_pointer(&reader, thread + runtime->layout.thread.handle);
 }
 
 /* A thread with no name has a field all the same, so that its first name is noticed. */
@@ -131,13 +126,12 @@ static uint64_t read_sampled(void *state, uint64_t thread, uint64_t handle, stru
 {
     (void)thread;
     struct runtime *runtime = state;
-    uint64_t object, string, length = 0;
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t length = 0;
     uint16_t units[MAX_NAME_UNITS];
-    if (!read_pointer(&runtime->target, handle, &object))
-        return 0;
-    uint64_t field = object + runtime->layout.thread.name;
-    if (!read_number(&runtime->target, field, 8, &string) ||
-        (string && !read_units(runtime, string, units, &length)))
+    uint64_t field = sym_read_nonnull(&reader, handle) + runtime->layout.thread.name;
+    uint64_t string = sym_read_pointer(&reader, field);
+    if (reader.failed || (string && !read_units(runtime, string, units, &length)))
         return 0;
     sym_text_add_utf16(name, units, length);
     return field;

@@ -4,16 +4,16 @@
 #define MAX_HOPS 65536
 #define MAX_FRAME_WORDS (1 << 17)
 
-static bool add_heap(struct jvm *jvm, struct reader *reader, uint64_t address)
+static bool add_heap(struct jvm *jvm, struct sym_reader *reader, uint64_t address)
 {
     const struct layout *layout = &jvm->layout;
     uint64_t memory = address + layout->code_heap.memory.offset;
     struct code_heap heap = {
-        .low = read_field(reader, memory, layout->code_heap.low),
-        .high = read_field(reader, memory, layout->code_heap.high_boundary),
-        .segment_map = read_field(reader, address + layout->code_heap.segment_map.offset,
-                                  layout->code_heap.low),
-        .shift = (unsigned)read_field(reader, address, layout->code_heap.segment_shift),
+        .low = sym_read_field(reader, memory, layout->code_heap.low),
+        .high = sym_read_field(reader, memory, layout->code_heap.high_boundary),
+        .segment_map = sym_read_field(reader, address + layout->code_heap.segment_map.offset,
+                                      layout->code_heap.low),
+        .shift = (unsigned)sym_read_field(reader, address, layout->code_heap.segment_shift),
     };
     jvm->code_heaps.items[jvm->code_heaps.count++] = heap;
     return !reader->failed && heap.low && heap.low < heap.high && heap.shift < 16;
@@ -22,16 +22,16 @@ static bool add_heap(struct jvm *jvm, struct reader *reader, uint64_t address)
 bool code_heaps_read(struct jvm *jvm)
 {
     const struct layout *layout = &jvm->layout;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     jvm->code_heaps.count = 0;
     if (layout->code_heap.only.width)
-        return add_heap(jvm, &reader, read_field(&reader, 0, layout->code_heap.only));
-    uint64_t array = read_field(&reader, 0, layout->code_heap.all);
-    uint64_t count = read_field(&reader, array, layout->vm.array_length);
-    uint64_t items = read_field(&reader, array, layout->vm.array_items);
+        return add_heap(jvm, &reader, sym_read_field(&reader, 0, layout->code_heap.only));
+    uint64_t array = sym_read_field(&reader, 0, layout->code_heap.all);
+    uint64_t count = sym_read_field(&reader, array, layout->vm.array_length);
+    uint64_t items = sym_read_field(&reader, array, layout->vm.array_items);
     bool sound = count && count <= MAX_CODE_HEAPS;
     for (uint64_t i = 0; sound && i < count; i++)
-        sound = add_heap(jvm, &reader, read_pointer(&reader, items + 8 * i));
+        sound = add_heap(jvm, &reader, sym_read_pointer(&reader, items + 8 * i));
     return sound;
 }
 
@@ -49,10 +49,10 @@ static uint64_t find_start(const struct jvm *jvm, uint64_t address)
     const struct code_heap *heap = code_heap_at(&jvm->code_heaps, address);
     if (!heap)
         return 0;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     uint64_t segment = (address - heap->low) >> heap->shift;
     for (size_t hops = 0; hops < MAX_HOPS; hops++) {
-        uint64_t back = read_number(&reader, heap->segment_map + segment, 1);
+        uint64_t back = sym_read_number(&reader, heap->segment_map + segment, 1);
         if (reader.failed || back == FREE_SEGMENT || back > segment)
             return 0;
         if (!back)
@@ -67,15 +67,15 @@ static bool read_identity(const struct jvm *jvm, const struct blob *blob,
                           struct blob_identity *identity)
 {
     const struct layout *layout = &jvm->layout;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     uint64_t block = blob->address - layout->code_heap.block_size;
-    bool used = read_field(&reader, block, layout->code_heap.used);
+    bool used = sym_read_field(&reader, block, layout->code_heap.used);
     *identity =
-        (struct blob_identity){.name = read_field(&reader, blob->address, layout->blob.name),
-                               .size = read_field(&reader, blob->address, layout->blob.size)};
+        (struct blob_identity){.name = sym_read_field(&reader, blob->address, layout->blob.name),
+                               .size = sym_read_field(&reader, blob->address, layout->blob.size)};
     if (blob_is_method(blob)) {
-        identity->method = read_field(&reader, blob->address, layout->nmethod.method);
-        identity->compile_id = read_field(&reader, blob->address, layout->nmethod.compile_id);
+        identity->method = sym_read_field(&reader, blob->address, layout->nmethod.method);
+        identity->compile_id = sym_read_field(&reader, blob->address, layout->nmethod.compile_id);
     }
     return !reader.failed && used && (identity->method || !blob_is_method(blob));
 }
@@ -101,57 +101,59 @@ bool blob_is_current(struct jvm *jvm, struct blob *blob)
 }
 
 /* An address that some versions keep as a pointer, and others as an offset from `base`. */
-static uint64_t read_place(struct reader *reader, const struct blob *blob, struct field pointer,
-                           uint64_t base, struct field offset)
+static uint64_t read_place(struct sym_reader *reader, const struct blob *blob,
+                           struct sym_field pointer, uint64_t base, struct sym_field offset)
 {
-    return pointer.width ? read_field(reader, blob->address, pointer)
-                         : base + read_field(reader, blob->address, offset);
+    return pointer.width ? sym_read_field(reader, blob->address, pointer)
+                         : base + sym_read_field(reader, blob->address, offset);
 }
 
-static void read_method_parts(const struct layout *layout, struct reader *reader, struct blob *blob)
+static void read_method_parts(const struct layout *layout, struct sym_reader *reader,
+                              struct blob *blob)
 {
     uint64_t at = blob->address;
     blob->entry =
         read_place(reader, blob, layout->nmethod.entry, blob->code, layout->nmethod.entry_offset);
-    blob->osr_entry = read_field(reader, at, layout->nmethod.osr_entry);
-    blob->stubs = at + read_field(reader, at, layout->nmethod.stubs);
+    blob->osr_entry = sym_read_field(reader, at, layout->nmethod.osr_entry);
+    blob->stubs = at + sym_read_field(reader, at, layout->nmethod.stubs);
     if (blob->kind != BLOB_COMPILED)
         return;
     for (size_t i = 0; i < SYM_COUNT(blob->deopt_handlers); i++)
         blob->deopt_handlers[i] =
             read_place(reader, blob, layout->nmethod.deopt[i], at, layout->nmethod.deopt_offset[i]);
-    blob->original_pc_offset = read_field(reader, at, layout->nmethod.original_pc);
+    blob->original_pc_offset = sym_read_field(reader, at, layout->nmethod.original_pc);
 
     bool apart = layout->nmethod.immutable_data.width;
-    uint64_t data = apart ? read_field(reader, at, layout->nmethod.immutable_data) : at;
-    blob->pcs = data + read_field(reader, at, layout->nmethod.pcs);
-    uint64_t pcs_end = data + read_field(reader, at, layout->nmethod.pcs_end);
+    uint64_t data = apart ? sym_read_field(reader, at, layout->nmethod.immutable_data) : at;
+    blob->pcs = data + sym_read_field(reader, at, layout->nmethod.pcs);
+    uint64_t pcs_end = data + sym_read_field(reader, at, layout->nmethod.pcs_end);
     reader->failed |= pcs_end < blob->pcs || !layout->nmethod.pc_size;
     blob->pc_count = reader->failed ? 0 : (pcs_end - blob->pcs) / layout->nmethod.pc_size;
     blob->scopes =
         read_place(reader, blob, layout->nmethod.scopes, data, layout->nmethod.scopes_offset);
     if (layout->blob.mutable_data.width)
-        blob->metadata = read_field(reader, at, layout->blob.mutable_data) +
-                         read_field(reader, at, layout->blob.relocation_size);
+        blob->metadata = sym_read_field(reader, at, layout->blob.mutable_data) +
+                         sym_read_field(reader, at, layout->blob.relocation_size);
     else
         blob->metadata =
-            (apart ? blob->code_end : at) + read_field(reader, at, layout->nmethod.metadata);
+            (apart ? blob->code_end : at) + sym_read_field(reader, at, layout->nmethod.metadata);
 }
 
 static struct blob *read_blob(struct jvm *jvm, uint64_t address)
 {
     const struct layout *layout = &jvm->layout;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     char name[MAX_STUB_NAME];
-    read_string(&reader, read_field(&reader, address, layout->blob.name), name, sizeof name);
+    sym_read_string(&reader, sym_read_field(&reader, address, layout->blob.name), name,
+                    sizeof name);
     struct blob blob = {.address = address, .kind = stub_blob_kind(name)};
     if (reader.failed || !read_identity(jvm, &blob, &blob.identity))
         return NULL;
     blob.code =
         read_place(&reader, &blob, layout->blob.code_begin, address, layout->blob.code_offset);
-    blob.code_end = address + read_field(&reader, address, layout->blob.data_offset);
-    int64_t words = read_signed(&reader, address, layout->blob.frame_size);
-    int64_t complete = read_signed(&reader, address, layout->blob.frame_complete);
+    blob.code_end = address + sym_read_field(&reader, address, layout->blob.data_offset);
+    int64_t words = sym_read_signed(&reader, address, layout->blob.frame_size);
+    int64_t complete = sym_read_signed(&reader, address, layout->blob.frame_complete);
     blob.frame_size = words > 0 && words < MAX_FRAME_WORDS ? (uint64_t)words * 8 : 0;
     blob.frame_complete = complete >= 0 ? blob.code + (uint64_t)complete : 0;
     if (blob_is_method(&blob))

@@ -2,7 +2,7 @@
 #ifndef JVM_HEAP_H
 #define JVM_HEAP_H
 
-#include "reader.h"
+#include "target.h"
 
 #include <libsym/kit/text.h>
 

@@ -10,17 +10,17 @@
 static uint64_t find_counter(const struct jvm *jvm, const char *wanted)
 {
     const struct layout *layout = &jvm->layout;
-    struct reader reader = jvm_reader(jvm);
-    uint64_t prologue = read_field(&reader, 0, layout->vm.counters);
-    uint64_t entry = prologue + read_field(&reader, prologue, layout->counters.first_entry);
-    uint64_t count = read_field(&reader, prologue, layout->counters.entry_count);
+    struct sym_reader reader = jvm_reader(jvm);
+    uint64_t prologue = sym_read_field(&reader, 0, layout->vm.counters);
+    uint64_t entry = prologue + sym_read_field(&reader, prologue, layout->counters.first_entry);
+    uint64_t count = sym_read_field(&reader, prologue, layout->counters.entry_count);
     for (uint64_t i = 0; i < count && i < MAX_COUNTERS && !reader.failed; i++) {
         char name[64];
-        read_string(&reader, entry + read_field(&reader, entry, layout->counters.name), name,
-                    sizeof name);
+        sym_read_string(&reader, entry + sym_read_field(&reader, entry, layout->counters.name),
+                        name, sizeof name);
         if (!strcmp(name, wanted))
-            return entry + read_field(&reader, entry, layout->counters.data);
-        entry += read_field(&reader, entry, layout->counters.entry_length);
+            return entry + sym_read_field(&reader, entry, layout->counters.data);
+        entry += sym_read_field(&reader, entry, layout->counters.entry_length);
     }
     return 0;
 }
@@ -33,17 +33,17 @@ static const struct observation *latest(const struct history *history)
 static struct observation look(struct jvm *jvm)
 {
     struct history *history = &jvm->history;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     jvm->target.host->forget_reads(jvm->target.process);
     struct observation seen = {
         .time_ns = history->sample_ns,
-        .unloads = (uint32_t)read_number(&reader, history->unloads_at, 4),
-        .sweeps = history->sweeps_at ? (uint32_t)read_number(&reader, history->sweeps_at, 4)
+        .unloads = (uint32_t)sym_read_number(&reader, history->unloads_at, 4),
+        .sweeps = history->sweeps_at ? (uint32_t)sym_read_number(&reader, history->sweeps_at, 4)
                                      : history->vanished * SWEEPS_BEFORE_REUSE,
         .newest_compile_id = history->newest_compile_id,
     };
     if (history->compile_id_at)
-        seen.newest_compile_id = (uint32_t)read_number(&reader, history->compile_id_at, 4);
+        seen.newest_compile_id = (uint32_t)sym_read_number(&reader, history->compile_id_at, 4);
     if (reader.failed) {
         history->gone = target_is_gone(&jvm->target, jvm->layout.vm.major.offset);
         seen = *latest(history);
@@ -70,13 +70,13 @@ struct observation history_now(struct jvm *jvm)
 void history_start(struct jvm *jvm)
 {
     struct history *history = &jvm->history;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     history->sweeps_at = target_variable(&jvm->target, jvm->layout.release->sweep_counter);
     history->compile_id_at = target_variable(&jvm->target, "_ZN13CompileBroker15_compilation_idE");
     history->unloads_at = find_counter(jvm, "java.cls.unloadedClasses");
     /* Failing that, any collection may have unloaded classes. */
     if (!history->unloads_at)
-        history->unloads_at = read_field(&reader, 0, jvm->layout.vm.collected_heap) +
+        history->unloads_at = sym_read_field(&reader, 0, jvm->layout.vm.collected_heap) +
                               jvm->layout.vm.collections.offset;
     history->first = look(jvm);
     record(history, history->first);

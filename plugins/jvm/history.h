@@ -6,7 +6,7 @@
 #ifndef JVM_HISTORY_H
 #define JVM_HISTORY_H
 
-#include "reader.h"
+#include "target.h"
 
 #define HISTORY_LENGTH 64
 

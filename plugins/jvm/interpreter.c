@@ -19,11 +19,11 @@ enum { AFTER_PUSH_RETURN = 1, AFTER_PUSH_RBP = 2, AFTER_SET_RBP = 5 };
 bool interpreter_start(struct jvm *jvm)
 {
     const struct layout *layout = &jvm->layout;
-    struct reader reader = jvm_reader(jvm);
-    uint64_t queue = read_field(&reader, 0, layout->interpreter.queue);
-    uint64_t begin = read_field(&reader, queue, layout->interpreter.buffer);
-    uint64_t limit = read_field(&reader, queue, layout->interpreter.limit);
-    uint64_t used = read_field(&reader, queue, layout->interpreter.end);
+    struct sym_reader reader = jvm_reader(jvm);
+    uint64_t queue = sym_read_field(&reader, 0, layout->interpreter.queue);
+    uint64_t begin = sym_read_field(&reader, queue, layout->interpreter.buffer);
+    uint64_t limit = sym_read_field(&reader, queue, layout->interpreter.limit);
+    uint64_t used = sym_read_field(&reader, queue, layout->interpreter.end);
     jvm->interpreter.begin = begin;
     jvm->interpreter.end = begin + used;
     return !reader.failed && begin && used && used <= limit && used <= MAX_INTERPRETER;
@@ -56,18 +56,18 @@ static void read_codelets(struct jvm *jvm)
 {
     const struct layout *layout = &jvm->layout;
     struct interpreter *interpreter = &jvm->interpreter;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     uint64_t length = interpreter->end - interpreter->begin;
     /* The slack lets a pattern be compared at the very end. */
     interpreter->code = calloc(1, length + EXIT_REACH);
     bool kept = interpreter->code;
     if (kept)
-        read_bytes(&reader, interpreter->begin, interpreter->code, length);
+        sym_read_bytes(&reader, interpreter->begin, interpreter->code, length);
     for (uint64_t at = interpreter->begin; kept && !reader.failed && at < interpreter->end;) {
         char description[32];
-        uint64_t size = read_field(&reader, at, layout->interpreter.codelet_size);
-        read_string(&reader, read_field(&reader, at, layout->interpreter.description), description,
-                    sizeof description);
+        uint64_t size = sym_read_field(&reader, at, layout->interpreter.codelet_size);
+        sym_read_string(&reader, sym_read_field(&reader, at, layout->interpreter.description),
+                        description, sizeof description);
         reader.failed |= size < 16 || size > interpreter->end - at;
         struct codelet codelet = {
             .begin = at, .end = at + size, .enters_method = strstr(description, "method entry")};

@@ -41,9 +41,9 @@ struct jvm {
     struct sym_arena arena;
 };
 
-static inline struct reader jvm_reader(const struct jvm *jvm)
+static inline struct sym_reader jvm_reader(const struct jvm *jvm)
 {
-    return (struct reader){&jvm->target, false};
+    return target_reader(&jvm->target);
 }
 
 /* Copies an entry into one of the caches. NULL when memory ran out. */

@@ -203,7 +203,7 @@ static bool fill(const struct tables *tables, const struct wanted *row, struct l
             continue;
         char *member = (char *)layout + row->member;
         if (row->table == TABLE_FIELDS)
-            *(struct field *)member = tables_field(tables, row->names[i]);
+            *(struct sym_field *)member = tables_field(tables, row->names[i]);
         else
             *(uint64_t *)member = entry->value;
         return true;
@@ -229,8 +229,8 @@ int layout_read(const struct target *target, struct layout *layout, const char *
 
 int layout_choose_release(const struct target *target, struct layout *layout)
 {
-    struct reader reader = {target, false};
-    uint64_t version = read_field(&reader, 0, layout->vm.major);
+    struct sym_reader reader = target_reader(target);
+    uint64_t version = sym_read_field(&reader, 0, layout->vm.major);
     if (!version)
         return SYM_EAGAIN;
     /* Before JDK 9, which added the security number, HotSpot had numbers of its own. */

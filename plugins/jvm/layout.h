@@ -3,7 +3,7 @@
 #ifndef JVM_LAYOUT_H
 #define JVM_LAYOUT_H
 
-#include "reader.h"
+#include "target.h"
 
 struct release {
     uint32_t first, last;      /* the JDK versions that the row holds for */
@@ -18,60 +18,61 @@ struct release {
 };
 
 struct zgc_layout {
-    struct field globals, offset_mask, good_mask, weak_bad_mask, load_good_mask;
-    struct field heap, page_allocator, page_table, forwarding_table, granules;
-    struct field range, range_start, alignment_shift, entry_count;
+    struct sym_field globals, offset_mask, good_mask, weak_bad_mask, load_good_mask;
+    struct sym_field heap, page_allocator, page_table, forwarding_table, granules;
+    struct sym_field range, range_start, alignment_shift, entry_count;
     uint64_t heap_size, forwarding_size;
 };
 
 struct layout {
     const struct release *release; /* NULL until the VM has started */
     struct {
-        struct field major, security, name, flags, flag_count, flag_name, flag_address;
-        struct field collected_heap, collections, counters, call_stub_return;
-        struct field array_length, array_items, pointers_data, shorts_data, bytes_data;
+        struct sym_field major, security, name, flags, flag_count, flag_name, flag_address;
+        struct sym_field collected_heap, collections, counters, call_stub_return;
+        struct sym_field array_length, array_items, pointers_data, shorts_data, bytes_data;
         uint64_t flag_size;
     } vm;
     struct {
-        struct field first_entry, entry_count, entry_length, name, data;
+        struct sym_field first_entry, entry_count, entry_length, name, data;
     } counters;
     struct {
-        struct field only, all, memory, segment_map, segment_shift, low, high_boundary, used;
+        struct sym_field only, all, memory, segment_map, segment_shift, low, high_boundary, used;
         uint64_t block_size;
     } code_heap;
     struct {
-        struct field name, size, frame_size, frame_complete, code_begin, code_offset, data_offset;
-        struct field mutable_data, relocation_size;
+        struct sym_field name, size, frame_size, frame_complete, code_begin, code_offset,
+            data_offset;
+        struct sym_field mutable_data, relocation_size;
     } blob;
     struct {
-        struct field method, compile_id, entry, entry_offset, osr_entry, original_pc, stubs;
-        struct field deopt[2], deopt_offset[2];
-        struct field immutable_data, pcs, pcs_end, scopes, scopes_offset, metadata;
-        struct field pc_offset, pc_scope;
+        struct sym_field method, compile_id, entry, entry_offset, osr_entry, original_pc, stubs;
+        struct sym_field deopt[2], deopt_offset[2];
+        struct sym_field immutable_data, pcs, pcs_end, scopes, scopes_offset, metadata;
+        struct sym_field pc_offset, pc_scope;
         uint64_t pc_size;
     } nmethod;
     struct {
-        struct field queue, buffer, limit, end, codelet_size, description;
+        struct sym_field queue, buffer, limit, end, codelet_size, description;
     } interpreter;
     struct {
-        struct field constant, access, hidden_near;
-        struct field pool, flags, code_size, name_index;
+        struct sym_field constant, access, hidden_near;
+        struct sym_field pool, flags, code_size, name_index;
         uint64_t constant_size, has_lines;
     } method;
     struct {
-        struct field holder, length, cache, cache_pool, source_index, classes;
+        struct sym_field holder, length, cache, cache_pool, source_index, classes;
         uint64_t size;
     } pool;
     struct {
-        struct field name, pool, source_index, fields, field_stream, debug_extension;
-        struct field symbol_length, symbol_body;
+        struct sym_field name, pool, source_index, fields, field_stream, debug_extension;
+        struct sym_field symbol_length, symbol_body;
     } klass;
     struct {
-        struct field count, first, next, list, list_length, list_items;
-        struct field object, handle, os_thread, id;
+        struct sym_field count, first, next, list, list_length, list_items;
+        struct sym_field object, handle, os_thread, id;
     } thread;
     struct {
-        struct field oop_base, oop_shift, klass_base, klass_shift, thread_class, string_class;
+        struct sym_field oop_base, oop_shift, klass_base, klass_shift, thread_class, string_class;
     } heap;
     struct zgc_layout zgc, legacy_zgc; /* JDK 21 has both kinds */
 };

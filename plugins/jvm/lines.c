@@ -16,14 +16,14 @@ static uint32_t take_delta(struct sym_cursor *cursor, unsigned lowest_byte)
 static bool decode_lines(struct jvm *jvm, uint64_t table, line_vector *lines)
 {
     unsigned lowest_byte = jvm->layout.release->lowest_byte;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     struct method_line entry = {0, 0};
     uint8_t buffer[256];
     struct sym_cursor cursor = sym_cursor_of(buffer, 0);
     while (lines->count < MAX_LINES) {
         if (sym_cursor_left(&cursor) < 11) {
             table += cursor.position;
-            cursor = read_some(&reader, table, buffer, sizeof buffer);
+            cursor = sym_read_some(&reader, table, buffer, sizeof buffer);
         }
         uint8_t byte = sym_cursor_u8(&cursor);
         entry.index += byte == LINE_ESCAPE ? take_delta(&cursor, lowest_byte) : byte >> 3;
@@ -76,23 +76,23 @@ void lines_apply_source_map(const char *map, line_vector *lines)
  * source map (JSR 45) takes them back to the line of the call. */
 static void map_inlined_lines(struct jvm *jvm, const struct method *method, line_vector *lines)
 {
-    struct reader reader = jvm_reader(jvm);
-    uint64_t klass = read_field(&reader, method->identity.pool, jvm->layout.pool.holder);
-    uint64_t address = read_field(&reader, klass, jvm->layout.klass.debug_extension);
+    struct sym_reader reader = jvm_reader(jvm);
+    uint64_t klass = sym_read_field(&reader, method->identity.pool, jvm->layout.pool.holder);
+    uint64_t address = sym_read_field(&reader, klass, jvm->layout.klass.debug_extension);
     if (!address)
         return;
     char *map = malloc(MAX_SOURCE_MAP);
     if (!map)
         jvm->error = SYM_ENOMEM;
-    else if (read_string(&reader, address, map, MAX_SOURCE_MAP))
+    else if (sym_read_string(&reader, address, map, MAX_SOURCE_MAP))
         lines_apply_source_map(map, lines);
     free(map);
 }
 
 bool lines_read(struct jvm *jvm, const struct method *method, line_vector *lines)
 {
-    struct reader reader = jvm_reader(jvm);
-    uint64_t flags = read_field(&reader, method->identity.constant, jvm->layout.method.flags);
+    struct sym_reader reader = jvm_reader(jvm);
+    uint64_t flags = sym_read_field(&reader, method->identity.constant, jvm->layout.method.flags);
     if (!(flags & jvm->layout.method.has_lines))
         return !reader.failed;
     if (!decode_lines(jvm, method->code + method->identity.code_size, lines))

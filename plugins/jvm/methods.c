@@ -31,12 +31,12 @@ static void join_surrogates(char *string)
     *to = '\0';
 }
 
-static bool read_symbol(const struct jvm *jvm, struct reader *reader, uint64_t symbol, char *buffer,
-                        size_t capacity)
+static bool read_symbol(const struct jvm *jvm, struct sym_reader *reader, uint64_t symbol,
+                        char *buffer, size_t capacity)
 {
-    size_t length = read_field(reader, symbol, jvm->layout.klass.symbol_length);
+    size_t length = sym_read_field(reader, symbol, jvm->layout.klass.symbol_length);
     length = SYM_MIN(length, capacity - 1);
-    read_bytes(reader, symbol + jvm->layout.klass.symbol_body.offset, buffer, length);
+    sym_read_bytes(reader, symbol + jvm->layout.klass.symbol_body.offset, buffer, length);
     buffer[length] = '\0';
     /* No name is empty, and its coding has no zero byte. */
     reader->failed |= !length || strlen(buffer) != length;
@@ -44,31 +44,31 @@ static bool read_symbol(const struct jvm *jvm, struct reader *reader, uint64_t s
     return !reader->failed;
 }
 
-bool pool_read_text(const struct jvm *jvm, struct reader *reader, uint64_t pool, uint64_t index,
+bool pool_read_text(const struct jvm *jvm, struct sym_reader *reader, uint64_t pool, uint64_t index,
                     char *buffer, size_t capacity)
 {
-    uint64_t length = read_field(reader, pool, jvm->layout.pool.length);
+    uint64_t length = sym_read_field(reader, pool, jvm->layout.pool.length);
     reader->failed |= index >= length;
-    uint64_t symbol = read_pointer(reader, pool + jvm->layout.pool.size + 8 * index);
+    uint64_t symbol = sym_read_pointer(reader, pool + jvm->layout.pool.size + 8 * index);
     return read_symbol(jvm, reader, symbol, buffer, capacity);
 }
 
-static bool read_class_name(const struct jvm *jvm, struct reader *reader, uint64_t klass,
+static bool read_class_name(const struct jvm *jvm, struct sym_reader *reader, uint64_t klass,
                             char name[MAX_JVM_NAME])
 {
-    return read_symbol(jvm, reader, read_field(reader, klass, jvm->layout.klass.name), name,
+    return read_symbol(jvm, reader, sym_read_field(reader, klass, jvm->layout.klass.name), name,
                        MAX_JVM_NAME);
 }
 
 /* Empty if the class names none. */
-static void read_source_file(const struct jvm *jvm, struct reader *reader, uint64_t klass,
+static void read_source_file(const struct jvm *jvm, struct sym_reader *reader, uint64_t klass,
                              char file[MAX_JVM_NAME])
 {
     const struct layout *layout = &jvm->layout;
-    uint64_t pool = read_field(reader, klass, layout->klass.pool);
+    uint64_t pool = sym_read_field(reader, klass, layout->klass.pool);
     uint64_t index = layout->pool.source_index.width
-                         ? read_field(reader, pool, layout->pool.source_index)
-                         : read_field(reader, klass, layout->klass.source_index);
+                         ? sym_read_field(reader, pool, layout->pool.source_index)
+                         : sym_read_field(reader, klass, layout->klass.source_index);
     file[0] = '\0';
     if (index)
         pool_read_text(jvm, reader, pool, index, file, MAX_JVM_NAME);
@@ -79,19 +79,19 @@ static void read_host_file(const struct jvm *jvm, uint64_t pool, const char *nam
                            char file[MAX_JVM_NAME])
 {
     const struct layout *layout = &jvm->layout;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     uint64_t slots = pool + layout->pool.size;
-    uint64_t count = read_field(&reader, pool, layout->pool.length);
+    uint64_t count = sym_read_field(&reader, pool, layout->pool.length);
     if (layout->pool.classes.width) {
-        uint64_t array = read_field(&reader, pool, layout->pool.classes);
+        uint64_t array = sym_read_field(&reader, pool, layout->pool.classes);
         slots = array + layout->vm.pointers_data.offset;
-        count = read_number(&reader, array, 4);
+        count = sym_read_number(&reader, array, 4);
     }
     size_t length = spelling_host_length(name);
     for (uint64_t i = 0; length && i < count && i < MAX_LAMBDA_POOL; i++) {
-        struct reader trial = jvm_reader(jvm);
+        struct sym_reader trial = jvm_reader(jvm);
         char candidate[MAX_JVM_NAME];
-        uint64_t klass = read_pointer(&trial, slots + 8 * i);
+        uint64_t klass = sym_read_pointer(&trial, slots + 8 * i);
         if (read_class_name(jvm, &trial, klass, candidate) && !strncmp(candidate, name, length) &&
             !candidate[length]) {
             read_source_file(jvm, &trial, klass, file);
@@ -103,41 +103,41 @@ static void read_host_file(const struct jvm *jvm, uint64_t pool, const char *nam
 static bool read_identity(const struct jvm *jvm, uint64_t address, struct method_identity *identity)
 {
     const struct layout *layout = &jvm->layout;
-    struct reader reader = jvm_reader(jvm);
-    identity->constant = read_field(&reader, address, layout->method.constant);
-    identity->pool = read_field(&reader, identity->constant, layout->method.pool);
-    identity->name_index = read_field(&reader, identity->constant, layout->method.name_index);
-    identity->code_size = read_field(&reader, identity->constant, layout->method.code_size);
+    struct sym_reader reader = jvm_reader(jvm);
+    identity->constant = sym_read_field(&reader, address, layout->method.constant);
+    identity->pool = sym_read_field(&reader, identity->constant, layout->method.pool);
+    identity->name_index = sym_read_field(&reader, identity->constant, layout->method.name_index);
+    identity->code_size = sym_read_field(&reader, identity->constant, layout->method.code_size);
     return !reader.failed;
 }
 
-static bool is_hidden(const struct jvm *jvm, struct reader *reader, uint64_t address,
+static bool is_hidden(const struct jvm *jvm, struct sym_reader *reader, uint64_t address,
                       const struct method *method)
 {
     const struct release *release = jvm->layout.release;
     uint64_t base = release->hidden_in_const_method ? method->identity.constant : address;
-    return read_field(reader, base + release->hidden_offset, jvm->layout.method.hidden_near) &
+    return sym_read_field(reader, base + release->hidden_offset, jvm->layout.method.hidden_near) &
            release->hidden_bit;
 }
 
 static bool read_names(struct jvm *jvm, uint64_t address, struct method *method)
 {
     const struct layout *layout = &jvm->layout;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     uint64_t pool = method->identity.pool;
     /* A pool and its cache point at each other. The VM's own method-handle methods have no cache.
      */
-    uint64_t cache = read_field(&reader, pool, layout->pool.cache);
-    if (cache && read_field(&reader, cache, layout->pool.cache_pool) != pool)
+    uint64_t cache = sym_read_field(&reader, pool, layout->pool.cache);
+    if (cache && sym_read_field(&reader, cache, layout->pool.cache_pool) != pool)
         return false;
 
     char class_name[MAX_JVM_NAME], name[MAX_JVM_NAME], file[MAX_JVM_NAME];
     char host_file[MAX_JVM_NAME] = "";
-    uint64_t klass = read_field(&reader, pool, layout->pool.holder);
+    uint64_t klass = sym_read_field(&reader, pool, layout->pool.holder);
     read_class_name(jvm, &reader, klass, class_name);
     pool_read_text(jvm, &reader, pool, method->identity.name_index, name, sizeof name);
     read_source_file(jvm, &reader, klass, file);
-    uint64_t access = read_field(&reader, address, layout->method.access);
+    uint64_t access = sym_read_field(&reader, address, layout->method.access);
     bool hidden = is_hidden(jvm, &reader, address, method);
     if (reader.failed)
         return false;

@@ -35,7 +35,7 @@ const struct method *method_at(struct jvm *jvm, uint64_t address);
 const struct method *method_now_at(struct jvm *jvm, uint64_t address);
 
 /* The text of the Symbol in a slot of a constant pool. */
-bool pool_read_text(const struct jvm *jvm, struct reader *reader, uint64_t pool, uint64_t index,
+bool pool_read_text(const struct jvm *jvm, struct sym_reader *reader, uint64_t pool, uint64_t index,
                     char *buffer, size_t capacity);
 
 #endif

@@ -28,7 +28,7 @@ enum plan_label {
     HAVE_ARRAY,
 };
 
-static void load_field(struct sym_planner *p, int to, int from, struct field field, int failed)
+static void load_field(struct sym_planner *p, int to, int from, struct sym_field field, int failed)
 {
     uint64_t mask = field.width < 8 ? (UINT64_C(1) << 8 * field.width) - 1 : UINT64_MAX;
     bool is_static = from == ZERO;
@@ -114,12 +114,13 @@ static uint64_t plan_good_color(struct sym_planner *p, const struct jvm *jvm)
 {
     bool generational = jvm->options.generational_zgc;
     const struct zgc_layout *layout = generational ? &jvm->layout.zgc : &jvm->layout.legacy_zgc;
-    struct reader reader = jvm_reader(jvm);
-    uint64_t globals = read_field(&reader, 0, layout->globals);
+    struct sym_reader reader = jvm_reader(jvm);
+    uint64_t globals = sym_read_field(&reader, 0, layout->globals);
     uint64_t variable =
-        read_field(&reader, globals, generational ? layout->load_good_mask : layout->good_mask);
-    uint64_t offset_mask = read_pointer(&reader, read_field(&reader, globals, layout->offset_mask));
-    load_field(p, GOOD_COLOR, ZERO, (struct field){variable, 8}, FAILED);
+        sym_read_field(&reader, globals, generational ? layout->load_good_mask : layout->good_mask);
+    uint64_t offset_mask =
+        sym_read_pointer(&reader, sym_read_field(&reader, globals, layout->offset_mask));
+    load_field(p, GOOD_COLOR, ZERO, (struct sym_field){variable, 8}, FAILED);
     return reader.failed ? 0 : generational ? ZGC_REMAP_BITS : ~offset_mask;
 }
 

@@ -65,17 +65,18 @@ static void read_options(struct jvm *jvm)
         {"DebugNonSafepoints", &options->describes_every_pc},
     };
     options->generational_zgc = layout->zgc.load_good_mask.width;
-    struct reader reader = jvm_reader(jvm);
-    uint64_t flag = read_field(&reader, 0, layout->vm.flags);
-    uint64_t count = read_field(&reader, 0, layout->vm.flag_count);
+    struct sym_reader reader = jvm_reader(jvm);
+    uint64_t flag = sym_read_field(&reader, 0, layout->vm.flags);
+    uint64_t count = sym_read_field(&reader, 0, layout->vm.flag_count);
     /* The last entry is empty. */
     for (uint64_t i = 1; i < count && i < MAX_FLAGS; i++, flag += layout->vm.flag_size) {
         char name[32];
-        read_string(&reader, read_field(&reader, flag, layout->vm.flag_name), name, sizeof name);
+        sym_read_string(&reader, sym_read_field(&reader, flag, layout->vm.flag_name), name,
+                        sizeof name);
         for (size_t j = 0; j < SYM_COUNT(wanted); j++)
             if (!strcmp(name, wanted[j].name))
-                *wanted[j].value =
-                    read_number(&reader, read_field(&reader, flag, layout->vm.flag_address), 1);
+                *wanted[j].value = sym_read_number(
+                    &reader, sym_read_field(&reader, flag, layout->vm.flag_address), 1);
     }
 }
 
@@ -86,13 +87,13 @@ static bool is_ready(struct jvm *jvm)
     if (jvm->state != SYM_RUNTIME_STARTING)
         return jvm->state == SYM_RUNTIME_READY;
     struct layout *layout = &jvm->layout;
-    struct reader reader = jvm_reader(jvm);
-    read_string(&reader, read_field(&reader, 0, layout->vm.name), jvm->version,
-                sizeof jvm->version);
+    struct sym_reader reader = jvm_reader(jvm);
+    sym_read_string(&reader, sym_read_field(&reader, 0, layout->vm.name), jvm->version,
+                    sizeof jvm->version);
     int error = layout_choose_release(&jvm->target, layout);
     if (error == SYM_EUNSUPPORTED)
         refuse(jvm, "This version of HotSpot is not known", "");
-    jvm->call_stub_return = read_field(&reader, 0, layout->vm.call_stub_return);
+    jvm->call_stub_return = sym_read_field(&reader, 0, layout->vm.call_stub_return);
     if (error || !jvm->call_stub_return || threads_count(jvm) < 2 || !code_heaps_read(jvm) ||
         !interpreter_start(jvm))
         return false;

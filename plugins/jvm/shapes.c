@@ -27,11 +27,11 @@ struct sym_code_rule shape_by_analysis(struct jvm *jvm, uint64_t begin, uint64_t
         return rule;
     begin = pc - SYM_MIN(pc - begin, MAX_ANALYSED);
     end = pc + SYM_MIN(end - pc, MAX_ANALYSED);
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     void *bytes = malloc(end - begin);
     struct sym_code code = {sizeof code, bytes, end - begin, begin, entry, SYM_ARCH_X86_64, !exact};
     int error = bytes ? SYM_EFAULT : SYM_ENOMEM;
-    if (bytes && read_bytes(&reader, begin, bytes, code.length))
+    if (bytes && sym_read_bytes(&reader, begin, bytes, code.length))
         error = jvm->target.host->analyze_code(&code, pc, &rule);
     free(bytes);
     if (error == SYM_ENOMEM)
@@ -42,10 +42,10 @@ struct sym_code_rule shape_by_analysis(struct jvm *jvm, uint64_t begin, uint64_t
 static bool in_epilogue(struct jvm *jvm, const struct blob *blob, uint64_t pc,
                         struct sym_code_rule *rule)
 {
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     uint8_t bytes[2 * EPILOGUE_REACH] = {0}, *here = bytes + EPILOGUE_REACH;
     size_t ahead = SYM_MIN(blob->code_end - pc, EPILOGUE_REACH);
-    read_bytes(&reader, pc - EPILOGUE_REACH, bytes, EPILOGUE_REACH + ahead);
+    sym_read_bytes(&reader, pc - EPILOGUE_REACH, bytes, EPILOGUE_REACH + ahead);
     /* C2 passes an exception on by a jump, after `add rsp, n` and `pop rbp`. */
     const uint8_t *pop = here - (here[0] == JMP);
     if (pop[0] == POP_RBP && pop[1] == JMP && (pop[-2] == 0xc4 || pop[-5] == 0xc4)) {
@@ -65,11 +65,11 @@ static bool in_call_stub(const struct jvm *jvm, const struct blob *blob, uint64_
 {
     static const uint16_t load_rbx = 0xbb48;
     static const uint64_t load_length = 10;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     if (pc < blob->stubs)
         return false;
-    bool at_jump = read_number(&reader, pc, 1) == JMP;
-    return read_number(&reader, at_jump ? pc - load_length : pc, 2) == load_rbx;
+    bool at_jump = sym_read_number(&reader, pc, 1) == JMP;
+    return sym_read_number(&reader, at_jump ? pc - load_length : pc, 2) == load_rbx;
 }
 
 enum method_part shape_in_method(struct jvm *jvm, const struct blob *blob, uint64_t pc,

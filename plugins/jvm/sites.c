@@ -10,7 +10,7 @@
 struct draft {
     struct site *site;
     struct jvm *jvm;
-    struct reader reader;
+    struct sym_reader reader;
 };
 
 /* A PcDesc: an offset in the code, and where its innermost scope is. */
@@ -23,8 +23,8 @@ static struct description read_description(struct draft *draft, uint64_t index)
 {
     const struct layout *layout = &draft->jvm->layout;
     uint64_t at = draft->site->blob->pcs + index * layout->nmethod.pc_size;
-    return (struct description){read_signed(&draft->reader, at, layout->nmethod.pc_offset),
-                                read_field(&draft->reader, at, layout->nmethod.pc_scope)};
+    return (struct description){sym_read_signed(&draft->reader, at, layout->nmethod.pc_offset),
+                                sym_read_field(&draft->reader, at, layout->nmethod.pc_scope)};
 }
 
 /* A description stands at the end of the code that it is about. They are sorted, between sentinels
@@ -71,11 +71,11 @@ static bool add_scopes(struct draft *draft, uint64_t scope, bool with_inlined, u
     for (size_t depth = 0; depth < MAX_INLINED; depth++) {
         uint8_t bytes[15];
         struct sym_cursor cursor =
-            read_some(&draft->reader, blob->scopes + scope, bytes, sizeof bytes);
+            sym_read_some(&draft->reader, blob->scopes + scope, bytes, sizeof bytes);
         scope = take_unsigned5(&cursor, lowest_byte);
         uint64_t number = take_unsigned5(&cursor, lowest_byte);
         uint32_t index = take_unsigned5(&cursor, lowest_byte);
-        uint64_t method = read_pointer(&draft->reader, blob->metadata + 8 * (number - 1));
+        uint64_t method = sym_read_pointer(&draft->reader, blob->metadata + 8 * (number - 1));
         index -= index > 0;
         if (cursor.failed || draft->reader.failed || !number)
             return false;

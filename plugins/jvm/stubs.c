@@ -45,18 +45,18 @@ void stubs_free(struct stubs *stubs)
 static void update_routines(struct jvm *jvm)
 {
     struct stubs *stubs = &jvm->stubs;
-    struct reader reader = jvm_reader(jvm);
-    uint64_t head = read_pointer(&reader, stubs->list_at);
+    struct sym_reader reader = jvm_reader(jvm);
+    uint64_t head = sym_read_pointer(&reader, stubs->list_at);
     if (reader.failed || head == stubs->head)
         return;
     stubs->head = head;
     stubs->routines.count = 0;
     uint64_t range = jvm->layout.release->stub_range_offset;
     for (uint64_t at = head; at && stubs->routines.count < MAX_ROUTINES;
-         at = read_pointer(&reader, at)) {
-        struct routine routine = {read_pointer(&reader, at + range),
-                                  read_pointer(&reader, at + range + 8),
-                                  read_pointer(&reader, at + ROUTINE_NAME_OFFSET)};
+         at = sym_read_pointer(&reader, at)) {
+        struct routine routine = {sym_read_pointer(&reader, at + range),
+                                  sym_read_pointer(&reader, at + range + 8),
+                                  sym_read_pointer(&reader, at + ROUTINE_NAME_OFFSET)};
         if (!sym_vector_push(&stubs->routines, routine)) {
             jvm->error = SYM_ENOMEM;
             stubs->head = 0;
@@ -87,9 +87,9 @@ struct sym_function stub_function(const char *name, bool internal)
 struct stub stub_at(struct jvm *jvm, const struct blob *blob, uint64_t address)
 {
     const struct routine *routine = blob->kind == BLOB_ROUTINES ? find_routine(jvm, address) : NULL;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     char name[MAX_STUB_NAME];
-    read_string(&reader, routine ? routine->name : blob->identity.name, name, sizeof name);
+    sym_read_string(&reader, routine ? routine->name : blob->identity.name, name, sizeof name);
     if (!routine && jvm->call_stub_return - address <= 1)
         strcpy(name, "call_stub");
     bool thaws = !strncasecmp(name, "cont", 4) || strstr(name, "(continuation");
@@ -104,9 +104,9 @@ bool stub_is_return_barrier(struct jvm *jvm, const struct blob *blob, uint64_t a
 {
     if (blob->kind != BLOB_ROUTINES)
         return false;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     if (jvm->stubs.return_barrier_at)
-        return read_pointer(&reader, jvm->stubs.return_barrier_at) == address;
+        return sym_read_pointer(&reader, jvm->stubs.return_barrier_at) == address;
     return stub_at(jvm, blob, address).thaws &&
            !jvm->target.host->follows_call(jvm->target.process, address);
 }

@@ -34,29 +34,29 @@ static int read_export(const struct target *target, const char *prefix, const ch
     struct sym_symbol symbol;
     if (target->host->find_export(target->host->context, target->libjvm.object, name, &symbol))
         return SYM_EFORMAT;
-    struct reader reader = {target, false};
-    *value = read_pointer(&reader, symbol.address + target->libjvm.bias);
+    struct sym_reader reader = target_reader(target);
+    *value = sym_read_pointer(&reader, symbol.address + target->libjvm.bias);
     return reader.failed ? SYM_EFAULT : 0;
 }
 
-static int add_entry(struct reader *reader, struct tables *tables, enum table table, uint64_t row,
-                     const uint64_t columns[COLUMN_COUNT])
+static int add_entry(struct sym_reader *reader, struct tables *tables, enum table table,
+                     uint64_t row, const uint64_t columns[COLUMN_COUNT])
 {
     char name[2 * MAX_NAME + 2], type[MAX_NAME] = "";
-    read_string(reader, read_pointer(reader, row + columns[NAME]), name, MAX_NAME);
+    sym_read_string(reader, sym_read_pointer(reader, row + columns[NAME]), name, MAX_NAME);
     enum column value = VALUE;
     if (table == TABLE_FIELDS) {
         char *member = stpcpy(name + strlen(name), "::");
-        read_string(reader, read_pointer(reader, row + columns[MEMBER]), member, MAX_NAME);
-        uint64_t type_name = read_pointer(reader, row + columns[TYPE]);
+        sym_read_string(reader, sym_read_pointer(reader, row + columns[MEMBER]), member, MAX_NAME);
+        uint64_t type_name = sym_read_pointer(reader, row + columns[TYPE]);
         if (type_name)
-            read_string(reader, type_name, type, sizeof type);
-        if (read_number(reader, row + columns[IS_STATIC], 4))
+            sym_read_string(reader, type_name, type, sizeof type);
+        if (sym_read_number(reader, row + columns[IS_STATIC], 4))
             value = ADDRESS;
     }
     struct table_entry entry = {
         sym_arena_string(&tables->strings, name), sym_arena_string(&tables->strings, type),
-        read_number(reader, row + columns[value], forms[table].value_width)};
+        sym_read_number(reader, row + columns[value], forms[table].value_width)};
     if (!entry.name || !entry.type || !sym_vector_push(&tables->entries[table], entry))
         return SYM_ENOMEM;
     return reader->failed ? SYM_EFORMAT : 0;
@@ -73,8 +73,8 @@ static int read_table(const struct target *target, struct tables *tables, enum t
     /* The pointer is null, or an ELF address, until the library has been relocated. */
     if (row < target->libjvm.start || !columns[STRIDE])
         return SYM_EAGAIN;
-    struct reader reader = {target, false};
-    for (; !error && read_pointer(&reader, row + columns[NAME]); row += columns[STRIDE])
+    struct sym_reader reader = target_reader(target);
+    for (; !error && sym_read_pointer(&reader, row + columns[NAME]); row += columns[STRIDE])
         error = tables->entries[table].count < MAX_ENTRIES
                     ? add_entry(&reader, tables, table, row, columns)
                     : SYM_EFORMAT;
@@ -106,15 +106,16 @@ const struct table_entry *tables_find(const struct tables *tables, enum table ta
     return NULL;
 }
 
-struct field tables_field(const struct tables *tables, const char *name)
+struct sym_field tables_field(const struct tables *tables, const char *name)
 {
     const struct table_entry *entry = tables_find(tables, TABLE_FIELDS, name);
     if (!entry)
-        return (struct field){0};
+        return (struct sym_field){0};
     const char *type_name = entry->type;
     while (sym_starts_with(type_name, "const ") || sym_starts_with(type_name, "volatile "))
         type_name = strchr(type_name, ' ') + 1;
     /* What the table of types lacks is a pointer. */
     const struct table_entry *type = tables_find(tables, TABLE_TYPES, type_name);
-    return (struct field){entry->value, type && type->value - 1 < 8 ? (uint32_t)type->value : 8};
+    return (struct sym_field){entry->value,
+                              type && type->value - 1 < 8 ? (uint32_t)type->value : 8};
 }

@@ -2,7 +2,7 @@
 #ifndef JVM_TABLES_H
 #define JVM_TABLES_H
 
-#include "reader.h"
+#include "target.h"
 
 #include <libsym/kit/arena.h>
 #include <libsym/kit/vector.h>
@@ -28,6 +28,6 @@ void tables_free(struct tables *tables);
 const struct table_entry *tables_find(const struct tables *tables, enum table table,
                                       const char *name);
 /* Its width is 0 if the VM has no such field. */
-struct field tables_field(const struct tables *tables, const char *name);
+struct sym_field tables_field(const struct tables *tables, const char *name);
 
 #endif

@@ -6,51 +6,52 @@
 
 uint64_t threads_count(const struct jvm *jvm)
 {
-    struct reader reader = jvm_reader(jvm);
-    return read_field(&reader, 0, jvm->layout.thread.count);
+    struct sym_reader reader = jvm_reader(jvm);
+    return sym_read_field(&reader, 0, jvm->layout.thread.count);
 }
 
 /* 0 if the thread has not started. */
 static int32_t read_tid(const struct jvm *jvm, uint64_t thread)
 {
-    struct reader reader = jvm_reader(jvm);
-    uint64_t os_thread = read_field(&reader, thread, jvm->layout.thread.os_thread);
-    int32_t tid = (int32_t)read_field(&reader, os_thread, jvm->layout.thread.id);
+    struct sym_reader reader = jvm_reader(jvm);
+    uint64_t os_thread = sym_read_field(&reader, thread, jvm->layout.thread.os_thread);
+    int32_t tid = (int32_t)sym_read_field(&reader, os_thread, jvm->layout.thread.id);
     return SYM_MAX(tid, 0);
 }
 
 static uint64_t read_handle(const struct jvm *jvm, uint64_t thread)
 {
     const struct layout *layout = &jvm->layout;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     uint64_t slot = thread + layout->thread.object.offset;
-    return layout->thread.handle.width ? read_field(&reader, slot, layout->thread.handle) : slot;
+    return layout->thread.handle.width ? sym_read_field(&reader, slot, layout->thread.handle)
+                                       : slot;
 }
 
 static int each_thread(struct jvm *jvm, int (*visit)(struct jvm *, uint64_t thread, void *user),
                        void *user)
 {
     const struct layout *layout = &jvm->layout;
-    struct reader reader = jvm_reader(jvm);
+    struct sym_reader reader = jvm_reader(jvm);
     int result = 0;
     if (layout->thread.first.width) {
-        uint64_t thread = read_field(&reader, 0, layout->thread.first);
+        uint64_t thread = sym_read_field(&reader, 0, layout->thread.first);
         for (size_t i = 0; !result && thread && i < MAX_THREADS; i++) {
             result = visit(jvm, thread, user);
-            thread = read_field(&reader, thread, layout->thread.next);
+            thread = sym_read_field(&reader, thread, layout->thread.next);
         }
         return result;
     }
     /* The list is replaced whenever a thread starts or ends, so it is copied at once. */
-    uint64_t list = read_field(&reader, 0, layout->thread.list);
-    uint64_t count = read_field(&reader, list, layout->thread.list_length);
-    uint64_t items = read_field(&reader, list, layout->thread.list_items);
+    uint64_t list = sym_read_field(&reader, 0, layout->thread.list);
+    uint64_t count = sym_read_field(&reader, list, layout->thread.list_length);
+    uint64_t items = sym_read_field(&reader, list, layout->thread.list_items);
     if (!count || count > MAX_THREADS)
         return 0;
     uint64_t *threads = malloc(count * sizeof *threads);
     if (!threads)
         return SYM_ENOMEM;
-    read_bytes(&reader, items, threads, count * sizeof *threads);
+    sym_read_bytes(&reader, items, threads, count * sizeof *threads);
     for (uint64_t i = 0; !result && !reader.failed && i < count; i++)
         result = visit(jvm, threads[i], user);
     free(threads);

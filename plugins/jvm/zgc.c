@@ -24,29 +24,29 @@ static uint32_t hash_index(uint32_t key)
     return key ^ key >> 16;
 }
 
-static uint64_t forwarding_of(const struct zgc_layout *layout, struct reader *reader,
+static uint64_t forwarding_of(const struct zgc_layout *layout, struct sym_reader *reader,
                               uint64_t table, uint64_t offset)
 {
-    uint64_t granules = read_field(reader, table, layout->granules);
-    return read_pointer(reader, granules + 8 * (offset >> GRANULE_SHIFT));
+    uint64_t granules = sym_read_field(reader, table, layout->granules);
+    return sym_read_pointer(reader, granules + 8 * (offset >> GRANULE_SHIFT));
 }
 
 /* An entry has a bit that says it is used, 45 for the new offset, and 18 for the object's number.
  * An object with no entry has not moved yet. */
-static uint64_t forward(const struct zgc_layout *layout, struct reader *reader, uint64_t table,
+static uint64_t forward(const struct zgc_layout *layout, struct sym_reader *reader, uint64_t table,
                         uint64_t offset)
 {
     uint64_t forwarding = forwarding_of(layout, reader, table, offset);
     if (!forwarding)
         return offset;
-    uint64_t start = read_field(reader, forwarding + layout->range.offset, layout->range_start);
+    uint64_t start = sym_read_field(reader, forwarding + layout->range.offset, layout->range_start);
     uint64_t number =
-        (offset - start) >> (read_field(reader, forwarding, layout->alignment_shift) & 31);
-    uint64_t mask = read_field(reader, forwarding, layout->entry_count) - 1;
+        (offset - start) >> (sym_read_field(reader, forwarding, layout->alignment_shift) & 31);
+    uint64_t mask = sym_read_field(reader, forwarding, layout->entry_count) - 1;
     uint64_t index = hash_index((uint32_t)number);
     for (size_t probes = 0; probes < MAX_PROBES; probes++, index++) {
         uint64_t entry =
-            read_pointer(reader, forwarding + layout->forwarding_size + 8 * (index & mask));
+            sym_read_pointer(reader, forwarding + layout->forwarding_size + 8 * (index & mask));
         if (!(entry & 1))
             return offset;
         if (entry >> 46 == number)
@@ -56,19 +56,20 @@ static uint64_t forward(const struct zgc_layout *layout, struct reader *reader, 
     return 0;
 }
 
-static uint64_t read_global(const struct zgc_layout *layout, struct reader *reader,
-                            struct field global)
+static uint64_t read_global(const struct zgc_layout *layout, struct sym_reader *reader,
+                            struct sym_field global)
 {
-    return read_pointer(reader, read_field(reader, read_field(reader, 0, layout->globals), global));
+    return sym_read_pointer(
+        reader, sym_read_field(reader, sym_read_field(reader, 0, layout->globals), global));
 }
 
 static uint64_t heap_address(const struct jvm *jvm, const struct zgc_layout *layout,
-                             struct reader *reader)
+                             struct sym_reader *reader)
 {
-    return read_field(reader, 0, jvm->layout.vm.collected_heap) + layout->heap.offset;
+    return sym_read_field(reader, 0, jvm->layout.vm.collected_heap) + layout->heap.offset;
 }
 
-static uint64_t locate_legacy(const struct jvm *jvm, struct reader *reader, uint64_t pointer)
+static uint64_t locate_legacy(const struct jvm *jvm, struct sym_reader *reader, uint64_t pointer)
 {
     const struct zgc_layout *layout = &jvm->layout.legacy_zgc;
     if (!(pointer & read_global(layout, reader, layout->weak_bad_mask)))
@@ -81,7 +82,7 @@ static uint64_t locate_legacy(const struct jvm *jvm, struct reader *reader, uint
 /* The VM does not describe its generations. They lie within the heap's structure, the old one
  * first, and each has pointers to the page allocator and the page table just before its forwarding
  * table. */
-static void find_tables(struct jvm *jvm, struct reader *reader)
+static void find_tables(struct jvm *jvm, struct sym_reader *reader)
 {
     const struct zgc_layout *layout = &jvm->layout.zgc;
     uint64_t heap = heap_address(jvm, layout, reader), *tables = jvm->heap.zgc_tables;
@@ -89,8 +90,8 @@ static void find_tables(struct jvm *jvm, struct reader *reader)
     uint64_t allocator = heap + layout->page_allocator.offset;
     tables[OLD] = 0;
     for (uint64_t i = 0; i < layout->heap_size / 8 && i < MAX_HEAP_WORDS && !tables[YOUNG]; i++)
-        if (read_pointer(reader, heap + 8 * i) == allocator &&
-            read_pointer(reader, heap + 8 * i + 8) == page_table)
+        if (sym_read_pointer(reader, heap + 8 * i) == allocator &&
+            sym_read_pointer(reader, heap + 8 * i + 8) == page_table)
             tables[tables[OLD] ? YOUNG : OLD] = heap + 8 * i + 16;
     reader->failed |= !tables[YOUNG];
 }
@@ -100,7 +101,7 @@ static bool same_phase(uint64_t remap, uint64_t good, uint64_t first_phase)
     return !(remap & first_phase) == !(good & first_phase);
 }
 
-static uint64_t locate_generational(struct jvm *jvm, struct reader *reader, uint64_t pointer)
+static uint64_t locate_generational(struct jvm *jvm, struct sym_reader *reader, uint64_t pointer)
 {
     const struct zgc_layout *layout = &jvm->layout.zgc;
     uint64_t remap = pointer >> REMAP_SHIFT & 0xf;
@@ -122,7 +123,7 @@ static uint64_t locate_generational(struct jvm *jvm, struct reader *reader, uint
     return forward(layout, reader, tables[young ? YOUNG : OLD], offset) | (address & ~mask);
 }
 
-uint64_t zgc_locate(struct jvm *jvm, struct reader *reader, uint64_t pointer)
+uint64_t zgc_locate(struct jvm *jvm, struct sym_reader *reader, uint64_t pointer)
 {
     return jvm->options.generational_zgc ? locate_generational(jvm, reader, pointer)
                                          : locate_legacy(jvm, reader, pointer);

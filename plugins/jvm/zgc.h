@@ -6,6 +6,6 @@
 #include "jvm.h"
 
 /* Where the object is that a coloured pointer refers to. */
-uint64_t zgc_locate(struct jvm *jvm, struct reader *reader, uint64_t pointer);
+uint64_t zgc_locate(struct jvm *jvm, struct sym_reader *reader, uint64_t pointer);
 
 #endif
