@@ -45,7 +45,7 @@ struct sym_function {
     const char *module;
     const char *language;
     uint32_t kind;  /* enum sym_frame_kind */
-    uint32_t flags; /* SYM_FRAME_INTERNAL and SYM_FRAME_GUESSED, for every frame of it */
+    uint32_t flags; /* enum sym_frame_flags, such as _INTERNAL, for every frame of it */
     uint32_t reason;
     uint32_t reserved;
 };

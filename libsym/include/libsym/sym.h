@@ -198,7 +198,10 @@ enum sym_frame_flags {
     SYM_FRAME_INTERNAL = 1 << 1, /* runtime machinery, which views fold by default */
     SYM_FRAME_LATE = 1 << 2,     /* read after the thread ran on, so perhaps not what was sampled */
     SYM_FRAME_GUESSED = 1 << 3,  /* found by a heuristic, or named by a file that may be stale */
-    SYM_FRAME_MASK = 0xff,       /* the bits of a location's flags that are a frame's */
+    /* The function is right, but its line, or a call inlined there, may not be. */
+    SYM_FRAME_APPROXIMATE = 1 << 4,
+    SYM_FRAME_AMBIGUOUS = 1 << 5, /* other functions share this code */
+    SYM_FRAME_MASK = 0xff,        /* the bits of a location's flags that are a frame's */
 };
 
 /* How to read a location's `value`. With none, it is an exact address. */

@@ -132,7 +132,7 @@ def test_a_real_recording_is_the_same_in_pprof_and_speedscope(tmp_path):
     # A table labels marked frames, and Python's namesakes of C functions, in its own way.
     in_python = {name for stack in found for name in harness.functions(stack, "python")}
     source = save(tmp_path, [stack for stack in found if not any(
-        {"late", "guessed"} & {*frame.get("flags", ())}
+        {"late", "guessed", "approximate", "ambiguous"} & {*frame.get("flags", ())}
         or (frame.get("language") != "python" and frame.get("function", "") in in_python)
         for frame in stack["frames"])])
     ours, theirs = table(export(source, "table")), pprof_top(export(source, "pprof"))

@@ -90,7 +90,7 @@ def test_estimates_are_shown_as_such(tmp_path):
     assert {row["function"] for row in rows if row.get("estimated")} == {"light", "main"}
 
 
-@pytest.mark.parametrize("mark", ["late", "guessed"])
+@pytest.mark.parametrize("mark", ["late", "guessed", "approximate", "ambiguous"])
 def test_marks_show_without_splitting_a_row(tmp_path, mark):
     sure = frame("work", "python")
     stacks = [stack(3, sure), stack(1, {**sure, "flags": [mark]})]
@@ -119,6 +119,21 @@ def test_a_folded_frame_leaves_its_mark_on_its_caller(tmp_path):
         stack(2, frame("glue", flags=["internal", "guessed", "inlined"]), HEAVY)])
     assert render("folded", source) == "p;heavy 2\np;heavy [guessed];light 1\n"
     assert "heavy [c, guessed]" in render("text", source)
+
+
+def test_a_folded_frame_keeps_the_marks_that_are_only_its_own(tmp_path):
+    source = write(tmp_path / "in.jsonl", [
+        stack(1, LIGHT, frame("loop", flags=["internal", "approximate", "ambiguous"]), HEAVY)])
+    assert render("folded", source) == "p;heavy;light 1\n"
+
+
+def test_every_mark_survives_a_recording(tmp_path):
+    marks = ["late", "guessed", "approximate", "ambiguous"]
+    source = write(tmp_path / "in.jsonl", [stack(1, frame("work", flags=marks))])
+    harness.symtool("report", source, "-o", tmp_path / "kept.symrec")
+    assert render("folded", tmp_path / "kept.symrec") == f"p;work [{', '.join(marks)}] 1\n"
+    (found,) = harness.parse_stacks(render("json", tmp_path / "kept.symrec"))
+    assert found["frames"][0]["flags"] == marks
 
 
 def test_a_thread_is_one_row_whatever_its_names(tmp_path):

@@ -6,6 +6,18 @@
 
 #define MAX_CAUSES 64
 
+const struct mark_wording summary_marks[MARK_COUNT] = {
+    [MARK_LATE] = {"read late", "with late frames, read after the thread ran on. " LATE_REMEDY,
+                   "some frames were read after the thread ran on. " LATE_REMEDY},
+    [MARK_GUESSED] = {"guessed", "with guessed frames, which may be wrong. Views mark them.",
+                      "some frames may be wrong. Views mark them."},
+    [MARK_APPROXIMATE] = {"approximate",
+                          "with approximate frames, whose line or inlined calls may be wrong.",
+                          "the line or the inlined calls of some frames may be wrong."},
+    [MARK_AMBIGUOUS] = {"ambiguous", "with ambiguous frames, whose code other functions share.",
+                        "other functions share the code of some frames."},
+};
+
 /* The first causes that were met, which in practice are all of them. */
 struct causes {
     struct shortfall items[MAX_CAUSES];
@@ -59,8 +71,7 @@ struct summary summary_of(const struct tables *tables)
         }
         blame(&gaps, gap, total->count);
         blame(&unnamed, leaf && !leaf->function ? leaf : NULL, total->count);
-        summary.late += flags & SYM_FRAME_LATE ? total->count : 0;
-        summary.guessed += flags & SYM_FRAME_GUESSED ? total->count : 0;
+        marked_add(&summary.marked, flags, total->count);
     }
     summary.incomplete = commonest(&gaps);
     summary.unnamed = commonest(&unnamed);
@@ -72,8 +83,8 @@ void summary_add(struct running_summary *running, const struct tables *tables)
     struct summary part = summary_of(tables), *sum = &running->sum;
     sum->samples += part.samples;
     losses_add(&sum->lost, part.lost);
-    sum->late += part.late;
-    sum->guessed += part.guessed;
+    for (enum mark mark = 0; mark < MARK_COUNT; mark++)
+        sum->marked.parts[mark] += part.marked.parts[mark];
     const struct shortfall *parts[] = {&part.incomplete, &part.unnamed};
     struct shortfall *sums[] = {&sum->incomplete, &sum->unnamed};
     for (size_t i = 0; i < SYM_COUNT(parts); i++) {
@@ -104,13 +115,12 @@ void summary_describe(const struct summary *summary, struct sym_text *text)
     add_share(text, summary->lost.samples, summary->samples + summary->lost.samples, "lost, ");
     add_share(text, summary->incomplete.samples, summary->samples, "incomplete, ");
     add_share(text, summary->unnamed.samples, summary->samples, "unnamed");
-    if (summary->late) {
-        sym_text_add(text, ", ");
-        add_share(text, summary->late, summary->samples, "read late");
-    }
-    if (summary->guessed) {
-        sym_text_add(text, ", ");
-        add_share(text, summary->guessed, summary->samples, "guessed");
+    for (enum mark mark = 0; mark < MARK_COUNT; mark++) {
+        if (summary->marked.parts[mark]) {
+            sym_text_add(text, ", ");
+            add_share(text, summary->marked.parts[mark], summary->samples,
+                      summary_marks[mark].share);
+        }
     }
     if (summary->lost.spans)
         sym_text_printf(text, "; %" PRIu64 " span%s lost", summary->lost.spans,
@@ -143,10 +153,8 @@ void summary_print(const struct summary *summary)
                      lost->throttled);
     print_shortfall("incomplete", &summary->incomplete);
     print_shortfall("unnamed", &summary->unnamed);
-    if (summary->late)
-        message_info("  %" PRIu64 " with late frames, read after the thread ran on. " LATE_REMEDY,
-                     summary->late);
-    if (summary->guessed)
-        message_info("  %" PRIu64 " with guessed frames, which may be wrong. " GUESSED_REMEDY,
-                     summary->guessed);
+    for (enum mark mark = 0; mark < MARK_COUNT; mark++)
+        if (summary->marked.parts[mark])
+            message_info("  %" PRIu64 " %s", summary->marked.parts[mark],
+                         summary_marks[mark].of_samples);
 }

@@ -2,6 +2,7 @@
 #ifndef SYMTOOL_PROFILE_SUMMARY_H
 #define SYMTOOL_PROFILE_SUMMARY_H
 
+#include "profile/marks.h"
 #include "profile/tables.h"
 
 #include <libsym/kit/text.h>
@@ -9,7 +10,6 @@
 #define LOST_REMEDY "lower -F, or record fewer processes"
 #define THROTTLED_REMEDY "lower -F, or raise kernel.perf_event_max_sample_rate"
 #define LATE_REMEDY "Record with --sampler auto for exact ones."
-#define GUESSED_REMEDY "Views mark them."
 
 struct shortfall {
     uint64_t samples;
@@ -22,9 +22,15 @@ struct summary {
     struct losses lost;
     struct shortfall incomplete; /* the stack holds a gap */
     struct shortfall unnamed;    /* the innermost frame that views show has no name */
-    uint64_t late;               /* some frame was read after the thread ran on */
-    uint64_t guessed;            /* some frame was found by a heuristic, or can't be checked */
+    struct marked marked;        /* some frame has the mark */
 };
+
+/* What is said of the samples that have a mark. */
+extern const struct mark_wording {
+    const char *share;      /* after a percentage */
+    const char *of_samples; /* after their number */
+    const char *of_profile; /* on its own */
+} summary_marks[MARK_COUNT];
 
 struct summary summary_of(const struct tables *tables);
 

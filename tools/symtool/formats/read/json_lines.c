@@ -4,6 +4,7 @@
 #include "formats/text/prefixes.h"
 #include "formats/text/scan.h"
 #include "profile/custom_labels.h"
+#include "profile/marks.h"
 
 #include <jansson.h>
 #include <libsym/kit/text.h>
@@ -68,18 +69,11 @@ static uint64_t number_of(const json_t *object, const char *key)
 
 static uint8_t flags_of(const json_t *names)
 {
-    static const struct {
-        const char *name;
-        uint8_t flag;
-    } known[] = {{"inlined", SYM_FRAME_INLINED},
-                 {"internal", SYM_FRAME_INTERNAL},
-                 {"late", SYM_FRAME_LATE},
-                 {"guessed", SYM_FRAME_GUESSED}};
     uint8_t flags = 0;
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        for (size_t j = 0; name && j < SYM_COUNT(known); j++)
-            flags |= strcmp(name, known[j].name) ? 0 : known[j].flag;
+        for (size_t j = 0; name && j < SYM_COUNT(frame_flag_names); j++)
+            flags |= strcmp(name, frame_flag_names[j]) ? 0 : 1 << j;
     }
     return flags;
 }

@@ -2,6 +2,7 @@
 #include "cli/messages.h"
 #include "formats/read/printed.h"
 #include "formats/symrec/chunks.h"
+#include "profile/marks.h"
 
 #include <inttypes.h>
 #include <libsym/kit/text.h>
@@ -63,8 +64,7 @@ static uint64_t read_frame(struct symrec_reader *reader, struct sym_cursor *body
         *strings[i] = take_pointer(reader, body, RECORD_STRING);
     uint64_t kind = sym_cursor_uleb(body);
     frame.kind = kind <= SYM_KIND_GAP ? (uint8_t)kind : SYM_KIND_STUB;
-    frame.flags = sym_cursor_uleb(body) &
-                  (SYM_FRAME_INLINED | SYM_FRAME_INTERNAL | SYM_FRAME_LATE | SYM_FRAME_GUESSED);
+    frame.flags = sym_cursor_uleb(body) & FRAME_FLAGS;
     frame.color = sym_cursor_uleb(body) & 0xffffff;
     frame.line = (uint32_t)sym_cursor_uleb(body);
     frame.address = sym_cursor_uleb(body);

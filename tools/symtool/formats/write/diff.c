@@ -136,10 +136,11 @@ static uint64_t share_of(uint64_t part, uint64_t whole)
 const char *diff_describe_marks(struct marked before, uint64_t total_before, struct marked after,
                                 uint64_t total_after, char buffer[static MARKS_SIZE])
 {
-    if (!(before.late | before.guessed | after.late | after.guessed))
+    if (!(marked_flags(&before) | marked_flags(&after)))
         return "";
-    struct marked shares = {
-        SYM_MAX(share_of(before.late, total_before), share_of(after.late, total_after)),
-        SYM_MAX(share_of(before.guessed, total_before), share_of(after.guessed, total_after))};
+    struct marked shares;
+    for (enum mark mark = 0; mark < MARK_COUNT; mark++)
+        shares.parts[mark] = SYM_MAX(share_of(before.parts[mark], total_before),
+                                     share_of(after.parts[mark], total_after));
     return marked_describe(shares, WHOLE_SHARE, buffer);
 }

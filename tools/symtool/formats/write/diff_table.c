@@ -123,11 +123,7 @@ static void write_members(struct writer *out, const struct function_total *row)
     write_text_member(out, "name", is_qualified ? frame->function : NULL);
     write_text_member(out, "language", frame->language);
     write_text_member(out, "category", row->category);
-    bool late = row->marked.late || row->marked_before.late;
-    bool guessed = row->marked.guessed || row->marked_before.guessed;
-    if (late || guessed)
-        write_format(out, "\"flags\": [%s%s%s], ", late ? "\"late\"" : "",
-                     late && guessed ? ", " : "", guessed ? "\"guessed\"" : "");
+    write_flags_member(out, marked_flags(&row->marked) | marked_flags(&row->marked_before));
     if (row->total.estimated)
         write_string(out, "\"estimated\": true, ");
 }

@@ -31,7 +31,7 @@ bool view_show(const struct view *view, uint32_t stack, shown_frames *shown)
             folded = 0;
         } else if (!inlined) {
             /* The caller was found through this frame. An inlined call leads to no caller. */
-            folded |= frame->flags & FRAME_MARKS;
+            folded |= frame->flags & FRAME_INHERITED_MARKS;
             if (next != shown->items)
                 next[-1].ends_frame = true;
         }
@@ -44,20 +44,47 @@ bool view_show(const struct view *view, uint32_t stack, shown_frames *shown)
     return true;
 }
 
+/* The suffixes that end in `last`, with each choice of the first two marks before it. */
+#define SUFFIXES(last)                                                                             \
+    " [" last "]", " [late, " last "]", " [guessed, " last "]", " [late, guessed, " last "]"
+
 const char *marks_suffix(unsigned marks)
 {
-    if (marks & SYM_FRAME_LATE)
-        return marks & SYM_FRAME_GUESSED ? " [late, guessed]" : " [late]";
-    return marks & SYM_FRAME_GUESSED ? " [guessed]" : "";
+    static const char *const suffixes[1 << MARK_COUNT] = {
+        "",
+        " [late]",
+        " [guessed]",
+        " [late, guessed]",
+        SUFFIXES("approximate"),
+        SUFFIXES("ambiguous"),
+        SUFFIXES("approximate, ambiguous"),
+    };
+    return suffixes[(marks & FRAME_MARKS) >> FIRST_MARK_BIT];
 }
 
 uint8_t marks_in(const char *label)
 {
-    static const uint8_t choices[] = {SYM_FRAME_LATE, SYM_FRAME_GUESSED, FRAME_MARKS};
-    for (size_t i = 0; sym_ends_with(label, "]") && i < SYM_COUNT(choices); i++)
-        if (sym_ends_with(label, marks_suffix(choices[i])))
-            return choices[i];
+    if (!sym_ends_with(label, "]"))
+        return 0;
+    for (unsigned marks = mark_flag(0); marks <= FRAME_MARKS; marks += mark_flag(0))
+        if (sym_ends_with(label, marks_suffix(marks)))
+            return (uint8_t)marks;
     return 0;
+}
+
+void write_flags_member(struct writer *out, unsigned flags)
+{
+    if (!(flags & FRAME_FLAGS))
+        return;
+    const char *before = "\"flags\": [\"";
+    for (size_t bit = 0; bit < SYM_COUNT(frame_flag_names); bit++) {
+        if (flags >> bit & 1) {
+            write_string(out, before);
+            write_string(out, frame_flag_names[bit]);
+            before = "\", \"";
+        }
+    }
+    write_string(out, "\"], ");
 }
 
 static void add_mark(struct sym_text *text, const char *word, uint64_t part, uint64_t total)
@@ -76,8 +103,8 @@ static void add_mark(struct sym_text *text, const char *word, uint64_t part, uin
 const char *marked_describe(struct marked marked, uint64_t total, char buffer[static MARKS_SIZE])
 {
     struct sym_text text = sym_text_in(buffer, MARKS_SIZE);
-    add_mark(&text, "late", marked.late, total);
-    add_mark(&text, "guessed", marked.guessed, total);
+    for (enum mark mark = 0; mark < MARK_COUNT; mark++)
+        add_mark(&text, mark_name(mark), marked.parts[mark], total);
     sym_text_add(&text, text.length ? "]" : "");
     return buffer;
 }

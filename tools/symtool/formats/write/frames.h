@@ -3,6 +3,7 @@
 #define SYMTOOL_FORMATS_WRITE_FRAMES_H
 
 #include "formats/write/format.h"
+#include "profile/marks.h"
 
 #define FRAME_LABEL_SIZE 320
 
@@ -14,9 +15,6 @@ static inline bool frame_is_shown(const struct sym_frame *frame, bool folding)
 {
     return !folding || !(frame->flags & SYM_FRAME_INTERNAL) || frame->kind == SYM_KIND_GAP;
 }
-
-/* The flags that say that a frame may be wrong. */
-enum { FRAME_MARKS = SYM_FRAME_LATE | SYM_FRAME_GUESSED };
 
 struct shown_frame {
     uint32_t id;
@@ -30,23 +28,15 @@ typedef SYM_VECTOR(struct shown_frame) shown_frames;
  * ran out. */
 bool view_show(const struct view *view, uint32_t stack, shown_frames *shown);
 
-/* What follows a label: "", " [late]", " [guessed]" or " [late, guessed]". */
+/* What follows a label: "", or the like of " [late]" and " [late, guessed]". */
 const char *marks_suffix(unsigned marks);
 /* The marks of a label that ends in such a suffix. */
 uint8_t marks_in(const char *label);
 
-/* Of a total, the parts in which a frame had each mark. */
-struct marked {
-    uint64_t late, guessed;
-};
+/* A JSON member with the names of a frame's flags, and a comma; nothing if there is no flag. */
+void write_flags_member(struct writer *out, unsigned flags);
 
-static inline void marked_add(struct marked *marked, unsigned marks, uint64_t value)
-{
-    marked->late += marks & SYM_FRAME_LATE ? value : 0;
-    marked->guessed += marks & SYM_FRAME_GUESSED ? value : 0;
-}
-
-#define MARKS_SIZE 40
+#define MARKS_SIZE 72
 
 /* Such as " [late]", or " [40% guessed]" for a part of the total; "" with no marks. */
 const char *marked_describe(struct marked marked, uint64_t total, char buffer[static MARKS_SIZE]);

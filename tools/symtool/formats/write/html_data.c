@@ -15,6 +15,8 @@ enum page_frame_flags {
     PAGE_FOLDABLE = 1 << 3,
     PAGE_UNNAMED = 1 << 4,
     PAGE_GAP = 1 << 5,
+    PAGE_APPROXIMATE = 1 << 6,
+    PAGE_AMBIGUOUS = 1 << 7,
 };
 
 #define GAP_COLOR 0xf6cfc8
@@ -76,10 +78,9 @@ static void write_quality(struct writer *out, const struct tables *tables)
     write_shortfall(out, "incomplete", summary.incomplete, summary.samples, NULL);
     write_char(out, ',');
     write_shortfall(out, "unnamed", summary.unnamed, summary.samples, NULL);
-    write_if_any(out, "read late", summary.late, summary.samples,
-                 "some frames were read after the thread ran on. " LATE_REMEDY);
-    write_if_any(out, "guessed", summary.guessed, summary.samples,
-                 "some frames may be wrong. " GUESSED_REMEDY);
+    for (enum mark mark = 0; mark < MARK_COUNT; mark++)
+        write_if_any(out, summary_marks[mark].share, summary.marked.parts[mark], summary.samples,
+                     summary_marks[mark].of_profile);
     write_format(out, "],\"lostSpans\":%" PRIu64, lost.spans);
 }
 
@@ -88,6 +89,8 @@ static int page_flags(const struct sym_frame *frame)
     return (frame->flags & SYM_FRAME_INLINED ? PAGE_INLINED : 0) |
            (frame->flags & SYM_FRAME_LATE ? PAGE_LATE : 0) |
            (frame->flags & SYM_FRAME_GUESSED ? PAGE_GUESSED : 0) |
+           (frame->flags & SYM_FRAME_APPROXIMATE ? PAGE_APPROXIMATE : 0) |
+           (frame->flags & SYM_FRAME_AMBIGUOUS ? PAGE_AMBIGUOUS : 0) |
            (frame_is_shown(frame, true) ? 0 : PAGE_FOLDABLE) |
            (frame->function ? 0 : PAGE_UNNAMED) | (frame->kind == SYM_KIND_GAP ? PAGE_GAP : 0);
 }

@@ -1,5 +1,6 @@
 /* JSON Lines: one stack a line, with nothing hidden. */
 #include "formats/write/json.h"
+#include "formats/write/frames.h"
 
 #include "formats/write/format.h"
 #include "profile/custom_labels.h"
@@ -37,27 +38,6 @@ static inline void write_number_member(struct writer *out, const char *key, uint
     write_string(out, ", ");
 }
 
-static void write_flags(struct writer *out, unsigned flags)
-{
-    static const struct {
-        unsigned flag;
-        const char *name;
-    } names[] = {{SYM_FRAME_INLINED, "\"inlined\""},
-                 {SYM_FRAME_INTERNAL, "\"internal\""},
-                 {SYM_FRAME_LATE, "\"late\""},
-                 {SYM_FRAME_GUESSED, "\"guessed\""}};
-    bool any = false;
-    for (size_t i = 0; i < SYM_COUNT(names); i++) {
-        if (flags & names[i].flag) {
-            write_string(out, any ? ", " : "\"flags\": [");
-            write_string(out, names[i].name);
-            any = true;
-        }
-    }
-    if (any)
-        write_string(out, "], ");
-}
-
 static void write_frame(struct writer *out, const struct sym_frame *frame)
 {
     write_char(out, '{');
@@ -78,7 +58,7 @@ static void write_frame(struct writer *out, const struct sym_frame *frame)
         for (int i = 1; i <= 6; i++)
             color[i] = "0123456789abcdef"[frame->color >> (24 - 4 * i) & 0xf];
         write_text_member(out, "color", color);
-        write_flags(out, frame->flags);
+        write_flags_member(out, frame->flags);
     }
     if (frame->reason || frame->kind == SYM_KIND_GAP)
         write_text_member(out, "reason", sym_reason_name(frame->reason));

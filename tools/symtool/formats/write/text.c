@@ -83,10 +83,12 @@ static void write_tags(struct writer *out, const struct sym_frame *frame)
     write_escaped(out, frame->language, ESCAPE_TERMINAL);
     if (frame->flags & SYM_FRAME_INLINED)
         write_string(out, ", inlined");
-    if (frame->flags & SYM_FRAME_LATE)
-        write_string(out, ", late");
-    if (frame->flags & SYM_FRAME_GUESSED)
-        write_string(out, ", guessed");
+    for (enum mark mark = 0; mark < MARK_COUNT; mark++) {
+        if (frame->flags & mark_flag(mark)) {
+            write_string(out, ", ");
+            write_string(out, mark_name(mark));
+        }
+    }
     if (frame->reason) {
         write_string(out, ", ");
         write_string(out, sym_reason_name(frame->reason));

@@ -3,16 +3,18 @@ import { FRAME } from "./profile.js";
 
 /**
  * The parts of a total's amount in which the function's frame has each flag.
- * @typedef {{late: number, guessed: number}} Doubts
+ * @typedef {{late: number, guessed: number, approximate: number, ambiguous: number}} Doubts
  */
 
 export const DOUBT_KINDS = /** @type {const} */ ([
   { name: "late", meaning: "read after the thread ran on" },
   { name: "guessed", meaning: "found by a heuristic, or not checked" },
+  { name: "approximate", meaning: "its line, or a call inlined there, may be wrong" },
+  { name: "ambiguous", meaning: "other functions share its code" },
 ]);
 
 /** @returns {Doubts} */
-export const noDoubts = () => ({ late: 0, guessed: 0 });
+export const noDoubts = () => ({ late: 0, guessed: 0, approximate: 0, ambiguous: 0 });
 
 /**
  * @param {Doubts} sum
@@ -20,8 +22,8 @@ export const noDoubts = () => ({ late: 0, guessed: 0 });
  * @param {number} amount
  */
 export function addDoubts(sum, flags, amount) {
-  if (flags & FRAME.late) sum.late += amount;
-  if (flags & FRAME.guessed) sum.guessed += amount;
+  if (!flags) return sum;
+  for (const { name } of DOUBT_KINDS) if (flags & FRAME[name]) sum[name] += amount;
   return sum;
 }
 
@@ -29,8 +31,7 @@ export function addDoubts(sum, flags, amount) {
 export class DoubtList {
   /** @type {number[]} */
   #paths = [];
-  #late = [0];
-  #guessed = [0];
+  #totals = [noDoubts()];
 
   /**
    * Paths come in rising order.
@@ -40,8 +41,7 @@ export class DoubtList {
    */
   add(path, flags, amount) {
     const last = this.#paths.push(path) - 1;
-    this.#late.push(this.#late[last] + (flags & FRAME.late ? amount : 0));
-    this.#guessed.push(this.#guessed[last] + (flags & FRAME.guessed ? amount : 0));
+    this.#totals.push(addDoubts({ ...this.#totals[last] }, flags, amount));
   }
 
   /** @param {number} path */
@@ -62,6 +62,8 @@ export class DoubtList {
    */
   between(start, end) {
     const [a, b] = [this.#countBefore(start), this.#countBefore(end)];
-    return { late: this.#late[b] - this.#late[a], guessed: this.#guessed[b] - this.#guessed[a] };
+    const sum = noDoubts();
+    for (const { name } of DOUBT_KINDS) sum[name] = this.#totals[b][name] - this.#totals[a][name];
+    return sum;
   }
 }

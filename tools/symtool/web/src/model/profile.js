@@ -74,10 +74,15 @@ import { identifyThreads } from "./thread-identity.js";
  * @typedef {ReturnType<typeof decodeProfile>} Profile
  */
 
-export const FRAME = { inlined: 1, late: 2, guessed: 4, foldable: 8, unnamed: 16, gap: 32 };
+export const FRAME = {
+  inlined: 1, late: 2, guessed: 4, foldable: 8, unnamed: 16, gap: 32, approximate: 64,
+  ambiguous: 128,
+};
 
 /** The flags of a frame that may be wrong. */
-const DOUBTFUL = FRAME.late | FRAME.guessed;
+const DOUBTFUL = FRAME.late | FRAME.guessed | FRAME.approximate | FRAME.ambiguous;
+/** Those that put its caller in doubt too. */
+const INHERITED = FRAME.late | FRAME.guessed;
 
 /** @type {Language} */
 export const NO_LANGUAGE = { name: "", color: "#dcdad3" };
@@ -336,8 +341,8 @@ export function leafOf({ stacks, frames }, stack, showInternal) {
 
 /**
  * Calls `visit` with each frame that views show of a stack, root first, and its DOUBTFUL flags. As
- * in formats/write/frames.h, those of a folded frame that is not inlined pass to its nearest
- * caller that is shown, or else to the outermost frame.
+ * in formats/write/frames.h, the INHERITED ones of a folded frame that is not inlined pass to its
+ * nearest caller that is shown, or else to the outermost frame.
  * @param {Profile} profile
  * @param {number} stack
  * @param {boolean} showInternal
@@ -362,7 +367,7 @@ export function walkStack({ stacks, frames }, stack, showInternal, visit) {
     } else if (flags & FRAME.inlined) {
       continue;
     }
-    doubts |= flags & DOUBTFUL;
+    doubts |= flags & (shown === frame ? DOUBTFUL : INHERITED);
   }
   if (shown >= 0) visit(shown, doubts);
 }

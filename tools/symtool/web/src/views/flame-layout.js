@@ -137,7 +137,7 @@ export function boxLook({ profile, selection, highlight, theme }, tree, zoom, bo
   const room = Math.floor((box.right - box.left - 2 * FLAME.padding) / FLAME.characterWidth);
   const name = func?.name ?? "all";
   const doubts = tree.doubtsAt(box.branch);
-  const doubted = Math.max(doubts.late, doubts.guessed);
+  const doubted = Math.max(...Object.values(doubts));
   if (doubted) {
     const marked = `[${DOUBT_KINDS.map((kind) => kind.name).filter((kind) => doubts[kind])
       .join(", ")}] ${note}`;
