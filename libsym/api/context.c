@@ -1,5 +1,4 @@
 #include "host/plugins.h"
-#include "unwind/unwind.h"
 
 #define KNOWN_FLAGS (SYM_CONTEXT_NO_PLUGINS | SYM_CONTEXT_NO_DEMANGLE | SYM_CONTEXT_NO_DEBUG_INFO)
 
@@ -55,6 +54,7 @@ void sym_context_destroy(sym_context *context)
     functions_clear(&context->functions);
     sym_map_free_with(&context->pinned, unpin);
     sym_map_free(&context->probed);
+    free(context->spare_pages);
     if (context->modules)
         module_store_destroy(context->modules);
     objects_deinit(&context->objects);
@@ -74,48 +74,7 @@ int sym_context_add_plugin(sym_context *context, const struct sym_plugin *plugin
     return plugins_add(context, plugin, NULL);
 }
 
-int sym_context_stats(sym_context *context, struct sym_stats *stats)
-{
-    struct sym_stats ours = {0};
-    module_store_stats(context->modules, &ours);
-    functions_stats(&context->functions, &ours);
-    return sized_copy_out(stats, &ours, sizeof ours);
-}
-
 int sym_context_save_cache(sym_context *context)
 {
     return module_store_save(context->modules);
-}
-
-void sym_context_trim_functions(sym_context *context)
-{
-    for (sym_process *process = context->processes; process; process = process->next) {
-        sym_map_free(&process->space.jit_names.known);
-        for (size_t i = 0; i < process->runtimes.count; i++) {
-            const struct runtime *runtime = &process->runtimes.items[i];
-            if (runtime->attached && runtime->plugin->hooks.trim)
-                runtime->plugin->hooks.trim(runtime->state);
-        }
-    }
-    for (size_t i = 0; i < context->plugin_count; i++)
-        if (context->plugins[i].hooks.trim_plugin)
-            context->plugins[i].hooks.trim_plugin(context->plugins[i].state);
-    functions_clear(&context->functions);
-}
-
-void sym_context_trim(sym_context *context, uint64_t budget)
-{
-    /* Functions go all at once, and some can never be read again, so they get the first half. */
-    struct sym_stats functions = {0};
-    functions_stats(&context->functions, &functions);
-    if (functions.bytes > budget / 2) {
-        sym_context_trim_functions(context);
-        functions.bytes = 0;
-    }
-    for (sym_process *process = context->processes; process; process = process->next) {
-        rule_cache_destroy(process->rule_cache);
-        process->rule_cache = NULL;
-    }
-    sym_map_free(&context->probed);
-    module_store_trim(context->modules, budget - functions.bytes);
 }

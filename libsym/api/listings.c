@@ -59,16 +59,15 @@ int sym_process_modules(sym_process *process, uint32_t flags,
 {
     if (flags & ~(uint32_t)SYM_LIST_MANAGED_ONLY)
         return SYM_EUNSUPPORTED;
-    const mapping_vector *mappings = &process->space.mappings.current;
     struct sym_map seen = {0};
     int result = update(process);
-    for (size_t i = 0; !result && !flags && i < mappings->count; i++) {
-        struct module *module = mappings->items[i].module;
-        if (!module || sym_map_get(&seen, module_id(module)))
+    FOR_EACH_MAPPED_MODULE (mapping, &process->space.mappings) {
+        struct module *module = mapping->module;
+        if (result || flags || sym_map_get(&seen, module_id(module)))
             continue;
         struct sym_module description = {.size = sizeof description};
         result = module_describe(module, &description);
-        description.path = mappings->items[i].path;
+        description.path = mapping->path;
         struct cfi *cfi = module_cfi(module);
         int present = cfi ? cfi_present(cfi) : SYM_ENOMEM;
         description.flags |= present > 0 ? SYM_MODULE_UNWIND : 0;

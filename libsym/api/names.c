@@ -20,6 +20,7 @@ static const char *const errors[] = {
     [-SYM_EUNSUPPORTED] = "not supported by this version",
     [-SYM_ELIMIT] = "a limit was reached",
     [-SYM_EMFILE] = "too many open files",
+    [-SYM_ESTALLED] = "a file system doesn't answer",
 };
 
 static const struct {
@@ -123,6 +124,9 @@ static const struct {
         {"no-interpreter-frames",
          "The recording lacks the interpreter's frames: use `symtool record`, or have the "
          "interpreter write a perf map."},
+    [SYM_REASON_FILE_STALLED] =
+        {"file-stalled", "The file system of the program or its debug file didn't answer in time: "
+                         "check the mount's server."},
 };
 
 const char *sym_version(void)

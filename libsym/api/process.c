@@ -31,8 +31,8 @@ static int keep_unless(int error, sym_process **process)
     return error;
 }
 
-int sym_process_create(sym_context *context, const struct sym_process_options *theirs,
-                       sym_process **process)
+int process_create(sym_context *context, const struct sym_process_options *theirs,
+                   const sym_process *relative, sym_process **process)
 {
     *process = NULL;
     struct sym_process_options options;
@@ -44,8 +44,20 @@ int sym_process_create(sym_context *context, const struct sym_process_options *t
         return SYM_EUNSUPPORTED;
     if (!(*process = allocate(context)))
         return SYM_ENOMEM;
-    return keep_unless(space_init(&(*process)->space, context->modules, &context->logger, &options),
-                       process);
+    struct space *space = &(*process)->space;
+    error = space_init(space, context->modules, &context->logger, &options);
+    space->memory.spare_pages = &context->spare_pages;
+    if (!error && relative)
+        error = space_borrow_mappings(space, &relative->space);
+    if (!error && space_is_polled(space))
+        error = space_refresh(space);
+    return keep_unless(error, process);
+}
+
+int sym_process_create(sym_context *context, const struct sym_process_options *options,
+                       sym_process **process)
+{
+    return process_create(context, options, NULL, process);
 }
 
 int sym_process_fork(sym_process *parent, int32_t pid, sym_process **child)
@@ -53,6 +65,7 @@ int sym_process_fork(sym_process *parent, int32_t pid, sym_process **child)
     if (!(*child = allocate(parent->context)))
         return SYM_ENOMEM;
     int error = space_init_fork(&(*child)->space, &parent->space, pid);
+    (*child)->space.memory.spare_pages = &parent->context->spare_pages;
     return keep_unless(error ? error : runtimes_fork(*child, parent), child);
 }
 
@@ -66,7 +79,7 @@ void sym_process_destroy(sym_process *process)
         process->next->link = process->link;
     pthread_mutex_unlock(&process->context->lock);
     runtimes_detach(process);
-    rule_cache_destroy(process->rule_cache);
+    process_drop_rules(process);
     sym_stack_destroy(process->scratch);
     space_deinit(&process->space);
     free(process);

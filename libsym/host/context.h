@@ -25,6 +25,7 @@ struct sym_context {
     size_t plugin_count;
     _Atomic uint64_t shortages; /* look-ups in modules, for a plugin, that ran out of memory */
     atomic_bool warned_of_perf_maps;
+    _Atomic(uint8_t *) spare_pages; /* see struct memory */
 
     pthread_mutex_t lock;   /* guards the rest */
     struct sym_map probed;  /* a module's number to 1 | (the plugins that want it) << 1 */
@@ -48,8 +49,15 @@ struct sym_process {
     SYM_VECTOR(struct runtime) runtimes;
     uint64_t modules_seen, generation_seen, shortages_seen;
     struct rule_cache *rule_cache; /* the unwinder's */
-    sym_stack *scratch;            /* for sym_capture() */
+    size_t rule_bytes;
+    uint64_t unwindings;
+    _Atomic size_t bytes; /* all that it holds, as of footprint_update() */
+    sym_stack *scratch;   /* for sym_capture() */
 };
+
+/* As sym_process_create(). With a `relative`, see space_borrow_mappings(). */
+int process_create(sym_context *context, const struct sym_process_options *options,
+                   const sym_process *relative, sym_process **process);
 
 /* One unwinding. What a plugin emits goes to `stack->locations`, or with `interpreting` to
  * `stack->interpreted`. */

@@ -54,14 +54,13 @@ static void detach(struct runtime *runtime)
 
 static void drop_unmapped(sym_process *process)
 {
-    const mapping_vector *mappings = &process->space.mappings.current;
     size_t kept = 0;
     for (size_t i = 0; i < process->runtimes.count; i++) {
         struct runtime *runtime = &process->runtimes.items[i];
-        size_t at = 0;
-        while (at < mappings->count && !runs_from(runtime, &mappings->items[at]))
-            at++;
-        if (at < mappings->count)
+        bool is_mapped = false;
+        FOR_EACH_MAPPED_MODULE (mapping, &process->space.mappings)
+            is_mapped |= runs_from(runtime, mapping);
+        if (is_mapped)
             process->runtimes.items[kept++] = *runtime;
         else
             detach(runtime);
@@ -95,8 +94,7 @@ static int discover(sym_process *process)
 {
     const struct space *space = &process->space;
     drop_unmapped(process);
-    for (size_t i = 0; i < space->mappings.current.count; i++) {
-        const struct mapping *mapping = &space->mappings.current.items[i];
+    FOR_EACH_MAPPED_MODULE (mapping, &space->mappings) {
         uint64_t wanted =
             mapping->has_bias ? probe(process->context, module_id(mapping->module)) : 0;
         for (; wanted; wanted &= wanted - 1)
@@ -154,6 +152,7 @@ int runtimes_update(sym_process *process, uint64_t time_ns)
 
 int runtimes_conclude(sym_process *process, int result)
 {
+    memory_release_pages(&process->space.memory);
     if (space_take_error(&process->space))
         result = SYM_ENOMEM;
     if (process->shortages_seen == process->context->shortages)
@@ -176,6 +175,16 @@ int runtimes_fork(sym_process *child, const sym_process *parent)
         }
     }
     return 0;
+}
+
+void runtimes_trim(sym_process *process)
+{
+    sym_map_free(&process->space.jit_names.known);
+    for (size_t i = 0; i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        if (runtime->attached && runtime->plugin->hooks.trim)
+            runtime->plugin->hooks.trim(runtime->state);
+    }
 }
 
 void runtimes_detach(sym_process *process)

@@ -15,6 +15,8 @@ int runtimes_conclude(sym_process *process, int result);
 
 int runtimes_fork(sym_process *child, const sym_process *parent);
 void runtimes_detach(sym_process *process);
+/* Empties their caches, and that of the names from its perf map. */
+void runtimes_trim(sym_process *process);
 
 void describe_mapped_module(const struct mapping *mapping, struct sym_mapped_module *module);
 

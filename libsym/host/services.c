@@ -172,11 +172,10 @@ static int host_module_at(sym_process *process, uint64_t address, struct sym_map
         return sized_copy_out(theirs, &ours, sizeof ours);
     }
     /* Only executable mappings know their module, so data is found by the modules' extents. */
-    const mapping_vector *mappings = &process->space.mappings.current;
-    for (size_t i = 0; i < mappings->count; i++) {
-        if (!mappings->items[i].has_bias)
+    FOR_EACH_MAPPED_MODULE (code, &process->space.mappings) {
+        if (!code->has_bias)
             continue;
-        describe_mapped_module(&mappings->items[i], &ours);
+        describe_mapped_module(code, &ours);
         if (ours.start <= address && address < ours.end)
             return sized_copy_out(theirs, &ours, sizeof ours);
     }

@@ -1,4 +1,5 @@
-/* A process's mappings over time. */
+/* A process's mappings over time. They lie in small sorted pages, so that a change moves few of
+ * them, and so that forked processes can share the pages that none has changed. */
 #ifndef PROCESS_MAPPINGS_H
 #define PROCESS_MAPPINGS_H
 
@@ -20,8 +21,15 @@ struct mapping {
 
 typedef SYM_VECTOR(struct mapping) mapping_vector;
 
+struct page_entry {
+    uint64_t start; /* of the page's first mapping */
+    struct mapping_page *page;
+};
+
+/* All zeros is empty. */
 struct mappings {
-    mapping_vector current; /* sorted, and disjoint */
+    SYM_VECTOR(struct page_entry) pages; /* the current mappings */
+    size_t count;
     mapping_vector retired; /* executable ones that were replaced, oldest first; bounded */
     /* What was learnt about an address in a module holds for samples from `settled_ns` on, for as
      * long as `generation` stays. */
@@ -32,8 +40,25 @@ struct mappings {
 int mappings_add(struct mappings *mappings, struct mapping *mapping);
 int mappings_remove(struct mappings *mappings, uint64_t start, uint64_t end, uint64_t time_ns);
 bool mappings_overlap(const struct mappings *mappings, uint64_t start, uint64_t end);
+/* Of the current mappings. The two may then be used on different threads. */
 int mappings_copy(struct mappings *copy, const struct mappings *original);
 void mappings_deinit(struct mappings *mappings);
+/* With an equal part of each page that it shares. */
+size_t mappings_bytes(const struct mappings *mappings);
+
+struct mapping_cursor {
+    size_t page, index;
+};
+
+const struct mapping *mappings_next_module(const struct mappings *mappings,
+                                           struct mapping_cursor *cursor);
+
+/* The current mappings that have a module, by address. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared */
+#define FOR_EACH_MAPPED_MODULE(name, mappings)                                                     \
+    for (struct mapping_cursor name##_cursor = {0}; !name##_cursor.page; name##_cursor.page = 1)   \
+        for (const struct mapping *name; (name = mappings_next_module(mappings, &name##_cursor));)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* What was mapped at an address at a time (0 for now), or NULL. Valid until the next change. */
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address,

@@ -1,5 +1,6 @@
 #include "process/memory.h"
 
+#include <stdatomic.h>
 #include <unistd.h>
 
 /* Past this, a capture's further pages are left out, and its stack ends in a gap. */
@@ -22,6 +23,15 @@ void memory_begin(struct memory *memory, const struct sym_sample *sample)
 void memory_end(struct memory *memory)
 {
     memory->sample = NULL;
+}
+
+void memory_release_pages(struct memory *memory)
+{
+    if (!memory->pages || !memory->spare_pages)
+        return;
+    memory_forget(memory);
+    free(atomic_exchange(memory->spare_pages, memory->pages));
+    memory->pages = NULL;
 }
 
 static void clear_recording(struct recording *recording)
@@ -99,6 +109,8 @@ static const uint8_t *recorded_page(struct memory *memory, uint64_t page)
 
 static bool has_cache(struct memory *memory)
 {
+    if (!memory->pages && memory->spare_pages)
+        memory->pages = atomic_exchange(memory->spare_pages, NULL);
     return memory->pages || (memory->pages = malloc((size_t)CACHED_PAGES * MEMORY_PAGE));
 }
 

@@ -30,7 +30,9 @@ struct memory {
     bool read_late;                  /* a volatile read went past the windows */
 
     uint64_t page_tags[CACHED_PAGES]; /* a page's address plus one */
+    /* Pages are cached for one call of the library, so processes pass one buffer around. */
     uint8_t *pages;
+    _Atomic(uint8_t *) *spare_pages; /* or NULL */
     struct recording recording;
 };
 
@@ -38,6 +40,7 @@ struct memory {
 void memory_begin(struct memory *memory, const struct sym_sample *sample);
 void memory_end(struct memory *memory);
 void memory_forget(struct memory *memory);
+void memory_release_pages(struct memory *memory);
 void memory_deinit(struct memory *memory);
 
 /* Memory as it is now, past windows and caches. Returns how many of the first bytes it read. */

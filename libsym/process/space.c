@@ -106,9 +106,7 @@ int space_init(struct space *space, struct module_store *store, const struct log
     int error = options->root ? root_open(options->root, &space->root) : 0;
     if (!error && options->perf_map)
         error = jit_names_use_file(&space->jit_names, options->perf_map);
-    if (!error)
-        error = open_if_live(space);
-    return error || !space_is_polled(space) ? error : space_refresh(space);
+    return error ?: open_if_live(space);
 }
 
 int space_init_fork(struct space *space, const struct space *parent, int32_t pid)
@@ -139,6 +137,18 @@ void space_deinit(struct space *space)
     sym_map_free(&space->inner_tids);
     root_unref(space->root);
     free(space->chroot_prefix);
+}
+
+size_t space_bytes(const struct space *space)
+{
+    return mappings_bytes(&space->mappings) + space->memory.recording.bytes.bytes +
+           sym_map_bytes(&space->inner_tids);
+}
+
+int space_borrow_mappings(struct space *space, const struct space *relative)
+{
+    space->borrows_mappings = true;
+    return mappings_copy(&space->mappings, &relative->mappings);
 }
 
 /* The first page holds the ELF headers and the build ID. Two builds without an ID may share it. */
@@ -215,6 +225,9 @@ static bool is_known(const struct space *space, const struct sym_mapping *now)
         old->inode != now->inode || old->device != now->device ||
         (old->flags & ~(uint32_t)SYM_MAPPING_UNVERIFIED) != now->flags)
         return false;
+    /* The relative may have had another file with this inode. Data is known by its path alone. */
+    if (space->borrows_mappings)
+        return !(now->flags & SYM_MAPPING_EXECUTABLE) && !strcmp(old->path ?: "", now->path ?: "");
     /* A file that was deleted and written again may get its old inode. */
     return !old->fingerprint || old->fingerprint == fingerprint(space, old);
 }
@@ -222,7 +235,8 @@ static bool is_known(const struct space *space, const struct sym_mapping *now)
 static int apply_maps(struct space *space, char *text)
 {
     /* Between two polls there is no telling when a mapping changed, so they keep no history. */
-    uint64_t changed_ns = space_is_polled(space) ? 0 : space->refreshed_ns;
+    uint64_t changed_ns =
+        space_is_polled(space) || space->borrows_mappings ? 0 : space->refreshed_ns;
     size_t prefix = space->chroot_prefix ? strlen(space->chroot_prefix) : 0;
     uint64_t done = 0;
     int error = 0;
@@ -270,6 +284,9 @@ int space_refresh(struct space *space)
     if (!error)
         error = apply_maps(space, text);
     free(text);
+    if (error && space->borrows_mappings)
+        mappings_deinit(&space->mappings);
+    space->borrows_mappings = false;
     return module_store_note(space->store, error);
 }
 
@@ -303,8 +320,7 @@ void space_check_modules(struct space *space, const struct sym_location *locatio
         if (!(locations[i].flags & (SYM_LOCATION_LINE | SYM_LOCATION_GAP)))
             wanted |= UINT64_C(1) << locations[i].object % 64;
     space->checked_ns = sym_now_ns();
-    for (size_t i = 0; i < space->mappings.current.count; i++) {
-        const struct mapping *mapping = &space->mappings.current.items[i];
+    FOR_EACH_MAPPED_MODULE (mapping, &space->mappings) {
         if (mapping->fingerprint && (wanted >> module_id(mapping->module) % 64 & 1) &&
             mapping->fingerprint != fingerprint(space, mapping)) {
             space_try_refresh(space);

@@ -20,6 +20,7 @@ struct space {
     struct root *root;
     bool root_given; /* by the caller */
     struct mappings mappings;
+    bool borrows_mappings; /* they are another process's, until the refresh */
     struct memory memory;
     char *chroot_prefix; /* what /proc puts before the paths inside a chroot; or NULL */
     uint64_t refreshed_ns, checked_ns;
@@ -29,10 +30,16 @@ struct space {
     bool starved; /* a look-up ran out of memory, so its answer may be out of date or incomplete */
 };
 
+/* A space whose mappings are polled has none until space_refresh(). */
 int space_init(struct space *space, struct module_store *store, const struct logger *logger,
                const struct sym_process_options *options);
 int space_init_fork(struct space *space, const struct space *parent, int32_t pid);
 void space_deinit(struct space *space);
+size_t space_bytes(const struct space *space);
+
+/* Call this on a new space, and then space_refresh(). The mappings that prove to be those of the
+ * relative, as a forked worker's are, then take no memory of their own. */
+int space_borrow_mappings(struct space *space, const struct space *relative);
 
 int space_map(struct space *space, const struct sym_mapping *mapping);
 int space_map_text(struct space *space, const char *text, size_t length);

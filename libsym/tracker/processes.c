@@ -1,5 +1,6 @@
 #include "tracker/processes.h"
 
+#include "host/context.h"
 #include "process/procfs.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 #include <signal.h>
 
 #define MOST_UNSWEPT_THREADS 4096
+#define MANY_MAPPINGS 256
 
 static void destroy(void *pointer)
 {
@@ -55,7 +57,8 @@ static struct tracked_process *install(struct process_table *table, int32_t pid,
     return process;
 }
 
-static sym_process *create_handle(const struct process_table *table, int32_t pid)
+static sym_process *create_handle(const struct process_table *table, int32_t pid,
+                                  const sym_process *relative)
 {
     const struct sym_tracker_options *tracking = table->options;
     struct sym_process_options options = {
@@ -69,7 +72,7 @@ static sym_process *create_handle(const struct process_table *table, int32_t pid
         .perf_map = tracking->perf_map,
     };
     sym_process *handle;
-    int error = sym_process_create(table->context, &options, &handle);
+    int error = process_create(table->context, &options, relative, &handle);
     if (error && error != SYM_ENOMEM) {
         /* It has gone, or may not be read. Its samples still count, and have kernel frames. */
         options.flags = SYM_PROCESS_OFFLINE;
@@ -97,7 +100,7 @@ static struct tracked_process *start_main_thread(struct process_table *table,
 
 struct tracked_process *processes_start(struct process_table *table, int32_t pid, const char *name)
 {
-    struct tracked_process *process = install(table, pid, create_handle(table, pid), name);
+    struct tracked_process *process = install(table, pid, create_handle(table, pid, NULL), name);
     if (process)
         read_name_if_unknown(table, process);
     return start_main_thread(table, process);
@@ -142,11 +145,26 @@ static bool start_running_threads(struct tracked_process *process)
     return done;
 }
 
+/* The parent, or else the process that was read last, which is often a sibling. Borrowing pays only
+ * where there are many mappings. */
+static const sym_process *find_relative(const struct process_table *table, int32_t pid)
+{
+    const int32_t pids[] = {(int32_t)procfs_status(pid, pid, "PPid"), table->last_read_pid};
+    for (size_t i = 0; i < SYM_COUNT(pids); i++) {
+        const struct tracked_process *process = processes_find(table, pids[i]);
+        if (process && process->handle->space.mappings.count >= MANY_MAPPINGS)
+            return process->handle;
+    }
+    return NULL;
+}
+
 struct tracked_process *processes_read(struct process_table *table, int32_t pid, const char *name)
 {
-    struct tracked_process *process = install(table, pid, create_handle(table, pid), name);
+    struct tracked_process *process =
+        install(table, pid, create_handle(table, pid, find_relative(table, pid)), name);
     if (!process)
         return NULL;
+    table->last_read_pid = pid;
     if (processes_are_followed(table) && processes_refresh(table, process) == SYM_ENOMEM) {
         forget(table, process);
         return NULL;

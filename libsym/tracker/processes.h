@@ -35,6 +35,7 @@ struct process_table {
     /* A process is still sampled after its exit is reported, so the last few stay a while. */
     int32_t lingering[LINGERING_PROCESSES];
     size_t exits;
+    int32_t last_read_pid;
 };
 
 static inline bool processes_are_live(const struct process_table *table)

@@ -1,5 +1,6 @@
 #include "unwind/rules.h"
 
+#include "host/footprint.h"
 #include "unwind/derive.h"
 #include "unwind/unwind.h"
 
@@ -9,8 +10,22 @@
 #define MAX_SLOTS (1 << 17)
 #define CONTENT_REACH 128 /* the bytes on each side of the pc that identify generated code */
 
-void rule_cache_destroy(struct rule_cache *cache)
+void process_measure(sym_process *process)
 {
+    const struct rule_cache *cache = process->rule_cache;
+    process->rule_bytes = !cache ? 0
+                                 : (cache->mask + 1) * sizeof *cache->slots +
+                                       sym_map_bytes(&cache->rows) + sym_map_bytes(&cache->roles) +
+                                       sym_vector_bytes(&cache->placed);
+    footprint_update(process);
+}
+
+void process_drop_rules(sym_process *process)
+{
+    struct rule_cache *cache = process->rule_cache;
+    process->rule_cache = NULL;
+    process->bytes -= process->rule_bytes;
+    process->rule_bytes = 0;
     if (!cache)
         return;
     free(cache->slots);

@@ -6,6 +6,8 @@
 #include "unwind/native.h"
 #include "unwind/registers.h"
 
+#define UNWINDINGS_PER_MEASURE 256
+
 static bool take_kernel_chain(sym_walk *walk)
 {
     for (size_t i = 0; i < walk->sample->kernel_count; i++) {
@@ -67,5 +69,9 @@ int unwind_sample(sym_process *process, const struct sym_sample *sample, sym_sta
     walk_begin(&unwinder.walk, process->context, process, sample, stack);
     int error = take_kernel_chain(&unwinder.walk) ? take_user_stack(&unwinder) : 0;
     int walk_error = walk_end(&unwinder.walk);
+    /* Caches grow quickly at first, and then hardly. */
+    uint64_t count = ++process->unwindings;
+    if (!(count & (count - 1)) || count % UNWINDINGS_PER_MEASURE == 0)
+        process_measure(process);
     return error ? error : walk_error;
 }

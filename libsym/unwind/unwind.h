@@ -7,7 +7,9 @@
 /* As sym_unwind(), for a sample of the current size. */
 int unwind_sample(sym_process *process, const struct sym_sample *sample, sym_stack *stack);
 
-/* Frees what the unwinder remembers of a process. Takes NULL. */
-void rule_cache_destroy(struct rule_cache *cache);
+/* Frees what the unwinder remembers of a process. */
+void process_drop_rules(sym_process *process);
+/* Brings `process->bytes` up to date. */
+void process_measure(sym_process *process);
 
 #endif

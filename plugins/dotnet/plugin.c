@@ -74,6 +74,14 @@ static void trim(void *state)
     runtime_forget(runtime);
 }
 
+static size_t runtime_bytes(void *state)
+{
+    const struct runtime *runtime = state;
+    return runtime->arena.bytes + runtime->target.held_bytes +
+           sym_map_bytes(&runtime->compilations) + sym_map_bytes(&runtime->sites) +
+           sym_map_bytes(&runtime->returns) + sym_thread_names_bytes(&runtime->names);
+}
+
 static int step(void *state, sym_walk *walk, struct sym_step *step)
 {
     struct runtime *runtime = state;
@@ -191,6 +199,7 @@ static const struct sym_plugin dotnet_plugin = {
     .modules = list_modules,
     .spell = spell,
     .trim = trim,
+    .runtime_bytes = runtime_bytes,
 };
 
 SYM_PLUGIN_ENTRY(dotnet, dotnet_plugin)

@@ -151,6 +151,16 @@ static void trim(void *runtime)
     sym_thread_names_clear(&jvm->names);
 }
 
+static size_t runtime_bytes(void *runtime)
+{
+    const struct jvm *jvm = runtime;
+    const struct interpreter *interpreter = &jvm->interpreter;
+    return jvm->arena.bytes + sym_map_bytes(&jvm->blobs) + sym_map_bytes(&jvm->sites) +
+           sym_map_bytes(&jvm->methods) + sym_vector_bytes(&jvm->stubs.routines) +
+           (interpreter->code ? interpreter->end - interpreter->begin : 0) +
+           sym_thread_names_bytes(&jvm->names);
+}
+
 static void detach(void *runtime)
 {
     trim(runtime);
@@ -239,6 +249,7 @@ static const struct sym_plugin hooks = {
     .threads = threads,
     .spell = spell,
     .trim = trim,
+    .runtime_bytes = runtime_bytes,
 };
 
 SYM_PLUGIN_ENTRY(jvm, hooks)

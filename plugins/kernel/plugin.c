@@ -207,6 +207,16 @@ static void trim_plugin(void *plugin)
         kernel->table.symbols.items[i].object = 0;
 }
 
+static size_t plugin_bytes(void *plugin)
+{
+    struct kernel *kernel = plugin;
+    pthread_mutex_lock(&kernel->lock);
+    size_t bytes = sym_map_bytes(&kernel->answers) + sym_vector_bytes(&kernel->table.symbols) +
+                   kernel->table.names.bytes;
+    pthread_mutex_unlock(&kernel->lock);
+    return bytes;
+}
+
 static int create(const struct sym_host *host, void **plugin)
 {
     struct kernel *kernel = malloc(sizeof *kernel);
@@ -239,6 +249,7 @@ static const struct sym_plugin hooks = {
     .describe_kernel = describe_kernel,
     .find_kernel_symbol = find_kernel_symbol,
     .trim_plugin = trim_plugin,
+    .plugin_bytes = plugin_bytes,
 };
 
 SYM_PLUGIN_ENTRY(kernel, hooks)

@@ -102,6 +102,7 @@ static const struct sym_plugin hooks = {
     .threads = list_threads,
     .spell = spell,
     .trim = runtime_trim,
+    .runtime_bytes = runtime_bytes,
     .function_role = function_role,
 };
 

@@ -79,6 +79,7 @@ int runtime_fork(void *parent, sym_process *process, void **child);
 void runtime_detach(void *attached);
 void runtime_status(void *attached, struct sym_runtime *status);
 void runtime_trim(void *attached);
+size_t runtime_bytes(void *attached);
 int runtime_walk(void *attached, sym_walk *walk);
 int runtime_step(void *attached, sym_walk *walk, struct sym_step *step);
 int runtime_capture_plan(void *attached, struct sym_plan *plan);

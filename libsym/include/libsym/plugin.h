@@ -256,7 +256,8 @@ struct sym_plugin {
     int (*describe_kernel)(void *plugin, sym_walk *walk, uint64_t address, uint32_t kind);
     int (*find_kernel_symbol)(void *plugin, const char *name, uint64_t *address);
 
-    /* Interned objects are about to go: forget their numbers, and whatever else can be reread. */
+    /* Interned objects may be about to go: forget their numbers, and whatever else can be reread.
+     */
     void (*trim_plugin)(void *plugin);
     void (*trim)(void *runtime);
 
@@ -264,6 +265,11 @@ struct sym_plugin {
      * the host puts a gap at each call of the loop. Without this hook, any stack that passes
      * through the runtime's module gets one gap. */
     uint32_t (*function_role)(void *plugin, const char *name);
+
+    /* About how many bytes the caches hold, for the memory budget. A runtime's are those that
+     * `trim` frees. These are asked often, so add up counts, and walk no table. */
+    size_t (*plugin_bytes)(void *plugin);
+    size_t (*runtime_bytes)(void *runtime);
 };
 
 /* Defines the entry point. For static linking, build with -DSYM_PLUGIN_STATIC: the function is then

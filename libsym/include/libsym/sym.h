@@ -56,7 +56,8 @@ enum sym_error {
     SYM_EAGAIN = -11,    /* not ready yet */
     SYM_EUNSUPPORTED = -12,
     SYM_ELIMIT = -13,
-    SYM_EMFILE = -14, /* no descriptor is left */
+    SYM_EMFILE = -14,   /* no descriptor is left */
+    SYM_ESTALLED = -15, /* a file system doesn't answer; see SYM_TRACKER_THREADS */
 };
 
 /* Why a stack has a gap, or a frame has no name. */
@@ -92,6 +93,7 @@ enum sym_reason {
     SYM_REASON_INCOMPLETE_CHAIN,      /* a ready call chain ends short of a root */
     SYM_REASON_NO_FRAME_POINTER,      /* a chain of frame pointers passed over a caller */
     SYM_REASON_NO_INTERPRETER_FRAMES, /* the sample is of the machine's stack alone */
+    SYM_REASON_FILE_STALLED,          /* may stand beside a name, and holds only for the moment */
 };
 
 /* These return static strings. Reasons and kinds are numbered without holes, and the name of any
@@ -150,7 +152,7 @@ struct sym_context_options {
 
 struct sym_stats {
     size_t size;
-    uint64_t bytes;     /* held in tables, and what sym_context_trim() budgets */
+    uint64_t bytes;     /* in tables, processes and plugins: what sym_context_trim() budgets */
     uint64_t modules;   /* distinct ELF files */
     uint64_t functions; /* distinct runtime functions */
     uint64_t open_files;

@@ -66,11 +66,11 @@ TEST(a_struct_may_be_shorter_or_longer_but_not_unknown)
 
 TEST(every_reason_and_error_has_words)
 {
-    for (uint32_t reason = 0; reason <= SYM_REASON_NO_INTERPRETER_FRAMES; reason++) {
+    for (uint32_t reason = 0; reason <= SYM_REASON_FILE_STALLED; reason++) {
         assert_string_not_equal(sym_reason_name(reason), sym_reason_name(UINT32_MAX));
         assert_non_null(sym_reason_remedy(reason));
     }
-    for (int error = SYM_EMFILE; error < 0; error++)
+    for (int error = SYM_ESTALLED; error < 0; error++)
         assert_string_not_equal(sym_strerror(error), sym_strerror(1));
     assert_int_equal(sym_language_color("python"), 0xf2d24b);
     assert_int_equal(sym_language_color("kernel"), 0xf4a6c6);

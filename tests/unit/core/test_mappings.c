@@ -58,6 +58,49 @@ TEST(forgotten_history_gives_nothing_rather_than_the_present)
     mappings_deinit(&mappings);
 }
 
+static void add_page(struct mappings *mappings, uint64_t page, uint64_t inode)
+{
+    struct mapping mapping = {page, page + 1, .inode = inode, .path = strdup("/data")};
+    assert_int_equal(mappings_add(mappings, &mapping), 0);
+}
+
+TEST(copies_share_their_memory_and_not_their_changes)
+{
+    enum { COUNT = 3000, COPIES = 4 };
+    static uint64_t inodes[COPIES][COUNT];
+    struct mappings all[COPIES] = {0};
+    for (uint64_t page = COUNT; page--;)
+        add_page(&all[0], page, inodes[0][page] = 1 + page);
+    size_t alone = mappings_bytes(&all[0]), together = 0;
+    for (size_t i = 1; i < COPIES; i++) {
+        assert_int_equal(mappings_copy(&all[i], &all[0]), 0);
+        memcpy(inodes[i], inodes[0], sizeof inodes[0]);
+    }
+    for (size_t i = 0; i < COPIES; i++)
+        together += mappings_bytes(&all[i]);
+    assert_in_range(together, alone * 9 / 10, alone * 11 / 10);
+
+    uint64_t seed = 3;
+    for (uint64_t step = 1; step <= 4000; step++) {
+        size_t i = next_random(&seed) % COPIES;
+        uint64_t start = next_random(&seed) % COUNT, length = step % 50 ? 1 : step / 10;
+        uint64_t end = SYM_MIN(start + length, COUNT);
+        struct mapping mapping = {start, end, .inode = next_random(&seed) % 3 ? COUNT + step : 0};
+        assert_int_equal(mapping.inode ? mappings_add(&all[i], &mapping)
+                                       : mappings_remove(&all[i], start, end, 0),
+                         0);
+        while (start < end)
+            inodes[i][start++] = mapping.inode;
+    }
+    for (size_t i = 0; i < COPIES; i++) {
+        for (uint64_t page = 0; page < COUNT; page++) {
+            const struct mapping *found = mappings_find(&all[i], page, 0);
+            assert_int_equal(found ? found->inode : 0, inodes[i][page]);
+        }
+        mappings_deinit(&all[i]);
+    }
+}
+
 TEST(a_line_of_maps_is_parsed)
 {
     struct sym_mapping mapping;
@@ -82,6 +125,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(look_ups_equal_a_page_table_at_every_time),
         cmocka_unit_test(forgotten_history_gives_nothing_rather_than_the_present),
+        cmocka_unit_test(copies_share_their_memory_and_not_their_changes),
         cmocka_unit_test(a_line_of_maps_is_parsed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -89,6 +89,11 @@ static inline bool sym_map_put_pointer(struct sym_map *map, uint64_t key, const 
     return sym_map_put(map, key, (uintptr_t)pointer);
 }
 
+static inline size_t sym_map_bytes(const struct sym_map *map)
+{
+    return map->capacity * sizeof *map->slots;
+}
+
 static inline void sym_map_free(struct sym_map *map)
 {
     free(map->slots);

@@ -91,6 +91,12 @@ static inline void sym_thread_names_clear(struct sym_thread_names *names)
     names->scan_at_ns = 0;
 }
 
+static inline size_t sym_thread_names_bytes(const struct sym_thread_names *names)
+{
+    return names->entries.count * sizeof(struct sym_name_entry) + sym_map_bytes(&names->entries) +
+           sym_map_bytes(&names->records);
+}
+
 static inline bool sym_names_read_words(const struct sym_thread_names *names, uint64_t handle,
                                         uint64_t field, int mode, uint64_t words[2])
 {

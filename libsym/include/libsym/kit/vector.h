@@ -49,6 +49,8 @@ static inline void *sym_vector_grow(void *items, size_t *capacity, size_t count,
          ? qsort((vector)->items, (vector)->count, sizeof(__typeof__(*(vector)->items)), compare)  \
          : (void)0)
 
+#define sym_vector_bytes(vector) ((vector)->capacity * sizeof(__typeof__(*(vector)->items)))
+
 #define sym_vector_free(vector)                                                                    \
     (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
 
