@@ -10,9 +10,9 @@ import harness
 WEB = harness.ROOT / "tools" / "symtool" / "web"
 
 
-def modules() -> Path:
-    """The node_modules folder, which holds eslint, playwright-core, speedscope and typescript."""
-    manifests = [WEB / "package.json", WEB / "package-lock.json"]
+def modules(package: Path = WEB) -> Path:
+    """Its node_modules. The page's has eslint, playwright-core, speedscope and typescript."""
+    manifests = [package / "package.json", package / "package-lock.json"]
 
     def install(folder: Path) -> None:
         folder.mkdir()

@@ -6,8 +6,10 @@ import json
 import pytest
 
 import harness
+import node_tools
 from harness import DEBIAN_PYTHON, Target, stacks
 from machines import Recording
+from serve.serve_support import Handler, Receiver
 from spans_support import (EPOCH, MS, SHOP, Crafted, Span, failure, names_in, otlp, segment,
                            stored_spans, write_lines)
 
@@ -64,6 +66,44 @@ def test_the_spans_of_opentelemetrys_own_sdk(tmp_path):
         assert harness.share(found, lambda stack, work=work: work in names_in([stack])) > 0.9
 
 
+@pytest.mark.full
+def test_the_spans_that_opentelemetrys_exporter_sends_twice(tmp_path):
+    """Node's own SDK posts OTLP JSON. The collector keeps each request, and fails the first."""
+    workload = harness.WORKLOADS / "spans" / "node"
+    requests = []
+
+    class Collector(Handler):
+        def do_POST(self):
+            body = b""
+            while size := int(self.rfile.readline(), 16):
+                body += self.rfile.read(size + 2)[:-2]
+            self.rfile.readline()
+            requests.append(body)
+            self.send_response(200 if len(requests) > 1 else 503)
+            self.send_header("Content-Length", 0)
+            self.end_headers()
+
+    output, file = tmp_path / "node.symrec", tmp_path / "spans.jsonl"
+    with Receiver() as collector:
+        collector.RequestHandlerClass = Collector
+        printed = harness.symtool(
+            "record", "-F", 499, "-o", output, "--", harness.program("node"),
+            workload / "traced.js", f"{collector.start().url}/v1/traces",
+            env={"NODE_PATH": str(node_tools.modules(workload)), "no_proxy": "*",
+                 "OTEL_RESOURCE_ATTRIBUTES": f"container.id={'e' * 64}"}).stdout
+    file.write_bytes(b"\n".join(requests))
+    assert len(requests) == 2 and b"e" * 64 in requests[0]
+    done = harness.symtool("report", output, "--spans", file, "-o", tmp_path / "both.symrec")
+    assert "2 of 2 spans" in done.stderr and "2 duplicates" in done.stderr
+    assert "warning" not in done.stderr
+    recorded = stacks("report", output)
+    for trace, begin, end in map(str.split, printed.splitlines()):
+        # The SDK rounds a span's start down to a millisecond, and the truth lies just within it.
+        inside = {s["time_ns"] for s in recorded if int(begin) <= s["time_ns"] < int(end) - 2 * MS}
+        found = {s["time_ns"] for s in stacks("report", output, "--spans", file, "--trace", trace)}
+        assert inside and inside <= found and len(found) < len(recorded) / 2
+
+
 @pytest.fixture
 def machine(tmp_path):
     """Each function is named after the thread that runs it during the span."""
@@ -88,6 +128,7 @@ def chosen(machine, file, *options):
 
 APP = {"main", "worker", "cut"}
 PID = {"process.pid": 20}
+WRONG_BOX = {"container.id": "e" * 64}
 
 
 @pytest.mark.parametrize("resource, own, expected, warning", [
@@ -101,6 +142,11 @@ PID = {"process.pid": 20}
     ({"process.pid": 1, "container.id": BOX}, {}, {"boxed"}, ""),
     ({"process.pid": 1, "host.name": BOX[:12]}, {}, {"boxed"}, ""),
     ({"service.name": "pay"}, {}, {"boxed"}, ""),
+    ({**WRONG_BOX, **PID}, {}, APP, ""),
+    ({**WRONG_BOX, "process.pid": 1, "host.name": BOX[:12]}, {}, {"boxed"}, ""),
+    ({**WRONG_BOX, "process.pid": 1, "host.name": "pod-7", "service.name": "pay"}, {}, {"boxed"},
+     ""),
+    ({**WRONG_BOX, "process.pid": 1}, {}, APP | {"init", "boxed"}, "--process"),
     ({"service.name": "unknown"}, {"thread.name": "worker"}, {"worker"}, ""),
     ({"service.name": "unknown"}, {}, APP | {"init", "boxed"}, "--process"),
     ({"process.pid": 1, "host.name": "pod-7"}, {}, APP | {"init", "boxed"}, "--process"),
@@ -124,6 +170,18 @@ def test_other_machines_and_idle_threads_take_nobodys_samples(machine, tmp_path)
     assert found == {"worker"} and "2 of 5 spans" in messages and "such as 'idle'" in messages
     assert "no sample lies within" in failure("report", machine, "--spans", file, "--span", "a",
                                               "--process", "init")
+
+
+def test_a_replica_that_was_not_recorded_takes_no_samples(machine, tmp_path):
+    """Its container's ID is true, though its service and its PID are those of recorded processes."""
+    pay = {"service.name": "pay"}
+    file = write_lines(
+        tmp_path / "spans", otlp({**pay, "container.id": BOX}, ("ours", TRACE, START, END, {})),
+        otlp(PID, ("ours", TRACE, START, END, {})),
+        otlp({**pay, **WRONG_BOX}, ("theirs", TRACE, START, END, {})),
+        otlp({**PID, "container.id": "f" * 64}, ("theirs", TRACE, START, END, {})))
+    harness.symtool("report", machine, "--spans", file, "-o", tmp_path / "both.symrec")
+    assert [span.name for span in stored_spans(tmp_path / "both.symrec")] == ["ours", "ours"]
 
 
 DOCUMENT = otlp(PID, ("a", TRACE, START, END, {"thread.name": "worker"}))
@@ -153,6 +211,21 @@ def test_each_form_gives_the_same_span_and_a_recording_keeps_it(machine, tmp_pat
                            tmp_path / "both.symrec")
     assert stored_spans(tmp_path / "both.symrec") == [Span("a", 1500 * MS, 2500 * MS, 23, TRACE)]
     assert "warning" not in done.stderr and "7 samples" in done.stderr
+
+
+def test_duplicates_count_once(machine, tmp_path):
+    """The twin is another span: it differs in its ID alone."""
+    own_id = "eee19b7ec3c1b174"
+    copies = [TEXT, TEXT, TEXT.replace(TRACE, TRACE.upper()),
+              TEXT.replace(own_id, base64.b64encode(bytes.fromhex(own_id)).decode()),
+              json.dumps(otlp({**PID, "host.name": "web"},  # as a collector adds
+                              ("a", TRACE, START, END, {"thread.name": "worker"})))]
+    file, both, again = tmp_path / "spans", tmp_path / "both.symrec", tmp_path / "again.symrec"
+    file.write_text("\n".join([*copies, TEXT.replace(own_id, "1" * 16)]))
+    done = harness.symtool("report", machine, "--spans", file, "--spans", file, "-o", both)
+    assert "2 of 2 spans" in done.stderr and "10 duplicates" in done.stderr
+    harness.symtool("report", both, "--spans", file, "-o", again)
+    assert len(stored_spans(both)) == len(stored_spans(again)) == 2
 
 
 def test_a_line_that_was_cut_costs_only_itself(machine, tmp_path):

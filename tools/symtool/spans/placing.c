@@ -4,15 +4,16 @@
 
 #include "cli/messages.h"
 #include "spans/scopes.h"
-#include "spans/traces.h"
 
 #include <inttypes.h>
 #include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 #include <strings.h>
+#include <xxhash.h>
 
 #define KERNEL_NAME_LENGTH 15
 #define SHORT_CONTAINER_ID 12
+#define SEVERAL_CLAIMANTS UINT64_C(1)
 
 enum fate {
     FATE_PLACED,
@@ -24,9 +25,10 @@ enum fate {
 struct place {
     struct origin scope;
     enum fate fate;
-    bool is_current;   /* some span of it lies within the recording */
-    bool is_idle;      /* its thread has no samples */
-    bool lacks_thread; /* it was on one thread, and the scope holds more */
+    bool is_current;      /* some span of it lies within the recording */
+    bool is_idle;         /* its thread has no samples */
+    bool has_foreign_ids; /* its PID and TID may be of a container's namespace */
+    bool lacks_thread;    /* it was on one thread, and the scope holds more */
 };
 
 struct placer {
@@ -34,7 +36,12 @@ struct placer {
     struct scope_index census, sampled; /* all origins, and those that the filters kept */
     struct place *places;               /* for each origin of `traces` */
     uint64_t first_ns, last_ns;
-    bool knows_services; /* some claimed service is a recorded one */
+    const uint64_t *ids; /* of the spans of `traces` */
+    struct sym_map pid_claimants,
+        service_claimants; /* -> a hash of the one process that claims it */
+    struct sym_map seen;   /* the fingerprints of the spans so far */
+    bool knows_services;   /* some claimed service is a recorded one */
+    bool failed;
 };
 
 typedef bool label_test(const char *claimed, const char *recorded);
@@ -89,31 +96,70 @@ static bool has_label(struct scope_index *census, enum label label)
     return scope_index_list(census, 1U << label)->groups.count;
 }
 
+/* Whether no other process of the traces claims this PID or service. */
+static bool is_sole_claimant(const struct sym_map *claimants, uint64_t value)
+{
+    return sym_map_get(claimants, value) != SEVERAL_CLAIMANTS;
+}
+
+static void note_claimant(struct placer *placer, struct sym_map *claimants, uint64_t value,
+                          const struct origin *claims)
+{
+    uintptr_t process[] = {(uintptr_t)claims->labels[LABEL_CONTAINER],
+                           (uintptr_t)claims->labels[LABEL_POD],
+                           (uintptr_t)claims->labels[LABEL_HOST], (uintptr_t)claims->pid};
+    uint64_t claimant = XXH3_64bits(process, sizeof process) | 2 * SEVERAL_CLAIMANTS;
+    uint64_t known = sym_map_get(claimants, value);
+    placer->failed |=
+        !sym_map_put(claimants, value, known && known != claimant ? SEVERAL_CLAIMANTS : claimant);
+}
+
+/* The first attribute that the recording bears out decides. One that it doesn't may be wrong, as
+ * the container's ID is that a Java agent takes from /proc/self/mountinfo. But it may also be true,
+ * of a replica that was not recorded. So a later attribute then counts only if no other process of
+ * the traces has the same. */
 static enum fate find_process(struct placer *placer, const struct origin *claims,
-                              struct origin *scope)
+                              struct place *place)
 {
     struct scope_index *census = &placer->census;
-    const char *host = claims->labels[LABEL_HOST];
+    struct origin *scope = &place->scope;
+    const char *host = claims->labels[LABEL_HOST], *service = claims->labels[LABEL_SERVICE];
     bool is_contained = narrow_loosely(census, scope, LABEL_CONTAINER,
                                        claims->labels[LABEL_CONTAINER], is_same_container) ||
                         narrow(census, scope, LABEL_POD, claims->labels[LABEL_POD]);
-    if (!is_contained && claims->labels[LABEL_CONTAINER] && has_label(census, LABEL_CONTAINER))
-        return FATE_STRANGER;
     bool is_elsewhere = !narrow_loosely(census, scope, LABEL_HOST, host, is_same_host) && host &&
                         has_label(census, LABEL_HOST);
-    bool is_of_service = narrow(census, scope, LABEL_SERVICE, claims->labels[LABEL_SERVICE]);
+    bool is_of_service = narrow(census, scope, LABEL_SERVICE, service);
     /* Docker calls a container's host after the container. */
     if (is_contained || narrow_loosely(census, scope, LABEL_CONTAINER, host, is_same_container))
         return FATE_PLACED; /* its PID is of the container's namespace */
-    if (is_elsewhere)
-        return FATE_STRANGER;
-    scope->pid = claims->pid;
-    if (scope->pid && scope_index_find(census, scope).first)
+
+    if (claims->labels[LABEL_POD] && has_label(census, LABEL_POD))
+        return FATE_STRANGER; /* Kubernetes itself gives that ID */
+
+    bool is_doubted = claims->labels[LABEL_CONTAINER] && has_label(census, LABEL_CONTAINER);
+    scope->pid = is_elsewhere ? 0 : claims->pid;
+    const struct origin *process = scope->pid ? scope_index_find(census, scope).first : NULL;
+    /* Every container has a process 1, which is not the machine's. */
+    if (process &&
+        (!is_doubted || ((scope->pid != 1 || process->labels[LABEL_CONTAINER]) &&
+                         is_sole_claimant(&placer->pid_claimants, (uint32_t)scope->pid))))
         return FATE_PLACED;
     scope->pid = 0;
-    if (claims->pid || (placer->knows_services && claims->labels[LABEL_SERVICE] && !is_of_service))
+
+    /* In a container, the host's name and the PID differ from those that the recording has. */
+    const struct origin *served = is_of_service ? scope_index_find(census, scope).first : NULL;
+    bool is_boxed = served && served->labels[LABEL_CONTAINER];
+    if ((is_elsewhere || claims->pid) && !is_boxed)
         return FATE_STRANGER;
-    return is_of_service ? FATE_PLACED : FATE_UNSAID;
+    place->has_foreign_ids = is_doubted || is_elsewhere || claims->pid;
+    if (place->has_foreign_ids)
+        return is_of_service && is_sole_claimant(&placer->service_claimants, (uintptr_t)service)
+                   ? FATE_PLACED
+                   : FATE_STRANGER;
+    if (is_of_service)
+        return FATE_PLACED;
+    return placer->knows_services && service ? FATE_STRANGER : FATE_UNSAID;
 }
 
 /* A thread that is named but has no samples was idle, so its span gets nobody else's. Returns
@@ -153,11 +199,19 @@ static bool find_processes(struct placer *placer)
     for (uint32_t id = 0; id < origin_count(traces) && !placer->knows_services; id++)
         placer->knows_services = narrow(&placer->census, &(struct origin){0}, LABEL_SERVICE,
                                         tables_origin(traces, id)->labels[LABEL_SERVICE]);
+    for (uint32_t id = 0; id < origin_count(traces); id++) {
+        const struct origin *claims = tables_origin(traces, id);
+        if (!placer->places[id].is_current)
+            continue;
+        note_claimant(placer, &placer->pid_claimants, (uint32_t)claims->pid, claims);
+        note_claimant(placer, &placer->service_claimants, (uintptr_t)claims->labels[LABEL_SERVICE],
+                      claims);
+    }
     bool found = false;
     for (uint32_t id = 0; id < origin_count(traces); id++) {
         struct place *place = &placer->places[id];
         if (place->is_current) {
-            place->fate = find_process(placer, tables_origin(traces, id), &place->scope);
+            place->fate = find_process(placer, tables_origin(traces, id), place);
             found |= place->fate == FATE_PLACED;
         }
     }
@@ -174,8 +228,8 @@ static void find_places(struct placer *placer)
             continue;
         bool is_stranger = place->fate == FATE_STRANGER;
         struct origin claims = *tables_origin(placer->traces, id);
-        if (claims.tid &&
-            (is_stranger || place->scope.labels[LABEL_CONTAINER] || place->scope.labels[LABEL_POD]))
+        if (claims.tid && (is_stranger || place->has_foreign_ids ||
+                           place->scope.labels[LABEL_CONTAINER] || place->scope.labels[LABEL_POD]))
             claims.tid = FOREIGN_THREAD;
         place->lacks_thread = !find_thread(&placer->census, &claims, &place->scope);
         if (is_stranger || place->fate == FATE_UNSAID)
@@ -186,20 +240,69 @@ static void find_places(struct placer *placer)
     }
 }
 
-static int add_spans(const struct placer *placer, struct profile *profile)
+/* Of a span with times since 1970, apart from its own ID, which a recording doesn't keep. */
+static uint64_t fingerprint(const struct origin *scope, const struct span *span)
 {
+    uint64_t numbers[] = {span->begin_ns, span->end_ns, (uint32_t)scope->pid, (uint32_t)scope->tid};
+    uint64_t hash = traces_hash_id(XXH3_64bits(numbers, sizeof numbers), span->trace);
+    for (size_t i = 0; i <= LABEL_COUNT; i++) {
+        const char *text = i < LABEL_COUNT ? scope->labels[i] : span->name;
+        /* With a PID, the host and the like add nothing, and only some copies may have them. */
+        if (text && (!scope->pid || i == LABEL_THREAD || i == LABEL_COUNT))
+            hash = XXH3_64bits_withSeed(text, strlen(text), hash + i);
+    }
+    return hash;
+}
+
+static void note_recorded_spans(struct placer *placer)
+{
+    const struct tables *tables = placer->profile;
+    for (size_t i = 0; i < tables->spans.count; i++) {
+        struct span span = tables->spans.items[i].span;
+        span.begin_ns += tables->epoch_ns;
+        span.end_ns += tables->epoch_ns;
+        placer->failed |= !sym_map_put(
+            &placer->seen, fingerprint(tables_origin(tables, tables->spans.items[i].scope), &span),
+            1);
+    }
+}
+
+/* An exporter sends a span again when an answer is lost, files overlap, and the recording may hold
+ * it already. Two spans that differ only in their IDs are no copies. */
+static bool is_copy(struct placer *placer, size_t index)
+{
+    const struct scoped_span *scoped = &placer->traces->spans.items[index];
+    const struct place *place = &placer->places[scoped->scope];
+    bool has_place = place->is_current && place->fate != FATE_STRANGER;
+    uint64_t recorded = fingerprint(
+        has_place ? &place->scope : tables_origin(placer->traces, scoped->scope), &scoped->span);
+    uint64_t traced = XXH3_64bits_withSeed(&placer->ids[index], sizeof *placer->ids, recorded);
+    if (sym_map_get(&placer->seen, recorded) || sym_map_get(&placer->seen, traced))
+        return true;
+    placer->failed |= !sym_map_put(&placer->seen, traced, 1);
+    return false;
+}
+
+static int add_spans(struct placer *placer, struct profile *profile)
+{
+    note_recorded_spans(placer);
     uint64_t epoch_ns = placer->profile->epoch_ns, counts[FATE_FILTERED + 1] = {0}, threadless = 0;
-    uint64_t idle = 0;
+    uint64_t idle = 0, copies = 0, by_service = 0;
     const char *idle_thread = NULL;
     for (size_t i = 0; i < placer->traces->spans.count; i++) {
         struct span span = placer->traces->spans.items[i].span;
         const struct place *place = &placer->places[placer->traces->spans.items[i].scope];
         if (!is_within(placer, &span))
             continue;
+        if (is_copy(placer, i)) {
+            copies++;
+            continue;
+        }
         counts[place->fate]++;
         if (place->fate == FATE_STRANGER || place->fate == FATE_FILTERED)
             continue;
         threadless += place->lacks_thread;
+        by_service += place->has_foreign_ids && place->fate == FATE_PLACED;
         if (place->is_idle && !idle++)
             idle_thread = place->scope.labels[LABEL_THREAD];
         span.begin_ns = SYM_MAX(span.begin_ns, epoch_ns + 1) - epoch_ns;
@@ -207,11 +310,20 @@ static int add_spans(const struct placer *placer, struct profile *profile)
         if (profile_add_span(profile, &place->scope, &span))
             return message_out_of_memory();
     }
-    message_info("%" PRIu64 " of %zu spans belong to these samples",
-                 counts[FATE_PLACED] + counts[FATE_UNSAID], placer->traces->spans.count);
+    if (placer->failed)
+        return message_out_of_memory();
+    message_info("%" PRIu64 " of %" PRIu64 " spans belong to these samples",
+                 counts[FATE_PLACED] + counts[FATE_UNSAID], placer->traces->spans.count - copies);
+    if (copies)
+        message_info("  %" PRIu64 " duplicates were left out", copies);
     if (counts[FATE_STRANGER])
         message_info("  %" PRIu64 " others of that time are from processes that have no samples",
                      counts[FATE_STRANGER]);
+    if (by_service)
+        message_info("  %" PRIu64
+                     " match by service.name alone: the recording has no such container, "
+                     "host or PID",
+                     by_service);
     if (idle_thread)
         message_info("  %" PRIu64 " are on threads that have no samples, such as '%s'", idle,
                      idle_thread);
@@ -263,10 +375,14 @@ static void measure(struct placer *placer)
     }
 }
 
-int place_spans(const struct tables *traces, const struct tables *census, struct profile *profile)
+int place_spans(const struct traces *read, const struct tables *census, struct profile *profile)
 {
-    struct placer placer = {
-        traces, profile_tables(profile), {census}, {profile_tables(profile), true}};
+    const struct tables *traces = &read->tables;
+    struct placer placer = {traces,
+                            profile_tables(profile),
+                            {census},
+                            {profile_tables(profile), true},
+                            .ids = read->ids.items};
     if (!placer.profile->epoch_ns || !placer.profile->first_ns)
         return message_error(
             "the input doesn't say at what time of day its samples were taken, "
@@ -284,6 +400,9 @@ int place_spans(const struct tables *traces, const struct tables *census, struct
                                                                : fail_apart(&placer);
     scope_index_free(&placer.census);
     scope_index_free(&placer.sampled);
+    sym_map_free(&placer.pid_claimants);
+    sym_map_free(&placer.service_claimants);
+    sym_map_free(&placer.seen);
     free(placer.places);
     return status;
 }

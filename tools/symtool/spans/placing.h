@@ -3,9 +3,10 @@
 #define SYMTOOL_SPANS_PLACING_H
 
 #include "profile/profile.h"
+#include "spans/traces.h"
 
-/* `traces` is from traces_read(). `census` has the origin of every recorded sample, whether or not
+/* `read` is from traces_read(). `census` has the origin of every recorded sample, whether or not
  * a filter let it into the profile. Says what is wrong or doubtful, and returns an exit status. */
-int place_spans(const struct tables *traces, const struct tables *census, struct profile *profile);
+int place_spans(const struct traces *read, const struct tables *census, struct profile *profile);
 
 #endif

@@ -6,11 +6,13 @@
 #include "spans/placing.h"
 #include "spans/traces.h"
 
+#include <inttypes.h>
 #include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 
 #define FIELD(name) offsetof(struct stage_options, name)
 #define MOST_LISTED 12
+#define FEW_SAMPLES 10 /* as areFew() in web/src/model/tally.js */
 
 const struct option_spec stage_option_specs[] = {
     {0, "spans", "FILE", OPTION_STRINGS, FIELD(files),
@@ -27,7 +29,8 @@ struct stage {
     const struct stage_options *options;
     struct profile_options filters;
     struct profile *profile;
-    struct tables traces, census;
+    struct traces traces;
+    struct tables census;
     bool is_placing, failed;
 };
 
@@ -40,6 +43,7 @@ struct passage {
     struct sym_map stacks; /* the stage's numbers -> the profile's, plus 1 */
     struct sym_map pids;   /* of the samples that passed */
     SYM_VECTOR(uint32_t) frames;
+    uint64_t cpu_samples;
     int error;
 };
 
@@ -86,7 +90,7 @@ void stage_destroy(struct stage *stage)
     if (!stage)
         return;
     profile_discard(stage->profile);
-    tables_free(&stage->traces);
+    traces_free(&stage->traces);
     tables_free(&stage->census);
     free(stage);
 }
@@ -179,6 +183,8 @@ static uint32_t pass_stack(struct passage *passage, uint32_t id)
 
 static void pass_sample(struct passage *passage, const struct sample *sample, uint32_t stack)
 {
+    if (sample->weight_ns && origin_is_on_cpu(&sample->origin))
+        passage->cpu_samples += sample->count;
     passage->error =
         sym_map_put(&passage->pids, (uint32_t)sample->origin.pid, 1)
             ? profile_add_numbered(passage->profile, sample, pass_stack(passage, stack))
@@ -227,6 +233,11 @@ static int pass_all(struct passage *passage)
     profile_end_input(passage->profile);
     if (passage->error == SYM_ENOMEM || passage->filter.window.failed)
         return message_out_of_memory();
+    if (span_filter_is_used(&passage->filter) && passage->cpu_samples &&
+        passage->cpu_samples < FEW_SAMPLES)
+        message_info("their CPU time is a rough estimate: it rests on %" PRIu64
+                     " sample%s, and each counts for a whole period",
+                     passage->cpu_samples, passage->cpu_samples == 1 ? "" : "s");
     return passage->pids.count
                ? STATUS_OK
                : message_error("no sample lies within those spans, on their threads; record with a "
@@ -242,9 +253,9 @@ int stage_deliver(struct stage *stage, struct profile *profile)
         return message_out_of_memory();
     if (!tables->samples)
         return STATUS_OK; /* the profile says why it is empty */
-    profile_add_losses(profile, stage->traces.lost);
+    profile_add_losses(profile, stage->traces.tables.lost);
     stage->is_placing = true;
-    int status = stage->traces.spans.count
+    int status = stage->traces.tables.spans.count
                      ? place_spans(&stage->traces, &stage->census, stage->profile)
                      : STATUS_OK;
     if (!status && profile_end_input(stage->profile))

@@ -3,16 +3,19 @@
 #include "cli/messages.h"
 #include "spans/objects.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <libsym/kit/clock.h>
+#include <xxhash.h>
 
 #define TRACE_ID_BYTES 16
+#define SPAN_ID_BYTES 8
 /* A time before this, in 1973, was written in a coarser unit than its format's. */
 #define EARLIEST_NS (100000000 * SYM_SECOND_NS)
 #define FIRST_MEMBER(object, ...) first_member(object, (const char *const[]){__VA_ARGS__, NULL})
 
 struct reading {
-    struct tables *traces;
+    struct traces *traces;
     uint64_t line, untimed, first_untimed;
     const char *time_rule; /* that the first of those broke */
 };
@@ -84,11 +87,23 @@ static bool may_give_kernel_ids(const char *language)
     return !language || !strcmp(language, "cpp") || !strcmp(language, "python");
 }
 
-static bool add_span(struct reading *reading, struct claims claims, struct span span,
+uint64_t traces_hash_id(uint64_t hash, const char *id)
+{
+    while (id && *id) {
+        char folded[64];
+        size_t length = 0;
+        while (*id && length < sizeof folded)
+            folded[length++] = (char)tolower((unsigned char)*id++);
+        hash = XXH3_64bits_withSeed(folded, length, hash);
+    }
+    return hash;
+}
+
+static bool add_span(struct reading *reading, struct claims claims, struct span span, uint64_t id,
                      const char *time_rule)
 {
     if (span.begin_ns < EARLIEST_NS || span.end_ns < span.begin_ns) {
-        reading->traces->lost.spans++;
+        reading->traces->tables.lost.spans++;
         if (!reading->untimed++) {
             reading->first_untimed = reading->line;
             reading->time_rule = time_rule;
@@ -97,15 +112,16 @@ static bool add_span(struct reading *reading, struct claims claims, struct span 
     }
     if (claims.origin.tid && !may_give_kernel_ids(claims.language))
         claims.origin.tid = FOREIGN_THREAD;
-    return tables_add_span(reading->traces, &claims.origin, span);
+    return sym_vector_push(&reading->traces->ids, id) &&
+           tables_add_span(&reading->traces->tables, &claims.origin, span);
 }
 
 /* OTLP asks for hexadecimal, but protobuf's own printer, and so Tempo, writes base64. */
-static const char *in_hexadecimal(const char *id, char hex[2 * TRACE_ID_BYTES + 1])
+static const char *in_hexadecimal(const char *id, size_t bytes, char hex[2 * TRACE_ID_BYTES + 1])
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     size_t length = id ? strspn(id, digits) : 0;
-    if (length != (8 * TRACE_ID_BYTES + 5) / 6 || strcmp(id + length, "==") != 0)
+    if (length != (8 * bytes + 5) / 6 || strcmp(id + length, bytes % 3 == 1 ? "==" : "=") != 0)
         return id;
     uint32_t bits = 0;
     for (size_t i = 0, held = 0, written = 0; i < length; i++) {
@@ -119,14 +135,17 @@ static const char *in_hexadecimal(const char *id, char hex[2 * TRACE_ID_BYTES + 
 static bool read_otlp_span(struct reading *reading, struct claims claims, const json_t *object)
 {
     char hex[2 * TRACE_ID_BYTES + 1];
+    const char *own_id = json_string_value(FIRST_MEMBER(object, "spanId", "span_id"));
+    uint64_t id = traces_hash_id(0, in_hexadecimal(own_id, SPAN_ID_BYTES, hex));
     struct span span = {
         json_string_value(json_object_get(object, "name")),
-        in_hexadecimal(json_string_value(FIRST_MEMBER(object, "traceId", "trace_id")), hex),
+        in_hexadecimal(json_string_value(FIRST_MEMBER(object, "traceId", "trace_id")),
+                       TRACE_ID_BYTES, hex),
         number_of(FIRST_MEMBER(object, "startTimeUnixNano", "start_time_unix_nano"), INT64_MAX),
         number_of(FIRST_MEMBER(object, "endTimeUnixNano", "end_time_unix_nano"), INT64_MAX),
     };
     read_attributes(json_object_get(object, "attributes"), &claims);
-    return add_span(reading, claims, span,
+    return add_span(reading, claims, span, id,
                     "startTimeUnixNano and endTimeUnixNano are nanoseconds since 1970");
 }
 
@@ -166,7 +185,10 @@ static bool read_segment(struct reading *reading, const json_t *segment)
                             milliseconds_at(object, "startTime"),
                             milliseconds_at(object, "endTime")};
         read_attributes(json_object_get(object, "tags"), &claims);
-        if (!add_span(reading, claims, span, "startTime and endTime are milliseconds since 1970"))
+        uint64_t id = traces_hash_id(number_of(json_object_get(object, "spanId"), INT32_MAX),
+                                     json_string_value(json_object_get(segment, "traceSegmentId")));
+        if (!add_span(reading, claims, span, id,
+                      "startTime and endTime are milliseconds since 1970"))
             return false;
     }
     return true;
@@ -208,7 +230,7 @@ static void count_broken_spans(void *user, const char *text, size_t length)
     struct reading *reading = user;
     uint64_t count =
         occurrences(text, length, "\"startTime") + occurrences(text, length, "\"start_time");
-    reading->traces->lost.spans += SYM_MAX(count, 1);
+    reading->traces->tables.lost.spans += SYM_MAX(count, 1);
 }
 
 static int conclude(const char *name, const struct objects *objects, const struct reading *reading,
@@ -233,17 +255,24 @@ static int conclude(const char *name, const struct objects *objects, const struc
                                name);
 }
 
-int traces_read(const char *path, struct tables *traces)
+int traces_read(const char *path, struct traces *traces)
 {
     struct lines *lines = lines_open(path, (struct source_idle){0});
     if (!lines)
         return STATUS_FAILED;
     struct reading reading = {traces};
     struct objects objects = {read_object, count_broken_spans, &reading};
-    size_t before = traces->spans.count;
+    size_t before = traces->tables.spans.count;
     int status = objects_read(&objects, lines);
     if (!status)
-        status = conclude(lines_name(lines), &objects, &reading, traces->spans.count - before);
+        status =
+            conclude(lines_name(lines), &objects, &reading, traces->tables.spans.count - before);
     lines_close(lines);
     return status;
+}
+
+void traces_free(struct traces *traces)
+{
+    tables_free(&traces->tables);
+    sym_vector_free(&traces->ids);
 }
