@@ -1,5 +1,6 @@
 """Profiles whose every number is known."""
 import json
+from urllib.parse import parse_qsl
 from xml.etree import ElementTree
 
 from harness import symtool
@@ -144,6 +145,10 @@ def hover_chart(browser, across):
     browser.call("locator", "#chart svg", "hover",
                  {"position": {"x": 62 + across * (width - 68), "y": 30}})
     return browser.text("#tooltip")
+
+
+def address(browser):
+    return dict(parse_qsl(browser.evaluate("location.hash")[1:]))
 
 
 def shows(browser, text, selector="#report"):

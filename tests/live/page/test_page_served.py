@@ -1,13 +1,12 @@
 """The page of a real `symtool serve`, in Chromium."""
 import gzip
 import time
-from urllib.parse import parse_qsl
 
 import pytest
 
 import harness
 from harness import wait_until
-from page_support import shows
+from page_support import address, shows
 from serve.serve_support import HOUR, MINUTE, idle_server, now_ms, spinner, steady, store
 from servers import Server
 
@@ -34,10 +33,6 @@ def server(tmp_path_factory):
 
 def period(start, length=MINUTE, side=""):
     return f"{side}since={start}&{side}until={start + length}"
-
-
-def address(browser):
-    return dict(parse_qsl(browser.evaluate("location.hash")[1:]))
 
 
 def type_moment(browser, field, ms):
@@ -126,6 +121,96 @@ def test_comparing_two_periods(browser, server, tmp_path):
     assert changes == {"retry": 0.75, "parse": -0.5, "vacuum": -0.25}
     browser.click("#compare")
     shows(browser, "CPU: 1,200 samples")
+
+
+def test_no_period_runs_into_the_future(browser, server):
+    browser.visit(f"{server.link}&{period(NIGHT + HOUR, 100 * HOUR)}", **ZONE)
+    shows(browser, "CPU: 1,260 samples")
+    wait_until(lambda: address(browser)["until"] == "now", "the period to end now")
+    shows(browser, "CPU: 1,260 samples")
+    hours = float(browser.text("#totals").split()[-2])
+    assert hours == pytest.approx((now_ms() - NIGHT - HOUR) / HOUR, abs=0.03)
+
+    type_moment(browser, "#since", now_ms() + HOUR)
+    type_moment(browser, "#until", now_ms() + 2 * HOUR)
+    browser.press("Enter")
+    assert browser.text(".after .problem") == "That time has not come yet."
+    type_moment(browser, "#since", NIGHT)
+    assert browser.text(".after .problem") == ""
+    browser.press("Enter")
+    shows(browser, "CPU: 1,660 samples")
+    assert address(browser) == {"since": str(NIGHT), "until": "now"}
+
+
+def test_a_token_added_to_an_open_tab_signs_in_and_is_not_copied(browser, server):
+    browser.visit(f"{server.url}#{period(NIGHT)}",
+                  permissions=["clipboard-read", "clipboard-write"])
+    shows(browser, "needs its token", "#sign-in")
+    for addition in "&token=wrong", f"#token={server.token}":
+        browser.evaluate(f"location.href += {addition!r}")
+        shows(browser, *(("refused", "#sign-in") if "wrong" in addition else ["CPU: 400 samples"]))
+    assert browser.evaluate("location.hash") == f"#{period(NIGHT)}"
+    browser.click("#copy-link")
+    shows(browser, "Copied", "#copy-link")
+    assert browser.evaluate("navigator.clipboard.readText()") == f"{server.url}#{period(NIGHT)}"
+
+
+def test_a_download_holds_what_is_shown(browser, tmp_path):
+    """Names that are patterns, a range that ends within a millisecond, and each measure."""
+    star = {"process": "a*", "thread": "11"}
+    waits = [(at, "doze", {**star, "state": "sleep"}, 700) for at in range(0, MINUTE, 1000)]
+    store(tmp_path / "store", NIGHT, together(
+        steady("dense", 500, 100, **star, state="running"), waits,
+        steady("other", 600, process="ab", state="running")))
+    with Server(tmp_path / "store") as server:
+        browser.visit(server.link)
+        for fragment, count in [
+                ("", 1100), ("measure=Waiting", 60), ("measure=CPU+and+waiting", 1160),
+                ("process=a*", 500), ("process=a*&from=0.0103&to=0.0205", 51),
+                ("measure=Waiting&thread=11&from=0.5&to=2.1", 3)]:
+            browser.evaluate(f"location.hash = '{period(NIGHT)}&{fragment}'")
+            shows(browser, f": {count:,} samples")
+            browser.click("#download")
+            browser.call("download", "#download-symrec", tmp_path / "shown.symrec")
+            found = harness.stacks("report", tmp_path / "shown.symrec")
+            assert harness.total(found) == count, fragment
+        assert "1.00 s over 1.60 s" in browser.text("#totals")
+        assert sum(stack["weight_ns"] for stack in found) == 10**9
+
+
+def test_a_spike_in_a_weeks_history(browser, tmp_path):
+    """A file of 15 s every half hour, and around the spike, all of them. There is no target."""
+    start = NIGHT - 30 * 24 * HOUR
+    spike = start + 100 * HOUR
+    for at in {*range(start, start + 168 * HOUR, HOUR // 2),
+               *range(spike - 15 * MINUTE, spike + 15 * MINUTE, 15_000)}:
+        busy = at == spike
+        store(tmp_path, at, steady("storm" if busy else "calm", 3000 if busy else 15, 15_000),
+              length_ms=15_000)
+    with Server(tmp_path) as server:
+        browser.visit(f"{server.link}&view=functions")
+        shows(browser, "Not profiling", "#server")
+        browser.click(".quick button:text-is('1 min')")
+        shows(browser, "CPU: 15 samples")
+        assert browser.call("locator", "#overview text >> nth=0", "textContent") == "200%"
+        box = browser.call("locator", "#overview", "boundingBox")
+        place = box["x"] + 62 + (box["width"] - 68) * 100 / 167.5, box["y"] + 20
+        browser.call("mouse", "click", *place)
+        shows(browser, "storm")
+        assert "Peak 200%" in browser.text("#tooltip")
+        assert address(browser)["since"] == str(spike + 7500 - 30_000)
+
+
+        def middle():
+            browser.call("mouse", "move", box["x"] + 28 + box["width"] / 2, box["y"] + 20,
+                         {"steps": 2})
+            return browser.text("#tooltip")
+
+        for _ in range(5):
+            browser.click("#overview-in")
+        wait_until(lambda: middle().endswith("CPU 200%"), "the spike to fill a bar")
+        marked = browser.evaluate("document.querySelector('#overview .after').width.baseVal.value")
+        assert marked / (box["width"] - 68) == pytest.approx(4**5 / (167.5 * 60), abs=0.005)
 
 
 def test_the_token_the_button_and_a_server_that_goes_away(browser, tmp_path):

@@ -47,6 +47,61 @@ def test_files_that_overlap_make_no_spike(tmp_path):
     assert overview["cpu_ms"] == [200] * 10
 
 
+def test_the_overview_keeps_peaks_and_a_brief_file_makes_none(tmp_path):
+    """A tenth of a CPU, but for 15 s of a whole one. SIGKILL and SIGTERM each left a brief file."""
+    for i in range(8):
+        store(tmp_path, START + i * 15_000, steady("f", 1500 if i == 5 else 150, 15_000),
+              length_ms=15_000)
+    store(tmp_path, START + 2 * MINUTE, steady("f", 2, 5), length_ms=5)
+    store(tmp_path, START + 30 * MINUTE, steady("f", 1, 1), length_ms=1)
+    with idle_server(tmp_path) as server:
+        coarse = server.get("api/v1/overview", to=START + HOUR, buckets=3, peaks=1).json()
+        fine = server.get("api/v1/overview", from_=START + 119_000, to=START + 121_000,
+                          buckets=2000, peaks=1).json()
+    assert coarse["peak_cpus"] == [1, 0.01, 0] and coarse["peak_at_ms"][0] == START + 82_500
+    assert coarse["cpu_ms"] == [25_520, 10, 0]
+    assert max(fine["peak_cpus"]) == pytest.approx(0.1, abs=0.002)
+
+
+def test_a_snapshot_leaves_out_what_was_stored_later(tmp_path):
+    """The later waits began before the first answer's end, as long ones do."""
+    def wait(function):
+        return 9500, function, {"state": "sleep"}, 5000
+
+    store(tmp_path, START, steady("first", 60))
+    with idle_server(tmp_path) as server:
+        begun, current = steady("second", 10, 10_000), tmp_path / "current.symrec"
+        store(tmp_path, START + MINUTE, begun).rename(current)
+        snapshot = server.get(PROFILE, from_=0).headers["Symtool-Snapshot"]
+
+        def check():
+            reply = server.get(PROFILE, from_=0, format="json", snapshot=snapshot)
+            assert leaves(harness.parse_stacks(reply.body.decode())) == {"first": 60, "second": 10}
+            assert reply.headers["Symtool-Lost"] == "0" and "late" in leaves(server.stacks())
+
+        store(tmp_path, START + MINUTE, [*begun, wait("late")]).rename(current)
+        check()
+        current.unlink()
+        store(tmp_path, START + MINUTE, [*begun, wait("late")])
+        store(tmp_path, START + MINUTE - 1, [wait("later")], length_ms=2 * MINUTE)
+        store(tmp_path, START + 5 * MINUTE, [wait("latest")]).rename(current)
+        check()
+
+
+def test_exact_filters_measures_and_decimals(tmp_path):
+    store(tmp_path, START, [
+        (0.25, "star", {"process": "a*", "state": "running"}),
+        (0.75, "plain", {"process": "ab", "state": "running", "pod": "p"}),
+        (1, "doze", {"process": "ab", "state": "sleep"}), (2, "bell", {"process": "a\a"})])
+    with idle_server(tmp_path) as server:
+        for parameters, expected in [
+                ({"exact": "process:a*"}, {"star"}), ({"exact": "process:a\\x07"}, {"bell"}),
+                ({"exact": ["process:ab", "pod:"]}, {"doze"}), ({"measure": "waiting"}, {"doze"}),
+                ({"measure": "cpu", "process": "ab"}, {"plain"}),
+                ({"from_": f"{START}.251", "to": f"{START}.750001"}, {"plain"})]:
+            assert set(leaves(server.stacks(**parameters))) == expected, parameters
+
+
 def test_a_range_cuts_across_files(server):
     found = server.stacks(from_=START + 50_000, to=START + 61_000)
     assert leaves(found) == {"calm": 10, "spike": 10}
@@ -128,6 +183,8 @@ def test_downloads(server, tmp_path):
     ("profile?%22%0a%ff=1", "no parameter '\"\n\ufffd'"), ("profile?process=a%00b", "NUL"),
     ("profile?" + "process=a&" * 40, "too often"), ("profile?" + "a=b&" * 100, "too many"),
     ("diff", "before_from"), ("diff?before_from=1&before_to=2&format=pprof", "one of"),
+    ("profile?exact=java", "process:java"), ("profile?measure=wall", "all|cpu|waiting"),
+    ("profile?snapshot=1.2", "earlier answer"), ("profile?from=1.5x", "A time is"),
     ("overview?buckets=0", "buckets"), ("overview?buckets=2001", "buckets"),
 ], ids=lambda value: value[:30])
 def test_a_bad_query_says_what_is_wrong(server, path, complaint):

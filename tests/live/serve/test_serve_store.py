@@ -218,3 +218,34 @@ def test_memory_and_descriptors_level_off(tmp_path):
                                             "-F", 999, "--max-size", "256K") as server:
         (early_mb, early_descriptors), (late_mb, late_descriptors) = work(12), work(24)
         assert late_mb < early_mb + 3 and late_descriptors <= early_descriptors + 5
+
+
+def test_stored_history_is_served_without_a_target_and_none_is_removed(tmp_path):
+    old = store(tmp_path / "copy", now_ms() - 30 * 24 * HOUR, steady("ancient", 60))
+    with Server(tmp_path / "copy") as server:
+        status = server.status()
+        assert (status["target_state"], status["recording"]) == ("none", False)
+        assert leaves(server.stacks()) == {"ancient": 60}
+        assert server.post("api/v1/start").status == 409
+        assert server.post("api/v1/stop").status == 200
+        server.stop()
+    assert finished_files(tmp_path / "copy") == [old]
+    for arguments in [[tmp_path / "typo"], [tmp_path / "copy", "--mode", "wall"]]:
+        done = harness.symtool("serve", "--dir", *arguments, check=False)
+        assert done.returncode == 2 and "give one of -p PID" in done.stderr
+    assert not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize("options", [[], ["--paused"], ["--paused", "--sampler", "ptrace"]])
+def test_the_server_outlives_its_target_only_for_an_open_page(tmp_path, options):
+    with spinner() as target, Server(tmp_path / "a", "-p", target.pid, *options) as watched, \
+            Server(tmp_path / "b", "-p", target.pid, "--paused") as unwatched:
+        assert watched.get("api/v1/status", watching=1).json()["target_state"] == "alive"
+        assert unwatched.status()["exited_ms"] == 0
+        began = now_ms()
+        target.stop()
+        assert unwatched.process.wait(harness.PATIENCE) == 0
+        wait_until(lambda: watched.status()["target_state"] == "exited", "the exit to show")
+        assert began <= watched.status()["exited_ms"] <= now_ms()
+        assert "has exited" in watched.post("api/v1/start").json()["error"]
+        watched.stop()

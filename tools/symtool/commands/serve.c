@@ -14,6 +14,7 @@
 #define SHORTEST_INTERVAL_MS 1000
 #define LONGEST_INTERVAL_MS 3600000
 #define SMALLEST_LIMIT (64U << 10)
+#define WATCH_NS (90 * SYM_SECOND_NS) /* a page in a hidden tab asks once a minute */
 
 struct settings {
     struct session_options session;
@@ -102,6 +103,67 @@ static int begin(void *user)
     return status;
 }
 
+/* Serves what is stored until a signal or -d ends it, or after a target, until no page is open. */
+static void serve_stored(struct server *server, struct event_loop *loop)
+{
+    loop->duration_ns = (uint64_t)(server->session->seconds * SYM_SECOND_NS);
+    while (!loop->ending) {
+        uint64_t until_ns =
+            server->target_state == TARGET_NONE ? UINT64_MAX : server->watched_at_ns + WATCH_NS;
+        if (sym_now_ns() >= until_ns)
+            break;
+        event_loop_wait(loop, -1, until_ns);
+    }
+}
+
+static int serve_without_target(struct server *server)
+{
+    struct event_loop loop = {.began_ns = sym_now_ns()};
+    server->target_state = TARGET_NONE;
+    message_info("no target was given, so nothing is recorded or removed");
+    int status = event_loop_init(&loop);
+    status = status ? status : begin(server);
+    if (!status)
+        serve_stored(server, &loop);
+    event_loop_deinit(&loop);
+    return status;
+}
+
+/* Whoever has the page open wants to see the target's last moments. With nobody there, the server
+ * ends, so that a script or a supervisor can go on. */
+static void outlive_target(struct server *server, uint64_t began_ns)
+{
+    struct event_loop loop = {.began_ns = began_ns};
+    server->exited_ms = now_ms();
+    server->target_state = TARGET_EXITED;
+    if (server->watched_at_ns && sym_now_ns() < server->watched_at_ns + WATCH_NS &&
+        !event_loop_init(&loop)) {
+        message_info("the target has exited; serving for as long as a page is open");
+        serve_stored(server, &loop);
+        event_loop_deinit(&loop);
+    }
+    if (!loop.signal)
+        message_info("`symtool serve --dir %s` serves what was stored", server->store.options.path);
+}
+
+static int serve_target(struct server *server, bool paused)
+{
+    bool target_exited = false;
+    uint64_t began_ns = sym_now_ns();
+    struct session_client client = {
+        .create_profile = create_profile,
+        .begin = begin,
+        .user = server,
+        .target_exited = &target_exited,
+        .hook = {server_steer, server, SYM_SECOND_NS, server->wakeup, paused},
+        .endless = true};
+    recorder_set_paused(&server->recorder, paused);
+    int status = session_run(server->session, &client);
+    if (target_exited)
+        outlive_target(server, began_ns);
+    return status;
+}
+
 static int serve(struct server *server, bool paused)
 {
     int listener = guard_listen(&server->guard);
@@ -111,19 +173,31 @@ static int serve(struct server *server, bool paused)
     if (!server->http)
         return STATUS_FAILED;
     server->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    struct session_client client = {
-        .create_profile = create_profile,
-        .begin = begin,
-        .user = server,
-        .hook = {server_steer, server, SYM_SECOND_NS, server->wakeup, paused},
-        .endless = true};
-    recorder_set_paused(&server->recorder, paused);
     int status = server->wakeup < 0 ? message_error("cannot serve: %s", strerror(errno))
-                                    : session_run(server->session, &client);
+                 : session_count_targets(server->session) ? serve_target(server, paused)
+                                                          : serve_without_target(server);
     http_destroy(server->http);
     if (server->wakeup >= 0)
         close(server->wakeup);
     return status;
+}
+
+/* Old recordings are brought to be looked at, so the limits must not remove them. */
+static int check_without_target(const struct command *command, const struct settings *settings,
+                                struct store_options *store)
+{
+    const struct session_options *session = &settings->session;
+    store->max_bytes = store->max_age_ms = 0;
+    if (settings->paused || session->control.path || session->frequency || session->mode ||
+        session->sampler || session->gil || session->service || session->label_pairs.count)
+        return message_usage(command,
+                             "give one of -p PID, -a, --cgroup DIR, --target and -- COMMAND");
+    if (!store_has_recordings(store->path))
+        return message_usage(command,
+                             "give one of -p PID, -a, --cgroup DIR, --target and -- COMMAND, or a "
+                             "--dir that holds recordings; none can be read in %s",
+                             store->path);
+    return STATUS_OK;
 }
 
 static int run(const struct command *command, int argc, char **argv)
@@ -148,7 +222,9 @@ static int run(const struct command *command, int argc, char **argv)
     struct store_options store = {.path = settings.directory, .pushes = settings.push.url != NULL};
     uint64_t interval_ms = 0;
     int status = parse_limits(command, &settings, &store, &interval_ms);
-    status = status ? status : session_check(command, session);
+    if (!status)
+        status = session_count_targets(session) ? session_check(command, session)
+                                                : check_without_target(command, &settings, &store);
     status = status ? status : guard_init(&server.guard, command, &settings.guard);
     status =
         status ? status : pusher_create(command, &settings.push, &server.store, &server.pusher);
@@ -167,9 +243,10 @@ static int run(const struct command *command, int argc, char **argv)
 const struct command serve_command = {
     .name = "serve",
     .summary = "Record all the time, and serve a page of any time range",
-    .usage = "[OPTION...] " SESSION_TARGETS,
+    .usage = "[OPTION...] [-p PID | -a | --cgroup DIR | --target PROCESS[:THREAD] | -- COMMAND...]",
     .details = "Runs until Ctrl-C, SIGTERM, -d or the end of its target, and carries on with what\n"
                "DIR holds. For a user other than root, DIR is ~/.local/state/symtool by default.\n"
+               "With no target it only serves what DIR holds, and removes nothing.\n"
                "The page and the API ask for the token in DIR/token, which is made at the start.\n"
                "A TIME is such as 90s, 15m, 12h or 7d, and a SIZE such as 500M or 2G.\n"
                "\n"

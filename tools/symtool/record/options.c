@@ -78,11 +78,15 @@ static const char *add_label(struct session_options *options, const char *pair)
     return custom_labels_add(&options->custom, key, equals + 1);
 }
 
+int session_count_targets(const struct session_options *options)
+{
+    return !!options->pid + options->all + !!options->cgroup + !!options->pattern +
+           !!options->program[0];
+}
+
 int session_check(const struct command *command, struct session_options *options)
 {
-    int targets = !!options->pid + options->all + !!options->cgroup + !!options->pattern +
-                  !!options->program[0];
-    if (targets != 1)
+    if (session_count_targets(options) != 1)
         return message_usage(command,
                              "give one of -p PID, -a, --cgroup DIR, --target and -- COMMAND");
     if (!options->control.path && (options->control.only_spans.count || options->control.paused))

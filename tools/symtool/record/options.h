@@ -30,6 +30,8 @@ struct session_options {
 
 extern const struct option_spec session_option_specs[];
 
+int session_count_targets(const struct session_options *options);
+
 /* Checks the options and fills in their defaults. Says what is wrong and returns an exit status. */
 int session_check(const struct command *command, struct session_options *options);
 

@@ -182,6 +182,8 @@ static int finish(struct session *session, int status)
     bool has_command = child && child->started;
     bool failed = status || loop->ending == ENDING_FAILURE;
     int signal = has_command && !failed ? supervisor_ask_to_end(child, loop) : 0;
+    if (session->client->target_exited && !failed)
+        *session->client->target_exited = loop->ending == ENDING_TARGET_EXITED && !loop->signal;
     if (!child && loop->ending == ENDING_TARGET_EXITED)
         message_info("process %d exited after %.1f s, which ends the recording",
                      session->options->pid,

@@ -16,6 +16,7 @@ struct session_client {
     /* Passes on the output that it captures of a command that outlives the profile. May be NULL. */
     void (*relay)(void *user);
     void *user;
+    bool *target_exited;   /* is set if only that ended the session; may be NULL */
     struct loop_hook hook; /* which may pause and resume; all zeros for none */
     bool is_shown;         /* as it runs, so samples must not wait long */
     bool endless;          /* so that memory is kept low, whatever the target */

@@ -138,6 +138,7 @@ static void answer_comparison(const struct query *query, struct writer *out,
 
 void answer_query(const struct query *query, struct writer *out, struct outcome *outcome)
 {
+    outcome->snapshot = query->snapshot;
     if (query->compares)
         answer_comparison(query, out, outcome);
     else if (query->format->add)

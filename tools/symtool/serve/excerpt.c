@@ -1,14 +1,9 @@
 #include "serve/excerpt.h"
 
+#include "serve/inputs.h"
 #include "serve/sieve.h"
-#include "store/files.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <libsym/kit/clock.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define MOST_TABLE_BYTES (512U << 20)
 #define MOST_SPANS 100000
@@ -16,13 +11,15 @@
 #define SAME_CLOCK_NS SYM_MILLISECOND_NS
 #define SPAN_DELAY_MS 60000 /* a span is written when it ends, so later files may hold it */
 
+struct gathering;
+typedef bool file_visitor(struct gathering *gathering);
+
 struct gathering {
     struct excerpt *excerpt;
     struct filter *filter;
     struct sieve sieve;
-    file_list files;       /* the finished ones that matter */
-    struct loaded current; /* whose `tables` is NULL if there is none */
-    struct stored_file current_file;
+    struct inputs inputs;
+    file_visitor *visitor;
 
     /* Of the file in hand. */
     const struct stored_file *file;
@@ -30,98 +27,42 @@ struct gathering {
     uint64_t begin_ns, end_ns; /* the range, on its clock */
     uint64_t shift_ns;         /* what puts its times on the excerpt's clock */
     struct copier copier;
+    SYM_VECTOR(bool) admitted; /* whether each origin passes the exact filter */
 
     uint64_t matching, in_range, usage_step_ns, random;
     struct sym_map processes;  /* the PIDs that have samples */
     struct sym_map last_usage; /* origin -> index of its latest measurement + 1 */
 };
 
-typedef bool file_visitor(struct gathering *gathering);
-
-/* The current file always lacks its end, which is not worth a warning. */
-static bool load_quietly(struct gathering *gathering, int fd)
+static uint64_t on_clock(uint64_t ns, uint64_t epoch_ns)
 {
-    char path[DESCRIPTOR_PATH_SIZE];
-    int saved = dup(STDERR_FILENO), nothing = open("/dev/null", O_WRONLY);
-    bool muted = saved >= 0 && nothing >= 0 && dup2(nothing, STDERR_FILENO) >= 0;
-    bool done =
-        load_unnamed_file(&gathering->current, descriptor_path(fd, path), &gathering->current_file);
-    if (muted)
-        dup2(saved, STDERR_FILENO);
-    if (saved >= 0)
-        close(saved);
-    if (nothing >= 0)
-        close(nothing);
-    return done;
-}
-
-static bool is_same_inode(const struct stored_file *file, int fd)
-{
-    char name[FILE_NAME_SIZE];
-    struct stat named, opened;
-    return !stat(file_name(file, name), &named) && !fstat(fd, &opened) &&
-           named.st_ino == opened.st_ino;
-}
-
-/* The current file is opened first. If it gets its final name meanwhile, it is still read once. */
-static int find_files(struct gathering *gathering)
-{
-    struct time_range range = gathering->excerpt->range;
-    file_list *files = &gathering->files;
-    int current = open(CURRENT_FILE, O_RDONLY), error = files_list(AT_FDCWD, files);
-    size_t kept = 0;
-    for (size_t i = 0; i < files->count; i++)
-        if (file_overlap_ms(&files->items[i], range.from_ms, range.to_ms + SPAN_DELAY_MS) &&
-            !is_same_inode(&files->items[i], current))
-            files->items[kept++] = files->items[i];
-    files->count = kept;
-    if (current < 0)
-        return error;
-    if (!load_quietly(gathering, current))
-        error = ENOMEM;
-    close(current);
-    return error;
-}
-
-static uint64_t on_clock(uint64_t ms, uint64_t epoch_ns)
-{
-    return ms * SYM_MILLISECOND_NS - SYM_MIN(ms * SYM_MILLISECOND_NS, epoch_ns);
+    return ns - SYM_MIN(ns, epoch_ns);
 }
 
 /* After a reboot the monotonic clock starts again, so each file has its own epoch. */
-static bool visit(struct gathering *gathering, const struct stored_file *file,
-                  const struct tables *from, file_visitor *visitor)
+static bool visit(void *user, const struct stored_file *file, const struct tables *from)
 {
+    struct gathering *gathering = user;
     struct excerpt *excerpt = gathering->excerpt;
     gathering->file = file;
     gathering->from = from;
     gathering->begin_ns = gathering->end_ns = gathering->shift_ns = 0;
     if (!from->epoch_ns) /* nothing in it has a time of day, but its losses count */
-        return visitor(gathering);
+        return gathering->visitor(gathering);
     if (!excerpt->tables.epoch_ns)
         excerpt->tables.epoch_ns = from->epoch_ns;
-    gathering->begin_ns = on_clock(excerpt->range.from_ms, from->epoch_ns);
-    gathering->end_ns = on_clock(excerpt->range.to_ms, from->epoch_ns);
+    gathering->begin_ns = on_clock(excerpt->range.from_ns, from->epoch_ns);
+    gathering->end_ns = on_clock(excerpt->range.to_ns, from->epoch_ns);
     gathering->shift_ns = from->epoch_ns - excerpt->tables.epoch_ns;
     if (llabs((int64_t)gathering->shift_ns) < (int64_t)SAME_CLOCK_NS)
         gathering->shift_ns = 0;
-    return visitor(gathering);
+    return gathering->visitor(gathering);
 }
 
 static bool visit_all(struct gathering *gathering, file_visitor *visitor)
 {
-    bool done = true;
-    for (size_t i = 0; done && i < gathering->files.count; i++) {
-        char name[FILE_NAME_SIZE];
-        const struct stored_file *file = &gathering->files.items[i];
-        if (access(file_name(file, name), F_OK) && errno == ENOENT)
-            continue; /* it has just expired */
-        struct loaded loaded;
-        done = load_file(&loaded, name) && visit(gathering, file, loaded.tables, visitor);
-        loaded_free(&loaded);
-    }
-    const struct tables *current = gathering->current.tables;
-    return done && (!current || visit(gathering, &gathering->current_file, current, visitor));
+    gathering->visitor = visitor;
+    return inputs_visit(&gathering->inputs, visit, gathering);
 }
 
 /* A time from before the excerpt's clock began, which only a clock that was set back can give,
@@ -169,12 +110,24 @@ static bool focus_sieve(struct gathering *gathering)
                        (struct period){shifted(gathering, first_ns), shifted(gathering, last_ns)});
 }
 
+static bool judge_origins(struct gathering *gathering)
+{
+    gathering->admitted.count = 0;
+    for (uint32_t id = 0; id < gathering->from->origins.entries.count; id++)
+        if (!sym_vector_push(&gathering->admitted,
+                             exact_filter_admits(&gathering->excerpt->query->exact,
+                                                 tables_origin(gathering->from, id))))
+            return false;
+    return true;
+}
+
 /* Calls `take`, if there is one, with each sample of the file in hand that passes. */
 static bool sift(struct gathering *gathering,
                  bool (*take)(struct gathering *, const struct sample *, uint32_t stack))
 {
     const struct tables *from = gathering->from;
-    if (span_filter_is_used(&gathering->sieve.filter) && !focus_sieve(gathering))
+    if (!judge_origins(gathering) ||
+        (span_filter_is_used(&gathering->sieve.filter) && !focus_sieve(gathering)))
         return false;
     for (size_t i = 0; i < from->timeline.count; i++) {
         const struct entry *entry = &from->timeline.items[i];
@@ -183,7 +136,7 @@ static bool sift(struct gathering *gathering,
             continue;
         gathering->in_range++;
         sample.time_ns = shifted(gathering, sample.time_ns);
-        if (!filter_admits(gathering->filter, &sample))
+        if (!gathering->admitted.items[entry->origin] || !filter_admits(gathering->filter, &sample))
             continue;
         for (uint64_t cursor = 0; span_filter_next_piece(&gathering->sieve.filter, entry->origin,
                                                          &sample, &cursor, &piece);) {
@@ -215,6 +168,8 @@ static bool take_sample(struct gathering *gathering, const struct sample *sample
         return true;
     struct origin origin = sample->origin;
     origin.flags |= excerpt->thinning > 1 ? ORIGIN_ESTIMATED : 0;
+    if (excerpt->query->exact.measure == WANTS_CPU && !excerpt->drain)
+        origin.labels[LABEL_STATE] = NULL; /* so that a view is that of a CPU recording */
     struct entry entry = {tables_add_origin(to, &origin),
                           copier_copy_stack(&gathering->copier, stack),
                           sample->time_ns,
@@ -278,6 +233,7 @@ static bool take_span(struct gathering *gathering, size_t index)
     return !find_span(gathering, index, &span) ||
            !span_filter_keeps(&gathering->sieve.filter, id, &span) ||
            !filter_admits_span(gathering->filter, scope, &span) ||
+           !exact_filter_admits_scope(&gathering->excerpt->query->exact, scope) ||
            tables_add_span(&gathering->excerpt->tables, scope, span);
 }
 
@@ -351,8 +307,8 @@ static bool plan(struct gathering *gathering)
     excerpt->thinning = 1;
     if (!excerpt->most_samples)
         return true;
-    for (size_t i = 0; i < gathering->files.count; i++) {
-        const struct stored_file *file = &gathering->files.items[i];
+    for (size_t i = 0; i < gathering->inputs.files.count; i++) {
+        const struct stored_file *file = &gathering->inputs.files.items[i];
         uint64_t ms = file_overlap_ms(file, excerpt->range.from_ms, excerpt->range.to_ms);
         samples += (double)file->samples * (double)ms / (double)file->length_ms;
         recorded_ms += ms;
@@ -369,7 +325,9 @@ static bool plan(struct gathering *gathering)
 
 static bool gather(struct gathering *gathering, struct outcome *outcome)
 {
-    int error = find_files(gathering);
+    const struct excerpt *excerpt = gathering->excerpt;
+    int error = inputs_find(&gathering->inputs, excerpt->range.from_ms,
+                            excerpt->range.to_ms + SPAN_DELAY_MS, &outcome->snapshot);
     if (error)
         return outcome_fail(outcome, HTTP_BROKEN, "Cannot read the recordings: %s.",
                             strerror(error));
@@ -377,7 +335,6 @@ static bool gather(struct gathering *gathering, struct outcome *outcome)
         !plan(gathering) || !visit_all(gathering, take_file))
         return outcome_fail(outcome, HTTP_TOO_MUCH,
                             "That needs too much memory. Pick a shorter time range.");
-    const struct excerpt *excerpt = gathering->excerpt;
     outcome->lost += excerpt->lost.samples;
     outcome->damaged += excerpt->damaged;
     if (gathering->processes.count)
@@ -398,8 +355,8 @@ bool excerpt_gather(struct excerpt *excerpt, struct outcome *outcome)
                     : gather(&gathering, outcome);
     filter_destroy(gathering.filter);
     sieve_free(&gathering.sieve);
-    loaded_free(&gathering.current);
-    sym_vector_free(&gathering.files);
+    inputs_free(&gathering.inputs);
+    sym_vector_free(&gathering.admitted);
     sym_map_free(&gathering.processes);
     sym_map_free(&gathering.last_usage);
     return done;

@@ -21,7 +21,8 @@ struct excerpt {
     uint64_t damaged;   /* those of the lost samples that were stored, and can't be read */
 };
 
-/* Reads the working directory. No samples is a failure too. */
+/* Reads the working directory, as of the outcome's snapshot, which it sets if need be. No samples
+ * is a failure too. */
 bool excerpt_gather(struct excerpt *excerpt, struct outcome *outcome);
 void excerpt_free(struct excerpt *excerpt);
 

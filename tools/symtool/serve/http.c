@@ -6,6 +6,7 @@
 #include "serve/worker.h"
 
 #include <dlfcn.h>
+#include <inttypes.h>
 #include <libsym/kit/clock.h>
 #include <microhttpd.h>
 #include <poll.h>
@@ -178,9 +179,11 @@ static struct MHD_Response *create_response(const struct http *http, struct exch
 static void add_headers(const struct http *http, struct MHD_Response *response,
                         const struct route *route, const struct outcome *outcome)
 {
-    char thinning[16], lost[24], disposition[128];
+    char thinning[16], lost[24], disposition[128], snapshot[64];
     snprintf(thinning, sizeof thinning, "%u", outcome->thinning);
     snprintf(lost, sizeof lost, "%llu", (unsigned long long)outcome->lost);
+    snprintf(snapshot, sizeof snapshot, "%" PRIu64 ".%" PRIu64 ".%" PRIu64,
+             outcome->snapshot.end_ms, outcome->snapshot.samples, outcome->snapshot.spans);
     snprintf(disposition, sizeof disposition, "attachment; filename=\"%s\"", outcome->file_name);
     const char *methods = route && route->changes ? "POST" : "GET, HEAD";
     const char *headers[][2] = {
@@ -191,6 +194,7 @@ static void add_headers(const struct http *http, struct MHD_Response *response,
         {"Cross-Origin-Resource-Policy", "same-origin"},
         {"Symtool-Thinning", outcome->thinning ? thinning : NULL},
         {"Symtool-Lost", outcome->thinning || outcome->lost ? lost : NULL},
+        {"Symtool-Snapshot", outcome->snapshot.end_ms ? snapshot : NULL},
         {"Content-Disposition", *outcome->file_name ? disposition : NULL},
         {"WWW-Authenticate", outcome->status == HTTP_UNAUTHORIZED ? "Bearer" : NULL},
         {"Allow", outcome->status == HTTP_BAD_METHOD ? methods : NULL},

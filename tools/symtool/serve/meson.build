@@ -1,6 +1,6 @@
 symtool_sources += files(
-  'answer.c', 'excerpt.c', 'guard.c', 'http.c', 'query.c', 'recorder.c', 'server.c', 'sieve.c',
-  'token.c', 'worker.c',
+  'answer.c', 'exact.c', 'excerpt.c', 'guard.c', 'http.c', 'inputs.c', 'query.c', 'recorder.c',
+  'server.c', 'sieve.c', 'token.c', 'worker.c',
 )
 
 # Only its header is needed: the library is opened at run time.

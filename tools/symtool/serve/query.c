@@ -4,9 +4,12 @@
 #include "formats/write/diff.h"
 #include "formats/write/html.h"
 
+#include <ctype.h>
+#include <inttypes.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 
-#define DEFAULT_RANGE_MS UINT64_C(300000)
+#define DEFAULT_RANGE_NS (300 * SYM_SECOND_NS)
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define BYTES "application/octet-stream"
 
@@ -55,9 +58,28 @@ const char *outcome_describe_losses(const struct outcome *outcome,
     return text;
 }
 
-static bool take_moment(const char *text, uint64_t now, uint64_t *ms, struct outcome *outcome)
+/* Milliseconds may have up to six decimals, since the page picks ranges by the microsecond. */
+static bool parse_precise_moment(const char *text, uint64_t now, uint64_t *ns)
 {
-    return !text || parse_moment(text, now, ms) ||
+    char whole[32];
+    const char *point = isdigit((unsigned char)*text) ? strchr(text, '.') : NULL;
+    size_t decimals = point ? strspn(point + 1, "0123456789") : 0;
+    if (point && (!decimals || decimals > 6 || point[1 + decimals]))
+        return false;
+    if (point)
+        snprintf(whole, sizeof whole, "%.*s", (int)(point - text), text);
+    uint64_t ms;
+    if (!parse_moment(point ? whole : text, now, &ms))
+        return false;
+    *ns = ms * SYM_MILLISECOND_NS;
+    for (uint64_t i = 1, unit = SYM_MILLISECOND_NS / 10; i <= decimals; i++, unit /= 10)
+        *ns += (uint64_t)(point[i] - '0') * unit;
+    return true;
+}
+
+static bool take_moment(const char *text, uint64_t now, uint64_t *ns, struct outcome *outcome)
+{
+    return !text || parse_precise_moment(text, now, ns) ||
            outcome_fail(outcome, HTTP_BAD_REQUEST,
                         "A time is milliseconds since 1970, now, or such as now-15m; not '%.80s'.",
                         text);
@@ -66,13 +88,16 @@ static bool take_moment(const char *text, uint64_t now, uint64_t *ms, struct out
 bool time_range_parse(struct time_range *range, const char *from, const char *to, uint64_t now,
                       struct outcome *outcome)
 {
-    range->to_ms = now + 1; /* so that a range may begin now */
-    if (!take_moment(to, now, &range->to_ms, outcome))
+    range->to_ns = (now + 1) * SYM_MILLISECOND_NS; /* so that a range may begin now */
+    if (!take_moment(to, now, &range->to_ns, outcome))
         return false;
-    range->from_ms = range->to_ms - SYM_MIN(range->to_ms, DEFAULT_RANGE_MS);
-    return take_moment(from, now, &range->from_ms, outcome) &&
-           (range->from_ms < range->to_ms ||
-            outcome_fail(outcome, HTTP_BAD_REQUEST, "A time range must end after it begins."));
+    range->from_ns = range->to_ns - SYM_MIN(range->to_ns, DEFAULT_RANGE_NS);
+    if (!take_moment(from, now, &range->from_ns, outcome))
+        return false;
+    range->from_ms = range->from_ns / SYM_MILLISECOND_NS;
+    range->to_ms = (range->to_ns + SYM_MILLISECOND_NS - 1) / SYM_MILLISECOND_NS;
+    return range->from_ns < range->to_ns ||
+           outcome_fail(outcome, HTTP_BAD_REQUEST, "A time range must end after it begins.");
 }
 
 const char *parameter_value(const char *word, const char *key)
@@ -108,7 +133,7 @@ static bool choose_format(struct query *query, const char *name, struct outcome 
 }
 
 struct texts {
-    const char *from, *to, *before_from, *before_to, *format, *internals;
+    const char *from, *to, *before_from, *before_to, *format, *internals, *measure, *snapshot;
 };
 
 static bool take_word(struct query *query, struct texts *texts, const char *word,
@@ -125,6 +150,9 @@ static bool take_word(struct query *query, struct texts *texts, const char *word
         {"before_to", query->compares ? &texts->before_to : NULL},
         {"format", &texts->format},
         {"internals", &texts->internals},
+        {"measure", &texts->measure},
+        {"snapshot", &texts->snapshot},
+        {"exact", .list = &query->exact.conditions},
         {"process", .list = &query->filter.processes},
         {"thread", .list = &query->filter.threads},
         {"host", .list = &query->filter.hosts},
@@ -150,6 +178,47 @@ static bool take_word(struct query *query, struct texts *texts, const char *word
                         (int)SYM_MIN(strcspn(word, "="), 80), word);
 }
 
+/* `names` are separated by bars. With no text, the choice is the first. */
+static bool take_choice(const char *key, const char *text, const char *names, int *choice,
+                        struct outcome *outcome)
+{
+    const char *name = names;
+    for (*choice = 0; text && *name; ++*choice) {
+        size_t length = strcspn(name, "|");
+        if (strlen(text) == length && !strncmp(text, name, length))
+            return true;
+        name += length + (name[length] == '|');
+    }
+    return !text || outcome_fail(outcome, HTTP_BAD_REQUEST, "'%s' is one of %s; not '%.80s'.", key,
+                                 names, text);
+}
+
+static bool take_exact_filter(struct query *query, const char *measure, struct outcome *outcome)
+{
+    const struct option_strings *conditions = &query->exact.conditions;
+    for (size_t i = 0; i < conditions->count; i++)
+        if (!exact_condition_is_valid(conditions->items[i]))
+            return outcome_fail(outcome, HTTP_BAD_REQUEST,
+                                "'exact' is such as process:java or tid:42; not '%.80s'.",
+                                conditions->items[i]);
+    int choice;
+    if (!take_choice("measure", measure, "all|cpu|waiting", &choice, outcome))
+        return false;
+    query->exact.measure = (enum wanted_measure)choice;
+    query->is_filtered |= choice != WANTS_ALL;
+    return true;
+}
+
+static bool take_snapshot(struct snapshot *snapshot, const char *text, struct outcome *outcome)
+{
+    char rest;
+    return !text ||
+           sscanf(text, "%18" SCNu64 ".%18" SCNu64 ".%18" SCNu64 "%c", &snapshot->end_ms,
+                  &snapshot->samples, &snapshot->spans, &rest) == 3 ||
+           outcome_fail(outcome, HTTP_BAD_REQUEST,
+                        "'snapshot' is the header Symtool-Snapshot of an earlier answer.");
+}
+
 bool query_parse(struct query *query, bool compares, char **words, struct outcome *outcome)
 {
     struct texts texts = {0};
@@ -164,7 +233,9 @@ bool query_parse(struct query *query, bool compares, char **words, struct outcom
     if (compares && (!texts.before_from || !texts.before_to))
         return outcome_fail(outcome, HTTP_BAD_REQUEST,
                             "A comparison needs 'before_from' and 'before_to'.");
-    return time_range_parse(&query->range, texts.from, texts.to, now, outcome) &&
+    return take_exact_filter(query, texts.measure, outcome) &&
+           take_snapshot(&query->snapshot, texts.snapshot, outcome) &&
+           time_range_parse(&query->range, texts.from, texts.to, now, outcome) &&
            time_range_parse(&query->before, texts.before_from, texts.before_to, now, outcome) &&
            choose_format(query, texts.format ? texts.format : "page", outcome);
 }

@@ -4,6 +4,7 @@
 
 #include "formats/write/format.h"
 #include "profile/filter.h"
+#include "serve/exact.h"
 
 enum http_status {
     HTTP_OK = 200,
@@ -12,10 +13,18 @@ enum http_status {
     HTTP_FORBIDDEN = 403,
     HTTP_NOT_FOUND = 404,
     HTTP_BAD_METHOD = 405,
+    HTTP_CONFLICT = 409,
     HTTP_BODY_TOO_LARGE = 413,
     HTTP_TOO_MUCH = 422,
     HTTP_BROKEN = 500,
     HTTP_BUSY = 503,
+};
+
+/* What was stored at one moment. A sample reaches the disk some time after it was taken, and a wait
+ * only when it ends, so a time range alone doesn't say which samples an answer had. */
+struct snapshot {
+    uint64_t end_ms;         /* of the finished files, and at least 1 */
+    uint64_t samples, spans; /* in the file that followed them */
 };
 
 /* Holds no pointers, as it passes from one process to another. */
@@ -24,6 +33,7 @@ struct outcome {
     uint32_t thinning; /* one sample in this many was kept */
     uint64_t lost;     /* samples that the answer lacks */
     uint64_t damaged;  /* those of them that damaged files held */
+    struct snapshot snapshot;
     char media_type[48];
     char file_name[80]; /* to download it as, or empty */
     char error[400];
@@ -39,7 +49,8 @@ const char *outcome_describe_losses(const struct outcome *outcome,
                                     char text[static LOSSES_TEXT_SIZE]);
 
 struct time_range {
-    uint64_t from_ms, to_ms; /* the latter is just outside it */
+    uint64_t from_ns, to_ns; /* the latter is just outside it */
+    uint64_t from_ms, to_ms; /* the same, rounded outwards */
 };
 
 /* Either text may be NULL: then `to` is now, and `from` is five minutes before `to`. */
@@ -54,7 +65,9 @@ struct query {
     struct time_range range, before;
     const struct format *format;
     struct filter_options filter;
+    struct exact_filter exact;
     struct option_strings spans, traces;
+    struct snapshot snapshot; /* all zeros for the present */
 };
 
 /* `words` are KEY=VALUE, end with NULL, and outlive the query. Fills in the outcome's type and

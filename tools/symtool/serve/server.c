@@ -56,13 +56,22 @@ static void show_status(void *user, struct exchange *exchange)
     int error = server->recorder.error;
     if (error)
         snprintf(problem, sizeof problem, "Samples cannot be written: %s.", strerror(error));
+    static const char *const target_states[] = {
+        [TARGET_ALIVE] = "alive", [TARGET_EXITED] = "exited", [TARGET_NONE] = "none"};
+    int target_state = server->target_state;
+    for (char **word = exchange->words; *word; word++)
+        if (!strcmp(*word, "watching=1"))
+            server->watched_at_ns = sym_now_ns();
     write_char(out, '{');
     write_text(out, "version", sym_version());
     write_text(out, "host", uname(&system) ? "" : system.nodename);
     write_text(out, "target", session_describe(server->session, target));
+    write_text(out, "target_state", target_states[target_state]);
+    write_count(out, "exited_ms", server->exited_ms);
     write_text(out, "mode", server->session->mode == MODE_WALL ? "wall" : "cpu");
     write_count(out, "frequency", (uint64_t)server->session->frequency);
-    write_format(out, "\"recording\":%s,", server->recorder.paused_at_ns ? "false" : "true");
+    write_format(out, "\"recording\":%s,",
+                 target_state != TARGET_ALIVE || server->recorder.paused_at_ns ? "false" : "true");
     write_count(out, "now_ms", now_ms());
     write_count(out, "first_ms", stored.first_ms);
     write_count(out, "last_ms", stored.last_ms);
@@ -100,11 +109,17 @@ static void steer(struct server *server, enum wish wish, struct exchange *exchan
     uint64_t deadline_ns = sym_now_ns() + STEERING_PATIENCE_NS;
     server->wish = wish;
     eventfd_write(server->wakeup, 1);
-    while ((server->wish || (recorder->paused_at_ns && !recorder->at_rest)) &&
+    while (server->target_state == TARGET_ALIVE &&
+           (server->wish || (recorder->paused_at_ns && !recorder->at_rest)) &&
            sym_now_ns() < deadline_ns &&
            poll(&(struct pollfd){exchange->socket, POLLRDHUP}, 1, 0) <= 0)
         sym_sleep_until(sym_now_ns() + LOOK_INTERVAL_NS);
-    show_status(server, exchange);
+    if (wish == WISH_START && server->target_state != TARGET_ALIVE)
+        outcome_fail(&exchange->outcome, HTTP_CONFLICT, "There is nothing to profile: %s.",
+                     server->target_state == TARGET_NONE ? "the server was given no target"
+                                                         : "the target has exited");
+    else
+        show_status(server, exchange);
 }
 
 static void start_profiling(void *user, struct exchange *exchange)
@@ -118,7 +133,7 @@ static void stop_profiling(void *user, struct exchange *exchange)
 }
 
 static bool parse_overview(struct server *server, struct exchange *exchange,
-                           struct time_range *range, size_t *buckets)
+                           struct time_range *range, size_t *buckets, bool *has_peaks)
 {
     const char *from = NULL, *to = NULL, *value;
     for (char **word = exchange->words; *word; word++) {
@@ -126,14 +141,17 @@ static bool parse_overview(struct server *server, struct exchange *exchange,
             from = *value ? value : NULL;
         } else if ((value = parameter_value(*word, "to"))) {
             to = *value ? value : NULL;
+        } else if (!strcmp(*word, "peaks=1")) {
+            *has_peaks = true;
         } else {
             char *end = NULL;
             value = parameter_value(*word, "buckets");
             size_t count = value ? strtoul(value, &end, 10) : 0;
             if (!count || count > MOST_BUCKETS || *end)
-                return outcome_fail(&exchange->outcome, HTTP_BAD_REQUEST,
-                                    "The parameters are from, to and buckets, from 1 to %d.",
-                                    MOST_BUCKETS);
+                return outcome_fail(
+                    &exchange->outcome, HTTP_BAD_REQUEST,
+                    "The parameters are from, to, peaks=1 and buckets, from 1 to %d.",
+                    MOST_BUCKETS);
             *buckets = count;
         }
     }
@@ -145,12 +163,16 @@ static bool parse_overview(struct server *server, struct exchange *exchange,
     return true;
 }
 
-static void write_series(struct writer *out, const char *name, const double *values, size_t count)
+/* Of the field of each bucket that lies at `offset`. */
+static void write_series(struct writer *out, const char *name, const struct load_chart *chart,
+                         size_t offset, int decimals)
 {
-    write_format(out, "\"%s\":[", name);
-    for (size_t i = 0; i < count; i++)
-        write_format(out, "%s%.*f", i ? "," : "", values[i] != (double)(uint64_t)values[i],
-                     values[i]);
+    write_format(out, ",\"%s\":[", name);
+    for (size_t i = 0; i < chart->count; i++) {
+        double value = *(const double *)((const char *)&chart->buckets[i] + offset);
+        write_format(out, "%s%.*f", i ? "," : "", value != (double)(uint64_t)value ? decimals : 0,
+                     value);
+    }
     write_char(out, ']');
 }
 
@@ -160,20 +182,25 @@ static void show_overview(void *user, struct exchange *exchange)
     struct writer *out = &exchange->text;
     struct time_range range = {0};
     size_t count = DEFAULT_BUCKETS;
-    if (!parse_overview(server, exchange, &range, &count))
+    bool has_peaks = false;
+    if (!parse_overview(server, exchange, &range, &count, &has_peaks))
         return;
     uint64_t length_ms = range.to_ms - range.from_ms;
     uint64_t step_ms = SYM_MAX((length_ms + count - 1) / count, 1);
-    count = (length_ms + step_ms - 1) / step_ms;
-    double cpu_ms[MOST_BUCKETS] = {0}, recorded_ms[MOST_BUCKETS] = {0};
-    store_chart(&server->store, range.from_ms, step_ms, count, cpu_ms, recorded_ms);
+    struct load_bucket buckets[MOST_BUCKETS] = {0};
+    struct load_chart chart = {range.from_ms, step_ms, (length_ms + step_ms - 1) / step_ms,
+                               buckets};
+    store_chart(&server->store, &chart);
     write_char(out, '{');
     write_count(out, "from_ms", range.from_ms);
-    write_count(out, "to_ms", range.from_ms + count * step_ms);
-    write_count(out, "step_ms", step_ms);
-    write_series(out, "cpu_ms", cpu_ms, count);
-    write_char(out, ',');
-    write_series(out, "recorded_ms", recorded_ms, count);
+    write_count(out, "to_ms", range.from_ms + chart.count * step_ms);
+    write_format(out, "\"step_ms\":%" PRIu64, step_ms);
+    write_series(out, "cpu_ms", &chart, offsetof(struct load_bucket, cpu_ms), 1);
+    write_series(out, "recorded_ms", &chart, offsetof(struct load_bucket, recorded_ms), 1);
+    if (has_peaks) {
+        write_series(out, "peak_cpus", &chart, offsetof(struct load_bucket, peak_cpus), 4);
+        write_series(out, "peak_at_ms", &chart, offsetof(struct load_bucket, peak_at_ms), 0);
+    }
     write_string(out, "}\n");
 }
 

@@ -8,6 +8,8 @@
 
 enum wish { WISH_NONE, WISH_START, WISH_STOP };
 
+enum target_state { TARGET_ALIVE, TARGET_EXITED, TARGET_NONE };
+
 struct server {
     const struct session_options *session;
     struct guard guard;
@@ -17,6 +19,9 @@ struct server {
     struct http *http;
     atomic_int wish; /* enum wish: what the sampling thread has yet to do */
     int wakeup;      /* an eventfd that has it look */
+    atomic_int target_state;
+    _Atomic uint64_t exited_ms;     /* when the target did, since 1970 */
+    _Atomic uint64_t watched_at_ns; /* when a page last asked for the status, or 0 */
 };
 
 /* Their `user` is the server. */

@@ -1,1 +1,1 @@
-symtool_sources += files('directory.c', 'files.c', 'load.c', 'store.c')
+symtool_sources += files('chart.c', 'directory.c', 'files.c', 'load.c', 'store.c')

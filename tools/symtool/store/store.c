@@ -67,6 +67,19 @@ int store_open(struct store *store, const struct store_options *options)
     return STATUS_OK;
 }
 
+bool store_has_recordings(const char *path)
+{
+    file_list files = {0};
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool has_any =
+        (!files_list(fd, &files) && files.count) || !faccessat(fd, CURRENT_FILE, F_OK, 0);
+    sym_vector_free(&files);
+    close(fd);
+    return has_any;
+}
+
 void store_close(struct store *store)
 {
     directory_close(&store->directory);
@@ -194,6 +207,8 @@ static void remove_oldest(struct store *store, uint64_t most_bytes, uint64_t old
 
 void store_prune(struct store *store)
 {
+    if (!store->options.max_bytes)
+        return;
     uint64_t now = now_ms();
     pthread_mutex_lock(&store->lock);
     remove_oldest(store, store->options.max_bytes, now - SYM_MIN(now, store->options.max_age_ms),
@@ -262,35 +277,13 @@ struct store_summary store_summarize(struct store *store)
     return summary;
 }
 
-/* A file reaches back to where its first wait began, but its CPU time is of its own interval. */
-static struct stored_file own_part(const struct store *store, size_t index)
-{
-    struct stored_file file = *file_at(store, index);
-    uint64_t start_ms = index ? file_end_ms(file_at(store, index - 1)) : 0;
-    if (start_ms > file.start_ms && start_ms < file_end_ms(&file)) {
-        file.length_ms = file_end_ms(&file) - start_ms;
-        file.start_ms = start_ms;
-    }
-    return file;
-}
-
-void store_chart(struct store *store, uint64_t from_ms, uint64_t step_ms, size_t count,
-                 double *cpu_ms, double *recorded_ms)
+void store_chart(struct store *store, struct load_chart *chart)
 {
     pthread_mutex_lock(&store->lock);
-    for (size_t i = 0; i <= store->files.count; i++) {
-        struct stored_file own = own_part(store, i), *file = &own;
-        size_t bucket = (SYM_MAX(file->start_ms, from_ms) - from_ms) / step_ms;
-        for (; bucket < count; bucket++) {
-            uint64_t start_ms = from_ms + bucket * step_ms;
-            double overlap_ms = (double)file_overlap_ms(file, start_ms, start_ms + step_ms);
-            if (!overlap_ms)
-                break;
-            cpu_ms[bucket] += (double)file->cpu_ms * overlap_ms / (double)file->length_ms;
-            recorded_ms[bucket] = SYM_MIN(recorded_ms[bucket] + overlap_ms, (double)step_ms);
-        }
-    }
+    for (size_t i = 0; i <= store->files.count; i++)
+        load_chart_add(chart, *file_at(store, i));
     pthread_mutex_unlock(&store->lock);
+    load_chart_finish(chart);
 }
 
 bool store_next_unsent(struct store *store,

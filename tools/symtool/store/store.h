@@ -3,16 +3,16 @@
 #ifndef SYMTOOL_STORE_STORE_H
 #define SYMTOOL_STORE_STORE_H
 
+#include "store/chart.h"
 #include "store/directory.h"
-#include "store/files.h"
 
 #include <limits.h>
 #include <pthread.h>
 
 struct store_options {
     const char *path;
-    uint64_t max_bytes, max_age_ms;
-    bool pushes; /* so that each finished file is marked as unsent */
+    uint64_t max_bytes, max_age_ms; /* both are 0 to remove nothing */
+    bool pushes;                    /* so that each finished file is marked as unsent */
 };
 
 struct store {
@@ -40,6 +40,9 @@ struct store_summary {
 int store_open(struct store *store, const struct store_options *options);
 void store_close(struct store *store);
 
+/* It changes nothing. */
+bool store_has_recordings(const char *path);
+
 const char *store_path(const struct store *store, const char *name, char path[static PATH_MAX]);
 
 /* Makes the current file. Returns its descriptor, which the caller closes, or -errno. */
@@ -59,10 +62,7 @@ void store_make_room(struct store *store, int write_error);
 
 struct store_summary store_summarize(struct store *store);
 
-/* Spreads each file's CPU time and length over `count` buckets of `step_ms`, which start as zeros.
- */
-void store_chart(struct store *store, uint64_t from_ms, uint64_t step_ms, size_t count,
-                 double *cpu_ms, double *recorded_ms);
+void store_chart(struct store *store, struct load_chart *chart);
 
 /* The oldest file that waits to be pushed and is wanted. False if there is none. */
 bool store_next_unsent(struct store *store,

@@ -16,8 +16,8 @@ foreach script : [
   'views/functions', 'views/tree', 'views/threads', 'views/spans',
   'views/timeline-layout', 'views/timeline-paint', 'views/timeline-details',
   'views/timeline-range', 'views/timeline',
-  'served/client', 'served/periods', 'served/queries', 'served/overview', 'served/period-picker',
-  'served/actions', 'served/banner',
+  'served/client', 'served/periods', 'served/parameters', 'served/queries', 'served/overview',
+  'served/period-picker', 'served/actions', 'served/banner',
   'app', 'main',
 ]
   page_sources += files('src' / script + '.js')

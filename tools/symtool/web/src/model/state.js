@@ -19,12 +19,16 @@ export function readState() {
   return /** @type {State} */ (Object.fromEntries(entries));
 }
 
+/** @param {State} state */
+export const fragmentOf = (state) =>
+  `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`;
+
 /**
  * @param {State} state
  * @param {boolean} replace Whether the browser's Back button should skip the state before.
  */
 export function writeState(state, replace) {
-  const fragment = `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`;
+  const fragment = fragmentOf(state);
   if (fragment === (location.hash || "#")) return;
   if (replace) history.replaceState(null, "", fragment);
   else history.pushState(null, "", fragment);

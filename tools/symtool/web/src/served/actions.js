@@ -49,6 +49,7 @@ export function createDownloadMenu(download) {
   });
   return {
     elements: [withShortcut("s", opener), menu],
+    isInUse: () => running > 0 || menu.matches(":popover-open"),
     /** @param {Scene | undefined} scene */
     render(scene) {
       shown = scene;
@@ -57,12 +58,16 @@ export function createDownloadMenu(download) {
   };
 }
 
-/** @param {(problem: string) => void} complain */
-export function createLinkButton(complain) {
+/**
+ * @param {() => string} link
+ * @param {(problem: string) => void} complain
+ */
+export function createLinkButton(link, complain) {
   const copy = button({ id: "copy-link", title: "A link to this view, without the token" },
     async () => {
       try {
-        await navigator.clipboard.writeText(location.href);
+        await navigator.clipboard.writeText(link());
+        complain("");
         copy.textContent = "Copied";
         setTimeout(() => (copy.textContent = "Copy link"), COPIED_MS);
       } catch {
@@ -84,6 +89,7 @@ export function createTokenForm(submit) {
     element("div", {}, element("label", { for: "token" }, "Token"), field,
       element("button", { class: "primary" }, "Open")),
     problem);
+  field.addEventListener("input", () => (problem.textContent = ""));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     submit(field.value);
@@ -95,7 +101,7 @@ export function createTokenForm(submit) {
     render(isNeeded, wasRefused) {
       const appears = isNeeded && form.hidden;
       form.hidden = !isNeeded;
-      problem.textContent = wasRefused ? "The server refused that token." : "";
+      problem.textContent = wasRefused && !field.value ? "The server refused that token." : "";
       if (appears) field.focus();
     },
   };

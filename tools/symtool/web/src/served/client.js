@@ -1,9 +1,12 @@
 // The routes of `symtool serve`, which docs/serve.md describes. Times are milliseconds since 1970.
+/** @import { Period } from "./periods.js" */
 
 /**
  * @typedef {object} ServerStatus
  * @property {string} host
  * @property {string} target
+ * @property {"alive" | "exited" | "none"} target_state
+ * @property {number} exited_ms
  * @property {string} mode
  * @property {number} frequency
  * @property {boolean} recording
@@ -21,11 +24,15 @@
  * @property {number} step_ms
  * @property {number[]} cpu_ms Of each step.
  * @property {number[]} recorded_ms
+ * @property {number[]} peak_cpus Of the step's busiest file.
+ * @property {number[]} peak_at_ms
  */
 
-export const HTTP = { unreachable: 0, unauthorized: 401, notFound: 404 };
+export const HTTP = { unreachable: 0, unauthorized: 401, notFound: 404, busy: 503 };
 
 const TOKEN_KEY = "symtool token";
+/** A server that hangs still takes connections. A query has no such limit, since it may be long. */
+const PATIENCE_MS = { looking: 6e3, steering: 15e3 };
 
 export class ServerError extends Error {
   /**
@@ -50,13 +57,31 @@ function withStorage(use) {
 export class ServerClient {
   #token = withStorage(() => sessionStorage.getItem(TOKEN_KEY));
 
-  /** Takes a token out of the address, so that a link that is copied from there holds none. */
+  /** The server's time less performance.now(). */
+  #clockOffset = 0;
+  /** Called when a token is added to the address of an open page. */
+  onToken = () => {};
+
+  /** Its listener comes before the page's own, so that nothing else sees a token in the address. */
   constructor() {
-    const [, token] = location.hash.match(/[#&]token=([^&]*)/) ?? [];
+    this.#takeToken();
+    addEventListener("popstate", () => this.#takeToken());
+  }
+
+  /** Takes a token out of the address, so that a link that is copied from there holds none. */
+  #takeToken() {
+    const [, token] = (location.search + location.hash).match(/[?#&]token=([^#&]*)/) ?? [];
     if (token === undefined) return;
     // A token in base64 has plus signs, which are not spaces.
     this.token = new URLSearchParams(`token=${token.replaceAll("+", "%2B")}`).get("token") ?? "";
-    history.replaceState(null, "", location.hash.replace(/(?<=[#&])token=[^&]*&?/, ""));
+    const rest = location.hash.replace(/[?#&]token=[^#&]*/g, "").replace(/^[#&]/, "");
+    history.replaceState(null, "", `${location.pathname}#${rest}`);
+    this.onToken();
+  }
+
+  /** By the server's clock. */
+  get now() {
+    return Math.floor(performance.now() + this.#clockOffset);
   }
 
   get token() {
@@ -84,18 +109,36 @@ export class ServerClient {
   }
 
   /**
-   * @param {"status" | "start" | "stop"} route
-   * @returns {Promise<ServerStatus>}
+   * @param {string} route
+   * @param {"GET" | "POST"} method
    */
-  async status(route = "status") {
-    return (await this.request(route, { method: route === "status" ? "GET" : "POST" })).json();
+  async #askBriefly(route, method) {
+    const signal = AbortSignal.timeout(PATIENCE_MS[method === "GET" ? "looking" : "steering"]);
+    return (await this.request(route, { method, signal })).json().catch(() => {
+      throw new ServerError(HTTP.unreachable,
+        signal.aborted ? "the server does not answer" : "the answer is not one of symtool's");
+    });
+  }
+
+  /** @returns {Promise<ServerStatus>} */
+  async status() {
+    const status = await this.#askBriefly("status?watching=1", "GET");
+    this.#clockOffset = status.now_ms - performance.now();
+    return status;
+  }
+
+  /** @param {"start" | "stop"} route */
+  steer(route) {
+    return this.#askBriefly(route, "POST");
   }
 
   /**
    * @param {number} buckets
+   * @param {Period} period
    * @returns {Promise<Overview>}
    */
-  async overview(buckets) {
-    return (await this.request(`overview?buckets=${buckets}`)).json();
+  overview(buckets, { since, until }) {
+    return this.#askBriefly(
+      `overview?buckets=${buckets}&peaks=1&from=${since}&to=${until}`, "GET");
   }
 }
