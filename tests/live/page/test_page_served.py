@@ -200,7 +200,6 @@ def test_a_spike_in_a_weeks_history(browser, tmp_path):
         assert "Peak 200%" in browser.text("#tooltip")
         assert address(browser)["since"] == str(spike + 7500 - 30_000)
 
-
         def middle():
             browser.call("mouse", "move", box["x"] + 28 + box["width"] / 2, box["y"] + 20,
                          {"steps": 2})

@@ -173,7 +173,7 @@ def test_other_machines_and_idle_threads_take_nobodys_samples(machine, tmp_path)
 
 
 def test_a_replica_that_was_not_recorded_takes_no_samples(machine, tmp_path):
-    """Its container's ID is true, though its service and its PID are those of recorded processes."""
+    """Its container's ID is true, though its service or its PID is that of a recorded process."""
     pay = {"service.name": "pay"}
     file = write_lines(
         tmp_path / "spans", otlp({**pay, "container.id": BOX}, ("ours", TRACE, START, END, {})),
