@@ -63,6 +63,8 @@ struct module {
     struct symbols *early_symbols; /* read before the caller gave a debug file, and maybe in use */
     _Atomic(struct go_table *) go;
     atomic_bool go_sought;
+    _Atomic(struct cython *) cython;
+    _Atomic uint8_t extension; /* enum extension: whether it is one of Python's */
     bool debug_sought;
     struct sym_arena strings;
     struct sym_map exported_names;
@@ -77,6 +79,10 @@ void module_unlock_index(struct module *module);
 void module_drop_tables(struct module *module);
 /* Leaves the store's list of modules to the caller. */
 void module_destroy(struct module *module);
+
+/* As module_resolve(), but Cython's functions keep the names and lines of their C. */
+int module_resolve_plain(struct module *module, const struct sym_location *locations, size_t count,
+                         uint32_t first, frame_vector *frames);
 
 /* A damaged or missing part costs only that part; running out of memory is the caller's to know. */
 static inline int only_fatal(int error)

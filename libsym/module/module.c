@@ -1,6 +1,7 @@
 /* A module's addresses, bytes and sections. */
 #include "module/cache.h"
 #include "module/cfi.h"
+#include "module/cython.h"
 #include "module/go.h"
 #include "module/index.h"
 #include "module/internal.h"
@@ -18,7 +19,8 @@ void module_lock(struct module *module)
 static void count_bytes(struct module *module)
 {
     module->table_bytes = symbols_bytes(module->early_symbols) + symbols_bytes(module->symbols) +
-                          go_bytes(module->go) + module->strings.bytes;
+                          go_bytes(module->go) + cython_bytes(module->cython) +
+                          module->strings.bytes;
 }
 
 void module_unlock(struct module *module)
@@ -52,6 +54,8 @@ void module_drop_tables(struct module *module)
     symbols_destroy(module->symbols);
     symbols_destroy(module->early_symbols);
     go_destroy(module->go);
+    cython_destroy(module->cython);
+    module->cython = NULL;
     module->cfi = NULL;
     module->index = module->damaged_index = module->outdated_indexes = NULL;
     module->symbols = module->early_symbols = NULL;

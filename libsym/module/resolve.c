@@ -1,4 +1,5 @@
 /* The warm path: from addresses to frames by table look-ups, without a lock or an allocation. */
+#include "module/cython.h"
 #include "module/index.h"
 
 /* A batch goes through each table together, so that its cache misses overlap. */
@@ -183,8 +184,8 @@ static int resolve_in(struct index *index, const struct sym_location *locations,
     return 0;
 }
 
-int module_resolve(struct module *module, const struct sym_location *locations, size_t count,
-                   uint32_t first, frame_vector *frames)
+int module_resolve_plain(struct module *module, const struct sym_location *locations, size_t count,
+                         uint32_t first, frame_vector *frames)
 {
     size_t before = frames->count;
     int error = SYM_EAGAIN;
@@ -199,4 +200,14 @@ int module_resolve(struct module *module, const struct sym_location *locations, 
             error = SYM_ENOMEM;
     }
     return error;
+}
+
+int module_resolve(struct module *module, const struct sym_location *locations, size_t count,
+                   uint32_t first, frame_vector *frames)
+{
+    size_t before = frames->count;
+    int error = module_resolve_plain(module, locations, count, first, frames);
+    if (error || atomic_load_explicit(&module->extension, memory_order_relaxed) == EXTENSION_NOT)
+        return error;
+    return cython_rewrite(module, frames, before);
 }
