@@ -33,6 +33,14 @@ static int entries_of(const char *path)
     return count;
 }
 
+static int is_same(const struct surroundings *left, const struct surroundings *right)
+{
+    return !memcmp(left->handlers, right->handlers, sizeof left->handlers) &&
+           !memcmp(left->blocked, right->blocked, sizeof left->blocked) &&
+           left->files.rlim_cur == right->files.rlim_cur && left->priority == right->priority &&
+           left->descriptors == right->descriptors;
+}
+
 static void look_around(struct surroundings *found)
 {
     sigset_t mask;
@@ -106,7 +114,7 @@ int main(int argc, char **argv)
     CHECK(!epoll_ctl(loop, EPOLL_CTL_ADD, sym_sampler_fd(sampler), &(struct epoll_event){EPOLLIN}));
     sample_some(loop, sampler);
     look_around(&during);
-    CHECK(!memcmp(&before, &during, sizeof before));
+    CHECK(is_same(&before, &during));
     CHECK(options.method == SYM_SAMPLER_PTRACE || entries_of("/proc/self/task") == 1);
 
     CHECK(!sym_sampler_pause(sampler));
