@@ -184,9 +184,36 @@ static int visit_live_threads(const struct census *census, struct space *space, 
     return result;
 }
 
+struct task_visitor {
+    int (*visit)(void *, const struct sym_thread *);
+    void *user;
+};
+
+static int pass_task(void *user, const struct sym_runtime_thread *task)
+{
+    const struct task_visitor *visitor = user;
+    struct sym_thread thread = {sizeof thread, .flags = SYM_THREAD_TASK, .name = "",
+                                .locations = task->locations,
+                                .location_count = task->location_count};
+    return visitor->visit(visitor->user, &thread);
+}
+
+static int list_awaits(sym_process *process, struct task_visitor visitor)
+{
+    int result = update(process);
+    for (size_t i = 0; !result && i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        if (runtime->attached && runtime->plugin->hooks.awaits)
+            result = runtime->plugin->hooks.awaits(runtime->state, pass_task, &visitor);
+    }
+    return runtimes_conclude(process, result);
+}
+
 int sym_process_threads(sym_process *process, uint32_t flags,
                         int (*visit)(void *, const struct sym_thread *), void *user)
 {
+    if (flags == SYM_LIST_AWAITS)
+        return list_awaits(process, (struct task_visitor){visit, user});
     if (flags & ~(uint32_t)(SYM_LIST_TASKS | SYM_LIST_MANAGED_ONLY))
         return SYM_EUNSUPPORTED;
     struct census census = {0};

@@ -120,6 +120,10 @@ static const struct {
         {"no-frame-pointer",
          "The function before the gap has no frame pointer there, so the chain lacks its caller: "
          "use `symtool record`, or perf's --call-graph dwarf."},
+    [SYM_REASON_FOREIGN_AWAITABLE] =
+        {"foreign-awaitable",
+         "The task awaits a compiled coroutine or a proxy object, which does not show what it "
+         "awaits in turn. The frames that are shown are right."},
     [SYM_REASON_NO_INTERPRETER_FRAMES] =
         {"no-interpreter-frames",
          "The recording lacks the interpreter's frames: use `symtool record`, or have the "

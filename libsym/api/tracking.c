@@ -113,7 +113,7 @@ int sym_tracker_event(sym_tracker *tracker, const struct sym_event *theirs, uint
     int error = theirs ? sized_copy_in(&event, sizeof event, theirs) : SYM_EINVAL;
     if (error)
         return error;
-    if ((flags & ~(uint32_t)FEED_FLAGS) || event.type > SYM_EVENT_OVERFLOW)
+    if ((flags & ~(uint32_t)FEED_FLAGS) || event.type > SYM_EVENT_TASKS)
         return SYM_EUNSUPPORTED;
     if (event.type == SYM_EVENT_MAP) {
         error = event.mapping ? sized_copy_in(&mapping, sizeof mapping, event.mapping) : SYM_EINVAL;

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define DEFAULT_FREQUENCY 99
-#define KNOWN_FLAGS (2 * SYM_SAMPLER_MAY_HURRY - 1)
+#define KNOWN_FLAGS (2 * SYM_SAMPLER_TASKS - 1)
 #define COLLECTION_INTERVAL_NS (100 * SYM_MILLISECOND_NS)
 
 struct sym_sampler {
@@ -193,6 +193,8 @@ static int check_options(struct sym_sampler_options *options, struct sym_text *p
     }
     if (targets != 1)
         sym_text_add(problem, "give one target: a PID, a cgroup, a pattern or all processes");
+    else if ((options->flags & (SYM_SAMPLER_TASKS | SYM_SAMPLER_WALL)) == SYM_SAMPLER_TASKS)
+        sym_text_add(problem, "tasks are sampled only in wall mode");
     else if (options->frequency > SYM_SAMPLER_MAX_FREQUENCY)
         sym_text_printf(problem, "the frequency can be at most %d Hz", SYM_SAMPLER_MAX_FREQUENCY);
     else

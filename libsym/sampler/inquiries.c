@@ -64,7 +64,7 @@ static int take_thread(struct snapshots *all, int32_t tid)
     } else {
         trace.locations = snapshot->locations.items;
         trace.location_count = snapshot->locations.count;
-        trace.flags = snapshot->thread_flags & SYM_THREAD_HOLDS_LOCK ? SYM_TRACE_HOLDS_LOCK : 0;
+        trace.flags = sym_trace_flags_of(snapshot->thread_flags);
     }
     return all->options.on_stack(all->options.user, &trace);
 }

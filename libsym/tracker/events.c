@@ -234,6 +234,8 @@ static int dispatch(sym_tracker *tracker, const struct sym_event *event, uint64_
         return 0;
     case SYM_EVENT_SAMPLE:
         return tracker_handle_sample(tracker, event, time_ns);
+    case SYM_EVENT_TASKS:
+        return tracker_handle_tasks(tracker, event, time_ns);
     case SYM_EVENT_THROTTLED:
         tracker->stats.throttled += event->count;
         tracker->stats.lost += event->count;

@@ -16,9 +16,10 @@ struct tracked_process {
     struct thread_set threads;
     struct process_labels labels;
     /* These are 0 if there was no such moment. The first two are on the events' clock. */
-    uint64_t born_ns;   /* its fork or exec */
-    uint64_t mapped_ns; /* its latest mapping */
-    uint64_t read_ns;   /* on CLOCK_MONOTONIC: when /proc gave its mappings, in place of events */
+    uint64_t born_ns;     /* its fork or exec */
+    uint64_t mapped_ns;   /* its latest mapping */
+    uint64_t read_ns;     /* on CLOCK_MONOTONIC: when /proc gave its mappings, in place of events */
+    uint64_t unlisted_ns; /* the time that the next listing of its tasks stands for */
     bool born_by_exec, exited;
     bool stale, stale_unreported;
     bool has_plan;  /* `on_plan` was given one */

@@ -113,7 +113,7 @@ static int deliver(sym_tracker *tracker, struct tracked_process *process, struct
         .state = event->state,
         .remedy = explain_gaps(process, &stack->locations, remedy),
         .cookie = event->cookie,
-        .flags = stack->thread_flags & SYM_THREAD_HOLDS_LOCK ? SYM_TRACE_HOLDS_LOCK : 0,
+        .flags = sym_trace_flags_of(stack->thread_flags),
     };
     replace_name(&thread->kernel_name, event->name);
     if (event->tid == event->pid)

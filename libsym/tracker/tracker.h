@@ -16,6 +16,12 @@ struct foreign_clock {
     uint64_t latest_ns; /* that was given out, so that times never run backwards */
 };
 
+/* Holds the listing of tasks to its share of the time. */
+struct task_pacing {
+    uint64_t tick_ns, due_ns;
+    bool puts_off; /* the events of that tick */
+};
+
 struct sym_tracker {
     struct sym_tracker_options options; /* which own their strings */
     struct sym_tracker_stats stats;
@@ -26,6 +32,7 @@ struct sym_tracker {
     struct perf_decoder decoder;
     struct foreign_clock clock;
     struct budget budget;
+    struct task_pacing task_pacing;
     sym_stack *stack;
     window_vector windows; /* of the eBPF record in hand */
     uint64_t flushed_ns;
@@ -50,6 +57,9 @@ uint64_t tracker_time(sym_tracker *tracker, uint64_t time_ns);
 /* samples.c */
 int tracker_handle_sample(sym_tracker *tracker, const struct sym_event *event, uint64_t time_ns);
 int tracker_label(sym_tracker *tracker, struct sym_stack_trace *trace);
+
+/* tasks.c */
+int tracker_handle_tasks(sym_tracker *tracker, const struct sym_event *event, uint64_t time_ns);
 
 /* upkeep.c: the plans and the budget, after a flush. */
 void tracker_keep_up(sym_tracker *tracker);

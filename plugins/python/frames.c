@@ -283,6 +283,18 @@ int frames_read(const struct frame_source *source, const struct state *state)
     return sym_vector_push(&runtime->frames, gap) ? 0 : SYM_ENOMEM;
 }
 
+int frames_read_detached(struct reader *reader, uint64_t innermost)
+{
+    struct runtime *runtime = reader->runtime;
+    struct frame_source source = {.reader = reader};
+    struct chain chain = {.source = &source, .runtime = runtime, .first = runtime->frames.count};
+    int result = read_list(&chain, innermost);
+    if (result <= 0)
+        return result;
+    return sym_vector_push(&runtime->frames, (struct frame){.gap = (uint16_t)result}) ? 0
+                                                                                      : SYM_ENOMEM;
+}
+
 int frames_read_one(struct reader *reader, uint64_t address, struct frame *frame)
 {
     struct frame_source source = {.reader = reader};

@@ -21,6 +21,9 @@ struct frame_source {
  * 3.11 on they get their anchors. Fails only when memory runs out. */
 int frames_read(const struct frame_source *source, const struct state *state);
 
+/* As frames_read(), for a list that belongs to no thread, such as a suspended greenlet's. */
+int frames_read_detached(struct reader *reader, uint64_t innermost);
+
 /* A frame that is on no thread's list, such as a suspended coroutine's. Returns 0, SYM_ENOMEM, or
  * SYM_EFORMAT if it is no frame. */
 int frames_read_one(struct reader *reader, uint64_t address, struct frame *frame);

@@ -76,69 +76,112 @@ static int emit_stub(struct runtime *runtime, sym_walk *walk, const char *name, 
  * there only while its code runs. Returns that place, or 0. */
 static uint64_t find_jit_return(struct runtime *runtime, uint64_t sp)
 {
-    uint64_t word;
-    for (uint64_t slot = sp; runtime->jit_return && slot - sp < 8ULL * JIT_FRAME_WORDS; slot += 8) {
-        if (runtime->host->read(runtime->process, slot, &word, sizeof word, SYM_READ_CAPTURED))
-            break;
-        if (word == runtime->jit_return)
+    struct sym_reader stack = reader_in(runtime, SYM_READ_CAPTURED);
+    for (uint64_t slot = sp; runtime->jit_return && slot - sp < 8ULL * JIT_FRAME_WORDS; slot += 8)
+        if (sym_read_u64(&stack, slot) == runtime->jit_return)
             return slot;
+    return 0;
+}
+
+/* Every trampoline is a copy of one of these, which calls its fourth argument. The rules are for
+ * the instruction after that call. */
+static const struct trampoline_form {
+    uint8_t length, bytes[TRAMPOLINE_MAX];
+    struct sym_code_rule rule;
+} trampoline_forms[] = {
+    {11, {0x48, 0x83, 0xec, 0x08, 0xff, 0xd1, 0x48, 0x83, 0xc4, 0x08, 0xc3}, {SYM_X86_RSP, 16, -8}},
+    {8, {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd1, 0x5d, 0xc3}, {SYM_X86_RSP, 16, -8, -16}},
+    {20,
+     {0xfd, 0x7b, 0xbf, 0xa9, 0xfd, 0x03, 0x00, 0x91, 0x60, 0x00,
+      0x3f, 0xd6, 0xfd, 0x7b, 0xc1, 0xa8, 0xc0, 0x03, 0x5f, 0xd6},
+     {SYM_ARM64_SP, 16, -8, -16}},
+};
+
+/* The number of the form from 1, or 0. */
+static size_t match_trampoline(struct runtime *runtime, uint64_t pc)
+{
+    uint8_t bytes[TRAMPOLINE_MAX];
+    for (size_t i = 0; i < SYM_COUNT(trampoline_forms); i++) {
+        const struct trampoline_form *form = &trampoline_forms[i];
+        for (uint64_t start = pc + ENTRY_MARK; start + form->length > pc && start; start--)
+            if (read_stable(runtime, start, bytes, form->length) &&
+                memcmp(bytes, form->bytes, form->length) == 0)
+                return i + 1;
     }
     return 0;
 }
 
-/* Every trampoline is a copy of one of these, which calls its fourth argument. */
-static bool matches_trampoline(struct runtime *runtime, uint64_t pc)
+/* The interpreter unmaps its trampolines as it ends, before its last samples are unwound. It fills
+ * whole mappings with them, so one that was seen vouches for the rest of its mapping. */
+static size_t identify_trampoline(struct runtime *runtime, uint64_t pc)
 {
-    static const struct {
-        uint8_t length, bytes[TRAMPOLINE_MAX];
-    } forms[] = {
-        {11, {0x48, 0x83, 0xec, 0x08, 0xff, 0xd1, 0x48, 0x83, 0xc4, 0x08, 0xc3}},
-        {8, {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd1, 0x5d, 0xc3}},
-        {20, {0xfd, 0x7b, 0xbf, 0xa9, 0xfd, 0x03, 0x00, 0x91, 0x60, 0x00,
-              0x3f, 0xd6, 0xfd, 0x7b, 0xc1, 0xa8, 0xc0, 0x03, 0x5f, 0xd6}},
-    };
-    uint8_t bytes[TRAMPOLINE_MAX];
-    for (size_t i = 0; i < SYM_COUNT(forms); i++)
-        for (uint64_t start = pc + ENTRY_MARK; start + forms[i].length > pc && start; start--)
-            if (read_stable(runtime, start, bytes, forms[i].length) &&
-                memcmp(bytes, forms[i].bytes, forms[i].length) == 0)
-                return true;
-    return false;
+    struct sym_mapping arena = {.size = sizeof arena};
+    uint8_t byte;
+    size_t number = match_trampoline(runtime, pc);
+    if (runtime->host->mapping_at(runtime->process, pc, &arena))
+        return number;
+    if (number)
+        sym_map_put(&runtime->trampoline_arenas, arena.start, number); /* only a cache */
+    return number || read_stable(runtime, pc, &byte, 1)
+               ? number
+               : sym_map_get(&runtime->trampoline_arenas, arena.start);
 }
 
-static bool is_trampoline(struct runtime *runtime, uint64_t pc)
+static const struct trampoline_form *find_trampoline(struct runtime *runtime, uint64_t pc)
 {
     uint64_t known = sym_map_get(&runtime->trampolines, pc);
     if (!known) {
         if (runtime->trampolines.count >= TRAMPOLINES_MAX)
             sym_map_free(&runtime->trampolines);
-        known = 1 + matches_trampoline(runtime, pc);
+        known = 1 + identify_trampoline(runtime, pc);
         sym_map_put(&runtime->trampolines, pc, known); /* only a cache */
     }
-    return known == 2;
+    return known > 1 ? &trampoline_forms[known - 2] : NULL;
+}
+
+/* Finds the caller by the rule. */
+static int step_by(struct runtime *runtime, const struct sym_code_rule *rule, struct sym_step *step)
+{
+    struct sym_registers *registers = &step->registers;
+    unsigned fp = runtime->binary.arch == SYM_ARCH_ARM64 ? SYM_ARM64_FP : SYM_X86_RBP;
+    uint64_t cfa = registers->value[rule->cfa_register] + rule->cfa_offset, saved[2];
+    struct sym_reader stack = reader_in(runtime, SYM_READ_CAPTURED);
+    if (!sym_read_bytes(&stack, cfa - sizeof saved, saved, sizeof saved))
+        return SYM_STEP_ANALYZE;
+    sym_register_set(registers, rule->cfa_register, cfa);
+    sym_register_set(registers, SYM_REGISTER_PC, saved[1]);
+    if (rule->fp_offset)
+        sym_register_set(registers, fp, saved[0]);
+    step->exact = 0;
+    return SYM_STEP_CALLER;
+}
+
+/* The perf map would name the function a second time, beside the walk's own frame. */
+static int step_trampoline(struct runtime *runtime, sym_walk *walk, struct sym_step *step)
+{
+    const struct trampoline_form *form =
+        find_trampoline(runtime, step->registers.value[SYM_REGISTER_PC]);
+    if (!form)
+        return SYM_STEP_NOT_MINE;
+    int error = emit_stub(runtime, walk, "perf trampoline", &runtime->trampoline_object);
+    return error ?: step->exact ? SYM_STEP_ANALYZE : step_by(runtime, &form->rule, step);
 }
 
 int runtime_step(void *attached, sym_walk *walk, struct sym_step *step)
 {
     struct runtime *runtime = attached;
-    if (!runtime->binary.supported || runtime->binary.layout.minor < FIRST_WITH_TRAMPOLINES)
+    const struct binary *binary = &runtime->binary;
+    if (!binary->supported || binary->layout.minor < FIRST_WITH_TRAMPOLINES)
         return SYM_STEP_NOT_MINE;
-    struct sym_process_info process = {.size = sizeof process};
-    runtime->host->process_info(runtime->process, &process);
-    unsigned sp = process.arch == SYM_ARCH_ARM64 ? SYM_ARM64_SP : SYM_X86_RSP;
+    unsigned sp = binary->arch == SYM_ARCH_ARM64 ? SYM_ARM64_SP : SYM_X86_RSP;
     uint64_t slot = find_jit_return(runtime, step->registers.value[sp]);
-    if (!slot) {
-        /* The perf map would name the function a second time, beside the walk's own frame. */
-        if (!is_trampoline(runtime, step->registers.value[SYM_REGISTER_PC]))
-            return SYM_STEP_NOT_MINE;
-        int error = emit_stub(runtime, walk, "perf trampoline", &runtime->trampoline_object);
-        return error ? error : SYM_STEP_ANALYZE;
-    }
+    if (!slot)
+        return step_trampoline(runtime, walk, step);
     int error = emit_stub(runtime, walk, "Python JIT code", &runtime->jit_object);
     if (error)
         return error;
     /* 3.13's code loops with no way out that analysis could follow. */
-    if (runtime->binary.layout.minor != FIRST_WITH_JIT || process.arch != SYM_ARCH_X86_64)
+    if (binary->layout.minor != FIRST_WITH_JIT || binary->arch != SYM_ARCH_X86_64)
         return SYM_STEP_ANALYZE;
     step->registers.known = 0;
     sym_register_set(&step->registers, sp, slot + 8);

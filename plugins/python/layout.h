@@ -39,7 +39,8 @@ struct layout {
     int32_t frame_instruction; /* a pointer, or with `lasti_unit` an int */
     int32_t lasti_unit;        /* how many bytes of bytecode that int counts as one */
     int32_t frame_owner, frame_is_entry, frame_bytecode_index;
-    int32_t frame_stack_depth, frame_stack_pointer;
+    int32_t frame_stack_depth, frame_stack_pointer, frame_value_stack;
+    int32_t frame_object_frame;           /* from 3.11 a frame object points to its frame */
     int32_t owner_generator, owner_entry; /* values */
 
     int32_t code_name; /* the qualified one, where there is one */
@@ -51,7 +52,7 @@ struct layout {
     int32_t object_size;
     int32_t managed_dict, managed_values; /* negative */
     int32_t type_name, type_flags, type_basic_size, type_dict_offset, type_dict, type_mro;
-    int32_t type_cached_keys;
+    int32_t type_base, type_cached_keys;
     int32_t flag_managed_dict, flag_inline_values; /* masks */
 
     int32_t string_length, string_state, string_ascii_data, string_compact_data;
@@ -65,7 +66,7 @@ struct layout {
     int32_t module_dict, module_definition;
     int32_t function_code, function_qualname, function_closure;
     int32_t method_self, cell_value, weakref_object;
-    int32_t generator_frame, generator_state;
+    int32_t generator_frame, generator_state;       /* before 3.11 the former is a pointer */
     int32_t generator_created, generator_executing; /* values; suspended ones lie between */
     int32_t awaited_slot; /* counted from the top of the value stack, from 1 */
 };

@@ -31,14 +31,12 @@ void name_cache_clear(struct name_cache *cache)
  * every module, so that is repeated only once there are more of them. */
 static uint64_t find_registry(struct runtime *runtime, uint64_t interpreter)
 {
-    const struct layout *layout = &runtime->binary.layout;
     struct name_cache *cache = &runtime->names;
     uint64_t registry = sym_map_get(&cache->registries, interpreter);
     if (registry && object_has(runtime, registry, TYPE_IS_DICT))
         return registry;
-    uint64_t modules = pointer_at(runtime, interpreter + layout->interp_modules);
-    uint64_t module_count = pointer_at(runtime, modules + layout->dict_used);
-    if (module_count == sym_map_get(&cache->searched, interpreter))
+    uint64_t modules = module_count(runtime, interpreter);
+    if (modules == sym_map_get(&cache->searched, interpreter))
         return 0;
     if (cache->registries.count + cache->searched.count > 2 * INTERPRETERS_MAX) {
         sym_map_free(&cache->registries);
@@ -48,8 +46,8 @@ static uint64_t find_registry(struct runtime *runtime, uint64_t interpreter)
     registry = module_global(runtime, threading, "_active");
     if (registry)
         sym_map_put(&cache->registries, interpreter, registry);
-    else if (!threading && module_count)
-        sym_map_put(&cache->searched, interpreter, module_count);
+    else if (!threading && modules)
+        sym_map_put(&cache->searched, interpreter, modules);
     return registry;
 }
 

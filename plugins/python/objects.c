@@ -6,14 +6,19 @@
 
 bool read_stable(struct runtime *runtime, uint64_t address, void *buffer, size_t length)
 {
-    return runtime->host->read(runtime->process, address, buffer, length, SYM_READ_STABLE) >= 0;
+    struct sym_reader reader = reader_in(runtime, SYM_READ_STABLE);
+    return sym_try_read(&reader, address, buffer, length);
 }
 
 uint64_t pointer_at(struct runtime *runtime, uint64_t address)
 {
-    /* The first page holds the members of "no object". */
-    uint64_t pointer;
-    return address >= 4096 && read_stable(runtime, address, &pointer, sizeof pointer) ? pointer : 0;
+    struct sym_reader reader = reader_in(runtime, SYM_READ_STABLE);
+    return sym_read_pointer(&reader, address);
+}
+
+uint64_t object_member(struct runtime *runtime, uint64_t object, int word)
+{
+    return pointer_at(runtime, object + runtime->binary.layout.object_head + 8 * word);
 }
 
 uint64_t type_of(struct runtime *runtime, uint64_t object)
@@ -284,6 +289,13 @@ uint64_t attribute_get(struct runtime *runtime, uint64_t object, const char *asc
 {
     uint64_t guard;
     return pointer_at(runtime, attribute_slot(runtime, object, ascii_name, &guard));
+}
+
+uint64_t module_count(struct runtime *runtime, uint64_t interpreter)
+{
+    const struct layout *layout = &runtime->binary.layout;
+    return pointer_at(runtime, pointer_at(runtime, interpreter + layout->interp_modules) +
+                                   layout->dict_used);
 }
 
 uint64_t module_get(struct runtime *runtime, uint64_t interpreter, const char *name)

@@ -38,6 +38,8 @@ struct items {
 bool read_stable(struct runtime *runtime, uint64_t address, void *buffer, size_t length);
 /* The object that a member points to. */
 uint64_t pointer_at(struct runtime *runtime, uint64_t address);
+/* The same for a member that no header declares, by its word after the object's head. */
+uint64_t object_member(struct runtime *runtime, uint64_t object, int word);
 
 uint64_t type_of(struct runtime *runtime, uint64_t object);
 /* Whether the object's type has any of these flags. */
@@ -69,6 +71,8 @@ uint64_t attribute_get(struct runtime *runtime, uint64_t object, const char *asc
 uint64_t attribute_slot(struct runtime *runtime, uint64_t object, const char *ascii_name,
                         uint64_t *guard);
 
+/* len(sys.modules) */
+uint64_t module_count(struct runtime *runtime, uint64_t interpreter);
 /* sys.modules[name], and one of that module's globals. */
 uint64_t module_get(struct runtime *runtime, uint64_t interpreter, const char *name);
 uint64_t module_global(struct runtime *runtime, uint64_t module, const char *name);

@@ -6,8 +6,9 @@
 #include "frames.h"
 #include "objects.h"
 
-/* 256 frames, and room for a few that a traceback leaves out. Entry frames don't count. */
-#define FRAMES_CAPTURED (256 + 4)
+/* The default limit of recursion, with room for its error's handling and for the frames that a
+ * traceback leaves out. Entry frames don't count. */
+#define FRAMES_CAPTURED (1000 + 100)
 #define LINES_CAPTURED (16 << 10) /* bytes; a longer table is read later */
 #define NO_FILE 1                 /* no object has this address */
 
@@ -70,6 +71,7 @@ static void plan_search(struct sym_planner *p, const struct binary *binary)
     const struct layout *layout = &binary->layout;
     sym_planner_set(p, A, ZERO, binary->runtime + layout->runtime_interpreters);
     sym_planner_load(p, INTERP, A, 0, DONE);
+    if_equal(p, INTERP, ZERO, 0, DONE);
     sym_planner_load(p, A, INTERP, layout->interp_next, DONE);
     if_not_equal(p, A, ZERO, 0, AT_INTERP);
     sym_planner_recall(p, STATE, SYM_PLAN_THREAD_ID, AT_INTERP);
@@ -108,7 +110,8 @@ static void plan_search(struct sym_planner *p, const struct binary *binary)
         if_equal(p, FRAME, A, 0, NOT_THIS_STATE);
     }
     sym_planner_set(p, STATES, STATES, 1);
-    sym_planner_note(p, STATES, STATE);
+    sym_planner_set(p, A, STATES, binary->runtime);
+    sym_planner_note(p, A, STATE);
     sym_planner_remember(p, SYM_PLAN_THREAD_ID, STATE);
 }
 

@@ -22,19 +22,20 @@
  *
  * A thread that has entered a sub-interpreter has a state in each, whose frames sort by anchor. A
  * greenlet swaps the state's list for its own. A suspended coroutine's frame is on no list, but
- * inside the coroutine, and is reached from asyncio's register of tasks.
+ * inside the coroutine, and is reached from asyncio's register of tasks. Nothing registers a
+ * suspended greenlet, which is found among the collector's objects.
  *
  * Versions differ by their rows in layouts.inc, which generate_layouts.py writes from the headers.
  * From 3.13 the interpreter publishes most offsets itself, and those take precedence.
  */
 #include "code.h"
+#include "greenlets.h"
 #include "names.h"
 #include "tasks.h"
 
 #define PERF_PREFIX "py::"
 #define PERF_NAME_MAX 4096
 
-/* All state belongs to a process, so the plugin's own is just the host. */
 /* "-X perf" names a function's trampoline "py::qualified name:file". */
 static int spell(void *plugin, const char *name, const char *file, int present, uint32_t *object)
 {
@@ -69,7 +70,7 @@ static int list_threads(void *attached, uint32_t flags,
     struct runtime *runtime = attached;
     if (!runtime->binary.supported)
         return 0;
-    struct reader reader = {runtime, SYM_READ_VOLATILE};
+    struct reader reader = reader_of(runtime);
     struct state_iterator iterator = {.reader = &reader};
     struct state state;
     int result = names_refresh(runtime);
@@ -78,15 +79,25 @@ static int list_threads(void *attached, uint32_t flags,
         struct sym_runtime_thread thread = {
             .size = sizeof thread,
             .inner_tid = state.native_id || !entry ? state.native_id : entry->native_id,
-            .flags = state_holds_gil(&reader, &state) ? SYM_THREAD_HOLDS_LOCK : 0,
+            .flags = state_gil_flags(&reader, &state, 0),
             .thread_pointer = state.thread_id,
             .name = entry ? entry->name : NULL,
         };
         result = visit(user, &thread);
     }
-    return !result && flags & SYM_LIST_TASKS ? tasks_visit(runtime, visit, user) : result;
+    if (result || !(flags & SYM_LIST_TASKS))
+        return result;
+    return tasks_visit(runtime, true, visit, user) ?: greenlets_visit(runtime, visit, user);
 }
 
+static int list_awaits(void *attached, int (*visit)(void *user, const struct sym_runtime_thread *),
+                       void *user)
+{
+    struct runtime *runtime = attached;
+    return runtime->binary.supported ? tasks_visit(runtime, false, visit, user) : 0;
+}
+
+/* All state belongs to a process, so the plugin's own is just the host. */
 static const struct sym_plugin hooks = {
     .size = sizeof hooks,
     .abi = SYM_PLUGIN_ABI,
@@ -104,6 +115,7 @@ static const struct sym_plugin hooks = {
     .trim = runtime_trim,
     .runtime_bytes = runtime_bytes,
     .function_role = function_role,
+    .awaits = list_awaits,
 };
 
 SYM_PLUGIN_ENTRY(python, hooks)

@@ -140,6 +140,9 @@ int runtime_attach(void *plugin, sym_process *process, const struct sym_mapped_m
     struct runtime *runtime = runtime_create(plugin, process);
     if (!runtime)
         return SYM_ENOMEM;
+    struct sym_process_info info = {.size = sizeof info};
+    runtime->host->process_info(process, &info);
+    runtime->binary.arch = info.arch;
     read_binary(runtime->host, module, &runtime->binary);
     *attached = runtime;
     return 0;
@@ -164,9 +167,11 @@ void runtime_trim(void *attached)
     name_cache_clear(&runtime->names);
     runtime->jit_object = runtime->trampoline_object = 0;
     sym_map_free(&runtime->trampolines);
+    sym_map_free(&runtime->trampoline_arenas);
     sym_map_free(&runtime->states);
     sym_map_free(&runtime->roles);
     sym_map_free(&runtime->greenlets);
+    sym_map_free_with(&runtime->task_registers, free);
     sym_vector_free(&runtime->frames);
     sym_vector_free(&runtime->native_roles);
 }

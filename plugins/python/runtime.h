@@ -6,6 +6,7 @@
 
 #include <libsym/kit/arena.h>
 #include <libsym/kit/map.h>
+#include <libsym/kit/reader.h>
 #include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
 #include <libsym/plugin.h>
@@ -16,7 +17,7 @@
 
 /* What is known from the interpreter's ELF file alone. Addresses are absolute. */
 struct binary {
-    uint32_t object;
+    uint32_t object, arch;
     bool supported; /* if not, `layout` and what follows from it are unset */
     char version[40];
     uint64_t runtime;              /* _PyRuntime */
@@ -57,13 +58,15 @@ struct runtime {
 
     struct code_cache codes;
     struct name_cache names;
-    struct sym_map states;    /* a thread's ID, to its latest thread state */
-    struct sym_map roles;     /* an ELF address in the interpreter, to an enum native_role */
-    struct sym_map greenlets; /* a module, to 1 plus whether it is greenlet's */
-    uint64_t anchor_depth;    /* how far below its CFA the eval loop keeps an anchor */
+    struct sym_map states;         /* a thread's ID, to its latest thread state */
+    struct sym_map roles;          /* an ELF address in the interpreter, to an enum native_role */
+    struct sym_map greenlets;      /* a module, to 1 plus whether it is greenlet's */
+    struct sym_map task_registers; /* an interpreter, to a struct task_registers */
+    uint64_t anchor_depth;         /* how far below its CFA the eval loop keeps an anchor */
 
-    struct sym_map trampolines; /* an address, to 1 plus whether it is in one */
-    uint64_t jit_return;        /* where the JIT's code returns to, once that has been seen */
+    struct sym_map trampolines;       /* an address, to 1 plus the number of its form, if any */
+    struct sym_map trampoline_arenas; /* the start of a mapping, to that number */
+    uint64_t jit_return;              /* where the JIT's code returns to, once that has been seen */
     uint32_t jit_object, trampoline_object;
 
     /* Buffers that each walk fills anew. */
@@ -83,6 +86,11 @@ size_t runtime_bytes(void *attached);
 int runtime_walk(void *attached, sym_walk *walk);
 int runtime_step(void *attached, sym_walk *walk, struct sym_step *step);
 int runtime_capture_plan(void *attached, struct sym_plan *plan);
+
+static inline struct sym_reader reader_in(const struct runtime *runtime, enum sym_read_mode mode)
+{
+    return sym_reader_of(runtime->host, runtime->process, (int)mode);
+}
 
 /* Members of a structure that has been read whole. */
 static inline uint64_t word_in(const void *structure, int32_t offset)

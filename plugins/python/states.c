@@ -2,14 +2,8 @@
 
 #include "objects.h"
 
-bool reader_read(struct reader *reader, uint64_t address, void *buffer, size_t length)
-{
-    struct runtime *runtime = reader->runtime;
-    int result = runtime->host->read(runtime->process, address, buffer, length, reader->mode);
-    if (result == SYM_READ_WAS_LATE)
-        reader->mode = SYM_READ_CURRENT;
-    return result >= 0;
-}
+/* From its member `locked` on, the GIL is two words, and twice a condition variable and a mutex. */
+#define GIL_TAIL_SIZE (16 + 2 * (48 + 48))
 
 static bool read_word(struct reader *reader, uint64_t address, uint64_t *word)
 {
@@ -18,12 +12,8 @@ static bool read_word(struct reader *reader, uint64_t address, uint64_t *word)
 
 uint64_t reader_note(struct reader *reader, uint64_t number)
 {
-    struct runtime *runtime = reader->runtime;
-    uint64_t value;
-    return runtime->host->read(runtime->process, SYM_PLAN_NOTE_ADDRESS(number), &value,
-                               sizeof value, SYM_READ_CAPTURED)
-               ? 0
-               : value;
+    struct sym_reader sample = reader_in(reader->runtime, SYM_READ_CAPTURED);
+    return sym_read_u64(&sample, SYM_PLAN_NOTE_ADDRESS(number));
 }
 
 static uint64_t optional_word(const void *structure, int32_t offset)
@@ -120,8 +110,8 @@ static struct identity identify(struct reader *reader, const struct sym_sample *
 
 static void find_noted(struct reader *reader, struct state_list *found)
 {
-    uint64_t address;
-    while (found->count < STATES_MAX && (address = reader_note(reader, found->count + 1)) &&
+    uint64_t address, first = reader->runtime->binary.runtime + 1;
+    while (found->count < STATES_MAX && (address = reader_note(reader, first + found->count)) &&
            read_state(reader, address, &found->items[found->count]))
         found->count++;
 }
@@ -167,15 +157,17 @@ uint32_t states_find(struct reader *reader, const struct sym_sample *sample, uin
     return 0;
 }
 
-bool state_holds_gil(struct reader *reader, const struct state *state)
+uint32_t state_gil_flags(struct reader *reader, const struct state *state, uint64_t futex)
 {
     const struct binary *binary = &reader->runtime->binary;
     const struct layout *layout = &binary->layout;
     uint64_t gil = binary->runtime + layout->runtime_gil;
     uint8_t bytes[STRUCT_MAX];
-    return (!layout->interp_gil ||
-            read_word(reader, state->interpreter + layout->interp_gil, &gil)) &&
-           reader_read(reader, gil, bytes, (size_t)layout->gil_locked + 8) &&
-           int_in(bytes, layout->gil_locked) > 0 &&
-           word_in(bytes, layout->gil_holder) == state->address;
+    if (layout->interp_gil && !read_word(reader, state->interpreter + layout->interp_gil, &gil))
+        return 0;
+    if (reader_read(reader, gil, bytes, (size_t)layout->gil_locked + 8) &&
+        int_in(bytes, layout->gil_locked) > 0 &&
+        word_in(bytes, layout->gil_holder) == state->address)
+        return SYM_THREAD_HOLDS_LOCK;
+    return futex - (gil + layout->gil_locked) < GIL_TAIL_SIZE ? SYM_THREAD_AWAITS_LOCK : 0;
 }

@@ -5,7 +5,7 @@
 #include "runtime.h"
 
 /* A thread has a state in each interpreter that it has entered. The capture plan notes those that
- * have frames, under the numbers from 1 on. */
+ * have frames, under the numbers that follow the address of _PyRuntime. */
 #define STATES_MAX 8
 
 /* pthread_self() is the thread pointer on x86-64, and less than this below it on arm64. */
@@ -14,7 +14,7 @@
 /* Reads what changes as a thread runs. Once one read was late, all are, so that they agree. */
 struct reader {
     struct runtime *runtime;
-    int mode; /* starts as SYM_READ_VOLATILE */
+    struct sym_reader memory;
 };
 
 struct state {
@@ -37,11 +37,20 @@ struct state_iterator {
     uint32_t interpreters_seen, states_seen;
 };
 
-bool reader_read(struct reader *reader, uint64_t address, void *buffer, size_t length);
+static inline struct reader reader_of(struct runtime *runtime)
+{
+    return (struct reader){runtime, reader_in(runtime, SYM_READ_VOLATILE)};
+}
+
+/* A walk may go on past a failure, as with the next interpreter, so none is kept. */
+static inline bool reader_read(struct reader *reader, uint64_t address, void *buffer, size_t length)
+{
+    return sym_try_read(&reader->memory, address, buffer, length);
+}
 
 static inline bool reader_is_late(const struct reader *reader)
 {
-    return reader->mode == SYM_READ_CURRENT;
+    return reader->memory.late;
 }
 
 /* What the capture plan noted under a number, or 0. */
@@ -54,6 +63,8 @@ bool states_next(struct state_iterator *iterator, struct state *state);
 uint32_t states_find(struct reader *reader, const struct sym_sample *sample, uint64_t stack_address,
                      struct state_list *found);
 
-bool state_holds_gil(struct reader *reader, const struct state *state);
+/* SYM_THREAD_HOLDS_LOCK, SYM_THREAD_AWAITS_LOCK or 0. `futex` is the first argument of the system
+ * call that the thread may be in, or 0. */
+uint32_t state_gil_flags(struct reader *reader, const struct state *state, uint64_t futex);
 
 #endif

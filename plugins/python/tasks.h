@@ -4,8 +4,8 @@
 
 #include "runtime.h"
 
-/* Visits each, as the `threads` hook does. Before 3.11 there are none. */
-int tasks_visit(struct runtime *runtime,
+/* Visits each, as the `threads` hook does. `with_names` adds its own and its awaiter's. */
+int tasks_visit(struct runtime *runtime, bool with_names,
                 int (*visit)(void *user, const struct sym_runtime_thread *), void *user);
 
 #endif

@@ -73,20 +73,32 @@ static int read_frames(struct reader *reader, const struct sym_sample *sample,
     return error;
 }
 
-static int describe_thread(struct reader *reader, sym_walk *walk, const struct state_list *states)
+/* Of the C library's function that the thread is in, or of that function's system call. */
+static uint64_t first_argument(const struct runtime *runtime, const struct sym_sample *sample,
+                               const struct native_stack *native)
+{
+    unsigned number = runtime->binary.arch == SYM_ARCH_ARM64 ? SYM_ARM64_X0 : SYM_X86_RDI;
+    return native->count && native->roles[0] == ROLE_FOREIGN &&
+                   sym_register_known(&sample->registers, number)
+               ? sample->registers.value[number]
+               : 0;
+}
+
+static int describe_thread(struct reader *reader, sym_walk *walk, const struct native_stack *native,
+                           const struct state_list *states)
 {
     struct runtime *runtime = reader->runtime;
-    bool holds_gil = false;
-    for (size_t i = 0; i < states->count; i++)
-        holds_gil |= state_holds_gil(reader, &states->items[i]);
     const struct sym_sample *sample = runtime->host->sample(walk);
+    uint64_t futex = first_argument(runtime, sample, native);
+    uint32_t gil_flags = 0;
+    for (size_t i = 0; i < states->count; i++)
+        gil_flags |= state_gil_flags(reader, &states->items[i], futex);
     char buffer[NAME_MAX_BYTES];
     struct sym_text name = sym_text_in(buffer, sizeof buffer);
     int flags = names_of_sampled(reader, &states->items[0], sample, &name);
     if (flags < 0)
         return flags;
-    runtime->host->set_thread(walk, name.length ? buffer : NULL,
-                              (uint32_t)flags | (holds_gil ? SYM_THREAD_HOLDS_LOCK : 0));
+    runtime->host->set_thread(walk, name.length ? buffer : NULL, (uint32_t)flags | gil_flags);
     return 0;
 }
 
@@ -103,7 +115,7 @@ int runtime_walk(void *attached, sym_walk *walk)
 
     size_t call = native_find(&native, 0, ROLE_EVAL);
     uint64_t stack_address = call < native.count ? native.frames[call].sp : 0;
-    struct reader reader = {runtime, SYM_READ_VOLATILE};
+    struct reader reader = reader_of(runtime);
     struct state_list states;
     for (int tries = 1;; tries++) {
         uint32_t reason = states_find(&reader, sample, stack_address, &states);
@@ -115,7 +127,7 @@ int runtime_walk(void *attached, sym_walk *walk)
             break;
         runtime->host->forget_reads(runtime->process);
     }
-    if (states.count && (error = describe_thread(&reader, walk, &states)))
+    if (states.count && (error = describe_thread(&reader, walk, &native, &states)))
         return error;
 
     uint64_t missing;

@@ -15,8 +15,8 @@
  * must not interrupt each other, which perf_event and kprobe programs never do.
  *
  * The three functions and two maps above, `record` in the scratch buffer, SYM_STACK_MAX,
- * SYM_PLANS_MAX and SYM_PLAN_MEMORY_SLOTS are the interface. The rest of the .bpf.h files may
- * change.
+ * SYM_RUNTIME_STACK_MAX, SYM_RECORD_MAX, SYM_PLANS_MAX and SYM_PLAN_MEMORY_SLOTS are the interface.
+ * The rest of the .bpf.h files may change.
  */
 #ifndef LIBSYM_CAPTURE_BPF_H
 #define LIBSYM_CAPTURE_BPF_H
@@ -32,6 +32,9 @@
 
 #ifndef SYM_STACK_MAX
 #define SYM_STACK_MAX (256U << 10) /* bytes of stack in a record */
+#endif
+#ifndef SYM_RUNTIME_STACK_MAX
+#define SYM_RUNTIME_STACK_MAX SYM_STACK_MAX /* the same for a process that has a plan; no less */
 #endif
 #ifndef SYM_PLANS_MAX
 #define SYM_PLANS_MAX 8192 /* processes that have a plan */
@@ -240,7 +243,7 @@ __noinline int sym_append_stack(struct sym_record_scratch *scratch, __u64 addres
         return 0;
     scratch->stack_window = 0;
     address &= ~7ULL;
-    for (int page = 0; page <= SYM_STACK_MAX / SYM_PAGE && address < end; page++) {
+    for (int page = 0; page <= SYM_RUNTIME_STACK_MAX / SYM_PAGE && address < end; page++) {
         sym_append_stack_page(scratch, address, end);
         address = (address | (SYM_PAGE - 1)) + 1;
     }
@@ -249,7 +252,8 @@ __noinline int sym_append_stack(struct sym_record_scratch *scratch, __u64 addres
 
 /* The main thread's stack ends at its arguments. glibc and musl put any other thread's control
  * block just above its stack, so that one ends at the thread pointer. */
-static __always_inline void sym_copy_stack(struct sym_record_scratch *scratch, __u64 arguments)
+static __always_inline void sym_copy_stack(struct sym_record_scratch *scratch, __u64 arguments,
+                                           __u64 limit)
 {
     const __u64 main_reach = 128 << 20, thread_reach = 8 << 20;
     __u64 low = scratch->record.registers[SYM_SP_SLOT] - SYM_RED_ZONE;
@@ -259,7 +263,7 @@ static __always_inline void sym_copy_stack(struct sym_record_scratch *scratch, _
         used = thread_top - low;
     scratch->stack_pointer = low + SYM_RED_ZONE;
     if (used <= main_reach) {
-        scratch->stack_end = low + (used < SYM_STACK_MAX ? used : SYM_STACK_MAX);
+        scratch->stack_end = low + (used < limit ? used : limit);
         sym_append_stack(scratch, low, scratch->stack_end);
         return;
     }
@@ -293,11 +297,10 @@ static __always_inline void sym_capture_fill(void *context, struct sym_record_sc
         record->known = 0;
         return;
     }
-    sym_copy_stack(scratch, memory->start_stack);
-
     struct sym_plan *plan = bpf_map_lookup_elem(&sym_plans, &record->pid);
     if (!plan && scratch->parent_pid)
         plan = bpf_map_lookup_elem(&sym_plans, &scratch->parent_pid);
+    sym_copy_stack(scratch, memory->start_stack, plan ? SYM_RUNTIME_STACK_MAX : SYM_STACK_MAX);
     if (plan)
         sym_plan_run(scratch, plan);
 }

@@ -14,7 +14,10 @@
 #endif
 
 #define SYM_PLAN_PENDING 512 /* what one sample can add to that */
+#define SYM_PLAN_RECENT 16   /* how much of that the same sample can recall */
 #define SYM_PLAN_SLICE 32    /* operations in one call */
+#define SYM_PLAN_ROUND 32    /* slices in one call */
+#define SYM_PLAN_ROUNDS 96   /* enough for a thousand frames that each have names to digest */
 
 /* A read of user memory costs about as much for 512 bytes as for 8. A plan's copies are small and
  * often neighbours, so they go through a cache of blocks, which lasts for one sample. */
@@ -76,7 +79,25 @@ static __always_inline struct sym_plan_slot *sym_plan_slot_of(__u64 hash)
     return memory ? &memory->slots[sym_plan_index(hash, SYM_PLAN_MEMORY_SLOTS)] : NULL;
 }
 
-static __always_inline int sym_plan_recall(struct sym_record_scratch *scratch, __u64 key, __u64 *to)
+/* So that the first sample of a deep recursion holds each name once, and not for every frame. */
+__noinline int sym_plan_recall_pending(struct sym_plan_machine *machine, __u64 hash, __u64 to)
+{
+    if (!machine)
+        return SYM_PLAN_JUMP;
+#pragma clang loop unroll(disable)
+    for (__u64 i = 1; i <= SYM_PLAN_RECENT && i <= machine->pending_count; i++) {
+        const struct sym_plan_slot *slot =
+            &machine->pending[sym_plan_index(machine->pending_count - i, SYM_PLAN_PENDING)];
+        if ((slot->check ^ slot->value) == hash) {
+            *sym_plan_at(machine, to) = slot->value;
+            return SYM_PLAN_GO_ON;
+        }
+    }
+    return SYM_PLAN_JUMP;
+}
+
+static __always_inline int sym_plan_recall(struct sym_record_scratch *scratch,
+                                           struct sym_plan_machine *machine, __u64 key, __u64 to)
 {
     __u64 hash = sym_plan_mix(scratch->space, key);
     volatile struct sym_plan_slot *slot = sym_plan_slot_of(hash);
@@ -84,8 +105,8 @@ static __always_inline int sym_plan_recall(struct sym_record_scratch *scratch, _
         return SYM_PLAN_JUMP;
     __u64 value = slot->value;
     if ((slot->check ^ value) != hash)
-        return SYM_PLAN_JUMP;
-    *to = value;
+        return sym_plan_recall_pending(machine, hash, to);
+    *sym_plan_at(machine, to) = value;
     return SYM_PLAN_GO_ON;
 }
 
@@ -264,7 +285,7 @@ static __always_inline int sym_plan_step(struct sym_record_scratch *scratch,
         sym_plan_remember(scratch, machine, from, with);
         return SYM_PLAN_GO_ON;
     case SYM_PLAN_RECALL:
-        return sym_plan_recall(scratch, from, to);
+        return sym_plan_recall(scratch, machine, from, op->to);
     case SYM_PLAN_REGISTER:
         return sym_plan_register(scratch, from + value, to);
     case SYM_PLAN_NEXT:
@@ -292,6 +313,16 @@ __noinline int sym_plan_slice(struct sym_record_scratch *scratch, struct sym_pla
     return SYM_PLAN_GO_ON;
 }
 
+__noinline int sym_plan_round(struct sym_record_scratch *scratch, struct sym_plan_machine *machine,
+                              struct sym_plan *plan)
+{
+    int outcome = SYM_PLAN_GO_ON;
+#pragma clang loop unroll(disable)
+    for (int i = 0; i < SYM_PLAN_ROUND && outcome == SYM_PLAN_GO_ON; i++)
+        outcome = sym_plan_slice(scratch, machine, plan);
+    return outcome;
+}
+
 /* Adds the plan's windows to the record, and sets its flags. */
 __noinline int sym_plan_run(struct sym_record_scratch *scratch, struct sym_plan *plan)
 {
@@ -306,8 +337,8 @@ __noinline int sym_plan_run(struct sym_record_scratch *scratch, struct sym_plan 
     machine->registers[SYM_PLAN_STACK_END] = scratch->stack_end;
 
     int outcome = SYM_PLAN_GO_ON;
-    for (int i = 0; i < SYM_PLAN_STEPS / SYM_PLAN_SLICE && outcome == SYM_PLAN_GO_ON; i++)
-        outcome = sym_plan_slice(scratch, machine, plan);
+    for (int i = 0; i < SYM_PLAN_ROUNDS && outcome == SYM_PLAN_GO_ON; i++)
+        outcome = sym_plan_round(scratch, machine, plan);
     scratch->record.flags |= SYM_RECORD_PLAN_RAN;
     if (outcome != SYM_PLAN_DONE)
         scratch->record.flags |= SYM_RECORD_PLAN_TRUNCATED;

@@ -4,7 +4,7 @@
  * the sampled process and adds windows to the sample, which the plugin's walker then reads as if
  * the thread were still stopped. A plugin writes it (kit/planner.h helps), a profiler passes it on
  * unread, and plan.bpf.h runs it. No plan can harm the target or the kernel: it only reads, and it
- * is cut off after SYM_PLAN_STEPS operations.
+ * is cut off, though not before SYM_PLAN_STEPS operations.
  *
  * Names are too long to copy with every sample, and may be freed before they can be read later. So
  * a plan digests them, notes the digest in the sample, and keeps the bytes only if it does not

@@ -270,6 +270,10 @@ struct sym_plugin {
      * `trim` frees. These are asked often, so add up counts, and walk no table. */
     size_t (*plugin_bytes)(void *plugin);
     size_t (*runtime_bytes)(void *runtime);
+
+    /* As `threads`, for SYM_LIST_AWAITS. It may be called a hundred times a second. */
+    int (*awaits)(void *runtime, int (*visit)(void *user, const struct sym_runtime_thread *),
+                  void *user);
 };
 
 /* Defines the entry point. For static linking, build with -DSYM_PLUGIN_STATIC: the function is then

@@ -14,7 +14,9 @@
 #endif
 
 #define SYM_RECORD_FORMAT 1
-#define SYM_RECORD_MAX (512U << 10) /* bytes in a record */
+#ifndef SYM_RECORD_MAX
+#define SYM_RECORD_MAX (512U << 10) /* bytes in a record; a power of two */
+#endif
 
 /* These equal the sample flags of the same names. */
 #define SYM_RECORD_PLAN_RAN (1U << 2)

@@ -47,6 +47,7 @@ enum sym_sampler_flags {
     /* In wall mode with hundreds of threads, the polling thread may be given nice -20, if it has 0.
      * Without that, waits can lose their stacks when all those threads wake at once. */
     SYM_SAMPLER_MAY_HURRY = 1 << 6,
+    SYM_SAMPLER_TASKS = 1 << 7, /* in wall mode: suspended async tasks too, as SYM_EVENT_TASKS */
 };
 
 #define SYM_SAMPLER_MAX_FREQUENCY 20000

@@ -94,6 +94,7 @@ enum sym_reason {
     SYM_REASON_NO_FRAME_POINTER,      /* a chain of frame pointers passed over a caller */
     SYM_REASON_NO_INTERPRETER_FRAMES, /* the sample is of the machine's stack alone */
     SYM_REASON_FILE_STALLED,          /* may stand beside a name, and holds only for the moment */
+    SYM_REASON_FOREIGN_AWAITABLE,     /* a task awaits something that doesn't show what it awaits */
 };
 
 /* These return static strings. Reasons and kinds are numbered without holes, and the name of any
@@ -244,6 +245,7 @@ enum sym_thread_flags {
     SYM_THREAD_HOLDS_LOCK = 1 << 0, /* its interpreter's global lock (the GIL) */
     SYM_THREAD_TASK = 1 << 1,       /* a suspended async task, not a thread */
     SYM_THREAD_NAME_LATE = 1 << 2,  /* the name was read after the sample, and may be a later one */
+    SYM_THREAD_AWAITS_LOCK = 1 << 3, /* it is blocked until it can have that global lock */
 };
 
 SYM_API int sym_stack_create(sym_stack **stack);
@@ -385,6 +387,8 @@ enum sym_list_flags {
     SYM_LIST_MANAGED_ONLY =
         1 << 0,              /* only the runtimes' own modules, or the threads that they name */
     SYM_LIST_TASKS = 1 << 1, /* threads: suspended tasks follow them */
+    /* threads, by itself: only suspended async tasks, and with no names, so that it is quick. */
+    SYM_LIST_AWAITS = 1 << 2,
 };
 
 /* These call `visit` for each item, which with its strings is valid during the call. A non-zero

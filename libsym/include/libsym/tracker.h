@@ -38,6 +38,10 @@ enum sym_event_type {
     /* Events of any type were dropped, so every live process is stale. `count`, which may be 0, is
      * added to the lost samples. */
     SYM_EVENT_OVERFLOW,
+    /* `weight_ns` has passed, so each suspended async task of the live process gives a stack, with
+     * the state "await" and the `tid` 0. Give the processes of one tick the same time. If listing
+     * would take over a tenth of the time, ticks are left out, and the next weighs more. */
+    SYM_EVENT_TASKS,
 };
 
 /* The tracker doesn't use the fields that an event's type has no need of. */
@@ -96,6 +100,7 @@ enum sym_stack_trace_flags {
     SYM_TRACE_HOLDS_LOCK = 1 << 0, /* the thread held its interpreter's global lock */
     /* It was drawn from several, and weighs as much as all of them. */
     SYM_TRACE_ESTIMATED = 1 << 1,
+    SYM_TRACE_AWAITS_LOCK = 1 << 2, /* it was blocked until it could have that lock */
 };
 
 /* A sample, unwound. It and its strings are valid during the callback, and copies of its locations
@@ -129,6 +134,13 @@ struct sym_stack_trace {
     uint32_t flags; /* enum sym_stack_trace_flags */
     uint32_t reserved;
 };
+
+/* The flags of a trace that follow from enum sym_thread_flags. */
+static inline uint32_t sym_trace_flags_of(uint32_t thread_flags)
+{
+    return (thread_flags & SYM_THREAD_HOLDS_LOCK ? SYM_TRACE_HOLDS_LOCK : 0) |
+           (thread_flags & SYM_THREAD_AWAITS_LOCK ? SYM_TRACE_AWAITS_LOCK : 0);
+}
 
 /* ---- The tracker ----------------------------------------------------------------------------- */
 

@@ -121,6 +121,8 @@ const char *cause_of(const struct blockage *blockage, sym_context *context, sym_
     int64_t call = newer_form(blockage->call);
     if (call == PROGRAM_CALL_PREEMPTED)
         return STATE_RUNQUEUE;
+    if (call == SYS_futex && blockage->flags & SYM_TRACE_AWAITS_LOCK)
+        return "gil";
     if (IS_AMONG(call, SYS_futex, FUTEX_WAITV, FUTEX_WAIT2))
         return apply(&inquiry, futex_rules, is_in_runtime, RUNTIME_FRAMES_SEEN, "lock");
     if (IS_AMONG(call, SYS_nanosleep, SYS_clock_nanosleep))

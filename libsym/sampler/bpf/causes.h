@@ -2,7 +2,7 @@
 #ifndef SAMPLER_BPF_CAUSES_H
 #define SAMPLER_BPF_CAUSES_H
 
-#include <libsym/sym.h>
+#include <libsym/tracker.h>
 #include <stdbool.h>
 
 #define STATE_RUNNING "running"
@@ -15,6 +15,7 @@ struct blockage {
     bool has_arguments;
     const struct sym_location *locations;
     size_t count;
+    uint32_t flags; /* enum sym_stack_trace_flags */
 };
 
 static inline bool location_is_in_kernel(const struct sym_location *location)

@@ -12,6 +12,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <libsym/plan.h>
 
 struct bpf_sampler {
     struct sampler base;
@@ -24,6 +25,7 @@ struct bpf_sampler {
     struct pacing pacing;
     struct wall wall;
     uint64_t drained_to_ns, cgroup_at_ns;
+    uint64_t tasks_at_ns;  /* the latest tick for them */
     uint64_t program_lost; /* as far as it has been counted */
     bool enabled;
 };
@@ -110,6 +112,8 @@ static int on_stack(void *sampler, const struct sym_stack_trace *unwound)
     struct bpf_sampler *self = sampler;
     const struct sym_record *record = unwound->cookie;
     bool wanted = selection_wants_thread(self->base.selection, unwound);
+    if (!record) /* a task */
+        return wanted ? sampler_emit(sampler, unwound) : 0;
     if (!wanted && !(record->flags & SYM_RECORD_PLAN_RAN))
         thread_filter_refuse(&self->thread_filter, unwound->tid);
     if (wall_wait_of(record).began_ns) /* which a new name may yet make wanted */
@@ -183,6 +187,33 @@ static void obey_pause(struct bpf_sampler *self)
     else if (!enabled)
         drain(self);
     self->enabled = enabled;
+    self->tasks_at_ns = sym_now_ns();
+}
+
+/* The pauses are uneven, so that the ticks keep in step with no timer of the target's. */
+static uint64_t next_tick(uint64_t tick_ns, uint64_t period_ns)
+{
+    return tick_ns + period_ns / 2 + sym_plan_mix(0, tick_ns) % period_ns;
+}
+
+/* Returns the time of the next tick. */
+static uint64_t sample_tasks(struct bpf_sampler *self)
+{
+    uint64_t period_ns = self->base.period_ns, now_ns = sym_now_ns();
+    if (!sampler_has(&self->base, SYM_SAMPLER_TASKS) || !self->enabled)
+        return UINT64_MAX;
+    if (now_ns >= next_tick(self->tasks_at_ns, period_ns)) {
+        const struct sym_map *processes = &self->follower.processes;
+        for (size_t i = 0; i < processes->capacity; i++)
+            if (processes->slots[i].value)
+                sampler_push(&self->base,
+                             (struct sym_event){.type = SYM_EVENT_TASKS,
+                                                .pid = (int32_t)processes->slots[i].key,
+                                                .time_ns = now_ns,
+                                                .weight_ns = now_ns - self->tasks_at_ns});
+        self->tasks_at_ns = now_ns;
+    }
+    return next_tick(self->tasks_at_ns, period_ns);
 }
 
 /* A service that restarts gets a new cgroup of the same name. */
@@ -216,8 +247,10 @@ static uint64_t step_bpf(struct sampler *sampler)
     obey_pause(self);
     if (is_wall(self) && self->enabled)
         wall_update(&self->wall, self->drained_to_ns);
-    return pacing_end_batch(&self->pacing, sampler, self->drained_to_ns,
-                            self->follower.records != records);
+    uint64_t tick_ns = sample_tasks(self);
+    uint64_t due_ns = pacing_end_batch(&self->pacing, sampler, self->drained_to_ns,
+                                       self->follower.records != records);
+    return SYM_MIN(due_ns, tick_ns);
 }
 
 static bool start_bpf(struct sampler *sampler, struct sym_text *problem)

@@ -1,5 +1,10 @@
 /* The bpf sampler's programs. They run on every CPU's timer and, in wall mode, at every context
  * switch (program_waits.bpf.h), and capture only the targets. */
+
+/* Before 3.11 each of Python's frames has a call of the eval loop, and it allows a thousand. */
+#define SYM_RUNTIME_STACK_MAX (704U << 10)
+#define SYM_RECORD_MAX (1U << 20)
+
 #include "program.h"
 
 #include <libsym/capture.bpf.h>

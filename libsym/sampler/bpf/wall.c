@@ -11,8 +11,6 @@
 #define HIGHEST_PRIORITY (-20)
 #define STOP_PATIENCE_NS (200 * SYM_MILLISECOND_NS) /* for threads in a run queue to get a CPU */
 #define STOP_POLL_NS (5 * SYM_MILLISECOND_NS)
-#define FIRST_ARGUMENT (SYM_ARCH_NATIVE == SYM_ARCH_ARM64 ? SYM_ARM64_X0 : SYM_X86_RDI)
-#define SECOND_ARGUMENT (SYM_ARCH_NATIVE == SYM_ARCH_ARM64 ? SYM_ARM64_X0 + 1 : SYM_X86_RSI)
 
 enum kernel_frame { FRAME_UNNAMED = 1, FRAME_NAMED, FRAME_SCHEDULER };
 
@@ -73,10 +71,11 @@ static bool read_stack(void *user, const struct program_wait *wait, struct wait_
                                 {snapshot.arguments[0], snapshot.arguments[1]},
                                 true,
                                 wall->locations.items,
-                                wall->locations.count};
-    *stack = (struct wait_stack){
-        blockage.locations, blockage.count, cause_of(&blockage, snapshot.context, wall->stack),
-        snapshot.thread_flags & SYM_THREAD_HOLDS_LOCK ? SYM_TRACE_HOLDS_LOCK : 0};
+                                wall->locations.count,
+                                sym_trace_flags_of(snapshot.thread_flags)};
+    *stack =
+        (struct wait_stack){blockage.locations, blockage.count,
+                            cause_of(&blockage, snapshot.context, wall->stack), blockage.flags};
     return true;
 }
 
@@ -190,7 +189,8 @@ int wall_hold(struct wall *wall, const struct sym_record *record,
         {record->registers[FIRST_ARGUMENT], record->registers[SECOND_ARGUMENT]},
         record->known != 0,
         trace->locations,
-        trace->location_count};
+        trace->location_count,
+        trace->flags};
     if (!cut_off_capture(wall, &blockage))
         return SYM_ENOMEM;
     struct wait_stack stack = {blockage.locations, blockage.count,

@@ -117,6 +117,10 @@ static int read_blocked(struct snapshot *snapshot, int32_t tid, struct blocked *
     sample.registers.known = 1ULL << SP | 1ULL << SYM_REGISTER_PC;
     sample.registers.value[SP] = blocked->sp;
     sample.registers.value[SYM_REGISTER_PC] = blocked->pc;
+    if (blocked->call >= 0) { /* it tells a runtime which lock the thread waits for */
+        sample.registers.known |= 1ULL << FIRST_ARGUMENT;
+        sample.registers.value[FIRST_ARGUMENT] = blocked->arguments[0];
+    }
     const struct sym_record *saved = snapshot->saved;
     if (saved && saved->known && saved->registers[SP] == blocked->sp &&
         saved->registers[SYM_REGISTER_PC] == blocked->pc) {

@@ -6,6 +6,10 @@
 #include <libsym/record.h>
 #include <libsym/sym.h>
 
+/* The registers that hold a system call's. */
+#define FIRST_ARGUMENT (SYM_ARCH_NATIVE == SYM_ARCH_ARM64 ? SYM_ARM64_X0 : SYM_X86_RDI)
+#define SECOND_ARGUMENT (SYM_ARCH_NATIVE == SYM_ARCH_ARM64 ? SYM_ARM64_X0 + 1 : SYM_X86_RSI)
+
 struct snapshot {
     /* The caller sets these. */
     sym_context *context;

@@ -29,20 +29,36 @@ def test_python_then_libc_then_kernel():
         assert names(stack) == ["<module>", "zero"]
 
 
-@pytest.mark.full
-@builds("debian", where=spread)
-@pytest.mark.parametrize("frames", [256, 900])
-def test_depth_of_the_ebpf_sampler(build, frames):
-    with build.start("busy.py", "depth", frames) as target:
+@builds("debian", where=lambda build: not build.jit)
+def test_the_ebpf_sampler_reaches_the_limit_of_recursion(build):
+    with build.start("busy.py", "depth", 995) as target:
         # Slowly, since before 3.11 each sample has thousands of frames to parse.
         found = harness.record(target.pid, 20, hz=49,
                                keep=lambda stack: names(stack)[-1:] == ["bottom"])
     for stack in found:
-        if frames == 256:
-            assert len(names(stack)) == 256 and not gaps(stack)
-        else:
-            assert len(names(stack)) >= 256 and "capture-truncated" in gaps(stack)
-            assert set(names(stack)) == {"ping", "pong", "bottom"}
+        assert len(names(stack)) == 995 and not gaps(stack)
+
+
+@builds("debian", where=spread)
+def test_a_deeper_stack_keeps_its_innermost_frames(build):
+    with build.start("busy.py", "depth", 1500) as target:
+        found = harness.record(target.pid, 20, hz=49,
+                               keep=lambda stack: names(stack)[-1:] == ["bottom"])
+    for stack in found:
+        assert len(names(stack)) >= 1000 and "capture-truncated" in gaps(stack)
+        assert set(names(stack)) == {"ping", "pong", "bottom"}
+
+
+@builds("debian", where=lambda build: build.name in ("debian", "3.9", "3.10", "3.13"))
+@both_samplers
+def test_two_copies_of_libpython(build, sampler):
+    library = f"libpython3.{build.minor}.so.1.0"
+    if not build.path:
+        library = build.executable().parents[1] / "lib" / library
+    with build.start("busy.py", "second_copy", library) as target:
+        found = record(target, 200, sampler, keep=lambda stack: "spin" in names(stack))
+    for stack in found:
+        assert names(stack) == ["<module>", "second_copy", "spin"] and not gaps(stack)
 
 
 @builds("debian", where=spread)
@@ -187,6 +203,18 @@ def test_perf_trampolines(build):
     assert chain["frames"][0]["language"] == "python"
     # A walk knows the lines too, and shows no function twice.
     assert all(len(names(stack)) == 30 and not gaps(stack) for stack in found)
+
+
+@builds("3.13", where=lambda build: build.minor >= 12 and plain(build))
+def test_perf_trampolines_that_are_gone_when_unwound(build):
+    harness.need_root()
+    found = []
+    while len(found) < 200:
+        stacks = harness.stacks("record", "-F", 999, "--sampler", "bpf", "--", build.executable(),
+                                "-X", "perf", SCRIPTS / "busy.py", "briefly")
+        Path(f"/tmp/perf-{stacks[-1]['pid']}.map").unlink()
+        found += [stack for stack in stacks if "spin" in names(stack)]
+    assert [gaps(stack) for stack in found if gaps(stack)] == []
 
 
 # ---- Bad targets ---------------------------------------------------------------------------------

@@ -19,7 +19,20 @@ def pong(n): return ping(n - 1) if n else bottom()
 def bottom():
     ready()
     while True: pass
-def depth(): ping(int(sys.argv[2]) - 4)  # as many frames in all
+def depth():
+    sys.setrecursionlimit(2000)
+    ping(int(sys.argv[2]) - 4)  # as many frames in all
+
+def briefly():  # the second function is first seen after the process has gone
+    def last(): spin(0.02)
+    sorted([0.2], key=spin)
+    last()
+
+def second_copy():  # as when a static Python imports an extension that is linked against libpython
+    import ctypes
+    ctypes.CDLL(sys.argv[2])
+    ready()
+    sorted([1e9], key=spin)
 
 def callbacks():
     def key(x): return -x

@@ -110,6 +110,7 @@ static int keep_stack(void *user, const struct sym_stack_trace *trace)
     thread->sample = sample_of(dump, thread->tid);
     struct origin *origin = &thread->sample.origin;
     origin->labels[LABEL_THREAD] = thread->name;
+    origin->labels[LABEL_STATE] = trace->flags & SYM_TRACE_AWAITS_LOCK ? "gil" : NULL;
     origin->cpu_percent = thread->cpu_percent;
     origin->flags = ORIGIN_HAS_CPU | (trace->flags & SYM_TRACE_HOLDS_LOCK ? ORIGIN_HOLDS_LOCK : 0);
     thread->first = dump->locations.count;

@@ -16,6 +16,8 @@ const struct option_spec session_option_specs[] = {
      "sample what matches these regular expressions; THREAD may be 'main'"},
     {0, "mode", "cpu|wall", OPTION_CHOICE, FIELD(mode),
      "wall adds the time that threads wait, and why (default: cpu)"},
+    {0, "tasks", NULL, OPTION_FLAG, FIELD(tasks),
+     "in wall mode, add what suspended async tasks await"},
     {'d', "duration", "SECONDS", OPTION_SECONDS, FIELD(seconds), "stop after this long"},
     {'F', "frequency", "HZ", OPTION_NUMBER, FIELD(frequency),
      "samples in a second of CPU time (default: 99)"},
@@ -92,6 +94,8 @@ int session_check(const struct command *command, struct session_options *options
     if (!options->control.path && (options->control.only_spans.count || options->control.paused))
         return message_usage(command, "--%s needs --control FIFO",
                              options->control.paused ? "paused" : "only-span");
+    if (options->tasks && options->mode != MODE_WALL)
+        return message_usage(command, "--tasks needs --mode wall");
     if (options->frequency > SYM_SAMPLER_MAX_FREQUENCY)
         return message_usage(command, "-F can be at most %d", SYM_SAMPLER_MAX_FREQUENCY);
     options->labels[LABEL_SERVICE] = options->service;

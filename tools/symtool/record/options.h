@@ -16,7 +16,7 @@ struct session_options {
     double seconds;
     int sampler; /* enum sym_sampler_method */
     int mode;    /* enum session_mode */
-    bool gil, all;
+    bool gil, all, tasks;
     const char *cgroup, *pattern;
     const char *service;
     struct option_strings label_pairs;

@@ -76,6 +76,7 @@ static int open_sampler(struct session *session)
         .pid = session->child ? session->child->pid : options->pid,
         .flags = SYM_SAMPLER_MAY_HURRY | (options->all ? SYM_SAMPLER_ALL : 0) |
                  (options->mode == MODE_WALL ? SYM_SAMPLER_WALL : 0) |
+                 (options->tasks ? SYM_SAMPLER_TASKS : 0) |
                  (session->child ? SYM_SAMPLER_FROM_EXEC : 0) |
                  (event_loop_is_paused(&session->loop) ? SYM_SAMPLER_PAUSED : 0) |
                  (is_prompt ? SYM_SAMPLER_PROMPT : 0) | (is_long ? SYM_SAMPLER_ENDLESS : 0),
