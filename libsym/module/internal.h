@@ -62,8 +62,8 @@ struct module {
     _Atomic(struct symbols *) symbols;
     struct symbols *early_symbols; /* read before the caller gave a debug file, and maybe in use */
     _Atomic(struct go_table *) go;
-    atomic_bool go_sought;
     _Atomic(struct cython *) cython;
+    atomic_bool go_sought;
     _Atomic uint8_t extension; /* enum extension: whether it is one of Python's */
     bool debug_sought;
     struct sym_arena strings;

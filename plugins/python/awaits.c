@@ -20,19 +20,18 @@ static enum awaitable kind_of_type(struct runtime *runtime, uint64_t type)
         char name[24];
         enum awaitable kind;
     } kinds[] = {
-        {"coroutine", AWAITABLE_COROUTINE},
-        {"_asyncio.FutureIter", AWAITABLE_FUTURE},
-        {"generator", AWAITABLE_GENERATOR},
-        {"async_generator", AWAITABLE_COROUTINE},
-        {"coroutine_wrapper", AWAITABLE_WRAPPER},
-        {"async_generator_asend", AWAITABLE_WRAPPER},
-        {"async_generator_athrow", AWAITABLE_WRAPPER},
+        {"coroutine", AWAITABLE_COROUTINE},           {"generator", AWAITABLE_GENERATOR},
+        {"async_generator", AWAITABLE_COROUTINE},     {"coroutine_wrapper", AWAITABLE_WRAPPER},
+        {"async_generator_asend", AWAITABLE_WRAPPER}, {"async_generator_athrow", AWAITABLE_WRAPPER},
         {"anext_awaitable", AWAITABLE_WRAPPER},
     };
-    for (size_t i = 0; i < SYM_COUNT(kinds); i++)
+    /* Cython's types have these names too, but its strings are not in the interpreter's file. */
+    uint64_t name = pointer_at(runtime, type + runtime->binary.layout.type_name);
+    bool is_built_in = name >= runtime->binary.start && name < runtime->binary.end;
+    for (size_t i = 0; is_built_in && i < SYM_COUNT(kinds); i++)
         if (type_is(runtime, type, kinds[i].name))
             return kinds[i].kind;
-    return AWAITABLE_FOREIGN;
+    return type_is(runtime, type, "_asyncio.FutureIter") ? AWAITABLE_FUTURE : AWAITABLE_FOREIGN;
 }
 
 /* Moves `object` on to what it wraps, if anything. */

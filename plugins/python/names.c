@@ -180,11 +180,11 @@ static bool look(struct runtime *runtime, const struct sym_sample *sample, struc
     update_place(runtime, sample, place);
     if (!place->slot)
         return false;
-    uint64_t string;
     char buffer[NAME_MAX_BYTES];
     struct sym_text text = sym_text_in(buffer, sizeof buffer);
-    bool late = runtime->host->read(runtime->process, place->slot, &string, sizeof string,
-                                    SYM_READ_CAPTURED) < 0;
+    struct sym_reader captured = reader_in(runtime, SYM_READ_CAPTURED);
+    uint64_t string = sym_read_pointer(&captured, place->slot);
+    bool late = captured.failed;
     if (!string_read(runtime, late ? pointer_at(runtime, place->slot) : string, &text)) {
         place->slot = 0;
         return false;

@@ -106,6 +106,8 @@ static void read_binary(const struct sym_host *host, const struct sym_mapped_mod
 {
     struct sym_symbol eval;
     binary->object = module->object;
+    binary->start = module->start;
+    binary->end = module->end;
     if (find_symbol(host, module->object, "_PyEval_EvalFrameDefault", &eval)) {
         binary->eval_start = module->bias + eval.address;
         binary->eval_end = binary->eval_start + eval.length;

@@ -20,6 +20,7 @@ struct binary {
     uint32_t object, arch;
     bool supported; /* if not, `layout` and what follows from it are unset */
     char version[40];
+    uint64_t start, end;           /* of the whole file */
     uint64_t runtime;              /* _PyRuntime */
     uint64_t eval_start, eval_end; /* the eval loop, less any part that the compiler split off */
     uint64_t code_type, string_type, bytes_type;

@@ -87,14 +87,14 @@ def test_a_dump_says_who_waits_for_the_gil():
         assert harness.wait_until(states, "a thread to wait for the GIL")["locked"] is None
 
 
-@builds("debian", "3.13", where=lambda build: build.name in ("debian", "3.8", "3.10", "3.12", "3.13",
-                                                             "3.14"))
+@builds("debian", "3.13",
+        where=lambda build: build.name in ("debian", "3.9", "3.11", "3.13", "3.14"))
 def test_suspended_greenlets(build):
     with build.start("awaiting.py", "greenlets", packages=("numpy", "greenlet")) as target:
         wait_until_parked(target)
         found = {stack["task"]: stack for stack in dump(target) if "task" in stack}
     expected = json.loads(target.lines[0].split(" ", 1)[1])
-    seen = {name: [[function.rpartition(".")[2], line] for function, _, line in python_frames(stack)]
+    seen = {name: [[frame[0].rpartition(".")[2], frame[2]] for frame in python_frames(stack)]
             for name, stack in found.items()}
     assert seen["named ☃"] == expected[2] and sorted(seen.values()) == sorted(expected)
     assert not any(map(gaps, found.values()))
