@@ -67,9 +67,8 @@ static const struct {
         {"missing-register",
          "Unwinding needs a register that the sample lacks: capture all general registers."},
     [SYM_REASON_STACK_COPY_EXHAUSTED] =
-        {"stack-copy-exhausted",
-         "The stack is deeper than its copy: use --sampler bpf, or ptrace for all of "
-         "it; with perf itself, --call-graph dwarf,32768."},
+        {"stack-copy-exhausted", "The stack is deeper than its copy: --sampler ptrace reads all of "
+                                 "it. For a perf.data, record with --call-graph dwarf,32768."},
     [SYM_REASON_MEMORY_UNREADABLE] =
         {"memory-unreadable",
          "The process had exited, or its memory is not available: sample it while it runs, with "

@@ -156,6 +156,8 @@ static int on_exec(sym_tracker *tracker, const struct sym_event *event)
         return SYM_ENOMEM;
     process->born_ns = event->time_ns;
     process->born_by_exec = true;
+    if (processes_are_live(table))
+        labels_read_cgroup(&process->labels, event->pid, event->pid);
     if (lacks_mappings && processes_are_followed(table))
         return make_stale(tracker, process);
     return processes_are_followed(table) ? 0 : request_plan(tracker, event->pid);

@@ -57,7 +57,7 @@ static void set_cgroup(struct process_labels *labels, const struct container *co
 }
 
 /* Under version 1, a process that has ended shows the root of each hierarchy until it is reaped. */
-static void read_cgroup(struct process_labels *labels, int32_t pid, int32_t tid)
+void labels_read_cgroup(struct process_labels *labels, int32_t pid, int32_t tid)
 {
     char text[8192];
     if (!procfs_read(pid, tid, "cgroup", text, sizeof text))
@@ -107,7 +107,7 @@ void labels_update(struct process_labels *labels, int32_t pid, int32_t tid, cons
     if (now_ns < labels->stale_at_ns)
         return;
     labels->stale_at_ns = now_ns + FRESH_NS;
-    read_cgroup(labels, pid, tid);
+    labels_read_cgroup(labels, pid, tid);
     if (!labels->knows_program)
         read_program(labels, pid, tid, name);
 }

@@ -31,7 +31,7 @@
 #include <libsym/plan.bpf.h>
 
 #ifndef SYM_STACK_MAX
-#define SYM_STACK_MAX (256U << 10) /* bytes of stack in a record */
+#define SYM_STACK_MAX (256U << 10) /* bytes of stack from its pointer on */
 #endif
 #ifndef SYM_RUNTIME_STACK_MAX
 #define SYM_RUNTIME_STACK_MAX SYM_STACK_MAX /* the same for a process that has a plan; no less */
@@ -40,6 +40,8 @@
 #define SYM_PLANS_MAX 8192 /* processes that have a plan */
 #endif
 
+/* Of a larger stack, this much of the outer end is copied too. It includes thread-local storage. */
+#define SYM_STACK_OUTER (SYM_STACK_MAX / 8 * 3)
 #define SYM_KERNEL_CHAIN_MAX 127
 #define SYM_PID_LEVELS 33
 #define SYM_FIRST_PID_NAMESPACE 0xeffffffcULL /* its inode number is fixed */
@@ -251,9 +253,10 @@ __noinline int sym_append_stack(struct sym_record_scratch *scratch, __u64 addres
 }
 
 /* The main thread's stack ends at its arguments. glibc and musl put any other thread's control
- * block just above its stack, so that one ends at the thread pointer. */
-static __always_inline void sym_copy_stack(struct sym_record_scratch *scratch, __u64 arguments,
-                                           __u64 limit)
+ * block just above its stack, so that one ends at the thread pointer. Returns that end if the copy
+ * falls short of it, else 0. */
+static __always_inline __u64 sym_copy_stack(struct sym_record_scratch *scratch, __u64 arguments,
+                                            __u64 limit)
 {
     const __u64 main_reach = 128 << 20, thread_reach = 8 << 20;
     __u64 low = scratch->record.registers[SYM_SP_SLOT] - SYM_RED_ZONE;
@@ -265,7 +268,7 @@ static __always_inline void sym_copy_stack(struct sym_record_scratch *scratch, _
     if (used <= main_reach) {
         scratch->stack_end = low + (used < limit ? used : limit);
         sym_append_stack(scratch, low, scratch->stack_end);
-        return;
+        return used <= limit ? 0 : low + used;
     }
     /* A signal stack or a coroutine's, of unknown size. Its frames may lead back to the thread's
      * own stack, so the outer part of that goes along. */
@@ -273,6 +276,7 @@ static __always_inline void sym_copy_stack(struct sym_record_scratch *scratch, _
     scratch->stack_end = low + SYM_STACK_MAX / 4;
     sym_append_stack(scratch, low, scratch->stack_end);
     sym_append_stack(scratch, top - SYM_STACK_MAX / 8, top);
+    return 0;
 }
 
 /* Adds the kernel chain, the user registers, the stack in use and the plan's windows. `context` is
@@ -300,9 +304,17 @@ static __always_inline void sym_capture_fill(void *context, struct sym_record_sc
     struct sym_plan *plan = bpf_map_lookup_elem(&sym_plans, &record->pid);
     if (!plan && scratch->parent_pid)
         plan = bpf_map_lookup_elem(&sym_plans, &scratch->parent_pid);
-    sym_copy_stack(scratch, memory->start_stack, plan ? SYM_RUNTIME_STACK_MAX : SYM_STACK_MAX);
+    __u64 top =
+        sym_copy_stack(scratch, memory->start_stack, plan ? SYM_RUNTIME_STACK_MAX : SYM_STACK_MAX);
     if (plan)
         sym_plan_run(scratch, plan);
+
+    /* A stack may be so large because of one huge frame, over which the unwinder then steps. The
+     * plan's windows matter more, so this gets the room that they left. */
+    if (top) {
+        __u64 outer = top - SYM_STACK_OUTER;
+        sym_append_stack(scratch, outer > scratch->stack_end ? outer : scratch->stack_end, top);
+    }
 }
 
 /* Copies the record into a BPF_MAP_TYPE_RINGBUF, with the flags of bpf_ringbuf_output(). Returns 0,

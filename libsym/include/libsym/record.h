@@ -4,7 +4,7 @@
  *   __u64 kernel_chain[kernel_count]
  *   window_count times: struct sym_record_window, then its bytes, padded to a multiple of 8
  *
- * The stack's windows come first. A thread with no user mode has no `known` register.
+ * The first window is the stack's. A thread with no user mode has no `known` register.
  */
 #ifndef LIBSYM_RECORD_H
 #define LIBSYM_RECORD_H

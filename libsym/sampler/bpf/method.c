@@ -62,8 +62,10 @@ static void on_event(struct sampler *sampler, const struct sym_event *event)
     if (event->type == SYM_EVENT_EXIT && !sampler_process_runs(sampler, event->pid))
         bpf_map_delete_elem(self->program.targets, &event->pid);
     else if (event->type == SYM_EVENT_EXEC ||
-             (event->type == SYM_EVENT_FORK && event->pid != event->parent_pid))
+             (event->type == SYM_EVENT_FORK && event->pid != event->parent_pid)) {
         add_target(self, event->pid);
+        pacing_note_spawn(&self->pacing, self->drained_to_ns);
+    }
 }
 
 static void on_plan(void *sampler, int32_t pid, const struct sym_plan *plan)
@@ -126,8 +128,10 @@ static int on_stack(void *sampler, const struct sym_stack_trace *unwound)
 
 static void take_sample(struct bpf_sampler *self, struct sym_record *record, size_t length)
 {
-    if (!follower_admit(&self->follower, (int32_t)record->pid, record->time_ns))
+    if (!follower_admit(&self->follower, (int32_t)record->pid, record->time_ns)) {
+        pacing_note_spawn(&self->pacing, self->drained_to_ns); /* which went unseen */
         return;
+    }
     pacing_note_record(&self->pacing, record);
     sampler_note(&self->base, sym_tracker_bpf(self->base.tracker, record, length,
                                               self->base.period_ns, SYM_FEED_NOW, record));

@@ -4,6 +4,7 @@
 #define CALM_BATCH_NS (400 * SYM_MILLISECOND_NS)
 #define CALM_AFTER_NS SYM_SECOND_NS
 #define REST_NS SYM_MILLISECOND_NS
+#define SPAWNING_NS (60 * SYM_SECOND_NS)
 #define SELECTION_REST_NS (10 * SYM_MILLISECOND_NS)
 #define STRANGER_REST_NS (50 * SYM_MILLISECOND_NS)
 
@@ -29,6 +30,11 @@ void pacing_note_change(struct pacing *pacing, uint64_t time_ns)
     pacing->calm_since_ns = time_ns;
 }
 
+void pacing_note_spawn(struct pacing *pacing, uint64_t time_ns)
+{
+    pacing->spawning_until_ns = time_ns + SPAWNING_NS;
+}
+
 uint64_t pacing_end_batch(struct pacing *pacing, struct sampler *sampler, uint64_t began_ns,
                           bool had_events)
 {
@@ -38,9 +44,10 @@ uint64_t pacing_end_batch(struct pacing *pacing, struct sampler *sampler, uint64
         pacing->calm_since_ns = began_ns;
     /* With a selection, every process of the machine makes events. */
     if (had_events)
-        sampler->rest_until_ns = began_ns + (!sampler->selection       ? REST_NS
-                                             : pacing->targets_changed ? SELECTION_REST_NS
-                                                                       : STRANGER_REST_NS);
+        sampler->rest_until_ns =
+            began_ns + (!sampler->selection || began_ns < pacing->spawning_until_ns ? REST_NS
+                        : pacing->targets_changed ? SELECTION_REST_NS
+                                                  : STRANGER_REST_NS);
     pacing->targets_changed = false;
     bool is_calm = pacing->sampled_ns > pacing->calm_since_ns + CALM_AFTER_NS &&
                    !pacing->has_plain_plan && !sampler->selection &&

@@ -13,13 +13,17 @@
 struct pacing {
     uint64_t sampled_ns;
     uint64_t calm_since_ns; /* no event, and no sample without a plan's windows */
-    bool has_plain_plan;    /* a plan that sends no names of functions was installed */
-    bool targets_changed;   /* in this batch */
+    uint64_t spawning_until_ns;
+    bool has_plain_plan;  /* a plan that sends no names of functions was installed */
+    bool targets_changed; /* in this batch */
 };
 
 void pacing_note_plan(struct pacing *pacing, const struct sym_plan *plan);
 void pacing_note_record(struct pacing *pacing, const struct sym_record *record);
 void pacing_note_change(struct pacing *pacing, uint64_t time_ns);
+/* A target has forked or exec'd. More will, and a brief program's file may be deleted within
+ * milliseconds, so rests are short for a while. */
+void pacing_note_spawn(struct pacing *pacing, uint64_t time_ns);
 
 /* Ends the batch that began at `began_ns`, and returns when the next is due. If the batch had any
  * events, a stranger's too, the sampler rests a while, so that a storm of them can't wake it for

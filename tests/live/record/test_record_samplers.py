@@ -126,6 +126,15 @@ def test_a_stack_beyond_the_copy_is_marked(scenes):
         assert 200 < functions(stack).count("descend") < 600
 
 
+@pytest.mark.parametrize("sampler", ["bpf", "perf"], indirect=True)
+def test_the_remedy_for_a_deep_stack_is_another_sampler(scenes, sampler):
+    with Target(scenes, "deep", 600) as target:
+        arguments = "record", "-p", target.pid, "-d", 0.2, "--sampler", sampler, "-f", "folded"
+        said = harness.wait_until(lambda: harness.symtool(*arguments, check=False).stderr.partition(
+            "most often stack-copy-exhausted")[2], "a remedy")
+    assert "--sampler ptrace" in said and f"--sampler {sampler}" not in said
+
+
 @pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True)
 def test_a_handler_on_a_signal_stack(scenes, sampler):
     with Target(scenes, "signal-stack") as target:
