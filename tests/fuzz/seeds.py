@@ -138,6 +138,7 @@ def generate(build: Path, root: Path) -> dict[str, dict[str, bytes]]:
                       "simpleperf": formats.perf_file(code, True)},
         "pprof": {"plain": gzip.decompress(profile), "compressed": profile,
                   "addresses": gzip.decompress(converted(dump, "pprof"))},
+        "otlp": {"plain": converted(stacks, "otlp"), "addresses": converted(dump, "otlp")},
         "symrec": {"spans": with_spans, "joined": b"".join(recordings)},
         "core": {"x86-64": formats.core(code, False, library),
                  "arm64": formats.core(code, True, library),

@@ -28,7 +28,7 @@ __attribute__((constructor)) static void pin_plugins(void)
 static bool run_command(const struct command *command, size_t size, const char *const *words)
 {
     static const char *const formats[] = {"json", "text",       "folded", "table", "pprof",
-                                          "svg",  "speedscope", "symrec", "html"};
+                                          "svg",  "speedscope", "symrec", "html",  "otlp"};
     char kallsyms[PATH_MAX];
     snprintf(kallsyms, sizeof kallsyms, "%s/kallsyms", fuzz_root);
     const char *argv[MAX_ARGUMENTS] = {
@@ -126,6 +126,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"printed-stacks", run_report},
     {"perf-data", run_report, mutate_binary},
     {"pprof", run_report, mutate_binary},
+    {"otlp", run_report, mutate_binary},
     {"symrec", run_report, mutate_symrec},
     {"core", run_core, mutate_binary},
     {"spans", run_spans},

@@ -1,5 +1,5 @@
-/* Runs for 3 ms of CPU time, its start included. Each copy of the program is given its own number, in place of the
- * zeros in the name of its function. */
+/* Runs for 3 ms of CPU time, its start included. Each copy of the program is given its own number,
+ * in place of the zeros in the name of its function. */
 #include <time.h>
 
 __attribute__((noinline)) void job_00000000(void);

@@ -148,7 +148,7 @@ const struct command report_command = {
     .summary = "Turn recordings into a flame graph, a table or another format",
     .usage = "FILE... [OPTION...]",
     .details = "Reads .symrec, perf.data (simpleperf's too), perf script's output, folded stacks,\n"
-               "pprof, raw dumps and symtool's JSON Lines, and tells them apart by content.\n"
+               "pprof, OTLP, raw dumps and symtool's JSON Lines, and tells them apart by content.\n"
                "Several files merge into one profile, and - is standard input.\n\n"
                "Examples:\n"
                "  symtool report perf.data -o profile.svg\n"

@@ -1,4 +1,4 @@
-/* symtool serve: records without an end, serves the page, and pushes to Pyroscope. */
+/* symtool serve: records without an end, serves the page, and pushes to a profile store. */
 #include "cli/messages.h"
 #include "cli/units.h"
 #include "push/pusher.h"
@@ -219,7 +219,8 @@ static int run(const struct command *command, int argc, char **argv)
                                               {0}});
     struct server server = {.session = session};
     session->symbols.debug_file_came = &server.recorder.debug_file_came;
-    struct store_options store = {.path = settings.directory, .pushes = settings.push.url != NULL};
+    struct store_options store = {.path = settings.directory,
+                                  .pushes = push_url(&settings.push) != NULL};
     uint64_t interval_ms = 0;
     int status = parse_limits(command, &settings, &store, &interval_ms);
     if (!status)

@@ -1,3 +1,3 @@
-foreach folder : ['text', 'pprof', 'write', 'read', 'perf', 'symrec']
+foreach folder : ['text', 'pprof', 'write', 'read', 'perf', 'symrec', 'otlp']
   subdir(folder)
 endforeach

@@ -322,6 +322,7 @@ int filter_judge(const struct filter *filter)
 
 struct event_total {
     const char *name;
+    bool is_preferred;
     uint64_t samples;
 };
 
@@ -338,7 +339,9 @@ static bool same_event(const char *a, const char *b)
 static int compare_merit(const void *left, const void *right)
 {
     const struct event_total *a = left, *b = right;
-    int order = event_is_cpu_time(b->name) - event_is_cpu_time(a->name);
+    int order = b->is_preferred - a->is_preferred;
+    if (!order)
+        order = event_is_cpu_time(b->name) - event_is_cpu_time(a->name);
     if (!order)
         order = (b->samples > a->samples) - (b->samples < a->samples);
     return order ? order : strcmp(a->name, b->name);
@@ -363,7 +366,9 @@ int filter_keep_one_event(const struct filter *filter, struct profile *profile)
         size_t place = 0;
         while (place < events.count && !same_event(events.items[place].name, name))
             place++;
-        if (place == events.count && !sym_vector_push(&events, (struct event_total){name})) {
+        if (place == events.count &&
+            !sym_vector_push(&events,
+                             (struct event_total){name, name == tables->preferred_event})) {
             sym_vector_free(&events);
             return message_out_of_memory();
         }

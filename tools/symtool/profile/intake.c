@@ -183,6 +183,19 @@ void profile_set_epoch(struct profile *profile, uint64_t epoch_ns)
         profile->tables.epoch_ns = epoch_ns;
 }
 
+void profile_prefer_event(struct profile *profile, const char *event)
+{
+    struct tables *tables = &profile->tables;
+    profile_settle(profile);
+    if (!event || tables->preferred_event)
+        return;
+    uint32_t id = intern(&tables->strings, event, strlen(event));
+    if (id == NO_ID)
+        profile->error = SYM_ENOMEM;
+    else
+        tables->preferred_event = tables->strings.entries.items[id].bytes;
+}
+
 void profile_keep(struct profile *profile, origin_test *wanted, const void *user)
 {
     profile_settle(profile);

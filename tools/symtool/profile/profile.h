@@ -81,6 +81,8 @@ int profile_add_span(struct profile *profile, const struct origin *scope, const 
 void profile_set_epoch(struct profile *profile, uint64_t epoch_ns);
 /* For a reader that has called either of those two. */
 int profile_end_input(struct profile *profile);
+/* For a reader whose input says which of its events to show. The first such wish holds. */
+void profile_prefer_event(struct profile *profile, const char *event);
 
 /* Takes the samples of all other origins out of the totals and the timeline. */
 void profile_keep(struct profile *profile, origin_test *wanted, const void *user);

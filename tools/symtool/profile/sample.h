@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum label {
@@ -136,7 +137,15 @@ struct span {
     const char *name, *trace; /* the trace ID may be NULL */
     uint64_t begin_ns, end_ns;
     uint32_t flags;
+    uint64_t id; /* the tracer's for the span itself */
 };
+
+/* From the 16 hexadecimal digits of W3C's trace context; 0 for any other text. */
+static inline uint64_t span_id_parse(const char *text)
+{
+    bool is_id = text && strspn(text, "0123456789abcdefABCDEF") == 16 && !text[16];
+    return is_id ? strtoull(text, NULL, 16) : 0;
+}
 
 /* Whether the origin has each ID and label that the scope has. An empty scope covers all. */
 static inline bool scope_covers(const struct origin *scope, const struct origin *origin)

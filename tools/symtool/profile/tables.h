@@ -47,6 +47,7 @@ struct tables {
     /* In no order. A sink that wants no timeline sees only those since its last flush. */
     SYM_VECTOR(struct scoped_span) spans;
     SYM_VECTOR(struct note) notes;
+    const char *preferred_event; /* of several, the one that the input says to show; or NULL */
     uint64_t samples;
     struct losses lost;
     uint64_t first_ns, last_ns; /* the earliest and latest sample; 0 if none has a time */

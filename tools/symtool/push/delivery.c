@@ -3,7 +3,7 @@
  * unless one as large was taken lately. */
 #include "push/delivery.h"
 
-#include "push/series.h"
+#include "push/otlp.h"
 #include "store/load.h"
 
 #include <stdio.h>
@@ -13,11 +13,14 @@
 #define MOST_REQUEST_BYTES (1U << 20) /* half of the default burst, which other clients share */
 #define LEAST_REQUEST_BYTES 2048
 #define REQUESTS_BEFORE_GROWTH 16
+/* Is added to the place in a receipt, so that after a change of protocol the earlier ones miss. */
+#define OTLP_RECEIPTS (1U << 31)
 
 struct delivery {
     struct courier *courier;
     const struct stored_file *file;
-    struct series series;
+    struct series series;    /* for Pyroscope */
+    struct otlp_export otlp; /* or else this, whose rows are the members of a single series */
     receipt_list receipts;
     bool has_unsaved_receipts;
     uint64_t retry_after_seconds;
@@ -25,6 +28,16 @@ struct delivery {
 
 static const struct ingest_reply local_failure = {VERDICT_UNREACHABLE,
                                                   .problem = "out of memory or descriptors"};
+
+static const char *name_at(const struct delivery *delivery, size_t member)
+{
+    return delivery->courier->is_otlp ? "otlp" : series_name(&delivery->series, member);
+}
+
+static uint32_t receipt_offset(const struct delivery *delivery)
+{
+    return delivery->courier->is_otlp ? OTLP_RECEIPTS : 0;
+}
 
 /* The formats write to descriptors, so the body passes through one. */
 static struct ingest_reply send_piece(struct delivery *delivery, struct piece *piece)
@@ -36,14 +49,16 @@ static struct ingest_reply send_piece(struct delivery *delivery, struct piece *p
     if (body.fd < 0)
         return reply;
     uint64_t limit = courier->lowered_limit ? courier->lowered_limit : MOST_REQUEST_BYTES;
-    void *bytes = series_write(&delivery->series, piece, file, limit, &body)
-                      ? mmap(NULL, body.written, PROT_READ, MAP_PRIVATE, body.fd, 0)
-                      : MAP_FAILED;
+    bool is_written = courier->is_otlp
+                          ? otlp_write_piece(&delivery->otlp, piece, file, limit, &body)
+                          : series_write(&delivery->series, piece, file, limit, &body);
+    void *bytes =
+        is_written ? mmap(NULL, body.written, PROT_READ, MAP_PRIVATE, body.fd, 0) : MAP_FAILED;
     if (bytes != MAP_FAILED) {
-        reply = ingest_send(courier->ingest,
-                            &(struct ingest_request){series_name(&delivery->series, piece->first),
-                                                     file->start_ms, file_end_ms(file), bytes,
-                                                     body.written});
+        reply =
+            ingest_send(courier->ingest,
+                        &(struct ingest_request){name_at(delivery, piece->first), file->start_ms,
+                                                 file_end_ms(file), bytes, body.written});
         munmap(bytes, body.written);
     }
     writer_free(&body);
@@ -83,13 +98,15 @@ static bool is_given_up(struct delivery *delivery, const char *name, enum verdic
 static enum delivery_result deliver_piece(struct delivery *delivery, struct piece *piece)
 {
     struct courier *courier = delivery->courier;
-    const char *name = series_name(&delivery->series, piece->first);
+    const char *name = name_at(delivery, piece->first);
     struct ingest_reply reply =
         sym_vector_reserve(&delivery->receipts, 1) ? send_piece(delivery, piece) : local_failure;
     delivery->retry_after_seconds = reply.retry_after_seconds;
     if (adapt_size(courier, piece, reply.verdict))
         return DELIVERY_AGAIN;
     bool was_taken = reply.verdict == VERDICT_TAKEN;
+    if (was_taken && *reply.problem)
+        courier->note_problem(courier->user, &reply);
     if (!was_taken) {
         reply.verdict =
             is_given_up(delivery, name, reply.verdict) ? VERDICT_REFUSED : reply.verdict;
@@ -98,9 +115,9 @@ static enum delivery_result deliver_piece(struct delivery *delivery, struct piec
             return holdback_is_pausing(&courier->holdback, delivery->file, name) ? DELIVERY_AGAIN
                                                                                  : DELIVERY_FAILED;
     }
-    holdback_note_done(&courier->holdback, delivery->file, name, was_taken);
-    delivery->receipts.items[delivery->receipts.count++] =
-        (struct receipt){(uint32_t)piece->first, (uint32_t)piece->count, !was_taken};
+    holdback_note_done(&courier->holdback, delivery->file, name, was_taken || reply.was_heard);
+    delivery->receipts.items[delivery->receipts.count++] = (struct receipt){
+        (uint32_t)piece->first + receipt_offset(delivery), (uint32_t)piece->count, !was_taken};
     delivery->has_unsaved_receipts =
         !store_save_receipts(courier->store, delivery->file, &delivery->receipts);
     return DELIVERY_WHOLE;
@@ -112,8 +129,9 @@ static struct piece next_piece(const struct delivery *delivery, size_t first, si
     struct piece piece = {.first = first};
     for (size_t i = 0; i < delivery->receipts.count; i++) {
         const struct receipt *receipt = &delivery->receipts.items[i];
-        if (receipt->count && receipt->first >= first && receipt->first < end) {
-            piece.first = SYM_MAX(piece.first, (size_t)receipt->first + receipt->count);
+        size_t place = receipt->first - receipt_offset(delivery);
+        if (receipt->count && place >= first && place < end) {
+            piece.first = SYM_MAX(piece.first, place + receipt->count);
             piece.part++;
         }
     }
@@ -123,8 +141,7 @@ static struct piece next_piece(const struct delivery *delivery, size_t first, si
 static enum delivery_result deliver_series(struct delivery *delivery, size_t first, size_t end)
 {
     for (struct piece piece; (piece = next_piece(delivery, first, end)).first < end;) {
-        if (holdback_holds(&delivery->courier->holdback, delivery->file,
-                           series_name(&delivery->series, first)))
+        if (holdback_holds(&delivery->courier->holdback, delivery->file, name_at(delivery, first)))
             return DELIVERY_HELD;
         enum delivery_result result = deliver_piece(delivery, &piece);
         if (result != DELIVERY_WHOLE)
@@ -136,8 +153,10 @@ static enum delivery_result deliver_series(struct delivery *delivery, size_t fir
 static enum delivery_result deliver_all(struct delivery *delivery)
 {
     enum delivery_result result = DELIVERY_WHOLE;
-    for (size_t first = 0, end; first < delivery->series.members.count; first = end) {
-        end = series_end(&delivery->series, first);
+    bool is_otlp = delivery->courier->is_otlp;
+    size_t count = is_otlp ? delivery->otlp.rows.count : delivery->series.members.count;
+    for (size_t first = 0, end; first < count; first = end) {
+        end = is_otlp ? count : series_end(&delivery->series, first);
         enum delivery_result of_series = deliver_series(delivery, first, end);
         if (of_series == DELIVERY_HELD)
             result = DELIVERY_HELD;
@@ -166,10 +185,12 @@ enum delivery_result deliver_file(struct courier *courier, const struct stored_f
     struct delivery delivery = {courier, file};
     struct loaded loaded;
     bool is_ready = load_file(&loaded, store_path(courier->store, file_name(file, name), path)) &&
-                    series_divide(&delivery.series, loaded.tables) &&
+                    (courier->is_otlp ? otlp_divide(&delivery.otlp, loaded.tables)
+                                      : series_divide(&delivery.series, loaded.tables)) &&
                     store_load_receipts(courier->store, file, &delivery.receipts);
     bool is_damaged = is_ready && loaded.tables->timeline.count < file->samples;
-    loaded_free(&loaded);
+    if (!courier->is_otlp)
+        loaded_free(&loaded); /* as the series are a copy */
     if (!is_ready)
         courier->note_problem(courier->user, &local_failure);
     enum delivery_result result = is_ready ? deliver_all(&delivery) : DELIVERY_FAILED;
@@ -180,6 +201,8 @@ enum delivery_result deliver_file(struct courier *courier, const struct stored_f
         result = drop(courier, "the disk has no room to note which part was sent");
     *retry_after_seconds = delivery.retry_after_seconds;
     series_free(&delivery.series);
+    otlp_export_free(&delivery.otlp);
+    loaded_free(&loaded);
     sym_vector_free(&delivery.receipts);
     return result;
 }

@@ -6,13 +6,14 @@
 #include "push/ingest.h"
 #include "store/store.h"
 
-/* Set the first four, and zero the rest. */
+/* Set the first five, and zero the rest. */
 struct courier {
     struct store *store;
     struct ingest *ingest;
-    /* Is told of each request that fails or is dropped. */
+    /* Is told of each request that fails, is dropped or draws a warning. */
     void (*note_problem)(void *user, const struct ingest_reply *reply);
     void *user;
+    bool is_otlp;
 
     struct holdback holdback;
     /* Sizes are before compression, as Pyroscope counts them. */

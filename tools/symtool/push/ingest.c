@@ -4,6 +4,7 @@
 #include "cli/messages.h"
 #include "cli/secret.h"
 #include "cli/writer.h"
+#include "push/otlp.h"
 
 #define CURL_DISABLE_TYPECHECK /* whose macros would hide the functions' names */
 #include <curl/curl.h>
@@ -18,10 +19,14 @@
 
 #define CONNECT_SECONDS 10L
 #define REQUEST_SECONDS 30L
+#define OTLP_PATH "/v1development/profiles"
+#define PROTOBUF "application/x-protobuf"
 #define FIELD(name) offsetof(struct push_options, name)
 
 const struct option_spec push_option_specs[] = {
     {0, "push", "URL", OPTION_STRING, FIELD(url), "send each interval to this Grafana Pyroscope"},
+    {0, "push-otlp", "URL", OPTION_STRING, FIELD(otlp_url),
+     "or to this receiver of OpenTelemetry profiles, over HTTP"},
     {0, "push-user", "NAME", OPTION_STRING, FIELD(user), "with basic authentication as NAME"},
     {0, "push-password-file", "FILE", OPTION_STRING, FIELD(password_file),
      "and the password in FILE"},
@@ -55,7 +60,7 @@ struct ingest {
     CURL *handle;
     struct curl_slist *headers;
     char error[CURL_ERROR_SIZE];
-    char answer_chars[4096];
+    char answer_chars[64 << 10];
     struct sym_text answer;
 };
 
@@ -66,17 +71,20 @@ struct ingest {
 static const char *check_url(const char *url)
 {
     if (!sym_starts_with(url, "http://") && !sym_starts_with(url, "https://"))
-        return "--push takes a URL that begins with http:// or https://";
+        return "give a URL to push to that begins with http:// or https://";
     const char *host = strstr(url, "//") + 2;
     if (memchr(host, '@', strcspn(host, "/")))
         return "anyone can read a password in a URL; give --push-user and --push-password-file";
     if (!strcspn(host, "/:") || strpbrk(url, "?#") || !is_visible_ascii(url))
-        return "--push takes the server's URL with no query, such as http://pyroscope:4040";
+        return "give the server's URL with no query, as in --push http://pyroscope:4040 or "
+               "--push-otlp http://collector:4318";
     return NULL;
 }
 
 static const char *check_options(const struct push_options *options)
 {
+    if (options->url && options->otlp_url)
+        return "give --push or --push-otlp, not both";
     if (!options->user != !options->password_file)
         return "--push-user and --push-password-file go together";
     if (options->user && options->token_file)
@@ -85,7 +93,7 @@ static const char *check_options(const struct push_options *options)
         return "--push-user takes a name with no colon; the password goes in --push-password-file";
     if (options->tenant && !is_visible_ascii(options->tenant))
         return "--push-tenant takes ASCII characters with no spaces";
-    return check_url(options->url);
+    return check_url(push_url(options));
 }
 
 static size_t take_answer(char *bytes, size_t size, size_t count, void *user)
@@ -125,7 +133,9 @@ static bool set_headers(struct ingest *ingest, struct ingest_reply *reply)
     ingest->curl.slist_free_all(ingest->headers);
     ingest->headers = NULL;
     snprintf(reply->problem, sizeof reply->problem, "out of memory");
-    return add_header(ingest, "Content-Type: ", "application/octet-stream") &&
+    return add_header(ingest, "Content-Type: ",
+                      options->otlp_url ? PROTOBUF : "application/octet-stream") &&
+           (!options->otlp_url || add_header(ingest, "Content-Encoding: ", "gzip")) &&
            add_header(ingest, "Expect:", "") &&
            add_header(ingest, "User-Agent: symtool/", sym_version()) &&
            (!options->tenant || add_header(ingest, "X-Scope-OrgID: ", options->tenant)) &&
@@ -190,21 +200,30 @@ void ingest_destroy(struct ingest *ingest)
     free(ingest);
 }
 
+/* Adds the path, unless the URL has it already. */
+static void write_endpoint(struct writer *url, const char *given, const char *path)
+{
+    write_string(url, given);
+    while (url->length && url->bytes[url->length - 1] == '/')
+        url->length--;
+    size_t tail = strlen(path);
+    if (url->length <= tail || memcmp(url->bytes + url->length - tail, path, tail) != 0 ||
+        url->bytes[url->length - tail - 1] == '/')
+        write_string(url, path);
+}
+
 static bool set_request(struct ingest *ingest, const struct ingest_request *request)
 {
+    const struct push_options *options = ingest->options;
     char *name = ingest->curl.easy_escape(ingest->handle, request->name, 0);
     if (!name)
         return false;
     struct writer url = {0};
-    write_string(&url, ingest->options->url);
-    while (url.length && url.bytes[url.length - 1] == '/')
-        url.length--;
-    size_t tail = strlen("/ingest");
-    if (url.length < tail || memcmp(url.bytes + url.length - tail, "/ingest", tail) != 0 ||
-        url.bytes[url.length - tail - 1] == '/')
-        write_string(&url, "/ingest");
-    write_format(&url, "?name=%s&from=%" PRIu64 "&until=%" PRIu64 "&format=pprof&spyName=symtool",
-                 name, request->from_ms / 1000, (request->until_ms + 999) / 1000);
+    write_endpoint(&url, push_url(options), options->otlp_url ? OTLP_PATH : "/ingest");
+    if (!options->otlp_url)
+        write_format(&url,
+                     "?name=%s&from=%" PRIu64 "&until=%" PRIu64 "&format=pprof&spyName=symtool",
+                     name, request->from_ms / 1000, (request->until_ms + 999) / 1000);
     write_char(&url, '\0');
     bool done = !url.error && SET(ingest, URL, url.bytes) &&
                 SET(ingest, POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size) &&
@@ -287,11 +306,22 @@ struct ingest_reply ingest_send(struct ingest *ingest, const struct ingest_reque
     curl_off_t seconds = 0;
     ingest->curl.easy_getinfo(ingest->handle, CURLINFO_RESPONSE_CODE, &status);
     ingest->curl.easy_getinfo(ingest->handle, CURLINFO_RETRY_AFTER, &seconds);
-    const char *answer = ingest->answer.chars;
+    const char *answer = ingest->answer.chars, *type = NULL;
+    ingest->curl.easy_getinfo(ingest->handle, CURLINFO_CONTENT_TYPE, &type);
+    bool is_success = status >= 200 && status < 300, is_otlp = ingest->options->otlp_url;
+    if (is_otlp && is_success && type && sym_starts_with(type, "text/html")) {
+        snprintf(reply.problem, sizeof reply.problem,
+                 "the answer is a web page; check --push-otlp");
+        return reply;
+    }
+    if (is_otlp && (is_success || (type && sym_starts_with(type, PROTOBUF))))
+        reply.was_heard = otlp_read_answer(&ingest->answer, is_success);
     size_t length = strcspn(answer, "\r\n");
-    reply.verdict = judge(status, answer);
+    reply.verdict = reply.was_heard ? VERDICT_REFUSED : judge(status, answer);
     reply.retry_after_seconds = (uint64_t)SYM_MAX(seconds, 0);
-    snprintf(reply.problem, sizeof reply.problem, "HTTP status %ld%s%.*s", status,
-             length ? ": " : "", (int)length, answer);
+    reply.problem[0] = '\0';
+    if (reply.verdict != VERDICT_TAKEN || (is_otlp && length))
+        snprintf(reply.problem, sizeof reply.problem, "HTTP status %ld%s%.*s", status,
+                 length ? ": " : "", (int)length, answer);
     return reply;
 }

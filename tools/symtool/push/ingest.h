@@ -1,4 +1,4 @@
-/* A client of Pyroscope's `POST /ingest`. One thread at a time uses it. */
+/* A client of Pyroscope's `POST /ingest`, or of OTLP over HTTP. One thread at a time uses it. */
 #ifndef SYMTOOL_PUSH_INGEST_H
 #define SYMTOOL_PUSH_INGEST_H
 
@@ -8,13 +8,19 @@
 #include <stdint.h>
 
 struct push_options {
-    const char *url, *user, *password_file, *token_file, *tenant, *ca_file;
+    const char *url, *otlp_url, *user, *password_file, *token_file, *tenant, *ca_file;
 };
+
+/* Of either protocol; NULL if nothing is pushed. */
+static inline const char *push_url(const struct push_options *options)
+{
+    return options->url ?: options->otlp_url;
+}
 
 extern const struct option_spec push_option_specs[];
 
 struct ingest_request {
-    const char *name;
+    const char *name; /* these three are for Pyroscope alone */
     uint64_t from_ms, until_ms;
     const void *body;
     size_t body_size;
@@ -33,7 +39,8 @@ enum verdict {
 struct ingest_reply {
     enum verdict verdict;
     uint64_t retry_after_seconds; /* or 0 */
-    char problem[400];
+    bool was_heard;               /* refused, but by an answer of success, so the server is well */
+    char problem[400];            /* or a warning, if the profile was taken */
 };
 
 struct ingest;

@@ -25,6 +25,7 @@ struct pusher {
     _Atomic uint64_t deadline_ns; /* UINT64_MAX until the end */
     pthread_mutex_t lock;         /* for what follows */
     struct push_status status;
+    bool has_warned;  /* of a profile that the server took */
     bool is_dropping; /* the log has said so since the last file that went whole */
 };
 
@@ -32,6 +33,12 @@ struct pusher {
 static void note_problem(void *user, const struct ingest_reply *reply)
 {
     struct pusher *pusher = user;
+    if (reply->verdict == VERDICT_TAKEN) {
+        if (!pusher->has_warned)
+            message_warning("a profile was taken with a warning: %s", reply->problem);
+        pusher->has_warned = true;
+        return;
+    }
     bool is_dropped = reply->verdict == VERDICT_REFUSED;
     pthread_mutex_lock(&pusher->lock);
     char *error = pusher->status.error;
@@ -122,15 +129,16 @@ int pusher_create(const struct command *command, const struct push_options *opti
                   struct store *store, struct pusher **pusher)
 {
     *pusher = NULL;
-    if (!options->url)
+    if (!push_url(options))
         return options->user || options->password_file || options->token_file || options->tenant ||
                        options->ca_file
-                   ? message_usage(command, "the --push- options need --push URL")
+                   ? message_usage(command,
+                                   "the --push- options need --push URL or --push-otlp URL")
                    : STATUS_OK;
     struct pusher *made = malloc(sizeof *made);
     if (!made)
         return message_out_of_memory();
-    *made = (struct pusher){.courier = {store, NULL, note_problem, made},
+    *made = (struct pusher){.courier = {store, NULL, note_problem, made, options->otlp_url != NULL},
                             .ending = -1,
                             .deadline_ns = UINT64_MAX,
                             .lock = PTHREAD_MUTEX_INITIALIZER};

@@ -1,4 +1,4 @@
-/* A thread that sends the store's unsent files to Pyroscope, oldest first, and waits after a
+/* A thread that sends the store's unsent files to a profile store, oldest first, and waits after a
  * failure. */
 #ifndef SYMTOOL_PUSH_PUSHER_H
 #define SYMTOOL_PUSH_PUSHER_H
@@ -13,8 +13,8 @@ struct push_status {
     char error[400];        /* of the last file, or empty */
 };
 
-/* Sets NULL if there is no --push. The store need not be open yet. Says what is wrong and returns
- * an exit status. */
+/* Sets NULL if there is no --push or --push-otlp. The store need not be open yet. Says what is
+ * wrong and returns an exit status. */
 int pusher_create(const struct command *command, const struct push_options *options,
                   struct store *store, struct pusher **pusher);
 int pusher_start(struct pusher *pusher);

@@ -100,7 +100,10 @@ static const char *begin(struct ledger *ledger, const struct order *order, struc
         stpcpy(trace, order->trace);
     bool is_wanted = span_name_matches(ledger->only_spans, name);
     ledger->open.items[ledger->open.count++] = (struct ledger_span){
-        {name, order->trace ? trace : NULL, order->time_ns}, thread, order->tid, is_wanted};
+        {name, order->trace ? trace : NULL, order->time_ns, .id = order->span_id},
+        thread,
+        order->tid,
+        is_wanted};
     ledger->wanted_open += is_wanted;
     return is_full ? "too many spans are open, so the oldest were closed; end each one" : NULL;
 }

@@ -1,5 +1,7 @@
 #include "record/order.h"
 
+#include "profile/sample.h"
+
 #include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
 #include <strings.h>
@@ -44,7 +46,11 @@ static const char *parse_option(const char *word, struct order *order)
         order->trace = *value ? value : NULL;
         return NULL;
     }
-    return order->name ? "the options are tid=, trace= and time_ns="
+    if (order->name && sym_starts_with(word, "span=")) {
+        order->span_id = span_id_parse(value);
+        return order->span_id ? NULL : "span= takes a span's ID, as 16 hexadecimal digits";
+    }
+    return order->name ? "the options are tid=, trace=, span= and time_ns="
                        : "the only option is time_ns=";
 }
 

@@ -11,7 +11,7 @@ struct order {
     enum verb verb; /* VERB_NONE for a blank line or a comment */
     const char *name, *trace;
     int32_t tid; /* as the writer numbers threads */
-    uint64_t time_ns;
+    uint64_t time_ns, span_id;
 };
 
 /* The order points into `line`, which is changed. Returns NULL, or what is wrong. */

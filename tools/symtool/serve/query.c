@@ -32,6 +32,7 @@ static const struct {
     {"text", PLAIN_TEXT, &text_format},
     {"folded", PLAIN_TEXT, &folded_format},
     {"pprof", BYTES, &pprof_format},
+    {"otlp", BYTES, &otlp_format},
     {"speedscope", "application/json", &speedscope_format},
     {"symrec", BYTES, &symrec_format},
 };

@@ -240,7 +240,7 @@ static void find_places(struct placer *placer)
     }
 }
 
-/* Of a span with times since 1970, apart from its own ID, which a recording doesn't keep. */
+/* Of a span with times since 1970, apart from its own ID, which a recording may lack. */
 static uint64_t fingerprint(const struct origin *scope, const struct span *span)
 {
     uint64_t numbers[] = {span->begin_ns, span->end_ns, (uint32_t)scope->pid, (uint32_t)scope->tid};

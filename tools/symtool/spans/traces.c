@@ -134,15 +134,17 @@ static const char *in_hexadecimal(const char *id, size_t bytes, char hex[2 * TRA
 
 static bool read_otlp_span(struct reading *reading, struct claims claims, const json_t *object)
 {
-    char hex[2 * TRACE_ID_BYTES + 1];
-    const char *own_id = json_string_value(FIRST_MEMBER(object, "spanId", "span_id"));
-    uint64_t id = traces_hash_id(0, in_hexadecimal(own_id, SPAN_ID_BYTES, hex));
+    char hex[2 * TRACE_ID_BYTES + 1], own_hex[sizeof hex];
+    const char *own_id = in_hexadecimal(
+        json_string_value(FIRST_MEMBER(object, "spanId", "span_id")), SPAN_ID_BYTES, own_hex);
+    uint64_t id = traces_hash_id(0, own_id);
     struct span span = {
         json_string_value(json_object_get(object, "name")),
         in_hexadecimal(json_string_value(FIRST_MEMBER(object, "traceId", "trace_id")),
                        TRACE_ID_BYTES, hex),
         number_of(FIRST_MEMBER(object, "startTimeUnixNano", "start_time_unix_nano"), INT64_MAX),
         number_of(FIRST_MEMBER(object, "endTimeUnixNano", "end_time_unix_nano"), INT64_MAX),
+        .id = span_id_parse(own_id),
     };
     read_attributes(json_object_get(object, "attributes"), &claims);
     return add_span(reading, claims, span, id,

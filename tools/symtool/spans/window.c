@@ -73,6 +73,13 @@ static const struct window_origin *look_up(struct window *window, uint32_t id)
     return origin;
 }
 
+const uint32_t *window_scopes(struct window *window, uint32_t id, size_t *count)
+{
+    const struct window_origin *origin = look_up(window, id);
+    *count = origin->scopes.count;
+    return origin->scopes.items;
+}
+
 /* Of the periods that end after that time, the one that begins first. */
 static const struct period *find_earliest(const struct window *window,
                                           const struct window_origin *origin, uint64_t time_ns)

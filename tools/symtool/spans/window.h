@@ -23,6 +23,8 @@ void window_seal(struct window *window);
  * passed `limit_ns`. False if there is none. */
 bool window_find(struct window *window, uint32_t origin, uint64_t time_ns, uint64_t limit_ns,
                  struct period *found);
+/* The scopes that have spans and cover the origin. There must have been a span. */
+const uint32_t *window_scopes(struct window *window, uint32_t origin, size_t *count);
 void window_free(struct window *window);
 
 #endif

@@ -3,3 +3,4 @@ symtool_sources += files(
   'raw_dump.c', 'reader.c', 'tracking.c',
 )
 symtool_dependencies += dependency('jansson')
+symtool_sources += files('locations.c', 'protobuf.c')

@@ -1,7 +1,8 @@
-/* pprof profiles. One holds totals and ends with its strings, so it is read whole. */
+/* pprof profiles. */
 #include "cli/messages.h"
 #include "formats/pprof/profile.pb-c.h"
-#include "formats/read/printed.h"
+#include "formats/read/locations.h"
+#include "formats/read/protobuf.h"
 #include "formats/write/frames.h"
 #include "profile/custom_labels.h"
 
@@ -9,10 +10,6 @@
 #include <libsym/kit/cursor.h>
 #include <libsym/kit/text.h>
 
-#define LARGEST_PROFILE (256U << 20) /* bytes, without gzip */
-/* Two bytes can stand for a message that takes a hundred. */
-#define LARGEST_UNPACKED (2U << 30)
-#define READ_SIZE (64U << 10)
 #define LAST_FIELD 15
 #define NO_TYPE SIZE_MAX
 
@@ -25,7 +22,7 @@ struct pprof {
     struct sym_arena text;
     struct sym_map mappings, locations, functions; /* by ID */
     struct sym_map objects, runs;                  /* by the ID of a mapping, and of a location */
-    size_t count_type, time_type;                  /* indexes of a sample's values */
+    size_t count_type, time_type, default_type;    /* indexes of a sample's values */
     uint64_t negative;
     struct custom_labels custom; /* of the sample in hand */
 };
@@ -92,32 +89,6 @@ static bool index_profile(struct pprof *pprof)
     return done;
 }
 
-static void set_language_by_file(struct sym_frame *frame)
-{
-    static const struct {
-        const char *suffix, *language;
-        uint8_t kind;
-    } known[] = {
-        {".c", "c"},
-        {".cc", "cpp"},
-        {".cpp", "cpp"},
-        {".rs", "rust"},
-        {".go", "go"},
-        {".py", "python", SYM_KIND_INTERPRETED},
-        {".java", "java", SYM_KIND_JIT},
-        {".scala", "scala", SYM_KIND_JIT},
-        {".kt", "kotlin", SYM_KIND_JIT},
-        {".cs", "dotnet", SYM_KIND_JIT},
-        {".js", "javascript", SYM_KIND_JIT},
-    };
-    for (size_t i = 0; frame->file && !frame->language && i < SYM_COUNT(known); i++) {
-        if (sym_ends_with(frame->file, known[i].suffix)) {
-            frame->language = known[i].language;
-            frame->kind = known[i].kind;
-        }
-    }
-}
-
 static void push_lines(struct pprof *pprof, const Pprof__Location *location,
                        const struct sym_frame *place)
 {
@@ -135,49 +106,9 @@ static void push_lines(struct pprof *pprof, const Pprof__Location *location,
             frame.flags |= marks_in(name);
             name = bare_name;
         }
-        if (name && raw && strcmp(name, raw) != 0) {
-            frame.function = name;
-            frame.raw = raw;
-        } else if (name || raw) {
-            printed_spell(&pprof->stack, name ? name : raw, &frame);
-        }
-        frame.reason = frame.function ? SYM_REASON_NONE : frame.reason;
-        set_language_by_file(&frame);
+        location_set_names(&pprof->stack, &frame, name, raw);
         printed_push(&pprof->stack, &frame);
     }
-}
-
-/* Without a build ID, nothing shows that the file here is the one that ran. */
-static void push_from_file(struct pprof *pprof, const Pprof__Mapping *mapping,
-                           const struct sym_frame *place)
-{
-    struct sym_address address = {
-        .size = sizeof address,
-        .value = place->address - mapping->memory_start + mapping->file_offset,
-        .space = mapping->memory_start || mapping->file_offset ? SYM_SPACE_FILE : SYM_SPACE_ELF,
-        .kind = SYM_ADDRESS_ADJUSTED,
-        .object = (uint32_t)sym_map_get(&pprof->objects, mapping->id),
-    };
-    if (!address.object) {
-        printed_open_object(&pprof->stack, place->module, place->build_id, &address.object);
-        if (address.object && !sym_map_put(&pprof->objects, mapping->id, address.object))
-            pprof->stack.import->error = SYM_ENOMEM;
-    }
-    if (printed_look_up_here(&pprof->stack, &address))
-        printed_push_resolved(&pprof->stack, pprof->stack.resolved,
-                              place->build_id ? 0 : SYM_FRAME_GUESSED);
-    else
-        printed_push(&pprof->stack, place);
-}
-
-static void push_from_kernel(struct pprof *pprof, const struct sym_frame *place)
-{
-    struct sym_address address = {sizeof address, place->address, .space = SYM_SPACE_KERNEL,
-                                  .kind = SYM_ADDRESS_ADJUSTED};
-    if (pprof->stack.import->symbols->kallsyms && printed_look_up_here(&pprof->stack, &address))
-        printed_push_resolved(&pprof->stack, pprof->stack.resolved, 0);
-    else
-        printed_push(&pprof->stack, place);
 }
 
 static void push_location(struct pprof *pprof, const Pprof__Location *location)
@@ -192,16 +123,13 @@ static void push_location(struct pprof *pprof, const Pprof__Location *location)
                                   : place.address >> 56 == 0xff;
     if (in_kernel)
         place = kernel_frame(place.address);
-    if (location && location->n_line) {
+    struct input_mapping input = {0};
+    if (mapping)
+        input = (struct input_mapping){mapping->id, mapping->memory_start, mapping->file_offset};
+    if (location && location->n_line)
         push_lines(pprof, location, &place);
-    } else if (in_kernel) {
-        push_from_kernel(pprof, &place);
-    } else if (mapping && place.module) {
-        push_from_file(pprof, mapping, &place);
-    } else {
-        place.reason = SYM_REASON_NO_MAPPING;
-        printed_push(&pprof->stack, &place);
-    }
+    else
+        location_push_unnamed(&pprof->stack, &pprof->objects, input, &place);
 }
 
 static void push_stack(struct pprof *pprof, const Pprof__Sample *sample)
@@ -274,10 +202,25 @@ static const char *unit_of(const struct pprof *pprof, const Pprof__ValueType *ty
     return unit && strcmp(unit, "count") != 0 ? unit : string_at(pprof, type->type);
 }
 
-/* The samples stand for their time, else for the last other value, else for the period each. */
+/* The samples stand for the default value, else for their time, else for the last other value, else
+ * for the period each. */
 static void weigh(struct pprof *pprof, const Pprof__Sample *message, struct sample *sample)
 {
     const Pprof__Profile *profile = pprof->profile;
+    size_t chosen = pprof->default_type;
+    if (chosen == pprof->count_type) {
+        sample->weight_ns = sample->count * period_ns(pprof);
+        return;
+    }
+    if (chosen != NO_TYPE) {
+        const Pprof__ValueType *type = profile->sample_type[chosen];
+        uint64_t value = value_of(pprof, message, chosen);
+        bool is_time = string_is(pprof, type->unit, "nanoseconds");
+        *(is_time ? &sample->weight_ns : &sample->weight) = value;
+        sample->origin.labels[LABEL_UNIT] = is_time ? NULL : unit_of(pprof, type);
+        sample->count = value ? sample->count : 0;
+        return;
+    }
     sample->weight_ns = value_of(pprof, message, pprof->time_type);
     for (size_t i = profile->n_sample_type; !sample->weight_ns && !sample->weight && i--;) {
         if (i == pprof->count_type || i == pprof->time_type)
@@ -324,6 +267,13 @@ static void add_samples(struct pprof *pprof)
             pprof->count_type = i;
         else if (string_is(pprof, profile->sample_type[i]->unit, "nanoseconds"))
             pprof->time_type = i;
+        const char *name = string_at(pprof, profile->sample_type[i]->type);
+        if (name && string_is(pprof, profile->default_sample_type, name))
+            pprof->default_type = i;
+    }
+    if (pprof->count_type == NO_TYPE && profile->n_sample_type) {
+        size_t shown = SYM_MIN(pprof->default_type, profile->n_sample_type - 1);
+        profile_prefer_event(import->profile, string_at(pprof, profile->sample_type[shown]->type));
     }
     for (size_t i = 0; i < profile->n_sample && !import->error; i++) {
         add_sample(pprof, profile->sample[i]);
@@ -338,8 +288,11 @@ static void add_samples(struct pprof *pprof)
 
 static int read_message(struct import *import, const Pprof__Profile *profile)
 {
-    struct pprof pprof = {
-        .stack.import = import, .profile = profile, .count_type = NO_TYPE, .time_type = NO_TYPE};
+    struct pprof pprof = {.stack.import = import,
+                          .profile = profile,
+                          .count_type = NO_TYPE,
+                          .time_type = NO_TYPE,
+                          .default_type = NO_TYPE};
     if (index_profile(&pprof))
         add_samples(&pprof);
     else
@@ -354,58 +307,19 @@ static int read_message(struct import *import, const Pprof__Profile *profile)
     return STATUS_OK;
 }
 
-struct budget {
-    size_t used;
-    bool out_of_memory;
-};
-
-static void *allocate(void *user, size_t size)
-{
-    struct budget *budget = user;
-    if ((budget->used += size) > LARGEST_UNPACKED)
-        return NULL;
-    void *block = malloc(size);
-    budget->out_of_memory |= !block;
-    return block;
-}
-
-static void release(void *user, void *block)
-{
-    (void)user;
-    free(block);
-}
-
 static int read_pprof(struct import *import)
 {
-    SYM_VECTOR(uint8_t) bytes = {0};
-    ssize_t length = 1;
-    while (length > 0 && bytes.count < LARGEST_PROFILE && sym_vector_reserve(&bytes, READ_SIZE)) {
-        length = source_read(import->source, bytes.items + bytes.count, READ_SIZE);
-        bytes.count += (size_t)SYM_MAX(length, 0);
-    }
-    struct budget budget = {0};
-    ProtobufCAllocator allocator = {allocate, release, &budget};
+    struct protobuf_file file = {import, "a pprof profile"};
     Pprof__Profile *profile =
-        length ? NULL : pprof__profile__unpack(&allocator, bytes.count, bytes.items);
-    bool too_large =
-        (length > 0 && bytes.count >= LARGEST_PROFILE) || budget.used > LARGEST_UNPACKED;
-    sym_vector_free(&bytes);
-    int status = STATUS_FAILED;
-    if (too_large)
-        message_error("%s is too large a pprof profile: the limit is 256 MiB without gzip, and 2 "
-                      "GiB in memory; split it",
-                      import->name);
-    else if (length > 0 || budget.out_of_memory)
-        message_out_of_memory();
-    else if (profile && profile->n_string_table && !source_was_cut(import->source))
-        status = read_message(import, profile);
-    else if (!length)
-        message_error(
-            "%s is a pprof profile that is cut short or damaged, and its names come last; "
-            "get a whole copy",
-            import->name);
-    if (profile)
-        pprof__profile__free_unpacked(profile, &allocator);
+        protobuf_read(&file)
+            ? protobuf_unpack(&file, &pprof__profile__descriptor, 0, file.bytes.count)
+            : NULL;
+    sym_vector_free(&file.bytes);
+    if (!profile)
+        return STATUS_FAILED;
+    int status =
+        profile->n_string_table ? read_message(import, profile) : protobuf_fail_damaged(&file);
+    pprof__profile__free_unpacked(profile, NULL);
     return status;
 }
 

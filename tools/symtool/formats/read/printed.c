@@ -136,15 +136,20 @@ bool printed_recall(struct printed_stack *stack, const struct sym_map *map, uint
     return value;
 }
 
-void printed_add(struct printed_stack *stack, const struct sample *sample)
+struct frame_list printed_frames(struct printed_stack *stack)
 {
-    struct import *import = stack->import;
     if (stack->frames.count > PRINTED_MOST_FRAMES) {
         stack->frames.count = PRINTED_MOST_FRAMES;
         printed_push(stack,
                      &(struct sym_frame){.kind = SYM_KIND_GAP, .reason = SYM_REASON_TOO_DEEP});
     }
-    struct frame_list frames = {stack->frames.items, stack->frames.count};
+    return (struct frame_list){stack->frames.items, stack->frames.count};
+}
+
+void printed_add(struct printed_stack *stack, const struct sample *sample)
+{
+    struct import *import = stack->import;
+    struct frame_list frames = printed_frames(stack);
     if (!import->error)
         import->error = profile_add_joined(import->profile, sample, frames, NULL, 0);
     stack->frames.count = 0;

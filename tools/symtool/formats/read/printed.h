@@ -49,6 +49,8 @@ int printed_open_object(const struct printed_stack *stack, const char *path, con
 void printed_remember(struct printed_stack *stack, struct sym_map *map, uint64_t key, size_t first);
 bool printed_recall(struct printed_stack *stack, const struct sym_map *map, uint64_t key);
 
+/* The frames so far. A stack that is too deep is cut, and ends in a gap. */
+struct frame_list printed_frames(struct printed_stack *stack);
 /* Adds the stack, which is leaf first, to the profile, and empties it. */
 void printed_add(struct printed_stack *stack, const struct sample *sample);
 

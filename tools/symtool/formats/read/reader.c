@@ -13,14 +13,15 @@
 #define PROGRESS_INTERVAL_NS (100 * SYM_MILLISECOND_NS)
 #define SURELY_NOT_BLANK 4096 /* a line this long has no text if it is binary, or too long */
 #define STEPS_PER_LOOK 256
-#define KNOWN_KINDS ".symrec, perf.data, perf script's output, folded stacks, pprof or JSON Lines"
+#define KNOWN_KINDS                                                                                \
+    ".symrec, perf.data, perf script's output, folded stacks, pprof, OTLP or JSON Lines"
 
-extern const struct binary_reader symrec_reader, perf_data_reader, pprof_reader;
+extern const struct binary_reader symrec_reader, perf_data_reader, otlp_reader, pprof_reader;
 extern const struct line_reader json_lines_reader, perf_script_reader, folded_reader;
 
 /* In the order in which they are asked: the least particular last. */
 static const struct binary_reader *const binary_readers[] = {&symrec_reader, &perf_data_reader,
-                                                             &pprof_reader};
+                                                             &otlp_reader, &pprof_reader};
 static const struct line_reader *const line_readers[] = {&raw_dump_reader, &json_lines_reader,
                                                          &perf_script_reader, &folded_reader};
 

@@ -177,6 +177,7 @@ static int read_span(struct symrec_reader *reader, struct sym_cursor *body)
     span.flags = (uint32_t)sym_cursor_uleb(body) & SPAN_UNENDED;
     span.name = take_pointer(reader, body, RECORD_STRING);
     span.trace = sym_cursor_string(body);
+    span.id = take_optional(body);
     body->failed |= !span.name || !span.begin_ns || span.end_ns < span.begin_ns;
     return body->failed ? 0 : profile_add_span(reader->import->profile, scope, &span);
 }

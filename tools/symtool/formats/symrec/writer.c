@@ -184,6 +184,7 @@ static void write_span(struct symrec_writer *writer, const struct scoped_span *s
     note_time(&writer->header, span->end_ns);
     write_numbers(&writer->body, numbers, SYM_COUNT(numbers));
     write_bytes(&writer->body, trace, strlen(trace) + 1);
+    write_numbers(&writer->body, &span->id, span->id != 0);
     end_record(writer, RECORD_SPAN);
 }
 

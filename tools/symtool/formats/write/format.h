@@ -31,8 +31,8 @@ struct format {
     void (*free_state)(void *state); /* what it points to, not itself */
 };
 
-extern const struct format folded_format, html_format, json_format, pprof_format, speedscope_format,
-    svg_format, symrec_format, table_format, text_format;
+extern const struct format folded_format, html_format, json_format, otlp_format, pprof_format,
+    speedscope_format, svg_format, symrec_format, table_format, text_format;
 
 /* From -f, else from the name given to -o; either may be NULL. With neither, it is text. Says what
  * is wrong and returns NULL, which is wrong usage. */

@@ -4,8 +4,8 @@
 #include <libsym/kit/text.h>
 
 static const struct format *const formats[] = {
-    &text_format, &table_format, &json_format,       &folded_format, &svg_format,
-    &html_format, &pprof_format, &speedscope_format, &symrec_format,
+    &text_format, &table_format, &json_format, &folded_format,     &svg_format,
+    &html_format, &pprof_format, &otlp_format, &speedscope_format, &symrec_format,
 };
 
 static bool has_suffix(const char *path, const char *suffix)

@@ -17,7 +17,7 @@ const struct option_spec output_option_specs[] = {
     {'o', "output", "FILE", OPTION_STRING, FIELD(path),
      "write to FILE, whose name tells the format"},
     {'f', "format", "FORMAT", OPTION_STRING, FIELD(format),
-     "html, svg, table, text, json, folded, pprof, speedscope or symrec"},
+     "html, svg, table, text, json, folded, pprof, otlp, speedscope or symrec"},
     {0, "show-internal", NULL, OPTION_FLAG, FIELD(show_internal),
      "show the runtimes' own frames, which views fold"},
     {0},

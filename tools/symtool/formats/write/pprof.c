@@ -5,6 +5,7 @@
 #include "formats/write/weighing.h"
 #include "profile/custom_labels.h"
 
+#include <libsym/kit/text.h>
 #include <zlib.h>
 
 #define GZIP_WINDOW_BITS (15 + 16)
@@ -98,17 +99,21 @@ static uint64_t use_function(struct pprof_writer *writer, const char *name, cons
     return function.id;
 }
 
-/* Addresses are the module's own, so every mapping starts at zero. */
+/* Addresses are the module's own, so every mapping starts at zero. pprof names a mapping's
+ * locations anew unless it has functions, so those that have no name are in a mapping of their own.
+ * That one spans all addresses, by which pprof knows that they need no adjusting. */
 static uint64_t use_mapping(struct pprof_writer *writer, const struct sym_frame *frame)
 {
     if (!frame->module)
         return 0;
-    int64_t key[] = {use_string(writer, frame->module), use_string(writer, frame->build_id)};
+    int64_t key[] = {use_string(writer, frame->module), use_string(writer, frame->build_id),
+                     frame->function != NULL};
     Pprof__Mapping fresh = PPROF__MAPPING__INIT;
     if (number(writer, &writer->mapping_keys, key, sizeof key, &fresh.id)) {
         fresh.filename = key[0];
         fresh.build_id = key[1];
-        fresh.has_functions = fresh.has_inline_frames = true;
+        fresh.has_functions = fresh.has_inline_frames = frame->function != NULL;
+        fresh.memory_limit = frame->function ? 0 : UINT64_MAX;
         writer->failed |= !sym_vector_push(&writer->mappings, fresh);
     }
     if (writer->failed)
@@ -173,9 +178,10 @@ static void push_location(struct pprof_writer *writer, const struct tables *tabl
             if (frame->function || count > 2 || ids[i + 1] || !frame->module ||
                 frame->module[0] == '[')
                 add_line(writer, use_frame(writer, ids[i], ids[i + 1]), frame->line);
-            location.mapping_id = use_mapping(writer, frame);
-            location.address = frame->address;
         }
+        const struct sym_frame *outermost = tables_frame(tables, ids[count - 2]);
+        location.mapping_id = use_mapping(writer, outermost);
+        location.address = outermost->address;
         write_location(writer, &location);
     }
     writer->failed |= !sym_vector_push(&writer->stack, location.id);
@@ -317,6 +323,62 @@ static void write_heading(struct pprof_writer *writer, const struct view *view)
                        });
 }
 
+static bool may_be_program(const struct sym_frame *frame)
+{
+    if (!frame->module || frame->kind != SYM_KIND_NATIVE || frame->module[0] == '[')
+        return false;
+    const char *name = sym_base_name(frame->module);
+    return !sym_ends_with(name, ".so") && !strstr(name, ".so.");
+}
+
+/* Without the label, it is the outermost module that is no library. */
+static const char *program_of(const struct tables *tables, const struct entry *total)
+{
+    const char *program = tables_origin(tables, total->origin)->labels[LABEL_EXECUTABLE];
+    struct frame_list stack = tables_stack(tables, total->stack);
+    for (size_t i = stack.count; !program && i--;)
+        if (may_be_program(tables_frame(tables, stack.ids[i])))
+            program = tables_frame(tables, stack.ids[i])->module;
+    return program;
+}
+
+/* The one with the most samples, or NULL. */
+static const char *main_program(struct pprof_writer *writer, const struct tables *tables)
+{
+    struct sym_map counts = {0};
+    const char *busiest = NULL;
+    uint64_t most = 0;
+    for (size_t i = 0; i < tables->totals.count; i++) {
+        const char *program = program_of(tables, &tables->totals.items[i]);
+        uint64_t count = sym_map_get(&counts, (uintptr_t)program) + tables->totals.items[i].count;
+        if (!program || !count)
+            continue;
+        writer->failed |= !sym_map_put(&counts, (uintptr_t)program, count);
+        busiest = count > most ? program : busiest;
+        most = SYM_MAX(most, count);
+    }
+    sym_map_free(&counts);
+    return busiest;
+}
+
+/* pprof takes the first for the main binary's, even if no sample has a frame there. */
+static void write_mappings(struct pprof_writer *writer, const struct tables *tables)
+{
+    Pprof__Mapping unsampled = PPROF__MAPPING__INIT, *first = &unsampled;
+    unsampled.id = writer->mappings.count + 1;
+    unsampled.filename = use_string(writer, main_program(writer, tables));
+    for (size_t i = 0; i < writer->mappings.count; i++)
+        if (writer->mappings.items[i].filename == unsampled.filename && !first->has_functions)
+            first = &writer->mappings.items[i];
+    if (first->filename)
+        write_part(writer, (Pprof__Profile){.n_mapping = 1, .mapping = &first});
+    for (size_t i = 0; i < writer->mappings.count; i++) {
+        Pprof__Mapping *mapping = &writer->mappings.items[i];
+        if (mapping != first)
+            write_part(writer, (Pprof__Profile){.n_mapping = 1, .mapping = &mapping});
+    }
+}
+
 /* Protocol buffers allow only UTF-8, and pprof prints names to a terminal as they are. */
 static void write_strings(struct pprof_writer *writer)
 {
@@ -347,10 +409,7 @@ static bool finish(struct view *view)
     write_heading(writer, view);
     for (size_t i = 0; i < tables->totals.count && !writer->failed && !view->out->error; i++)
         write_sample(writer, view, &tables->totals.items[i]);
-    for (size_t i = 0; i < writer->mappings.count; i++) {
-        Pprof__Mapping *mapping = &writer->mappings.items[i];
-        write_part(writer, (Pprof__Profile){.n_mapping = 1, .mapping = &mapping});
-    }
+    write_mappings(writer, tables);
     write_strings(writer);
     compress_pending(writer, Z_FINISH);
     return !writer->failed && !writer->pending.error;
