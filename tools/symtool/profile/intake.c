@@ -5,7 +5,7 @@
 
 static void add_common_labels(const struct profile *profile, struct origin *origin)
 {
-    for (size_t i = 0; i < LABEL_COUNT; i++)
+    for (size_t i = 0; profile->has_common_labels && i < LABEL_COUNT; i++)
         if (profile->options.labels[i])
             origin->labels[i] = profile->options.labels[i];
 }

@@ -16,6 +16,8 @@ struct profile *profile_create(sym_context *context, const struct profile_option
         return NULL;
     }
     profile->options = *options;
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        profile->has_common_labels |= options->labels[i] != NULL;
     profile->namer = (struct namer){.context = context, .tables = &profile->tables};
     profile->sink = sink;
     return profile;

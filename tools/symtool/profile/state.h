@@ -27,6 +27,7 @@ struct profile {
     struct namer namer;
     struct meter meter;
     bool measuring;
+    bool has_common_labels; /* in its options */
     struct running_summary summary;
     struct intern_table remedies;
     struct sym_map kept_processes; /* of a filtered input: host and PID -> an origin + 1 */

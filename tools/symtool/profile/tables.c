@@ -46,13 +46,31 @@ uint32_t tables_add_stack(struct tables *tables, struct frame_list frames)
     return intern(&tables->stacks, frames.ids, frames.count * sizeof *frames.ids);
 }
 
+static bool origins_equal(const struct origin *a, const struct origin *b)
+{
+    if (memcmp(&a->pid, &b->pid, sizeof *a - offsetof(struct origin, pid)) != 0)
+        return false;
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        if (a->labels[i] != b->labels[i] &&
+            (!a->labels[i] || !b->labels[i] || strcmp(a->labels[i], b->labels[i]) != 0))
+            return false;
+    return true;
+}
+
+/* A thread's origin is mostly that of its previous sample, and comparing costs less than hashing.
+ */
 uint32_t tables_add_origin(struct tables *tables, const struct origin *origin)
 {
+    uint32_t *recent =
+        &tables->recent_origins[(uint32_t)origin->tid % SYM_COUNT(tables->recent_origins)];
+    if (*recent && origins_equal(origin, tables_origin(tables, *recent - 1)))
+        return *recent - 1;
     struct origin copy = *origin;
     for (size_t i = 0; i < LABEL_COUNT; i++)
         if (!own_string(tables, &copy.labels[i]))
             return NO_ID;
-    return intern(&tables->origins, &copy, sizeof copy);
+    *recent = intern(&tables->origins, &copy, sizeof copy) + 1;
+    return *recent - 1;
 }
 
 uint32_t tables_add_process(struct tables *tables, const struct origin *origin)
@@ -132,6 +150,7 @@ void tables_free(struct tables *tables)
     intern_table_free(&tables->frames);
     intern_table_free(&tables->stacks);
     intern_table_free(&tables->origins);
+    memset(tables->recent_origins, 0, sizeof tables->recent_origins);
     sym_vector_free(&tables->totals);
     sym_map_free(&tables->total_indexes);
     sym_vector_free(&tables->timeline);
