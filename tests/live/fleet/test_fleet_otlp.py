@@ -1,6 +1,7 @@
 """-f otlp, and report's reading of that format."""
 import base64
 import gzip
+import json
 import random
 import re
 import socket
@@ -12,7 +13,7 @@ import pytest
 import harness
 import machines
 from harness import stacks, symtool
-from otlp_support import decode, encode, sums
+from otlp_support import codec, decode, encode, sums
 from spans.spans_support import EPOCH, MS, Crafted, failure, otlp, write_lines
 
 CPU, WAITS = ("samples", "count", "cpu", "nanoseconds"), ("off_cpu", "nanoseconds")
@@ -202,6 +203,25 @@ def test_another_profilers_request_is_named_and_weighed(tmp_path):
         assert harness.functions(stack, "python") == ["handle"]
         assert (stack["service"], stack["namespace"], stack["thread"], stack["labels"]) == (
             "shop", "prod", "w-1", {"cloud.region": "eu"})
+
+
+def test_the_json_form_is_read_as_the_protocol_buffer_is(tmp_path):
+    crafted = Crafted().sample("größe", 1000, pid=7, tid=8, host="web-3").sample("b", 3000, pid=7)
+    path = export(crafted.span("a", 500, 1500, TRACE, tail=b"\x07").write(tmp_path / "a.symrec"))
+    request, = codec("decode", "Request", [path.read_bytes()])
+    expected, saved = stacks("report", path), tmp_path / "a.json"
+    assert expected[0]["labels"] == {"trace_id": TRACE, "span_id": f"{7:016x}"}
+    line = json.dumps(request, ensure_ascii=False)
+    in_hexadecimal = line.replace(base64.b64encode(bytes.fromhex(TRACE)).decode(), TRACE)
+    pretty = json.dumps(request, indent=2, sort_keys=True).replace("\n", "\r\n")
+    for content, copies in [(f"{line}\n{in_hexadecimal}\n".encode(), 2),
+                            (pretty.encode("utf-8-sig"), 1), (pretty.encode("utf-16"), 1)]:
+        saved.write_bytes(content)
+        assert stacks("report", saved) == expected * copies
+    for text, cause in [(line[:-9], "not valid OTLP JSON"),
+                        (line.replace('"stackIndex": 1', '"stackIndex": "one"'), "damaged")]:
+        saved.write_text(text)
+        assert cause in failure("report", saved)
 
 
 def test_a_damaged_request_is_refused(tmp_path):

@@ -8,8 +8,6 @@
 #include <libsym/kit/clock.h>
 #include <xxhash.h>
 
-#define TRACE_ID_BYTES 16
-#define SPAN_ID_BYTES 8
 /* A time before this, in 1973, was written in a coarser unit than its format's. */
 #define EARLIEST_NS (100000000 * SYM_SECOND_NS)
 #define FIRST_MEMBER(object, ...) first_member(object, (const char *const[]){__VA_ARGS__, NULL})
@@ -116,8 +114,7 @@ static bool add_span(struct reading *reading, struct claims claims, struct span 
            tables_add_span(&reading->traces->tables, &claims.origin, span);
 }
 
-/* OTLP asks for hexadecimal, but protobuf's own printer, and so Tempo, writes base64. */
-static const char *in_hexadecimal(const char *id, size_t bytes, char hex[2 * TRACE_ID_BYTES + 1])
+const char *id_in_hexadecimal(const char *id, size_t bytes, char hex[2 * TRACE_ID_BYTES + 1])
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     size_t length = id ? strspn(id, digits) : 0;
@@ -135,13 +132,13 @@ static const char *in_hexadecimal(const char *id, size_t bytes, char hex[2 * TRA
 static bool read_otlp_span(struct reading *reading, struct claims claims, const json_t *object)
 {
     char hex[2 * TRACE_ID_BYTES + 1], own_hex[sizeof hex];
-    const char *own_id = in_hexadecimal(
+    const char *own_id = id_in_hexadecimal(
         json_string_value(FIRST_MEMBER(object, "spanId", "span_id")), SPAN_ID_BYTES, own_hex);
     uint64_t id = traces_hash_id(0, own_id);
     struct span span = {
         json_string_value(json_object_get(object, "name")),
-        in_hexadecimal(json_string_value(FIRST_MEMBER(object, "traceId", "trace_id")),
-                       TRACE_ID_BYTES, hex),
+        id_in_hexadecimal(json_string_value(FIRST_MEMBER(object, "traceId", "trace_id")),
+                          TRACE_ID_BYTES, hex),
         number_of(FIRST_MEMBER(object, "startTimeUnixNano", "start_time_unix_nano"), INT64_MAX),
         number_of(FIRST_MEMBER(object, "endTimeUnixNano", "end_time_unix_nano"), INT64_MAX),
         .id = span_id_parse(own_id),

@@ -21,4 +21,11 @@ void traces_free(struct traces *traces);
 /* Mixes a text, which may be NULL, into a hash. Letter case counts for nothing, as in an ID. */
 uint64_t traces_hash_id(uint64_t hash, const char *id);
 
+#define TRACE_ID_BYTES 16
+#define SPAN_ID_BYTES 8
+
+/* OTLP asks for hexadecimal, but protobuf's own printer, and so Tempo, writes base64. Gives `hex`
+ * if the ID is so many bytes in base64, and otherwise `id`, which may be NULL. */
+const char *id_in_hexadecimal(const char *id, size_t bytes, char hex[2 * TRACE_ID_BYTES + 1]);
+
 #endif

@@ -41,7 +41,7 @@ static int32_t add(struct dictionary *dictionary, enum table table, const void *
 
 int32_t dictionary_link(struct dictionary *dictionary, const struct span *span)
 {
-    uint8_t trace_id[TRACE_ID_SIZE] = {0};
+    uint8_t trace_id[TRACE_ID_BYTES] = {0};
     uint64_t span_id = htobe64(span->id);
     trace_id_parse(span->trace, trace_id);
     Otlp__Link link = OTLP__LINK__INIT;

@@ -16,15 +16,15 @@ struct stretches {
     SYM_VECTOR(struct stretch) list;
 };
 
-bool trace_id_parse(const char *text, uint8_t id[static TRACE_ID_SIZE])
+bool trace_id_parse(const char *text, uint8_t id[static TRACE_ID_BYTES])
 {
     size_t length = text ? strspn(text, "0123456789abcdefABCDEF") : 0;
-    if ((length != 2 * TRACE_ID_SIZE && length != TRACE_ID_SIZE) || text[length])
+    if ((length != 2 * TRACE_ID_BYTES && length != TRACE_ID_BYTES) || text[length])
         return false;
-    memset(id, 0, TRACE_ID_SIZE);
+    memset(id, 0, TRACE_ID_BYTES);
     for (size_t i = 0; i < length; i++) {
         int digit = isdigit((unsigned char)text[i]) ? text[i] - '0' : (text[i] | 0x20) - 'a' + 10;
-        id[TRACE_ID_SIZE - length / 2 + i / 2] |= (uint8_t)(i % 2 ? digit : digit << 4);
+        id[TRACE_ID_BYTES - length / 2 + i / 2] |= (uint8_t)(i % 2 ? digit : digit << 4);
     }
     return strspn(text, "0") < length;
 }
@@ -123,7 +123,7 @@ uint32_t links_find(struct links *links, uint32_t origin, uint64_t time_ns, uint
         *found = inner_of(tables, *found, span_at(&links->by_scope[scopes[i]], time_ns, until_ns));
     }
     uint32_t span = of_thread != NO_ID ? of_thread : of_process;
-    uint8_t id[TRACE_ID_SIZE];
+    uint8_t id[TRACE_ID_BYTES];
     return span < SEVERAL_TRACES && trace_id_parse(tables->spans.items[span].span.trace, id)
                ? span
                : NO_ID;

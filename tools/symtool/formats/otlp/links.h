@@ -4,9 +4,8 @@
 #ifndef SYMTOOL_FORMATS_OTLP_LINKS_H
 #define SYMTOOL_FORMATS_OTLP_LINKS_H
 
+#include "spans/traces.h"
 #include "spans/window.h"
-
-#define TRACE_ID_SIZE 16
 
 /* All zeros is empty. */
 struct links {
@@ -22,6 +21,6 @@ void links_free(struct links *links);
 uint32_t links_find(struct links *links, uint32_t origin, uint64_t time_ns, uint64_t *until_ns);
 
 /* False unless the text is 32 or 16 hexadecimal digits, not all zero. */
-bool trace_id_parse(const char *text, uint8_t id[static TRACE_ID_SIZE]);
+bool trace_id_parse(const char *text, uint8_t id[static TRACE_ID_BYTES]);
 
 #endif

@@ -8,5 +8,6 @@ otlp_messages = custom_target('profiles.pb-c',
 symtool_sources += otlp_messages[0]
 symtool_dependencies += declare_dependency(sources: otlp_messages[1])
 symtool_sources += files(
-  'conventions.c', 'dictionary.c', 'export.c', 'links.c', 'reader.c', 'reader_stacks.c', 'request.c',
+  'conventions.c', 'dictionary.c', 'export.c', 'links.c', 'reader.c', 'reader_json.c',
+  'reader_stacks.c', 'request.c',
 )

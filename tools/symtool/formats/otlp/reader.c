@@ -3,7 +3,6 @@
 
 #include "cli/messages.h"
 #include "formats/otlp/conventions.h"
-#include "formats/read/protobuf.h"
 #include "profile/custom_labels.h"
 
 #include <inttypes.h>
@@ -213,7 +212,7 @@ static void read_resource(struct otlp_reader *reader, const Otlp__ResourceProfil
     }
 }
 
-static int read_request(const struct protobuf_file *file, size_t offset, size_t length)
+int otlp_read_request(const struct protobuf_file *file, size_t offset, size_t length)
 {
     Otlp__Request *request = protobuf_unpack(file, &otlp__request__descriptor, offset, length);
     if (!request)
@@ -228,6 +227,8 @@ static int read_request(const struct protobuf_file *file, size_t offset, size_t 
     sym_map_free(&reader.runs);
     sym_map_free(&reader.stacks);
     printed_stack_free(&reader.stack);
+    int error = profile_end_input(file->import->profile);
+    file->import->error = file->import->error ?: error;
     bool is_sound = reader.dictionary && !reader.is_damaged;
     otlp__request__free_unpacked(request, NULL);
     return is_sound ? STATUS_OK : protobuf_fail_damaged(file);
@@ -250,16 +251,14 @@ static size_t request_length(const uint8_t *bytes, size_t length)
 
 static int read_otlp(struct import *import)
 {
-    struct protobuf_file file = {import, "an OTLP profile (of version 1.10 or later)"};
+    struct protobuf_file file = {import, OTLP_KIND};
     int status = protobuf_read(&file) ? STATUS_OK : STATUS_FAILED;
     for (size_t offset = 0, length; !status && !import->error && offset < file.bytes.count;
          offset += length) {
         length = request_length(file.bytes.items + offset, file.bytes.count - offset);
-        status = read_request(&file, offset, length);
+        status = otlp_read_request(&file, offset, length);
     }
     sym_vector_free(&file.bytes);
-    int error = profile_end_input(import->profile);
-    import->error = import->error ?: error;
     return status;
 }
 

@@ -4,6 +4,12 @@
 
 #include "formats/otlp/profiles.pb-c.h"
 #include "formats/read/printed.h"
+#include "formats/read/protobuf.h"
+
+#define OTLP_KIND "an OTLP profile (of version 1.10 or later)"
+
+/* Says what is wrong and returns an exit status. */
+int otlp_read_request(const struct protobuf_file *file, size_t offset, size_t length);
 
 struct otlp_reader {
     struct printed_stack stack;

@@ -17,13 +17,14 @@
     ".symrec, perf.data, perf script's output, folded stacks, pprof, OTLP or JSON Lines"
 
 extern const struct binary_reader symrec_reader, perf_data_reader, otlp_reader, pprof_reader;
-extern const struct line_reader json_lines_reader, perf_script_reader, folded_reader;
+extern const struct line_reader json_lines_reader, otlp_json_reader, perf_script_reader,
+    folded_reader;
 
 /* In the order in which they are asked: the least particular last. */
 static const struct binary_reader *const binary_readers[] = {&symrec_reader, &perf_data_reader,
                                                              &otlp_reader, &pprof_reader};
-static const struct line_reader *const line_readers[] = {&raw_dump_reader, &json_lines_reader,
-                                                         &perf_script_reader, &folded_reader};
+static const struct line_reader *const line_readers[] = {
+    &raw_dump_reader, &json_lines_reader, &otlp_json_reader, &perf_script_reader, &folded_reader};
 
 struct text_import {
     struct import *import;
