@@ -144,12 +144,27 @@ static bool is_address(const Dwarf_Attribute *attribute)
            (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4);
 }
 
-static uint64_t attribute_address(const struct unit_view *view, Dwarf_Attribute *attribute)
+uint64_t attribute_address(const struct unit_view *view, Dwarf_Attribute *attribute)
 {
     if (!attribute || !is_address(attribute))
         return 0;
     uint64_t number = attribute_number(view, attribute, 0);
     return attribute->form == DW_FORM_addr ? number : indexed_address(view, number);
+}
+
+uint64_t location_address(const struct unit_view *view, Dwarf_Attribute *location)
+{
+    Dwarf_Block block;
+    if (!location || dwarf_formblock(location, &block))
+        return 0;
+    struct sym_cursor code = sym_cursor_of(block.data, block.length);
+    uint8_t operation = sym_cursor_u8(&code);
+    uint64_t address = 0;
+    if (operation == DW_OP_addr)
+        address = sym_cursor_uint(&code, view->address_size);
+    else if (operation == DW_OP_addrx || operation == DW_OP_GNU_addr_index)
+        address = indexed_address(view, sym_cursor_uleb(&code));
+    return code.failed || sym_cursor_left(&code) ? 0 : address;
 }
 
 bool unit_view_of(struct dwarf *dwarf, const struct dwarf_file *file, uint64_t die_offset,

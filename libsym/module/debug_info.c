@@ -1,4 +1,5 @@
 /* Opening a module's DWARF, and finding which unit covers what. */
+#include "module/details.h"
 #include "module/outline.h"
 
 #include <setjmp.h>
@@ -261,6 +262,7 @@ void debug_info_close(struct dwarf *dwarf)
     dwarf_file_deinit(&dwarf->main);
     dwarf_file_deinit(&dwarf->supplement);
     package_deinit(&dwarf->package);
+    details_destroy(dwarf->details);
     sym_vector_free(&dwarf->units);
     sym_vector_free(&dwarf->code);
     sym_vector_free(&dwarf->ranges);
@@ -275,7 +277,7 @@ size_t debug_info_bytes(const struct dwarf *dwarf)
     if (!dwarf)
         return 0;
     return sizeof *dwarf + dwarf->main.size + dwarf->supplement.size + dwarf->split_bytes +
-           dwarf->outline_bytes +
+           dwarf->outline_bytes + details_bytes(dwarf->details) +
            dwarf->units.count * (sizeof(struct unit) + LIBDW_BYTES_PER_UNIT) + dwarf->arena.bytes +
            (dwarf->names.capacity + dwarf->containers.capacity) * sizeof(struct sym_map_slot);
 }

@@ -165,7 +165,7 @@ static int build(struct index *index)
     unit_range_vector ranges = {0};
     span_vector spans = {0};
     int error = request_debug_file(module);
-    if (!error && !module->damaged_index && cache_load(index))
+    if (!error && !module->damaged_index && !index->is_detailed && cache_load(index))
         return 0;
     if (!error && !(index->symbols = symbols_of(module)))
         error = SYM_ENOMEM;
@@ -190,22 +190,38 @@ static int build(struct index *index)
     return 0;
 }
 
+/* NULL when memory ran out. */
+static struct index *index_create(struct module *module, bool is_detailed)
+{
+    struct index *index = calloc(1, sizeof *index);
+    if (!index)
+        return NULL;
+    index->module = module;
+    index->is_detailed = is_detailed;
+    if (!build(index))
+        return index;
+    index_destroy(index);
+    return NULL;
+}
+
 int index_load(struct module *module)
 {
-    int error = 0;
     module_lock_index(module);
-    if (!module->index) {
-        struct index *index = calloc(1, sizeof *index);
-        if (index)
-            index->module = module;
-        error = index ? build(index) : SYM_ENOMEM;
-        if (error)
-            index_destroy(index);
-        else
-            module->index = index;
-    }
+    if (!module->index)
+        module->index = index_create(module, false);
+    bool is_loaded = module->index != NULL;
     module_unlock_index(module);
-    return error;
+    return is_loaded ? 0 : SYM_ENOMEM;
+}
+
+int index_load_detailed(struct module *module, struct index **index)
+{
+    module_lock_index(module);
+    if (!module->detailed_index)
+        module->detailed_index = index_create(module, true);
+    *index = module->detailed_index;
+    module_unlock_index(module);
+    return *index ? 0 : SYM_ENOMEM;
 }
 
 void index_destroy(struct index *index)
@@ -294,7 +310,7 @@ static int prepare_span(struct index *index, struct span *span)
     int error = is_pending ? index_span(index, span) : 0;
     if (is_pending && !error && !span->cells)
         error = index_unit(index, span->unit);
-    if (error || span->symbol == NO_SYMBOL)
+    if (error || span->symbol == NO_SYMBOL || index->is_detailed)
         return error;
     const struct symbol *symbol = &index->symbols->functions.items[span->symbol];
     enum language language = symbol->flags & SYMBOL_GO ? LANGUAGE_GO : LANGUAGE_NATIVE;

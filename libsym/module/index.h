@@ -85,6 +85,7 @@ struct index {
     uint32_t remark;           /* for a frame with one */
     struct cache_file *cached; /* if the pool is a file's; then there is nothing to build */
     atomic_bool lacks_tables;  /* its spans and buckets are not read yet: see index_search() */
+    bool is_detailed;          /* see details.h */
     bool offered;              /* to the cache */
 
     /* For building only. Go's functions are numbered as units after DWARF's. */
@@ -103,6 +104,11 @@ int index_prepare_scope(struct index *index, struct scope *scope);
 /* While `lacks_tables` holds: gives an address's span, ready for use. Once that no longer pays, it
  * reads the tables instead and gives NULL. `wanted` counts this address and those to follow. */
 int index_search(struct index *index, uint64_t address, size_t wanted, const struct span **span);
+
+/* Gives the module's detailed index, which it makes on first use. */
+int index_load_detailed(struct module *module, struct index **index);
+/* The index must have its tables. */
+struct span *index_span_of(const struct index *index, uint64_t address);
 
 /* Under the index lock. Works out all that a look-up could ask for. */
 int index_complete(struct index *index);

@@ -53,6 +53,7 @@ struct module {
     /* The caller has put off the debug file with this build ID, so the index is provisional. */
     atomic_bool is_awaiting;
     char awaited_id[BUILD_ID_TEXT];
+    struct index *detailed_index;   /* see details.h */
     struct index *damaged_index;    /* from the cache, and maybe in use */
     struct index *outdated_indexes; /* from before such a file came, and maybe in use */
 
@@ -61,6 +62,7 @@ struct module {
     _Atomic(struct elf_file *) debug;
     _Atomic(struct symbols *) symbols;
     struct symbols *early_symbols; /* read before the caller gave a debug file, and maybe in use */
+    struct symbol_list *symbol_list; /* with the variables and aliases, if they were asked for */
     _Atomic(struct go_table *) go;
     _Atomic(struct cython *) cython;
     atomic_bool go_sought;

@@ -117,13 +117,14 @@ static void start_sequence(struct line_program *program)
 {
     program->state.address = 0;
     program->state.file = program->state.line = 1;
+    program->state.column = 0;
     program->state.in_sequence = false;
 }
 
 int line_program_init(struct line_program *program, const struct line_sections *sections,
                       uint64_t offset, const char *build_folder)
 {
-    *program = (struct line_program){0};
+    *program = (struct line_program){.build_folder = build_folder};
     struct sym_cursor section = sections->lines;
     struct header header = {.sections = sections};
     sym_cursor_seek(&section, offset);
@@ -154,6 +155,7 @@ int line_program_init(struct line_program *program, const struct line_sections *
         return stored ? SYM_EFORMAT : SYM_ENOMEM;
     }
     program->code = code;
+    program->lists_first_folder = version >= 5;
     start_sequence(program);
     return 0;
 }
@@ -177,11 +179,27 @@ static void add_component(struct sym_text *path, const char *name)
     sym_text_add(path, name);
 }
 
+static uint32_t intern_parts(const struct line_program *program, const struct line_file *file,
+                             struct pool *pool)
+{
+    uint32_t offset = pool_allocate(pool, sizeof(struct sym_source_file));
+    /* Before DWARF 5, folder 0 is not listed, and stands for the build folder. */
+    const char *folder =
+        file->folder < program->folders.count ? program->folders.items[file->folder].name : NULL;
+    if (offset)
+        *(struct sym_source_file *)pool_at(pool, offset) = (struct sym_source_file){
+            program->build_folder, program->lists_first_folder || file->folder ? folder : NULL,
+            file->name};
+    return offset;
+}
+
 uint32_t line_program_intern(struct line_program *program, struct line_file *file,
                              struct pool *pool)
 {
     if (!file->name || !file->name[0])
         return 0;
+    if (program->is_detailed)
+        return file->path = intern_parts(program, file, pool);
     char chars[PATH_MAX];
     struct sym_text path = sym_text_in(chars, sizeof chars);
     if (file->folder < program->folders.count) {
@@ -194,7 +212,7 @@ uint32_t line_program_intern(struct line_program *program, struct line_file *fil
 }
 
 /* Starts a row here, and tells whether that ended one which covers any bytes. */
-static inline bool emit(struct line_program *program, struct line_row *row)
+static inline bool emit(struct line_program *program, struct line_row *row, bool is_detailed)
 {
     *row = program->state.open_row;
     row->end = program->state.address;
@@ -202,11 +220,17 @@ static inline bool emit(struct line_program *program, struct line_row *row)
     uint64_t sequence = program->state.in_sequence ? row->sequence : program->state.address;
     program->state.open_row = (struct line_row){program->state.address, 0, sequence,
                                                 program->state.file, program->state.line};
+    if (is_detailed) {
+        program->state.open_row.column = program->state.column;
+        program->state.open_row.discriminator = program->state.discriminator;
+        program->state.discriminator = 0;
+    }
     program->state.in_sequence = true;
     return ended;
 }
 
-static bool run_extended(struct line_program *program, struct line_row *row)
+__attribute__((always_inline)) static inline bool
+run_extended(struct line_program *program, struct line_row *row, bool is_detailed)
 {
     uint64_t length = sym_cursor_uleb(&program->code);
     struct sym_cursor operands = sym_cursor_slice(&program->code, program->code.position, length);
@@ -214,9 +238,11 @@ static bool run_extended(struct line_program *program, struct line_row *row)
     uint8_t opcode = sym_cursor_u8(&operands);
     if (opcode == DW_LNE_set_address)
         program->state.address = sym_cursor_uint(&operands, length - 1);
+    if (is_detailed && opcode == DW_LNE_set_discriminator)
+        program->state.discriminator = (uint32_t)sym_cursor_uleb(&operands);
     if (opcode != DW_LNE_end_sequence)
         return false;
-    bool ended = emit(program, row);
+    bool ended = emit(program, row, is_detailed);
     start_sequence(program);
     return ended;
 }
@@ -226,7 +252,9 @@ static void advance(struct line_program *program, uint64_t instructions)
     program->state.address += instructions * program->address_step;
 }
 
-bool line_program_next(struct line_program *program, struct line_row *row)
+/* Compiled twice, so that the rows without columns cost no more for them. */
+__attribute__((always_inline)) static inline bool next_row(struct line_program *program,
+                                                           struct line_row *row, bool is_detailed)
 {
     struct sym_cursor *code = &program->code;
     while (sym_cursor_left(code)) {
@@ -236,17 +264,17 @@ bool line_program_next(struct line_program *program, struct line_row *row)
             advance(program, change / program->line_range);
             program->state.line +=
                 (uint32_t)(program->line_base + (int)(change % program->line_range));
-            if (emit(program, row))
+            if (emit(program, row, is_detailed))
                 return true;
             continue;
         }
         switch (opcode) {
         case 0:
-            if (run_extended(program, row))
+            if (run_extended(program, row, is_detailed))
                 return true;
             break;
         case DW_LNS_copy:
-            if (emit(program, row))
+            if (emit(program, row, is_detailed))
                 return true;
             break;
         case DW_LNS_advance_pc:
@@ -256,7 +284,10 @@ bool line_program_next(struct line_program *program, struct line_row *row)
             program->state.line += (uint32_t)sym_cursor_sleb(code);
             break;
         case DW_LNS_set_file:
-            program->state.file = sym_cursor_uleb(code);
+            program->state.file = (uint32_t)sym_cursor_uleb(code);
+            break;
+        case DW_LNS_set_column:
+            program->state.column = (uint16_t)sym_cursor_uleb(code);
             break;
         case DW_LNS_const_add_pc:
             advance(program, (255U - program->first_special) / program->line_range);
@@ -272,6 +303,16 @@ bool line_program_next(struct line_program *program, struct line_row *row)
     return false;
 }
 
+bool line_program_next(struct line_program *program, struct line_row *row)
+{
+    return next_row(program, row, false);
+}
+
+bool line_program_next_detailed(struct line_program *program, struct line_row *row)
+{
+    return next_row(program, row, true);
+}
+
 void line_effects_init(struct line_effects *effects, const struct line_program *program)
 {
     *effects = (struct line_effects){0};
@@ -282,7 +323,7 @@ void line_effects_init(struct line_effects *effects, const struct line_program *
             (int16_t)(program->line_base + (int)((opcode - first) % range)), true, false, true};
     for (unsigned opcode = 1; opcode < first; opcode++) {
         unsigned operands = program->operand_counts[opcode - 1];
-        bool takes_one = opcode >= DW_LNS_advance_pc && opcode <= DW_LNS_set_file;
+        bool takes_one = opcode >= DW_LNS_advance_pc && opcode <= DW_LNS_set_column;
         if (takes_one || opcode == DW_LNS_copy || opcode == DW_LNS_const_add_pc)
             operands = takes_one;
         effects->of[opcode] = (struct line_effect){
@@ -326,10 +367,10 @@ void line_program_skim(struct line_program *program, const struct line_effects *
         state.line +=
             (uint32_t)effect->line +
             (uint32_t)choose(effect->opcode == DW_LNS_advance_line, (number ^ sign) - sign, 0);
-        state.file = choose(effect->opcode == DW_LNS_set_file, number, state.file);
+        state.file = (uint32_t)choose(effect->opcode == DW_LNS_set_file, number, state.file);
         struct line_row *row = &state.open_row;
         row->start = choose(effect->starts_row, state.address, row->start);
-        row->file = choose(effect->starts_row, state.file, row->file);
+        row->file = (uint32_t)choose(effect->starts_row, state.file, row->file);
         row->line = (uint32_t)choose(effect->starts_row, state.line, row->line);
     }
     program->state = state;

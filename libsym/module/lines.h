@@ -26,13 +26,15 @@ typedef SYM_VECTOR(struct line_file) line_file_vector;
 struct line_row {
     uint64_t start, end;
     uint64_t sequence; /* the address at which the row's sequence starts */
-    uint64_t file;
-    uint32_t line;
+    uint32_t file, line;
+    uint32_t column, discriminator; /* from line_program_next_detailed() only */
 };
 
 struct line_state {
-    uint64_t address, file;
-    uint32_t line;
+    uint64_t address;
+    uint32_t file, line;
+    uint32_t discriminator;
+    uint16_t column;
     bool in_sequence;
     struct line_row open_row; /* whose end isn't known yet */
 };
@@ -40,7 +42,10 @@ struct line_state {
 struct line_program {
     struct sym_cursor code;
     line_file_vector folders, files; /* folder 0 is that of the compilation */
+    const char *build_folder;
     const uint8_t *operand_counts;
+    bool lists_first_folder;
+    bool is_detailed; /* see details.h; the caller sets it */
     uint8_t address_step, line_range, first_special;
     int8_t line_base;
     struct line_state state;
@@ -59,6 +64,8 @@ void line_program_deinit(struct line_program *program);
 
 /* The next row that covers any bytes. */
 bool line_program_next(struct line_program *program, struct line_row *row);
+/* The same, with columns and discriminators. Don't mix the two in one program. */
+bool line_program_next_detailed(struct line_program *program, struct line_row *row);
 
 /* What each of a program's opcodes does, for those that a table can describe. */
 struct line_effects {
@@ -91,7 +98,8 @@ static inline void line_program_seek(struct line_program *program, const struct 
 uint32_t line_program_intern(struct line_program *program, struct line_file *file,
                              struct pool *pool);
 
-/* The path of a file as an offset in the pool, or 0. */
+/* The path of a file as an offset in the pool, or 0. A detailed program gives the offset of a
+ * struct sym_source_file. */
 static inline uint32_t line_program_file(struct line_program *program, uint64_t number,
                                          struct pool *pool)
 {

@@ -20,7 +20,7 @@ static void count_bytes(struct module *module)
 {
     module->table_bytes = symbols_bytes(module->early_symbols) + symbols_bytes(module->symbols) +
                           go_bytes(module->go) + cython_bytes(module->cython) +
-                          module->strings.bytes;
+                          symbol_list_bytes(module->symbol_list) + module->strings.bytes;
 }
 
 void module_unlock(struct module *module)
@@ -36,7 +36,7 @@ void module_lock_index(struct module *module)
 
 void module_unlock_index(struct module *module)
 {
-    module->index_bytes = index_bytes(module->index);
+    module->index_bytes = index_bytes(module->index) + index_bytes(module->detailed_index);
     module->unsaved = cache_wants(module->index);
     pthread_mutex_unlock(&module->index_lock);
 }
@@ -47,6 +47,10 @@ void module_drop_tables(struct module *module)
         cfi_destroy(module->cfi);
     index_destroy(module->index);
     index_destroy(module->damaged_index);
+    index_destroy(module->detailed_index);
+    symbol_list_destroy(module->symbol_list);
+    module->detailed_index = NULL;
+    module->symbol_list = NULL;
     for (struct index *index = module->outdated_indexes, *older; index; index = older) {
         older = index->older;
         index_destroy(index);

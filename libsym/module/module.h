@@ -97,6 +97,12 @@ int module_find_section(struct module *module, const char *name, struct sym_symb
 int module_resolve(struct module *module, const struct sym_location *locations, size_t count,
                    uint32_t first, frame_vector *frames);
 
+/* As sym_object_sources(), sym_object_variable() and sym_object_symbol_at(). */
+int module_sources(struct module *module, uint64_t address,
+                   int (*visit)(void *user, const struct sym_source *), void *user);
+int module_variable(struct module *module, uint64_t address, struct sym_source *variable);
+int module_any_symbol_at(struct module *module, uint64_t address, struct sym_object_symbol *symbol);
+
 /* Fills in the path, build ID, reason, SYM_MODULE_SYMBOLS and SYM_MODULE_LINES. */
 int module_describe(struct module *module, struct sym_module *description);
 

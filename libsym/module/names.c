@@ -25,7 +25,7 @@ struct naming {
     bool failed;
 };
 
-static bool follow(Dwarf_Die *die)
+bool die_follow(Dwarf_Die *die)
 {
     Dwarf_Attribute link;
     Dwarf_Die target;
@@ -41,7 +41,7 @@ static bool follow(Dwarf_Die *die)
 enum language die_language(const struct unit *unit, Dwarf_Die *die)
 {
     Dwarf_Die origin = *die, root;
-    for (size_t i = 0; i < MAX_LINKS && origin.cu == die->cu && follow(&origin); i++)
+    for (size_t i = 0; i < MAX_LINKS && origin.cu == die->cu && die_follow(&origin); i++)
         continue;
     enum language language = origin.cu != die->cu && dwarf_diecu(&origin, &root, NULL, NULL)
                                  ? root_language(&root)
@@ -60,7 +60,7 @@ static struct declaration declaration_of(const struct dwarf_file *file, const Dw
             found.linkage_name = die_string(file, &found.die, DW_AT_linkage_name);
         if (!found.linkage_name)
             found.linkage_name = die_string(file, &found.die, DW_AT_MIPS_linkage_name);
-    } while (++links < MAX_LINKS && follow(&found.die));
+    } while (++links < MAX_LINKS && die_follow(&found.die));
     return found;
 }
 
@@ -180,7 +180,7 @@ int die_name(struct dwarf *dwarf, struct index *index, const struct unit *unit, 
 {
     /* The calls of one function share its abstract DIE. */
     Dwarf_Die origin = *die;
-    if (dwarf_tag(die) != DW_TAG_inlined_subroutine || !follow(&origin))
+    if (dwarf_tag(die) != DW_TAG_inlined_subroutine || !die_follow(&origin))
         return work_out_name(dwarf, index, unit, die, name);
     *name = sym_map_get(&dwarf->names, (uintptr_t)origin.addr);
     int error = *name ? 0 : work_out_name(dwarf, index, unit, die, name);

@@ -22,14 +22,18 @@ static bool list_stretches(struct outline *outline)
     line_effects_init(&effects, lines);
     struct line_row row;
     struct line_position from = line_program_position(lines);
-    while (line_program_next(lines, &row)) {
+    /* Skimming loses the columns. */
+    bool (*next)(struct line_program *, struct line_row *) =
+        lines->is_detailed ? line_program_next_detailed : line_program_next;
+    while (next(lines, &row)) {
         struct outline_stretch stretch = {{row.start, row.end}, from};
         size_t limit = from.offset + STRETCH_BYTES;
         /* A stretch ends with its sequence, since the next one may be anywhere. */
         while (lines->state.in_sequence && lines->code.position < limit) {
-            line_program_skim(lines, &effects, limit);
+            if (!lines->is_detailed)
+                line_program_skim(lines, &effects, limit);
             stretch.code.end = SYM_MAX(stretch.code.end, lines->state.open_row.start);
-            if (!line_program_next(lines, &row))
+            if (!next(lines, &row))
                 break;
             stretch.code.start = SYM_MIN(stretch.code.start, row.start);
             stretch.code.end = SYM_MAX(stretch.code.end, row.end);

@@ -21,7 +21,7 @@ static const uint32_t *bucket_of(const struct index *index, uint64_t address)
     return &index->buckets[SYM_MIN(bucket, index->last_bucket)];
 }
 
-static struct span *span_of(const struct index *index, uint64_t address)
+static inline struct span *span_of(const struct index *index, uint64_t address)
 {
     if (address < index->first_address || address == UINT64_MAX)
         return index->spans;
@@ -33,6 +33,11 @@ static struct span *span_of(const struct index *index, uint64_t address)
     while (span[1].start <= address)
         span++;
     return span;
+}
+
+struct span *index_span_of(const struct index *index, uint64_t address)
+{
+    return span_of(index, address);
 }
 
 static const struct row *row_of(const struct index *index, const struct lookup *lookup)

@@ -262,6 +262,11 @@ void request_awaited_file(struct module *module)
         module->outdated_indexes = index;
         module->index = NULL;
     }
+    if (search.found && (index = module->detailed_index)) {
+        index->older = module->outdated_indexes;
+        module->outdated_indexes = index;
+        module->detailed_index = NULL;
+    }
     if (search.found)
         module->debug_requested = false;
     elf_file_close(search.found);

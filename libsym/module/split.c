@@ -191,15 +191,23 @@ int enter_split_unit(struct unit *unit, struct unit_view *view)
     if (!name)
         return 0;
     dwarf->needs_other_files = true;
-    if (unit->split) /* from an attempt that ran out of memory */
-        dwarf_file_deinit(unit->split);
-    else if ((unit->split = sym_arena_alloc(&dwarf->arena, sizeof *unit->split)))
-        *unit->split = (struct dwarf_file){0};
-    else
+    /* Names may point into a file that was found before, so it is entered again. */
+    bool is_loaded = unit->split && unit->split->is_split;
+    if (is_loaded && !dwarf_file_handle(dwarf, unit->split))
         return SYM_ENOMEM;
+    if (unit->split && !is_loaded) /* from an attempt that ran out of memory */
+        dwarf_file_deinit(unit->split);
+    if (!unit->split) {
+        if (!(unit->split = sym_arena_alloc(&dwarf->arena, sizeof *unit->split)))
+            return SYM_ENOMEM;
+        *unit->split = (struct dwarf_file){0};
+    }
 
     struct split_search search = {unit, view, unit_id(view)};
-    find_split_file(&search, name, die_string(view->file, &view->die, DW_AT_comp_dir));
+    if (is_loaded)
+        check_candidate(&search, 0);
+    else
+        find_split_file(&search, name, die_string(view->file, &view->die, DW_AT_comp_dir));
     if (!search.found) {
         unit->split = NULL;
         unit->remark = search.error ? 0 : SYM_REASON_NO_SPLIT_DWARF;
@@ -221,7 +229,7 @@ int enter_split_unit(struct unit *unit, struct unit_view *view)
     search.view.address_table = view->address_table;
     search.view.range_table =
         is_standard ? length_size + 8 : root_number(view, DW_AT_GNU_ranges_base, 0, 0);
-    dwarf->split_bytes += unit->split->size;
+    dwarf->split_bytes += is_loaded ? 0 : unit->split->size;
     *view = search.view;
     return 0;
 }

@@ -51,6 +51,10 @@ GElf_Sym symbol_decode(const uint8_t *entry, size_t entry_size);
 /* The name of an entry, or "". */
 const char *symbol_table_entry(const struct symbol_table *table, size_t index, GElf_Sym *symbol);
 
+/* These take NULL too. */
+void symbol_list_destroy(struct symbol_list *list);
+size_t symbol_list_bytes(const struct symbol_list *list);
+
 /* Appends a "name@plt" for each slot. `symbols->functions` is sorted, and names the ifuncs. */
 int plt_symbols(struct elf_file *binary, struct symbols *symbols, symbol_vector *slots);
 

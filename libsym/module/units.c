@@ -1,4 +1,5 @@
 /* Painting one unit, whole or a span at a time, and naming its scopes. */
+#include "module/details.h"
 #include "module/outline.h"
 
 struct painting {
@@ -8,6 +9,10 @@ struct painting {
 
 void paint_lines(struct dwarf *dwarf, struct line_program *lines, size_t end, struct canvas *canvas)
 {
+    if (lines->is_detailed) {
+        details_paint_lines(dwarf, lines, end, canvas);
+        return;
+    }
     uint64_t sequence = 0;
     bool is_live = false;
     for (struct line_row row; lines->code.position < end && line_program_next(lines, &row);) {
@@ -19,14 +24,17 @@ void paint_lines(struct dwarf *dwarf, struct line_program *lines, size_t end, st
     }
 }
 
-static int open_lines(struct unit_view *view, struct line_program *lines)
+int open_lines(struct unit_view *view, struct line_program *lines, bool is_detailed)
 {
     const struct dwarf *dwarf = view->dwarf;
     struct line_sections sections = {
         dwarf->main.sections[DEBUG_LINE], dwarf->main.sections[DEBUG_LINE_STR],
         dwarf->main.sections[DEBUG_STR], dwarf->supplement.sections[DEBUG_STR]};
-    return line_program_init(lines, &sections, root_number(view, DW_AT_stmt_list, 0, UINT64_MAX),
-                             die_string(view->file, &view->die, DW_AT_comp_dir));
+    int error =
+        line_program_init(lines, &sections, root_number(view, DW_AT_stmt_list, 0, UINT64_MAX),
+                          die_string(view->file, &view->die, DW_AT_comp_dir));
+    lines->is_detailed = is_detailed;
+    return error;
 }
 
 static void drop_outline(struct dwarf *dwarf, struct unit *unit)
@@ -45,7 +53,7 @@ static int paint_unit(struct dwarf *dwarf, void *argument)
     struct unit_view view;
     if (!unit_view_open(dwarf, unit, &view))
         return SYM_EFORMAT;
-    int error = open_lines(&view, &painting->lines);
+    int error = open_lines(&view, &painting->lines, painting->canvas->index->is_detailed);
     if (only_fatal(error) || (error = enter_split_unit(unit, &view)))
         return error;
     unit->language = root_language(&view.die);
@@ -83,7 +91,7 @@ static int paint_span(struct dwarf *dwarf, void *argument)
             return SYM_ENOENT;
         if (!(unit->outline = calloc(1, sizeof *unit->outline)))
             return SYM_ENOMEM;
-        int error = open_lines(&view, &unit->outline->lines);
+        int error = open_lines(&view, &unit->outline->lines, canvas->index->is_detailed);
         if (error || (error = outline_draw(unit->outline, &view)))
             return error;
         dwarf->outline_bytes += unit->outline->bytes;
@@ -120,6 +128,8 @@ static int answer(struct dwarf *dwarf, void *argument)
     Dwarf_Die die;
     if (!handle || !dwarf_offdie(handle, question->origin, &die))
         return 0;
+    if (question->index && question->index->is_detailed)
+        return details_describe(question->index, question->unit, &die, &question->answer);
     if (question->index)
         return die_name(dwarf, question->index, question->unit, &die, &question->answer);
     question->answer = die_language(question->unit, &die);

@@ -73,6 +73,7 @@ struct dwarf {
 
     struct sym_map names;      /* a DIE's address to its name */
     struct sym_map containers; /* a DIE's address to those of its children that qualify a name */
+    struct details *details;   /* of a detailed index */
     struct sym_arena arena;
     /* Scratch space, kept here because libdw's way out of a failed allocation skips our frames. */
     code_range_vector ranges;
@@ -111,6 +112,8 @@ bool dwarf_is_code(const struct dwarf *dwarf, uint64_t address);
 
 /* ---- units.c ---- */
 
+/* Deinitialise the program in any case. */
+int open_lines(struct unit_view *view, struct line_program *lines, bool is_detailed);
 /* Paints the rows from the program's position up to the offset `end`. */
 void paint_lines(struct dwarf *dwarf, struct line_program *lines, size_t end,
                  struct canvas *canvas);
@@ -137,6 +140,11 @@ struct code_attributes {
     bool is_declaration;
 };
 
+/* 0 unless the attribute holds an address. It may be NULL. */
+uint64_t attribute_address(const struct unit_view *view, Dwarf_Attribute *attribute);
+/* The same for a location that is nothing but an address, as a global variable's is. */
+uint64_t location_address(const struct unit_view *view, Dwarf_Attribute *location);
+
 bool read_code_attributes(Dwarf_Die *die, struct code_attributes *attributes);
 /* Leaves the DIE's live code in `view->dwarf->ranges`. False when memory ran out. */
 bool read_ranges(const struct unit_view *view, struct code_attributes *attributes);
@@ -149,6 +157,8 @@ int list_functions(struct unit_view *view, struct outline *outline);
 int paint_function(struct unit_view *view, struct line_program *lines, struct canvas *canvas,
                    void *die, size_t *work);
 
+/* Moves to the DIE's abstract origin or specification, if it has one. */
+bool die_follow(Dwarf_Die *die);
 int die_name(struct dwarf *dwarf, struct index *index, const struct unit *unit, Dwarf_Die *die,
              uint64_t *name);
 enum language die_language(const struct unit *unit, Dwarf_Die *die);

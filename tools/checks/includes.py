@@ -8,8 +8,8 @@ from typing import Iterable, Iterator, Optional
 # Each from the bottom. A folder may include those before it.
 CORE = ["base", "arch", "module", "process", "host", "unwind", "tracker", "api"]
 SYMTOOL = ["cli", "profile", "formats/text", "formats/pprof", "formats/write", "formats/read",
-           "formats/perf", "formats/symrec", "spans", "formats/otlp", "resolve", "cores", "record",
-           "top", "store", "push", "serve", "commands"]
+           "formats/perf", "formats/symrec", "spans", "formats/otlp", "resolve", "standins",
+           "cores", "record", "top", "store", "push", "serve", "commands"]
 # What the sampler and symtool link a copy of, besides using the public headers.
 LENT = {"libsym/sampler": {"base/sized.h", "process/procfs.h"},
         "tools/symtool": {"process/procfs.h"}}

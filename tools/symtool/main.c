@@ -1,5 +1,6 @@
 #include "cli/messages.h"
 
+#include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
 #include <libsym/sym.h>
 #include <signal.h>
@@ -20,7 +21,7 @@ static void print_help(FILE *file)
           "Commands:\n",
           file);
     for (size_t i = 0; i < SYM_COUNT(commands); i++)
-        fprintf(file, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(file, "  %-16s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'symtool COMMAND --help' lists a command's options. 'symtool --version' prints the "
           "version.\n",
           file);
@@ -40,8 +41,19 @@ static void survive(int signal_number)
         sigaction(signal_number, &action, NULL);
 }
 
+/* For a link such as "aarch64-linux-gnu-addr2line" or "llvm-symbolizer-19". Otherwise NULL. */
+static const struct command *command_of_link(const char *name)
+{
+    if (strstr(name, "llvm-symbolizer") || strstr(name, "llvm-addr2line"))
+        return &llvm_symbolizer_command;
+    return strstr(name, "addr2line") ? &addr2line_command : NULL;
+}
+
 int main(int argc, char **argv)
 {
+    const struct command *linked = argc ? command_of_link(sym_base_name(argv[0])) : NULL;
+    if (linked)
+        return linked->run(linked, argc, argv);
     if (argc < 2) {
         print_help(stderr);
         return STATUS_USAGE;

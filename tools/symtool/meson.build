@@ -4,8 +4,8 @@ symtool_dependencies = [libsym_sampler_dep, procfs_dep, xxhash, threads, cc.find
 symtool_c_args = []
 symtool_include = include_directories('.')
 
-foreach folder : ['cli', 'profile', 'formats', 'spans', 'resolve', 'cores', 'record', 'top', 'store',
-                  'push', 'web', 'serve', 'commands']
+foreach folder : ['cli', 'profile', 'formats', 'spans', 'resolve', 'standins', 'cores', 'record',
+                  'top', 'store', 'push', 'web', 'serve', 'commands']
   subdir(folder)
 endforeach
 
@@ -18,7 +18,7 @@ symtool_parts_dep = declare_dependency(link_with: symtool_parts,
 
 command_list = ''
 foreach name : symtool_commands
-  command_list += 'COMMAND(@0@)'.format(name)
+  command_list += 'COMMAND(@0@)'.format(name.underscorify())
 endforeach
 
 # The library is found relative to the program, so that an installed tree may move.
@@ -33,5 +33,16 @@ symtool = executable('symtool', 'main.c',
   install: true,
   install_rpath: up_to_prefix / get_option('libdir'),
 )
+
+# The links have a folder of their own, so that they hide the originals only for those who ask.
+link_folder = get_option('libexecdir') / 'symtool'
+link_target = ''
+foreach part : link_folder.split('/')
+  link_target += '../'
+endforeach
+foreach name : ['addr2line', 'llvm-addr2line', 'llvm-symbolizer']
+  install_symlink(name, install_dir: link_folder,
+    pointing_to: link_target + get_option('bindir') / 'symtool')
+endforeach
 
 subdir('manual')

@@ -556,6 +556,58 @@ SYM_API int sym_object_export(sym_context *context, uint32_t object, void *buffe
 SYM_API int sym_object_import(sym_context *context, const void *bytes, size_t length,
                               uint32_t *object);
 
+/* ---- An ELF file's own words ------------------------------------------------------------------
+ *
+ * These give what addr2line and llvm-symbolizer print and a frame lacks. They take ELF addresses,
+ * and build tables of their own on first use, which `cache_dir` does not keep. They return
+ * SYM_EINVAL unless the object is an ELF module. */
+
+/* A path in DWARF's three parts. Each may be NULL, and an absolute one replaces those before it. */
+struct sym_source_file {
+    const char *build_folder, *folder, *name;
+};
+
+struct sym_source {
+    size_t size;
+    const char *name;         /* unqualified, or NULL */
+    const char *linkage_name; /* or NULL */
+    struct sym_source_file file;
+    struct sym_source_file start_file; /* where the function or variable is declared */
+    uint64_t start_address;            /* 0 if unknown, as for code that lies in several ranges */
+    uint32_t line, column, discriminator, start_line; /* 0 if unknown */
+};
+
+enum sym_object_symbol_flags {
+    /* The binary's own table lists it. Others come from a debug file, a PLT or Go's table. */
+    SYM_SYMBOL_IN_BINARY = 1 << 0,
+    SYM_SYMBOL_CODE = 1 << 1,
+};
+
+struct sym_object_symbol {
+    size_t size;
+    const char *name;       /* the linker's */
+    const char *first_name; /* of its aliases of that size, in the table's order; or the same */
+    const char *file;       /* of a local symbol, if its table says; else NULL */
+    uint64_t start, length; /* `length` is 0 if the table gives none */
+    uint32_t flags;         /* enum sym_object_symbol_flags */
+    uint32_t reserved;
+};
+
+/* Calls `visit` for each inlined call at the address, innermost first, and then for the function.
+ * A non-zero result ends the listing and is returned. SYM_ENOENT if no debug information covers
+ * the address. */
+SYM_API int sym_object_sources(sym_context *context, uint32_t object, uint64_t address,
+                               int (*visit)(void *user, const struct sym_source *), void *user);
+/* The declaration of the variable that starts at the address. The first call reads all DWARF. Set
+ * the result's `size` first, here and in the next two. All three may return SYM_ENOENT. */
+SYM_API int sym_object_variable(sym_context *context, uint32_t object, uint64_t address,
+                                struct sym_source *variable);
+/* The function or variable that holds the address. Of aliases, the largest and last is given. */
+SYM_API int sym_object_symbol_at(sym_context *context, uint32_t object, uint64_t address,
+                                 struct sym_object_symbol *symbol);
+SYM_API int sym_object_section(sym_context *context, uint32_t object, const char *name,
+                               struct sym_object_symbol *section);
+
 #ifdef __cplusplus
 }
 #endif

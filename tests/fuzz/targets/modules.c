@@ -70,6 +70,36 @@ static bool look_up(struct module *module)
     return placed;
 }
 
+static int touch_source(void *user, const struct sym_source *source)
+{
+    const char *texts[] = {source->name,           source->linkage_name, source->file.build_folder,
+                           source->file.folder,    source->file.name,    source->start_file.folder,
+                           source->start_file.name};
+    (void)user;
+    for (size_t i = 0; i < SYM_COUNT(texts); i++)
+        fuzz_touch(texts[i]);
+    return 0;
+}
+
+static void look_up_details(struct module *module)
+{
+    struct sym_symbol code = code_of(module), data = {0};
+    module_find_section(module, ".bss", &data);
+    for (size_t i = 0; i < LOOK_UPS / 4; i++) {
+        uint64_t address =
+            i % 8 == 1 ? data.address + i - 1 : code.address + code.length * i / (LOOK_UPS / 4);
+        struct sym_object_symbol symbol;
+        struct sym_source variable;
+        module_sources(module, address, touch_source, NULL);
+        if (!module_any_symbol_at(module, address, &symbol)) {
+            fuzz_touch(symbol.name);
+            fuzz_touch(symbol.file);
+        }
+        if (!module_variable(module, address, &variable))
+            touch_source(NULL, &variable);
+    }
+}
+
 bool run_elf(const uint8_t *data, size_t size)
 {
     struct store store;
@@ -81,6 +111,7 @@ bool run_elf(const uint8_t *data, size_t size)
     module_find_symbol(module, "first_local", &symbol);
     module_describe(module, &description);
     bool placed = look_up(module);
+    look_up_details(module);
     close_store(&store);
     return placed;
 }

@@ -5,14 +5,17 @@
 #include "formats/symrec/layout.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #define MAX_ARGUMENTS 24
 #define MAX_RECORDS (1U << 16)
 
 extern const struct command dump_command, report_command, resolve_command;
+extern const struct command addr2line_command, llvm_symbolizer_command;
 
 /* Each context loads the plugins, and libFuzzer can't lose code that it has seen. */
 __attribute__((constructor)) static void pin_plugins(void)
@@ -66,6 +69,32 @@ static bool run_core(const uint8_t *data, size_t size)
 {
     return run_command(&dump_command, size,
                        (const char *[]){"--core", fuzz_file(data, size), NULL});
+}
+
+/* The input is the requests. They name files from the folder of the sample library. */
+static bool run_stand_in(const struct command *command, const uint8_t *data, size_t size,
+                         const char *flags, const char *more)
+{
+    const char *argv[] = {command->name, flags, more, NULL};
+    int input = open(fuzz_file(data, size), O_RDONLY), here = open(".", O_PATH);
+    REQUIRE(dup2(input, STDIN_FILENO) == STDIN_FILENO && !chdir(fuzz_path("/lib")));
+    int status = command->run(command, 3, (char **)argv);
+    REQUIRE(!fchdir(here));
+    close(input);
+    close(here);
+    return status == STATUS_OK;
+}
+
+static bool run_addr2line(const uint8_t *data, size_t size)
+{
+    return run_stand_in(&addr2line_command, data, size, size % 2 ? "-aifCe" : "-pse", "sample.so");
+}
+
+static bool run_llvm_symbolizer(const uint8_t *data, size_t size)
+{
+    static const char *const flags[] = {"--output-style=JSON", "--verbose", "--output-style=GNU"};
+    return run_stand_in(&llvm_symbolizer_command, data, size, flags[size % SYM_COUNT(flags)],
+                        "--no-debuginfod");
 }
 
 /* For formats with offsets or lengths, which most insertions would break. */
@@ -130,6 +159,8 @@ const struct fuzz_target fuzz_targets[] = {
     {"symrec", run_report, mutate_symrec},
     {"core", run_core, mutate_binary},
     {"spans", run_spans},
+    {"addr2line", run_addr2line},
+    {"llvm-symbolizer", run_llvm_symbolizer},
     {"control", run_control},
     {"request", run_request},
     {0},

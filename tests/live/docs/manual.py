@@ -39,7 +39,7 @@ def command_lines(page: Path, kinds: tuple[str, ...] = ("sh", "console")) -> lis
 def options() -> dict[str, set[str]]:
     """Each command's options in both spellings, from its help."""
     found = {}
-    for command in re.findall(r"(?m)^  (\w+)  ", symtool("--help").stdout):
+    for command in re.findall(r"(?m)^  ([\w-]+)  ", symtool("--help").stdout):
         rows = re.findall(r"(?m)^  (?:(-\w),|   ) (--[\w-]+)", symtool(command, "--help").stdout)
         found[command] = {spelling for row in rows for spelling in row if spelling}
         assert "--help" in found[command]

@@ -120,7 +120,7 @@ def localize(line, pid, cgroup, collector, seconds):
 
 
 def test_the_manual_shows_every_command():
-    assert {word for line in LINES for word in re.findall(r"symtool (\w+)", line)} >= set(
+    assert {word for line in LINES for word in re.findall(r"symtool ([\w-]+)", line)} >= set(
         manual.options())
 
 

@@ -61,7 +61,7 @@ def test_every_documented_option_exists(page):
     known = set().union(*commands.values(), OTHER_PROGRAMS_OPTIONS)
     unknown = []
     for text in manual.code_spans(page) + manual.command_lines(page, ("sh", "console", "", "ini")):
-        for command, rest in re.findall(r"\bsymtool ([a-z]+)\b([^|;&>]*)", text):
+        for command, rest in re.findall(r"\bsymtool ([a-z][\w-]*)([^|;&>]*)", text):
             ours = OPTION.findall(rest.partition(" -- ")[0])
             if command in commands or ours:
                 unknown += [f"{command} {option}" for option in ours

@@ -17,7 +17,7 @@ def prefix(tmp_path_factory):
 
 
 def commands():
-    return re.findall(r"(?m)^  (\w+)  ", harness.symtool("--help").stdout)
+    return re.findall(r"(?m)^  ([\w-]+)  ", harness.symtool("--help").stdout)
 
 
 def long_options(command):
@@ -37,6 +37,13 @@ def test_symtool_needs_neither_the_checkout_nor_an_environment(prefix):
         done = run("unshare", "--mount", "sh", "-ec", hide, "sh", BUILD, ROOT, "env", "-i",
                    prefix / "bin/symtool", "dump", "-f", "json", "-p", target.pid, cwd="/")
     assert "busy" in functions(parse_stacks(done.stdout)[0], "python")
+
+
+def test_the_stand_ins_have_a_folder_of_their_own(prefix):
+    assert [path.name for path in (prefix / "bin").iterdir()] == ["symtool"]
+    for name in "addr2line", "llvm-addr2line", "llvm-symbolizer":
+        link = prefix / "libexec/symtool" / name
+        assert run(link, "-e", harness.SYMTOOL, "-fs", "main").stdout.startswith("main\nmain.c:")
 
 
 def test_pkg_config_follows_the_tree(prefix, tmp_path):

@@ -148,6 +148,31 @@ CALL(resolve_file)
     return error;
 }
 
+static int write_source(void *transcript, const struct sym_source *source)
+{
+    sym_text_printf(transcript, "%s %s:%u:%u, from %s:%u\n", source->name ?: "",
+                    source->file.name ?: "", source->line, source->column,
+                    source->start_file.name ?: "", source->start_line);
+    return 0;
+}
+
+CALL(describe_file)
+{
+    const struct subject *subject = world->subject;
+    uint64_t address = subject->start + (subject->end - subject->start) / 2;
+    struct sym_source variable = {sizeof variable};
+    struct sym_object_symbol symbol = {sizeof symbol};
+    int errors[] = {
+        sym_object_sources(world->context, world->object, address, write_source, transcript),
+        sym_object_variable(world->context, world->object, address, &variable),
+        sym_object_symbol_at(world->context, world->object, address, &symbol)};
+    sym_text_printf(transcript, "%s\n", symbol.name ?: "");
+    for (size_t i = 0; i < SYM_COUNT(errors); i++)
+        if (errors[i] && errors[i] != SYM_ENOENT)
+            return errors[i];
+    return 0;
+}
+
 CALL(locate_symbol)
 {
     struct sym_address address = {
@@ -355,7 +380,7 @@ CALL(locate_in_kernel)
 // clang-format off
 const struct call file_calls[] = {
     ENTRY(world_open), ENTRY(create_stack), ENTRY(open_file), ENTRY(locate_symbol),
-    ENTRY(resolve_file), ENTRY(carry_stack), ENTRY(locate_names), {0}};
+    ENTRY(resolve_file), ENTRY(carry_stack), ENTRY(locate_names), ENTRY(describe_file), {0}};
 const struct call cache_calls[] = {
     ENTRY(empty_cache), ENTRY(world_open), ENTRY(create_stack), ENTRY(open_file),
     ENTRY(resolve_file), ENTRY(save_cache), ENTRY(count_cache), ENTRY(trim), ENTRY(resolve_file),

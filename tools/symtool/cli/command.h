@@ -13,6 +13,7 @@ struct command {
     const char *usage;   /* what follows "symtool NAME" */
     const char *details; /* paragraphs and examples for its own --help, or NULL */
     bool runs_program;   /* options end at the first operand: the rest are the program's */
+    bool takes_prefixes; /* of long options, as the program does that it stands in for */
     /* argv[0] is the command's name. Returns the exit status. */
     int (*run)(const struct command *command, int argc, char **argv);
 };

@@ -1,6 +1,6 @@
 symtool_sources += files(
   'cache.c', 'debuginfod.c', 'download.c', 'messages.c', 'options.c', 'private.c', 'secret.c',
-  'stall.c', 'symbols.c', 'units.c', 'writer.c',
+  'stall.c', 'symbols.c', 'units.c', 'writer.c', 'demangle.c',
 )
 
 # Only its header is needed: the library is opened at run time.

@@ -30,11 +30,13 @@ static void prepare(struct parser *parser, const struct command *command,
         for (const struct option_spec *spec = groups->specs;
              spec->name && parser->count < MAX_OPTIONS; spec++) {
             int index = parser->count++;
-            bool takes_value = spec->type != OPTION_FLAG;
+            bool is_optional = spec->type == OPTION_OPTIONAL;
+            bool takes_value =
+                spec->type != OPTION_FLAG && spec->type != OPTION_FLAG_OFF && !is_optional;
             parser->specs[index] = spec;
             parser->fields[index] = (char *)groups->values + spec->offset;
             parser->longs[index] =
-                (struct option){spec->name, takes_value, NULL,
+                (struct option){spec->name, is_optional ? optional_argument : takes_value, NULL,
                                 spec->letter ? (int)spec->letter : FIRST_LONG_KEY + index};
             if (spec->letter)
                 sym_text_printf(&letters, "%c%s", (int)spec->letter, takes_value ? ":" : "");
@@ -105,7 +107,11 @@ static const char *set_field(const struct option_spec *spec, void *field, const 
     char *end;
     switch (spec->type) {
     case OPTION_FLAG:
-        *(bool *)field = true;
+    case OPTION_FLAG_OFF:
+        *(bool *)field = spec->type == OPTION_FLAG;
+        return NULL;
+    case OPTION_OPTIONAL:
+        *(const char **)field = value;
         return NULL;
     case OPTION_STRING:
         *(const char **)field = value;
@@ -185,7 +191,7 @@ char **options_parse(const struct command *command, int argc, char **argv,
         if (key == -1)
             return argv + optind;
         const char *word = spelled < 0 ? NULL : abbreviation(argv, parser.longs[spelled].name);
-        if (word)
+        if (word && !command->takes_prefixes)
             exit(message_usage(command, "unknown option '%s'; did you mean --%s?", word,
                                parser.longs[spelled].name));
         if (key == 'h') {
@@ -196,7 +202,7 @@ char **options_parse(const struct command *command, int argc, char **argv,
         if (index < 0)
             exit(reject(command, &parser, argv[optind - 1]));
         const struct option_spec *spec = parser.specs[index];
-        if (parser.given[index] && names_a_target(spec))
+        if (parser.given[index] && names_a_target(spec) && !command->takes_prefixes)
             exit(message_usage(command, "--%s can be given only once", spec->name));
         parser.given[index] = true;
         const char *value = optarg ? optarg : "";

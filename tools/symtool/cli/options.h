@@ -8,12 +8,14 @@
 
 /* Each says the type of the field that it sets. A field keeps its value if the option is absent. */
 enum option_type {
-    OPTION_FLAG,    /* bool */
-    OPTION_STRING,  /* const char * */
-    OPTION_STRINGS, /* struct option_strings: it may be repeated */
-    OPTION_NUMBER,  /* int32_t, above zero: a PID or a frequency */
-    OPTION_SECONDS, /* double, above zero; written as 1.5, 200ms, 30s, 5m, 2h or 7d */
-    OPTION_CHOICE,  /* int: the index of the word in an `argument` such as "cpu|wall" */
+    OPTION_FLAG,     /* bool */
+    OPTION_FLAG_OFF, /* bool, which it clears */
+    OPTION_OPTIONAL, /* const char *: the value of --name=VALUE, or "" without one */
+    OPTION_STRING,   /* const char * */
+    OPTION_STRINGS,  /* struct option_strings: it may be repeated */
+    OPTION_NUMBER,   /* int32_t, above zero: a PID or a frequency */
+    OPTION_SECONDS,  /* double, above zero; written as 1.5, 200ms, 30s, 5m, 2h or 7d */
+    OPTION_CHOICE,   /* int: the index of the word in an `argument` such as "cpu|wall" */
 };
 
 #define OPTION_MAX_REPEATS 32

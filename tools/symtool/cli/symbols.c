@@ -96,6 +96,7 @@ static int create_context(struct symbols *symbols, const struct symbol_options *
     struct sym_context_options context_options = {
         .size = sizeof context_options,
         .flags = (options->no_demangle ? SYM_CONTEXT_NO_DEMANGLE : 0) |
+                 (options->files_only ? SYM_CONTEXT_NO_PLUGINS : 0) |
                  (options->no_debug_info ? SYM_CONTEXT_NO_DEBUG_INFO : 0),
         .debug_dirs = options->debug_dirs.items,
         .settings = settings,
@@ -115,7 +116,8 @@ int symbols_open(struct symbols *symbols, const struct symbol_options *options)
     int status = check_options(options);
     if (status)
         return status;
-    symbols->debuginfod = debuginfod_create(options->debug_file_came);
+    if (!options->no_downloads)
+        symbols->debuginfod = debuginfod_create(options->debug_file_came);
     status = create_context(symbols, options);
     for (size_t i = 0; !status && i < options->plugins.count; i++) {
         int error = sym_context_load_plugin(symbols->context, options->plugins.items[i]);

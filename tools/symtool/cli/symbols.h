@@ -13,7 +13,8 @@ struct symbol_options {
     const char *kallsyms, *vmlinux;
     struct option_strings debug_dirs, plugins, settings;
     bool no_demangle, no_debug_info, no_cache, verbose;
-    atomic_bool *debug_file_came; /* as for debuginfod_create() */
+    bool files_only, no_downloads; /* the first loads no plugins */
+    atomic_bool *debug_file_came;  /* as for debuginfod_create() */
 };
 
 extern const struct option_spec symbol_option_specs[];

@@ -55,7 +55,7 @@ def read_version(symtool: str) -> str:
 
 def read_commands(symtool: str) -> list[Command]:
     commands = []
-    for name in re.findall(r"(?m)^  (\w+)  ", _ask(symtool, "--help")):
+    for name in re.findall(r"(?m)^  ([\w-]+)  ", _ask(symtool, "--help")):
         usage, summary, table, *details = (_ask(symtool, name, "--help") + "\n").split("\n\n")
         rows = table.removeprefix("Options:\n") + "\n"
         if rest := OPTION.sub("", rows):

@@ -1,12 +1,11 @@
 /* What a frame's raw name and paths say of its function beyond its name. */
+#include "cli/demangle.h"
 #include "formats/write/frames.h"
 #include "formats/write/places.h"
 #include "formats/write/variants.h"
 
 #include <ctype.h>
-#include <libiberty/demangle.h>
 #include <libsym/kit/text.h>
-#include <setjmp.h>
 
 #define DIGITS "0123456789"
 #define LONGEST_NAME 4096
@@ -33,36 +32,17 @@ static const char *jvm_package(struct variants *variants, const struct sym_frame
                          owner > frame->raw ? (size_t)(owner - frame->raw - 1) : 0);
 }
 
-struct demangled {
-    struct sym_text text;
-    jmp_buf full;
-};
-
-/* A short name can expand exponentially, so the demangler is left once the buffer is full. */
-static void collect(const char *piece, size_t length, void *user)
-{
-    struct demangled *demangled = user;
-    sym_text_add_bytes(&demangled->text, piece, length);
-    if (demangled->text.overflowed)
-        longjmp(demangled->full, 1);
-}
-
-static bool demangle(const char *mangled, struct demangled *demangled)
-{
-    if (setjmp(demangled->full))
-        return false;
-    return cplus_demangle_v3_callback(mangled, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, collect,
-                                      demangled);
-}
-
 /* Mangled names can't be compared as they are: a constructor has several, and so has a clone. */
 static const char *cpp_parameters(struct variants *variants, const char *raw)
 {
     char mangled[LONGEST_NAME], name[LONGEST_NAME];
     struct sym_text text = sym_text_in(mangled, sizeof mangled);
     sym_text_add_bytes(&text, raw, strcspn(raw, ".@"));
-    struct demangled demangled = {sym_text_in(name, sizeof name)};
-    const char *at = !text.overflowed && demangle(mangled, &demangled) ? strrchr(name, ')') : NULL;
+    struct sym_text demangled = sym_text_in(name, sizeof name);
+    bool is_demangled =
+        !text.overflowed && demangle_into(&demangled, cplus_demangle_v3_callback, mangled,
+                                          DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+    const char *at = is_demangled ? strrchr(name, ')') : NULL;
     for (size_t depth = 0; at && at > name; at--) {
         depth += *at == ')';
         if (*at == '(' && !--depth)
