@@ -85,6 +85,11 @@ static void read_program(struct process_labels *labels, int32_t pid, int32_t tid
     snprintf(link, sizeof link, "/proc/%d/task/%d/exe", pid, tid);
     if (readlink(link, path, sizeof path - 1) <= 0)
         return;
+    /* Until an exec is complete, the command line is empty. The next sample tries again. */
+    if (!procfs_read(pid, tid, "cmdline", service, sizeof service)) {
+        labels->stale_at_ns = 0;
+        return;
+    }
     if (sym_ends_with(path, " (deleted)"))
         *strrchr(path, ' ') = '\0';
     bool has_service = read_service(pid, tid, "environ", service_of_environment, service) ||

@@ -8,6 +8,7 @@ import harness
 import jvms
 import machines
 from harness import DEBIAN_PYTHON, Target, stacks, symtool
+from serve.serve_support import HOUR, idle_server, leaves, now_ms, steady, store
 
 SPIN = "print('READY', flush=True)\nwhile True: pass\n"
 UID = "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0"
@@ -30,6 +31,15 @@ def test_a_script_names_its_service_and_no_argument_is_stored(script, sampler):
         found = harness.record(app.pid, 3, sampler=sampler)
     assert values(found, "service", "executable") == {("billing", DEBIAN_PYTHON)}
     assert SECRET not in str(found)
+
+
+def test_a_program_that_starts_later_has_its_service_from_its_first_line_on(tmp_path):
+    harness.need_root()
+    (tmp_path / "task.py").write_text("sum(range(300_000))")
+    found = stacks("record", "-F", 4999, "--", "sh", "-c",
+                   f"for i in $(seq 20); do {DEBIAN_PYTHON} -S {tmp_path}/task.py; done")
+    in_python = [stack for stack in found if harness.functions(stack, "python")]
+    assert harness.share(in_python, lambda stack: stack.get("service") == "task") > 0.9
 
 
 def test_a_waiting_thread_has_its_service(tmp_path):
@@ -102,6 +112,15 @@ def test_given_labels_reach_each_format_that_is_read_again_and_choose_samples(sc
             assert stack["host"] == "web-3"
     refused = symtool("report", *both, "--label", "zone=c", check=False)
     assert refused.returncode == 1 and "the input has: zone=a, zone=b" in refused.stderr
+
+
+def test_a_servers_query_chooses_by_label(tmp_path):
+    samples = steady("a", 3, namespace="shop") + steady("b", 2, labels="zone=eu\n")
+    store(tmp_path, now_ms() - HOUR, sorted(samples, key=lambda sample: sample[0]))
+    with idle_server(tmp_path) as server:
+        assert leaves(server.stacks(label="namespace=shop")) == {"a": 3}
+        assert leaves(server.stacks(label="zone=eu")) == {"b": 2}
+        assert server.get("api/v1/profile", from_=0, label="zone").status == 400
 
 
 @pytest.mark.parametrize("pairs, cause", [

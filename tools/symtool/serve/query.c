@@ -158,6 +158,7 @@ static bool take_word(struct query *query, struct texts *texts, const char *word
         {"thread", .list = &query->filter.threads},
         {"host", .list = &query->filter.hosts},
         {"service", .list = &query->filter.services},
+        {"label", .list = &query->filter.labels},
         {"container", .list = &query->filter.containers},
         {"span", .list = &query->spans},
         {"trace", .list = &query->traces},

@@ -10,6 +10,7 @@ const DOWNLOADS = [
   { format: "symrec", title: "Recording", suffix: ".symrec" },
   { format: "svg", title: "Flame graph", suffix: ".svg", compares: true },
   { format: "pprof", title: "pprof", suffix: ".pb.gz" },
+  { format: "otlp", title: "OpenTelemetry", suffix: ".otlp" },
   { format: "speedscope", title: "speedscope", suffix: ".speedscope.json" },
   { format: "folded", title: "Folded stacks", suffix: ".folded" },
   { format: "json", title: "JSON Lines", suffix: ".jsonl", compares: true },
