@@ -2,6 +2,7 @@
 #include "host/roles.h"
 #include "host/spelling.h"
 #include "host/walk.h"
+#include "module/cfi.h"
 
 static int locate_in_module(sym_walk *walk, const struct sym_address *address)
 {
@@ -91,4 +92,19 @@ int sym_locate_name(sym_context *context, const char *name, struct sym_location 
 uint32_t sym_function_role(sym_context *context, const char *name)
 {
     return role_of_name(context, name);
+}
+
+int sym_function_bounds(sym_context *context, const struct sym_location *location, uint64_t *start,
+                        uint64_t *end)
+{
+    struct module *module = location->flags & (SYM_LOCATION_GAP | SYM_LOCATION_LINE)
+                                ? NULL
+                                : module_by_id(&context->objects, location->object);
+    uint64_t address = location->value - (location->flags & SYM_LOCATION_RETURN ? 1 : 0);
+    if (!module || module_info(module)->reason ||
+        (location->flags & SYM_LOCATION_OFFSET &&
+         !module_offset_to_address(module, address, &address)))
+        return SYM_ENOENT;
+    struct cfi *cfi = module_cfi(module);
+    return cfi ? cfi_find_bounds(cfi, address, start, end) : SYM_ENOMEM;
 }

@@ -3,6 +3,7 @@
 #include "module/cfi.h"
 
 #include "arch/machine.h"
+#include "module/fde_ranges.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -27,6 +28,8 @@ struct cfi {
     pthread_mutex_t lock; /* guards the rest */
     struct table tables[2];
     struct sym_map rows; /* by the hash of their bytes */
+    fde_ranges ranges;
+    bool has_ranges;
 };
 
 struct cfi *cfi_create(struct module *module)
@@ -54,6 +57,7 @@ void cfi_destroy(struct cfi *cfi)
         free(table->image);
     }
     sym_map_free_with(&cfi->rows, free);
+    sym_vector_free(&cfi->ranges);
     pthread_mutex_destroy(&cfi->lock);
     free(cfi);
 }
@@ -255,6 +259,33 @@ int cfi_find(struct cfi *cfi, enum cfi_section section, uint64_t address,
     int error = find_locked(cfi, section, address, row);
     pthread_mutex_unlock(&cfi->lock);
     return error;
+}
+
+static int list_ranges(struct cfi *cfi)
+{
+    int error = open_table(cfi, CFI_EH_FRAME);
+    if (error || cfi->has_ranges)
+        return error;
+    error = fde_ranges_list(cfi->tables[CFI_EH_FRAME].elf, &cfi->ranges);
+    cfi->has_ranges = !error;
+    cfi->bytes += cfi->ranges.capacity * sizeof *cfi->ranges.items;
+    return error;
+}
+
+int cfi_find_bounds(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    pthread_mutex_lock(&cfi->lock);
+    int error = list_ranges(cfi);
+    pthread_mutex_unlock(&cfi->lock);
+    if (error)
+        return error;
+    const struct fde_range *ranges = cfi->ranges.items;
+    size_t below = sym_count_up_to(ranges, cfi->ranges.count, sizeof *ranges, address);
+    if (!below || address >= ranges[below - 1].end)
+        return SYM_ENOENT;
+    *start = ranges[below - 1].start;
+    *end = ranges[below - 1].end;
+    return 0;
 }
 
 int cfi_present(struct cfi *cfi)

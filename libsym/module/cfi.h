@@ -56,4 +56,7 @@ int cfi_present(struct cfi *cfi);
 int cfi_find(struct cfi *cfi, enum cfi_section section, uint64_t address,
              const struct cfi_row **row);
 
+/* Of the code that one entry of .eh_frame describes. Returns 0, SYM_ENOENT or SYM_ENOMEM. */
+int cfi_find_bounds(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_t *end);
+
 #endif

@@ -10,12 +10,14 @@ const FLAGS = [
 async function main(executablePath, patience) {
   const browser = await chromium.launch({ executablePath, args: FLAGS, timeout: patience });
   let page;
+  let devtools;
   let problems = [];
   const actions = {
     async open(url, options) {
       await page?.context().close();
       page = await browser.newPage(options);
       page.setDefaultTimeout(patience);
+      devtools = undefined;
       problems = [];
       page.on("pageerror", (error) => problems.push(error.stack));
       const isOwn = (other) =>
@@ -32,6 +34,10 @@ async function main(executablePath, patience) {
     mouse: (method, ...values) => page.mouse[method](...values),
     keyboard: (method, ...values) => page.keyboard[method](...values),
     locator: (selector, method, ...values) => page.locator(selector)[method](...values),
+    async touch(type, touchPoints) {
+      devtools ??= await page.context().newCDPSession(page);
+      await devtools.send("Input.dispatchTouchEvent", { type, touchPoints });
+    },
     async download(selector, path) {
       const [file] = await Promise.all([page.waitForEvent("download"), page.click(selector)]);
       await file.saveAs(path);

@@ -537,6 +537,12 @@ enum sym_function_role {
  * stack that another tool printed; sym_unwind() marks those of its own stacks. */
 SYM_API uint32_t sym_function_role(sym_context *context, const char *name);
 
+/* The ELF addresses at which the function around a location begins and ends, by its module's
+ * .eh_frame, which a stripped binary keeps. So functions that have no name can be told apart. A
+ * part that the compiler moved away has bounds of its own. SYM_ENOENT if the table doesn't say. */
+SYM_API int sym_function_bounds(sym_context *context, const struct sym_location *location,
+                                uint64_t *start, uint64_t *end);
+
 struct sym_object_options {
     size_t size;
     const char *path;

@@ -45,15 +45,18 @@ def runs(tmp_path):
 
 
 def test_table_is_by_share(runs):
-    assert [line.split() for line in symtool("diff", *runs).stdout.splitlines()[1:]] == [
+    table = symtool("diff", *runs, "--compare", "share").stdout
+    assert [line.split() for line in table.splitlines()[3:]] == [
         "+50.0 0.0% 50.0% +50.0 0.0% 50.0% python zip".split(),
         "-40.0 60.0% 20.0% -40.0 60.0% 20.0% python parse".split(),
         "-10.0 10.0% 0.0% -10.0 10.0% 0.0% python log".split()]
-    assert symtool("diff", runs[0], runs[0]).stdout == "No function's share changed.\n"
+    assert symtool("diff", runs[0], runs[0], "--compare", "share").stdout.splitlines()[2:] == [
+        "No function's share changed."]
 
 
 def test_svg(runs, tmp_path):
-    assert "zip" in symtool("diff", *runs, "-o", tmp_path / "diff.svg").stdout
+    assert "zip" in symtool("diff", *runs, "--compare", "share", "-o",
+                            tmp_path / "diff.svg").stdout
     boxes = {group.findtext("{*}title"): group.find("{*}rect").attrib
              for group in ElementTree.parse(tmp_path / "diff.svg").iterfind("{*}g")}
     whole = float(boxes["old → new\n100.00% before, 100.00% after"]["width"])
@@ -66,7 +69,7 @@ def test_svg(runs, tmp_path):
 
 
 def test_page(browser, runs, tmp_path):
-    symtool("diff", *runs, "-o", tmp_path / "diff.html")
+    symtool("diff", *runs, "--compare", "share", "-o", tmp_path / "diff.html")
     browser.open(tmp_path / "diff.html")
     assert browser.text("#totals") == "CPU: 100 samples before, 1,000 samples after"
     assert browser.hover_box(0.02, 3).startswith("log Total 10.0% → 0.0% −10.0 points")
@@ -116,7 +119,7 @@ def test_word_filter_slow_against_fast(tmp_path):
         with jvms.Jvm(17, "demo.WordFilter", variant, jvms.FOREVER,
                       class_path=jvms.scala_class_path("2.11")) as target:
             write_stacks(tmp_path / variant, harness.record(target.pid, 1000, keep=in_filter))
-    rows = [line.split() for line in
-            symtool("diff", tmp_path / "slow", tmp_path / "fast").stdout.splitlines()[1:]]
+    table = symtool("diff", tmp_path / "slow", tmp_path / "fast", "--compare", "share").stdout
+    rows = [line.split() for line in table.splitlines()[3:]]
     change, = [float(row[0]) for row in rows[:10] if row[-1] == "Pattern.compile"]
     assert change < -25

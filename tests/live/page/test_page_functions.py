@@ -88,8 +88,8 @@ def test_namesakes_have_their_own_rows(browser, tmp_path):
 
 def test_a_comparison_matches_namesakes_across_install_paths(browser, tmp_path):
     symtool("diff", write_stacks(tmp_path / "old.jsonl", views("/srv/v1", 70, 30)),
-            write_stacks(tmp_path / "new.jsonl", views("/opt/v2", 20, 80)), "-o",
-            tmp_path / "diff.html")
+            write_stacks(tmp_path / "new.jsonl", views("/opt/v2", 20, 80)), "--compare", "share",
+            "-o", tmp_path / "diff.html")
     browser.open(tmp_path / "diff.html", "view=functions")
     assert sorted(row.rpartition(":index")[0] for row in browser.texts(".row")[:2]) == [
         "+50.0 30.0% 80.0% +50.0 blog/views.py", "−50.0 70.0% 20.0% −50.0 shop/views.py"]

@@ -112,6 +112,9 @@ def test_comparing_two_periods(browser, server, tmp_path):
     type_moment(browser, "#before_since", NIGHT)
     browser.press("Enter")
     shows(browser, "400 samples before, 1,200 samples after")
+    assert browser.text("#change") == (
+        "CPU: 6.7% → 20.0% of one CPU (+200.0%), recorded for 1.00 min and 1.00 min")
+    browser.choose("compare", "share")
     assert browser.texts(".row")[0].startswith("+75.0 0.0% 75.0% +75.0 retry")
     browser.click("#download")
     assert not browser.call("locator", "#download-pprof", "count")

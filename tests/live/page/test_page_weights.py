@@ -80,7 +80,8 @@ def test_a_comparison_weighs_each_side(browser, tmp_path):
     even = {"event": "page-faults", "unit": "page-faults", "weight": 5}
     after = spread(50, "heavy", 3, **even) + spread(50, "light", 2, **even)
     symtool("diff", write_stacks(tmp_path / "before.jsonl", faults()),
-            write_stacks(tmp_path / "after.jsonl", after), "-o", tmp_path / "diff.html")
+            write_stacks(tmp_path / "after.jsonl", after), "--compare", "share",
+            "-o", tmp_path / "diff.html")
     browser.open(tmp_path / "diff.html")
     assert browser.text("#totals") == (
         "page-faults: 10,000 page-faults before, 500 page-faults after")

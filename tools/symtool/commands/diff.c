@@ -4,7 +4,9 @@
 #include "cli/messages.h"
 #include "cli/paths.h"
 #include "formats/read/reader.h"
+#include "formats/write/comparison.h"
 #include "formats/write/destination.h"
+#include "formats/write/languages.h"
 #include "formats/write/output.h"
 #include "profile/filter.h"
 #include "profile/sink.h"
@@ -19,16 +21,17 @@ struct settings {
     struct filter_options filter;
     struct stage_options spans;
     struct symbol_options symbols;
+    int basis; /* enum basis, or -1 for the rate where there is one */
 };
 
-#define FIELD(name) offsetof(struct output_options, name)
+#define FIELD(name) offsetof(struct settings, name)
 
 static const struct option_spec diff_option_specs[] = {
-    {'o', "output", "FILE", OPTION_STRING, FIELD(path),
+    {'o', "output", "FILE", OPTION_STRING, FIELD(output.path),
      "write to FILE, whose name tells the format"},
-    {'f', "format", "FORMAT", OPTION_STRING, FIELD(format), "table, html, svg or json"},
-    {0, "show-internal", NULL, OPTION_FLAG, FIELD(show_internal),
-     "show the runtimes' own frames, which views fold"},
+    {'f', "format", "FORMAT", OPTION_STRING, FIELD(output.format), "table, html, svg or json"},
+    {0, "compare", BASIS_NAMES, OPTION_CHOICE, FIELD(basis),
+     "time per second recorded (the default), time in all, or shares"},
     {0},
 };
 
@@ -74,7 +77,8 @@ static int read_side(struct side *side, const char *path, const struct settings 
     status = import_recording(&import, path);
     if (!status && import.error)
         status = message_out_of_memory();
-    status = status ? status : filter_end_input(side->filter, import.name);
+    status = status ? status : filter_end_input(side->filter, import.name, import.coverage);
+    profile_set_coverage(side->profile, filter_coverage(side->filter));
     status = status ? status : filter_judge(side->filter);
     status = status ? status : stage_deliver(side->stage, side->profile);
     status = status ? status : filter_keep_one_event(side->filter, side->profile);
@@ -119,6 +123,17 @@ static int compare(char **paths, const struct settings *settings, struct tables 
     return status;
 }
 
+static int check_basis(const struct view *view)
+{
+    struct comparison comparison = comparison_of(view);
+    if (comparison.basis == view->basis)
+        return STATUS_OK;
+    if (!comparison.has_total)
+        return message_error("the two inputs have no unit in common; give --compare share");
+    return message_error("a rate needs to know what the samples stand for, and how long each input "
+                         "was recorded; give --compare total or --compare share");
+}
+
 /* Closes the destination. */
 static int render(const struct format *format, struct view view, struct destination *destination,
                   const char *path)
@@ -150,9 +165,10 @@ static int open_output(struct destination *destination, const char *path)
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    struct settings settings = {0};
+    struct settings settings = {.basis = -1};
     char **paths = options_parse(command, argc, argv,
-                                 (struct option_group[]){{diff_option_specs, &settings.output},
+                                 (struct option_group[]){{diff_option_specs, &settings},
+                                                         {view_option_specs, &settings.output},
                                                          {filter_option_specs, &settings.filter},
                                                          {stage_option_specs, &settings.spans},
                                                          {symbol_option_specs, &settings.symbols},
@@ -164,6 +180,8 @@ static int run(const struct command *command, int argc, char **argv)
     if (!format)
         return message_usage(command, "a comparison is written as table (.txt), html (.html), svg "
                                       "(.svg) or json (.jsonl)");
+    if (output_misfits(&settings.output, format))
+        return STATUS_USAGE;
     if (settings.filter.events.count > 1)
         return message_usage(command, "a comparison is of one event; give --event once");
     if (would_overwrite_any(command, path, (const char *const *)paths) ||
@@ -179,8 +197,13 @@ static int run(const struct command *command, int argc, char **argv)
              sym_base_name(paths[1]));
     struct tables merged = {0};
     struct view view = {
-        .tables = &merged, .title = title, .show_internal = settings.output.show_internal};
+        .tables = &merged, .title = title, .basis = (enum basis)SYM_MAX(settings.basis, 0)};
+    output_set_view(&settings.output, &view);
     status = compare(paths, &settings, &merged);
+    if (!status && settings.basis >= 0)
+        status = check_basis(&view);
+    if (!status)
+        view_warn_of_absent_languages(&view);
     if (status)
         destination_close(&destination, false);
     else
@@ -195,12 +218,13 @@ static int run(const struct command *command, int argc, char **argv)
 
 const struct command diff_command = {
     .name = "diff",
-    .summary = "Show which functions' shares changed between two recordings",
+    .summary = "Show what each function saved or cost between two recordings",
     .usage = "BEFORE AFTER [OPTION...]",
-    .details = "Reads whatever `symtool report` does, and prints the functions whose share of the\n"
-               "samples changed most. With -o it also writes a differential flame graph.\n\n"
+    .details = "Reads whatever `symtool report` does, and prints the functions whose CPU time per\n"
+               "second changed most. With -o it also writes a differential flame graph.\n\n"
                "Examples:\n"
                "  symtool diff old.symrec new.symrec\n"
+               "  symtool diff old-job.symrec new-job.symrec --compare total\n"
                "  symtool diff old.symrec new.symrec --process java -o diff.html\n",
     .run = run,
 };

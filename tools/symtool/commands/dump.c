@@ -215,6 +215,7 @@ static int run(const struct command *command, int argc, char **argv)
     char **operands = options_parse(command, argc, argv,
                                     (struct option_group[]){{option_specs, &settings},
                                                             {output_option_specs, &output},
+                                                            {view_option_specs, &output},
                                                             {symbol_option_specs, &symbol_options},
                                                             {0}});
     if (!settings.pid == !settings.core || operands[0])

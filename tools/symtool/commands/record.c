@@ -24,6 +24,7 @@ static int run(const struct command *command, int argc, char **argv)
                                               {control_option_specs, &options.control},
                                               {pause_option_specs, &options.control},
                                               {output_option_specs, &output},
+                                              {view_option_specs, &output},
                                               {symbol_option_specs, &options.symbols},
                                               {0}});
     int status = session_check(command, &options);

@@ -44,7 +44,7 @@ static int read_inputs(struct import import, char **paths, struct filter *filter
         if (one.error)
             return status;
         if (!status)
-            status = filter_end_input(filter, one.name);
+            status = filter_end_input(filter, one.name, one.coverage);
     }
     return status ? status : filter_judge(filter);
 }
@@ -92,8 +92,10 @@ static int report(char **paths, const struct output_options *output, struct filt
     status = status ? status : read_inputs(import, paths, filter);
     status = status ? status : stage_deliver(stage, profile);
     stage_destroy(stage);
-    if (!status)
+    if (!status) {
+        profile_set_coverage(profile, filter_coverage(filter));
         warn_of_other_builds(profile_tables(profile));
+    }
     /* A format that takes each sample as it comes keeps its event with it. */
     if (!status && !output_format(output)->add)
         status = filter_keep_one_event(filter, profile);
@@ -115,6 +117,7 @@ static int run(const struct command *command, int argc, char **argv)
                                  (struct option_group[]){{filter_option_specs, &filter_options},
                                                          {stage_option_specs, &spans},
                                                          {output_option_specs, &output},
+                                                         {view_option_specs, &output},
                                                          {symbol_option_specs, &symbol_options},
                                                          {0}});
     if (!*paths)

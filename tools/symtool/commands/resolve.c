@@ -202,6 +202,7 @@ static int run(const struct command *command, int argc, char **argv)
     char **paths = options_parse(command, argc, argv,
                                  (struct option_group[]){{locator_option_specs, &target},
                                                          {output_option_specs, &output},
+                                                         {view_option_specs, &output},
                                                          {symbol_option_specs, &symbol_options},
                                                          {0}});
     if (!output_format(&output) ||

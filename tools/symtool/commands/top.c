@@ -23,6 +23,7 @@ struct moment {
 struct top {
     struct sink sink;
     bool show_internal;
+    struct option_strings languages;
     struct terminal *terminal; /* NULL for plain text */
     struct writer out;
     _Atomic uint64_t began_ns; /* when sampling did, or the tables were last emptied */
@@ -37,6 +38,8 @@ struct top {
 static const struct option_spec option_specs[] = {
     {0, "show-internal", NULL, OPTION_FLAG, offsetof(struct top, show_internal),
      "show the runtimes' own frames"},
+    {0, "language", "NAME", OPTION_STRINGS, offsetof(struct top, languages),
+     "show only this language's frames, or `managed` ones; may be repeated"},
     {0},
 };
 
@@ -89,7 +92,8 @@ static struct picture *take_picture(struct top *top, const struct tables *tables
     }
     top->window.count = recent.totals.count;
     top->has_news = false;
-    struct view view = {.tables = &recent, .show_internal = top->show_internal};
+    struct view view = {
+        .tables = &recent, .show_internal = top->show_internal, .languages = &top->languages};
     struct picture *picture = picture_create(&view, span_ns);
     if (!picture)
         top->out.error = ENOMEM;

@@ -1,4 +1,5 @@
 /* From the backlog into the tables, and on to the sink. */
+#include "profile/conditions.h"
 #include "profile/state.h"
 
 #include <libsym/kit/clock.h>
@@ -50,11 +51,27 @@ static bool note_process(struct profile *profile, uint32_t origin)
            sym_map_put(&profile->kept_processes, process_key(&profile->tables, origin), origin + 1);
 }
 
+static uint32_t add_origin(struct profile *profile, const struct origin *origin, uint32_t stack)
+{
+    const char *state = origin->labels[LABEL_STATE];
+    if (!state || stack == NO_ID || strcmp(state, "lock") != 0 || origin->labels[LABEL_WAIT])
+        return tables_add_origin(&profile->tables, origin);
+    uint64_t known = sym_map_get(&profile->conditions, stack);
+    if (!known) {
+        known = 1 + stack_awaits_condition(&profile->tables, stack);
+        if (!sym_map_put(&profile->conditions, stack, known))
+            return NO_ID;
+    }
+    struct origin labelled = *origin;
+    labelled.labels[LABEL_WAIT] = known > 1 ? "condition" : NULL;
+    return tables_add_origin(&profile->tables, &labelled);
+}
+
 void deliver_sample(struct profile *profile, const struct sample *sample, uint32_t stack)
 {
     struct tables *tables = &profile->tables;
     struct sink *sink = profile->sink;
-    struct entry entry = {tables_add_origin(tables, &sample->origin),
+    struct entry entry = {add_origin(profile, &sample->origin, stack),
                           stack,
                           deliver_time(profile, sample->time_ns),
                           sample->count,
@@ -109,6 +126,7 @@ static void forget(struct profile *profile)
     meter_move(&profile->meter, &profile->tables, &fresh);
     namer_clear(&profile->namer);
     sym_map_free(&profile->kept_processes);
+    sym_map_free(&profile->conditions);
     tables_free(&profile->tables);
     profile->tables = fresh;
 }

@@ -57,14 +57,24 @@ struct bound {
     bool absolute; /* on the recording's clock, not from its first sample */
 };
 
+/* Of all timed samples, before they are filtered. */
+struct extent {
+    uint64_t first_ns, last_ns, samples;
+    uint64_t period_ns; /* of the latest sample on a CPU */
+    uint64_t waits_end_ns;
+};
+
 struct filter {
     const struct filter_options *options;
     struct criterion criteria[SYM_COUNT(subjects)];
     struct bound from, to;
     bool offered, kept, in_range;
     uint64_t longest_ns;
+    struct coverage coverage;
+    bool lacks_coverage; /* some input's is unknown */
     /* Of the input in hand. */
     uint64_t first_ns, untimed;
+    struct extent extent;
 };
 
 static bool parse_bound(const char *option, const char *text, struct bound *bound)
@@ -248,9 +258,39 @@ static bool clip_to_range(struct filter *filter, struct sample *sample)
     return inside;
 }
 
+static void extend(struct extent *extent, const struct sample *sample)
+{
+    if (!extent->samples++ || sample->time_ns < extent->first_ns)
+        extent->first_ns = sample->time_ns;
+    uint64_t length_ns = sample_length(sample);
+    if (length_ns) {
+        extent->waits_end_ns = SYM_MAX(extent->waits_end_ns, sample->time_ns + length_ns);
+    } else if (sample->time_ns >= extent->last_ns) {
+        extent->last_ns = sample->time_ns;
+        extent->period_ns =
+            sample->count > 1 ? sample->weight_ns / sample->count : sample->weight_ns;
+    }
+}
+
+/* N samples have only N - 1 intervals between them, so one more is added. One moment alone says
+ * nothing of how long the recording ran. */
+static struct coverage estimate_coverage(const struct extent *extent)
+{
+    uint64_t end_ns = extent->waits_end_ns;
+    if (extent->last_ns > extent->first_ns) {
+        uint64_t interval_ns = (extent->last_ns - extent->first_ns) / (extent->samples - 1);
+        end_ns = SYM_MAX(end_ns, extent->last_ns + SYM_MAX(interval_ns, extent->period_ns));
+    }
+    return end_ns > extent->first_ns
+               ? (struct coverage){extent->first_ns, end_ns, end_ns - extent->first_ns}
+               : (struct coverage){0};
+}
+
 bool filter_admits(void *user, struct sample *sample)
 {
     struct filter *filter = user;
+    if (sample->time_ns)
+        extend(&filter->extent, sample);
     bool admitted = !has_range(filter) || clip_to_range(filter, sample);
     for (size_t i = 0; i < SYM_COUNT(subjects); i++)
         if (filter->criteria[i].wanted->count)
@@ -278,8 +318,28 @@ bool filter_admits_span(void *user, const struct origin *scope, const struct spa
            span->begin_ns < time_of(filter, filter->to);
 }
 
-int filter_end_input(struct filter *filter, const char *name)
+/* Where recordings were joined and one was cut short, the stated coverage leaves its samples out.
+ */
+static void add_coverage(struct filter *filter, struct coverage stated)
 {
+    const struct extent *extent = &filter->extent;
+    bool holds_samples = !extent->samples || (extent->first_ns + SYM_SECOND_NS >= stated.begin_ns &&
+                                              extent->last_ns <= stated.end_ns + SYM_SECOND_NS);
+    struct coverage own = stated.length_ns && holds_samples ? stated : estimate_coverage(extent);
+    own = coverage_clip(own, time_of(filter, filter->from), time_of(filter, filter->to));
+    filter->lacks_coverage |= !own.length_ns;
+    filter->coverage = coverage_join(filter->coverage, own);
+    filter->extent = (struct extent){0};
+}
+
+struct coverage filter_coverage(const struct filter *filter)
+{
+    return filter->lacks_coverage ? (struct coverage){0} : filter->coverage;
+}
+
+int filter_end_input(struct filter *filter, const char *name, struct coverage stated)
+{
+    add_coverage(filter, stated);
     if (filter->untimed && !filter->first_ns)
         return message_error("%s holds no times; leave out --from and --to", name);
     if (filter->untimed)

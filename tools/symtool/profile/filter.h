@@ -23,9 +23,12 @@ void filter_destroy(struct filter *filter);
 bool filter_admits(void *filter, struct sample *sample);
 bool filter_admits_span(void *filter, const struct origin *scope, const struct span *span);
 
-/* Call after each input, since times count from its first sample. Says what is wrong and returns an
- * exit status. */
-int filter_end_input(struct filter *filter, const char *name);
+/* Call after each input, since times count from its first sample. `stated` is what the input says
+ * of its own coverage. Says what is wrong and returns an exit status. */
+int filter_end_input(struct filter *filter, const char *name, struct coverage stated);
+
+/* Of those inputs, between --from and --to. The other filters don't shorten it. */
+struct coverage filter_coverage(const struct filter *filter);
 
 /* Call after the last input. Fails, and says why, if there were samples and none is left. */
 int filter_judge(const struct filter *filter);

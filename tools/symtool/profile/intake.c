@@ -196,6 +196,12 @@ void profile_prefer_event(struct profile *profile, const char *event)
         tables->preferred_event = tables->strings.entries.items[id].bytes;
 }
 
+void profile_set_coverage(struct profile *profile, struct coverage coverage)
+{
+    profile_settle(profile);
+    profile->tables.coverage = coverage;
+}
+
 void profile_keep(struct profile *profile, origin_test *wanted, const void *user)
 {
     profile_settle(profile);

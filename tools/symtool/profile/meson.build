@@ -1,5 +1,5 @@
 symtool_sources += files(
-  'backlog.c', 'custom_labels.c',
+  'backlog.c', 'conditions.c', 'custom_labels.c',
   'delivery.c', 'event_names.c', 'filter.c', 'intake.c', 'intern.c', 'listings.c',
   'meter.c', 'namer.c', 'profile.c', 'summary.c', 'tables.c',
 )

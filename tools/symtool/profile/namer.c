@@ -1,12 +1,35 @@
 #include "profile/namer.h"
 
+#include <inttypes.h>
+#include <libsym/kit/text.h>
+
+/* A function that has no name still has a beginning, which is its raw name: "libz.so.1+0x4970". */
+static uint32_t add_frame(struct namer *namer, const struct sym_location *location,
+                          const struct sym_frame *frame)
+{
+    if (frame->function || !frame->module || frame->module[0] == '[' ||
+        frame->kind != SYM_KIND_NATIVE)
+        return tables_add_frame(namer->tables, frame);
+    uint64_t start, end;
+    int error = sym_function_bounds(namer->context, location, &start, &end);
+    if (error == SYM_ENOMEM)
+        return NO_ID;
+    char raw[300];
+    struct sym_frame bounded = *frame;
+    if (!error) {
+        snprintf(raw, sizeof raw, "%.256s+0x%" PRIx64, sym_base_name(frame->module), start);
+        bounded.raw = raw;
+    }
+    return tables_add_frame(namer->tables, &bounded);
+}
+
 static bool resolve_location(struct namer *namer, const struct sym_location *location)
 {
     if ((!namer->resolved && sym_stack_create(&namer->resolved)) ||
         sym_resolve(namer->context, location, 1, namer->resolved))
         return false;
     for (size_t i = 0; i < sym_stack_frame_count(namer->resolved); i++) {
-        uint32_t id = tables_add_frame(namer->tables, sym_stack_frame(namer->resolved, i));
+        uint32_t id = add_frame(namer, location, sym_stack_frame(namer->resolved, i));
         if (id == NO_ID || !sym_vector_push(&namer->frames, id))
             return false;
     }

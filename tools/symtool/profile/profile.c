@@ -28,6 +28,7 @@ static void destroy(struct profile *profile)
     namer_clear(&profile->namer);
     meter_free(&profile->meter);
     sym_map_free(&profile->kept_processes);
+    sym_map_free(&profile->conditions);
     sym_vector_free(&profile->offered_spans);
     intern_table_free(&profile->remedies);
     tables_free(&profile->tables);

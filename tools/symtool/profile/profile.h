@@ -84,6 +84,9 @@ int profile_end_input(struct profile *profile);
 /* For a reader whose input says which of its events to show. The first such wish holds. */
 void profile_prefer_event(struct profile *profile, const char *event);
 
+/* After the last sample: when they were being taken. */
+void profile_set_coverage(struct profile *profile, struct coverage coverage);
+
 /* Takes the samples of all other origins out of the totals and the timeline. */
 void profile_keep(struct profile *profile, origin_test *wanted, const void *user);
 

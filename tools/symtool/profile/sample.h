@@ -25,6 +25,7 @@ enum label {
     LABEL_EVENT,
     LABEL_STATE,
     LABEL_UNIT, /* of `weight`, such as "page-faults" */
+    LABEL_WAIT, /* "condition", if a wait in the state "lock" is not for a lock */
     LABEL_COUNT
 };
 
@@ -49,6 +50,7 @@ static inline const char *label_name(enum label label)
         [LABEL_SYSTEMD_UNIT] = "systemd_unit",
         [LABEL_CUSTOM] = "labels",
         [LABEL_EXECUTABLE] = "executable",
+        [LABEL_WAIT] = "wait",
     };
     return names[label];
 }
@@ -72,6 +74,13 @@ struct origin {
 static inline bool origin_is_on_cpu(const struct origin *origin)
 {
     return !origin->labels[LABEL_STATE] || !strcmp(origin->labels[LABEL_STATE], "running");
+}
+
+/* What views call its state, or NULL. */
+static inline const char *origin_shown_state(const struct origin *origin)
+{
+    const char *state = origin->labels[LABEL_STATE];
+    return state && origin->labels[LABEL_WAIT] ? origin->labels[LABEL_WAIT] : state;
 }
 
 struct sample {

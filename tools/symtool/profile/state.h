@@ -31,6 +31,7 @@ struct profile {
     struct running_summary summary;
     struct intern_table remedies;
     struct sym_map kept_processes; /* of a filtered input: host and PID -> an origin + 1 */
+    struct sym_map conditions; /* a stack that waited on a futex -> 1 + whether for a condition */
     SYM_VECTOR(struct offered_span) offered_spans;
     uint64_t input_epoch_ns;
     struct sink *sink;

@@ -21,6 +21,8 @@ struct session {
     sym_sampler *sampler;
     struct sym_sampler_stats stats; /* whose losses the profile has */
     int error;                      /* the sampler's first */
+    struct coverage coverage;
+    uint64_t resumed_ns; /* when sampling last began; 0 while it is paused */
 };
 
 /* ---- The sampler's callbacks ----------------------------------------------------------------- */
@@ -119,11 +121,21 @@ static void note_result(struct session *session, int result)
         event_loop_end(&session->loop, ENDING_TARGET_EXITED);
 }
 
+static void note_sampling(struct session *session, bool is_sampling)
+{
+    uint64_t now_ns = sym_now_ns(), since_ns = session->resumed_ns;
+    if (since_ns)
+        session->coverage = coverage_join(session->coverage,
+                                          (struct coverage){since_ns, now_ns, now_ns - since_ns});
+    session->resumed_ns = is_sampling ? now_ns : 0;
+}
+
 static void sample_until_the_end(struct session *session)
 {
     struct event_loop *loop = &session->loop;
     sym_sampler *sampler = session->sampler;
     event_loop_begin(loop);
+    note_sampling(session, !event_loop_is_paused(loop));
     if (session->child)
         child_release(session->child);
     while (!loop->ending) {
@@ -133,10 +145,13 @@ static void sample_until_the_end(struct session *session)
         bool was_paused = event_loop_is_paused(loop);
         if (!loop->ending)
             event_loop_call_hooks(loop);
-        if (event_loop_is_paused(loop) != was_paused)
+        if (event_loop_is_paused(loop) != was_paused) {
+            note_sampling(session, was_paused);
             note_result(session,
                         was_paused ? sym_sampler_resume(sampler) : sym_sampler_pause(sampler));
+        }
     }
+    note_sampling(session, false);
     note_result(session, sym_sampler_pause(sampler));
     if (session->options->symbols.verbose && session->stats.method == SYM_SAMPLER_BPF)
         message_info("the eBPF program ran for %.3f ms",
@@ -171,6 +186,8 @@ static int sample(struct session *session)
 /* What was recorded before a failure is kept. */
 static int finish_profile(const struct session *session)
 {
+    if (!session->client->endless) /* or its last file would claim the whole run */
+        profile_set_coverage(session->profile, session->coverage);
     int status = profile_finish(session->profile);
     return !status && session->error ? message_out_of_memory() : status;
 }

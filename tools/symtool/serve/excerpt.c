@@ -283,6 +283,10 @@ static bool take_file(struct gathering *gathering)
     struct excerpt *excerpt = gathering->excerpt;
     const struct tables *from = gathering->from;
     uint64_t earlier = gathering->in_range;
+    if (excerpt->query->compares)
+        excerpt->tables.coverage.length_ns +=
+            file_overlap_ms(gathering->file, excerpt->range.from_ms, excerpt->range.to_ms) *
+            SYM_MILLISECOND_NS;
     gathering->copier = (struct copier){from, &excerpt->tables, excerpt->detail};
     bool done = sift(gathering, take_sample);
     copier_free(&gathering->copier);

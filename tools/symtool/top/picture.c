@@ -128,7 +128,7 @@ static void paint_thread(struct painter *painter, const struct thread_use *threa
     write_padded(line, origin->labels[LABEL_THREAD] ? origin->labels[LABEL_THREAD] : "", 20);
     write_string(line, "  ");
     if (origin->labels[LABEL_STATE])
-        write_format(line, "[%s] ", origin->labels[LABEL_STATE]);
+        write_format(line, "[%s] ", origin_shown_state(origin));
     painter->colored_from = line->length;
     const struct sym_frame *leaf = NULL;
     if (painter->shown.count) {

@@ -57,7 +57,8 @@ static void push_from_file(struct printed_stack *stack, struct sym_map *objects,
         if (address.object && !sym_map_put(objects, mapping.id, address.object))
             stack->import->error = SYM_ENOMEM;
     }
-    if (printed_look_up_here(stack, &address))
+    const struct sym_frame *found = printed_look_up_here(stack, &address);
+    if (found && (found->function || !place->raw))
         printed_push_resolved(stack, stack->resolved, place->build_id ? 0 : SYM_FRAME_GUESSED);
     else
         printed_push(stack, place);

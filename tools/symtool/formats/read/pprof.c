@@ -111,6 +111,19 @@ static void push_lines(struct pprof *pprof, const Pprof__Location *location,
     }
 }
 
+/* symtool calls a function that has no name "[RAW]". Returns that raw name, or NULL. */
+static const char *raw_of_unnamed(const struct pprof *pprof, const Pprof__Location *location)
+{
+    const Pprof__Function *function =
+        location && location->n_line == 1
+            ? sym_map_get_pointer(&pprof->functions, location->line[0]->function_id)
+            : NULL;
+    const char *name = function ? string_at(pprof, function->name) : NULL;
+    const char *raw = name && *name == '[' ? string_at(pprof, function->system_name) : NULL;
+    return raw && sym_starts_with(name + 1, raw) && !strcmp(name + 1 + strlen(raw), "]") ? raw
+                                                                                         : NULL;
+}
+
 static void push_location(struct pprof *pprof, const Pprof__Location *location)
 {
     const Pprof__Mapping *mapping =
@@ -123,10 +136,12 @@ static void push_location(struct pprof *pprof, const Pprof__Location *location)
                                   : place.address >> 56 == 0xff;
     if (in_kernel)
         place = kernel_frame(place.address);
+    else if (place.module)
+        place.raw = raw_of_unnamed(pprof, location);
     struct input_mapping input = {0};
     if (mapping)
         input = (struct input_mapping){mapping->id, mapping->memory_start, mapping->file_offset};
-    if (location && location->n_line)
+    if (location && location->n_line && !place.raw)
         push_lines(pprof, location, &place);
     else
         location_push_unnamed(&pprof->stack, &pprof->objects, input, &place);
@@ -319,6 +334,7 @@ static int read_pprof(struct import *import)
         return STATUS_FAILED;
     int status =
         profile->n_string_table ? read_message(import, profile) : protobuf_fail_damaged(&file);
+    import->coverage.length_ns = (uint64_t)SYM_MAX(profile->duration_nanos, 0);
     pprof__profile__free_unpacked(profile, NULL);
     return status;
 }

@@ -19,6 +19,7 @@ struct import {
      * It says nothing, since profile_finish() will. */
     int error;
 
+    struct coverage coverage; /* from a reader whose input states it */
     int percent; /* from a reader that knows better than its source how far it has come */
 
     void *reader; /* its own state, for callbacks that get the import */

@@ -42,6 +42,7 @@ enum record_type {
     RECORD_USAGE,
     RECORD_LOST,
     RECORD_SPAN,
+    RECORD_COVERAGE,
 };
 
 #define DEFINITION_TYPES RECORD_SAMPLE

@@ -182,6 +182,16 @@ static int read_span(struct symrec_reader *reader, struct sym_cursor *body)
     return body->failed ? 0 : profile_add_span(reader->import->profile, scope, &span);
 }
 
+static void read_coverage(struct symrec_reader *reader, struct sym_cursor *body)
+{
+    struct coverage coverage = {.begin_ns = sym_cursor_uleb(body)};
+    coverage.end_ns = sym_cursor_uleb(body);
+    coverage.length_ns = sym_cursor_uleb(body);
+    body->failed |= coverage.end_ns < coverage.begin_ns;
+    if (!body->failed)
+        reader->import->coverage = coverage_join(reader->import->coverage, coverage);
+}
+
 static int read_record(struct symrec_reader *reader, struct sym_cursor *records)
 {
     uint64_t type = sym_cursor_uleb(records), length = sym_cursor_uleb(records);
@@ -198,6 +208,8 @@ static int read_record(struct symrec_reader *reader, struct sym_cursor *records)
         error = read_span(reader, &body);
     else if (type == RECORD_LOST)
         read_losses(reader, &body);
+    else if (type == RECORD_COVERAGE)
+        read_coverage(reader, &body);
     reader->unsound += body.failed;
     return error;
 }

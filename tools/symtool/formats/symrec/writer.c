@@ -317,7 +317,16 @@ static bool forget(struct view *view)
 
 static bool finish(struct view *view)
 {
-    return prepare(view) && end_chunk(view->state, view->out, CHUNK_LAST);
+    struct symrec_writer *writer = view->state;
+    if (!prepare(view))
+        return false;
+    struct coverage coverage = view->tables->coverage;
+    if (coverage.length_ns) {
+        uint64_t numbers[] = {coverage.begin_ns, coverage.end_ns, coverage.length_ns};
+        write_numbers(&writer->body, numbers, SYM_COUNT(numbers));
+        end_record(writer, RECORD_COVERAGE);
+    }
+    return end_chunk(writer, view->out, CHUNK_LAST);
 }
 
 static void free_state(void *state)

@@ -1,6 +1,7 @@
 #include "formats/write/diff.h"
 
 #include <stdio.h>
+#include <xxhash.h>
 
 /* If each side has one value of such a label, the two are taken for the same: so ./old is compared
  * with ./new, and a change of event shows. */
@@ -10,9 +11,12 @@ struct pairing {
     char text[256]; /* "old → new", or empty */
 };
 
+enum { FIRST_BUILD = 1, SECOND_BUILD = 2 };
+
 struct merger {
     struct tables *merged;
     struct pairing pairings[2];
+    struct sym_map builds; /* the hash of a build ID -> the sides that have it */
     struct writer name;
     SYM_VECTOR(uint32_t) frames; /* of one side: their numbers in `merged` */
     SYM_VECTOR(uint32_t) stack;
@@ -40,6 +44,24 @@ static void pair_up(struct pairing *pairing, const struct tables *before,
         snprintf(pairing->text, sizeof pairing->text, "%.120s \u2192 %.120s", first, second);
 }
 
+static uint64_t build_key(const struct sym_frame *frame)
+{
+    return XXH3_64bits(frame->build_id, strlen(frame->build_id));
+}
+
+static bool list_builds(struct merger *merger, const struct tables *side, uint64_t bit)
+{
+    for (uint32_t i = 0; i < side->frames.entries.count; i++) {
+        const struct sym_frame *frame = tables_frame(side, i);
+        if (frame->function || !frame->build_id)
+            continue;
+        uint64_t key = build_key(frame);
+        if (!sym_map_put(&merger->builds, key, sym_map_get(&merger->builds, key) | bit))
+            return false;
+    }
+    return true;
+}
+
 static bool merge_frames(struct merger *merger, const struct tables *side)
 {
     merger->frames.count = 0;
@@ -49,6 +71,9 @@ static bool merge_frames(struct merger *merger, const struct tables *side)
             merger->name.length = 0;
             diff_write_stable_name(&merger->name, frame.function);
             frame.function = merger->name.bytes;
+        } else if (!frame.build_id || sym_map_get(&merger->builds, build_key(&frame)) !=
+                                          (FIRST_BUILD | SECOND_BUILD)) {
+            frame.raw = NULL; /* an address means another function in another build */
         }
         uint32_t id = merger->name.error ? NO_ID : tables_add_frame(merger->merged, &frame);
         if (id == NO_ID || !sym_vector_push(&merger->frames, id))
@@ -93,7 +118,12 @@ bool diff_merge(struct tables *merged, const struct tables *before, const struct
     struct merger merger = {merged, {{LABEL_PROCESS, "[unknown]"}, {LABEL_EVENT, "CPU"}}};
     for (size_t i = 0; i < SYM_COUNT(merger.pairings); i++)
         pair_up(&merger.pairings[i], before, after);
-    bool done = merge_side(&merger, before, ORIGIN_BEFORE) && merge_side(&merger, after, 0);
+    merged->before_ns = before->coverage.length_ns;
+    merged->coverage = after->coverage;
+    bool done = list_builds(&merger, before, FIRST_BUILD) &&
+                list_builds(&merger, after, SECOND_BUILD) &&
+                merge_side(&merger, before, ORIGIN_BEFORE) && merge_side(&merger, after, 0);
+    sym_map_free(&merger.builds);
     writer_free(&merger.name);
     sym_vector_free(&merger.frames);
     sym_vector_free(&merger.stack);

@@ -9,20 +9,6 @@
 /* Among an origin's flags: its samples are those of the first profile. */
 enum { ORIGIN_BEFORE = 1 << 16 };
 
-/* Parts of each profile. With only one profile, that is `after`. */
-struct shares {
-    double before, after;
-};
-
-/* `part` and `whole` are sums over both profiles. */
-static inline struct shares shares_of(uint64_t part, uint64_t part_before, uint64_t whole,
-                                      uint64_t whole_before)
-{
-    uint64_t after = part - part_before;
-    return (struct shares){part_before ? (double)part_before / (double)whole_before : 0,
-                           after ? (double)after / (double)(whole - whole_before) : 0};
-}
-
 /* Fills `merged`, which is empty, with the totals of `before` and then those of `after`. It owns
  * its text. False when memory ran out. */
 bool diff_merge(struct tables *merged, const struct tables *before, const struct tables *after);
@@ -32,6 +18,12 @@ struct tables diff_side(const struct tables *merged, bool before);
 /* Each side has its own, since they may differ in unit. It borrows the merged tables. With only one
  * profile, that is `after`. */
 struct weighing diff_weighing(const struct tables *merged, bool before);
+
+/* For how long a side was recorded, or 0 if that is not known. */
+static inline uint64_t diff_recorded_ns(const struct tables *merged, bool before)
+{
+    return before ? merged->before_ns : merged->coverage.length_ns;
+}
 
 static inline bool diff_is_before(const struct tables *merged, const struct entry *total)
 {
@@ -54,7 +46,7 @@ const char *diff_describe_marks(struct marked before, uint64_t total_before, str
  * generics, the numbers of lambdas, and compilers' suffixes. Adds a NUL. */
 void diff_write_stable_name(struct writer *out, const char *name);
 
-/* The functions of merged tables, those whose share changed most first. */
+/* The functions of merged tables, those that changed most first. */
 extern const struct format diff_table_format, diff_json_format;
 
 #endif

@@ -2,6 +2,7 @@
 #include "formats/write/frames.h"
 #include "formats/write/names.h"
 #include "formats/write/tally.h"
+#include "formats/write/towers.h"
 
 /* A function's `;` and label, as places in the state's `texts`, and its language's suffix. */
 struct spelling {
@@ -13,6 +14,7 @@ struct folded_state {
     struct tally tally;
     struct weighing weighing;
     struct names names;
+    struct towers towers;
     struct writer texts; /* each function is spelled once */
     SYM_VECTOR(struct spelling) spellings;
     shown_frames shown;
@@ -72,7 +74,7 @@ static bool add_total(const struct view *view, const struct entry *total)
     struct writer *line = &state->line;
     struct amount amount = weighing_amount(&state->weighing, total);
     line->length = 0;
-    write_escaped(line, origin_label(tables_origin(view->tables, total->origin)), ESCAPE_FOLDED);
+    write_escaped(line, towers_label(&state->towers, total->origin), ESCAPE_FOLDED);
     char category[CATEGORY_SIZE];
     if (weighing_category(&state->weighing, total, category)) {
         write_char(line, ';');
@@ -92,7 +94,8 @@ static bool finish(struct view *view)
     struct folded_state *state = view->state;
     struct tally *tally = &state->tally;
     state->weighing = weighing_of(view->tables);
-    if (!names_build_for(&state->names, view, language_suffix) || !spell_functions(state))
+    if (!names_build_for(&state->names, view, language_suffix) || !spell_functions(state) ||
+        !towers_build(&state->towers, view->tables))
         return false;
     for (size_t i = 0; i < view->tables->totals.count; i++)
         if (!add_total(view, &view->tables->totals.items[i]))
@@ -115,6 +118,7 @@ static void free_state(void *pointer)
     struct folded_state *state = pointer;
     tally_free(&state->tally);
     names_free(&state->names);
+    towers_free(&state->towers);
     writer_free(&state->texts);
     sym_vector_free(&state->spellings);
     sym_vector_free(&state->shown);

@@ -1,5 +1,7 @@
 #include "formats/write/frames.h"
 
+#include "formats/write/languages.h"
+
 #include <libsym/kit/text.h>
 
 bool view_folds(const struct view *view, struct frame_list stack)
@@ -25,7 +27,7 @@ bool view_show(const struct view *view, uint32_t stack, shown_frames *shown)
     for (size_t i = 0; i < frames.count; i++) {
         const struct sym_frame *frame = tables_frame(view->tables, frames.ids[i]);
         bool inlined = frame->flags & SYM_FRAME_INLINED;
-        if (frame_is_shown(frame, folding)) {
+        if (frame_is_shown(frame, folding) && view_takes_language(view, frame)) {
             *next++ = (struct shown_frame){frames.ids[i], (frame->flags & FRAME_MARKS) | folded,
                                            !inlined};
             folded = 0;
@@ -136,7 +138,9 @@ const char *frame_label(const struct sym_frame *frame, char buffer[static FRAME_
         return "[unknown]";
     if (frame->module[0] == '[')
         return frame->module;
-    snprintf(buffer, FRAME_LABEL_SIZE, "[%.300s]", sym_base_name(frame->module));
+    bool is_bounded = frame->kind == SYM_KIND_NATIVE && frame->raw;
+    snprintf(buffer, FRAME_LABEL_SIZE, "[%.300s]",
+             is_bounded ? frame->raw : sym_base_name(frame->module));
     return buffer;
 }
 

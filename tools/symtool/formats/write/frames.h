@@ -45,10 +45,11 @@ const char *marked_describe(struct marked marked, uint64_t total, char buffer[st
  * families of one set of tables are the same pointer. */
 const char *frame_family(const struct sym_frame *frame);
 
-/* The function, "[libc.so.6]", "[unknown]" or "[gap: too-deep]". Not yet escaped. */
+/* The function, "[libz.so.1+0x4970]", "[libz.so.1]", "[unknown]" or "[gap: too-deep]". Not yet
+ * escaped. */
 const char *frame_label(const struct sym_frame *frame, char buffer[static FRAME_LABEL_SIZE]);
 
-/* What is the root of the origin's stacks in a flame graph. Not yet escaped. */
+/* The name of the origin's process. Not yet escaped. */
 const char *origin_label(const struct origin *origin);
 
 #endif

@@ -14,6 +14,7 @@ static const char *place_of(const struct sym_frame *frame)
 struct section {
     uint32_t id, measure;
     const char *text;
+    bool is_waiting;
 };
 
 static struct function_total *row_of(struct function_totals *totals, struct section section,
@@ -23,8 +24,9 @@ static struct function_total *row_of(struct function_totals *totals, struct sect
     uint64_t known = sym_map_get(&totals->function_rows, key);
     const char *place = place_of(tables_frame(totals->weighing.tables, frame));
     if (!known) {
-        struct function_total row = {names_of(&totals->names, frame), section.text, section.measure,
-                                     place};
+        struct function_total row = {
+            names_of(&totals->names, frame), section.text, section.id, section.measure, place,
+            .is_waiting = section.is_waiting};
         known = totals->rows.count + 1;
         if (!sym_vector_push(&totals->rows, row) ||
             !sym_map_put(&totals->function_rows, key, known))
@@ -55,6 +57,10 @@ static bool add_total(struct function_totals *totals, const struct view *view, s
         intern(&totals->categories, text ? text : "", text ? strlen(text) : 0), amount.measure};
     if (section.id == NO_ID || !view_show(view, total->stack, &totals->shown))
         return false;
+    if (section.id == totals->sums.count && !sym_vector_push(&totals->sums, (struct subtotal){0}))
+        return false;
+    add_to(&totals->sums.items[section.id], amount, before);
+    section.is_waiting = !origin_is_on_cpu(tables_origin(view->tables, total->origin));
     section.text = text ? totals->categories.entries.items[section.id].bytes : NULL;
     for (size_t i = 0; i < totals->shown.count; i++) {
         struct shown_frame shown = totals->shown.items[i];
@@ -81,7 +87,7 @@ bool function_totals_build(struct function_totals *totals, const struct view *vi
 {
     totals->before = diff_weighing(view->tables, true);
     totals->weighing = diff_weighing(view->tables, false);
-    bool built = names_build_for(&totals->names, view, NULL);
+    bool built = names_build_for(&totals->names, view, NULL) && names_group(&totals->names, view);
     for (size_t i = 0; built && i < view->tables->totals.count; i++)
         built = add_total(totals, view, i);
     return built;
@@ -93,14 +99,15 @@ void function_totals_free(void *pointer)
     sym_vector_free(&totals->rows);
     names_free(&totals->names);
     intern_table_free(&totals->categories);
+    sym_vector_free(&totals->sums);
     sym_map_free(&totals->function_rows);
     sym_vector_free(&totals->shown);
 }
 
 void function_write_name(struct writer *out, const struct function_total *row, bool color)
 {
-    write_padded(out, row->function->frame->language ? row->function->frame->language : "-",
-                 LANGUAGE_WIDTH);
+    const char *language = row->function->mixes_languages ? NULL : row->function->frame->language;
+    write_padded(out, language ? language : "-", LANGUAGE_WIDTH);
     write_string(out, "  ");
     if (color)
         text_write_color(out, row->function->frame);
@@ -111,6 +118,14 @@ void function_write_name(struct writer *out, const struct function_total *row, b
 void function_write_place(struct writer *out, const struct function_total *row)
 {
     const struct named_function *function = row->function;
+    if (function->is_group) {
+        if (function->frame->function && !function->mixes_functions) {
+            write_string(out, "  (");
+            write_escaped(out, function->frame->function, ESCAPE_TERMINAL);
+            write_char(out, ')');
+        }
+        return;
+    }
     bool label_has_it =
         function->unplaced != function->label && !(function->has_module && function->frame->file);
     if (function->frame->function && row->place && row->place[0] != '[' && !label_has_it) {

@@ -25,5 +25,6 @@ const struct format html_format = {
     .name = "html",
     .suffix = ".html",
     .wants_timeline = true,
+    .has_table = true,
     .finish = finish,
 };

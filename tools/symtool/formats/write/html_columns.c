@@ -47,19 +47,29 @@ void page_write_table(struct writer *out, const char *name, struct column *colum
     write_char(out, '}');
 }
 
-void page_write_text(struct writer *out, const char *text)
+static void write_text(struct writer *out, const char *text, enum escape style)
 {
     struct writer shown = {0};
-    write_escaped(&shown, text ? text : "", ESCAPE_TERMINAL);
+    write_escaped(&shown, text ? text : "", style);
     write_char(out, '"');
     for (size_t i = 0; i < shown.length; i++) {
-        if (strchr("<\"\\", shown.bytes[i]))
+        if (strchr("<\"\\\t", shown.bytes[i]))
             write_format(out, "\\u%04x", shown.bytes[i]);
         else
             write_char(out, shown.bytes[i]);
     }
     write_char(out, '"');
     release(out, &shown);
+}
+
+void page_write_text(struct writer *out, const char *text)
+{
+    write_text(out, text, ESCAPE_TERMINAL);
+}
+
+void page_write_code(struct writer *out, const char *text)
+{
+    write_text(out, text, ESCAPE_TABBED);
 }
 
 void page_write_member(struct writer *out, const char *name, const char *text)

@@ -20,6 +20,8 @@ void page_write_table(struct writer *out, const char *name, struct column *colum
 
 /* A JSON string with no `<`, which decodes to the text as a terminal would get it. NULL is "". */
 void page_write_text(struct writer *out, const char *text);
+/* The same, but tabs stay. */
+void page_write_code(struct writer *out, const char *text);
 
 /* Writes `"name":"text",`. */
 void page_write_member(struct writer *out, const char *name, const char *text);

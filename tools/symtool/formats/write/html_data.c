@@ -1,8 +1,10 @@
+#include "formats/write/diff.h"
 #include "formats/write/frames.h"
+#include "formats/write/groups.h"
 #include "formats/write/html.h"
 #include "formats/write/html_columns.h"
 #include "formats/write/html_origins.h"
-#include "formats/write/names.h"
+#include "formats/write/html_sources.h"
 #include "profile/summary.h"
 
 #include <inttypes.h>
@@ -28,6 +30,7 @@ struct document {
     struct intern_table strings;
     struct sym_map starts; /* clock -> the time of its first sample */
     struct sym_map cells;  /* origin and stack -> index in the totals */
+    struct writer scratch;
     bool failed;
 };
 
@@ -36,6 +39,23 @@ static int64_t string_number(struct document *document, const char *text)
     uint32_t id = intern(&document->strings, text ? text : "", text ? strlen(text) : 0);
     document->failed |= id == NO_ID;
     return id;
+}
+
+static const char *file_of(struct document *document, const struct sym_frame *frame)
+{
+    if (!frame->file || !frame->raw)
+        return frame->file;
+    document->scratch.length = 0;
+    frame_write_file(&document->scratch, frame);
+    write_char(&document->scratch, '\0');
+    document->failed |= document->scratch.error != 0;
+    return document->failed ? NULL : document->scratch.bytes;
+}
+
+/* A runtime's name for a function has its package or namespace. The linker's is mangled. */
+static const char *full_name(const struct sym_frame *frame)
+{
+    return frame->kind == SYM_KIND_INTERPRETED || frame->kind == SYM_KIND_JIT ? frame->raw : NULL;
 }
 
 static void write_shortfall(struct writer *out, const char *name, struct shortfall shortfall,
@@ -97,14 +117,16 @@ static int page_flags(const struct sym_frame *frame)
 
 static void write_functions(struct document *document, const struct names *names)
 {
-    enum { NAME, LANGUAGE, COLOR, HASH, MORE_HASH };
-    struct column columns[] = {{"name"}, {"language"}, {"color"}, {"hash"}, {"moreHash"}, {0}};
+    enum { NAME, FULL_NAME, LANGUAGE, COLOR, HASH, MORE_HASH };
+    struct column columns[] = {{"name"}, {"fullName"}, {"language"}, {"color"},
+                               {"hash"}, {"moreHash"}, {0}};
     for (size_t i = 0; i < names->functions.count; i++) {
         const struct named_function *function = &names->functions.items[i];
         const struct sym_frame *frame = function->frame;
         bool is_gap = frame->kind == SYM_KIND_GAP;
         uint64_t hash = names_fingerprint(function);
         column_add(&columns[NAME], string_number(document, function->label));
+        column_add(&columns[FULL_NAME], string_number(document, full_name(frame)));
         column_add(&columns[LANGUAGE], string_number(document, is_gap ? "gap" : frame->language));
         column_add(&columns[COLOR], is_gap ? GAP_COLOR : frame->color & 0xffffff);
         column_add(&columns[HASH], (int64_t)(hash & INT32_MAX));
@@ -124,7 +146,7 @@ static void write_frames(struct document *document)
         const struct sym_frame *frame = tables_frame(document->tables, id);
         const char *texts[] = {
             [MODULE] = frame->module,
-            [SOURCE] = frame->file,
+            [SOURCE] = file_of(document, frame),
             [REMEDY] = frame->function || !frame->reason ? NULL : sym_reason_remedy(frame->reason),
         };
         for (size_t i = 0; i < SYM_COUNT(texts); i++)
@@ -312,6 +334,25 @@ static void write_strings(struct document *document)
     write_char(out, ']');
 }
 
+/* What the page shows until its reader chooses otherwise. */
+static void write_defaults(const struct view *view)
+{
+    static const char *const groupings[] = {
+        [BY_FUNCTION] = "function", [BY_LINE] = "line", [BY_FILE] = "file", [BY_MODULE] = "module"};
+    static const char *const bases[] = {
+        [BASIS_RATE] = "rate", [BASIS_TOTAL] = "total", [BASIS_SHARE] = "share"};
+    struct writer *out = view->out;
+    write_format(out, "\"showInternal\":%s,\"languages\":[",
+                 view->show_internal ? "true" : "false");
+    for (size_t i = 0; view->languages && i < view->languages->count; i++) {
+        write_string(out, i ? "," : "");
+        page_write_text(out, view->languages->items[i]);
+    }
+    write_string(out, "],");
+    page_write_member(out, "grouping", groupings[view->grouping]);
+    page_write_member(out, "basis", bases[view->basis]);
+}
+
 bool html_write_data(const struct view *view)
 {
     struct writer *out = view->out;
@@ -321,7 +362,10 @@ bool html_write_data(const struct view *view)
         return false;
     }
     string_number(&document, NULL); /* so that 0 is the empty string */
-    write_format(out, "{\"showInternal\":%s,", view->show_internal ? "true" : "false");
+    write_char(out, '{');
+    write_defaults(view);
+    write_format(out, "\"recorded\":{\"before\":%" PRIu64 ",\"after\":%" PRIu64 "},",
+                 diff_recorded_ns(view->tables, true), diff_recorded_ns(view->tables, false));
     page_write_member(out, "title", view->title ? view->title : "Profile");
     write_quality(out, view->tables);
     write_frames(&document);
@@ -331,11 +375,13 @@ bool html_write_data(const struct view *view)
     write_samples(&document);
     write_usage(&document);
     write_spans(&document);
+    document.failed |= !page_write_sources(view);
     write_strings(&document);
     write_char(out, '}');
     page_origins_free(&document.origins);
     intern_table_free(&document.strings);
     sym_map_free(&document.starts);
     sym_map_free(&document.cells);
+    writer_free(&document.scratch);
     return !document.failed;
 }

@@ -15,12 +15,13 @@ bool page_origins_init(struct page_origins *origins, const struct tables *tables
     for (uint32_t id = 0; id < tables->origins.entries.count; id++)
         if (!sym_vector_push(&origins->list, (struct page_origin){id}))
             return false;
-    return true;
+    return towers_build(&origins->towers, tables);
 }
 
 void page_origins_free(struct page_origins *origins)
 {
     sym_vector_free(&origins->list);
+    towers_free(&origins->towers);
     sym_map_free(&origins->places);
 }
 
@@ -94,7 +95,7 @@ static void write_labels(struct writer *out, const struct origin *origin, const 
     page_write_member(out, "pod", labels[LABEL_POD]);
     page_write_member(out, "process", process);
     page_write_member(out, "thread", labels[labels[LABEL_TASK] ? LABEL_TASK : LABEL_THREAD]);
-    page_write_member(out, "state", labels[LABEL_STATE]);
+    page_write_member(out, "state", origin_shown_state(origin));
     write_format(out, "\"pid\":%d,\"tid\":%d", origin->pid, origin->tid);
 }
 
@@ -111,6 +112,7 @@ void page_write_origins(struct writer *out, const struct page_origins *origins)
         write_string(out, i ? "," : "");
         write_labels(out, origin, origin_label(origin));
         write_char(out, ',');
+        page_write_member(out, "tower", towers_label(&origins->towers, own.id));
         page_write_member(out, "measure", sole ? sole : measure_name(measure, buffer));
         page_write_member(out, "basis", measure->by_weight ? weights : "count");
         page_write_member(out, "unit",

@@ -3,6 +3,7 @@
 #define SYMTOOL_FORMATS_WRITE_HTML_ORIGINS_H
 
 #include "cli/writer.h"
+#include "formats/write/towers.h"
 #include "formats/write/weighing.h"
 
 struct page_origin {
@@ -15,6 +16,7 @@ struct page_origin {
 struct page_origins {
     const struct tables *tables;
     struct weighing before, after; /* with one profile, that is `after` */
+    struct towers towers;
     SYM_VECTOR(struct page_origin) list;
     struct sym_map places; /* ID, measure and estimate -> index in the list + 1 */
 };

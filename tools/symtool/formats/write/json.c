@@ -1,8 +1,8 @@
-/* JSON Lines: one stack a line, with nothing hidden. */
+/* JSON Lines: one stack a line, with nothing hidden unless --language asks for that. */
 #include "formats/write/json.h"
 #include "formats/write/frames.h"
 
-#include "formats/write/format.h"
+#include "formats/write/languages.h"
 #include "profile/custom_labels.h"
 
 /* Each frame is spelled once, and copied into every stack that holds it. */
@@ -151,10 +151,12 @@ static bool add(struct view *view, const struct entry *entry)
     struct sample sample = tables_sample(view->tables, entry);
     begin_line(out, &sample);
     struct frame_list stack = tables_stack(view->tables, entry->stack);
-    for (size_t i = 0; i < stack.count; i++) {
+    for (size_t i = 0, written = 0; i < stack.count; i++) {
         uint32_t id = stack.ids[i];
         size_t start = id ? state->ends.items[id - 1] : 0;
-        if (i)
+        if (!view_takes_language(view, tables_frame(view->tables, id)))
+            continue;
+        if (written++)
             write_string(out, ", ");
         write_bytes(out, state->frames.bytes + start, state->ends.items[id] - start);
     }

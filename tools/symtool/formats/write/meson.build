@@ -1,4 +1,5 @@
 symtool_sources += files(
+  'comparison.c', 'groups.c', 'html_sources.c', 'languages.c', 'towers.c',
   'destination.c', 'diff.c', 'diff_names.c', 'diff_table.c', 'folded.c', 'formats.c', 'frames.c',
   'functions.c', 'html.c', 'html_columns.c', 'html_data.c', 'html_origins.c',
   'json.c', 'names.c', 'output.c',

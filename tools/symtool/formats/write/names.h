@@ -13,6 +13,8 @@ struct named_function {
     /* One of its frames, which has a file if any does. Its language is the function's. */
     const struct sym_frame *frame;
     bool has_module; /* the label begins with its module */
+    /* It is a line, file or module, from groups.h; whose frames may differ in these. */
+    bool is_group, mixes_functions, mixes_languages;
 };
 
 struct names {

@@ -2,7 +2,7 @@
 
 #include "cli/messages.h"
 #include "formats/write/destination.h"
-#include "formats/write/format.h"
+#include "formats/write/languages.h"
 #include "profile/sink.h"
 
 #include <errno.h>
@@ -18,10 +18,46 @@ const struct option_spec output_option_specs[] = {
      "write to FILE, whose name tells the format"},
     {'f', "format", "FORMAT", OPTION_STRING, FIELD(format),
      "html, svg, table, text, json, folded, pprof, otlp, speedscope or symrec"},
-    {0, "show-internal", NULL, OPTION_FLAG, FIELD(show_internal),
-     "show the runtimes' own frames, which views fold"},
     {0},
 };
+
+const struct option_spec view_option_specs[] = {
+    {0, "show-internal", NULL, OPTION_FLAG, FIELD(show_internal),
+     "show the runtimes' own frames, which views fold"},
+    {0, "language", "NAME", OPTION_STRINGS, FIELD(languages),
+     "show only this language's frames, or `managed` ones; may be repeated"},
+    {0, "by", GROUPING_NAMES, OPTION_CHOICE, FIELD(grouping), "what a table has a row for"},
+    {0, "source", NULL, OPTION_FLAG, FIELD(embeds_source),
+     "put the source code around sampled lines into the page"},
+    {0, "source-dir", "DIR", OPTION_STRINGS, FIELD(source_dirs),
+     "the same, looking for it here first; may be repeated"},
+    {0},
+};
+
+static bool wants_source(const struct output_options *options)
+{
+    return options->embeds_source || options->source_dirs.count;
+}
+
+void output_set_view(const struct output_options *options, struct view *view)
+{
+    view->show_internal = options->show_internal;
+    view->languages = options->languages.count ? &options->languages : NULL;
+    view->grouping = (enum grouping)options->grouping;
+    view->source_dirs = wants_source(options) ? &options->source_dirs : NULL;
+}
+
+bool output_misfits(const struct output_options *options, const struct format *format)
+{
+    if (options->grouping && !format->has_table)
+        return message_error("--by groups a table, and %s has none; give -f table or -f html",
+                             format->name);
+    if (wants_source(options) && format != &html_format)
+        return message_error("only the page holds source code; give -o FILE.html");
+    if (options->languages.count && format == &symrec_format)
+        return message_error("a recording keeps every frame; give --language when you report it");
+    return false;
+}
 
 /* A format being written to a destination. */
 struct rendering {
@@ -53,7 +89,11 @@ const struct format *output_format(const struct output_options *options)
     const char *path = path_of(options);
     bool says_nothing =
         path && (!strcmp(path, "-") || !strcmp(path, "/dev/stdout") || !strcmp(path, "/dev/null"));
-    return format_choose(options->format, says_nothing ? NULL : path);
+    path = says_nothing ? NULL : path;
+    const struct format *format = options->grouping && !options->format && !path
+                                      ? &table_format
+                                      : format_choose(options->format, path);
+    return format && !output_misfits(options, format) ? format : NULL;
 }
 
 /* Readies the view, once the destination is open. */
@@ -199,6 +239,8 @@ static int sink_finish(struct sink *sink, const struct tables *tables)
     struct output *output = (struct output *)sink;
     struct rendering *rendering = &output->rendering;
     rendering->view.tables = tables;
+    if (!output->has_forgotten)
+        view_warn_of_absent_languages(&rendering->view);
     int status = STATUS_OK;
     if ((output->deferred && !open_file(output)) || !complete(rendering))
         status = keep_what_was_recorded(output);
@@ -236,10 +278,10 @@ int output_create_profile(const struct output_options *options,
                  .discard = sink_discard},
         .rendering = {.format = format,
                       .view = {.title = options->title,
-                               .show_internal = options->show_internal,
                                .snapshot = profile_options->kind == PROFILE_SNAPSHOT}},
         .path = path_of(options),
     };
+    output_set_view(options, &output->rendering.view);
     if (!open_file(output)) {
         int status = destination_fail(output->path, output->rendering.destination.out.error, NULL);
         sink_discard(&output->sink);

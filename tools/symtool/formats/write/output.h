@@ -6,11 +6,14 @@
 #include "profile/profile.h"
 
 struct format; /* format.h */
+struct view;
 
 /* All zeros is the default. */
 struct output_options {
     const char *path, *format;
-    bool show_internal;
+    bool show_internal, embeds_source;
+    struct option_strings languages, source_dirs;
+    int grouping; /* enum grouping */
 
     /* The command's own choices. */
     const char *default_path; /* with neither -o nor -f; NULL for text on standard output */
@@ -18,6 +21,13 @@ struct output_options {
 };
 
 extern const struct option_spec output_option_specs[];
+/* What a view shows. These set struct output_options too. */
+extern const struct option_spec view_option_specs[];
+
+/* Gives the view those choices. The options outlive it. */
+void output_set_view(const struct output_options *options, struct view *view);
+/* Says so, which is wrong usage, if one of them means nothing to the format. */
+bool output_misfits(const struct output_options *options, const struct format *format);
 
 /* Whether the profile will go to standard output, so that nothing else should. */
 bool output_is_stdout(const struct output_options *options);

@@ -175,7 +175,7 @@ static void push_location(struct pprof_writer *writer, const struct tables *tabl
         for (size_t i = 0; i + 1 < count; i += 2) {
             const struct sym_frame *frame = tables_frame(tables, ids[i]);
             /* pprof itself calls a location with no lines "[MODULE]", and can name it later. */
-            if (frame->function || count > 2 || ids[i + 1] || !frame->module ||
+            if (frame->function || frame->raw || count > 2 || ids[i + 1] || !frame->module ||
                 frame->module[0] == '[')
                 add_line(writer, use_frame(writer, ids[i], ids[i + 1]), frame->line);
         }
@@ -317,7 +317,8 @@ static void write_heading(struct pprof_writer *writer, const struct view *view)
                            .period_type = &types[writer->columns[0]],
                            .period = (int64_t)writer->weighing.measures[0].mean_weight,
                            .time_nanos = dated ? (int64_t)(tables->epoch_ns + tables->first_ns) : 0,
-                           .duration_nanos = (int64_t)(tables->last_ns - tables->first_ns),
+                           .duration_nanos = (int64_t)(tables->coverage.length_ns
+                                                           ?: tables->last_ns - tables->first_ns),
                            .n_comment = title != 0,
                            .comment = &title,
                        });

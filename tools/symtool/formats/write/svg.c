@@ -76,11 +76,12 @@ static uint32_t frame_color(const struct sym_frame *frame)
 }
 
 /* From blue for what vanished to red for what is new, as in web/src/views/flame-layout.js. */
-static uint32_t change_color(struct shares shares)
+static uint32_t change_color(struct change change)
 {
     static const int unchanged[] = {228, 228, 226}, grew[] = {240, 112, 96},
                      shrank[] = {96, 160, 235};
-    double ratio = (shares.after - shares.before) / (shares.after + shares.before);
+    double ratio =
+        change.is_clear ? (change.after - change.before) / (change.after + change.before) : 0;
     const int *far = ratio > 0 ? grew : shrank;
     uint32_t color = 0;
     for (size_t i = 0; i < 3; i++)
@@ -153,18 +154,25 @@ static void write_legend(struct writer *out, const struct legend *legend)
     }
 }
 
-static void write_change_legend(struct writer *out)
+static void write_change_legend(struct writer *out, const struct comparison *comparison)
 {
     static const struct {
-        struct shares shares;
+        struct change change;
         const char *text;
-    } items[] = {{{1, 0}, "- shrank"}, {{1, 1}, "same share"}, {{0, 1}, "+ grew"}};
+    } items[] = {{{1, 0, true}, "- shrank"}, {{0, 1, true}, "+ grew"}, {{1, 1}, "no clear change"}};
     for (size_t i = 0; i < SYM_COUNT(items); i++) {
         double x = MARGIN + 110 * (double)i;
-        write_rectangle(out, x, LEGEND_TOP, 13, 13, change_color(items[i].shares));
+        write_rectangle(out, x, LEGEND_TOP, 13, 13, change_color(items[i].change));
         write_format(out, "<text x=\"%.2f\" y=\"%d\">%s</text>\n", x + 18, LEGEND_TOP + 11,
                      items[i].text);
     }
+    char buffer[AMOUNT_SIZE];
+    const char *unit = comparison_unit(comparison, buffer);
+    write_format(out, "<text class=\"note\" x=\"%d\" y=\"%d\">Figures are in ", MARGIN + 370,
+                 LEGEND_TOP + 11);
+    write_escaped(out, unit + (*unit == ' '), ESCAPE_XML);
+    write_format(out, "%s. A box is as wide as its mean in the two profiles.</text>\n",
+                 comparison->basis == BASIS_SHARE ? " of each profile" : "");
 }
 
 static const char *describe_marks(const struct tree_node *node, char buffer[static MARKS_SIZE])
@@ -173,14 +181,26 @@ static const char *describe_marks(const struct tree_node *node, char buffer[stat
                                node->total - node->before, buffer);
 }
 
+static void write_figure(struct writer *out, const struct tree *tree, double figure, bool estimated)
+{
+    char buffer[AMOUNT_SIZE];
+    if (comparison_is_in_percent(&tree->comparison))
+        write_format(out, "%s%.2f", estimated ? "~" : "", 100 * figure);
+    else
+        write_string(out, comparison_number(&tree->comparison, figure, false, estimated, buffer));
+    write_escaped(out, comparison_unit(&tree->comparison, buffer), ESCAPE_XML);
+}
+
 static void write_amounts(struct writer *out, const struct tree *tree, const struct tree_node *node)
 {
     const char *about = node->total_estimated ? "~" : "";
     char buffer[AMOUNT_SIZE];
     if (is_comparison(tree)) {
-        struct shares shares = tree_shares(tree, node);
-        write_format(out, "%s%.2f%% before, %s%.2f%% after", about, 100 * shares.before, about,
-                     100 * shares.after);
+        struct change change = tree_change(tree, node);
+        write_figure(out, tree, change.before, node->total_estimated);
+        write_string(out, " before, ");
+        write_figure(out, tree, change.after, node->total_estimated);
+        write_string(out, " after");
     } else if (node->measure == NO_ID) {
         write_format(out, "%s%" PRIu64 " samples of several events", about, node->samples);
     } else {
@@ -221,7 +241,7 @@ static void write_box(struct writer *out, const struct tree *tree, const struct 
 {
     const struct tree_function *function = &tree->functions.items[node->function];
     double x = MARGIN + pixels(node->start), width = pixels(tree_width(tree, node));
-    struct shares shares = tree_shares(tree, node);
+    struct change change = tree_change(tree, node);
     bool shows_change = is_comparison(tree) && node->depth;
     int y = root_y + (int)node->depth * ROW;
     char marks[MARKS_SIZE];
@@ -229,13 +249,15 @@ static void write_box(struct writer *out, const struct tree *tree, const struct 
     write_string(out, marks_length ? "<g class=\"frame marked\">" : "<g class=\"frame\">");
     write_tooltip(out, tree, node);
     write_rectangle(out, x, y, width > 2 ? width - 0.75 : width, ROW - 1,
-                    shows_change ? change_color(shares) : frame_color(function->frame));
+                    shows_change ? change_color(change) : frame_color(function->frame));
     double characters = (width - 7) / CHARACTER_WIDTH;
     if (shows_change && characters >= 20) {
-        write_format(out, "<text x=\"%.2f\" y=\"%d\" text-anchor=\"end\">%s%+.1f</text>",
-                     x + width - 5, y + 12, node->total_estimated ? "~" : "",
-                     100 * (shares.after - shares.before));
-        characters -= 7;
+        char note[AMOUNT_SIZE];
+        comparison_number(&tree->comparison, change.after - change.before, true,
+                          node->total_estimated, note);
+        write_format(out, "<text x=\"%.2f\" y=\"%d\" text-anchor=\"end\">%s</text>", x + width - 5,
+                     y + 12, note);
+        characters -= (double)SYM_MAX(strlen(note) + 1, 7);
     }
     if (characters >= 3) {
         bool unnamed = function->frame && !function->frame->function;
@@ -259,14 +281,18 @@ static void write_heading(const struct view *view, const struct tree *tree, int 
                  WIDTH, height, WIDTH, height, preamble, MARGIN);
     write_clipped(out, view->title ? view->title : "Flame graph", 100, ESCAPE_XML);
     write_format(out, "</text>\n<text class=\"note\" x=\"%d\" y=\"51\">", MARGIN);
-    char buffer[256];
+    char buffer[768];
     struct sym_text text = sym_text_in(buffer, sizeof buffer);
+    if (is_comparison(tree))
+        comparison_describe_whole(&tree->comparison, &text);
+    sym_text_add(&text, text.length ? ". " : "");
     struct summary summary = summary_of(view->tables);
     summary_describe(&summary, &text);
     write_escaped(out, buffer, ESCAPE_XML);
-    write_format(out, ". Callees hang below their callers. %s</text>\n",
-                 is_comparison(tree) ? "A box is as wide as its mean share in the two profiles."
-                                     : "The legend counts each sample's innermost frame.");
+    if (!is_comparison(tree))
+        write_string(out, ". Callees hang below their callers. The legend counts each sample's "
+                          "innermost frame");
+    write_string(out, ".</text>\n");
 }
 
 static bool finish(struct view *view)
@@ -285,7 +311,7 @@ static bool finish(struct view *view)
 
     write_heading(view, tree, root_y + (int)(depth + 1) * ROW + MARGIN);
     if (is_comparison(tree))
-        write_change_legend(view->out);
+        write_change_legend(view->out, &tree->comparison);
     else
         write_legend(view->out, &legend);
     for (size_t i = 0; i < tree->nodes.count && writer_flush_if_full(view->out); i++)

@@ -43,7 +43,7 @@ static void write_row(const struct view *view, const struct section *section,
     write_char(out, '\n');
 }
 
-static void write_heading(struct writer *out, struct section *section, struct subtotal sum)
+static void write_heading(const struct view *view, struct section *section, struct subtotal sum)
 {
     char unit[AMOUNT_SIZE], value[AMOUNT_SIZE];
     snprintf(unit, sizeof unit, "%.24s", measure_unit(section->measure));
@@ -53,9 +53,10 @@ static void write_heading(struct writer *out, struct section *section, struct su
         strlen(unit), strlen(measure_number(section->measure, sum.value, sum.estimated, value)));
     section->value_width = (int)SYM_MAX(width, NARROWEST_VALUE);
     section->percent_width = 5 + sum.estimated;
-    write_format(out, "%*s %*s  %*s %*s  %-*s  FUNCTION\n", section->percent_width + 1, "OWN",
+    write_format(view->out, "%*s %*s  %*s %*s  %-*s  %s\n", section->percent_width + 1, "OWN",
                  section->value_width, unit, section->percent_width + 1, "TOTAL",
-                 section->value_width, unit, LANGUAGE_WIDTH, "LANGUAGE");
+                 section->value_width, unit, LANGUAGE_WIDTH, "LANGUAGE",
+                 grouping_heading(view->grouping));
 }
 
 /* Returns the row after the section's last. */
@@ -65,11 +66,9 @@ static size_t write_section(const struct view *view, const struct function_total
     const struct function_total *rows = totals->rows.items;
     const struct measure *measure = &totals->weighing.measures[rows[first].measure];
     size_t end = first;
-    struct subtotal sum = {0};
-    for (; end < totals->rows.count && rows[end].category == rows[first].category; end++) {
-        sum.value += rows[end].own.value;
-        sum.estimated |= rows[end].own.estimated;
-    }
+    struct subtotal sum = totals->sums.items[rows[first].section];
+    while (end < totals->rows.count && rows[end].section == rows[first].section)
+        end++;
     if (rows[first].category) {
         char buffer[AMOUNT_SIZE];
         write_string(view->out, first ? "\n" : "");
@@ -81,7 +80,7 @@ static size_t write_section(const struct view *view, const struct function_total
     }
     /* States are parts of one time, but events have nothing in common. */
     struct section section = {measure, totals->weighing.by_event ? sum.value : measure->sum};
-    write_heading(view->out, &section, sum);
+    write_heading(view, &section, sum);
     for (size_t i = first; i < end && writer_flush_if_full(view->out); i++)
         write_row(view, &section, &rows[i]);
     return end;
@@ -101,6 +100,7 @@ static bool finish(struct view *view)
 const struct format table_format = {
     .name = "table",
     .suffix = ".table",
+    .has_table = true,
     .state_size = sizeof(struct function_totals),
     .finish = finish,
     .free_state = function_totals_free,

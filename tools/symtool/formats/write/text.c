@@ -194,7 +194,7 @@ static void write_remarks(struct writer *out, const struct origin *origin)
     const char *const *labels = origin->labels;
     char cpu[32];
     snprintf(cpu, sizeof cpu, "%.0f%% CPU", origin->cpu_percent);
-    const char *state = labels[LABEL_STATE];
+    const char *state = origin_shown_state(origin);
     const char *remarks[] = {labels[LABEL_EVENT],
                              state && !strcmp(state, "gil") ? "waits for the GIL" : state,
                              origin->flags & ORIGIN_HAS_CPU ? cpu : NULL,

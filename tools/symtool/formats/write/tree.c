@@ -64,7 +64,7 @@ static bool add_total(struct tree *tree, const struct view *view, const struct e
     const struct measure *measure = &weighing->measures[part.amount.measure];
     part.scaled = (double)part.amount.value / (double)measure->sum * (double)measure->samples;
 
-    const char *process = origin_label(tables_origin(view->tables, total->origin));
+    const char *process = towers_label(&tree->towers, total->origin);
     uint32_t node = add_to_node(tree, 0, &part, 0);
     node = add_to_node(tree, descend(tree, node, add_label(tree, process)), &part, 0);
     char category[CATEGORY_SIZE];
@@ -84,19 +84,19 @@ static bool add_total(struct tree *tree, const struct view *view, const struct e
     return true;
 }
 
-struct shares tree_shares(const struct tree *tree, const struct tree_node *node)
+struct change tree_change(const struct tree *tree, const struct tree_node *node)
 {
-    const struct tree_node *root = tree->nodes.items;
-    return shares_of(node->total, node->before, root->total, root->before);
+    return comparison_change(&tree->comparison, tree->comparison.basis, node->total, node->before);
 }
 
 double tree_width(const struct tree *tree, const struct tree_node *node)
 {
     const struct tree_node *root = tree->nodes.items;
-    if (!root->before && root->measure == NO_ID)
-        return node->scaled / root->scaled;
-    struct shares shares = tree_shares(tree, node);
-    return (shares.before + shares.after) / (root->before ? 2 : 1);
+    if (!root->before)
+        return root->measure == NO_ID ? node->scaled / root->scaled
+                                      : (double)node->total / (double)SYM_MAX(root->total, 1);
+    struct change own = tree_change(tree, node), whole = tree_change(tree, root);
+    return (own.before + own.after) / (whole.before + whole.after);
 }
 
 struct sibling {
@@ -140,7 +140,8 @@ bool tree_build(struct tree *tree, const struct view *view)
 {
     tree->before = diff_weighing(view->tables, true);
     tree->weighing = diff_weighing(view->tables, false);
-    if (!names_build_for(&tree->names, view, NULL))
+    tree->comparison = comparison_of(view);
+    if (!names_build_for(&tree->names, view, NULL) || !towers_build(&tree->towers, view->tables))
         return false;
     for (size_t i = 0; i < tree->names.functions.count; i++) {
         const struct named_function *function = &tree->names.functions.items[i];
@@ -164,6 +165,7 @@ void tree_free(void *pointer)
     sym_vector_free(&tree->functions);
     intern_table_free(&tree->labels);
     names_free(&tree->names);
+    towers_free(&tree->towers);
     sym_map_free(&tree->children);
     sym_vector_free(&tree->shown);
 }

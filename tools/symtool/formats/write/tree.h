@@ -2,8 +2,10 @@
 #ifndef SYMTOOL_FORMATS_WRITE_TREE_H
 #define SYMTOOL_FORMATS_WRITE_TREE_H
 
+#include "formats/write/comparison.h"
 #include "formats/write/diff.h"
 #include "formats/write/names.h"
+#include "formats/write/towers.h"
 
 struct tree_function {
     const char *label;
@@ -26,9 +28,11 @@ struct tree {
     SYM_VECTOR(struct tree_node) nodes;
     SYM_VECTOR(struct tree_function) functions;
     struct weighing weighing, before; /* the units of the nodes */
-    struct names names;               /* its functions are the first of `functions` */
-    struct intern_table labels;       /* of the rest */
-    struct sym_map children;          /* parent and function -> node */
+    struct comparison comparison;
+    struct towers towers;
+    struct names names;         /* its functions are the first of `functions` */
+    struct intern_table labels; /* of the rest */
+    struct sym_map children;    /* parent and function -> node */
     shown_frames shown;
 };
 
@@ -36,9 +40,9 @@ struct tree {
 bool tree_build(struct tree *tree, const struct view *view);
 void tree_free(void *tree);
 
-struct shares tree_shares(const struct tree *tree, const struct tree_node *node);
-/* As a part of the root's. Two profiles weigh the same, however long they ran, and unlike measures
- * weigh as their numbers of samples do. */
+struct change tree_change(const struct tree *tree, const struct tree_node *node);
+/* As a part of the root's. In a comparison it follows the sum of the two figures, and unlike
+ * measures weigh as their numbers of samples do. */
 double tree_width(const struct tree *tree, const struct tree_node *node);
 
 #endif

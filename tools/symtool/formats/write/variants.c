@@ -2,6 +2,7 @@
 
 #include "formats/write/diff.h"
 #include "formats/write/frames.h"
+#include "formats/write/languages.h"
 
 #include <xxhash.h>
 
@@ -66,9 +67,12 @@ static void find_owners(struct variants *variants, const struct view *view, uint
         for (size_t i = 0; owner && i < stack.count; i++)
             into[stack.ids[i]] |= owner;
     }
-    for (uint32_t id = 0; !variants->failed && id < tables->frames.entries.count; id++)
-        owners[id] =
-            (frame_is_shown(tables_frame(tables, id), true) ? owners[id] : 0) | unfolded[id];
+    for (uint32_t id = 0; !variants->failed && id < tables->frames.entries.count; id++) {
+        const struct sym_frame *frame = tables_frame(tables, id);
+        owners[id] = (frame_is_shown(frame, true) ? owners[id] : 0) | unfolded[id];
+        if (!view_takes_language(view, frame))
+            owners[id] = 0;
+    }
     intern_table_free(&processes);
     free(of_stacks);
     free(of_origins);

@@ -195,10 +195,10 @@ const char *weighing_category(const struct weighing *weighing, const struct entr
 {
     if (!weighing->by_state && !weighing->by_event)
         return NULL;
-    const char *const *labels = tables_origin(weighing->tables, entry->origin)->labels;
+    const struct origin *origin = tables_origin(weighing->tables, entry->origin);
     const struct measure *measure = &weighing->measures[measure_of(weighing, entry)];
-    const char *event = weighing->by_event ? labels[LABEL_EVENT] : NULL;
-    const char *state = labels[LABEL_STATE], *unit = NULL;
+    const char *event = weighing->by_event ? origin->labels[LABEL_EVENT] : NULL;
+    const char *state = origin_shown_state(origin), *unit = NULL;
     if (weighing->by_state && !state)
         state = "running";
     if (weighing->by_event && (event ? measure->shares_event : measure->kind == MEASURE_UNIT))

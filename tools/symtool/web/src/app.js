@@ -79,7 +79,7 @@ export function startApp(root, source, makeBanner, partMakers, viewMakers) {
       ? scene.selection : new SampleSelection(profile, state);
     const views = allViews.filter((view) => view.suits?.(profile) ?? true);
     const view = views.find(({ id }) => id === state.view) ?? views[0];
-    const highlight = highlightOf(state);
+    const highlight = highlightOf(profile, state);
     const next = (scene = { profile, state, selection, views, view, highlight, theme: theme() });
     if (!stage.isConnected) fill(report, ...parts.map((part) => part.element), stage);
     const shown = selection.whole.count || view.showsAllStates

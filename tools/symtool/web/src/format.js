@@ -1,4 +1,5 @@
 // Numbers and names as the page writes them.
+/** @import { Basis, Comparison } from "./model/comparison.js" */
 /** @import { Scale } from "./model/criteria.js" */
 /** @import { Language } from "./model/profile.js" */
 /** @import { Span } from "./model/spans.js" */
@@ -7,15 +8,6 @@
 /** @param {number} share */
 export const formatShare = (share) =>
   (share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
-
-/**
- * In percentage points.
- * @param {number} change
- */
-export function formatChange(change) {
-  const points = Math.abs(100 * change).toFixed(1);
-  return points === "0.0" ? points : `${change < 0 ? "−" : "+"}${points}`;
-}
 
 /** @param {number} count */
 export const formatCount = (count) => Math.round(count).toLocaleString("en-US");
@@ -60,6 +52,44 @@ export const formatSum = ({ isTimed, unit }, tally) => qualify(tally, isTimed
  */
 export const formatBareSum = ({ isTimed, unit }, tally) =>
   qualify(tally, isTimed ? formatTime(tally.time) : formatCount(unit ? tally.weight : tally.count));
+
+/**
+ * Of a share of the profile, or of one CPU or thread.
+ * @type {(comparison: Comparison, basis?: Basis) => boolean}
+ */
+export const isInPercent = ({ measure, basis: own }, basis = own) =>
+  basis === "share" || (basis === "rate" && measure.isTimed);
+
+/**
+ * One side's figure in a comparison.
+ * @type {(comparison: Comparison, figure: number, basis?: Basis) => string}
+ */
+export function formatFigure(comparison, figure, basis = comparison.basis) {
+  if (isInPercent(comparison, basis)) return formatShare(figure);
+  if (comparison.measure.isTimed) return formatTime(figure);
+  if (basis === "total") return formatCount(figure);
+  return `${figure < 100 ? figure.toFixed(1) : formatCount(figure)}/s`;
+}
+
+/**
+ * The difference of two such figures. That of percentages is in points.
+ * @type {(comparison: Comparison, size: number) => string}
+ */
+export function formatChange(comparison, size) {
+  const text = isInPercent(comparison) ? Math.abs(100 * size).toFixed(1)
+    : formatFigure(comparison, Math.abs(size));
+  return /[1-9]/.test(text) ? `${size < 0 ? "−" : "+"}${text}` : text;
+}
+
+/**
+ * What such figures are, as "of one CPU". Nothing if they say so themselves.
+ * @type {(comparison: Comparison, basis?: Basis) => string}
+ */
+export function comparisonUnit({ measure, basis: own }, basis = own) {
+  if (basis === "share") return "of each profile";
+  if (!measure.isTimed) return measure.unit || "samples";
+  return basis === "total" ? "" : `of one ${measure.waits ? "thread" : "CPU"}`;
+}
 
 /** @param {Span} span */
 export const formatSpanLength = ({ from, to, isUnended }) =>

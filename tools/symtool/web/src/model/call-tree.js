@@ -6,11 +6,13 @@
 /** @import { Figures, Tally } from "./tally.js" */
 import { DoubtList, noDoubts } from "./doubts.js";
 import { getOrAdd, mixHash, walkStack } from "./profile.js";
-import { addTally, emptyTally, shareOfBoth, TallyList } from "./tally.js";
+import { addTally, emptyTally, TallyList } from "./tally.js";
 
 /**
  * The paths from `start` up to `end`, whose first `depth` functions are the same.
  * @typedef {{start: number, end: number, depth: number}} Branch
+ *
+ * @typedef {{total: Tally, touch: (branch: Branch) => boolean, best: Branch}} Matches
  */
 
 export class CallTree {
@@ -27,7 +29,7 @@ export class CallTree {
   #offsets;
   /** At each depth that has any. @type {DoubtList[]} */
   #doubts = [];
-  /** @type {WeakMap<object, {total: Tally, touch: (branch: Branch) => boolean}>} */
+  /** @type {WeakMap<object, Matches>} */
   #matches = new WeakMap();
   /** @type {Map<string, Branch>} */
   #byKey = new Map();
@@ -37,7 +39,7 @@ export class CallTree {
    * @param {boolean} inverted Whether paths start from the innermost frame.
    */
   constructor(selection, inverted) {
-    const { profile, cells, showInternal, measure, whole } = selection;
+    const { profile, cells, measure } = selection;
     const { end } = profile.stacks;
     const room = cells.reduce((sum, { stack }) => sum + end[stack] - (end[stack - 1] ?? 0) + 2, 0);
     const frames = new Int32Array(room);
@@ -57,7 +59,7 @@ export class CallTree {
       const first = used;
       append(processFrame);
       if (measure.waits && !inverted) append(stateFrame);
-      walkStack(profile, cell.stack, showInternal, append);
+      walkStack(selection, cell.stack, append);
       if (measure.waits && inverted) append(stateFrame);
       if (inverted) frames.subarray(first, used).reverse();
       if (inverted && hasDoubts) doubts.subarray(first, used).reverse();
@@ -80,7 +82,7 @@ export class CallTree {
     paths.forEach(({ first, length, cell }, path) => {
       addTally(sum, cell);
       this.#sums.add(path + 1, sum);
-      this.#offsets[path + 1] = shareOfBoth(sum, whole);
+      this.#offsets[path + 1] = selection.widthOf(sum);
       for (let i = 0; hasDoubts && i < length; i++) {
         const flags = doubts[first + i];
         if (flags) (this.#doubts[i + 1] ??= new DoubtList()).add(path, flags, cell.amount);
@@ -218,7 +220,8 @@ export class CallTree {
   }
 
   /**
-   * The paths that hold a function that passes `test`: their sum, and whether a branch has any.
+   * The paths that hold a function that passes `test`: their sum, whether a branch has any, and
+   * the branch at which the widest of them first has one.
    * @param {(func: Func) => boolean} test
    */
   matches(test) {
@@ -226,13 +229,21 @@ export class CallTree {
       const wanted = this.profile.functions.map(test);
       const total = emptyTally();
       const countBefore = new Int32Array(this.#paths.length + 1);
+      let [widest, depth] = [-1, 0];
+      /** @param {number} path */
+      const width = (path) => this.#offsets[path + 1] - this.#offsets[path] || 0;
       this.#paths.forEach(({ first, length, cell }, path) => {
         let i = 0;
         while (i < length && !wanted[this.#functions[first + i]]) i++;
         if (i < length) addTally(total, cell);
+        if (i < length && width(path) > width(widest)) [widest, depth] = [path, i + 1];
         countBefore[path + 1] = countBefore[path] + Number(i < length);
       });
-      return { total, touch: ({ start, end }) => countBefore[end] > countBefore[start] };
+      return {
+        total,
+        touch: ({ start, end }) => countBefore[end] > countBefore[start],
+        best: this.lineage({ start: widest, depth })[depth],
+      };
     });
   }
 

@@ -1,5 +1,7 @@
-// Sums by function. A sample counts once towards each total, however often its stack recurs.
+// Sums by function, or by group. A sample counts once towards each total, however often its stack
+// recurs.
 /** @import { Doubts } from "./doubts.js" */
+/** @import { Grouping } from "./groups.js" */
 /** @import { Func } from "./profile.js" */
 /** @import { SampleSelection } from "./selection.js" */
 /** @import { Figures, Tally } from "./tally.js" */
@@ -8,24 +10,24 @@ import { getOrAdd, sourceLine, walkStack } from "./profile.js";
 import { addTally, emptyTally, TallyList } from "./tally.js";
 
 /**
- * @typedef {Figures & {func: Func, doubts: Doubts}} FunctionFigures
+ * @typedef {Figures & {func: Grouping["functions"][number], doubts: Doubts}} FunctionFigures
  * @typedef {{total: Tally, doubts: Doubts, last?: Tally, lastFlags: number}} Detail
  */
 
 /**
  * @param {SampleSelection} selection
+ * @param {Grouping} grouping
  * @returns {FunctionFigures[]} Of the functions that have samples.
  */
-export function functionFigures({ profile, cells, showInternal }) {
-  const { functions, functionOf } = profile;
+export function functionFigures(selection, { functions, functionOf }) {
   const empty = functions.length; // a place past the functions', which nothing is added to
   const [totals, owns] = [new TallyList(empty + 1), new TallyList(empty + 1)];
   const doubts = functions.map(noDoubts);
   const lastCell = new Int32Array(functions.length).fill(-1);
   const lastFlags = new Uint8Array(functions.length); // the doubts that are counted for that cell
-  cells.forEach((cell, number) => {
+  selection.cells.forEach((cell, number) => {
     let func = -1;
-    walkStack(profile, cell.stack, showInternal, (frame, flags) => {
+    walkStack(selection, cell.stack, (frame, flags) => {
       func = functionOf[frame];
       if (lastCell[func] !== number) {
         totals.add(func, cell);
@@ -50,7 +52,7 @@ export function functionFigures({ profile, cells, showInternal }) {
  * @param {Tally} cell
  * @param {number} flags
  */
-function countOnce(sums, key, cell, flags) {
+export function countOnce(sums, key, cell, flags) {
   /** @type {Detail} */
   const sum = getOrAdd(sums, key, () => (
     { total: emptyTally(), doubts: noDoubts(), lastFlags: 0 }));
@@ -66,17 +68,19 @@ function countOnce(sums, key, cell, flags) {
 /**
  * A function's callers, its callees and its lines.
  * @param {SampleSelection} selection
+ * @param {Grouping} grouping
  * @param {Func} func
  */
-export function functionDetails({ profile, cells, showInternal }, func) {
+export function functionDetails(selection, { functions, functionOf }, func) {
+  const { profile, cells } = selection;
   /** @type {Record<"callers" | "callees", Map<Func, Detail>> & {lines: Map<string, Detail>}} */
   const details = { callers: new Map(), callees: new Map(), lines: new Map() };
   for (const cell of cells) {
     /** @type {Func | undefined} */
     let caller;
     let callerFlags = 0;
-    walkStack(profile, cell.stack, showInternal, (frame, flags) => {
-      const current = profile.functions[profile.functionOf[frame]];
+    walkStack(selection, cell.stack, (frame, flags) => {
+      const current = functions[functionOf[frame]];
       if (caller === func) countOnce(details.callees, current, cell, flags);
       if (current === func && caller) countOnce(details.callers, caller, cell, callerFlags);
       if (current === func && profile.frames.line[frame]) {

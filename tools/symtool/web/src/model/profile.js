@@ -1,4 +1,5 @@
 // Decodes the document that formats/write/html_data.c writes.
+/** @import { SourceFile } from "./listing.js" */
 /** @import { Thread } from "./thread-identity.js" */
 import { identifyThreads } from "./thread-identity.js";
 
@@ -9,6 +10,7 @@ import { identifyThreads } from "./thread-identity.js";
  *
  * @typedef {object} Func The frames of one function, as formats/write/names.h tells them apart.
  * @property {string} name No other function of its language has the same in this profile.
+ * @property {string} fullName Its runtime's name for it, which has the package. Or empty.
  * @property {"named" | "unnamed" | "gap" | "group"} kind A group is a process or a thread state.
  * @property {Language} language
  * @property {Set<string>} modules
@@ -34,6 +36,7 @@ import { identifyThreads } from "./thread-identity.js";
  * @property {string} measure The same for origins on a CPU whose samples may be added up.
  * @property {"count" | "time" | "weight"} basis The column that formats/write/weighing.h adds up.
  * @property {string} unit Of its samples' `weight`.
+ * @property {string} tower Its process, with its service if that is needed to tell it apart.
  *
  * @typedef {object} OriginTraits
  * @property {number} processFrame
@@ -54,12 +57,18 @@ import { identifyThreads } from "./thread-identity.js";
  * @typedef {object} ProfileDocument Each string in a table is a column; see decodeColumn().
  * @property {string} title
  * @property {number} started In milliseconds since 1970, or 0.
- * @property {boolean} showInternal
+ * @property {boolean} showInternal This and the next three hold until the reader chooses.
+ * @property {string[]} languages Whose frames to show; with none, all.
+ * @property {string} grouping
+ * @property {string} basis Of a comparison.
+ * @property {{before: number, after: number}} recorded For how many nanoseconds, or 0.
+ * @property {SourceFile[]} sources
  * @property {Shortfall[]} quality
  * @property {number} lostSpans
  * @property {string[]} strings
  * @property {(Labels & Weighing)[]} origins
- * @property {Record<"name" | "language" | "color" | "hash" | "moreHash", string>} functions
+ * @property {Record<"name" | "fullName" | "language" | "color" | "hash" | "moreHash", string>}
+ *   functions
  * @property {Record<"function" | "module" | "file" | "line" | "flags" | "remedy", string>} frames
  * @property {Record<"end" | "folds" | "frames", string>} stacks Frames are root first.
  * @property {Record<"origin" | "stack", string>} cells The distinct pairs of the two.
@@ -77,6 +86,7 @@ import { identifyThreads } from "./thread-identity.js";
 export const FRAME = {
   inlined: 1, late: 2, guessed: 4, foldable: 8, unnamed: 16, gap: 32, approximate: 64,
   ambiguous: 128,
+  excluded: 1 << 30, // by the reader's choice of languages
 };
 
 /** The flags of a frame that may be wrong. */
@@ -160,7 +170,7 @@ export function getOrAdd(map, key, create) {
  * @returns {Func[]} Of each frame.
  */
 function functionsOfFrames({ strings, functions }, frames) {
-  const { name, language, color, hash, moreHash } = decodeTable(functions, Int32Array);
+  const { name, fullName, language, color, hash, moreHash } = decodeTable(functions, Int32Array);
   /** @type {Map<string, Language>} */
   const languages = new Map();
   /** @type {Func[]} */
@@ -176,6 +186,7 @@ function functionsOfFrames({ strings, functions }, frames) {
     keys.add(key);
     return {
       name: strings[name[id]],
+      fullName: strings[fullName[id]],
       kind: flags & FRAME.gap ? "gap" : flags & FRAME.unnamed ? "unnamed" : "named",
       language: getOrAdd(languages, title,
         () => ({ name: title, color: `#${color[id].toString(16).padStart(6, "0")}` })),
@@ -198,7 +209,7 @@ function functionsOfFrames({ strings, functions }, frames) {
  * Numbers the functions in alphabetical order, so that sorting stacks sorts a flame graph's boxes.
  * @param {Func[]} ofFrames
  */
-function numberFunctions(ofFrames) {
+export function numberFunctions(ofFrames) {
   const functions = [...new Set(ofFrames)];
   functions.sort((a, b) => (a.name < b.name ? -1 : Number(a.name > b.name)));
   const numbers = new Map(functions.map((func, number) => [func, number]));
@@ -262,7 +273,7 @@ export function decodeProfile(source, period) {
   /** @param {string} name */
   const groupFrame = (name) => getOrAdd(groups, name, () => ofFrames.push({
     name, kind: "group", language: NO_LANGUAGE, modules: new Set(), files: new Set(), remedy: "",
-    hash: hashText(name), key: "",
+    hash: hashText(name), key: "", fullName: "",
   }) - 1);
 
   const cells = decodeTable(source.cells, Int32Array);
@@ -280,7 +291,7 @@ export function decodeProfile(source, period) {
   /** @type {Origin[]} */
   const origins = source.origins.map((labels, origin) => ({
     ...labels,
-    processFrame: groupFrame(labels.process),
+    processFrame: groupFrame(labels.tower),
     stateFrame: groupFrame(`[${labels.state || "running"}]`),
     owner: owners[origin],
     isTimed: !untimed[origin],
@@ -290,6 +301,11 @@ export function decodeProfile(source, period) {
     title: source.title,
     started,
     showInternal: source.showInternal,
+    languages: source.languages,
+    grouping: source.grouping,
+    basis: source.basis,
+    recorded: source.recorded,
+    sources: source.sources,
     quality: source.quality,
     lostSpans: source.lostSpans,
     isComparison: origins.some((origin) => origin.before),
@@ -321,20 +337,25 @@ export function sourceLine({ frames, strings }, frame) {
   return file && frames.line[frame] ? `${file}:${frames.line[frame]}` : file;
 }
 
-/** @type {(stacks: Profile["stacks"], stack: number, showInternal: boolean) => number} */
-const hiddenFlags = (stacks, stack, showInternal) =>
-  (stacks.folds[stack] && !showInternal ? FRAME.foldable : 0);
+/**
+ * Which frames views show. A SampleSelection is one.
+ * @typedef {{profile: Profile, showInternal: boolean, frameFlags: Int32Array}} Lens
+ */
+
+/** @type {(lens: Lens, stack: number) => number} */
+const hiddenFlags = ({ profile, showInternal }, stack) =>
+  FRAME.excluded | (profile.stacks.folds[stack] && !showInternal ? FRAME.foldable : 0);
 
 /**
  * The innermost frame that views show of a stack, or -1.
- * @param {Profile} profile
+ * @param {Lens} lens
  * @param {number} stack
- * @param {boolean} showInternal
  */
-export function leafOf({ stacks, frames }, stack, showInternal) {
-  const hidden = hiddenFlags(stacks, stack, showInternal);
+export function leafOf(lens, stack) {
+  const { profile: { stacks }, frameFlags } = lens;
+  const hidden = hiddenFlags(lens, stack);
   for (let i = stacks.end[stack] - 1; i >= (stack ? stacks.end[stack - 1] : 0); i--) {
-    if (!(frames.flags[stacks.frames[i]] & hidden)) return stacks.frames[i];
+    if (!(frameFlags[stacks.frames[i]] & hidden)) return stacks.frames[i];
   }
   return -1;
 }
@@ -343,16 +364,16 @@ export function leafOf({ stacks, frames }, stack, showInternal) {
  * Calls `visit` with each frame that views show of a stack, root first, and its DOUBTFUL flags. As
  * in formats/write/frames.h, the INHERITED ones of a folded frame that is not inlined pass to its
  * nearest caller that is shown, or else to the outermost frame.
- * @param {Profile} profile
+ * @param {Lens} lens
  * @param {number} stack
- * @param {boolean} showInternal
  * @param {(frame: number, doubts: number) => void} visit
  */
-export function walkStack({ stacks, frames }, stack, showInternal, visit) {
-  const hidden = hiddenFlags(stacks, stack, showInternal);
+export function walkStack(lens, stack, visit) {
+  const { stacks } = lens.profile;
+  const hidden = hiddenFlags(lens, stack);
   const ids = stacks.frames;
   const end = stacks.end[stack];
-  const flagsOf = frames.flags;
+  const flagsOf = lens.frameFlags;
   let shown = -1;
   let doubts = 0;
   for (let i = stack ? stacks.end[stack - 1] : 0; i < end; i++) {

@@ -1,15 +1,20 @@
 // The samples that pass the filters, and what views compute from them.
 /** @import { Scale } from "./criteria.js" */
+/** @import { FunctionFigures } from "./functions.js" */
+/** @import { Grouping } from "./groups.js" */
 /** @import { Language, Origin, Profile } from "./profile.js" */
 /** @import { Span } from "./spans.js" */
 /** @import { State } from "./state.js" */
 /** @import { Tally } from "./tally.js" */
 import { CallTree } from "./call-tree.js";
+import { Comparison } from "./comparison.js";
 import { DIMENSIONS, filterOf, measuresOf, rangeOf } from "./criteria.js";
 import { functionFigures } from "./functions.js";
+import { groupingOf } from "./groups.js";
+import { chosenLanguages, flagsWithin } from "./languages.js";
 import { getOrAdd, isWaiting, leafOf, NO_LANGUAGE, partWithin } from "./profile.js";
 import { findSpan, scopeCovers } from "./spans.js";
-import { addTally, areFew, emptyTally } from "./tally.js";
+import { addTally, areFew, emptyTally, shareOf } from "./tally.js";
 
 /**
  * The selected samples of one origin with one stack.
@@ -21,7 +26,7 @@ import { addTally, areFew, emptyTally } from "./tally.js";
  * @param {State} state
  */
 const selectionKey = (state) => JSON.stringify([state.measure, state.from, state.to, state.span,
-  state.internals, DIMENSIONS.map(({ key }) => state[key])]);
+  state.internals, state.languages, state.compare, DIMENSIONS.map(({ key }) => state[key])]);
 
 /**
  * Whether the filters keep none of a span's threads, as when the reader asks who held the lock.
@@ -37,8 +42,8 @@ function choosesOthers(profile, state, { scope }) {
 export class SampleSelection {
   /** @type {Map<boolean, CallTree>} */
   #trees = new Map();
-  /** @type {ReturnType<typeof functionFigures> | undefined} */
-  #functions;
+  /** @type {Map<string, {grouping: Grouping, rows: FunctionFigures[]}>} */
+  #tables = new Map();
   /** @type {[Language, Tally][] | undefined} */
   #languages;
   #key;
@@ -51,6 +56,7 @@ export class SampleSelection {
     this.#key = selectionKey(state);
     this.profile = profile;
     this.showInternal = state.internals ? state.internals === "1" : profile.showInternal;
+    this.frameFlags = flagsWithin(profile, chosenLanguages(profile, state));
     this.measures = measuresOf(profile);
     const span = (this.span = findSpan(profile, state.span));
     // A span is slow for its waits as much as for its work.
@@ -75,7 +81,12 @@ export class SampleSelection {
     this.whole = emptyTally();
     /** Whether a span or a time range leaves so few samples that their CPU time is an estimate. */
     this.hasFewSamples = false;
+    /** Whether the amounts of all origins may be set against each other. */
+    this.hasOneUnit = this.measure.isTimed || this.measure.unit !== "" ||
+      profile.sampledOrigins.every(({ isTimed, isWeighed }) => !isTimed && !isWeighed);
     this.cells = this.#addUp();
+    /** @type {Comparison | undefined} */
+    this.comparison = profile.isComparison ? new Comparison(this, state.compare) : undefined;
   }
 
   /**
@@ -87,7 +98,7 @@ export class SampleSelection {
   #weigher(sums) {
     const { cells, origins, isComparison } = this.profile;
     const { isTimed, unit, admits } = this.measure;
-    if (isTimed || unit || !isComparison) {
+    if (this.hasOneUnit || !isComparison) {
       const amounts = isTimed ? sums.time : unit ? sums.weight : sums.count;
       return (cell) => amounts[cell];
     }
@@ -192,8 +203,24 @@ export class SampleSelection {
     return getOrAdd(this.#trees, inverted, () => new CallTree(this, inverted));
   }
 
+  /**
+   * What a box's width follows.
+   * @param {Tally} tally
+   */
+  widthOf(tally) {
+    return this.comparison?.width(tally) ?? shareOf(tally, this.whole);
+  }
+
+  /** @param {string} by One of GROUPINGS. */
+  table(by) {
+    return getOrAdd(this.#tables, by, () => {
+      const grouping = groupingOf(this.profile, by);
+      return { grouping, rows: functionFigures(this, grouping) };
+    });
+  }
+
   get functions() {
-    return (this.#functions ??= functionFigures(this));
+    return this.table("function").rows;
   }
 
   /**
@@ -202,7 +229,7 @@ export class SampleSelection {
    */
   languageOf(stack) {
     const { functions, functionOf } = this.profile;
-    const leaf = leafOf(this.profile, stack, this.showInternal);
+    const leaf = leafOf(this, stack);
     return functions[functionOf[leaf]]?.language ?? NO_LANGUAGE;
   }
 

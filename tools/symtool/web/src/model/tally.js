@@ -95,26 +95,5 @@ export class TallyList {
   }
 }
 
-/**
- * Each of these is a fraction of `whole`.
- * @typedef {(part: Tally, whole: Tally) => number} Share
- */
-
-/** @type {Share} */
+/** @type {(part: Tally, whole: Tally) => number} */
 export const shareOf = (part, whole) => part.amount / whole.amount || 0;
-
-/** @type {Share} */
-export const shareBefore = (part, whole) => part.before / whole.before || 0;
-
-/** @type {Share} */
-export const shareAfter = (part, whole) =>
-  (part.amount - part.before) / (whole.amount - whole.before) || 0;
-
-/** @type {Share} */
-export const shareChange = (part, whole) => shareAfter(part, whole) - shareBefore(part, whole);
-
-/**
- * What a box's width follows. In a comparison both sides weigh the same, however long they ran.
- * @type {Share}
- */
-export const shareOfBoth = (part, whole) => shareBefore(part, whole) + shareAfter(part, whole);

@@ -10,8 +10,9 @@
 export const THREAD_STATES = [
   { name: "running", color: "#3fb27f", meaning: "On a CPU" },
   { name: "runqueue", color: "#f5d04c", meaning: "Ready to run, but without a CPU" },
-  { name: "lock", color: "#ee7468", meaning: "Waiting for a lock or a condition" },
+  { name: "lock", color: "#ee7468", meaning: "Waiting for a lock that another thread holds" },
   { name: "gil", color: "#f7b2cf", meaning: "Waiting for Python's global interpreter lock" },
+  { name: "condition", color: "#c9d3a3", meaning: "Waiting to be notified, as an idle pool does" },
   { name: "file", color: "#b48ae8", meaning: "Waiting for a file, a pipe or a disk" },
   { name: "network", color: "#539ff0", meaning: "Waiting for a socket" },
   { name: "poll", color: "#a5dbe6", meaning: "Waiting in poll, select or epoll" },

@@ -1,7 +1,7 @@
 // Sums by thread.
 /** @import { Scale } from "./criteria.js" */
 /** @import { Doubts } from "./doubts.js" */
-/** @import { Origin } from "./profile.js" */
+/** @import { Func, Origin } from "./profile.js" */
 /** @import { Cell, SampleSelection } from "./selection.js" */
 /** @import { Tally } from "./tally.js" */
 /** @import { Thread } from "./thread-identity.js" */
@@ -65,7 +65,8 @@ export function sortThreads(threads, order, { isTimed, unit }) {
  * @param {SampleSelection} selection
  * @param {ThreadFigures} thread
  */
-export function commonestStack({ profile, showInternal }, thread) {
+export function commonestStack(selection, thread) {
+  const { profile } = selection;
   /** @type {Map<string, {frames: number[], doubts: Doubts[], state: string, total: Tally}>} */
   const stacks = new Map();
   for (const cell of [...thread.cells].sort((a, b) => b.amount - a.amount)) {
@@ -73,7 +74,7 @@ export function commonestStack({ profile, showInternal }, thread) {
     const frames = [];
     /** @type {number[]} */
     const flags = [];
-    walkStack(profile, cell.stack, showInternal, (frame, doubts) => {
+    walkStack(selection, cell.stack, (frame, doubts) => {
       frames.push(frame);
       flags.push(doubts);
     });
@@ -85,4 +86,21 @@ export function commonestStack({ profile, showInternal }, thread) {
     flags.reverse().forEach((doubts, i) => addDoubts(stack.doubts[i], doubts, cell.amount));
   }
   return [...stacks.values()].reduce((a, b) => (b.total.amount > a.total.amount ? b : a));
+}
+
+/**
+ * The part of a thread's total whose stacks hold a function that passes `test`.
+ * @param {SampleSelection} selection
+ * @param {ThreadFigures} thread
+ * @param {(func: Func) => boolean} test
+ */
+export function matchedPart(selection, thread, test) {
+  const { functions, functionOf } = selection.profile;
+  const sum = emptyTally();
+  for (const cell of thread.cells) {
+    let matches = false;
+    walkStack(selection, cell.stack, (frame) => (matches ||= test(functions[functionOf[frame]])));
+    if (matches) addTally(sum, cell);
+  }
+  return sum;
 }

@@ -3,7 +3,8 @@
 /** @import { Profile, Shortfall } from "../model/profile.js" */
 import { element, fill } from "../dom.js";
 import {
-  formatCount, formatMoment, formatSamples, formatShare, formatSum, formatTime, qualify,
+  comparisonUnit, formatCount, formatFigure, formatMoment, formatSamples, formatShare, formatSum,
+  formatTime, qualify,
 } from "../format.js";
 import { addTally, emptyTally, timeParts } from "../model/tally.js";
 
@@ -58,6 +59,24 @@ function describeSide({ profile, selection }, before) {
 }
 
 /**
+ * The change of the whole in a comparison, if its sides have a unit in common.
+ * @param {Scene} scene
+ */
+export function describeWholeChange({ profile: { recorded }, selection }) {
+  const { comparison, measure, whole } = selection;
+  if (!comparison || comparison.bases[0] === "share") return "";
+  const basis = comparison.basis === "share" ? comparison.bases[0] : comparison.basis;
+  const { before, after, size, isClear } = comparison.change(whole, basis);
+  const figures = [before, after]
+    .map((one) => qualify(whole, formatFigure(comparison, one, basis)));
+  const ratio = `(${size < 0 ? "−" : "+"}${formatShare(Math.abs(size) / before)})`;
+  return [`${measure.name}: ${figures.join(" → ")}`, comparisonUnit(comparison, basis),
+    isClear ? before && ratio : "(no clear change)"].filter(Boolean).join(" ") +
+    (comparison.bases[0] === "rate"
+      ? `, recorded for ${formatTime(recorded.before)} and ${formatTime(recorded.after)}` : "");
+}
+
+/**
  * What is selected, in a line.
  * @param {Scene} scene
  */
@@ -81,12 +100,15 @@ export function describeTotals(scene) {
 export function createFacts() {
   /** @type {Scene["profile"] | undefined} */
   let shown;
+  const change = element("p", { id: "change" });
   const totals = element("p", { id: "totals" });
   const started = element("p", { id: "started" });
   const quality = element("details", { id: "quality" });
   return {
-    element: element("div", { class: "facts" }, totals, started, quality),
+    element: element("div", { class: "facts" }, change, totals, started, quality),
     render(scene) {
+      change.textContent = describeWholeChange(scene);
+      change.hidden = !change.textContent;
       totals.textContent = describeTotals(scene);
       if (scene.profile === shown) return;
       shown = scene.profile;

@@ -5,14 +5,16 @@
 /** @import { SampleSelection } from "../model/selection.js" */
 /** @import { Tally } from "../model/tally.js" */
 import { button, element, fill } from "../dom.js";
-import { formatShare, formatSpanLength, qualify } from "../format.js";
+import { formatShare, formatSpanLength, languageTitle, qualify } from "../format.js";
 import { DIMENSIONS, exactChoice, exactValue, filterOf, isThreadName } from "../model/criteria.js";
+import { ALL_LANGUAGES, chosenLanguages, isLanguage } from "../model/languages.js";
 import { getOrAdd } from "../model/profile.js";
 import { spanClosing } from "../model/spans.js";
 import { addTally, emptyTally } from "../model/tally.js";
 import { titleMeans } from "../model/thread-identity.js";
 
 const MOST_CHOICES = 500;
+const BASIS_TITLES = { rate: "Per second", total: "In total", share: "Shares" };
 
 /**
  * Shortens a container's ID as Docker does.
@@ -94,6 +96,19 @@ function choicesFor(scene, dimension) {
 }
 
 /**
+ * Nothing if the profile has only one language.
+ * @param {Scene} scene
+ */
+function languageChoices({ profile, state }) {
+  const languages = [...new Set(profile.functions.map(({ language }) => language))]
+    .filter(({ name }) => name && name !== "gap").sort((a, b) => a.name.localeCompare(b.name));
+  if (languages.length < 2 && chosenLanguages(profile, state) === ALL_LANGUAGES) return [];
+  const managed = languages.filter(({ name }) => isLanguage("managed", name));
+  return [[ALL_LANGUAGES, "All languages"], ...(managed.length > 1 ? [["managed", "Managed"]] : []),
+    ...languages.map((language) => [language.name, languageTitle(language)])];
+}
+
+/**
  * @param {Update} update
  * @returns {Part}
  */
@@ -119,8 +134,9 @@ export function createFilters(update) {
       ...choices.map(option),
       names.length > 0 && element("optgroup", { label: "While named" }, ...names.map(option)));
     select.value = chosen;
+    const isChosen = chosen && !(key === "languages" && chosen === ALL_LANGUAGES);
     select.addEventListener("change", () => update({ [key]: select.value }));
-    return element("label", { class: chosen ? "filter chosen" : "filter" }, title, select);
+    return element("label", { class: isChosen ? "filter chosen" : "filter" }, title, select);
   }
 
   /**
@@ -151,9 +167,15 @@ export function createFilters(update) {
     const measures = selection.measures.map(({ name }) => [name, name]);
     const dimensions = DIMENSIONS.filter((dimension) => state[dimension.key] ||
       profile.sampledOrigins.some((origin) => exactChoice(origin, dimension)));
+    const { comparison } = selection;
+    const languages = languageChoices(scene);
     fill(row,
+      comparison && comparison.bases.length > 1 && list("compare", "Compare",
+        comparison.bases.map((basis) => [basis, BASIS_TITLES[basis]]), comparison.basis),
       measures.length > 1 && list("measure", "Measure", measures, selection.measure.name),
       ...dimensions.map((dimension) => labelList(scene, dimension)),
+      languages.length > 0 &&
+        list("languages", "Frames", languages, chosenLanguages(profile, state)),
       state.span && spanChip(scene),
       keys.some((key) => state[key]) && button({ id: "clear-filters", class: "link" },
         () => update(Object.fromEntries(keys.map((key) => [key, ""]))), "Clear filters"));

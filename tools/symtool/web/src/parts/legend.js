@@ -1,13 +1,16 @@
 // Each language's share. Pressing one picks out its functions.
 /** @import { Part, Scene, Update } from "../app.js" */
+/** @import { Comparison } from "../model/comparison.js" */
 import { button, element, fill } from "../dom.js";
-import { languageTitle } from "../format.js";
+import { comparisonUnit, isInPercent, languageTitle } from "../format.js";
 import { CHANGE_KEY, doubtKey } from "../views/flame-layout.js";
 import { describeShare, languageBadge, swatch } from "./widgets.js";
 
-function changeKey() {
+/** @param {Comparison} comparison */
+function changeKey(comparison) {
   return element("span", { class: "change-key" }, ...CHANGE_KEY.map(
-    ({ color, text }) => element("span", {}, swatch(color), text)));
+    ({ color, text }) => element("span", {}, swatch(color), text)),
+  isInPercent(comparison) && element("span", {}, `in % ${comparisonUnit(comparison)}`));
 }
 
 /**
@@ -18,7 +21,7 @@ export function createLegend(update) {
   const row = element("section", { "id": "legend", "class": "legend", "aria-label": "Languages" });
   /** @param {Scene} scene */
   function render(scene) {
-    const { profile, selection, state, view } = scene;
+    const { selection, state, view } = scene;
     row.hidden = view.showsAllStates ?? false;
     if (row.hidden) return;
     const { measure, measures } = selection;
@@ -36,7 +39,7 @@ export function createLegend(update) {
     state.language && !selection.languages.some(([{ name }]) => name === state.language) &&
       button({ "aria-pressed": "true" }, () => update({ language: "" }), state.language),
     doubts && element("span", { class: "doubt-key" }, swatch(doubts.color), doubts.text),
-    profile.isComparison && view.id === "flame" && changeKey());
+    selection.comparison && view.id === "flame" && changeKey(selection.comparison));
   }
   return { element: row, render };
 }

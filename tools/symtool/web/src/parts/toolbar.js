@@ -1,20 +1,37 @@
 // The views' tabs, the search and the switches.
 /** @import { Part, Scene, Search, Update } from "../app.js" */
 import { button, element, fill } from "../dom.js";
+import { getOrAdd } from "../model/profile.js";
+import { SampleSelection } from "../model/selection.js";
 import { describeShare, withShortcut } from "./widgets.js";
+
+/** @type {WeakMap<SampleSelection, SampleSelection>} */
+const selectionsOfAllStates = new WeakMap();
+
+/**
+ * The samples that the view shows: in a view of all states, the waits too.
+ * @param {Scene} scene
+ */
+function searchedSelection({ profile, selection, state, view }) {
+  const mixed = view.showsAllStates && selection.measures.find(({ isMixed }) => isMixed);
+  if (!mixed || mixed === selection.measure) return selection;
+  return getOrAdd(selectionsOfAllStates, selection,
+    () => new SampleSelection(profile, { ...state, measure: mixed.name }));
+}
 
 /** @param {Scene} scene */
 export function describeMatches(scene) {
-  const { selection, state, highlight } = scene;
+  const { state, highlight } = scene;
   if (!highlight) return "";
+  const selection = searchedSelection(scene);
   const { total } = selection.tree(state.inverted !== "").matches(highlight.test);
-  const share = describeShare(scene, total);
+  const share = describeShare({ selection }, total);
   return `${share} matched${highlight.isLiteral ? " as text" : ""}`;
 }
 
 /** @type {Search} */
 const FUNCTION_SEARCH =
-  { key: "search", placeholder: "Search by regular expression", describe: describeMatches };
+  { key: "search", placeholder: "Search names, packages and files", describe: describeMatches };
 
 /**
  * @param {Update} update
@@ -57,6 +74,9 @@ export function createToolbar(update) {
     search.placeholder = purpose.placeholder;
     if (search.value !== state[purpose.key]) search.value = state[purpose.key];
     matches.textContent = purpose.describe(scene);
+    const zoomed = state.zoom && view.showsTree &&
+      selection.tree(state.inverted !== "").find(state.zoom);
+    if (zoomed && !zoomed.depth) update({ zoom: "" }, { replace: true }); // its box has gone
     reset.hidden = !state.zoom || !view.showsTree;
     inverted.disabled = !view.showsTree;
     inverted.ariaChecked = String(state.inverted !== "");

@@ -25,6 +25,9 @@ export function hideTooltip() {
   tooltip.hidden = true;
 }
 
+// What it explains has moved away.
+addEventListener("scroll", hideTooltip, { capture: true, passive: true });
+
 /** @param {string[][]} rows Each begins with its heading. */
 export const tooltipTable = (rows) => element("table", {}, ...rows.map(([heading, ...values]) =>
   element("tr", {}, element("th", {}, heading), ...values.map((text) => element("td", {}, text)))));

@@ -5,19 +5,23 @@
 /** @import { Func, Language, Profile } from "../model/profile.js" */
 /** @import { Tally } from "../model/tally.js" */
 import { element } from "../dom.js";
-import { baseName, formatShare, languageTag, languageTitle, qualify } from "../format.js";
+import {
+  baseName, formatFigure, formatShare, languageTag, languageTitle, qualify,
+} from "../format.js";
 import { DOUBT_KINDS } from "../model/doubts.js";
 import { sourceLine } from "../model/profile.js";
-import { shareAfter, shareBefore, shareOf } from "../model/tally.js";
+import { shareOf } from "../model/tally.js";
 
 /**
  * "12.0%", or in a comparison "12.0% → 9.5%".
- * @param {Scene} scene
+ * @param {Pick<Scene, "selection">} scene
  * @param {Tally} tally
  */
-export const describeShare = ({ profile, selection }, tally) =>
-  (profile.isComparison ? [shareBefore, shareAfter] : [shareOf])
-    .map((share) => qualify(tally, formatShare(share(tally, selection.whole)))).join(" → ");
+export function describeShare({ selection: { comparison, whole } }, tally) {
+  if (!comparison) return qualify(tally, formatShare(shareOf(tally, whole)));
+  const { before, after } = comparison.change(tally);
+  return [before, after].map((side) => qualify(tally, formatFigure(comparison, side))).join(" → ");
+}
 
 /**
  * For each doubt that there is about a total: its name, its share of the total, and a sentence.
@@ -74,7 +78,7 @@ export function languageBadge(language) {
  * @returns {Content[]}
  */
 export const functionLabel = (func) => [
-  func && func.kind !== "group" && languageBadge(func.language),
+  func?.language.name && languageBadge(func.language),
   element("span", { class: `name ${func?.kind ?? "group"}`, title: func?.name },
     func?.name ?? "all"),
 ];

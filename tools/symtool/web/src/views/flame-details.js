@@ -1,12 +1,14 @@
 // What there is to say about one box of a flame graph.
 /** @import { Scene } from "../app.js" */
 /** @import { Branch, CallTree } from "../model/call-tree.js" */
+/** @import { Comparison } from "../model/comparison.js" */
 /** @import { Tally } from "../model/tally.js" */
 import {
-  formatChange, formatSamples, formatShare, formatSum, formatTime, languageTitle, qualify,
+  comparisonUnit, formatChange, formatSamples, formatShare, formatSum, formatTime, isInPercent,
+  languageTitle, qualify,
 } from "../format.js";
 import { FRAME, sourceLine } from "../model/profile.js";
-import { shareChange, timeParts } from "../model/tally.js";
+import { timeParts } from "../model/tally.js";
 import { describeDoubts, describeShare } from "../parts/widgets.js";
 
 /** @type {[number, string][]} */
@@ -16,21 +18,32 @@ const FLAG_REMARKS = [
 ];
 
 /**
+ * @param {Comparison} comparison
+ * @param {Tally} tally
+ */
+function describeChange(comparison, tally) {
+  const { size, isClear } = comparison.change(tally);
+  const points = isInPercent(comparison) ? " points" : "";
+  return [qualify(tally, formatChange(comparison, size) + points),
+    [comparisonUnit(comparison), size && !isClear && "within noise"].filter(Boolean).join(", ")];
+}
+
+/**
  * The rows "Total" and "Own", and where waiting is counted, what the total is made of.
  * @param {Scene} scene
  * @param {CallTree} tree
  * @param {Branch} branch
  */
 export function branchFigures(scene, tree, branch) {
-  const { whole, measure } = scene.selection;
+  const { whole, measure, comparison } = scene.selection;
   /** @param {Tally} tally */
-  const values = (tally) => [describeShare(scene, tally), ...(scene.profile.isComparison
-    ? [qualify(tally, `${formatChange(shareChange(tally, whole))} points`)]
+  const values = (tally) => [describeShare(scene, tally), ...(comparison
+    ? describeChange(comparison, tally)
     : [formatSum(measure, tally),
       ...(measure.isTimed || measure.unit ? [formatSamples(tally.count)] : [])])];
   const { total, own } = tree.figures(branch);
   const rows = [["Total", ...values(total)], ["Own", ...values(own)]];
-  if (!measure.waits || !measure.isTimed || scene.profile.isComparison) return rows;
+  if (!measure.waits || !measure.isTimed || comparison) return rows;
   const { cpu, waiting } = timeParts(total);
   return [...rows, ...Object.entries({ CPU: cpu, Waiting: waiting })
     .filter(([, { time }]) => time > 0)

@@ -4,7 +4,6 @@
 import { formatChange, formatShare, languageTag, qualify } from "../format.js";
 import { DOUBT_KINDS } from "../model/doubts.js";
 import { NO_LANGUAGE } from "../model/profile.js";
-import { shareChange, shareOfBoth } from "../model/tally.js";
 
 export const FLAME = {
   row: 20,
@@ -47,7 +46,7 @@ const changeColor = (ratio) => blend(UNCHANGED, ratio > 0 ? GREW : SHRANK, Math.
 
 export const CHANGE_KEY = [
   { color: changeColor(-1), text: "− shrank" },
-  { color: changeColor(0), text: "same share" },
+  { color: changeColor(0), text: "no clear change" },
   { color: changeColor(1), text: "+ grew" },
 ];
 
@@ -118,21 +117,21 @@ export function clipLabel(text, room) {
  * @param {Branch} zoom
  * @param {Box} box
  */
-export function boxLook({ profile, selection, highlight, theme }, tree, zoom, box) {
+export function boxLook({ selection: { comparison }, highlight, theme }, tree, zoom, box) {
   const func = tree.functionAt(box.branch);
   const greys = FLAME_GREYS[theme];
   const isGroup = !func || func.kind === "group";
   const isMuted = !isGroup && highlight !== undefined && !highlight.test(func);
   let color = isGroup ? greys.group : func.kind === "gap" ? FLAME.gapColor : func.language.color;
   let note = isGroup ? "" : languageTag(func.language);
-  if (func?.kind === "group" && !profile.isComparison) {
+  if (func?.kind === "group" && !comparison) {
     note = qualify(tree.figures(box.branch).total, formatShare(tree.width(box.branch)));
   }
-  if (profile.isComparison && func) {
+  if (comparison && func) {
     const { total } = tree.figures(box.branch);
-    const change = shareChange(total, selection.whole);
-    color = changeColor(change / shareOfBoth(total, selection.whole));
-    note = qualify(total, formatChange(change));
+    const { before, after, size, isClear } = comparison.change(total);
+    color = changeColor(isClear ? size / (before + after) : 0);
+    note = qualify(total, formatChange(comparison, size));
   }
   const room = Math.floor((box.right - box.left - 2 * FLAME.padding) / FLAME.characterWidth);
   const name = func?.name ?? "all";

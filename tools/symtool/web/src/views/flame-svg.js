@@ -5,6 +5,7 @@
 import { saveFile, svgElement } from "../dom.js";
 import { languageTag, languageTitle } from "../format.js";
 import { DIMENSIONS } from "../model/criteria.js";
+import { describeWholeChange } from "../parts/facts.js";
 import { describeShare } from "../parts/widgets.js";
 import { branchDoubts, branchFigures } from "./flame-details.js";
 import { boxLook, CHANGE_KEY, clipLabel, doubtKey, FLAME, layOutFlame } from "./flame-layout.js";
@@ -28,7 +29,7 @@ function svgBox(scene, tree, zoom, box) {
   const top = box.branch.depth * FLAME.row;
   const text = { y: top + 13.5, fill: look.ink };
   const figures = branchFigures(scene, tree, box.branch)
-    .map(([heading, ...values]) => `${heading}: ${values.join(", ")}`);
+    .map(([heading, ...values]) => `${heading}: ${values.filter(Boolean).join(", ")}`);
   return svgElement("g", { class: "frame" },
     svgElement("title", {}, [tree.functionAt(box.branch)?.name ?? "all", ...figures,
       ...branchDoubts(tree, box.branch)].join("\n")),
@@ -82,9 +83,10 @@ function flameGraphSvg(scene, totals) {
   const rows = layOutFlame(tree, zoom, SHEET.width - 2 * SHEET.margin, SHEET.grid);
   const legend = svgLegend(scene);
   const height = legend.bottom + rows.length * FLAME.row + SHEET.margin;
-  const choices = [...DIMENSIONS.map(({ key }) => key), "from", "to", "search", "language"];
+  const choices = [...DIMENSIONS.map(({ key }) => key), "from", "to", "search", "language",
+    "languages", "compare"];
   const caption = [
-    totals,
+    ...[describeWholeChange(scene), totals].filter(Boolean),
     ...Object.entries(state).filter(([key, value]) => value && choices.includes(key))
       .map((choice) => choice.join(" ")),
     ...(selection.span ? [`span ${selection.span.name}`] : []),

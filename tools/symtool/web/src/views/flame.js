@@ -3,12 +3,14 @@
 /** @import { Branch, CallTree } from "../model/call-tree.js" */
 /** @import { Box } from "./flame-layout.js" */
 import { element } from "../dom.js";
+import { watchPinch } from "../parts/pinch.js";
 import { hideTooltip, showTooltip, tooltipTable } from "../parts/tooltip.js";
 import { functionLabel } from "../parts/widgets.js";
 import { branchFigures, branchRemarks } from "./flame-details.js";
 import { boxLook, FLAME, layOutFlame } from "./flame-layout.js";
 
 const CANVAS_GRID = 2;
+const PINCH_STEP = 1.5; // how far the fingers spread for one zoom
 
 /**
  * @param {CanvasRenderingContext2D} context
@@ -75,6 +77,15 @@ function neighbourBox(rows, box, key) {
   return rows[depth][rows[depth].indexOf(box) + (key === "ArrowLeft" ? -1 : 1)];
 }
 
+/** @type {(a: Branch, b: Branch) => boolean} */
+const isWider = (a, b) => a.end - a.start > b.end - b.start;
+
+/** @param {Element} shape */
+function isInWindow(shape) {
+  const { top, bottom } = shape.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
+}
+
 /**
  * @param {Update} update
  * @returns {View}
@@ -90,6 +101,10 @@ export function createFlameView(update) {
   let shown;
   /** @type {Box | undefined} */
   let current;
+  /** Where the mouse is, if that is what points. @type {MouseEvent | undefined} */
+  let mouse;
+  let isTouch = false;
+  let spread = 1;
 
   function paint() {
     const context = canvas.getContext("2d");
@@ -111,7 +126,7 @@ export function createFlameView(update) {
 
   /**
    * @param {Box | undefined} box
-   * @param {{x: number, y: number}} [pointer] Without one, the box is scrolled into view.
+   * @param {{x: number, y: number}} [pointer] Without one, the tooltip is by the box.
    */
   function point(box, pointer) {
     const isNew = box !== current;
@@ -128,7 +143,6 @@ export function createFlameView(update) {
       width: `${box.right - box.left - 1}px`,
       height: `${FLAME.row - 1}px`,
     });
-    if (!pointer) cursor.scrollIntoView({ block: "nearest" });
     const { left, bottom } = cursor.getBoundingClientRect();
     showTooltip(pointer ?? { x: left, y: bottom - 8 }, isNew ? [
       element("h3", {}, ...functionLabel(tree.functionAt(box.branch))),
@@ -137,7 +151,7 @@ export function createFlameView(update) {
     ] : undefined);
   }
 
-  /** @param {MouseEvent} event */
+  /** @param {{clientX: number, clientY: number}} event */
   function boxUnder(event) {
     const { left, top } = holder.getBoundingClientRect();
     const x = event.clientX - left;
@@ -148,10 +162,34 @@ export function createFlameView(update) {
   /** @param {Box | undefined} box */
   const zoomTo = (box) => box && update({ zoom: shown.tree.keyOf(box.branch) });
   const zoomedBox = () => shown.rows[shown.zoom.depth][0];
+  const widerBox = () => shown.rows.slice(0, shown.zoom.depth).map(([box]) => box)
+    .filter(({ branch }) => !branch.depth || isWider(branch, shown.zoom)).pop();
 
-  holder.addEventListener("pointermove", (event) => point(boxUnder(event), event));
-  holder.addEventListener("pointerleave", () => point(undefined));
-  holder.addEventListener("click", (event) => zoomTo(boxUnder(event)));
+  const wasPinch = watchPinch(holder, (factor, middle) => {
+    spread *= factor;
+    if (spread > PINCH_STEP) zoomTo(boxUnder(middle));
+    else if (spread < 1 / PINCH_STEP) zoomTo(widerBox());
+    else return;
+    spread = NaN; // one step for each gesture
+  });
+  holder.addEventListener("pointerdown", (event) => {
+    isTouch = event.pointerType === "touch";
+    spread = 1;
+  });
+  holder.addEventListener("pointermove", (event) => {
+    if (event.pointerType !== "touch") point(boxUnder(event), (mouse = event));
+  });
+  holder.addEventListener("pointerleave", (event) => {
+    mouse = undefined;
+    if (event.pointerType !== "touch") point(undefined);
+  });
+  // A finger can't hover, so its first tap shows a box's figures, and its second zooms.
+  holder.addEventListener("click", (event) => {
+    const box = boxUnder(event);
+    if (wasPinch()) return;
+    if (isTouch && box !== current) point(box, event);
+    else zoomTo(box);
+  });
   holder.addEventListener("blur", () => point(undefined));
   holder.addEventListener("keydown", (event) => {
     if (event.altKey || event.metaKey) return;
@@ -159,9 +197,16 @@ export function createFlameView(update) {
     if (!event.key.startsWith("Arrow")) return;
     event.preventDefault();
     const from = current ?? zoomedBox();
+    [mouse, isTouch] = [undefined, false];
     point(neighbourBox(shown.rows, from, event.key) ?? from);
+    cursor.scrollIntoView({ block: "nearest" });
   });
-  addEventListener("scroll", paint, { passive: true });
+  addEventListener("scroll", () => {
+    if (!holder.isConnected) return;
+    paint();
+    if (mouse) point(boxUnder(mouse), mouse);
+    else point(current && !isTouch && isInWindow(cursor) ? current : undefined);
+  }, { passive: true });
 
   /** @param {Scene} scene */
   function render(scene) {

@@ -1,12 +1,13 @@
 // What the views that are tables share.
 /** @import { Scene } from "../app.js" */
 /** @import { Attributes, Content } from "../dom.js" */
-/** @import { Figures } from "../model/tally.js" */
+/** @import { Comparison } from "../model/comparison.js" */
+/** @import { Figures, Tally } from "../model/tally.js" */
 import { button, element } from "../dom.js";
 import {
-  formatBareSum, formatChange, formatCount, formatShare, formatTime, qualify,
+  formatBareSum, formatChange, formatCount, formatFigure, formatTime, qualify,
 } from "../format.js";
-import { shareAfter, shareBefore, shareChange, shareOf, timeParts } from "../model/tally.js";
+import { shareOf, timeParts } from "../model/tally.js";
 import { meter, shareMeter } from "../parts/widgets.js";
 
 export const ROWS_AT_ONCE = 100;
@@ -20,12 +21,49 @@ export const ROWS_AT_ONCE = 100;
  */
 
 /**
+ * A change that sampling noise could explain has no colour, and ranks below all that are clear.
+ * @param {Comparison} comparison
+ * @param {Tally} whole
+ * @returns {Column[]}
+ */
+function comparisonColumns(comparison, whole) {
+  const ends = comparison.change(whole);
+  const largest = Math.max(ends.before, ends.after);
+  /** @type {(id: "own" | "total", title: string) => Column} */
+  const change = (id, title) => ({
+    id,
+    title,
+    rank(figures) {
+      const { size, isClear } = comparison.change(figures[id]);
+      return Number(isClear) + Math.abs(size) / largest;
+    },
+    content(figures) {
+      const { size, isClear } = comparison.change(figures[id]);
+      const bar = meter(size / largest, qualify(figures[id], formatChange(comparison, size)),
+        !isClear ? "noise" : size > 0 ? "grew" : "shrank");
+      if (size && !isClear) bar.title = "Within sampling noise";
+      return [bar];
+    },
+  });
+  /** @type {(id: "before" | "after", title: string) => Column} */
+  const side = (id, title) => ({
+    id,
+    title,
+    rank: ({ total }) => comparison.change(total)[id],
+    content: ({ total }) =>
+      [qualify(total, formatFigure(comparison, comparison.change(total)[id]))],
+  });
+  return [change("total", "Total change"), side("before", "Before"), side("after", "After"),
+    change("own", "Own change")];
+}
+
+/**
  * The columns of numbers. The first is the one to sort functions by.
  * @param {Scene} scene
  * @returns {Column[]}
  */
-export function figureColumns({ profile, selection }) {
-  const { whole, measure } = selection;
+export function figureColumns({ selection: { whole, measure, comparison } }) {
+  if (comparison) return comparisonColumns(comparison, whole);
   /** @type {(id: "own" | "total", title: string) => Column} */
   const amount = (id, title) => ({
     id,
@@ -37,24 +75,6 @@ export function figureColumns({ profile, selection }) {
       shareMeter(tally, shareOf(tally, whole)),
     ],
   });
-  /** @type {(id: "own" | "total", title: string) => Column} */
-  const change = (id, title) => ({
-    id,
-    title,
-    rank: (figures) => Math.abs(shareChange(figures[id], whole)),
-    content(figures) {
-      const points = shareChange(figures[id], whole);
-      const text = qualify(figures[id], formatChange(points));
-      return [meter(points, text, points > 0 ? "grew" : "shrank")];
-    },
-  });
-  /** @type {(id: string, title: string, share: typeof shareOf) => Column} */
-  const side = (id, title, share) => ({
-    id,
-    title,
-    rank: ({ total }) => share(total, whole),
-    content: ({ total }) => [qualify(total, formatShare(share(total, whole)))],
-  });
   /** @type {(id: "cpu" | "waiting", title: string) => Column} */
   const part = (id, title) => ({
     id,
@@ -65,10 +85,6 @@ export function figureColumns({ profile, selection }) {
       return [sum.time ? qualify(sum, formatTime(sum.time)) : "–"];
     },
   });
-  if (profile.isComparison) {
-    return [change("total", "Total change"), side("before", "Before", shareBefore),
-      side("after", "After", shareAfter), change("own", "Own change")];
-  }
   const noun = measure.unit || (measure.waits && !measure.isMixed ? "waiting" : "");
   const suffix = noun && ` ${noun}`;
   const parts = [part("cpu", "Total CPU"), part("waiting", "Total waiting")];
@@ -101,11 +117,32 @@ export const wideRow = (attributes, ...content) =>
   element("tr", attributes, element("td", { colspan: 99 }, ...content));
 
 /**
+ * Once the table is rebuilt, the focus goes to the first row that is new.
+ * @param {HTMLTableRowElement} row The one that the new rows replace.
+ */
+function passFocusOn(row) {
+  const [holder, place] = [row.closest(".table"), row.rowIndex];
+  if (!holder) return;
+  new MutationObserver((_, observer) => {
+    observer.disconnect();
+    const successor = holder.querySelector("table")?.rows[place];
+    const control = successor?.querySelector(".opener") ?? successor?.querySelector("button");
+    if (control instanceof HTMLElement) control.focus();
+  }).observe(holder, { childList: true });
+}
+
+/**
  * @param {number} left How many rows are not shown.
  * @param {() => void} showMore
  */
-export const moreRow = (left, showMore) => left > 0 && wideRow({ class: "more" },
-  button({ class: "link" }, showMore, `Show more (${formatCount(left)} left)`));
+export function moreRow(left, showMore) {
+  if (left <= 0) return false;
+  const row = wideRow({ class: "more" }, button({ class: "link" }, () => {
+    passFocusOn(row);
+    showMore();
+  }, `Show more (${formatCount(left)} left)`));
+  return row;
+}
 
 /**
  * Holds a table, in which the arrow keys move between rows, and open and close them.

@@ -7,7 +7,7 @@ import { formatBareSum, formatCount, formatShare, formatSum, qualify } from "../
 import { DIMENSIONS, exactValue, threadChoice } from "../model/criteria.js";
 import { ownFrameOf } from "../model/own-frame.js";
 import { shareOf, timeParts } from "../model/tally.js";
-import { commonestStack, sortThreads, threadFigures } from "../model/threads.js";
+import { commonestStack, matchedPart, sortThreads, threadFigures } from "../model/threads.js";
 import { describeMatches } from "../parts/toolbar.js";
 import { sliceStack, waitFrameList } from "../parts/wait-stack.js";
 import {
@@ -89,12 +89,14 @@ export function createThreadsView(update) {
     const others = [...names.keys()].filter((name) => name !== origin.owner.labels.thread);
     const alias = match && others.includes(match) ? match : others[0];
     const isOpen = opened.has(key);
+    const matched = scene.highlight && matchedPart(selection, thread, scene.highlight.test);
+    const classes = ["row", isOpen && "open", match && "named", matched?.count && "matched"];
     const toggle = () => {
       if (!opened.delete(key)) opened.add(key);
       keepingFocus(holder, () => render(scene));
     };
     return [
-      element("tr", { class: `row${isOpen ? " open" : ""}${match ? " named" : ""}` },
+      element("tr", { class: classes.filter(Boolean).join(" ") },
         ...useColumns(measure).map(({ part }) => timeParts(total)[part]).map(
           (sum) => element("td", { class: "figure" },
             measure.isTimed && duration ? shareMeter(sum, sum.time / 1e3 / duration) : "–")),
@@ -117,7 +119,9 @@ export function createThreadsView(update) {
           ...(functions.length
             ? [...functionLabel(functions[0]), ...doubtTags(doubts[0], stack.total.amount)]
             : []),
-          element("span", { class: "callers" }, callers.join(""))))),
+          element("span", { class: "callers" }, callers.join("")),
+          matched && matched.count > 0 && element("span", { class: "found" },
+            `${qualify(matched, formatShare(shareOf(matched, total)))} matched`)))),
       isOpen && wideRow({ class: "details" }, others.length > 0 && nameList(scene, thread),
         ...(waits ? waitFrameList(profile, stack, stack.total.amount)
           : [frameList(profile, stack, stack.total.amount)])),

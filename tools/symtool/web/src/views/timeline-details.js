@@ -55,7 +55,7 @@ function markFacts({ profile, selection }, mark) {
   const frames = [];
   /** @type {Doubts[]} */
   const doubts = [];
-  walkStack(profile, profile.cells.stack[lanes.cell[mark]], selection.showInternal,
+  walkStack(selection, profile.cells.stack[lanes.cell[mark]],
     (frame, flags) => {
       frames.push(frame);
       doubts.push(addDoubts(noDoubts(), flags, 1));

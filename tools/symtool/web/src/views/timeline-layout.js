@@ -38,7 +38,7 @@ export function cellTones({ profile, selection, state, highlight }) {
   return Uint8Array.from(profile.cells.origin, (origin, cell) => {
     if (!matches || ofOrigins[origin] === TONE.hidden) return ofOrigins[origin];
     let tone = TONE.muted;
-    walkStack(profile, profile.cells.stack[cell], selection.showInternal, (frame) => {
+    walkStack(selection, profile.cells.stack[cell], (frame) => {
       if (matches[profile.functionOf[frame]]) tone = ofOrigins[origin];
     });
     return tone;

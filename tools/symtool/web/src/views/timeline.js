@@ -5,6 +5,7 @@
 import { button, element, fill } from "../dom.js";
 import { Lanes } from "../model/lanes.js";
 import { spanOpening } from "../model/spans.js";
+import { watchPinch } from "../parts/pinch.js";
 import { LEAST_DRAG } from "../parts/range-drag.js";
 import { hideTooltip, showTooltip } from "../parts/tooltip.js";
 import { withShortcut } from "../parts/widgets.js";
@@ -71,6 +72,11 @@ class Timeline {
     this.#holder.addEventListener("scroll", () => this.#paintSoon(), { passive: true });
     this.#holder.addEventListener("keydown", (event) => this.#press(event));
     this.#canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    watchPinch(this.#canvas, (spread, middle) => {
+      this.#endDrag();
+      this.#shown.range.zoom(1 / spread, Math.max(this.#shown.range.from, this.#locate(middle).at));
+      this.#rangeMoved();
+    });
     this.#canvas.addEventListener("pointerdown", (event) => this.#grab(event));
     this.#canvas.addEventListener("pointermove", (event) => this.#move(event));
     this.#canvas.addEventListener("pointerup", (event) => this.#release(event));
@@ -207,7 +213,7 @@ class Timeline {
     this.#update(whole);
   }
 
-  /** @param {MouseEvent} event */
+  /** @param {{clientX: number, clientY: number}} point */
   #locate({ clientX, clientY }) {
     const { range, rows, left, width, top } = this.#shown;
     const corner = this.#canvas.getBoundingClientRect();

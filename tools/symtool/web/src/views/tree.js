@@ -30,7 +30,7 @@ export function createTreeView(update) {
   const holder = tableHolder("tree");
   /** How many children each open branch shows. @type {Map<string, number>} */
   const opened = new Map();
-  /** @type {{tree: CallTree, zoom: string} | undefined} */
+  /** @type {{tree: CallTree, zoom: string, highlight: Scene["highlight"]} | undefined} */
   let shown;
 
   /**
@@ -44,6 +44,20 @@ export function createTreeView(update) {
     }
   }
 
+  /**
+   * Opens all that is above a branch, so that its row shows.
+   * @param {CallTree} tree
+   * @param {Branch} branch
+   */
+  function reveal(tree, branch) {
+    tree.lineage(branch).slice(0, -1).forEach((above) => {
+      const place = hottestFirst(tree, above).findIndex(
+        ({ start, end }) => start <= branch.start && branch.start < end);
+      opened.set(branchId(above),
+        Math.max(opened.get(branchId(above)) ?? FIRST_CHILDREN, place + 1));
+    });
+  }
+
   /** @param {Scene} scene */
   function render(scene) {
     const { selection, state, highlight } = scene;
@@ -53,14 +67,14 @@ export function createTreeView(update) {
       const linked = tree.find(state.branch);
       const isBelow = top.start <= linked.start && linked.end <= top.end;
       opened.clear();
-      tree.lineage(linked).forEach((branch, depth, lineage) => {
-        const place = hottestFirst(tree, branch).findIndex(
-          ({ start }) => start === lineage[depth + 1]?.start);
-        opened.set(branchId(branch), Math.max(FIRST_CHILDREN, place + 1));
-      });
+      reveal(tree, linked);
       openHotPath(tree, isBelow ? linked : top);
     }
-    shown = { tree, zoom: state.zoom };
+    const matches = highlight && tree.matches(highlight.test);
+    if (matches && (shown?.tree !== tree || shown.highlight !== highlight)) {
+      reveal(tree, matches.best);
+    }
+    shown = { tree, zoom: state.zoom, highlight };
 
     const columns = figureColumns(scene);
     if (!scene.profile.isComparison) columns.unshift(...columns.splice(1, 1)); // the total first
@@ -79,7 +93,10 @@ export function createTreeView(update) {
         update({ branch: limit ? "" : tree.keyOf(branch) }, { replace: true });
       }, ...functionLabel(func), ...doubtTags(tree.doubtsAt(branch), figures.total.amount));
       opener.style.paddingLeft = `${(branch.depth - top.depth) * TREE_INDENT}px`;
-      rows.push(element("tr", { class: func && highlight?.test(func) ? "row matched" : "row" },
+      // A closed row stands for all that is below it.
+      const hidesMatch = !limit && children.length > 0 && matches?.touch(branch);
+      const mark = func && highlight?.test(func) ? " matched" : hidesMatch ? " leads" : "";
+      rows.push(element("tr", { class: `row${mark}` },
         ...figureCells(columns, figures), element("td", { class: "main" }, opener)));
       children.slice(0, limit).forEach(addRows);
       rows.push(limit > 0 && moreRow(children.length - limit, () => {
