@@ -3,6 +3,7 @@ plugin_parts = {}
 subdir('kernel')
 subdir('python')
 subdir('jvm')
+subdir('go')
 jansson = dependency('jansson', required: get_option('tools') or get_option('tests'))
 if jansson.found()
   subdir('dotnet')

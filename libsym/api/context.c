@@ -2,12 +2,28 @@
 
 #define KNOWN_FLAGS (SYM_CONTEXT_NO_PLUGINS | SYM_CONTEXT_NO_DEMANGLE | SYM_CONTEXT_NO_DEBUG_INFO)
 
+static int host_unwind_task(sym_process *process, const struct sym_step *theirs,
+                            const struct sym_location **locations, size_t *count)
+{
+    struct sym_step start;
+    int error = sized_copy_in(&start, sizeof start, theirs);
+    if (!error && process->space.memory.sample)
+        error = SYM_EINVAL;
+    if (!error && !process->scratch)
+        error = sym_stack_create(&process->scratch);
+    error = error ?: unwind_task(process, &start, process->scratch);
+    if (!error)
+        *locations = sym_stack_locations(process->scratch, count);
+    return error;
+}
+
 static int init(sym_context *context, const struct sym_context_options *options)
 {
     context->logger = (struct logger){options->log, options->user};
     context->flags = options->flags;
     context->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     services_init(context);
+    context->host.unwind_task = host_unwind_task;
     functions_init(&context->functions, &context->objects);
     int error = objects_init(&context->objects);
     if (!error)

@@ -62,10 +62,12 @@ static const struct {
          "-fasynchronous-unwind-tables."},
     [SYM_REASON_BAD_FRAME] =
         {"bad-frame",
-         "The caller's address is not plausible: the stack was being switched, or is corrupt."},
+         "The caller's address is not plausible: the stack is a coroutine's whose entry function "
+         "has no known name, or was being switched, or is corrupt."},
     [SYM_REASON_MISSING_REGISTER] =
         {"missing-register",
-         "Unwinding needs a register that the sample lacks: capture all general registers."},
+         "Unwinding needs a register that the sample lacks, or that code without unwinding rules "
+         "hid: capture all general registers, and install that code's debug file."},
     [SYM_REASON_STACK_COPY_EXHAUSTED] =
         {"stack-copy-exhausted", "The stack is deeper than its copy: --sampler ptrace reads all of "
                                  "it. For a perf.data, record with --call-graph dwarf,32768."},
@@ -130,6 +132,22 @@ static const struct {
     [SYM_REASON_FILE_STALLED] =
         {"file-stalled", "The file system of the program or its debug file didn't answer in time: "
                          "check the mount's server."},
+    [SYM_REASON_OTHER_STACK] =
+        {"other-stack",
+         "The thread had switched stacks, as for a signal handler or in Go's runtime, and the "
+         "caller's stack was not copied: use `symtool record` with --sampler bpf or ptrace."},
+    [SYM_REASON_GENERATED_CODE] =
+        {"generated-code",
+         "The code was generated at run time and has no unwinding rules: have its compiler keep "
+         "frame pointers, or register the code with GDB's JIT interface."},
+    [SYM_REASON_UPROBE] =
+        {"uprobe",
+         "A uprobe or uretprobe was at work, and only the kernel knows the caller: use --sampler "
+         "bpf, which sees past a uretprobe, or remove the probe."},
+    [SYM_REASON_32_BIT_CODE] =
+        {"32-bit-code",
+         "32-bit code is named but not unwound: use a 64-bit build, or perf's --call-graph fp on a "
+         "build with frame pointers."},
 };
 
 const char *sym_version(void)

@@ -36,7 +36,8 @@ struct analysis {
     const struct machine *machine;
     uint64_t pc;
     bool returned_to;
-    bool any_base; /* the CFA may be counted from any register */
+    bool any_base;  /* the CFA may be counted from any register */
+    bool switching; /* the function may have moved the stack pointer to another stack */
     size_t steps;
 
     uint32_t search;
@@ -202,7 +203,7 @@ static bool rule_since_entry(const struct analysis *analysis, const struct value
     bool sp_usable = from_first_sp(machine, sp) && !analysis->sp_varies;
     /* A true frame pointer holds on every path, while another may have called alloca. */
     bool chained = rule->fp_offset && fp.offset - machine->call_push == rule->fp_offset;
-    bool by_fp = from_first_sp(machine, fp) && (chained || !sp_usable);
+    bool by_fp = from_first_sp(machine, fp) && ((chained && !analysis->switching) || !sp_usable);
     rule->cfa_register = by_fp ? machine->fp : machine->sp;
     rule->cfa_offset = machine->call_push - (by_fp ? fp : sp).offset;
     bool found = by_fp || sp_usable;
@@ -396,12 +397,12 @@ static bool search_for_entry(struct analysis *analysis, struct sym_code_rule *ru
            search_from_entry(analysis, nearest, rule);
 }
 
-static int analyze(const struct sym_code *code, uint64_t pc, bool any_base,
+static int analyze(const struct sym_code *code, struct analysis analysis,
                    struct sym_code_rule *rule)
 {
-    if (!code->bytes || pc - code->address > code->length)
+    if (!code->bytes || analysis.pc - code->address > code->length)
         return SYM_ENOENT;
-    struct analysis analysis = {.pc = pc, .returned_to = code->returned_to, .any_base = any_base};
+    analysis.returned_to = code->returned_to;
     int error = decoder_init(&analysis.decoder, code);
     if (error)
         return error;
@@ -409,7 +410,7 @@ static int analyze(const struct sym_code *code, uint64_t pc, bool any_base,
 
     struct sym_code_rule found;
     bool told = (code->entry && search_from_entry(&analysis, code->entry, &found)) ||
-                search_to_return(&analysis, &found) ||
+                (!analysis.switching && search_to_return(&analysis, &found)) ||
                 (!code->entry && search_for_entry(&analysis, &found));
     error = analysis.decoder.error ? analysis.decoder.error : told ? 0 : SYM_ENOENT;
     if (!error)
@@ -422,12 +423,17 @@ static int analyze(const struct sym_code *code, uint64_t pc, bool any_base,
 
 int analyze_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
 {
-    return analyze(code, pc, false, rule);
+    return analyze(code, (struct analysis){.pc = pc}, rule);
 }
 
 int analyze_interrupted_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
 {
-    return analyze(code, pc, true, rule);
+    return analyze(code, (struct analysis){.pc = pc, .any_base = true}, rule);
+}
+
+int analyze_switching_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
+{
+    return analyze(code, (struct analysis){.pc = pc, .switching = true}, rule);
 }
 
 /* Start-up code runs straight to a call, or to a jump, with no frame of its own. Some linkers give

@@ -13,6 +13,10 @@ int analyze_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule 
  * pointer in one while it aligns the stack. Only an interrupted frame has all of them. */
 int analyze_interrupted_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule);
 
+/* For a function that switches stacks, and whose entry is known. The CFA is counted from the stack
+ * pointer if that is surely still on the caller's stack, and otherwise from the frame pointer. */
+int analyze_switching_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule);
+
 /* Whether `pc` is in the code that a program starts with, given that it starts at `code->entry`. */
 bool in_program_entry(const struct sym_code *code, uint64_t pc);
 

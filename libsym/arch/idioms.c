@@ -18,10 +18,14 @@ static const struct pattern patterns[] = {
     /* mov $15, %rax (or %eax); syscall. Inside the call, the pc is at the padding after it. */
     PATTERN(X86_64, SIGNAL_RETURN, 0, 7, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"),
     PATTERN(X86_64, SIGNAL_RETURN, 9, 9, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05\x0f\x1f"),
+    PATTERN(X86_64, SIGNAL_RETURN, 9, 9, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05\xcd\x03"), /* Go */
     PATTERN(X86_64, SIGNAL_RETURN, 0, 5, "\xb8\x0f\0\0\0\x0f\x05"),
     /* glibc: (endbr64;) mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
     PATTERN(X86_64, CONTEXT_START, 0, 0, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"),
     PATTERN(X86_64, CONTEXT_START, 0, 0, "\xf3\x0f\x1e\xfa\x48\x89\xdc\x48\x8b\x3c\x24"),
+    /* Boost.Context: (endbr64;) xor %rdi, %rdi; call _exit; hlt */
+    PATTERN(X86_64, CONTEXT_START, 0, 0, "\x48\x31\xff\xe8\?\?\?\?\xf4"),
+    PATTERN(X86_64, CONTEXT_START, 0, 0, "\xf3\x0f\x1e\xfa\x48\x31\xff\xe8\?\?\?\?\xf4"),
     /* musl: syscall; test %eax, %eax; jnz; xor %ebp, %ebp; pop %rdi; call *%r9; then exit */
     PATTERN(X86_64, CLONE_RETURN, 2, 4, "\x0f\x05\x85\xc0\x75?\x31\xed\x5f"),
     PATTERN(X86_64, THREAD_START, 6, 20, "\x0f\x05\x85\xc0\x75?\x31\xed\x5f"),

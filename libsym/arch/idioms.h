@@ -12,7 +12,7 @@
 enum idiom {
     IDIOM_NONE,
     IDIOM_SIGNAL_RETURN, /* the trampoline that a signal handler returns to */
-    IDIOM_CONTEXT_START, /* the one that makecontext's function returns to */
+    IDIOM_CONTEXT_START, /* the one that a coroutine's first function returns to */
     IDIOM_THREAD_START,  /* the part of clone that only the new thread runs */
     IDIOM_CLONE_RETURN,  /* the part that both run; the new thread has a result of zero */
 };

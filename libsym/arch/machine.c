@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <libsym/kit/vector.h>
 #include <libsym/plugin.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -44,6 +45,13 @@ const struct machine *machine_of(uint32_t arch)
 }
 
 #if defined(__x86_64__) || defined(__aarch64__)
+/* Where the pc is in the registers of an i386 thread, or of an Arm one. */
+#if defined(__x86_64__)
+#define COMPAT_PC 12
+#else
+#define COMPAT_PC 15
+#endif
+
 static int read_register_set(int32_t tid, uintptr_t set, void *buffer, size_t size)
 {
     struct iovec vector = {buffer, size};
@@ -57,9 +65,15 @@ int machine_read_thread(int32_t tid, struct sym_sample *sample)
 {
     struct user_regs_struct user;
     int error = read_register_set(tid, NT_PRSTATUS, &user, sizeof user);
+    sample->registers.known = 0;
+    if (error == SYM_EUNSUPPORTED) { /* 32-bit code is named, but not unwound */
+        uint32_t pc;
+        memcpy(&pc, (const char *)&user + COMPAT_PC * sizeof pc, sizeof pc);
+        sym_register_set(&sample->registers, SYM_REGISTER_PC, pc);
+        return 0;
+    }
     if (error)
         return error;
-    sample->registers.known = 0;
 #if defined(__x86_64__)
     const uint64_t values[] = {user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi,
                                user.rbp, user.rsp, user.r8,  user.r9,  user.r10, user.r11,

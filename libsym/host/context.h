@@ -52,7 +52,7 @@ struct sym_process {
     size_t rule_bytes;
     uint64_t unwindings;
     _Atomic size_t bytes; /* all that it holds, as of footprint_update() */
-    sym_stack *scratch;   /* for sym_capture() */
+    sym_stack *scratch;   /* for sym_capture() and unwind_task() */
 };
 
 /* As sym_process_create(). With a `relative`, see space_borrow_mappings(). */

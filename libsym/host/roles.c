@@ -21,11 +21,16 @@ static const char *const roots[] = {
     "__pthread_start", "__bionic_clone",
     /* Go */
     "runtime.goexit", "runtime.mstart", "runtime.rt0_go", "runtime.mcall",
+    /* Fibers: Boost.Context and its copies in brpc and Swoole; Ruby; libco, of Tencent and of higan;
+     * libaco; minicoro; State Threads; Photon */
+    "make_fcontext", "bthread_make_fcontext", "swoole_make_fcontext", "fiber_entry",
+    "_ZL13CoRoutineFuncP13stCoRoutine_tPv", "co_entrypoint", "aco_funcp_protector_asm", "_mco_main",
+    "_ZL9_mco_mainP8mco_coro", "_st_thread_main", "_photon_thread_stub",
 };
 // clang-format on
 
 /* A symbol's version and Go's ".abi0" don't count. */
-static bool is_root_name(const char *name)
+bool is_root_name(const char *name)
 {
     for (size_t i = 0; i < SYM_COUNT(roots); i++) {
         if (name[0] != roots[i][0] || name[1] != roots[i][1])

@@ -14,4 +14,7 @@ uint32_t role_of_name(const sym_context *context, const char *name);
  * is the caller's to free at any time. Sets the walk's error if memory runs out. */
 uint32_t role_of_location(sym_walk *walk, struct sym_map *cache, struct sym_location location);
 
+/* Whether a stack that reaches the function with this linker's name is whole. */
+bool is_root_name(const char *name);
+
 #endif

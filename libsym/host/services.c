@@ -217,6 +217,12 @@ static struct sym_native_frame *host_native_frames(sym_walk *walk, size_t *count
     return walk->stack->native.items;
 }
 
+static const struct sym_location *host_emitted(sym_walk *walk, size_t *count)
+{
+    *count = walk->stack->locations.count;
+    return walk->stack->locations.items;
+}
+
 static void host_end_native(sym_walk *walk, size_t count)
 {
     if (walk->interpreting && count <= walk->stack->native.count)
@@ -283,5 +289,6 @@ void services_init(sym_context *context)
         .follows_call = host_follows_call,
         .native_registers = host_native_registers,
         .function_at = host_function_at,
+        .emitted = host_emitted,
     };
 }

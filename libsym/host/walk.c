@@ -133,15 +133,24 @@ static void emit_generated(sym_walk *walk, uint64_t address, uint32_t kind)
 {
     if (!walk_perf_map_address(walk, address, kind))
         return;
-    const struct mapping *mapping =
-        mappings_find(&walk->process->space.mappings, address - (kind == SYM_ADDRESS_RETURN),
-                      walk->sample->time_ns);
+    /* A uretprobe's trampoline is the first byte of its mapping, and stands in a caller's place. */
+    const struct mappings *mappings = &walk->process->space.mappings;
+    const struct mapping *mapping = mappings_find(mappings, address, walk->sample->time_ns);
+    if (mapping && mapping_is_of_uprobes(mapping) && kind != SYM_ADDRESS_EXACT) {
+        walk_emit(walk, sym_location_gap(SYM_REASON_UPROBE), 0);
+        return;
+    }
+    if (kind == SYM_ADDRESS_RETURN && (!mapping || mapping->start == address))
+        mapping = mappings_find(mappings, address - 1, walk->sample->time_ns);
     if (!mapping || !(mapping->flags & SYM_MAPPING_EXECUTABLE)) {
         walk_emit(walk, (struct sym_location){address, 0, kind_flags(kind)}, 0);
         return;
     }
     struct sym_function function = {
         .module = mapping->path, .kind = SYM_KIND_JIT, .reason = SYM_REASON_UNKNOWN_CODE};
+    if (mapping_is_of_uprobes(mapping))
+        function = (struct sym_function){
+            .module = mapping->path, .kind = SYM_KIND_STUB, .reason = SYM_REASON_UPROBE};
     emit_unnamed(walk, &function, address, kind);
 }
 
@@ -194,6 +203,22 @@ int walk_step_generated(sym_walk *walk, struct sym_step *step)
                                : result == SYM_EFAULT ? SYM_REASON_MEMORY_UNREADABLE
                                                       : SYM_REASON_INCONSISTENT_RUNTIME),
               0);
+    return SYM_STEP_END;
+}
+
+int walk_switch_stack(sym_walk *walk, struct sym_step *step)
+{
+    sym_process *process = walk->process;
+    int result = SYM_STEP_NOT_MINE;
+    for (size_t i = 0; result == SYM_STEP_NOT_MINE && i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        if (runtime->attached && runtime->plugin->hooks.switch_stack)
+            result = runtime->plugin->hooks.switch_stack(runtime->state, walk, step);
+    }
+    hook_emitted(walk, 0, result);
+    if (result >= SYM_STEP_NOT_MINE && result <= SYM_STEP_END)
+        return result;
+    walk_emit(walk, sym_location_gap(SYM_REASON_INCONSISTENT_RUNTIME), 0);
     return SYM_STEP_END;
 }
 

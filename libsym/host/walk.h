@@ -38,6 +38,10 @@ void walk_user_address(sym_walk *walk, uint64_t address, uint32_t kind);
  * always emits, and never returns SYM_STEP_NOT_MINE. */
 int walk_step_generated(sym_walk *walk, struct sym_step *step);
 
+/* Asks the runtimes for the caller of a frame that has switched stacks, and returns an enum
+ * sym_step_result. */
+int walk_switch_stack(sym_walk *walk, struct sym_step *step);
+
 /* Whether any runtime's `walk` can run, and so whether `stack->native` is needed. */
 bool walk_has_interpreter(const sym_walk *walk);
 /* Whether runtime `index` is an interpreter whose frames can't be read for this sample. */

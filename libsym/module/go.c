@@ -286,7 +286,11 @@ int module_go_frame(struct module *module, uint64_t address, struct go_frame *fr
     int32_t height = value_at(table, &heights, address);
     if (height < 0)
         return SYM_ENOENT;
-    *frame = (struct go_frame){(uint64_t)height, function.name, function.flags & FLAG_TOP_FRAME,
+    *frame = (struct go_frame){function.start,
+                               function.end,
+                               (uint64_t)height,
+                               function.name,
+                               function.flags & FLAG_TOP_FRAME,
                                function.flags & FLAG_WRITES_SP};
     return 0;
 }

@@ -65,6 +65,7 @@ struct module_info {
     uint32_t arch;        /* enum sym_arch */
     uint64_t entry;       /* the ELF address at which a program starts, or 0 */
     uint64_t start, end;  /* the ELF addresses of all loaded segments */
+    bool is_32_bit;
 };
 
 const struct module_info *module_info(const struct module *module);
@@ -118,7 +119,8 @@ enum language demangle(const char *name, char *buffer, size_t size);
 int module_unwind_image(struct module *module, bool debug, void **image, size_t *size);
 
 struct go_frame {
-    uint64_t sp_delta; /* how far the stack pointer is below its value at the function's entry */
+    uint64_t start, end; /* of the function */
+    uint64_t sp_delta;   /* how far the stack pointer is below its value at the function's entry */
     const char *name;
     bool top_frame; /* the root of a goroutine or thread */
     bool writes_sp; /* switches stacks, so the delta may not hold */

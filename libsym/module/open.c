@@ -83,6 +83,7 @@ static void describe_binary(struct module_info *info, const struct elf_file *elf
     info->arch = machine == EM_X86_64    ? SYM_ARCH_X86_64
                  : machine == EM_AARCH64 ? SYM_ARCH_ARM64
                                          : SYM_ARCH_OTHER;
+    info->is_32_bit = elf_word_size(elf) == 4;
     info->entry = elf->header.e_entry;
     for (size_t i = 0; i < elf->segment_count; i++) {
         const GElf_Phdr *segment = &elf->segments[i];

@@ -74,6 +74,12 @@ static inline bool space_is_polled(const struct space *space)
     return !(space->flags & (SYM_PROCESS_OFFLINE | SYM_PROCESS_EVENTS));
 }
 
+/* The kernel's page for a uretprobe's trampoline, and for the instructions that uprobes replace. */
+static inline bool mapping_is_of_uprobes(const struct mapping *mapping)
+{
+    return mapping->path && mapping->path[0] == '[' && !strncmp(mapping->path, "[uprobes", 8);
+}
+
 /* Code, from the module's file or else from memory. Returns how many of the first bytes it read. */
 size_t space_read_code(struct space *space, uint64_t address, void *buffer, size_t length);
 /* Whether a call instruction ends just before the address. */

@@ -216,7 +216,9 @@ static void use_stack_copy(struct perf_decoder *decoder, const struct perf_layou
         if (!decoder->user_chain.count && (registers->known >> SYM_REGISTER_PC & 1))
             append(&decoder->user_chain, registers->value[SYM_REGISTER_PC]);
         registers->known = 0;
-        decoder->event.gap = SYM_REASON_NO_UNWIND_INFO;
+        decoder->event.gap = fields->registers_abi == PERF_SAMPLE_REGS_ABI_32
+                                 ? SYM_REASON_32_BIT_CODE
+                                 : SYM_REASON_NO_UNWIND_INFO;
         decoder->record.flags |= SYM_PERF_NOT_UNWOUND;
     }
 }

@@ -2,10 +2,12 @@
 
 #include "arch/analysis.h"
 #include "arch/idioms.h"
+#include "host/roles.h"
 
 #define ANALYSIS_REACH 16384 /* on each side of the pc, in code with no known bounds */
 #define MAX_FUNCTION_BYTES (1 << 18)
 #define MAX_ENTRY_BYTES 256
+#define MAX_SWITCH_BYTES 1024
 #define PLT_SLOT_BYTES 16
 
 /* The frame that a rule is wanted for. */
@@ -61,40 +63,6 @@ static void rule_from_row(const struct machine *machine, const struct cfi_row *r
     else if (!row_offsets(machine, row, &offsets) ||
              !set_offsets(machine, &offsets, METHOD_OFFSETS, rule))
         rule->method = METHOD_ROW;
-}
-
-static bool is_runtime(const struct go_frame *frame, const char *name)
-{
-    return frame->name && !strncmp(frame->name, "runtime.", 8) && !strcmp(frame->name + 8, name);
-}
-
-static void rule_from_go(const struct machine *machine, const struct go_frame *frame,
-                         struct rule *rule)
-{
-    /* Go's own tracebacks stop at sigtramp, though the interrupted code lies beyond it. mcall
-     * leaves its goroutine for good, and starts the thread's own stack afresh. */
-    if ((frame->top_frame && !is_runtime(frame, "sigtramp")) || is_runtime(frame, "mcall")) {
-        rule->method = METHOD_ROOT;
-        return;
-    }
-    rule->method = METHOD_DEAD_END;
-    if (frame->writes_sp) {
-        if (frame->sp_delta && machine->call_push)
-            rule->method = METHOD_SWITCHED;
-        return;
-    }
-    if (frame->sp_delta > INT32_MAX / 2)
-        return;
-
-    int32_t size = (int32_t)frame->sp_delta;
-    struct sym_code_rule offsets = {machine->sp, size + machine->call_push, -8, size ? -16 : 0};
-    if (!machine->call_push) {
-        /* The frame pointer is saved below the frame, and no Go frame needs it here. */
-        offsets.return_offset = -size;
-        offsets.fp_offset = 0;
-    }
-    bool injected = is_runtime(frame, "asyncPreempt") || is_runtime(frame, "sigpanic");
-    set_offsets(machine, &offsets, injected ? METHOD_INJECTED : METHOD_OFFSETS, rule);
 }
 
 /* A read that ends before the pc, at a hole or the end of a segment, is tried again from closer. */
@@ -209,6 +177,65 @@ static int rule_from_code(const struct site *site, struct rule *rule)
     return analyze(site, start, start + found.length, start, 0, rule);
 }
 
+static bool is_runtime(const struct go_frame *frame, const char *name)
+{
+    return frame->name && !strncmp(frame->name, "runtime.", 8) && !strcmp(frame->name + 8, name);
+}
+
+/* Go's table says that the function writes the stack pointer, and its code says whether it has yet.
+ * These few functions are plain assembly, so what analysis finds in them is no guess. */
+static int rule_from_go_switch(const struct site *site, const struct go_frame *frame,
+                               struct rule *rule)
+{
+    const struct machine *machine = site->rules->machine;
+    uint64_t start = frame->start + site->mapping->bias;
+    struct sym_code_rule offsets;
+    int error = SYM_ENOENT;
+    if (!site->rules->skips_analysis && machine->call_push) {
+        uint8_t buffer[MAX_SWITCH_BYTES];
+        struct sym_code code;
+        read_code(site->rules, site->mapping, site->pc, start,
+                  start + SYM_MIN(frame->end - frame->start, sizeof buffer), buffer, &code);
+        code.entry = start;
+        code.returned_to = !site->exact;
+        error = analyze_switching_code(&code, site->pc, &offsets);
+    }
+    rule->method = METHOD_SWITCHED;
+    if (!error && offsets.cfa_register == machine->sp)
+        set_offsets(machine, &offsets, METHOD_OFFSETS, rule);
+    else if (is_runtime(frame, "mcall")) /* which leaves its goroutine for good */
+        rule->method = METHOD_ROOT;
+    else if (!error)
+        set_offsets(machine, &offsets, METHOD_SWITCHED, rule);
+    return error == SYM_ENOMEM ? error : 0;
+}
+
+static int rule_from_go(const struct site *site, const struct go_frame *frame, struct rule *rule)
+{
+    const struct machine *machine = site->rules->machine;
+    /* Go's own tracebacks stop at sigtramp, though the interrupted code lies beyond it. */
+    if (frame->top_frame && !is_runtime(frame, "sigtramp")) {
+        rule->method = METHOD_ROOT;
+        return 0;
+    }
+    if (frame->writes_sp || is_runtime(frame, "mcall"))
+        return rule_from_go_switch(site, frame, rule);
+    rule->method = METHOD_DEAD_END;
+    if (frame->sp_delta > INT32_MAX / 2)
+        return 0;
+
+    int32_t size = (int32_t)frame->sp_delta;
+    struct sym_code_rule offsets = {machine->sp, size + machine->call_push, -8, size ? -16 : 0};
+    if (!machine->call_push) {
+        /* The frame pointer is saved below the frame, and no Go frame needs it here. */
+        offsets.return_offset = -size;
+        offsets.fp_offset = 0;
+    }
+    bool injected = is_runtime(frame, "asyncPreempt") || is_runtime(frame, "sigpanic");
+    set_offsets(machine, &offsets, injected ? METHOD_INJECTED : METHOD_OFFSETS, rule);
+    return 0;
+}
+
 static int find_row(const struct mapping *mapping, enum cfi_section section, uint64_t address,
                     const struct cfi_row **row)
 {
@@ -251,11 +278,10 @@ static int rule_from_module(const struct site *site, const struct description *g
         return site->mapping->has_bias ? rule_from_code(site, rule) : analyze_unbounded(site, rule);
     if (given->error)
         return given->error == SYM_ENOMEM ? given->error : 0;
-    if (given->row)
-        rule_from_row(site->rules->machine, given->row, rule);
-    else
-        rule_from_go(site->rules->machine, &given->go, rule);
-    *is_signal = given->row && given->row->signal;
+    if (!given->row)
+        return rule_from_go(site, &given->go, rule);
+    rule_from_row(site->rules->machine, given->row, rule);
+    *is_signal = given->row->signal;
     return 0;
 }
 
@@ -277,11 +303,36 @@ static bool rule_from_idiom(enum idiom idiom, struct rule *rule)
     return true;
 }
 
+/* A fiber library plants a return address in code of its own, for the fiber's first function. */
+static bool is_planted_root(const struct site *site, int *error)
+{
+    const struct mapping *mapping = site->mapping;
+    struct sym_symbol symbol;
+    int result = mapping->has_bias
+                     ? module_symbol_at(mapping->module, site->pc - mapping->bias, &symbol)
+                     : SYM_ENOENT;
+    *error = result == SYM_ENOMEM ? result : *error;
+    return !result && is_root_name(symbol.name);
+}
+
+static void set_location(const struct site *site, uint32_t flags, struct rule *rule)
+{
+    struct sym_location location = mapping_locate(site->mapping, site->pc, flags);
+    rule->value = location.value;
+    rule->object = location.object;
+    rule->flags = (uint16_t)location.flags;
+}
+
 int derive_rule(const struct rules *rules, const struct mapping *mapping, uint64_t pc, bool exact,
                 struct rule *rule)
 {
     struct site site = {rules, mapping, pc, pc - !exact, exact};
     *rule = (struct rule){.method = METHOD_UNKNOWN};
+    if (module_info(mapping->module)->is_32_bit) {
+        rule->method = METHOD_32_BIT;
+        set_location(&site, exact ? 0 : SYM_LOCATION_RETURN, rule);
+        return 0;
+    }
     uint8_t buffer[2 * IDIOM_REACH];
     struct description given = find_description(mapping, site.inside);
     struct sym_code near = {0};
@@ -303,12 +354,15 @@ int derive_rule(const struct rules *rules, const struct mapping *mapping, uint64
     if (flags && before && before <= near.length) {
         size_t length = SYM_MIN(before, MAX_CALL_LENGTH);
         rule->follows_call = ends_in_call(near.arch, buffer + before - length, length);
-        flags |= rule->follows_call || rule->method == METHOD_ROOT ? 0 : SYM_FRAME_GUESSED;
+        bool is_odd = !rule->follows_call && rule->method != METHOD_ROOT;
+        if (is_odd && is_planted_root(&site, &error)) {
+            rule->method = METHOD_ROOT;
+            flags = 0;
+        } else if (is_odd) {
+            flags |= SYM_FRAME_GUESSED;
+        }
     }
-    struct sym_location location = mapping_locate(mapping, pc, flags);
-    rule->value = location.value;
-    rule->object = location.object;
-    rule->flags = (uint16_t)location.flags;
+    set_location(&site, flags, rule);
     return error;
 }
 

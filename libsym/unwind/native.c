@@ -1,9 +1,13 @@
 #include "unwind/native.h"
 
+#include "host/roles.h"
+
 /* Room that the fast path asks for. It leaves by the slow path when that is used up. */
 #define BATCH 64
 /* In place of an enum sym_reason: the last frame has been emitted. */
 #define WALK_OVER UINT32_MAX
+/* SYM_REASON_MEMORY_UNREADABLE, where that is not for want of a longer stack copy. */
+#define PROCESS_GONE (UINT32_MAX - 1)
 
 /* The warm path. It takes every frame that has cached offsets and lies within the first window, and
  * leaves the cursor on the first that does not. */
@@ -78,10 +82,26 @@ static uint32_t follow_rule(struct unwinder *unwinder, const struct rule *rule)
     return step_at_root(unwinder, rule) ? WALK_OVER : step_by_rule(unwinder, rule);
 }
 
+static uint32_t leave_switching_frame(struct unwinder *unwinder, const struct rule *rule)
+{
+    struct sym_step step = {.size = sizeof step, .exact = unwinder->frame.exact};
+    step_get_registers(unwinder, false, &step.registers);
+    int result = walk_switch_stack(&unwinder->walk, &step);
+    if (result == SYM_STEP_END)
+        return WALK_OVER;
+    if (result != SYM_STEP_CALLER)
+        return step_by_rule(unwinder, rule);
+    uint32_t reason = step_to_other_stack(unwinder, &step.registers, step.exact);
+    unwinder->frame.guessed = step.guessed;
+    return reason;
+}
+
 static uint32_t take_module_frame(struct unwinder *unwinder, const struct rule *rule)
 {
     if (walk_emit(&unwinder->walk, rule_location(rule), 0))
         return SYM_REASON_TOO_DEEP;
+    if (rule->method == METHOD_SWITCHED)
+        return leave_switching_frame(unwinder, rule);
     uint32_t reason = follow_rule(unwinder, rule);
     if (reason != SYM_REASON_NO_UNWIND_INFO)
         return reason;
@@ -104,9 +124,15 @@ static uint32_t leave_generated_frame(struct unwinder *unwinder)
     if (mapping && !(mapping->flags & SYM_MAPPING_EXECUTABLE) && !frame->exact &&
         !space_follows_call(rules->space, frame->pc))
         return SYM_REASON_BAD_FRAME;
+    if (mapping && mapping_is_of_uprobes(mapping))
+        return frame->exact ? SYM_REASON_UPROBE : WALK_OVER; /* the latter has its gap */
     struct rule rule;
     rules_find_generated(rules, frame->pc, frame->exact, &rule);
-    return follow_rule(unwinder, &rule);
+    uint32_t reason = follow_rule(unwinder, &rule);
+    if (reason != SYM_REASON_NO_UNWIND_INFO)
+        return reason;
+    bool has_exited = space_is_live(rules->space) && !memory_is_there(&rules->space->memory);
+    return has_exited ? PROCESS_GONE : SYM_REASON_GENERATED_CODE;
 }
 
 static uint32_t take_generated_frame(struct unwinder *unwinder)
@@ -177,30 +203,64 @@ static uint32_t take_frames(struct unwinder *unwinder, bool with_extents)
     return reason;
 }
 
-void unwind_native(struct unwinder *unwinder, bool with_extents)
+/* A fiber's first function may have any number for a return address, such as zero or 0xdeaddead.
+ * Returns whether the stack broke there, and then drops that number. */
+static bool end_at_named_root(struct unwinder *unwinder, size_t first, uint32_t reason)
+{
+    sym_stack *stack = unwinder->walk.stack;
+    if (reason != SYM_REASON_BAD_FRAME && reason != SYM_REASON_NO_MAPPING &&
+        reason != SYM_REASON_NO_UNWIND_INFO)
+        return false;
+    size_t count = stack->locations.count;
+    count -= count > first && !stack->locations.items[count - 1].object;
+    if (count == first || role_of_location(&unwinder->walk, &unwinder->rules.cache->roles,
+                                           stack->locations.items[count - 1]) != SYM_ROLE_ROOT)
+        return false;
+    stack->locations.count = count;
+    stack->native.count = SYM_MIN(stack->native.count, count - first);
+    return true;
+}
+
+/* A sampler gives only the pc of a 32-bit thread. */
+static uint32_t take_lone_pc(struct unwinder *unwinder, bool with_extents)
+{
+    sym_walk *walk = &unwinder->walk;
+    size_t first = walk->stack->locations.count;
+    unwinder->frame = (struct frame){.pc = walk->sample->registers.value[SYM_REGISTER_PC]};
+    walk_user_address(walk, unwinder->frame.pc, SYM_ADDRESS_EXACT);
+    if (with_extents)
+        add_extents(unwinder, first, &unwinder->frame);
+    const struct mapping *mapping =
+        space_find(unwinder->rules.space, unwinder->frame.pc, unwinder->rules.time_ns);
+    if (mapping && mapping->module && module_info(mapping->module)->is_32_bit)
+        return SYM_REASON_32_BIT_CODE;
+    return unwinder->rules.machine ? SYM_REASON_MISSING_REGISTER : SYM_REASON_NO_UNWIND_INFO;
+}
+
+void unwind_native(struct unwinder *unwinder, bool exact, bool with_extents)
 {
     sym_walk *walk = &unwinder->walk;
     const struct sym_sample *sample = walk->sample;
     const struct machine *machine = unwinder->rules.machine;
-    uint32_t reason = machine ? SYM_REASON_MISSING_REGISTER : SYM_REASON_NO_UNWIND_INFO;
+    uint32_t reason;
     if (machine && sym_register_known(&sample->registers, machine->sp)) {
+        size_t first = walk->stack->locations.count;
         unwinder->stack = (struct stack_copy){.memory = &walk->process->space.memory};
         if (sample->window_count)
             unwinder->stack.first = sample->windows[0];
-        step_begin(unwinder, &sample->registers);
+        step_begin(unwinder, &sample->registers, exact);
         walk->recover_registers = recover_registers;
         reason = take_frames(unwinder, with_extents);
         walk->recover_registers = NULL;
+        if (reason == WALK_OVER || end_at_named_root(unwinder, first, reason))
+            return;
+        if (reason == PROCESS_GONE)
+            reason = SYM_REASON_MEMORY_UNREADABLE;
+        else if (reason == SYM_REASON_MEMORY_UNREADABLE && !(sample->flags & SYM_SAMPLE_STOPPED))
+            reason =
+                unwinder->left_copies ? SYM_REASON_OTHER_STACK : SYM_REASON_STACK_COPY_EXHAUSTED;
     } else {
-        size_t first = walk->stack->locations.count;
-        unwinder->frame = (struct frame){.pc = sample->registers.value[SYM_REGISTER_PC]};
-        walk_user_address(walk, unwinder->frame.pc, SYM_ADDRESS_EXACT);
-        if (with_extents)
-            add_extents(unwinder, first, &unwinder->frame);
+        reason = take_lone_pc(unwinder, with_extents);
     }
-
-    if (reason == SYM_REASON_MEMORY_UNREADABLE && !(sample->flags & SYM_SAMPLE_STOPPED))
-        reason = SYM_REASON_STACK_COPY_EXHAUSTED;
-    if (reason != WALK_OVER)
-        walk_emit(walk, sym_location_gap(reason), 0);
+    walk_emit(walk, sym_location_gap(reason), 0);
 }

@@ -13,12 +13,13 @@ enum method {
     METHOD_ROW,      /* by a row that needs other registers, or an expression */
     METHOD_SIGNAL,   /* from the registers that the kernel saved */
     METHOD_INJECTED, /* by the offsets, to code that Go's runtime interrupted */
-    METHOD_SWITCHED, /* by the frame pointer, perhaps to another stack */
+    METHOD_SWITCHED, /* to another stack: as a runtime says, or by the offsets, if `from_fp` */
     METHOD_ANALYZED, /* by the offsets, which analysis found; else by the frame pointer */
     METHOD_UNKNOWN,  /* by the frame pointer */
     METHOD_CLONE,    /* a root in the new thread, and as METHOD_ANALYZED in the old one */
     METHOD_ROOT,
     METHOD_DEAD_END,
+    METHOD_32_BIT,
     METHOD_FROM_REGISTER, /* plus the number of the register that the offsets are counted from */
 };
 

@@ -4,6 +4,8 @@
 #define MAX_IRREGULAR_STEPS 256
 /* A frame pointer that is further from the stack pointer is taken for some other value. */
 #define MAX_GUESSED_FRAME (1 << 20)
+/* Interrupted code that lies this near the end of a window is on the stack that it copies. */
+#define MAX_SIGNAL_FRAME (16 << 10)
 
 static struct frame frame_of(const struct machine *machine, const struct sym_registers *registers,
                              bool exact)
@@ -25,14 +27,15 @@ static void put_frame(const struct machine *machine, const struct frame *frame,
         sym_register_set(registers, machine->fp, frame->fp);
 }
 
-void step_begin(struct unwinder *unwinder, const struct sym_registers *registers)
+void step_begin(struct unwinder *unwinder, const struct sym_registers *registers, bool exact)
 {
-    unwinder->frame = frame_of(unwinder->rules.machine, registers, true);
+    unwinder->frame = frame_of(unwinder->rules.machine, registers, exact);
     unwinder->lowest_sp = unwinder->frame.sp;
     unwinder->irregular_steps = 0;
     unwinder->registers = registers;
     unwinder->steps_behind = 0;
-    unwinder->registers_exact = true;
+    unwinder->registers_exact = exact;
+    unwinder->left_copies = false;
 }
 
 static void adopt_own_registers(struct unwinder *unwinder)
@@ -126,10 +129,9 @@ static uint32_t move(struct unwinder *unwinder, const struct frame *caller, bool
 }
 
 /* For a step that says nothing of the other registers. */
-static uint32_t move_and_forget(struct unwinder *unwinder, const struct frame *caller,
-                                bool may_switch)
+static uint32_t move_and_forget(struct unwinder *unwinder, const struct frame *caller)
 {
-    uint32_t reason = move(unwinder, caller, may_switch);
+    uint32_t reason = move(unwinder, caller, false);
     if (!reason) {
         unwinder->own_registers.known = 0;
         adopt_own_registers(unwinder);
@@ -214,12 +216,47 @@ static uint32_t step_by_row(struct unwinder *unwinder)
     return reason ? reason : move_to_registers(unwinder, &caller, row->signal, true);
 }
 
+/* Makes the window that holds the frame the one that the fast path reads. */
+static void follow_stack(struct unwinder *unwinder)
+{
+    const struct sym_sample *sample = unwinder->walk.sample;
+    struct sym_window *window = &unwinder->stack.first;
+    uint64_t sp = unwinder->frame.sp;
+    for (size_t i = 0; sp - window->address >= window->length && i < sample->window_count; i++)
+        if (sp - sample->windows[i].address < sample->windows[i].length)
+            *window = sample->windows[i];
+    unwinder->left_copies = sp - window->address >= window->length + MAX_SIGNAL_FRAME;
+}
+
+uint32_t step_to_other_stack(struct unwinder *unwinder, const struct sym_registers *caller,
+                             bool exact)
+{
+    unwinder->lowest_sp = UINT64_MAX; /* the stack may be one that the walk has been on before */
+    uint32_t reason = move_to_registers(unwinder, caller, exact, true);
+    if (!reason)
+        follow_stack(unwinder);
+    return reason;
+}
+
 static uint32_t step_over_signal(struct unwinder *unwinder)
 {
     struct sym_registers interrupted = {0};
     uint32_t reason =
         signal_step(unwinder->rules.machine, &unwinder->stack, unwinder->frame.sp, &interrupted);
-    return reason ? reason : move_to_registers(unwinder, &interrupted, true, true);
+    if (!reason && !(reason = move_to_registers(unwinder, &interrupted, true, true)))
+        follow_stack(unwinder);
+    return reason;
+}
+
+/* The frame pointer still points into the stack that the function came from. */
+static uint32_t step_back_over_switch(struct unwinder *unwinder, const struct rule *rule)
+{
+    struct frame caller;
+    if (!rule->from_fp || follow_offsets(unwinder, rule, &caller))
+        return SYM_REASON_OTHER_STACK;
+    struct sym_registers registers = {0};
+    put_frame(unwinder->rules.machine, &caller, &registers);
+    return step_to_other_stack(unwinder, &registers, false);
 }
 
 /* Go makes an interrupted goroutine seem to have called. Where calls use a link register, it first
@@ -262,11 +299,10 @@ static bool could_be_returned_to(struct unwinder *unwinder, uint64_t pc)
     return rule.follows_call || !(rule.flags & SYM_LOCATION_RETURN);
 }
 
-static uint32_t accept_guess(struct unwinder *unwinder, struct frame *caller, bool may_switch)
+static uint32_t accept_guess(struct unwinder *unwinder, struct frame *caller)
 {
     caller->guessed = true;
-    if (!could_be_returned_to(unwinder, caller->pc) ||
-        move_and_forget(unwinder, caller, may_switch))
+    if (!could_be_returned_to(unwinder, caller->pc) || move_and_forget(unwinder, caller))
         return SYM_REASON_NO_UNWIND_INFO;
     return 0;
 }
@@ -286,19 +322,18 @@ static uint32_t find_arm64_sp(struct unwinder *unwinder, struct frame *caller)
     return 0;
 }
 
-static uint32_t step_by_frame_pointer(struct unwinder *unwinder, bool may_switch)
+static uint32_t step_by_frame_pointer(struct unwinder *unwinder)
 {
     static const struct rule chain = {
         .from_fp = true, .cfa_offset = 16, .return_offset = -8, .fp_offset = -16};
     const struct frame *frame = &unwinder->frame;
-    if (frame->fp_known &&
-        (frame->fp % 8 || (!may_switch && frame->fp - frame->sp > MAX_GUESSED_FRAME)))
+    if (frame->fp_known && (frame->fp % 8 || frame->fp - frame->sp > MAX_GUESSED_FRAME))
         return SYM_REASON_NO_UNWIND_INFO;
     struct frame caller;
     uint32_t reason = follow_offsets(unwinder, &chain, &caller);
     if (!reason && unwinder->rules.machine->arch == SYM_ARCH_ARM64)
         reason = find_arm64_sp(unwinder, &caller);
-    return reason ? reason : accept_guess(unwinder, &caller, may_switch);
+    return reason ? reason : accept_guess(unwinder, &caller);
 }
 
 static uint32_t step_by_analysis(struct unwinder *unwinder, const struct rule *rule)
@@ -307,7 +342,7 @@ static uint32_t step_by_analysis(struct unwinder *unwinder, const struct rule *r
     uint32_t reason = follow_offsets(unwinder, rule, &caller);
     if (reason)
         return reason;
-    return accept_guess(unwinder, &caller, false) ? step_by_frame_pointer(unwinder, false) : 0;
+    return accept_guess(unwinder, &caller) ? step_by_frame_pointer(unwinder) : 0;
 }
 
 /* A call through a null pointer faults before any frame is built. */
@@ -317,7 +352,7 @@ uint32_t step_from_null_call(struct unwinder *unwinder)
     struct rule entry = {.cfa_offset = pushed, .return_offset = (int16_t)-pushed};
     struct frame caller;
     uint32_t reason = follow_offsets(unwinder, &entry, &caller);
-    return reason ? reason : accept_guess(unwinder, &caller, false);
+    return reason ? reason : accept_guess(unwinder, &caller);
 }
 
 bool step_at_root(const struct unwinder *unwinder, const struct rule *rule)
@@ -343,8 +378,11 @@ uint32_t step_by_rule(struct unwinder *unwinder, const struct rule *rule)
     case METHOD_CLONE:
         return step_by_analysis(unwinder, rule);
     case METHOD_SWITCHED:
+        return step_back_over_switch(unwinder, rule);
     case METHOD_UNKNOWN:
-        return step_by_frame_pointer(unwinder, rule->method == METHOD_SWITCHED);
+        return step_by_frame_pointer(unwinder);
+    case METHOD_32_BIT:
+        return SYM_REASON_32_BIT_CODE;
     default:
         return rule->method >= METHOD_FROM_REGISTER ? step_by_analysis(unwinder, rule)
                                                     : SYM_REASON_NO_UNWIND_INFO;

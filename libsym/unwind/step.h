@@ -21,6 +21,7 @@ struct unwinder {
     struct frame frame;
     uint64_t lowest_sp;
     unsigned irregular_steps; /* those that did not move up the stack */
+    bool left_copies;         /* the frame is on a stack that no window holds */
 
     /* The other registers are known as they were `steps_behind` frames ago, and catch up only when
      * one of them is needed. */
@@ -33,7 +34,7 @@ struct unwinder {
 };
 
 /* Starts at these registers, which have a pc and a stack pointer, and must outlive the cursor. */
-void step_begin(struct unwinder *unwinder, const struct sym_registers *registers);
+void step_begin(struct unwinder *unwinder, const struct sym_registers *registers, bool exact);
 
 /* The frame's registers: with `recover` all that can be had, else those that are at hand. */
 void step_get_registers(struct unwinder *unwinder, bool recover, struct sym_registers *registers);
@@ -43,6 +44,9 @@ uint32_t step_by_rule(struct unwinder *unwinder, const struct rule *rule);
 uint32_t step_from_null_call(struct unwinder *unwinder);
 uint32_t step_to_registers(struct unwinder *unwinder, const struct sym_registers *caller,
                            bool exact);
+/* The caller may lie anywhere, as when a runtime has switched stacks. */
+uint32_t step_to_other_stack(struct unwinder *unwinder, const struct sym_registers *caller,
+                             bool exact);
 
 /* Whether the rule makes the frame its thread's root. */
 bool step_at_root(const struct unwinder *unwinder, const struct rule *rule);

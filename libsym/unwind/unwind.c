@@ -33,26 +33,35 @@ static int merge_interpreters(sym_walk *walk, size_t first, placed_vector *place
     return merge_finish(walk->stack, first, placed);
 }
 
-static int take_user_stack(struct unwinder *unwinder)
+static int begin_rules(struct unwinder *unwinder)
 {
-    sym_walk *walk = &unwinder->walk;
-    const struct sym_sample *sample = walk->sample;
-    if (!sample->user_count && !sym_register_known(&sample->registers, SYM_REGISTER_PC))
-        return 0;
-    int error = rules_begin(&unwinder->rules, walk->process, sample->time_ns);
+    const struct sym_sample *sample = unwinder->walk.sample;
+    int error = rules_begin(&unwinder->rules, unwinder->walk.process, sample->time_ns);
     if (error)
         return error;
     const struct machine *machine = unwinder->rules.machine;
     unwinder->code_mask = sample->pac_mask ? ~sample->pac_mask
                           : machine        ? machine->code_mask
                                            : UINT64_MAX;
+    return 0;
+}
+
+static int take_user_stack(struct unwinder *unwinder)
+{
+    sym_walk *walk = &unwinder->walk;
+    const struct sym_sample *sample = walk->sample;
+    if (!sample->user_count && !sym_register_known(&sample->registers, SYM_REGISTER_PC))
+        return 0;
+    int error = begin_rules(unwinder);
+    if (error)
+        return error;
 
     size_t first = walk->stack->locations.count;
     bool interprets = walk_has_interpreter(walk);
     if (sample->user_count)
         take_user_chain(unwinder);
     else
-        unwind_native(unwinder, interprets);
+        unwind_native(unwinder, true, interprets);
     if (interprets && !walk->error) {
         registers_offer(unwinder);
         error = merge_interpreters(walk, first, &unwinder->rules.cache->placed);
@@ -74,4 +83,22 @@ int unwind_sample(sym_process *process, const struct sym_sample *sample, sym_sta
     if (!(count & (count - 1)) || count % UNWINDINGS_PER_MEASURE == 0)
         process_measure(process);
     return error ? error : walk_error;
+}
+
+int unwind_task(sym_process *process, const struct sym_step *start, sym_stack *stack)
+{
+    struct sym_sample sample = {
+        .size = sizeof sample, .flags = SYM_SAMPLE_STOPPED, .registers = start->registers};
+    struct unwinder unwinder = {
+        .walk = {
+            .context = process->context, .process = process, .sample = &sample, .stack = stack}};
+    stack->locations.count = stack->native.count = 0;
+    int error = begin_rules(&unwinder);
+    if (error)
+        return error;
+    /* Not walk_begin(), which may detach the runtime whose hook is running. */
+    process->space.memory.sample = &sample;
+    unwind_native(&unwinder, start->exact, false);
+    memory_end(&process->space.memory);
+    return unwinder.walk.error;
 }

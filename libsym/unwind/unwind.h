@@ -12,4 +12,7 @@ void process_drop_rules(sym_process *process);
 /* Brings `process->bytes` up to date. */
 void process_measure(sym_process *process);
 
+/* For a plugin's `threads` hook: the machine's frames alone, from memory as it is now. */
+int unwind_task(sym_process *process, const struct sym_step *start, sym_stack *stack);
+
 #endif

@@ -43,6 +43,7 @@
 /* Of a larger stack, this much of the outer end is copied too. It includes thread-local storage. */
 #define SYM_STACK_OUTER (SYM_STACK_MAX / 8 * 3)
 #define SYM_KERNEL_CHAIN_MAX 127
+#define SYM_URETPROBE_DEPTH 64 /* the kernel's limit */
 #define SYM_PID_LEVELS 33
 #define SYM_FIRST_PID_NAMESPACE 0xeffffffcULL /* its inode number is fixed */
 #define SYM_PAGE 4096ULL
@@ -75,14 +76,28 @@ struct pid___sym {
     unsigned int level;
     struct upid___sym numbers[1];
 };
+struct xol_area___sym {
+    unsigned long vaddr;
+};
+struct uprobes_state___sym {
+    struct xol_area___sym *xol_area;
+};
 struct mm_struct___sym {
     unsigned long start_code, start_stack;
+    struct uprobes_state___sym uprobes_state;
 };
 struct thread_struct___sym {
     unsigned long fsbase;
     struct {
         unsigned long tp_value;
     } uw;
+};
+struct return_instance___sym {
+    unsigned long stack, orig_ret_vaddr;
+    struct return_instance___sym *next;
+};
+struct uprobe_task___sym {
+    struct return_instance___sym *return_instances;
 };
 struct task_struct___sym {
     unsigned int flags;
@@ -92,6 +107,7 @@ struct task_struct___sym {
     struct task_struct___sym *group_leader, *real_parent;
     struct pid___sym *thread_pid;
     struct thread_struct___sym thread;
+    struct uprobe_task___sym *utask;
 };
 #pragma clang attribute pop
 
@@ -185,15 +201,18 @@ static __always_inline void sym_copy_registers(struct sym_record *record,
         __u64 orig_ax, ip, cs, flags, sp;
     } r;
     const __u16 compat_code_segment = 0x23;
-    if (bpf_probe_read_kernel(&r, sizeof r, saved) || (__u16)r.cs == compat_code_segment)
+    if (bpf_probe_read_kernel(&r, sizeof r, saved))
         return;
     __u64 *to = record->registers;
+    to[SYM_PC_SLOT] = r.ip;
+    record->known = 1ULL << SYM_PC_SLOT;
+    if ((__u16)r.cs == compat_code_segment) /* 32-bit code is named, but not unwound */
+        return;
     to[0] = r.ax, to[1] = r.dx, to[2] = r.cx, to[3] = r.bx;
     to[4] = r.si, to[5] = r.di, to[6] = r.bp, to[7] = r.sp;
     to[8] = r.r8, to[9] = r.r9, to[10] = r.r10, to[11] = r.r11;
     to[12] = r.r12, to[13] = r.r13, to[14] = r.r14, to[15] = r.r15;
-    to[SYM_PC_SLOT] = r.ip;
-    record->known = 0xffff | 1ULL << SYM_PC_SLOT;
+    record->known |= 0xffff;
     record->thread_pointer = task->thread.fsbase;
 }
 #else
@@ -279,6 +298,29 @@ static __always_inline __u64 sym_copy_stack(struct sym_record_scratch *scratch, 
     return 0;
 }
 
+/* On x86-64, a uretprobe swaps a return address on the stack for that of a trampoline, and the
+ * kernel keeps the true one. This puts each back, in the copy: the window at `offset`. */
+__noinline int sym_undo_uretprobes(struct sym_record_scratch *scratch, __u64 offset)
+{
+#if defined(__TARGET_ARCH_x86)
+    struct task_struct___sym *task = sym_current_task();
+    if (!scratch || !bpf_core_field_exists(task->utask) || !task->utask ||
+        offset >= scratch->record.length)
+        return 0;
+    const struct sym_record_window *window = sym_scratch_at(scratch, offset);
+    struct return_instance___sym *probe = BPF_CORE_READ(task, utask, return_instances);
+    __u64 trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+    for (int i = 0; i < SYM_URETPROBE_DEPTH && probe; i++) {
+        __u64 at = BPF_CORE_READ(probe, stack) - window->address;
+        __u64 *slot = sym_scratch_at(scratch, offset + sizeof *window + at);
+        if (at < window->length && !(at % 8) && *slot == trampoline)
+            *slot = BPF_CORE_READ(probe, orig_ret_vaddr);
+        probe = BPF_CORE_READ(probe, next);
+    }
+#endif
+    return 0;
+}
+
 /* Adds the kernel chain, the user registers, the stack in use and the plan's windows. `context` is
  * the program's argument. */
 static __always_inline void sym_capture_fill(void *context, struct sym_record_scratch *scratch)
@@ -301,11 +343,15 @@ static __always_inline void sym_capture_fill(void *context, struct sym_record_sc
         record->known = 0;
         return;
     }
+    if (!(record->known >> SYM_SP_SLOT & 1))
+        return;
     struct sym_plan *plan = bpf_map_lookup_elem(&sym_plans, &record->pid);
     if (!plan && scratch->parent_pid)
         plan = bpf_map_lookup_elem(&sym_plans, &scratch->parent_pid);
+    __u64 first_window = record->length;
     __u64 top =
         sym_copy_stack(scratch, memory->start_stack, plan ? SYM_RUNTIME_STACK_MAX : SYM_STACK_MAX);
+    sym_undo_uretprobes(scratch, first_window);
     if (plan)
         sym_plan_run(scratch, plan);
 

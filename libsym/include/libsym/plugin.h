@@ -193,6 +193,13 @@ struct sym_host {
      * NULL name. */
     int (*function_at)(sym_context *context, uint32_t object, uint64_t address,
                        struct sym_symbol *function);
+
+    /* In `step` and `switch_stack`: the locations so far, leaf first. Valid until the next emit. */
+    const struct sym_location *(*emitted)(sym_walk *walk, size_t *count);
+    /* In `threads`: unwinds a suspended task that has a machine stack of its own, from the
+     * registers that it saved. The locations are valid until the next call. */
+    int (*unwind_task)(sym_process *process, const struct sym_step *start,
+                       const struct sym_location **locations, size_t *count);
 };
 
 /* A thread or task as its runtime knows it. */
@@ -274,6 +281,10 @@ struct sym_plugin {
     /* As `threads`, for SYM_LIST_AWAITS. It may be called a hundred times a second. */
     int (*awaits)(void *runtime, int (*visit)(void *user, const struct sym_runtime_thread *),
                   void *user);
+
+    /* As `step`, for a frame of an ELF module whose code has moved the stack pointer to another
+     * stack. The host has emitted the frame, so the hook emits nothing but a gap. */
+    int (*switch_stack)(void *runtime, sym_walk *walk, struct sym_step *step);
 };
 
 /* Defines the entry point. For static linking, build with -DSYM_PLUGIN_STATIC: the function is then

@@ -95,6 +95,10 @@ enum sym_reason {
     SYM_REASON_NO_INTERPRETER_FRAMES, /* the sample is of the machine's stack alone */
     SYM_REASON_FILE_STALLED,          /* may stand beside a name, and holds only for the moment */
     SYM_REASON_FOREIGN_AWAITABLE,     /* a task awaits something that doesn't show what it awaits */
+    SYM_REASON_OTHER_STACK,           /* the caller is on a stack that the sample lacks */
+    SYM_REASON_GENERATED_CODE,        /* no way was found out of code that a JIT made */
+    SYM_REASON_UPROBE,                /* the kernel holds the return address */
+    SYM_REASON_32_BIT_CODE,
 };
 
 /* These return static strings. Reasons and kinds are numbered without holes, and the name of any

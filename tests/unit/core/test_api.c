@@ -66,7 +66,7 @@ TEST(a_struct_may_be_shorter_or_longer_but_not_unknown)
 
 TEST(every_reason_and_error_has_words)
 {
-    for (uint32_t reason = 0; reason <= SYM_REASON_FILE_STALLED; reason++) {
+    for (uint32_t reason = 0; reason <= SYM_REASON_32_BIT_CODE; reason++) {
         assert_string_not_equal(sym_reason_name(reason), sym_reason_name(UINT32_MAX));
         assert_non_null(sym_reason_remedy(reason));
     }
