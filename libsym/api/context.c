@@ -1,4 +1,5 @@
 #include "host/plugins.h"
+#include "unwind/unwind.h"
 
 #define KNOWN_FLAGS (SYM_CONTEXT_NO_PLUGINS | SYM_CONTEXT_NO_DEMANGLE | SYM_CONTEXT_NO_DEBUG_INFO)
 

@@ -128,10 +128,21 @@ int walk_perf_map_address(sym_walk *walk, uint64_t address, uint32_t kind)
         0);
 }
 
-/* For an address outside every module that no runtime wanted. */
+static bool emit_registered(sym_walk *walk, uint64_t address, uint32_t kind, bool thorough)
+{
+    const struct mapping *mapping =
+        gdb_jit_find(&walk->process->space, address - (kind == SYM_ADDRESS_RETURN),
+                     walk->sample->time_ns, thorough);
+    if (mapping)
+        walk_emit(walk, mapping_locate(mapping, address, kind_flags(kind)), 0);
+    return mapping;
+}
+
+/* For an address outside every module that no runtime wanted. A registered object says more than a
+ * perf map: it has inlined calls, and unwinding rules. */
 static void emit_generated(sym_walk *walk, uint64_t address, uint32_t kind)
 {
-    if (!walk_perf_map_address(walk, address, kind))
+    if (emit_registered(walk, address, kind, false) || !walk_perf_map_address(walk, address, kind))
         return;
     /* A uretprobe's trampoline is the first byte of its mapping, and stands in a caller's place. */
     const struct mappings *mappings = &walk->process->space.mappings;
@@ -146,6 +157,8 @@ static void emit_generated(sym_walk *walk, uint64_t address, uint32_t kind)
         walk_emit(walk, (struct sym_location){address, 0, kind_flags(kind)}, 0);
         return;
     }
+    if (emit_registered(walk, address, kind, true))
+        return;
     struct sym_function function = {
         .module = mapping->path, .kind = SYM_KIND_JIT, .reason = SYM_REASON_UNKNOWN_CODE};
     if (mapping_is_of_uprobes(mapping))

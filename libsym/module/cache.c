@@ -16,7 +16,7 @@
 #include <xxhash.h>
 
 /* Change it with the index's layout, or with what goes into it. */
-#define CACHE_FORMAT "index 1 of libsym " SYM_VERSION
+#define CACHE_FORMAT "index 2 of libsym " SYM_VERSION
 #define SUFFIX ".index"
 #define DRAFT_SUFFIX ".draft"
 #define KEY_DIGITS 32

@@ -317,6 +317,7 @@ static int prepare_span(struct index *index, struct span *span)
     if (language != LANGUAGE_GO && span->unit < index->dwarf_units)
         error = span_language(index, span, &language);
     span->name = index_name(index, symbol->name, language);
+    span->is_folded = symbol_is_folded(index->symbols, symbol);
     return conclude(index, error);
 }
 

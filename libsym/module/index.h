@@ -62,7 +62,8 @@ struct span {
     uint32_t cells;
     uint32_t symbol, unit;
     atomic_bool ready;
-    uint8_t remark; /* a reason that stands beside its names */
+    uint8_t remark;    /* a reason that stands beside its names */
+    uint8_t is_folded; /* several functions share its code */
 };
 
 struct unit_range {

@@ -37,7 +37,11 @@ struct module {
     struct module_info info;
     struct root *root;
     struct elf_file *binary; /* NULL for an absent module */
+    /* Under the store's lock, to tell it from another file with its build ID. */
+    struct file_identity first_identity;
+    uint64_t likeness; /* 0 until it is needed */
     char build_id[BUILD_ID_TEXT];
+    bool shares_build_id; /* with an earlier module that has other code */
 
     atomic_uint references;
     _Atomic uint64_t content_hash; /* 0 until it is needed */

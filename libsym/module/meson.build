@@ -5,4 +5,5 @@ core_sources += files(
   'names.c', 'open.c', 'outline.c', 'plt.c', 'pool.c', 'resolve.c', 'scopes.c', 'search.c',
   'sections.c', 'split.c', 'store.c', 'symbols.c', 'units.c',
   'details.c', 'sources.c', 'symbol_list.c',
+  'folding.c', 'jit_object.c', 'likeness.c',
 )

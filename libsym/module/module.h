@@ -27,6 +27,10 @@ int module_store_save(struct module_store *store);
 /* Drops modules that nothing refers to, then tables, the least recently used first. */
 void module_store_trim(struct module_store *store, uint64_t budget);
 
+struct file_range {
+    uint64_t start, length;
+};
+
 struct module_source {
     const char *path;     /* as the target knows it */
     struct root *root;    /* where the path and its debug files are; the module takes a ref */
@@ -35,6 +39,7 @@ struct module_source {
     uint64_t inode;       /* unless it is 0, a file found by `path` must have it */
     const void *image;    /* the bytes of a module that has no file (the vDSO); copied */
     size_t image_size;
+    struct file_range member; /* unless it is empty, the module is this part of `fd`, an archive */
 };
 
 /* Finds or makes the module, and gives the caller a reference. If the file is missing, is not ELF,
@@ -60,12 +65,14 @@ static inline struct module *module_by_id(const struct objects *objects, uint32_
 
 struct module_info {
     const char *path;
-    const char *build_id; /* or NULL */
-    uint32_t reason;      /* not 0 for an absent module */
-    uint32_t arch;        /* enum sym_arch */
-    uint64_t entry;       /* the ELF address at which a program starts, or 0 */
-    uint64_t start, end;  /* the ELF addresses of all loaded segments */
+    const char *build_id;          /* or NULL */
+    uint32_t reason;               /* not 0 for an absent module */
+    uint32_t arch;                 /* enum sym_arch */
+    uint64_t entry;                /* the ELF address at which a program starts, or 0 */
+    uint64_t start, end;           /* the ELF addresses of all loaded segments */
+    uint64_t code_start, code_end; /* and of the executable ones */
     bool is_32_bit;
+    bool is_program; /* it can be run, and so is never unloaded */
 };
 
 const struct module_info *module_info(const struct module *module);

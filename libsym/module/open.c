@@ -1,15 +1,17 @@
 /* One module for each distinct file. A module is found again by the file's identity, by its layout
  * and build ID, or by its content. */
 #include "module/internal.h"
+#include "module/likeness.h"
 
 #include <ctype.h>
 #include <libsym/kit/text.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#define MAX_MEMBER_SIZE (UINT64_C(1) << 30)
 #define MAX_TWINS 64 /* modules with one key that are told apart by a closer look */
 
-enum key_kind { KEY_IDENTITY = 1, KEY_LAYOUT, KEY_BUILD_ID, KEY_ABSENT };
+enum key_kind { KEY_IDENTITY = 1, KEY_LAYOUT, KEY_BUILD_ID, KEY_ABSENT, KEY_MEMBER };
 
 /* ---- Keys ---- */
 
@@ -84,6 +86,7 @@ static void describe_binary(struct module_info *info, const struct elf_file *elf
                  : machine == EM_AARCH64 ? SYM_ARCH_ARM64
                                          : SYM_ARCH_OTHER;
     info->is_32_bit = elf_word_size(elf) == 4;
+    info->is_program = elf->header.e_type == ET_EXEC || elf_segment(elf, PT_INTERP);
     info->entry = elf->header.e_entry;
     for (size_t i = 0; i < elf->segment_count; i++) {
         const GElf_Phdr *segment = &elf->segments[i];
@@ -91,6 +94,10 @@ static void describe_binary(struct module_info *info, const struct elf_file *elf
             continue;
         info->start = info->end ? SYM_MIN(info->start, segment->p_vaddr) : segment->p_vaddr;
         info->end = SYM_MAX(info->end, segment->p_vaddr + segment->p_memsz);
+        if (!(segment->p_flags & PF_X))
+            continue;
+        info->code_start = info->code_end ? info->code_start : segment->p_vaddr;
+        info->code_end = segment->p_vaddr + segment->p_memsz;
     }
 }
 
@@ -131,12 +138,44 @@ static int create_locked(struct module_store *store, const struct module_source 
     return 0;
 }
 
-/* Content is hashed only when two files without a build ID have the same layout. */
+/* A build ID may have been fixed by the build, or kept by a tool that patched the file. If either
+ * file can't be read, the ID has to do, unless one was written over the other. */
+static bool is_same_build(struct module *twin, struct elf_file *elf, uint64_t *likeness)
+{
+    const struct file_identity *first = &twin->first_identity, *own = &elf->file.identity;
+    if (own->inode && own->inode == first->inode && own->device == first->device &&
+        own->modified_ns != first->modified_ns)
+        return false;
+    *likeness = *likeness ?: likeness_of_file(elf);
+    twin->likeness = twin->likeness ?: likeness_of_file(twin->binary);
+    return !*likeness || !twin->likeness || *likeness == twin->likeness;
+}
+
+/* A stripped copy has the build ID of its original, and the same code too. */
+static void remember_build_id_locked(struct module_store *store, struct module *module)
+{
+    uint64_t key = build_id_key(module->build_id);
+    const struct module *other = find_locked(store, key);
+    uint64_t theirs = other ? likeness_of_code(other->binary) : 0;
+    uint64_t own = theirs ? likeness_of_code(module->binary) : 0;
+    module->shares_build_id = other && (other->shares_build_id || (own && own != theirs));
+    remember_locked(store, key, module);
+}
+
+/* For a file that can't be opened. */
+static struct module *find_by_build_id(struct module_store *store, const char *build_id,
+                                       const char *path)
+{
+    struct module *module = find(store, build_id_key(build_id));
+    return module && (!module->shares_build_id || !strcmp(module->info.path, path)) ? module : NULL;
+}
+
+/* Content is hashed only when two files have the same layout, and the same build ID or none. */
 static int intern_binary(struct module_store *store, const struct module_source *source,
                          struct elf_file *elf, struct module **module)
 {
     struct file_identity identity = elf->file.identity;
-    uint64_t key = layout_key(elf), hash = 0;
+    uint64_t key = layout_key(elf), hash = 0, likeness = 0;
     int error = 0;
     pthread_mutex_lock(&store->lock);
     *module = elf->file.image ? NULL : find_locked(store, identity_key(&identity));
@@ -148,8 +187,9 @@ static int intern_binary(struct module_store *store, const struct module_source 
         uint64_t twin_hash;
         if (!elf->build_id[0] && !hash)
             hash_content(elf, &hash);
-        if (elf->build_id[0] ||
-            (hash && !module_content_hash(twin, &twin_hash) && hash == twin_hash))
+        if (elf->build_id[0]
+                ? is_same_build(twin, elf, &likeness)
+                : (hash && !module_content_hash(twin, &twin_hash) && hash == twin_hash))
             *module = twin;
     }
     if (*module) {
@@ -157,9 +197,11 @@ static int intern_binary(struct module_store *store, const struct module_source 
         elf_file_close(elf);
     } else if (!(error = create_locked(store, source, elf, elf->build_id, 0, module))) {
         (*module)->content_hash = hash;
+        (*module)->likeness = likeness;
+        (*module)->first_identity = identity;
         remember_locked(store, key, *module);
         if ((*module)->info.build_id)
-            remember_locked(store, build_id_key((*module)->build_id), *module);
+            remember_build_id_locked(store, *module);
     }
     if (!error && identity.inode)
         remember_locked(store, identity_key(&identity), *module);
@@ -238,6 +280,34 @@ static int open_image(const struct module_source *source, struct elf_file **elf)
     return elf_file_open_image(copy, source->image_size, elf);
 }
 
+/* A member is held in memory, since every reader of ELF files takes one to start its file. */
+static int open_member(struct module_store *store, const struct module_source *source,
+                       struct module **module)
+{
+    struct file_identity identity;
+    int error = file_identify(source->fd, &identity);
+    uint64_t key =
+        XXH3_64bits_withSeed(&identity, sizeof identity, KEY_MEMBER + source->member.start);
+    if (error || (*module = find(store, key)))
+        return error;
+    size_t size = source->member.length;
+    if (size > MAX_MEMBER_SIZE)
+        return SYM_EUNSUPPORTED;
+    void *image = malloc(size + 1);
+    error = image ? file_read_at(source->fd, source->member.start, image, size) : SYM_ENOMEM;
+    if (error) {
+        free(image);
+        return error;
+    }
+    struct elf_file *elf;
+    error = elf_file_open_image(image, size, &elf) ?: intern_binary(store, source, elf, module);
+    pthread_mutex_lock(&store->lock);
+    if (!error)
+        remember_locked(store, key, *module);
+    pthread_mutex_unlock(&store->lock);
+    return error;
+}
+
 /* Leaves `text` empty for a build ID of zeros, which is how perf says that there is none. */
 static bool normalize_build_id(const char *given, char text[BUILD_ID_TEXT])
 {
@@ -273,9 +343,12 @@ int module_open(struct module_store *store, const struct module_source *given,
 
     int error = SYM_EMISMATCH;
     bool well_formed = normalize_build_id(source.build_id, build_id);
-    if (source.fd >= 0 && (source.image || !well_formed))
+    bool is_member = source.fd >= 0 && source.member.length;
+    if (is_member)
+        error = open_member(store, &source, module);
+    if (source.fd >= 0 && (source.image || is_member || !well_formed))
         close(source.fd);
-    if (well_formed)
+    if (well_formed && !is_member)
         error = source.image ? open_image(&source, &elf)
                              : open_file(store, &source, build_id, module, &elf);
     if (elf && !is_wanted(build_id, elf->build_id)) {
@@ -283,7 +356,7 @@ int module_open(struct module_store *store, const struct module_source *given,
         elf = NULL;
         error = SYM_EMISMATCH;
     }
-    if (error && build_id[0] && (*module = find(store, build_id_key(build_id))))
+    if (error && build_id[0] && (*module = find_by_build_id(store, build_id, source.path)))
         error = 0;
     if (error && error != SYM_ENOMEM && well_formed &&
         (build_id[0] || !is_pseudo_path(source.path))) {

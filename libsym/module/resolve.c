@@ -115,6 +115,7 @@ static inline bool add_frames(struct index *index, const struct lookup *lookup, 
     const char *base = index->pool.base;
     uint32_t remark = lookup->span->remark ? lookup->span->remark : index->remark;
     uint32_t file = lookup->row->file, line = lookup->row->line, scope = lookup->row->scope;
+    flags |= lookup->span->is_folded ? SYM_FRAME_AMBIGUOUS : 0;
     for (;;) {
         bool is_inlined = scope && !(scope & SCOPE_IS_FUNCTION);
         uint64_t name = lookup->span->name;

@@ -2,14 +2,16 @@
  * its root; the host's folders are entered by build ID, or by a name that can't lead out of them.
  */
 #include "module/index.h"
+#include "module/likeness.h"
 
 #include <libdeflate.h>
 #include <libsym/kit/text.h>
 
 struct search {
     struct module_store *store;
-    const char *build_id; /* empty if only the CRC can tell */
-    uint32_t kind;        /* enum sym_file_kind */
+    const char *build_id;          /* empty if only the CRC can tell */
+    uint32_t kind;                 /* enum sym_file_kind */
+    const struct elf_file *binary; /* whose debug file is sought; or NULL */
     bool has_crc;
     uint32_t crc;
     bool is_put_off; /* the caller may have the file later */
@@ -26,7 +28,8 @@ static void add_to_crc(void *crc, const void *bytes, size_t length)
 static bool matches(struct search *search, struct elf_file *elf)
 {
     if (search->build_id[0] && elf->build_id[0])
-        return build_id_equal(search->build_id, elf->build_id);
+        return build_id_equal(search->build_id, elf->build_id) &&
+               (!search->binary || likeness_of_layout(search->binary, elf));
     uint32_t crc = 0;
     int error = search->has_crc ? file_scan(&elf->file, add_to_crc, &crc) : SYM_ENOENT;
     search->error = only_fatal(error);
@@ -214,7 +217,7 @@ int search_debug_file(struct module *module)
     if (module->debug_sought || elf_section(module->binary, ".debug_info"))
         return 0;
     char name[NAME_MAX + 1];
-    struct search search = {module->store, module->build_id, SYM_FILE_DEBUG};
+    struct search search = {module->store, module->build_id, SYM_FILE_DEBUG, module->binary};
     read_debuglink(&search, module->binary, name);
     try_build_id(&search, module->root, ".debug");
     if (!is_over(&search) && name[0] && !module->binary->file.image)
@@ -234,7 +237,7 @@ int request_debug_file(struct module *module)
         elf_section(module->binary, wants_lines ? ".debug_info" : ".symtab"))
         return error;
     char name[NAME_MAX + 1];
-    struct search search = {module->store, module->build_id, SYM_FILE_DEBUG};
+    struct search search = {module->store, module->build_id, SYM_FILE_DEBUG, module->binary};
     read_debuglink(&search, module->binary, name);
     request_from_caller(module, &search, module->info.path);
 

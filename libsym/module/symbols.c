@@ -66,6 +66,13 @@ static uint16_t rank_of(const GElf_Sym *symbol, const char *name)
                       (outdated ? 1U << 13 : 0) | underscores << 11 | SYM_MIN(length, 2047));
 }
 
+static uint16_t flags_of(const GElf_Sym *symbol)
+{
+    return (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? SYMBOL_IFUNC : 0) |
+           (GELF_ST_BIND(symbol->st_info) == STB_WEAK ? SYMBOL_WEAK : 0) |
+           (GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? SYMBOL_LOCAL : 0);
+}
+
 /* The end of the code section that holds the symbol, or 0 if it isn't a function. */
 static uint64_t function_limit(const struct elf_file *elf, const GElf_Sym *symbol, const char *name)
 {
@@ -112,13 +119,12 @@ static bool add_functions(symbol_vector *functions, const struct elf_file *elf,
         if (limit <= start)
             continue;
         uint64_t size = symbol.st_size ? symbol.st_size : is_complete ? UINT64_MAX : 1;
-        functions->items[functions->count++] =
-            (struct symbol){start,
-                            start + SYM_MIN(size, limit - start),
-                            name,
-                            NO_SYMBOL,
-                            rank_of(&symbol, name),
-                            GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC ? SYMBOL_IFUNC : 0};
+        functions->items[functions->count++] = (struct symbol){start,
+                                                               start + SYM_MIN(size, limit - start),
+                                                               name,
+                                                               NO_SYMBOL,
+                                                               rank_of(&symbol, name),
+                                                               flags_of(&symbol)};
     }
     return true;
 }
@@ -183,6 +189,21 @@ uint32_t symbols_holding(const struct symbols *symbols, size_t started, uint64_t
     return NO_SYMBOL;
 }
 
+/* Before arrange(). A symbol that both tables list is no alias of itself. */
+static bool keep_aliases(struct symbols *symbols)
+{
+    const struct symbol *functions = symbols->functions.items;
+    for (size_t i = 1; i < symbols->functions.count; i++) {
+        const struct symbol *symbol = &functions[i], *previous = symbol - 1;
+        if (symbol->start == previous->start && !is_sizeless(symbol) &&
+            !((symbol->flags | previous->flags) & (SYMBOL_GO | SYMBOL_IFUNC)) &&
+            ((symbol->flags & SYMBOL_LOCAL) || strcmp(symbol->name, previous->name)) &&
+            !sym_vector_push(&symbols->aliases, *symbol))
+            return false;
+    }
+    return true;
+}
+
 /* Keeps one of each set of aliases, and drops mere labels inside a function. */
 static void arrange(struct symbols *symbols)
 {
@@ -195,7 +216,7 @@ static void arrange(struct symbols *symbols)
                 previous->end = SYM_MAX(previous->end, symbol.end);
             if ((symbol.flags & SYMBOL_IFUNC) && !(previous->flags & SYMBOL_IFUNC))
                 previous->name = symbol.name;
-            previous->flags |= symbol.flags;
+            previous->flags |= symbol.flags & (SYMBOL_GO | SYMBOL_IFUNC);
             continue;
         }
         if (previous && is_sizeless(previous))
@@ -296,7 +317,8 @@ static int build(struct symbols *symbols, struct module *module)
         error = go_symbols(module->go, &symbols->functions);
     if (error)
         return error;
-    if (!sort_symbols(&symbols->functions))
+    if (!sort_symbols(&symbols->functions) || !keep_aliases(symbols) ||
+        (symbols->aliases.count && symbols_note_linker(symbols, module)))
         return SYM_ENOMEM;
     arrange(symbols);
     error = bound_sizeless(symbols, module->binary);
@@ -324,6 +346,7 @@ void symbols_destroy(struct symbols *symbols)
     free(symbols->exported.entries);
     free(symbols->exported.strings);
     sym_vector_free(&symbols->functions);
+    sym_vector_free(&symbols->aliases);
     sym_arena_free(&symbols->names);
     free(symbols);
 }
@@ -338,7 +361,8 @@ size_t symbols_bytes(const struct symbols *symbols)
     if (!symbols)
         return 0;
     return sizeof *symbols + table_bytes(&symbols->full) + table_bytes(&symbols->exported) +
-           symbols->functions.capacity * sizeof(struct symbol) + symbols->names.bytes;
+           (symbols->functions.capacity + symbols->aliases.capacity) * sizeof(struct symbol) +
+           symbols->names.bytes;
 }
 
 const struct symbols *symbols_of(struct module *module)

@@ -9,6 +9,8 @@
 enum symbol_flags {
     SYMBOL_GO = 1 << 0,
     SYMBOL_IFUNC = 1 << 1,
+    SYMBOL_WEAK = 1 << 2,
+    SYMBOL_LOCAL = 1 << 3,
 };
 
 struct symbol {
@@ -30,6 +32,8 @@ typedef SYM_VECTOR(struct symbol) symbol_vector;
 struct symbols {
     struct symbol_table full, exported;
     symbol_vector functions; /* sorted, one for each address */
+    symbol_vector aliases;   /* sorted: the other sized symbols at those addresses */
+    bool linker_folds;       /* the file's linker is one that can fold identical functions */
     struct sym_arena names;
     uint32_t reason; /* why a table could not be read */
 };
@@ -54,6 +58,11 @@ const char *symbol_table_entry(const struct symbol_table *table, size_t index, G
 /* These take NULL too. */
 void symbol_list_destroy(struct symbol_list *list);
 size_t symbol_list_bytes(const struct symbol_list *list);
+
+/* Whether several functions share the symbol's code, as opposed to one having several names. */
+bool symbol_is_folded(const struct symbols *symbols, const struct symbol *symbol);
+/* Sets `linker_folds`. Fails only with SYM_ENOMEM. */
+int symbols_note_linker(struct symbols *symbols, struct module *module);
 
 /* Appends a "name@plt" for each slot. `symbols->functions` is sorted, and names the ifuncs. */
 int plt_symbols(struct elf_file *binary, struct symbols *symbols, symbol_vector *slots);

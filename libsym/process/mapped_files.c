@@ -97,6 +97,49 @@ static bool changed_since_mapped(const struct space *space, const struct mapping
     return changed_ns <= now_ns && now_ns - changed_ns + mapping->from_ns < sym_now_ns();
 }
 
+/* False for a file that can be read, and holds something else. Its first bytes go into `magic`. */
+static bool may_be_elf(int fd, char magic[SELFMAG])
+{
+    return fd < 0 || file_read_at(fd, 0, magic, SELFMAG) || !memcmp(magic, ELFMAG, SELFMAG);
+}
+
+int space_load_file(struct space *space, struct mapping *mapping)
+{
+    char magic[SELFMAG];
+    struct module_source source = {
+        .path = mapping->path, .root = space->root, .fd = space_open_mapped(space, mapping)};
+    mapping->module = NULL;
+    if (source.fd < 0)
+        return 0;
+    if (may_be_elf(source.fd, magic))
+        return module_open(space->store, &source, &mapping->module) == SYM_ENOMEM ? SYM_ENOMEM : 0;
+    close(source.fd);
+    return 0;
+}
+
+/* Takes over `fd`. A member is shown as "ARCHIVE!/NAME", or else by its offset. */
+static int load_member(struct space *space, struct mapping *mapping, int fd)
+{
+    char name[NAME_MAX + 1], path[PATH_MAX];
+    struct module_source source = {.path = path, .root = space->root, .fd = fd};
+    if (!archive_find_member(fd, mapping->offset, &source.member, name, sizeof name)) {
+        close(fd);
+        return 0;
+    }
+    if (*name)
+        snprintf(path, sizeof path, "%s!/%s", mapping->path, name);
+    else
+        snprintf(path, sizeof path, "%s!%#" PRIx64, mapping->path, source.member.start);
+    if (changed_since_mapped(space, mapping, fd))
+        mapping->flags |= SYM_MAPPING_UNVERIFIED;
+    int error = module_open(space->store, &source, &mapping->module);
+    if (!mapping->module)
+        return error;
+    mapping->has_bias = module_bias(mapping->module, mapping->start, mapping->end,
+                                    mapping->offset - source.member.start, &mapping->bias);
+    return 0;
+}
+
 int space_load_module(struct space *space, struct mapping *mapping, const char *build_id)
 {
     struct module_source source = {
@@ -123,7 +166,9 @@ int space_load_module(struct space *space, struct mapping *mapping, const char *
     } else {
         int fd = space_open_mapped(space, mapping);
         char magic[SELFMAG];
-        if (fd >= 0 && !file_read_at(fd, 0, magic, SELFMAG) && memcmp(magic, ELFMAG, SELFMAG)) {
+        if (!may_be_elf(fd, magic)) {
+            if (memcmp(magic, "MZ", 2) && !named_as_other_code(mapping->path))
+                return load_member(space, mapping, fd);
             close(fd);
             return 0;
         }

@@ -132,6 +132,7 @@ int space_init_fork(struct space *space, const struct space *parent, int32_t pid
 void space_deinit(struct space *space)
 {
     jit_names_deinit(&space->jit_names);
+    gdb_jit_destroy(space->gdb_jit);
     mappings_deinit(&space->mappings);
     memory_deinit(&space->memory);
     sym_map_free(&space->inner_tids);
@@ -142,7 +143,7 @@ void space_deinit(struct space *space)
 size_t space_bytes(const struct space *space)
 {
     return mappings_bytes(&space->mappings) + space->memory.recording.bytes.bytes +
-           sym_map_bytes(&space->inner_tids);
+           sym_map_bytes(&space->inner_tids) + gdb_jit_bytes(space->gdb_jit);
 }
 
 int space_borrow_mappings(struct space *space, const struct space *relative)
@@ -181,17 +182,20 @@ int space_map(struct space *space, const struct sym_mapping *event)
         if (!mapping.path)
             return SYM_ENOMEM;
     }
-    if (mapping.path && (mapping.flags & SYM_MAPPING_EXECUTABLE)) {
-        int error = space_load_module(space, &mapping, event->build_id);
-        if (error) {
-            free(mapping.path);
-            return error;
-        }
+    int error = 0;
+    if (mapping.path && (mapping.flags & SYM_MAPPING_EXECUTABLE))
+        error = space_load_module(space, &mapping, event->build_id);
+    if (error || (error = space_adopt_moved_code(space, &mapping))) {
+        module_unref(mapping.module);
+        free(mapping.path);
+        return error;
     }
     if (mapping.has_bias && space_is_polled(space))
         mapping.fingerprint = fingerprint(space, &mapping);
     space->modules_added += mapping.module != NULL;
-    return mappings_add(&space->mappings, &mapping);
+    bool is_file = mapping.path != NULL;
+    error = mappings_add(&space->mappings, &mapping);
+    return error || !is_file ? error : space_revisit_neighbours(space, event->start, event->end);
 }
 
 int space_map_text(struct space *space, const char *text, size_t length)

@@ -2,6 +2,7 @@
 #ifndef PROCESS_SPACE_H
 #define PROCESS_SPACE_H
 
+#include "process/gdb_jit.h"
 #include "process/jit_names.h"
 #include "process/mappings.h"
 #include "process/memory.h"
@@ -27,6 +28,7 @@ struct space {
     uint64_t modules_added; /* counts up, so that plugins know when to look again */
     struct sym_map inner_tids;
     struct jit_names jit_names;
+    struct gdb_jit *gdb_jit;
     bool starved; /* a look-up ran out of memory, so its answer may be out of date or incomplete */
 };
 
@@ -87,6 +89,20 @@ bool space_follows_call(struct space *space, uint64_t address);
 
 /* Gives an executable mapping its module, if it has one. */
 int space_load_module(struct space *space, struct mapping *mapping, const char *build_id);
+
+/* Sets the `module` of any mapping of an ELF file, and nothing else. */
+int space_load_file(struct space *space, struct mapping *mapping);
+
+/* If an executable mapping that is about to be added holds a copy of a module's code, in that
+ * code's own place, this gives it that module and its path. */
+int space_adopt_moved_code(struct space *space, struct mapping *mapping);
+/* The same for the mappings on each side of a file's, which has just been added. */
+int space_revisit_neighbours(struct space *space, uint64_t start, uint64_t end);
+
+/* Where the ELF file that holds the code at `offset` lies in an archive. Its name goes into `name`,
+ * which is left empty if the archive doesn't give it. False if there is none. */
+bool archive_find_member(int fd, uint64_t offset, struct file_range *member, char *name,
+                         size_t size);
 
 /* A descriptor of the file behind a mapping, or an error. */
 int space_open_mapped(const struct space *space, const struct mapping *mapping);

@@ -116,8 +116,28 @@ bool rules_find(struct rules *rules, uint64_t pc, bool exact, struct rule *rule)
     return true;
 }
 
+/* Registered code comes and goes with no change of the mappings, so its module is in the key. */
+static bool find_registered(struct rules *rules, uint64_t pc, bool exact, struct rule *rule)
+{
+    const struct mapping *mapping = gdb_jit_recall(rules->space, pc - !exact, rules->time_ns);
+    if (!mapping)
+        return false;
+    const uint64_t site[] = {pc, exact, module_id(mapping->module)};
+    uint64_t key = XXH3_64bits(site, sizeof site);
+    if (recall(rules->cache, key, KEY_CONTENT, rule))
+        return true;
+    int error = derive_rule(rules, mapping, pc, exact, rule);
+    if (error)
+        rules->error = error;
+    else
+        remember(rules->cache, key, KEY_CONTENT, rule);
+    return true;
+}
+
 void rules_find_generated(struct rules *rules, uint64_t pc, bool exact, struct rule *rule)
 {
+    if (find_registered(rules, pc, exact, rule))
+        return;
     const struct mapping *mapping = space_find(rules->space, pc, rules->time_ns);
     uint8_t buffer[2 * CONTENT_REACH];
     struct sym_code near = {0};
@@ -146,10 +166,17 @@ const struct cfi_row *rules_find_row(struct rules *rules, uint64_t pc, bool exac
     if (row)
         return row;
     const struct mapping *mapping = space_find(rules->space, address, rules->time_ns);
-    if (!mapping || !mapping->module)
-        return NULL;
+    uint64_t key = address;
+    if (!mapping || !mapping->module) {
+        if (!(mapping = gdb_jit_recall(rules->space, address, rules->time_ns)))
+            return NULL;
+        key = XXH3_64bits_withSeed(&address, sizeof address, module_id(mapping->module)) |
+              UINT64_C(1) << 63; /* which no address has */
+        if (rules->cached && (row = sym_map_get_pointer(rows, key)))
+            return row;
+    }
     if (derive_row(mapping, address, &row) ||
-        (row && rules->cached && !sym_map_put_pointer(rows, address, row)))
+        (row && rules->cached && !sym_map_put_pointer(rows, key, row)))
         rules->error = SYM_ENOMEM;
     return row;
 }

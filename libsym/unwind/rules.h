@@ -92,7 +92,7 @@ static inline struct rule *rules_probe(struct rule *slots, size_t mask, uint64_t
 
 /* False if no module is mapped at the pc. */
 bool rules_find(struct rules *rules, uint64_t pc, bool exact, struct rule *rule);
-/* For code outside every module. The rule has no location. */
+/* For code outside every mapped module. The rule's location is not to be used. */
 void rules_find_generated(struct rules *rules, uint64_t pc, bool exact, struct rule *rule);
 /* NULL if the address has no call frame information. */
 const struct cfi_row *rules_find_row(struct rules *rules, uint64_t pc, bool exact);

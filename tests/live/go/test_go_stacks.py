@@ -77,7 +77,7 @@ def test_a_signal_handler_stands_on_what_it_interrupted(binary):
     with Target(binary, "signalled") as target:
         found = record(target.pid, 100, keep=lambda stack: "runtime.sigtramp" in functions(stack))
     assert share(found, whole) >= 0.98
-    assert share(found, lambda stack: own(functions(stack)) == ["main.signalled", "main.main"]) > 0.9
+    assert share(found, lambda s: own(functions(s)) == ["main.signalled", "main.main"]) > 0.9
 
 
 def test_growing_a_stack_is_charged_to_its_goroutine(binary):

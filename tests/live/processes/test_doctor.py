@@ -46,3 +46,16 @@ def test_a_module_without_symbols_or_unwind_data(built, tmp_path):
 def test_a_missing_process():
     done = symtool("doctor", "-p", 2 ** 22 + 1, check=False)
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and "4194305" in done.stderr
+
+
+def test_advice_that_many_modules_need_is_given_once(built, tmp_path):
+    libraries = [build_library(tmp_path / f"bare{i}.so", f"bare{i}", "-g0", "-Wl,--build-id")
+                 for i in range(5)]
+    with Target(built / "situations", "load", libraries[0],
+                env={"LD_PRELOAD": " ".join(map(str, libraries))}) as target:
+        report = symtool("doctor", "-p", target.pid).stdout
+    modules = report.split("\nModules\n")[1]
+    assert all(finding(report, path).endswith("no lines, unwind data\n") for path in libraries)
+    lacking = len(re.findall(r"^  partly .*no lines", modules, re.M))
+    assert modules.count("DEBUGINFOD_URLS") == 1
+    assert f"Fix for the {lacking} modules with no lines: Install their debug packages" in modules

@@ -1,6 +1,8 @@
-#include "_cgo_export.h"
-
 #include <pthread.h>
+
+void calledBack(int depth);
+void enter_c(int depth);
+void start_c_thread(void);
 
 static volatile long sink;
 

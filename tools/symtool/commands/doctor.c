@@ -11,11 +11,18 @@
 
 enum verdict { GOOD, PARTLY, BAD };
 
+/* What a module may need. Each enum sym_reason counts from FIRST_REASON. */
+enum advice { NO_LINES, NO_BUILD_ID, NO_UNWIND_DATA, FIRST_REASON, ADVICE_COUNT = 128 };
+
+/* Advice that this many modules need is given once, after their list. */
+#define MANY_MODULES 4
+
 struct doctor {
     int32_t pid;
     sym_context *context;
     struct writer out;
     size_t runtimes;
+    size_t needs[ADVICE_COUNT]; /* by how many modules */
 };
 
 static const struct option_spec doctor_options[] = {
@@ -134,50 +141,104 @@ static void suggest_debug_file(struct doctor *doctor, const struct sym_module *m
 {
     char chars[PATH_MAX];
     struct sym_text remedy = sym_text_in(chars, sizeof chars);
-    if (module->build_id && strlen(module->build_id) > 2)
-        sym_text_printf(&remedy,
-                        "Install its debug package (Debian: the one named with -dbgsym or -dbg), "
-                        "which has /usr/lib/debug/.build-id/%.2s/%s.debug, or set DEBUGINFOD_URLS. "
-                        "If it is yours, build it with -g.",
-                        module->build_id, module->build_id + 2);
-    else
-        sym_text_add(&remedy, "It has no build ID to find a debug file by: build it with -g and "
-                              "-Wl,--build-id, and don't strip it.");
+    sym_text_printf(&remedy,
+                    "Install its debug package (Debian: the one named with -dbgsym or -dbg), which "
+                    "has /usr/lib/debug/.build-id/%.2s/%s.debug, or set DEBUGINFOD_URLS. If it is "
+                    "yours, build it with -g.",
+                    module->build_id, module->build_id + 2);
     fix(doctor, chars);
+}
+
+static bool is_readable(const struct sym_module *module)
+{
+    return !(module->flags & SYM_MODULE_MANAGED) &&
+           (!module->reason || module->reason == SYM_REASON_DEBUG_FILE_MISMATCH);
+}
+
+/* Returns how many pieces of advice the module needs. */
+static size_t choose_advice(const struct sym_module *module, uint32_t advice[static 3])
+{
+    size_t count = 0;
+    if (module->reason)
+        advice[count++] = FIRST_REASON + SYM_MIN(module->reason, ADVICE_COUNT - FIRST_REASON - 1);
+    if (!is_readable(module))
+        return count;
+    /* The vDSO is the kernel's, and has no debug file to install. */
+    if (!(module->flags & SYM_MODULE_LINES) && module->path[0] != '[')
+        advice[count++] = module->build_id && strlen(module->build_id) > 2 ? NO_LINES : NO_BUILD_ID;
+    if (!(module->flags & SYM_MODULE_UNWIND))
+        advice[count++] = NO_UNWIND_DATA;
+    return count;
+}
+
+static int count_advice(void *user, const struct sym_module *module)
+{
+    struct doctor *doctor = user;
+    uint32_t advice[3];
+    for (size_t i = choose_advice(module, advice); i--;)
+        doctor->needs[advice[i]]++;
+    return 0;
+}
+
+static void give_own_advice(struct doctor *doctor, const struct sym_module *module, uint32_t advice)
+{
+    if (advice == NO_LINES)
+        suggest_debug_file(doctor, module);
+    else if (advice == NO_BUILD_ID)
+        fix(doctor, "It has no build ID to find a debug file by: build it with -g and "
+                    "-Wl,--build-id, and don't strip it.");
+    else if (advice == NO_UNWIND_DATA)
+        fix(doctor, "Its callers are found by reading its code, and flagged guessed. For certain "
+                    "ones, build it with -fasynchronous-unwind-tables.");
+    else
+        fix(doctor, sym_reason_remedy(module->reason));
+}
+
+static void give_shared_advice(struct doctor *doctor)
+{
+    static const struct {
+        const char *lack, *remedy;
+    } words[] = {
+        [NO_LINES] = {"no lines", "Install their debug packages (Debian: those named with -dbgsym "
+                                  "or -dbg), or set DEBUGINFOD_URLS. Build your own with -g."},
+        [NO_BUILD_ID] = {"no lines and no build ID",
+                         "Build them with -g and -Wl,--build-id, and don't strip them."},
+        [NO_UNWIND_DATA] = {"no unwind data",
+                            "Their callers are found by reading their code, and flagged guessed. "
+                            "For certain ones, build them with -fasynchronous-unwind-tables."},
+    };
+    for (uint32_t advice = 0; advice < ADVICE_COUNT; advice++) {
+        bool is_reason = advice >= FIRST_REASON;
+        if (doctor->needs[advice] >= MANY_MODULES)
+            write_format(
+                &doctor->out, "  Fix for the %zu modules with %s: %s\n", doctor->needs[advice],
+                is_reason ? sym_reason_name(advice - FIRST_REASON) : words[advice].lack,
+                is_reason ? sym_reason_remedy(advice - FIRST_REASON) : words[advice].remedy);
+    }
 }
 
 static int check_module(void *user, const struct sym_module *module)
 {
     struct doctor *doctor = user;
-    if (module->flags & SYM_MODULE_MANAGED) {
-        if (module->reason) {
-            finding(doctor, BAD, module->path ? module->path : module->name,
-                    sym_reason_name(module->reason));
-            fix(doctor, sym_reason_remedy(module->reason));
-        }
-        return 0;
+    uint32_t advice[3];
+    size_t count = choose_advice(module, advice);
+    if (is_readable(module)) {
+        char detail[128];
+        bool has_lines = module->flags & SYM_MODULE_LINES;
+        snprintf(detail, sizeof detail, "%s, %s, %s%s%s",
+                 module->flags & SYM_MODULE_SYMBOLS ? "symbols" : "exported symbols only",
+                 has_lines ? "lines" : "no lines",
+                 module->flags & SYM_MODULE_UNWIND ? "unwind data" : "no unwind data",
+                 !has_lines && !module->build_id ? ", no build ID" : "",
+                 module->reason ? ", debug-file-mismatch" : "");
+        finding(doctor, count ? PARTLY : GOOD, module->path, detail);
+    } else if (module->reason) {
+        finding(doctor, BAD, module->path ? module->path : module->name,
+                sym_reason_name(module->reason));
     }
-    if (module->reason && module->reason != SYM_REASON_DEBUG_FILE_MISMATCH) {
-        finding(doctor, BAD, module->path, sym_reason_name(module->reason));
-        fix(doctor, sym_reason_remedy(module->reason));
-        return 0;
-    }
-    /* The vDSO is the kernel's, and has no debug file to install. */
-    bool described = (module->flags & SYM_MODULE_LINES) || module->path[0] == '[';
-    bool unwinds = module->flags & SYM_MODULE_UNWIND;
-    char detail[96];
-    snprintf(detail, sizeof detail, "%s, %s, %s",
-             module->flags & SYM_MODULE_SYMBOLS ? "symbols" : "exported symbols only",
-             module->flags & SYM_MODULE_LINES ? "lines" : "no lines",
-             unwinds ? "unwind data" : "no unwind data");
-    finding(doctor, described && unwinds ? GOOD : PARTLY, module->path, detail);
-    if (module->reason)
-        fix(doctor, sym_reason_remedy(module->reason));
-    if (!described)
-        suggest_debug_file(doctor, module);
-    if (!unwinds)
-        fix(doctor, "Its callers are found by reading its code, and flagged guessed. For certain "
-                    "ones, build it with -fasynchronous-unwind-tables.");
+    for (size_t i = 0; i < count; i++)
+        if (doctor->needs[advice[i]] < MANY_MODULES)
+            give_own_advice(doctor, module, advice[i]);
     return 0;
 }
 
@@ -194,8 +255,10 @@ static int check_process(struct doctor *doctor, const char *sysroot)
     if (!doctor->runtimes)
         finding(doctor, GOOD, "none", "its stacks are native");
     write_string(&doctor->out, "\nModules\n");
+    error = error ?: sym_process_modules(process, 0, count_advice, doctor);
+    error = error ?: sym_process_modules(process, 0, check_module, doctor);
     if (!error)
-        error = sym_process_modules(process, 0, check_module, doctor);
+        give_shared_advice(doctor);
     sym_process_destroy(process);
     return error;
 }
