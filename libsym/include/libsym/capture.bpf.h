@@ -271,6 +271,16 @@ __noinline int sym_append_stack(struct sym_record_scratch *scratch, __u64 addres
     return 0;
 }
 
+/* On x86-64 a C library's control block points to itself. Go's thread pointer is in its heap. */
+static __always_inline int sym_is_control_block(__u64 address)
+{
+    __u64 first = address;
+#if defined(__TARGET_ARCH_x86)
+    bpf_probe_read_user(&first, sizeof first, (const void *)address);
+#endif
+    return first == address;
+}
+
 /* The main thread's stack ends at its arguments. glibc and musl put any other thread's control
  * block just above its stack, so that one ends at the thread pointer. Returns that end if the copy
  * falls short of it, else 0. */
@@ -281,6 +291,9 @@ static __always_inline __u64 sym_copy_stack(struct sym_record_scratch *scratch, 
     __u64 low = scratch->record.registers[SYM_SP_SLOT] - SYM_RED_ZONE;
     __u64 main_top = arguments + 16, thread_top = scratch->record.thread_pointer;
     __u64 used = main_top - low;
+    if (used > main_reach && thread_top - low > SYM_STACK_MAX / 4 &&
+        !sym_is_control_block(thread_top))
+        thread_top = 0;
     if (thread_top - low < used && thread_top - low <= thread_reach)
         used = thread_top - low;
     scratch->stack_pointer = low + SYM_RED_ZONE;
@@ -294,7 +307,8 @@ static __always_inline __u64 sym_copy_stack(struct sym_record_scratch *scratch, 
     __u64 top = scratch->record.pid == scratch->record.tid ? main_top : thread_top;
     scratch->stack_end = low + SYM_STACK_MAX / 4;
     sym_append_stack(scratch, low, scratch->stack_end);
-    sym_append_stack(scratch, top - SYM_STACK_MAX / 8, top);
+    if (top)
+        sym_append_stack(scratch, top - SYM_STACK_MAX / 8, top);
     return 0;
 }
 
