@@ -153,5 +153,5 @@ def address(browser):
 
 def shows(browser, text, selector="#report"):
     """Waits for a served page."""
-    browser.call("locator", f"{selector}:not([aria-busy=true]):has-text({json.dumps(text)})",
-                 "waitFor")
+    quoted = json.dumps(text, ensure_ascii=False)
+    browser.call("locator", f"{selector}:not([aria-busy=true]):has-text({quoted})", "waitFor")

@@ -108,7 +108,8 @@ def test_comparing_two_periods(browser, server, tmp_path):
     browser.visit(f"{server.link}&{period(NIGHT + HOUR)}&view=functions", **ZONE)
     shows(browser, "CPU: 1,200 samples")
     browser.click("#compare")
-    shows(browser, "no samples")
+    shows(browser, "0 samples before, 1,200 samples after")
+    assert browser.text("#change") == "Nothing was recorded before, so no change is known."
     type_moment(browser, "#before_since", NIGHT)
     browser.press("Enter")
     shows(browser, "400 samples before, 1,200 samples after")
@@ -124,6 +125,63 @@ def test_comparing_two_periods(browser, server, tmp_path):
     assert changes == {"retry": 0.75, "parse": -0.5, "vacuum": -0.25}
     browser.click("#compare")
     shows(browser, "CPU: 1,200 samples")
+
+
+def test_comparing_with_an_idle_period_or_one_without_the_process(browser, tmp_path):
+    """From NIGHT on, a minute each: not recorded, idle, with only cron, and with only the shop."""
+    def changes():
+        browser.click("#download")
+        browser.call("download", "#download-json", tmp_path / "diff.jsonl")
+        return {row["function"]: (row["cores_before"], row["cores_after"], row["significant"])
+                for row in harness.parse_stacks((tmp_path / "diff.jsonl").read_text())}
+
+    def compare(before, after, more=""):
+        browser.evaluate(f"location.hash = '{period(NIGHT + after * MINUTE)}&view=functions&"
+                         f"{period(NIGHT + before * MINUTE, side='before_')}&{more}'")
+
+    store(tmp_path / "store", NIGHT - MINUTE, [])
+    store(tmp_path / "store", NIGHT + MINUTE, [])
+    store(tmp_path / "store", NIGHT + 2 * MINUTE, steady("tidy", 600, process="cron"))
+    store(tmp_path / "store", NIGHT + 3 * MINUTE, steady("parse", 1200))
+    with Server(tmp_path / "store") as server:
+        browser.visit(f"{server.link}&{period(NIGHT + 2 * MINUTE, 2 * MINUTE)}&from=10&to=70")
+        shows(browser, "CPU: 700 samples")
+        earlier = address(browser)
+        for expected in "100 samples before", "CPU: 700 samples, 7.00 s over 1.00 min":
+            browser.click("#compare")
+            shows(browser, expected)
+        assert address(browser) == earlier
+
+        compare(1, 3)
+        shows(browser, "CPU: 0.0% → 20.0% of one CPU")
+        assert changes() == {"parse": (0, 0.2, True)}
+        compare(2, 1)
+        shows(browser, "CPU: 10.0% → 0.0% of one CPU (−100.0%)")
+        assert changes() == {"tidy": (0.1, 0, True)}
+        compare(2, 3, "process=shop")
+        shows(browser, "CPU: 0.0% → 20.0% of one CPU")
+        assert browser.texts(".row .name") == ["parse"]
+        assert changes() == {"parse": (0, 0.2, True)}
+        compare(0, 3)
+        shows(browser, "Nothing was recorded before")
+        browser.click("#download")
+        browser.call("download", "#download-html", tmp_path / "diff.html")
+    browser.open(tmp_path / "diff.html")
+    assert browser.text("#change") == "Nothing was recorded before, so no change is known."
+
+
+def test_a_download_has_the_pages_languages_and_rows(browser, server, tmp_path):
+    def download(name):
+        browser.click("#download")
+        browser.call("download", f"#download-{name}", tmp_path / name)
+        return (tmp_path / name).read_text()
+
+    browser.visit(f"{server.link}&{period(NIGHT + HOUR)}&languages=native")
+    shows(browser, "CPU: 1,200 samples")
+    assert download("folded") == "shop 1200\n"
+    browser.evaluate(f"location.hash = '{period(NIGHT + HOUR)}&view=functions&by=line'")
+    shows(browser, "retry")
+    assert "LINE" in download("table")
 
 
 def test_no_period_runs_into_the_future(browser, server):

@@ -156,6 +156,38 @@ def test_a_comparison(server):
         assert b"spike" in server.get(DIFF, format=name, **ranges).body
 
 
+def test_a_comparison_with_a_side_that_has_no_samples(server):
+    def ask(before, after, **more):
+        return server.get(DIFF, before_from=START + before * MINUTE,
+                          before_to=START + (before + 1) * MINUTE, from_=START + after * MINUTE,
+                          to=START + (after + 1) * MINUTE, **more)
+
+    row, = harness.parse_stacks(ask(2, 1, format="json").body.decode())
+    assert (row["total_after"], row["significant"]) == (1, False) and "cores_before" not in row
+    assert ask(1, 2, format="table").body.startswith(b"Nothing was recorded after")
+    for sides in (1, 3), (3, 1):
+        row, = harness.parse_stacks(ask(*sides, format="json", process="cron").body.decode())
+        assert sorted([row["cores_before"], row["cores_after"]]) == [0, 0.005]
+        assert row["significant"]
+        picture = ask(*sides, format="svg", process="cron").body
+        assert b"0.5% " in picture and b" before, " in picture and b"nan" not in picture
+    assert b"+0.300" in ask(1, 3, format="table", process="cron", compare="total").body
+    assert ask(2, 5).status == 404
+
+
+def test_rates_count_overlapping_files_once_and_the_cpu_of_unlike_modes(tmp_path):
+    """The later two are of wall mode, and the last reaches back for a wait."""
+    store(tmp_path, START, steady("f", 600))
+    store(tmp_path, START + MINUTE, steady("f", 300, 30_000, state="running"), length_ms=30_000)
+    store(tmp_path, START + 70_000, [(0, "doze", {"state": "sleep"}, 25_000), *(
+        (20_000 + at, *rest) for at, *rest in steady("f", 300, 30_000, state="running"))],
+        length_ms=50_000)
+    with idle_server(tmp_path) as server:
+        row = server.get(DIFF, before_from=START, before_to=START + MINUTE, from_=START + MINUTE,
+                         format="json").json()
+    assert (row["function"], row["cores_before"], row["cores_after"]) == ("f", 0.1, 0.1)
+
+
 def test_downloads(server, tmp_path):
     def download(name):
         reply = server.get(PROFILE, from_=START + 50_000, format=name)
@@ -185,6 +217,7 @@ def test_downloads(server, tmp_path):
     ("diff", "before_from"), ("diff?before_from=1&before_to=2&format=pprof", "one of"),
     ("profile?exact=java", "process:java"), ("profile?measure=wall", "all|cpu|waiting"),
     ("profile?snapshot=1.2", "earlier answer"), ("profile?from=1.5x", "A time is"),
+    ("profile?by=class", "function|line"), ("profile?compare=rate", "no parameter"),
     ("overview?buckets=0", "buckets"), ("overview?buckets=2001", "buckets"),
 ], ids=lambda value: value[:30])
 def test_a_bad_query_says_what_is_wrong(server, path, complaint):

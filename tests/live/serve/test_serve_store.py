@@ -249,3 +249,26 @@ def test_the_server_outlives_its_target_only_for_an_open_page(tmp_path, options)
         assert began <= watched.status()["exited_ms"] <= now_ms()
         assert "has exited" in watched.post("api/v1/start").json()["error"]
         watched.stop()
+
+
+def test_the_current_file_counts_as_recorded_while_the_target_is_idle(tmp_path):
+    start = now_ms() - HOUR
+    store(tmp_path, start, steady("busy", 600))
+    with harness.Target("sleep", 1000, ready=None) as target, \
+            Server(tmp_path, "-p", target.pid, "--interval", "1h") as server:
+        began = wait_until(lambda: server.status()["files"] == 2 and now_ms(), "a current file")
+        wait_until(lambda: server.status()["last_ms"] > began + 1000, "a second to be recorded")
+        page = server.get("api/v1/diff", before_from=start, before_to=start + MINUTE,
+                          from_=began + 500, to=began + 1000).json()
+    assert page["recorded"] == {"before": 60 * 10**9, "after": 500 * 10**6}
+
+
+def test_each_file_says_for_how_long_it_was_recorded(tmp_path):
+    with spinner() as target, Server(tmp_path, "-p", target.pid, "--interval", 1) as server:
+        wait_until(lambda: len(finished_files(tmp_path)) >= 3, "three files")
+        server.await_samples(1, from_=now_ms())
+        server.stop()
+    for path in [path for path in finished_files(tmp_path) if "_0samples" not in path.name][-2:]:
+        row = harness.parse_stacks(harness.symtool("diff", path, path, "-f", "json").stdout)[0]
+        named_ms = int(re.search(r"_(\d+)ms", path.name)[1])
+        assert 1000 * row["seconds_after"] / row["cores_after"] <= named_ms + 1

@@ -106,8 +106,8 @@ static int compare(char **paths, const struct settings *settings, struct tables 
     struct side sides[2] = {0};
     for (size_t i = 0; i < 2 && !status; i++)
         status = read_side(&sides[i], paths[i], settings, symbols.context);
-    if (!status &&
-        !diff_merge(merged, profile_tables(sides[0].profile), profile_tables(sides[1].profile)))
+    if (!status && !diff_merge(merged, profile_tables(sides[0].profile),
+                               profile_tables(sides[1].profile), true))
         status = message_out_of_memory();
     if (!status && !diff_sides_are_alike(merged))
         status = message_error("%s and %s do not measure the same thing; record both in one --mode",

@@ -55,7 +55,8 @@ struct tables {
     uint64_t first_ns, last_ns; /* the earliest and latest sample; 0 if none has a time */
     uint64_t epoch_ns;          /* add it to a time for nanoseconds since 1970; 0 if unknown */
     struct coverage coverage;   /* known only once all samples are in */
-    uint64_t before_ns;         /* in a comparison, the length of the first profile's coverage */
+    bool is_comparison;
+    uint64_t before_ns; /* in a comparison, the length of the first profile's coverage */
 };
 
 /* These return NO_ID or false when memory ran out. */

@@ -17,6 +17,10 @@
 static void describe_range(struct sym_text *title, const struct tables *tables)
 {
     char texts[2][32];
+    if (!tables->totals.count) {
+        sym_text_add(title, tables->coverage.length_ns ? "no samples" : "not recorded");
+        return;
+    }
     for (size_t i = 0; i < 2; i++) {
         struct tm utc;
         uint64_t ns = tables->epoch_ns + (i ? tables->last_ns + SYM_SECOND_NS : tables->first_ns);
@@ -61,6 +65,17 @@ static bool gather(struct excerpt *excerpt, const struct query *query, struct ti
     return true;
 }
 
+static struct view view_of(const struct query *query, const struct tables *tables,
+                           struct writer *out)
+{
+    return (struct view){out,
+                         tables,
+                         .show_internal = query->show_internal,
+                         .languages = query->languages.count ? &query->languages : NULL,
+                         .grouping = query->format->has_table ? query->grouping : BY_FUNCTION,
+                         .basis = query->basis};
+}
+
 /* For a format that takes samples as they come, so that only one file's are ever in memory. */
 struct stream {
     struct excerpt excerpt;
@@ -82,8 +97,8 @@ static void answer_as_stream(const struct query *query, struct writer *out, stru
 {
     const struct format *format = query->format;
     struct stream stream = {.excerpt.drain = drain};
-    stream.view =
-        (struct view){out, &stream.excerpt.tables, .state = calloc(1, format->state_size)};
+    stream.view = view_of(query, &stream.excerpt.tables, out);
+    stream.view.state = calloc(1, format->state_size);
     if (!stream.view.state) {
         out->error = ENOMEM;
         return;
@@ -104,7 +119,9 @@ static void render(const struct query *query, const struct tables *shown,
     char buffer[384];
     struct sym_text title = sym_text_in(buffer, sizeof buffer);
     describe(before, after, outcome, &title);
-    if (!render_tables(query->format, (struct view){out, shown, buffer, query->show_internal}))
+    struct view view = view_of(query, shown, out);
+    view.title = buffer;
+    if (!render_tables(query->format, view))
         out->error = out->error ? out->error : ENOMEM;
 }
 
@@ -116,24 +133,37 @@ static void answer_whole(const struct query *query, struct writer *out, struct o
     excerpt_free(&excerpt);
 }
 
-static void answer_comparison(const struct query *query, struct writer *out,
-                              struct outcome *outcome)
+/* One side may be idle, or not recorded. The two are periods of one machine, so processes of
+ * different names are never taken for the same. False if the sides measure different things. */
+static bool answer_if_alike(const struct query *query, struct writer *out, struct outcome *outcome)
 {
-    struct excerpt before = {0}, after = {0};
+    struct excerpt before = {.may_be_empty = true}, after = {0};
     struct tables merged = {0};
-    if (gather(&before, query, query->before, outcome) &&
-        gather(&after, query, query->range, outcome)) {
-        if (!diff_merge(&merged, &before.tables, &after.tables))
+    bool are_alike = true, has_before = gather(&before, query, query->before, outcome);
+    after.may_be_empty = before.tables.totals.count;
+    if (has_before && gather(&after, query, query->range, outcome)) {
+        if (!diff_merge(&merged, &before.tables, &after.tables, false))
             out->error = ENOMEM;
-        else if (diff_sides_are_alike(&merged))
+        else if ((are_alike = diff_sides_are_alike(&merged)))
             render(query, &merged, &before.tables, &after.tables, out, outcome);
-        else
-            outcome_fail(outcome, HTTP_BAD_REQUEST,
-                         "Only one of the two ranges was recorded with --mode wall.");
     }
     tables_free(&merged);
     excerpt_free(&before);
     excerpt_free(&after);
+    return are_alike;
+}
+
+/* If only one side was recorded with --mode wall, what they have in common is the CPU time. */
+static void answer_comparison(const struct query *query, struct writer *out,
+                              struct outcome *outcome)
+{
+    if (answer_if_alike(query, out, outcome))
+        return;
+    struct query on_cpu = *query;
+    on_cpu.exact.measure = WANTS_CPU;
+    outcome->lost = outcome->damaged = 0;
+    if (!answer_if_alike(&on_cpu, out, outcome))
+        outcome_fail(outcome, HTTP_BAD_REQUEST, "The two ranges do not measure the same thing.");
 }
 
 void answer_query(const struct query *query, struct writer *out, struct outcome *outcome)

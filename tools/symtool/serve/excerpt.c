@@ -283,10 +283,6 @@ static bool take_file(struct gathering *gathering)
     struct excerpt *excerpt = gathering->excerpt;
     const struct tables *from = gathering->from;
     uint64_t earlier = gathering->in_range;
-    if (excerpt->query->compares)
-        excerpt->tables.coverage.length_ns +=
-            file_overlap_ms(gathering->file, excerpt->range.from_ms, excerpt->range.to_ms) *
-            SYM_MILLISECOND_NS;
     gathering->copier = (struct copier){from, &excerpt->tables, excerpt->detail};
     bool done = sift(gathering, take_sample);
     copier_free(&gathering->copier);
@@ -329,7 +325,7 @@ static bool plan(struct gathering *gathering)
 
 static bool gather(struct gathering *gathering, struct outcome *outcome)
 {
-    const struct excerpt *excerpt = gathering->excerpt;
+    struct excerpt *excerpt = gathering->excerpt;
     int error = inputs_find(&gathering->inputs, excerpt->range.from_ms,
                             excerpt->range.to_ms + SPAN_DELAY_MS, &outcome->snapshot);
     if (error)
@@ -341,7 +337,12 @@ static bool gather(struct gathering *gathering, struct outcome *outcome)
                             "That needs too much memory. Pick a shorter time range.");
     outcome->lost += excerpt->lost.samples;
     outcome->damaged += excerpt->damaged;
-    if (gathering->processes.count)
+    struct coverage coverage = inputs_coverage(&gathering->inputs, excerpt->range);
+    uint64_t epoch_ns = excerpt->tables.epoch_ns;
+    excerpt->tables.coverage =
+        (struct coverage){on_clock(coverage.begin_ns, epoch_ns),
+                          on_clock(coverage.end_ns, epoch_ns), coverage.length_ns};
+    if (gathering->processes.count || excerpt->may_be_empty)
         return true;
     char losses[LOSSES_TEXT_SIZE];
     return outcome_fail(outcome, HTTP_NOT_FOUND, "%s%s.",
@@ -353,7 +354,9 @@ static bool gather(struct gathering *gathering, struct outcome *outcome)
 bool excerpt_gather(struct excerpt *excerpt, struct outcome *outcome)
 {
     struct gathering gathering = {
-        .excerpt = excerpt, .sieve.filter = {&excerpt->query->spans, &excerpt->query->traces}};
+        .excerpt = excerpt,
+        .inputs.live = excerpt->query->current,
+        .sieve.filter = {&excerpt->query->spans, &excerpt->query->traces}};
     bool done = filter_create(&excerpt->query->filter, &gathering.filter)
                     ? outcome_fail(outcome, HTTP_BAD_REQUEST, "The filters are not valid.")
                     : gather(&gathering, outcome);

@@ -10,7 +10,8 @@ struct excerpt {
     const struct query *query;
     struct time_range range;
     enum frame_detail detail;
-    bool keeps_timeline;   /* and with it the measurements and the spans */
+    bool keeps_timeline; /* and with it the measurements and the spans */
+    bool may_be_empty;
     uint64_t most_samples; /* past about so many, they are thinned; 0 for no limit */
     /* Called after each file, and then the tables are emptied. False is a failure. May be NULL. */
     bool (*drain)(struct excerpt *excerpt);
@@ -22,7 +23,7 @@ struct excerpt {
 };
 
 /* Reads the working directory, as of the outcome's snapshot, which it sets if need be. No samples
- * is a failure too. */
+ * is a failure too, unless it may be empty. */
 bool excerpt_gather(struct excerpt *excerpt, struct outcome *outcome);
 void excerpt_free(struct excerpt *excerpt);
 

@@ -179,11 +179,12 @@ static struct MHD_Response *create_response(const struct http *http, struct exch
 static void add_headers(const struct http *http, struct MHD_Response *response,
                         const struct route *route, const struct outcome *outcome)
 {
-    char thinning[16], lost[24], disposition[128], snapshot[64];
+    char thinning[16], lost[24], disposition[128], snapshot[96];
     snprintf(thinning, sizeof thinning, "%u", outcome->thinning);
     snprintf(lost, sizeof lost, "%llu", (unsigned long long)outcome->lost);
-    snprintf(snapshot, sizeof snapshot, "%" PRIu64 ".%" PRIu64 ".%" PRIu64,
-             outcome->snapshot.end_ms, outcome->snapshot.samples, outcome->snapshot.spans);
+    snprintf(snapshot, sizeof snapshot, "%" PRIu64 ".%" PRIu64 ".%" PRIu64 ".%" PRIu64,
+             outcome->snapshot.end_ms, outcome->snapshot.samples, outcome->snapshot.spans,
+             outcome->snapshot.recorded_ms);
     snprintf(disposition, sizeof disposition, "attachment; filename=\"%s\"", outcome->file_name);
     const char *methods = route && route->changes ? "POST" : "GET, HEAD";
     const char *headers[][2] = {

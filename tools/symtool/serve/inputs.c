@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libsym/kit/clock.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,6 +41,9 @@ static struct snapshot take_snapshot(const struct inputs *inputs, int current)
         if (file_end_ms(file) > snapshot.end_ms && !is_same_inode(file, current))
             snapshot.end_ms = file_end_ms(file);
     }
+    snapshot.recorded_ms = SYM_MAX(snapshot.end_ms, file_end_ms(&inputs->live));
+    if (snapshot.samples)
+        snapshot.recorded_ms = SYM_MAX(snapshot.recorded_ms, file_end_ms(&inputs->current_file));
     return snapshot;
 }
 
@@ -86,6 +90,31 @@ void inputs_free(struct inputs *inputs)
 {
     loaded_free(&inputs->current);
     sym_vector_free(&inputs->files);
+}
+
+/* Files overlap in wall mode, since each reaches back to where its first wait began. */
+static void cover(struct coverage *coverage, const struct stored_file *file, uint64_t from_ns,
+                  uint64_t to_ns)
+{
+    uint64_t begin_ns =
+        SYM_MAX(file->start_ms * SYM_MILLISECOND_NS, SYM_MAX(from_ns, coverage->end_ns));
+    uint64_t end_ns = SYM_MIN(file_end_ms(file) * SYM_MILLISECOND_NS, to_ns);
+    if (begin_ns < end_ns)
+        *coverage = (struct coverage){coverage->begin_ns ?: begin_ns, end_ns,
+                                      coverage->length_ns + end_ns - begin_ns};
+}
+
+struct coverage inputs_coverage(const struct inputs *inputs, struct time_range range)
+{
+    struct coverage coverage = {0};
+    uint64_t to_ns = SYM_MIN(range.to_ns, SYM_MIN(inputs->snapshot.recorded_ms, range.to_ms) *
+                                              SYM_MILLISECOND_NS);
+    for (size_t i = 0; i < inputs->files.count; i++)
+        cover(&coverage, &inputs->files.items[i], range.from_ns, to_ns);
+    cover(&coverage, &inputs->live, range.from_ns, to_ns);
+    if (inputs->current.tables && inputs->current.tables->timeline.count)
+        cover(&coverage, &inputs->current_file, range.from_ns, to_ns);
+    return coverage;
 }
 
 /* Of the file that was being written at the snapshot, only what it held then. */

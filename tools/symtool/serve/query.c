@@ -135,6 +135,7 @@ static bool choose_format(struct query *query, const char *name, struct outcome 
 
 struct texts {
     const char *from, *to, *before_from, *before_to, *format, *internals, *measure, *snapshot;
+    const char *by, *compare;
 };
 
 static bool take_word(struct query *query, struct texts *texts, const char *word,
@@ -153,6 +154,9 @@ static bool take_word(struct query *query, struct texts *texts, const char *word
         {"internals", &texts->internals},
         {"measure", &texts->measure},
         {"snapshot", &texts->snapshot},
+        {"by", &texts->by},
+        {"compare", query->compares ? &texts->compare : NULL},
+        {"language", .list = &query->languages},
         {"exact", .list = &query->exact.conditions},
         {"process", .list = &query->filter.processes},
         {"thread", .list = &query->filter.threads},
@@ -171,7 +175,7 @@ static bool take_word(struct query *query, struct texts *texts, const char *word
         if (list ? list->count == OPTION_MAX_REPEATS : *parameters[i].text != NULL)
             return outcome_fail(outcome, HTTP_BAD_REQUEST, "'%s' is given too often.",
                                 parameters[i].key);
-        query->is_filtered |= list && *value;
+        query->is_filtered |= list && list != &query->languages && *value;
         if (*value)
             *(list ? &list->items[list->count++] : parameters[i].text) = value;
         return true;
@@ -215,10 +219,22 @@ static bool take_snapshot(struct snapshot *snapshot, const char *text, struct ou
 {
     char rest;
     return !text ||
-           sscanf(text, "%18" SCNu64 ".%18" SCNu64 ".%18" SCNu64 "%c", &snapshot->end_ms,
-                  &snapshot->samples, &snapshot->spans, &rest) == 3 ||
+           sscanf(text, "%18" SCNu64 ".%18" SCNu64 ".%18" SCNu64 ".%18" SCNu64 "%c",
+                  &snapshot->end_ms, &snapshot->samples, &snapshot->spans, &snapshot->recorded_ms,
+                  &rest) == 4 ||
            outcome_fail(outcome, HTTP_BAD_REQUEST,
                         "'snapshot' is the header Symtool-Snapshot of an earlier answer.");
+}
+
+static bool take_view(struct query *query, const struct texts *texts, struct outcome *outcome)
+{
+    int grouping, basis;
+    if (!take_choice("by", texts->by, GROUPING_NAMES, &grouping, outcome) ||
+        !take_choice("compare", texts->compare, BASIS_NAMES, &basis, outcome))
+        return false;
+    query->grouping = (enum grouping)grouping;
+    query->basis = (enum basis)basis;
+    return true;
 }
 
 bool query_parse(struct query *query, bool compares, char **words, struct outcome *outcome)
@@ -235,7 +251,7 @@ bool query_parse(struct query *query, bool compares, char **words, struct outcom
     if (compares && (!texts.before_from || !texts.before_to))
         return outcome_fail(outcome, HTTP_BAD_REQUEST,
                             "A comparison needs 'before_from' and 'before_to'.");
-    return take_exact_filter(query, texts.measure, outcome) &&
+    return take_exact_filter(query, texts.measure, outcome) && take_view(query, &texts, outcome) &&
            take_snapshot(&query->snapshot, texts.snapshot, outcome) &&
            time_range_parse(&query->range, texts.from, texts.to, now, outcome) &&
            time_range_parse(&query->before, texts.before_from, texts.before_to, now, outcome) &&

@@ -5,6 +5,7 @@
 #include "formats/write/format.h"
 #include "profile/filter.h"
 #include "serve/exact.h"
+#include "store/files.h"
 
 enum http_status {
     HTTP_OK = 200,
@@ -25,6 +26,7 @@ enum http_status {
 struct snapshot {
     uint64_t end_ms;         /* of the finished files, and at least 1 */
     uint64_t samples, spans; /* in the file that followed them */
+    uint64_t recorded_ms;    /* where that file had got to */
 };
 
 /* Holds no pointers, as it passes from one process to another. */
@@ -67,7 +69,12 @@ struct query {
     struct filter_options filter;
     struct exact_filter exact;
     struct option_strings spans, traces;
+    struct option_strings languages;
+    enum grouping grouping;
+    enum basis basis;
     struct snapshot snapshot; /* all zeros for the present */
+    /* The times of the current file, which its samples can't tell if the target is idle. */
+    struct stored_file current;
 };
 
 /* `words` are KEY=VALUE, end with NULL, and outlive the query. Fills in the outcome's type and

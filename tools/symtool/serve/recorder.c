@@ -79,6 +79,10 @@ static bool write_out(struct recorder *recorder, const struct tables *tables,
 {
     struct tables shown = *tables;
     losses_add(&shown.lost, recorder->unwritten);
+    /* The tables' own coverage is that of the whole session. */
+    uint64_t paused_at_ns = recorder->paused_at_ns;
+    uint64_t end_ns = SYM_MAX(paused_at_ns ?: sym_now_ns(), recorder->began_ns);
+    shown.coverage = (struct coverage){recorder->began_ns, end_ns, end_ns - recorder->began_ns};
     recorder->view.tables = &shown;
     if (!recorder->out.error && !step(&recorder->view))
         recorder->out.error = ENOMEM;

@@ -204,7 +204,7 @@ static void show_overview(void *user, struct exchange *exchange)
     write_string(out, "}\n");
 }
 
-static void ask_worker(const struct server *server, bool compares, struct exchange *exchange)
+static void ask_worker(struct server *server, bool compares, struct exchange *exchange)
 {
     struct query query;
     if (query_parse(&query, compares, exchange->words, &exchange->outcome))

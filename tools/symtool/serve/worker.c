@@ -4,11 +4,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libsym/kit/clock.h>
 #include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -23,15 +25,24 @@
 /* A worker writes its answer to standard output, and then its outcome to standard input's place. */
 #define OUTCOME_FD STDIN_FILENO
 
-static int spawn(pid_t *pid, const struct store *store, int answer, int report, bool compares,
+static int spawn(pid_t *pid, struct store *store, int answer, int report, bool compares,
                  char **words)
 {
     char program[] = "symtool", command[] = "serve", option[] = WORKER_ARGUMENT;
     char profile[] = "profile", diff[] = "diff", foreign[] = "foreign", own[] = "own";
-    char *arguments[MOST_PARAMETERS + 6] = {program, command, option, compares ? diff : profile,
-                                            store->has_foreign_files ? foreign : own};
+    struct stored_file current = store_current_file(store);
+    char start[24], length[24];
+    snprintf(start, sizeof start, "%" PRIu64, current.start_ms);
+    snprintf(length, sizeof length, "%" PRIu64, current.length_ms);
+    char *arguments[MOST_PARAMETERS + 8] = {program,
+                                            command,
+                                            option,
+                                            compares ? diff : profile,
+                                            store->has_foreign_files ? foreign : own,
+                                            start,
+                                            length};
     for (size_t i = 0; i < MOST_PARAMETERS && words[i]; i++)
-        arguments[5 + i] = words[i];
+        arguments[7 + i] = words[i];
     posix_spawn_file_actions_t actions;
     int error = posix_spawn_file_actions_init(&actions);
     if (error)
@@ -63,7 +74,7 @@ static void await_outcome(int report, int client, struct outcome *outcome)
                      "The query was killed, perhaps for memory. Pick a shorter time range.");
 }
 
-int worker_ask(const struct store *store, bool compares, char **words, int client,
+int worker_ask(struct store *store, bool compares, char **words, int client,
                struct outcome *outcome)
 {
     int answer = memfd_create("answer", MFD_CLOEXEC), report[2] = {-1, -1};
@@ -121,14 +132,17 @@ static void confine(bool reads_foreign_files)
 
 int worker_main(char **arguments)
 {
-    if (!arguments[0] || !arguments[1])
+    if (!arguments[0] || !arguments[1] || !arguments[2] || !arguments[3])
         return STATUS_USAGE;
     confine(!strcmp(arguments[1], "foreign"));
     struct outcome outcome = {.status = HTTP_OK, .thinning = 1};
     struct query query;
     struct writer out = {.fd = STDOUT_FILENO};
-    if (query_parse(&query, !strcmp(arguments[0], "diff"), arguments + 2, &outcome))
+    if (query_parse(&query, !strcmp(arguments[0], "diff"), arguments + 4, &outcome)) {
+        query.current = (struct stored_file){strtoull(arguments[2], NULL, 10),
+                                             strtoull(arguments[3], NULL, 10)};
         answer_query(&query, &out, &outcome);
+    }
     writer_free(&out);
     return write(OUTCOME_FD, &outcome, sizeof outcome) == sizeof outcome ? STATUS_OK
                                                                          : STATUS_FAILED;

@@ -12,7 +12,7 @@
 
 /* Returns a descriptor of the answer, which the caller closes, or -1 with the outcome's error set.
  * Gives up at once if the socket `client` is closed. */
-int worker_ask(const struct store *store, bool compares, char **words, int client,
+int worker_ask(struct store *store, bool compares, char **words, int client,
                struct outcome *outcome);
 
 /* `arguments` are those after WORKER_ARGUMENT. Returns an exit status. */

@@ -277,6 +277,14 @@ struct store_summary store_summarize(struct store *store)
     return summary;
 }
 
+struct stored_file store_current_file(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    struct stored_file current = store->current;
+    pthread_mutex_unlock(&store->lock);
+    return current;
+}
+
 void store_chart(struct store *store, struct load_chart *chart)
 {
     pthread_mutex_lock(&store->lock);

@@ -61,6 +61,8 @@ void store_prune(struct store *store);
 void store_make_room(struct store *store, int write_error);
 
 struct store_summary store_summarize(struct store *store);
+/* Its length is 0 if there is none. */
+struct stored_file store_current_file(struct store *store);
 
 void store_chart(struct store *store, struct load_chart *chart);
 

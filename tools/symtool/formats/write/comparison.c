@@ -48,6 +48,12 @@ struct comparison comparison_of(const struct view *view)
     };
     measure_side(&made, BEFORE, &before);
     measure_side(&made, AFTER, &after);
+    /* A side with no samples was idle. If it was not recorded either, its total is unknown. */
+    for (size_t i = 0; i < SIDE_COUNT; i++) {
+        made.has_total &= made.sides[i].sum || made.sides[i].seconds > 0;
+        if (!made.sides[i].sum)
+            made.sides[i].weight = made.sides[!i].weight;
+    }
     made.has_rate = made.has_total && made.measure.kind != MEASURE_SAMPLES &&
                     made.sides[BEFORE].seconds > 0 && made.sides[AFTER].seconds > 0;
     made.basis = view->basis == BASIS_TOTAL && made.has_total ? BASIS_TOTAL
@@ -88,8 +94,10 @@ struct change comparison_change(const struct comparison *comparison, enum basis 
     if (basis == BASIS_SHARE && variance > 0)
         variance *= 1 - variance / (first + second);
     double size = fabs(change.after - change.before);
-    change.is_clear =
-        size > 1e-9 * change.before && size > CLEAR_DEVIATIONS * sqrt(SYM_MAX(variance, 0));
+    bool is_defined =
+        basis != BASIS_SHARE || (comparison->sides[BEFORE].sum && comparison->sides[AFTER].sum);
+    change.is_clear = is_defined && size > 1e-9 * change.before &&
+                      size > CLEAR_DEVIATIONS * sqrt(SYM_MAX(variance, 0));
     return change;
 }
 

@@ -113,10 +113,12 @@ static bool merge_side(struct merger *merger, const struct tables *side, uint32_
     return merged;
 }
 
-bool diff_merge(struct tables *merged, const struct tables *before, const struct tables *after)
+bool diff_merge(struct tables *merged, const struct tables *before, const struct tables *after,
+                bool pairs_names)
 {
     struct merger merger = {merged, {{LABEL_PROCESS, "[unknown]"}, {LABEL_EVENT, "CPU"}}};
-    for (size_t i = 0; i < SYM_COUNT(merger.pairings); i++)
+    merged->is_comparison = true;
+    for (size_t i = 0; pairs_names && i < SYM_COUNT(merger.pairings); i++)
         pair_up(&merger.pairings[i], before, after);
     merged->before_ns = before->coverage.length_ns;
     merged->coverage = after->coverage;
@@ -152,6 +154,8 @@ struct weighing diff_weighing(const struct tables *merged, bool before)
 bool diff_sides_are_alike(const struct tables *merged)
 {
     struct weighing before = diff_weighing(merged, true), after = diff_weighing(merged, false);
+    if (!before.measures->samples || !after.measures->samples)
+        return true;
     return before.by_state == after.by_state && before.by_event == after.by_event &&
            (!before.by_state || before.by_time == after.by_time);
 }

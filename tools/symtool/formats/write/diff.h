@@ -10,8 +10,10 @@
 enum { ORIGIN_BEFORE = 1 << 16 };
 
 /* Fills `merged`, which is empty, with the totals of `before` and then those of `after`. It owns
- * its text. False when memory ran out. */
-bool diff_merge(struct tables *merged, const struct tables *before, const struct tables *after);
+ * its text. Either may have no samples. With `pairs_names`, two runs that each have one process or
+ * service are compared whatever its names. False when memory ran out. */
+bool diff_merge(struct tables *merged, const struct tables *before, const struct tables *after,
+                bool pairs_names);
 
 /* The merged tables with one side's totals. It borrows all that it holds. */
 struct tables diff_side(const struct tables *merged, bool before);
@@ -32,7 +34,7 @@ static inline bool diff_is_before(const struct tables *merged, const struct entr
 
 static inline bool diff_is_comparison(const struct tables *tables)
 {
-    return tables->totals.count && diff_is_before(tables, tables->totals.items);
+    return tables->is_comparison;
 }
 
 /* False if their shares mean different things, as when only one side holds waiting time. */

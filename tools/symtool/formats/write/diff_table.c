@@ -115,6 +115,10 @@ static void write_whole(const struct view *view, const struct comparison *compar
 {
     char buffer[512], unit[AMOUNT_SIZE];
     struct sym_text text = sym_text_in(buffer, sizeof buffer);
+    for (size_t i = 0; i < SIDE_COUNT; i++)
+        if (!comparison->sides[i].sum && !comparison->has_total)
+            write_format(view->out, "Nothing was recorded %s, so no change is known.\n",
+                         i == BEFORE ? "before" : "after");
     comparison_describe_whole(comparison, &text);
     if (!text.length)
         return;
@@ -165,8 +169,10 @@ static bool finish_table(struct view *view)
         return true;
     }
     write_heading(view, changes);
+    bool has_both = changes->comparison.has_total ||
+                    (changes->comparison.sides[BEFORE].sum && changes->comparison.sides[AFTER].sum);
     for (size_t i = 0; i < SYM_MIN(changed, MOST_ROWS); i++) {
-        if (!is_clear(&rows[i]) && (!i || is_clear(&rows[i - 1])))
+        if (has_both && !is_clear(&rows[i]) && (!i || is_clear(&rows[i - 1])))
             write_string(view->out, "Within sampling noise:\n");
         write_row(view, &rows[i]);
     }

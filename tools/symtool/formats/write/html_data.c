@@ -223,7 +223,11 @@ static bool find_starts(struct document *document)
 static int64_t microseconds_from_start(const struct document *document, uint32_t origin,
                                        uint64_t time_ns)
 {
-    return (int64_t)(time_ns - sym_map_get(&document->starts, clock_key(document, origin))) / 1000;
+    /* Each time of day is rounded down by itself, so that a range of whole microseconds holds the
+     * same samples in the page as in a server's query. */
+    uint64_t fraction_ns = document->tables->epoch_ns % 1000;
+    uint64_t start_ns = sym_map_get(&document->starts, clock_key(document, origin));
+    return (int64_t)((time_ns + fraction_ns) / 1000 - (start_ns + fraction_ns) / 1000);
 }
 
 static bool has_weights(const struct tables *tables)
@@ -364,6 +368,7 @@ bool html_write_data(const struct view *view)
     string_number(&document, NULL); /* so that 0 is the empty string */
     write_char(out, '{');
     write_defaults(view);
+    write_format(out, "\"isComparison\":%s,", diff_is_comparison(view->tables) ? "true" : "false");
     write_format(out, "\"recorded\":{\"before\":%" PRIu64 ",\"after\":%" PRIu64 "},",
                  diff_recorded_ns(view->tables, true), diff_recorded_ns(view->tables, false));
     page_write_member(out, "title", view->title ? view->title : "Profile");

@@ -67,7 +67,7 @@ static bool is_drawn(const struct tree *tree, const struct tree_node *node)
 
 static bool is_comparison(const struct tree *tree)
 {
-    return tree->nodes.items[0].before;
+    return diff_is_comparison(tree->weighing.tables);
 }
 
 static uint32_t frame_color(const struct sym_frame *frame)

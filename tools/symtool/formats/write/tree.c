@@ -92,7 +92,7 @@ struct change tree_change(const struct tree *tree, const struct tree_node *node)
 double tree_width(const struct tree *tree, const struct tree_node *node)
 {
     const struct tree_node *root = tree->nodes.items;
-    if (!root->before)
+    if (!diff_is_comparison(tree->weighing.tables))
         return root->measure == NO_ID ? node->scaled / root->scaled
                                       : (double)node->total / (double)SYM_MAX(root->total, 1);
     struct change own = tree_change(tree, node), whole = tree_change(tree, root);

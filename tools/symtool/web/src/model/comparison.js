@@ -36,6 +36,7 @@ function grainsOf({ profile, measure, running, cells }) {
 export class Comparison {
   #grains;
   #divisors;
+  #hasShares;
 
   /**
    * @param {SampleSelection} selection
@@ -44,11 +45,17 @@ export class Comparison {
   constructor(selection, wanted) {
     const { profile: { recorded, basis }, measure, whole, hasOneUnit } = selection;
     const hasRate = (measure.isTimed || measure.unit) && recorded.before && recorded.after;
+    const [hasBefore, hasAfter] = [true, false].map(
+      (side) => selection.profile.sampledOrigins.some((origin) => origin.before === side));
+    /** The side, if any, that has no samples because it was not recorded. It was not idle. */
+    this.unrecorded = !hasBefore && !recorded.before ? "before"
+      : !hasAfter && !recorded.after ? "after" : "";
+    this.#hasShares = whole.before > 0 && whole.amount > whole.before;
     this.#grains = grainsOf(selection);
     this.measure = measure;
     /** Those that the two sides allow. */
     this.bases = /** @type {Basis[]} */ (
-      [hasRate && "rate", hasOneUnit && "total", "share"].filter(Boolean));
+      [hasRate && "rate", hasOneUnit && !this.unrecorded && "total", "share"].filter(Boolean));
     this.basis = this.bases.find((one) => one === wanted) ??
       this.bases.find((one) => one === basis) ?? "share";
     // A rate of time is in CPUs or threads, and any other is of a second.
@@ -75,7 +82,8 @@ export class Comparison {
     let variance = before * second + after * first;
     if (basis === "share" && variance) variance *= 1 - variance / (first + second);
     const size = Math.abs(after - before) > 1e-9 * before ? after - before : 0;
-    const isClear = Math.abs(size) > CLEAR_DEVIATIONS * Math.sqrt(Math.max(variance, 0));
+    const isClear = (basis !== "share" || this.#hasShares) &&
+      Math.abs(size) > CLEAR_DEVIATIONS * Math.sqrt(Math.max(variance, 0));
     return { before, after, size, isClear };
   }
 

@@ -12,7 +12,7 @@ const LIBRARY_NAME = new RegExp("^(java|javax|jdk|sun|scala|kotlinx?|System|Micr
   "|^(runtime|sync|syscall|internal)[./]|^<?(std|core)::");
 
 /** @param {Func} func */
-const isLibrary = ({ name, modules, files }) => LIBRARY_NAME.test(name) ||
+const isLibrary = ({ name, fullName, modules, files }) => LIBRARY_NAME.test(fullName || name) ||
   [...modules].some((module) => SYSTEM_MODULE.test(module)) ||
   [...files].some((file) => LIBRARY_FILE.test(file));
 

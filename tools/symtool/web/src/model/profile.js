@@ -61,6 +61,7 @@ import { identifyThreads } from "./thread-identity.js";
  * @property {string[]} languages Whose frames to show; with none, all.
  * @property {string} grouping
  * @property {string} basis Of a comparison.
+ * @property {boolean} isComparison
  * @property {{before: number, after: number}} recorded For how many nanoseconds, or 0.
  * @property {SourceFile[]} sources
  * @property {Shortfall[]} quality
@@ -308,7 +309,7 @@ export function decodeProfile(source, period) {
     sources: source.sources,
     quality: source.quality,
     lostSpans: source.lostSpans,
-    isComparison: origins.some((origin) => origin.before),
+    isComparison: source.isComparison,
     duration: period && started ? (period.until - started) * 1e3 : duration,
     strings: source.strings,
     origins,

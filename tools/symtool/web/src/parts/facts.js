@@ -53,6 +53,7 @@ function describeSide({ profile, selection }, before) {
     addTally(sum, origins[i]);
     Object.assign(scale, { isTimed: basis === "time", unit: basis === "weight" ? unit : "" });
   });
+  if (!sum.count) return formatSamples(0);
   const isWeighed = measure.unit ||
     (measure.isTimed && profile.sampledOrigins.some(({ basis }) => basis === "time"));
   return formatSum(isWeighed ? measure : scale, sum);
@@ -64,6 +65,9 @@ function describeSide({ profile, selection }, before) {
  */
 export function describeWholeChange({ profile: { recorded }, selection }) {
   const { comparison, measure, whole } = selection;
+  if (comparison?.unrecorded) {
+    return `Nothing was recorded ${comparison.unrecorded}, so no change is known.`;
+  }
   if (!comparison || comparison.bases[0] === "share") return "";
   const basis = comparison.basis === "share" ? comparison.bases[0] : comparison.basis;
   const { before, after, size, isClear } = comparison.change(whole, basis);

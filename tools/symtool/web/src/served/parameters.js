@@ -4,6 +4,8 @@
 /** @import { State } from "../model/state.js" */
 /** @import { Period } from "./periods.js" */
 import { DIMENSIONS, exactChoice, isThreadName } from "../model/criteria.js";
+import { chosenGrouping } from "../model/groups.js";
+import { ALL_LANGUAGES, chosenLanguages } from "../model/languages.js";
 import { titleMeans } from "../model/thread-identity.js";
 
 /**
@@ -60,13 +62,17 @@ function measureParameters({ selection: { measure, measures }, view }) {
  * @param {Scene} scene
  */
 export function sceneParameters(scene) {
-  const { profile, selection: { scope, showInternal }, state } = scene;
+  const { profile, selection: { scope, showInternal, comparison }, state } = scene;
+  const languages = chosenLanguages(profile, state);
   const scoped = DIMENSIONS.flatMap(({ key, id }) => (id ? [key, id] : [key]));
   return [
     ...filterParameters(profile, state),
     ...(scope ? exactly(scope, scoped.filter((key) => scope[key])) : []),
     ...measureParameters(scene),
     ...(showInternal ? [["internals", "1"]] : []),
+    ...(languages === ALL_LANGUAGES ? [] : languages.split(",").map((one) => ["language", one])),
+    ["by", chosenGrouping(profile, state)],
+    ...(comparison ? [["compare", comparison.basis]] : []),
   ];
 }
 

@@ -26,8 +26,10 @@ const localMoment = (ms) =>
  * A comparison knows no IDs, so a filter for one among namesakes becomes one for their name.
  * @param {State} state
  */
-const withoutIds = ({ process, thread }) =>
-  ({ process: process.replace(/ ?\(\d+\)$/, ""), thread: thread.replace(/ ?\(\d+\)$/, "") });
+const withoutIds = ({ process, thread }) => ({
+  process: process.replace(/ ?\(\d+\)$/, ""),
+  thread: thread.replace(/ ?\(\d+( (of|in|on) [^()]*)?\)$/, ""),
+});
 
 /**
  * The two fields of a period.
