@@ -69,8 +69,9 @@ static const struct {
          "Unwinding needs a register that the sample lacks, or that code without unwinding rules "
          "hid: capture all general registers, and install that code's debug file."},
     [SYM_REASON_STACK_COPY_EXHAUSTED] =
-        {"stack-copy-exhausted", "The stack is deeper than its copy: --sampler ptrace reads all of "
-                                 "it. For a perf.data, record with --call-graph dwarf,32768."},
+        {"stack-copy-exhausted",
+         "The stack is deeper than its copy: --sampler bpf copies more than perf does, and ptrace "
+         "all of it; with perf itself, use --call-graph dwarf,32768."},
     [SYM_REASON_MEMORY_UNREADABLE] =
         {"memory-unreadable",
          "The process had exited, or its memory is not available: sample it while it runs, with "
@@ -135,7 +136,8 @@ static const struct {
     [SYM_REASON_OTHER_STACK] =
         {"other-stack",
          "The thread had switched stacks, as for a signal handler or in Go's runtime, and the "
-         "caller's stack was not copied: use `symtool record` with --sampler bpf or ptrace."},
+         "caller's stack was not copied: this is usual in a Go program's first milliseconds, and "
+         "otherwise --sampler bpf or ptrace copies it."},
     [SYM_REASON_GENERATED_CODE] =
         {"generated-code",
          "The code was generated at run time and has no unwinding rules: have its compiler keep "

@@ -39,7 +39,9 @@ static bool holds_code_of(struct space *space, const struct mapping *orphan, str
     for (size_t i = 0; i < PLACES; i++) {
         uint64_t address = start + (end - start - length) / (PLACES - 1) * i;
         uint8_t loaded[COMPARED], stored[COMPARED];
-        if (memory_read_now(&space->memory, address, loaded, length) != length)
+        static const uint8_t blank[COMPARED]; /* mapped, and not yet filled */
+        if (memory_read_now(&space->memory, address, loaded, length) != length ||
+            !memcmp(loaded, blank, length))
             continue;
         readable++;
         equal += module_read(module, address - bias, stored, length) == length &&

@@ -216,6 +216,9 @@ static bool end_at_named_root(struct unwinder *unwinder, size_t first, uint32_t 
     if (count == first || role_of_location(&unwinder->walk, &unwinder->rules.cache->roles,
                                            stack->locations.items[count - 1]) != SYM_ROLE_ROOT)
         return false;
+    /* A thread that is in clone() may be the old one. */
+    if (reason == SYM_REASON_NO_UNWIND_INFO && count == first + 1)
+        return false;
     stack->locations.count = count;
     stack->native.count = SYM_MIN(stack->native.count, count - first);
     return true;

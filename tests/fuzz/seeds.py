@@ -74,6 +74,14 @@ def unwindable(scratch: Path, found: dict[str, bytes]) -> dict[str, bytes]:
     return made | {"debug-frame": found["dwarf2"], "expressions": path.read_bytes()}
 
 
+def jit_object(scratch: Path) -> bytes:
+    """A relocatable file whose sections have the addresses at which a JIT loaded them."""
+    made = scratch / "jit.o"
+    output("gcc", "-O2", "-g", "-c", C_SOURCES[0], "-o", made)
+    output("objcopy", "--change-section-vma", f".text={formats.BASE:#x}", made)
+    return made.read_bytes()
+
+
 def dated(recording: bytes) -> bytes:
     """Gives a recording's first chunk the time of day that the seeds' spans have."""
     checksum = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
@@ -116,6 +124,7 @@ def generate(build: Path, root: Path) -> dict[str, dict[str, bytes]]:
         "elf": found,
         "go": {"1.20": read(root / "go.so")},
         "unwind": unwindable(root, found),
+        "jit-object": {"gcc": jit_object(root)},
         "cache": {"intact": b"\0", "odd-changed": struct.pack("<HBHB", 200, 1, 900, 255)},
         "jit": {"dump": formats.jitdump(1), "long-dump": formats.jitdump(260),
                 "long-map": b"".join(b"%x 20 f\n" % (formats.BASE + i * 37 % 700)

@@ -181,6 +181,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"elf", run_elf, mutate_elf},
     {"go", run_elf, mutate_elf},
     {"unwind", run_unwind, mutate_elf},
+    {"jit-object", run_jit_object, mutate_elf},
     {"cache", run_cache},
     {"jit", run_jit},
     {"names", run_names},

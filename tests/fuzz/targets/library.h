@@ -8,6 +8,7 @@
 
 bool run_elf(const uint8_t *data, size_t size);
 size_t mutate_elf(uint8_t *data, size_t size, size_t capacity, uint64_t random);
+bool run_jit_object(const uint8_t *data, size_t size);
 bool run_cache(const uint8_t *data, size_t size);
 
 /* Whether it has a name. */

@@ -2,6 +2,7 @@
 #include "targets/library.h"
 
 #include "module/cache.h"
+#include "module/jit_object.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -98,6 +99,14 @@ static void look_up_details(struct module *module)
         if (!module_variable(module, address, &variable))
             touch_source(NULL, &variable);
     }
+}
+
+bool run_jit_object(const uint8_t *data, size_t size)
+{
+    uint8_t *copy = malloc(size);
+    bool placed = copy && jit_object_link(memcpy(copy, data, size), size) && run_elf(copy, size);
+    free(copy);
+    return placed;
 }
 
 bool run_elf(const uint8_t *data, size_t size)
