@@ -114,7 +114,9 @@ static const struct code_range *code_holding(const struct dwarf *dwarf, uint64_t
 {
     const struct code_range *code = dwarf->code.items;
     size_t count = sym_count_up_to(code, dwarf->code.count, sizeof *code, address);
-    return address && count && address < code[count - 1].end ? &code[count - 1] : NULL;
+    /* A linker moves the DWARF of code that it discards to zero. */
+    bool is_kept = address || dwarf->is_unlinked;
+    return is_kept && count && address < code[count - 1].end ? &code[count - 1] : NULL;
 }
 
 bool dwarf_is_code(const struct dwarf *dwarf, uint64_t address)
@@ -226,13 +228,13 @@ int debug_info_open(struct module *module, struct dwarf **opened, unit_range_vec
                     size_t *unit_count)
 {
     struct elf_file *elf = module_file_with(module, ".debug_info");
-    /* The DWARF of an object file means nothing until it is relocated. */
-    if (!elf || elf->header.e_type == ET_REL)
+    if (!elf || (elf->header.e_type == ET_REL && !relocation_is_supported(elf)))
         return SYM_ENOENT;
     struct dwarf *dwarf = calloc(1, sizeof *dwarf);
     if (!dwarf)
         return SYM_ENOMEM;
     dwarf->module = module;
+    dwarf->is_unlinked = elf->header.e_type == ET_REL;
     int error = list_code(dwarf, elf);
     if (!error)
         error = load_file(&dwarf->main, elf, DEBUG_SECTIONS);

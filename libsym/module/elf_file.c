@@ -181,6 +181,8 @@ static int parse(struct elf_file *elf)
         return SYM_EFORMAT;
     error = copy_headers(elf, handle);
     elf_end(handle);
+    if (!error && elf->header.e_type == ET_REL)
+        relocation_lay_out(elf);
     return error ? error : read_build_id(elf);
 }
 

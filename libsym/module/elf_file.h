@@ -77,4 +77,15 @@ struct image_section {
 int image_build(struct elf_file *elf, struct image_section *sections, size_t count, void **image,
                 size_t *size);
 
+/* ---- Relocatable files (relocation.c) ---- */
+
+struct symbol_table;
+
+/* Gives the sections addresses, and moves a table's symbols to those. */
+void relocation_lay_out(struct elf_file *elf);
+void relocation_move_symbols(const struct elf_file *elf, struct symbol_table *table);
+/* Whether the second knows the machine. It changes the bytes of a section of DWARF. */
+bool relocation_is_supported(const struct elf_file *elf);
+int relocation_apply(struct elf_file *elf, const GElf_Shdr *target, uint8_t *bytes, size_t size);
+
 #endif

@@ -239,6 +239,8 @@ int image_build(struct elf_file *elf, struct image_section *sections, size_t cou
             continue;
         int error =
             section->source ? section_read(elf, section->source, bytes + offset, length) : 0;
+        if (!error && section->source && elf->header.e_type == ET_REL)
+            error = relocation_apply(elf, section->source, bytes + offset, length);
         if (error) {
             free(bytes);
             return error;

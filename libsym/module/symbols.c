@@ -51,6 +51,8 @@ static int read_table(struct elf_file *elf, uint32_t type, struct symbol_table *
         error = section_load(elf, entries, &table->entries, &size);
     table->entry_size = symbol_entry_size(elf);
     table->count = size / table->entry_size;
+    if (elf->header.e_type == ET_REL)
+        relocation_move_symbols(elf, table);
     return error;
 }
 
@@ -86,9 +88,6 @@ static uint64_t function_limit(const struct elf_file *elf, const GElf_Sym *symbo
         return typed && symbol->st_size ? UINT64_MAX : 0;
     const GElf_Shdr *section = &elf->sections[symbol->st_shndx];
     if (!elf_is_code(section) || symbol->st_value - section->sh_addr >= section->sh_size)
-        return 0;
-    /* In an object file every section starts at zero. */
-    if (elf->header.e_type == ET_REL && strcmp(elf_section_name(elf, section), ".text"))
         return 0;
     return section->sh_addr + section->sh_size;
 }

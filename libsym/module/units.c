@@ -13,7 +13,7 @@ void paint_lines(struct dwarf *dwarf, struct line_program *lines, size_t end, st
         details_paint_lines(dwarf, lines, end, canvas);
         return;
     }
-    uint64_t sequence = 0;
+    uint64_t sequence = UINT64_MAX;
     bool is_live = false;
     for (struct line_row row; lines->code.position < end && line_program_next(lines, &row);) {
         if (row.sequence != sequence)

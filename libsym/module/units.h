@@ -64,6 +64,7 @@ typedef SYM_VECTOR(struct code_range) code_range_vector;
 
 struct dwarf {
     struct module *module;
+    bool is_unlinked; /* a kernel module or another relocatable file */
     struct dwarf_file main, supplement;
     struct package package;
     SYM_VECTOR(struct unit) units;
