@@ -50,11 +50,16 @@ static bool run_report(const uint8_t *data, size_t size)
     return run_command(&report_command, size, (const char *[]){fuzz_file(data, size), NULL});
 }
 
-/* Only the text format copies the lines, so half of the runs have it. */
+/* Only the text format copies the lines, so half of the runs have it. A third have -e, without
+ * which an address that names no file goes no further. */
 static bool run_resolve(const uint8_t *data, size_t size)
 {
-    return run_command(&resolve_command, size,
-                       (const char *[]){fuzz_file(data, size), size % 2 ? "-ftext" : NULL, NULL});
+    const char *words[4] = {fuzz_file(data, size)}, **next = words + 1;
+    if (size % 2)
+        *next++ = "-ftext";
+    if (size / 2 % 3 == 0)
+        *next = "-e/lib/sample.so";
+    return run_command(&resolve_command, size, words);
 }
 
 /* A tracer's file, for a recording that stays the same. */

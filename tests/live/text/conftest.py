@@ -17,6 +17,11 @@ def fixed_app(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def moved_app(tmp_path_factory):
+    return Program(tmp_path_factory.mktemp("text") / "moved")
+
+
+@pytest.fixture(scope="session")
 def asan(app):
     return build(app.path.with_name("asan [3]"), "-fsanitize=address")
 

@@ -18,6 +18,7 @@ def line_of(what: str) -> int:
 
 
 CALLERS = [("caller", line_of("caller")), ("main", line_of("main"))]
+THRICE = [*CALLERS, CALLERS[1]]
 FAULT = [("inner", line_of("inner")), ("fail", line_of("the inlined call"))]
 
 
@@ -110,6 +111,20 @@ class Program:
         return Text(f"app[4242]: segfault at 0 ip {bias + self.fault:016x} sp 00007ffd58345770 "
                     f"error 6 in {self.path.name}[{lead}{bias + start:x}+{end - start:x}] "
                     "likely on CPU 1 (core 1, socket 0)\n", ("--debug-dir", self.path.parent))
+
+    def in_shape(self, shape: str) -> str:
+        """The calls in THRICE, as shapes.py describes."""
+        heading, frame, between, end = [*(shape if "§" in shape else "§" + shape).split("§"),
+                                        "", ""][:4]
+        base = 0 if self.bias else 0x400000
+        start = LOAD_ADDRESS if self.bias else base
+        whole = dict(p=self.path, n=self.path.name, b=start, base=base, id=self.build_id, f=SOURCE)
+        calls = [*zip(self.returns, CALLERS), (self.returns[1], CALLERS[1])]
+        frames = [frame.format(a=address - base + start, o=address, m=address - base, s=name,
+                               so=address - self.start(name), l=line, i=i, j=i + 1, k=2 - i,
+                               **whole)
+                  for i, (address, (name, line)) in enumerate(calls)]
+        return heading.format(**whole) + (between or "\n").join(frames) + end.format() + "\n"
 
     def glibc(self) -> Text:
         return Text(run(self.path, "backtrace").stdout)

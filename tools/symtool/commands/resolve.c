@@ -2,6 +2,8 @@
 #include "cli/messages.h"
 #include "cli/paths.h"
 #include "formats/read/raw_dump.h"
+#include "formats/text/scan.h"
+#include "resolve/forms.h"
 #include "resolve/transcript.h"
 
 #include <inttypes.h>
@@ -19,7 +21,9 @@ struct resolver {
     struct import import;
     void *raw_dump; /* the reader's state, once this file has proved to be one */
     bool had_raw_dump;
-    int error; /* of answering while the input paused */
+    unsigned first_lines;  /* of this file that were compared with the kinds of recording */
+    const char *recording; /* the kind that its first line is of, or NULL */
+    int error;             /* of answering while the input paused */
     uint64_t progress_at_ns;
 };
 
@@ -82,11 +86,39 @@ static int take_event(struct resolver *resolver, const struct line *line)
     return resolver->answers.failed ? STATUS_OK : explain(resolver, resolver->import.error);
 }
 
+static int refuse_recording(const char *name, const char *kind)
+{
+    return message_error("%s is %s, not a log; give it to 'symtool report'", name, kind);
+}
+
+/* One line of a log may look like a recording's, so the next must bear it out. */
+static int check_for_recording(struct resolver *resolver, const struct line *line)
+{
+    const char *name = resolver->transcript.queue.file, *text = line->text;
+    if (line->number == 1 && !*text &&
+        import_claims_head((const uint8_t *)line->bytes, line->length))
+        return refuse_recording(name, "a recording");
+    if (resolver->first_lines > 1 || !*text || matches(text, "# ") || matches(text, "#$"))
+        return STATUS_OK;
+    struct reference frame;
+    if (!resolver->first_lines++)
+        resolver->recording =
+            forms_parse(text, &frame) && frame.evidence == EVIDENCE_SURE && !strchr(text, ';')
+                ? NULL
+                : import_kind_of_line(text);
+    else if (resolver->recording &&
+             (matches(text, "\t~%h ") || import_kind_of_line(text) == resolver->recording))
+        return refuse_recording(name, resolver->recording);
+    return STATUS_OK;
+}
+
 static int take_line(struct resolver *resolver, const struct line *line)
 {
     int status = explain(resolver, resolver->error);
     if (!status && !resolver->raw_dump && raw_dump_reader.claims(line->text))
         status = open_raw_dump(resolver);
+    if (!status && !resolver->raw_dump)
+        status = check_for_recording(resolver, line);
     if (status)
         return status;
     return resolver->raw_dump ? take_event(resolver, line)
@@ -114,14 +146,26 @@ static int resolve_lines(struct resolver *resolver, struct lines *lines)
 
 static int resolve_file(struct resolver *resolver, const char *path)
 {
-    struct lines *lines =
-        lines_open(path, (struct source_idle){.user = resolver, .still = on_pause});
+    struct source *source =
+        source_open(path, (struct source_idle){.user = resolver, .still = on_pause});
+    uint8_t head[256];
+    /* A pipe may not have that much yet. */
+    ssize_t length =
+        source && source_percent(source) >= 0 ? source_peek(source, head, sizeof head) : 0;
+    if (length < 0 || (length && import_claims_head(head, (size_t)length))) {
+        int status =
+            length < 0 ? STATUS_FAILED : refuse_recording(source_name(source), "a recording");
+        source_close(source);
+        return status;
+    }
+    struct lines *lines = lines_from(source);
     if (!lines)
         return STATUS_FAILED;
     struct queue *queue = &resolver->transcript.queue;
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%.*s", (int)(sym_base_name(path) - path), path);
     queue->file = lines_name(lines);
+    resolver->first_lines = 0;
     queue->naming.placer.folder = *folder ? folder : NULL;
     answers_end_line(&resolver->answers);
     int status = resolve_lines(resolver, lines);
@@ -154,9 +198,12 @@ static int judge_input(struct resolver *resolver)
     if (!answered && resolver->had_raw_dump)
         return message_error(
             "the raw dump holds no samples; have the sampler write \"sample\" events");
+    if (!answered && resolver->recording)
+        return refuse_recording(transcript->queue.file, resolver->recording);
     if (!answered)
-        return message_error("no address was recognised in the input; give a backtrace in one of "
-                             "the forms that --help lists, or give a recording to symtool report");
+        return message_error(
+            "no address was recognised in the input; give a backtrace, with -e ELF "
+            "if it names no files, or give a recording to 'symtool report'");
     /* Text shows these lines, and a log is full of them. Of a list of addresses, the stacks would
      * silently be fewer than the lines. */
     if (unknown->count && only_addresses && !resolver->answers.annotating)
@@ -185,10 +232,12 @@ static int resolve_into(struct resolver *resolver, const struct output_options *
     queue->naming.placer.locator = &resolver->locator;
     if (sym_stack_create(&queue->naming.placer.stack))
         return message_out_of_memory();
+    transcript_init(&resolver->transcript);
     int status = answers_open(&resolver->answers, resolver->locator.context, output);
     if (!status)
         status = resolve_files(resolver, paths);
     status = answers_close(&resolver->answers, status);
+    markup_clear(&resolver->transcript.markup);
     sym_stack_destroy(queue->naming.placer.stack);
     queue_free(queue);
     return status;
@@ -228,13 +277,13 @@ const struct command resolve_command = {
     .name = "resolve",
     .summary = "Name the addresses in a crash log or backtrace: function, file and line",
     .usage = "[FILE...] [-e ELF | -p PID | --maps FILE] [OPTION...]",
-    .details = "Reads the files, or standard input, and finds these forms among any other lines:\n"
-               "bare hexadecimal addresses, glibc backtraces, sanitizer reports, gdb, eu-stack,\n"
-               "bpftrace, the kernel's segfault line, kernel stacks and oopses, hs_err files,\n"
-               "Android tombstones, Python's C stack, and raw dumps.\n\n"
-               "Examples:\n"
-               "  echo 0x4011d6 | symtool resolve -e ./app\n"
-               "  tail -f app.log | symtool resolve --sysroot image/\n"
-               "  dmesg | symtool resolve --vmlinux vmlinux -f json\n",
+    .details =
+        "Reads the files, or standard input, and finds frames among any other lines, whatever\n"
+        "printed them: addresses, modules and symbols with offsets, and files with lines.\n"
+        "It also reads lists of hexadecimal addresses, symbolizer markup and raw dumps.\n\n"
+        "Examples:\n"
+        "  echo 0x4011d6 | symtool resolve -e ./app\n"
+        "  tail -f app.log | symtool resolve --sysroot image/\n"
+        "  dmesg | symtool resolve --vmlinux vmlinux -f json\n",
     .run = run,
 };

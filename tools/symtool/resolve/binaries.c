@@ -10,6 +10,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#define MOST_WORDS 8
+
 struct search {
     struct binaries *binaries;
     const struct binary_request *request;
@@ -112,20 +114,26 @@ static void try_in(struct search *search, const char *root, const char *folder, 
         try_file(search, root, path);
 }
 
+static void list_trees(struct search *search)
+{
+    struct binaries *binaries = search->binaries;
+    if (binaries->folders_listed)
+        return;
+    binaries->folders_listed = true;
+    bool listed = !binaries->root || binaries->root_is_live ||
+                  folders_add(&binaries->folders, binaries->root);
+    for (const char *const *folder = binaries->debug_dirs; listed && *folder; folder++)
+        listed = folders_add(&binaries->folders, *folder);
+    search->out_of_memory |= !listed;
+}
+
 /* Without a build ID to choose by, only a name that is unique is trusted. */
 static void try_trees(struct search *search, const char *name)
 {
     struct binaries *binaries = search->binaries;
     if (search->found)
         return;
-    if (!binaries->folders_listed) {
-        binaries->folders_listed = true;
-        bool listed = !binaries->root || binaries->root_is_live ||
-                      folders_add(&binaries->folders, binaries->root);
-        for (const char *const *folder = binaries->debug_dirs; listed && *folder; folder++)
-            listed = folders_add(&binaries->folders, *folder);
-        search->out_of_memory |= !listed;
-    }
+    list_trees(search);
     const struct folder_file *file = folders_find(&binaries->folders, name);
     if (file && file->next && !search->request->build_id)
         return;
@@ -160,17 +168,27 @@ static void try_system(struct search *search, const char *name)
 }
 
 /* "app" is also "app.debug" and "app.unstripped". */
-static bool is_given(const struct binaries *binaries, const char *name)
+static bool has_name(const struct binary *binary, const char *name, size_t length)
 {
-    const char *given = binaries->given ? sym_base_name(binaries->given->path) : "";
-    return *name && sym_starts_with(given, name) && strchr(".", given[strlen(name)]);
+    const char *own = binary && binary->path ? sym_base_name(binary->path) : "";
+    return length && !strncmp(own, name, length) && strchr(".", own[length]);
+}
+
+bool binary_is_called(const struct binary *binary, const char *module)
+{
+    for (const char *at = module; *at; at += strcspn(at, " /"), at += *at != '\0')
+        if (has_name(binary, at, strlen(at)) || (!strchr(at, '/') || at[strcspn(at, " /")] == ' '
+                                                     ? has_name(binary, at, strcspn(at, " :("))
+                                                     : false))
+            return true;
+    return false;
 }
 
 static void try_everywhere(struct search *search, const char *path, const char *name)
 {
     const struct binaries *binaries = search->binaries;
     const char *folder = search->request->folder;
-    if (is_given(binaries, name))
+    if (has_name(binaries->given, name, strlen(name)))
         try_file(search, binaries->given->root, binaries->given->path);
     try_file(search, binaries->root, path);
     if (*path != '/' && binaries->root)
@@ -185,6 +203,25 @@ static void try_everywhere(struct search *search, const char *path, const char *
         try_trees(search, name);
     if (!strchr(path, '/'))
         try_system(search, name);
+}
+
+/* A process's title may follow its path, and a logger's prefix may come before. */
+static void try_words(struct search *search, char *text)
+{
+    const struct binary *given = search->binaries->given;
+    if (binary_is_called(given, text))
+        try_file(search, given->root, given->path);
+    char *last = strrchr(text, ' ');
+    if (last && *text != '/' && *text != '.' && !search->binary->object)
+        try_everywhere(search, last + 1, sym_base_name(last + 1));
+    for (int tries = 0; last && tries < MOST_WORDS && !search->binary->object; tries++) {
+        last[-(last > text && last[-1] == ':')] = '\0';
+        last = strrchr(text, ' ');
+        if (strchr(text, '/'))
+            try_everywhere(search, text, sym_base_name(text));
+        else if (!last) /* a prefix's first word may well be the name of a system's program */
+            try_trees(search, text);
+    }
 }
 
 static void look_for(struct search *search)
@@ -204,6 +241,8 @@ static void look_for(struct search *search)
     const char *name = sym_base_name(path);
     if (*path != '[' && *path != '<')
         try_everywhere(search, path, name);
+    if (!search->binary->object && !member)
+        try_words(search, path);
     if (search->binary->object)
         return;
     if (given && !request->build_id && !strstr(request->path, ".so") && !strchr("[<", *path)) {
@@ -247,6 +286,57 @@ struct binary *binaries_find(struct binaries *binaries, const struct binary_requ
     return search.out_of_memory || !binary->object ? NULL : binary;
 }
 
+/* A build tree has the modules under vmlinux's folder. Distributions put them in
+ * lib/modules/RELEASE, where vmlinux is either too, or is boot/vmlinux-RELEASE. */
+static void list_kernel_tree(struct search *search, const char *image)
+{
+    const char *name = sym_base_name(image);
+    char folder[PATH_MAX];
+    if (sym_starts_with(name, "vmlinux-"))
+        snprintf(folder, sizeof folder, "%.*s../lib/modules/%s", (int)(name - image), image,
+                 name + strlen("vmlinux-"));
+    else
+        snprintf(folder, sizeof folder, "%.*s.", (int)(name - image), image);
+    const char *kept = sym_arena_string(&search->binaries->arena, folder);
+    search->out_of_memory |= !kept || !folders_add(&search->binaries->folders, kept);
+    search->binaries->kernel_listed = true;
+}
+
+/* The kernel prints "_" for each "-" of a module's file, and a name may have both. */
+static void try_module(struct search *search, const char *name)
+{
+    static const char *const suffixes[] = {".ko.debug", ".ko"};
+    const struct binary *given = search->binaries->given;
+    for (unsigned dashes = 0, count = 0; dashes < 1U << SYM_MIN(count, MOST_WORDS); dashes++) {
+        for (size_t i = 0; i < SYM_COUNT(suffixes); i++) {
+            char file[NAME_MAX + 1];
+            snprintf(file, sizeof file, "%s%s", name, suffixes[i]);
+            count = 0;
+            for (char *at = file; count < MOST_WORDS && (at = strchr(at, '_')); at++)
+                *at = dashes >> count++ & 1 ? '-' : '_';
+            if (has_name(given, file, strlen(file)))
+                try_file(search, given->root, given->path);
+            try_trees(search, file);
+        }
+    }
+}
+
+struct binary *binaries_find_module(struct binaries *binaries, const char *name,
+                                    const char *build_id, const struct binary *image)
+{
+    uint64_t key = add_to_key(add_to_key(UINT64_MAX, name), build_id);
+    struct binary *binary = sym_map_get_pointer(&binaries->known, key);
+    if (binary || !(binary = add_binary(binaries, key)))
+        return binary;
+    struct search search = {binaries, &(struct binary_request){name, build_id}, binary};
+    try_module(&search, name);
+    if (!search.found && image && !binaries->kernel_listed) {
+        list_kernel_tree(&search, image->path);
+        try_module(&search, name);
+    }
+    return search.out_of_memory ? NULL : binary;
+}
+
 struct binary *binaries_open(struct binaries *binaries, const char *root, const char *path,
                              int *error)
 {
@@ -283,17 +373,14 @@ bool binary_read_symbols(struct binary *binary)
     return good;
 }
 
-bool binary_returns_from_signal(const struct binary *binary, uint64_t address)
+bool binary_read_code(const struct binary *binary, uint64_t address, void *bytes, size_t length)
 {
-    /* mov $15, %rax; syscall. glibc aligns it, which spares most frames the read. */
-    static const uint8_t wanted[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
     const struct elf_segment *code = &binary->facts.code;
-    int fd = address % 16 || address - code->address >= code->size ? -1 : open_again(binary);
+    int fd =
+        binary->facts.has_code && address - code->address < code->size ? open_again(binary) : -1;
     if (fd < 0)
         return false;
-    uint8_t bytes[sizeof wanted];
-    ssize_t length =
-        pread(fd, bytes, sizeof bytes, (off_t)(address - code->address + code->offset));
+    ssize_t done = pread(fd, bytes, length, (off_t)(address - code->address + code->offset));
     close(fd);
-    return length == sizeof bytes && !memcmp(bytes, wanted, sizeof bytes);
+    return done == (ssize_t)length;
 }

@@ -20,7 +20,9 @@ struct binary {
     struct elf_facts facts;
     /* For the backtrace in hand. */
     enum fit fit;
-    bool confirmed; /* by a build ID, or by where a function lies */
+    bool confirmed;  /* by a build ID, or by where a function lies */
+    bool lacks_name; /* of a frame */
+    uint64_t bias;   /* where a frame shows it to be loaded, or 0 */
 };
 
 struct binary_request {
@@ -39,7 +41,7 @@ struct binaries {
     struct binary *given;          /* by -e, or NULL */
     struct sym_map known;
     struct folders folders;
-    bool folders_listed;
+    bool folders_listed, kernel_listed;
     struct sym_arena arena;
 };
 
@@ -48,11 +50,17 @@ struct binaries {
 struct binary *binaries_open(struct binaries *binaries, const char *root, const char *path,
                              int *error);
 struct binary *binaries_find(struct binaries *binaries, const struct binary_request *request);
+/* A kernel module by the name that the kernel prints. `image` is vmlinux, or NULL. */
+struct binary *binaries_find_module(struct binaries *binaries, const char *name,
+                                    const char *build_id, const struct binary *image);
 void binaries_free(struct binaries *binaries);
 
 /* Reads the symbols into its facts, once. False when memory ran out. */
 bool binary_read_symbols(struct binary *binary);
-/* Whether the code at an ELF address is that to which signal handlers return. */
-bool binary_returns_from_signal(const struct binary *binary, uint64_t address);
+/* Whether a word of a line's module is this file's name, perhaps without a suffix such as ".debug".
+ */
+bool binary_is_called(const struct binary *binary, const char *module);
+/* Reads the code at an ELF address. */
+bool binary_read_code(const struct binary *binary, uint64_t address, void *bytes, size_t length);
 
 #endif

@@ -18,15 +18,24 @@ void elf_facts_read_layout(struct elf_facts *facts, int fd)
     Elf *elf = begin(fd);
     GElf_Ehdr header;
     GElf_Phdr segment;
-    for (int i = 0; elf && gelf_getehdr(elf, &header) && gelf_getphdr(elf, i, &segment); i++) {
+    if (elf && gelf_getehdr(elf, &header)) {
+        facts->machine = header.e_machine;
+        facts->fixed = header.e_type == ET_EXEC;
+        facts->is_relocatable = header.e_type == ET_REL;
+    }
+    for (int i = 0; facts->machine && gelf_getphdr(elf, i, &segment); i++) {
         if (segment.p_type != PT_LOAD)
             continue;
         if (!facts->known)
             facts->base = segment.p_vaddr & -(uint64_t)SMALLEST_PAGE;
         facts->known = true;
-        facts->fixed = header.e_type == ET_EXEC;
-        if ((segment.p_flags & PF_X) && !facts->code_segments++)
+        if (!(segment.p_flags & PF_X))
+            continue;
+        facts->code_end = segment.p_vaddr + segment.p_memsz;
+        if (!facts->code_segments++) {
             facts->code = (struct elf_segment){segment.p_vaddr, segment.p_offset, segment.p_memsz};
+            facts->has_code = segment.p_filesz >= segment.p_memsz;
+        }
     }
     elf_end(elf);
 }
@@ -51,6 +60,9 @@ static bool read_table(struct elf_facts *facts, Elf *elf, Elf_Scn *table, size_t
             continue;
         name = sym_arena_copy(&facts->names, name, strcspn(name, "@"));
         struct elf_symbol entry = {symbol.st_value, symbol.st_size, 0, name};
+        entry.address += facts->is_relocatable ? (uint64_t)symbol.st_shndx << 32 : 0;
+        if (facts->machine == EM_ARM)
+            entry.address &= ~(uint64_t)1; /* the Thumb bit */
         if (!name || !sym_vector_push(&facts->symbols, entry))
             return false;
     }
@@ -87,8 +99,10 @@ bool elf_facts_read_symbols(struct elf_facts *facts, int fd)
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; good && elf && (section = elf_nextscn(elf, section));)
         if (gelf_getshdr(section, &header) &&
-            (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
+            (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)) {
+            facts->has_all_symbols |= header.sh_type == SHT_SYMTAB;
             good = read_table(facts, elf, section, header.sh_link);
+        }
     elf_end(elf);
     index_symbols(facts);
     return good;

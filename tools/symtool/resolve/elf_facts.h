@@ -21,7 +21,12 @@ struct elf_facts {
     bool known, fixed;       /* `fixed`: it is always loaded at its own addresses */
     uint64_t base;           /* the ELF address of its first mapped byte */
     struct elf_segment code; /* its first executable segment */
+    uint64_t code_end;       /* of its last */
     size_t code_segments;
+    uint16_t machine;
+    bool has_code;       /* a debug file has the segments but not their bytes */
+    bool is_relocatable; /* a kernel module. Its symbols' addresses then serve only to order them */
+    bool has_all_symbols;                  /* it is not stripped */
     SYM_VECTOR(struct elf_symbol) symbols; /* of code, by name */
     struct sym_arena names;
 };
@@ -34,6 +39,12 @@ void elf_facts_free(struct elf_facts *facts);
 /* The symbols of this name, each at another address. */
 const struct elf_symbol *elf_facts_find(const struct elf_facts *facts, const char *name,
                                         size_t *count);
+
+/* A return address may lie just past the code. */
+static inline bool elf_facts_is_code(const struct elf_facts *facts, uint64_t address)
+{
+    return facts->code_segments && address >= facts->code.address && address <= facts->code_end;
+}
 
 /* The size of the pages with which the code's mapping is `size` bytes long, or 0 if none. */
 uint64_t elf_facts_page_size(const struct elf_facts *facts, uint64_t size);

@@ -1,19 +1,31 @@
-/* The forms of line in which people bring addresses. Each is a row of the table in forms.c. */
+/* From a line to a reference. parts.h finds the parts of any frame, and a known form then adds what
+ * it alone knows, such as the kind of its addresses and what they count from.
+ *
+ * All of these take a line without its known prefixes and indentation, unless they say otherwise.
+ * The slices point into the line. */
 #ifndef SYMTOOL_RESOLVE_FORMS_H
 #define SYMTOOL_RESOLVE_FORMS_H
 
-#include "resolve/reference.h"
+#include "resolve/parts.h"
 
-/* False if `text`, as struct line has it, is in no known form. The spans point into it. */
+/* Takes the whole line. False if it can't be a frame, whatever stands around it. */
 bool forms_parse(const char *text, struct reference *reference);
 
-/* For a line where a frame of bpftrace's is due, so that its name may be any text, as in a perf
- * map. Takes a line without its prefixes and indentation. */
-bool forms_parse_bpftrace_frame(const char *text, struct reference *reference);
-
-/* Adds to a frame what the line after it says, as eu-stack's -b and -s do. Takes a line without its
- * prefixes and indentation. */
+/* Adds to a frame what the line after it says, such as its file and line. */
 bool forms_parse_sequel(const char *text, struct reference *reference);
+
+/* Whether the line says that a backtrace follows. */
+bool forms_is_heading(const char *text);
+
+/* `is_due` where a frame of bpftrace's must stand, so that its name may be any text. */
+bool forms_parse_bpftrace(const char *text, bool is_due, struct reference *reference);
+
+/* These complete a reference that holds the line's parts. They are false for another form. */
+bool forms_refine_hotspot(const char *text, struct reference *reference);
+bool forms_refine_kernel(const char *text, const struct parts *parts, struct reference *reference);
+
+/* Takes the whole line, since it begins as journald's prefix does. */
+bool forms_parse_segfault(const char *text, struct reference *reference);
 
 /* Whether kernel stacks begin in the function of this name, which is followed by anything. */
 bool forms_is_kernel_entry(const char *name);

@@ -5,7 +5,15 @@
  *                                               7f058de12155 0x7f058de12155 ([unknown])
  */
 #include "resolve/forms.h"
-#include "resolve/parsers.h"
+#include "resolve/words.h"
+
+/* "a.c:14" or "a.c:14:3". False if it has no line. */
+static bool read_source(const char *start, const char *end, struct reference *reference)
+{
+    const char *colon = strchr(start, ':');
+    reference->file = slice_between(start, colon ?: end);
+    return colon && scan(&colon, ":%u", &reference->line);
+}
 
 /* The "+122" after the name, which may hold a plus itself. Leaves `rest` after it. */
 static const char *find_offset(const char *name, uint64_t *offset, const char **rest)
@@ -68,9 +76,10 @@ static bool is_unnamed(const char *name, uint64_t address)
     return scan_hex(&name, &again) && again == address && (!*name || matches(name, " ("));
 }
 
-bool forms_parse_bpftrace_frame(const char *text, struct reference *reference)
+static bool read_frame(const char *text, struct reference *reference)
 {
-    *reference = (struct reference){.form = FORM_BPFTRACE, .kind = SYM_ADDRESS_RETURN};
+    *reference = (struct reference){
+        .form = FORM_BPFTRACE, .evidence = EVIDENCE_SURE, .kind = SYM_ADDRESS_RETURN};
     const char *name = text;
     uint64_t address;
     if (scan(&name, "%x ", &address) && name - text > 6) {
@@ -86,15 +95,20 @@ bool forms_parse_bpftrace_frame(const char *text, struct reference *reference)
 
 /* Where any text may stand, the name must look like a function's. Only a C++ name holds spaces, and
  * then arguments too. */
-bool parse_bpftrace(const char *text, struct reference *reference)
+bool forms_parse_bpftrace(const char *text, bool is_due, struct reference *reference)
 {
-    if (!forms_parse_bpftrace_frame(text, reference))
+    if (!read_frame(text, reference))
+        return false;
+    if (is_due)
+        return true;
+    if (has_0x(text) || slice_has(reference->name, "0x"))
         return false;
     if (!reference->name.length || (reference->flags & REFERENCE_INLINED))
         return reference->absolute || reference->line;
     const char *name = reference->name.text, *end = name + reference->name.length;
     const char *plain = skip_symbol(name);
-    return !isdigit((unsigned char)*name) &&
+    return (isalpha((unsigned char)*name) || is_one_of(*name, "_(<")) &&
+           !slice_has(reference->name, ": ") &&
            (plain == end || *plain == '/' || end[-1] == ')' || matches(plain, "@plt+") ||
             find_last(name, end, "::"));
 }

@@ -1,7 +1,7 @@
 /* The forms that the kernel prints. */
 #include "formats/text/prefixes.h"
 #include "resolve/forms.h"
-#include "resolve/parsers.h"
+#include "resolve/words.h"
 
 #include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
@@ -24,51 +24,59 @@ static bool ends_in(struct slice slice, const char *suffix)
     return slice.length >= length && !memcmp(slice.text + slice.length - length, suffix, length);
 }
 
-/* What stands before the name tells a frame from a mention, as in "WARNING: ... at a.c:1
- * f+0x1/0x9".
- */
-static bool read_lead(struct slice lead, struct reference *reference)
+/* [<0>] name+0x1d3/0x2a0     ? name+0x1d3/0x2a0 [module]     RIP: 0010:name+0x1d3/0x2a0
+ * [<c01f3200>] (callee) from [<c01f32a0>] (name+0x3c/0x5c)
+ * What stands before the name tells a frame from a mention, as in "WARNING: at a.c:1 f+0x1/0x9". */
+bool forms_refine_kernel(const char *text, const struct parts *parts, struct reference *reference)
 {
-    static const char *const exact[] = {"IP:", "IP: 0010:", "pc :", "PC is at", "NIP:"};
-    static const char *const ignored[] = {"lr :", "LR:", " at:"};
-    for (size_t i = 0; i < SYM_COUNT(exact); i++) {
-        /* Old kernels put addresses between "RIP:" and the name. */
-        if (ends_in(lead, exact[i]) || (lead.length && matches(lead.text, "RIP: "))) {
-            reference->kind = SYM_ADDRESS_EXACT;
-            reference->flags |= REFERENCE_HEADLINE;
-            return true;
-        }
-    }
-    for (size_t i = 0; i < SYM_COUNT(ignored); i++)
-        if (ends_in(lead, ignored[i]))
-            return false;
-    if (ends_in(lead, "?"))
-        reference->flags |= REFERENCE_GUESSED;
-    return !lead.length || strchr("?]:|>", lead.text[lead.length - 1]);
-}
-
-/* [<0>] name+0x1d3/0x2a0     ? name+0x1d3/0x2a0 [module]     RIP: 0010:name+0x1d3/0x2a0 */
-bool parse_kernel(const char *text, struct reference *reference)
-{
-    const char *plus = strrchr(text, '+'), *at = plus, *name = plus;
-    if (!plus || !scan(&at, "+%x/%x", &reference->value, &reference->size) ||
-        (plus[2] | 0x20) != 'x')
-        return false;
+    const char *name = parts->offset, *after = parts->offset;
     while (name > text && is_symbol_character(name[-1]))
         name--;
-    reference->kind = SYM_ADDRESS_RETURN;
-    reference->flags = REFERENCE_NAME_OFFSET;
-    if (name == plus || (*at && !is_blank(*at)) || !read_lead(slice_between(text, name), reference))
+    struct slice lead = slice_between(text, name - (name > text && name[-1] == '('));
+    *reference = (struct reference){.form = FORM_KERNEL,
+                                    .evidence = EVIDENCE_SURE,
+                                    .place = PLACE_SYMBOL,
+                                    .kind = SYM_ADDRESS_RETURN,
+                                    .frame_kind = SYM_KIND_KERNEL,
+                                    .flags = REFERENCE_NAME_OFFSET,
+                                    .name = slice_between(name, parts->offset)};
+    if (name == parts->offset || !scan(&after, "+%x/%x", &reference->value, &reference->size))
         return false;
-    reference->form = FORM_KERNEL;
-    reference->place = PLACE_SYMBOL;
-    reference->frame_kind = SYM_KIND_KERNEL;
-    reference->name = slice_between(name, plus);
     reference->name_offset = reference->value;
-    if (scan(&at, " [")) /* a build ID may follow the module's name */
-        reference->module = slice_between(at, at + strcspn(at, " ]"));
-    if (strstr(at, " (P)")) /* arm64: from saved registers */
+    if (parts->frame.line && parts->frame.file.text > name) {
+        reference->file = parts->frame.file;
+        reference->line = parts->frame.line;
+    }
+    const char *from = find_last(text, name, " from ");
+    if (from) {
+        const char *end = from - (from[from > text ? -1 : 0] == ')');
+        end = from > text && from[-1] == ')' ? find_last(text, end, "(") ?: end
+                                             : word_start(text, end);
+        end += *end == '(';
+        reference->callee = slice_between(end, skip_symbol(end));
+    }
+    char before[64];
+    snprintf(before, sizeof before, "%.*s", (int)SYM_MIN(lead.length, sizeof before - 1),
+             lead.length ? slice_end(lead) - SYM_MIN(lead.length, sizeof before - 1) : "");
+    if (mentions(before, "lr|ra|") || ends_in(lead, " at:"))
+        return false;
+    if (mentions(before, "ip|rip|eip|nip|pc|epc|psw|"))
+        reference->flags |= REFERENCE_HEADLINE;
+    else if (lead.length && !from && !is_one_of(slice_end(lead)[-1], "?]:|>)\"") &&
+             !parts->address &&
+             !(parts->number && skip_blanks(parts->number + strcspn(parts->number, " ")) == name))
+        return false;
+    if (ends_in(lead, "?") || strstr(after, "(unreliable)"))
+        reference->flags |= REFERENCE_GUESSED;
+    if ((reference->flags & REFERENCE_HEADLINE) ||
+        strstr(after, " (P)")) /* arm64's saved registers */
         reference->kind = SYM_ADDRESS_EXACT;
+    if (scan(&after, " [") && *after != '<') {
+        const char *end = after + strcspn(after, " ]"), *digits = end;
+        reference->module = slice_between(after, end);
+        if (scan(&digits, " %h]") && digits - end > 40)
+            reference->build_id = slice_between(end, digits - 1);
+    }
     return true;
 }
 
@@ -109,11 +117,12 @@ static void read_mapping(const char *name, struct reference *reference)
 
 /* app[42]: segfault at 8 ip 0000561a65461976 sp 00007ffd58345770 error 6 in app[976,...]
  * traps: app[42] trap invalid opcode ip:561a65461976 sp:7ffd58345770 error:0 in app[976,...] */
-bool parse_segfault(const char *text, struct reference *reference)
+bool forms_parse_segfault(const char *text, struct reference *reference)
 {
-    const char *start = strstr(text, ": segfault at "), *at = start;
+    *reference = (struct reference){.evidence = EVIDENCE_SURE, .flags = REFERENCE_LAST};
+    const char *start = strstr(text, "segfault at "), *at = start;
     uint64_t ignored;
-    if (!start || !scan(&at, ": segfault at %x ip %x sp ", &ignored, &reference->absolute)) {
+    if (!start || !scan(&at, "segfault at %x %a %x ", &ignored, &reference->absolute)) {
         start = at = strstr(text, "traps: ") ? strstr(text, " ip:") : NULL;
         if (!start || !scan(&at, " ip:%x sp:", &reference->absolute))
             return false;

@@ -1,58 +1,150 @@
 #include "resolve/grouper.h"
 
 #include "resolve/forms.h"
-#include "resolve/parsers.h"
+#include "resolve/words.h"
 
+#include <libsym/kit/vector.h>
 #include <xxhash.h>
 
 /* How many other lines may stand inside a backtrace. The kernel puts registers there. Far more may
  * follow hs_err's headline, and gdb can print every variable between two frames. */
+#define PATIENCE 3
 #define KERNEL_PATIENCE 60
 #define LONG_PATIENCE 1000
 
+#define NUMBERING (REFERENCE_NUMBERED | REFERENCE_COUNTED)
+
+static uint64_t hash(struct slice text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text.text, text.length, seed);
+}
+
 static uint64_t key_of(const struct reference *reference)
 {
-    uint64_t key =
-        XXH3_64bits_withSeed(reference->name.text, reference->name.length, reference->value);
-    return XXH3_64bits_withSeed(reference->module.text, reference->module.length, key);
-}
-
-bool grouper_wants_address(const struct grouper *grouper)
-{
-    return grouper->in_map || (grouper->open.form == FORM_BPFTRACE && !grouper->open.blanks);
-}
-
-bool grouper_wants_name(const struct grouper *grouper)
-{
-    return grouper->in_map || (grouper_wants_address(grouper) && grouper->open.frames > 1);
-}
-
-bool grouper_misses_frame(const struct grouper *grouper, const char *text)
-{
-    return grouper->in_map && grouper->open.form == FORM_BPFTRACE && !grouper->open.at_gap &&
-           *text && !strchr(",@", *text) && !strstr(text, "]:");
-}
-
-/* A sanitizer's line and gdb's can look alike, so their numbers decide. */
-static bool is_akin(enum form open, const struct reference *reference)
-{
-    bool alike = open == FORM_SANITIZER || open == FORM_GDB || open == FORM_EU_STACK;
-    return open == reference->form ||
-           (alike && (reference->flags & REFERENCE_NUMBERED) && reference->form != FORM_TOMBSTONE);
-}
-
-/* An oops, hs_err and gdb with a core each show the innermost frame before the backtrace. */
-static bool repeats_headline(const struct grouper *grouper, const struct reference *reference)
-{
-    return grouper->open.frames == 1 && key_of(reference) == grouper->open.first_key &&
-           !(reference->flags & (REFERENCE_GUESSED | REFERENCE_HEADLINE)) &&
-           (grouper->open.headline || (reference->form == FORM_GDB && !reference->number));
+    return reference->absolute ?: hash(reference->module, hash(reference->name, reference->value));
 }
 
 /* Pasting may put a blank line after every line, so only one more than usual sets text apart. */
 static bool is_set_apart(const struct grouper *grouper)
 {
-    return grouper->open.frames > 1 && grouper->open.blanks > grouper->open.spacing;
+    return (grouper->open.frames > 1 || grouper->open.others) &&
+           grouper->open.blanks > grouper->open.spacing * (grouper->open.others + 1);
+}
+
+/* Whether a frame is to be expected, so that less will do for one. */
+static bool is_frame_due(const struct grouper *grouper)
+{
+    return grouper->announced ||
+           (form_is_common(grouper->open.form) && grouper->open.evidence != EVIDENCE_ADDRESS &&
+            !grouper->open.at_root && grouper->open.others <= PATIENCE && !is_set_apart(grouper));
+}
+
+enum form grouper_form_of_address(const struct grouper *grouper)
+{
+    if (grouper->in_map || (grouper->open.form == FORM_BPFTRACE && !grouper->open.blanks))
+        return FORM_BPFTRACE;
+    return ((is_frame_due(grouper) || grouper->alarmed) && !grouper->open.numbering) ||
+                   grouper->open.form == FORM_KERNEL
+               ? FORM_ANY
+               : FORM_BARE;
+}
+
+bool grouper_wants_name(const struct grouper *grouper)
+{
+    return grouper->in_map ||
+           (grouper_form_of_address(grouper) == FORM_BPFTRACE && grouper->open.frames > 1);
+}
+
+/* The kernel prints an address alone where it has no symbol. */
+static bool is_kernels_address(const struct grouper *grouper, const struct reference *reference)
+{
+    bool is_in_trace = grouper->announced || (!grouper->open.headline && !grouper->open.others);
+    return grouper->open.form == FORM_KERNEL && is_in_trace && !grouper->open.at_root &&
+           reference->form == FORM_ANY && reference->absolute >> 63 &&
+           reference->lead != LEAD_LABEL && !reference->name.length &&
+           !(reference->flags & NUMBERING);
+}
+
+/* Registers and variables stand between the frames of the kernel and of debuggers. */
+static bool is_among_details(const struct grouper *grouper)
+{
+    bool is_counting =
+        grouper->open.numbering && (grouper->open.frames > 1 || grouper->open.last_number <= 1);
+    return (grouper->open.form == FORM_KERNEL || is_counting) && !grouper->announced &&
+           grouper->open.others <= 2 * PATIENCE;
+}
+
+static bool accepts_numbered(const struct grouper *grouper, struct reference *reference)
+{
+    uint32_t numbering = reference->flags & NUMBERING;
+    bool is_next =
+        numbering == grouper->open.numbering &&
+        reference->number == grouper->open.last_number + (grouper->open.descending ? -1 : 1);
+    if (reference->evidence != EVIDENCE_NAME)
+        return true;
+    if (reference->name.length &&
+        (is_next ? grouper->open.evidence >= EVIDENCE_CUE
+                 : (grouper->announced || looks_like_module(reference->module)) &&
+                       (reference->number <= 1 || grouper->heading.outermost_first)))
+        reference->evidence = EVIDENCE_CUE;
+    if (numbering == REFERENCE_NUMBERED)
+        return is_next || reference->number <= 1 || grouper->announced;
+    return is_next ? grouper->open.others <= PATIENCE || reference->line
+                   : reference->place != PLACE_GAP &&
+                         (reference->line || reference->module.length || is_frame_due(grouper));
+}
+
+bool grouper_accepts(const struct grouper *grouper, struct reference *reference)
+{
+    if (is_kernels_address(grouper, reference)) {
+        reference->form = FORM_KERNEL;
+        reference->frame_kind = SYM_KIND_KERNEL;
+        reference->evidence = EVIDENCE_SURE;
+        reference->place = PLACE_ABSOLUTE;
+        reference->value = reference->absolute;
+        reference->module = (struct slice){0};
+        reference->flags = 0;
+    }
+    if (grouper->in_hs_err && reference->form == FORM_ANY)
+        return false;
+    if (reference->evidence == EVIDENCE_SURE)
+        return true;
+    if (reference->flags & NUMBERING)
+        return accepts_numbered(grouper, reference);
+    if (reference->place == PLACE_GAP)
+        return grouper->open.frames && grouper->open.form != FORM_KERNEL;
+    if (is_among_details(grouper)) /* but Rust gives an inlined function no number */
+        return grouper->open.numbering == REFERENCE_COUNTED && !grouper->open.others &&
+               !reference->lead && slice_has(reference->name, "::");
+    if (reference->evidence == EVIDENCE_NAME)
+        return reference->line || is_frame_due(grouper);
+    if (grouper->announced)
+        reference->evidence = EVIDENCE_CUE;
+    return reference->evidence == EVIDENCE_CUE || grouper->open.evidence < EVIDENCE_CUE ||
+           grouper_continues(grouper, reference);
+}
+
+bool grouper_misses_frame(const struct grouper *grouper, const char *text)
+{
+    if (!*text || !grouper->open.frames || grouper->open.at_gap)
+        return false;
+    if (grouper->in_map)
+        return grouper->open.form == FORM_BPFTRACE && !strchr(",@", *text) && !strstr(text, "]:");
+    return !grouper->open.others && !grouper->open.at_root && !grouper->open.headline &&
+           !grouper->open.numbering && !is_set_apart(grouper) &&
+           (strstr(text, "+0x") || strstr(text, "[0x") || matches(text, "[<") ||
+            matches(text, "??") || matches(text, "<unknown"));
+}
+
+/* An oops, hs_err and gdb with a core each show the innermost frame before the backtrace. */
+static bool repeats_headline(const struct grouper *grouper, const struct reference *reference)
+{
+    bool starts_count =
+        (reference->flags & NUMBERING) && reference->number <= 1 && !grouper->open.numbering;
+    return grouper->open.frames == 1 && key_of(reference) == grouper->open.first_key &&
+           !(reference->flags & (REFERENCE_GUESSED | REFERENCE_HEADLINE)) &&
+           (grouper->open.headline || starts_count ||
+            (reference->form == FORM_GDB && !reference->number));
 }
 
 static bool kernel_continues(const struct grouper *grouper, const struct reference *reference)
@@ -63,20 +155,49 @@ static bool kernel_continues(const struct grouper *grouper, const struct referen
            forms_is_kernel_entry(reference->name.text);
 }
 
+/* Some tools count down. A logger's number, such as its thread's, stays the same. */
+static bool number_continues(const struct grouper *grouper, const struct reference *reference)
+{
+    uint64_t last = grouper->open.last_number;
+    bool may_descend = grouper->open.frames == 1 && grouper->open.form != FORM_GDB &&
+                       reference->number + 1 == last;
+    return grouper->open.descending ? reference->number < last
+                                    : reference->number > last || may_descend;
+}
+
+static bool unnumbered_continues(const struct grouper *grouper, const struct reference *reference)
+{
+    /* backtrace() is called in the first frame alone. */
+    bool starts_again = grouper->open.frames > 1 && !grouper->open.recursive &&
+                        key_of(reference) == grouper->open.first_key &&
+                        (reference->form == FORM_GLIBC || grouper->open.others);
+    bool is_unlike = reference->lead && grouper->open.lead &&
+                     reference->lead != grouper->open.lead &&
+                     SYM_MIN(reference->evidence, grouper->open.evidence) < EVIDENCE_SURE;
+    bool is_apart = is_set_apart(grouper) && (reference->form != FORM_GLIBC ||
+                                              grouper->open.in_libc || grouper->open.others);
+    is_unlike |= grouper->open.evidence == EVIDENCE_NAME && reference->form == FORM_GLIBC;
+    return !grouper->open.at_root && !starts_again && !is_unlike && !is_apart &&
+           (!grouper->open.others || grouper->open.evidence >= EVIDENCE_CUE);
+}
+
 bool grouper_continues(const struct grouper *grouper, const struct reference *reference)
 {
-    if (!is_akin(grouper->open.form, reference))
+    uint32_t numbering = reference->flags & NUMBERING, open = grouper->open.numbering;
+    if (!grouper->open.frames || (reference->flags & REFERENCE_FIRST))
         return false;
-    if (reference->place == PLACE_GAP || repeats_headline(grouper, reference))
+    if ((reference->place == PLACE_GAP && !numbering) || (reference->flags & REFERENCE_JOINED))
         return true;
-    if (reference->flags & REFERENCE_NUMBERED)
-        return reference->number > grouper->open.last_number;
+    if (grouper->open.form != reference->form && (reference->place != PLACE_GAP) &&
+        !(form_is_common(grouper->open.form) && form_is_common(reference->form)))
+        return false;
+    if (repeats_headline(grouper, reference))
+        return true;
+    if ((numbering | open) & REFERENCE_NUMBERED)
+        return numbering == open && number_continues(grouper, reference);
+    if (numbering && open && (reference->number != grouper->open.last_number || grouper->announced))
+        return number_continues(grouper, reference);
     switch (reference->form) {
-    case FORM_GLIBC:
-    case FORM_PYTHON: /* only the first frame is a call of backtrace() */
-        return !grouper->open.at_root && !(grouper->open.in_libc && is_set_apart(grouper)) &&
-               (grouper->open.frames < 2 || key_of(reference) != grouper->open.first_key ||
-                grouper->open.recursive);
     case FORM_KERNEL:
         return kernel_continues(grouper, reference);
     case FORM_BPFTRACE:
@@ -84,8 +205,25 @@ bool grouper_continues(const struct grouper *grouper, const struct reference *re
     case FORM_HOTSPOT:
         return !grouper->open.headline && !(reference->flags & REFERENCE_HEADLINE);
     default:
-        return false;
+        return unnumbered_continues(grouper, reference) &&
+               !(numbering && !open && reference->number <= 1);
     }
+}
+
+bool grouper_skips_frames(const struct grouper *grouper, const struct reference *reference)
+{
+    uint64_t number = reference->number, last = grouper->open.last_number;
+    if (!grouper->open.frames || grouper->open.at_gap || grouper->open.headline ||
+        reference->place == PLACE_GAP)
+        return false;
+    if ((reference->flags & NUMBERING) && grouper->open.numbering && number != last)
+        return number > last + 1 || number + 1 < last;
+    return grouper->open.unread && !(reference->flags & REFERENCE_NUMBERED);
+}
+
+bool grouper_lacks_callee(const struct grouper *grouper, const struct reference *reference)
+{
+    return reference->callee.length && hash(reference->callee, 0) != grouper->open.last_name;
 }
 
 static bool is_root(const struct grouper *grouper, const struct reference *reference)
@@ -104,6 +242,13 @@ static void set_kind(const struct grouper *grouper, struct reference *reference)
         reference->kind = SYM_ADDRESS_EXACT;
         reference->flags |= REFERENCE_SECTION;
     }
+    if (reference->form == FORM_SANITIZER && grouper->in_report)
+        reference->flags &= ~(uint32_t)REFERENCE_ANY_KIND;
+    /* Under a thread's heading, the form is surely eu-stack's own. */
+    if (reference->form == FORM_EU_STACK && grouper->heading.tid) {
+        reference->kind = reference->number ? SYM_ADDRESS_RETURN : SYM_ADDRESS_EXACT;
+        reference->flags &= ~(uint32_t)REFERENCE_ANY_KIND;
+    }
     if (repeats_headline(grouper, reference) ||
         (grouper->after_oops && (reference->flags & REFERENCE_HEADLINE))) {
         reference->kind = SYM_ADDRESS_EXACT;
@@ -111,114 +256,64 @@ static void set_kind(const struct grouper *grouper, struct reference *reference)
     }
 }
 
+static unsigned patience_after(const struct grouper *grouper, const struct reference *reference)
+{
+    if (grouper->open.numbering == REFERENCE_NUMBERED ||
+        (grouper->open.headline && reference->form == FORM_HOTSPOT))
+        return grouper->open.evidence == EVIDENCE_SURE  ? LONG_PATIENCE
+               : grouper->open.evidence == EVIDENCE_CUE ? KERNEL_PATIENCE
+                                                        : 0;
+    if ((reference->flags & REFERENCE_REPEATED) || reference->form == FORM_BPFTRACE ||
+        (grouper->open.evidence < EVIDENCE_CUE && grouper->open.frames == 1))
+        return 0;
+    if (grouper->open.frames == 1 && grouper->open.evidence < EVIDENCE_SURE)
+        return grouper->open.numbering ? PATIENCE : 1;
+    if (grouper->open.headline || grouper->in_task || reference->form == FORM_GDB)
+        return KERNEL_PATIENCE;
+    return grouper->open.numbering ? 6 * PATIENCE : PATIENCE;
+}
+
 void grouper_add(struct grouper *grouper, struct reference *reference)
 {
+    bool is_gap = reference->place == PLACE_GAP;
+    if (is_gap && grouper->open.frames)
+        reference->form = grouper->open.form;
+    bool is_repeated = repeats_headline(grouper, reference);
     set_kind(grouper, reference);
+    grouper->open.frames -= is_repeated && reference->form == FORM_GDB;
+    reference->android = grouper->android;
     if (!grouper->open.frames) {
-        grouper->open.form = reference->form;
         grouper->open.first_key = key_of(reference);
     } else if (grouper->open.frames == 1) {
-        grouper->open.spacing = grouper->open.blanks;
+        grouper->open.spacing = grouper->open.others ? 0 : grouper->open.blanks;
         grouper->open.recursive = key_of(reference) == grouper->open.first_key;
     }
-    grouper->open.headline = !grouper->open.frames && (reference->flags & REFERENCE_HEADLINE);
-    grouper->open.frames++;
-    grouper->open.last_number = reference->number;
-    grouper->open.others = grouper->open.blanks = 0;
-    grouper->open.at_gap = reference->place == PLACE_GAP;
+    if (reference->flags & NUMBERING) {
+        grouper->open.descending =
+            grouper->open.numbering && reference->number < grouper->open.last_number;
+        grouper->heading.outermost_first |=
+            grouper->open.descending && (reference->flags & REFERENCE_NUMBERED);
+        grouper->open.numbering = reference->flags & NUMBERING;
+        grouper->open.last_number = reference->number;
+    }
+    if (!grouper->open.frames ||
+        (grouper->open.form != FORM_GDB && grouper->open.frames == 1 && grouper->open.at_gap))
+        grouper->open.form = reference->form;
+    grouper->open.headline = !grouper->open.frames++ && (reference->flags & REFERENCE_HEADLINE);
+    grouper->open.evidence = SYM_MAX(grouper->open.evidence,
+                                     grouper->announced ? SYM_MAX(reference->evidence, EVIDENCE_CUE)
+                                                        : reference->evidence);
+    grouper->open.lead = reference->lead ?: grouper->open.lead;
+    grouper->open.last_name = hash(reference->name, 0);
+    grouper->open.others = grouper->open.unread = grouper->open.blanks = grouper->announced =
+        grouper->alarmed = 0;
+    grouper->open.at_gap = is_gap;
     grouper->open.at_root = is_root(grouper, reference);
     grouper->open.below_root = slice_is(reference->name, "__libc_start_main");
-    struct slice module = reference->module;
-    grouper->open.in_libc = module.length && memmem(module.text, module.length, "libc.so", 7);
-    if ((reference->flags & REFERENCE_NUMBERED) ||
-        (grouper->open.headline && reference->form == FORM_HOTSPOT))
-        grouper->open.patience = LONG_PATIENCE;
-    else if (reference->flags & REFERENCE_REPEATED)
-        grouper->open.patience = 0;
-    else
-        grouper->open.patience = grouper->open.headline || grouper->in_task ? KERNEL_PATIENCE : 0;
+    grouper->open.in_libc = slice_has(reference->module, "libc.so");
+    grouper->open.patience = patience_after(grouper, reference);
     grouper->at_leaf = grouper->after_oops = false;
-}
-
-/* @[
- *     kernel frames
- * ,
- *     user frames
- * , name]: 5 */
-static enum boundary pass_in_map(struct grouper *grouper, const char *text)
-{
-    const char *end = strstr(text, "]:");
-    grouper->at_leaf = grouper->in_map = *text == ',' && !end;
-    if (end)
-        scan(&end, "]: %u$", &grouper->heading.count);
-    return grouper->in_map ? BOUNDARY_NONE : BOUNDARY_BACKTRACE;
-}
-
-/* "<IRQ>", "</NMI>", "Code: 48 8d", "RSP: 0018:ffff", "R10: 0000" */
-static bool is_kernel_detail(const char *text)
-{
-    size_t length = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
-    return matches(text, "<%a>$") || matches(text, "</%a>$") || matches(text, "Code: ") ||
-           (length >= 2 && length <= 4 && text[length] == ':');
-}
-
-static bool begins_run(const char *text)
-{
-    return strstr(text, "A fatal error has been detected by the Java") ||
-           matches(text, "Starting program:") || matches(text, "Core was generated by") ||
-           matches(text, "Attaching to process");
-}
-
-static bool begins_thread(const char *text)
-{
-    return matches(text, "TID %d:") || matches(text, "Thread %d (") ||
-           matches(text, "Thread %d.%d (") || matches(text, "pid: %d, tid: %d,") ||
-           matches(text, "Stack trace of thread %d:");
-}
-
-enum boundary grouper_pass(struct grouper *grouper, const char *text)
-{
-    if (!*text) {
-        grouper->open.blanks++;
-        return BOUNDARY_NONE;
-    }
-    if (grouper->in_map)
-        return pass_in_map(grouper, text);
-    grouper->after_oops = strstr(text, "---[ end trace");
-    grouper->open.others++;
-    if (*text == '@' && strchr(text, '[') && !strstr(text, "]:")) {
-        grouper->in_map = true;
-        return BOUNDARY_BACKTRACE;
-    }
-    if (strstr(text, "<TASK>"))
-        grouper->in_task = true;
-    if (strstr(text, "</TASK>") || grouper->after_oops) {
-        grouper->in_task = false;
-        return BOUNDARY_BACKTRACE;
-    }
-    if (strstr(text, "Call Trace:") || strstr(text, "Call trace:") ||
-        strstr(text, "Native frames:") || strstr(text, "Java frames:"))
-        return grouper->open.headline ? BOUNDARY_NONE : BOUNDARY_BACKTRACE;
-    if (begins_run(text))
-        return BOUNDARY_RUN;
-    if (grouper->open.form == FORM_KERNEL && is_kernel_detail(text))
-        return BOUNDARY_NONE;
-    return begins_thread(text) || grouper->open.others > grouper->open.patience ? BOUNDARY_BACKTRACE
-                                                                                : BOUNDARY_NONE;
-}
-
-void grouper_read_heading(struct grouper *grouper, const char *text)
-{
-    if (!begins_thread(text))
-        return;
-    struct heading *heading = &grouper->heading;
-    const char *gdb = strstr(text, "(LWP ");
-    *heading = (struct heading){0};
-    if (gdb)
-        scan(&gdb, "(LWP %u", &heading->tid);
-    else if (!scan(&text, "TID %u", &heading->tid) &&
-             !scan(&text, "Stack trace of thread %u", &heading->tid))
-        scan(&text, "pid: %u, tid: %u", &heading->pid, &heading->tid);
+    grouper->in_hs_err = grouper->open.form == FORM_HOTSPOT;
 }
 
 void grouper_end(struct grouper *grouper)

@@ -7,21 +7,31 @@
 /* What the lines around a backtrace say of it. Zero is unknown. */
 struct heading {
     uint64_t pid, tid, count;
+    bool outermost_first;
 };
 
 /* All zeros is the state at the start of a text. */
 struct grouper {
     struct { /* the backtrace that is open */
         enum form form;
+        enum evidence evidence;
+        enum lead lead;     /* of its last address */
+        uint32_t numbering; /* REFERENCE_NUMBERED, REFERENCE_COUNTED or 0 */
         size_t frames;
-        uint64_t first_key, last_number;
+        uint64_t first_key, last_number, last_name;
         unsigned others, patience; /* lines since its last frame, and how many may come */
+        unsigned unread;           /* those of them that may have been frames */
         unsigned blanks, spacing;  /* blank lines since its last frame, and after its first */
-        bool headline, recursive, in_libc, at_root, below_root, at_gap;
+        bool headline, recursive, in_libc, at_root, below_root, at_gap, descending;
     } open;
     struct heading heading; /* of that backtrace, or of the next */
+    unsigned announced;     /* a heading holds for so many more lines */
+    unsigned alarmed;       /* and so does word of a crash, after which each line is read */
+    uint32_t android;       /* the version in the last tombstone's fingerprint */
     bool in_map;            /* between bpftrace's "@[" and "]" */
     bool in_task;           /* between the kernel's "<TASK>" and "</TASK>" */
+    bool in_hs_err;         /* which lists many addresses of code that are no frames */
+    bool in_report;         /* of a sanitizer */
     bool at_leaf;           /* the next frame is where its thread was */
     bool after_oops;        /* the kernel now repeats the registers */
 };
@@ -32,18 +42,31 @@ enum boundary {
     BOUNDARY_RUN, /* what follows is from another process, with other mappings */
 };
 
-/* Whether a bare address is a frame of a backtrace here. */
-bool grouper_wants_address(const struct grouper *grouper);
+/* Whether no backtrace is open or due, so that a line which screen.h stops would change nothing. */
+static inline bool grouper_is_idle(const struct grouper *grouper)
+{
+    return !grouper->open.frames && !grouper->announced && !grouper->alarmed && !grouper->in_map &&
+           !grouper->after_oops;
+}
+
+/* The form of which a bare address is a frame here, or FORM_BARE. */
+enum form grouper_form_of_address(const struct grouper *grouper);
 
 /* Whether any text before an offset is the name of a frame of bpftrace's here. */
 bool grouper_wants_name(const struct grouper *grouper);
 
-/* Whether a line that is no frame stands in a map where only one can. A second such line does not,
- * since the map may have been cut off. */
+/* Whether what may be a frame is one here. A heading adds to its evidence. */
+bool grouper_accepts(const struct grouper *grouper, struct reference *reference);
+
+/* Whether a line that is no frame stands where only one can, or looks like a damaged one. */
 bool grouper_misses_frame(const struct grouper *grouper, const char *text);
 
 /* Whether the frame goes on from the last. If not, end that backtrace before adding it. */
 bool grouper_continues(const struct grouper *grouper, const struct reference *reference);
+/* Whether frames may be missing between the last and this, which goes on from it. */
+bool grouper_skips_frames(const struct grouper *grouper, const struct reference *reference);
+/* Whether the frame's callee is another function than the last frame's. */
+bool grouper_lacks_callee(const struct grouper *grouper, const struct reference *reference);
 /* May correct the reference's kind and flags. */
 void grouper_add(struct grouper *grouper, struct reference *reference);
 

@@ -186,8 +186,7 @@ int locator_find_absolute(struct locator *locator, uint64_t value, uint32_t kind
     bool mapped = locator_has_mappings(locator) || locator->quoted.process;
     if (value >> 63) {
         address.space = SYM_SPACE_KERNEL;
-    } else if (!mapped && given && given->facts.fixed &&
-               value - given->facts.code.address <= given->facts.code.size) {
+    } else if (!mapped && given && given->facts.fixed && elf_facts_is_code(&given->facts, value)) {
         address.space = SYM_SPACE_ELF;
         address.object = given->object;
     } else if (!process) {
@@ -206,6 +205,25 @@ static int warn_if_unverified(struct locator *locator, sym_stack *stack)
     if (!error)
         locator_warn_of_unverified(locator, sym_stack_frame(stack, 0)->module ?: "a file");
     return error;
+}
+
+bool locator_may_be_code(struct locator *locator, uint64_t value, const sym_stack *stack)
+{
+    const struct binary *given = locator->binaries.given;
+    if (given)
+        return !given->facts.code_segments || elf_facts_is_code(&given->facts, value);
+    size_t count;
+    const struct sym_location *location = sym_stack_locations(stack, &count);
+    if (!count || !location->object)
+        return false;
+    /* Any address of the kernel's half has an object, if only to give a reason. */
+    sym_stack *named;
+    if (!(value >> 63) || sym_stack_create(&named))
+        return true;
+    bool is_named =
+        sym_resolve(locator->context, location, 1, named) || sym_stack_frame(named, 0)->function;
+    sym_stack_destroy(named);
+    return is_named;
 }
 
 int locator_find_bare(struct locator *locator, uint64_t value, sym_stack *stack)

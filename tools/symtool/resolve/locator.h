@@ -47,5 +47,7 @@ void locator_warn_of_unverified(struct locator *locator, const char *path);
 /* These replace the stack's locations. SYM_ENOENT if nothing was named in which to look. */
 int locator_find_absolute(struct locator *locator, uint64_t value, uint32_t kind, sym_stack *stack);
 int locator_find_bare(struct locator *locator, uint64_t value, sym_stack *stack);
+/* After the second has found it: false if no code can be at that address. */
+bool locator_may_be_code(struct locator *locator, uint64_t value, const sym_stack *stack);
 
 #endif

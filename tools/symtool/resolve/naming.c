@@ -1,6 +1,7 @@
 #include "resolve/naming.h"
 
 #include "cli/messages.h"
+#include "resolve/code.h"
 
 #include <libsym/kit/text.h>
 #include <xxhash.h>
@@ -46,7 +47,8 @@ static void warn_of_file(struct naming *naming, const struct reference *referenc
     else if (frame->kind == SYM_KIND_KERNEL)
         message_warning("%s has another size in %s, so it gets no line; give --vmlinux the file of "
                         "the kernel that ran",
-                        reference->name.text, naming->placer.locator->vmlinux->path);
+                        reference->name.text,
+                        reference->module.text ?: naming->placer.locator->vmlinux->path);
     else if (build_id)
         message_warning("%s does not have the build ID %s, so it gives no names; %s", module,
                         build_id, remedy);
@@ -60,7 +62,8 @@ static int add_frame(struct naming *naming, struct sym_frame frame, const struct
                      const struct reference *from)
 {
     frame.location = (uint32_t)(from - (call->references - call->index));
-    if (call->references->flags & REFERENCE_GUESSED)
+    if ((call->references->flags & REFERENCE_GUESSED) ||
+        (frame.function && (call->references->flags & REFERENCE_IN_DOUBT)))
         frame.flags |= SYM_FRAME_GUESSED;
     return sym_vector_push(&naming->frames, frame) ? 0 : SYM_ENOMEM;
 }
@@ -96,13 +99,17 @@ static int resolve(struct placer *placer, const struct call *call, uint32_t kind
     if (call->binary && reference->place == PLACE_ELF)
         return placer_resolve(placer, call->binary, reference->value, kind,
                               kernel ? SYM_LOCATION_KERNEL : 0);
+    /* This machine's kernel may not be the one that ran. */
+    bool has_kallsyms = placer->locator->symbols->kallsyms;
+    bool is_other_kernels = reference->absolute >> 63 && !has_kallsyms &&
+                            (reference->form == FORM_ANY || reference->form == FORM_KERNEL);
     if (reference->form == FORM_BARE)
         error = locator_find_bare(placer->locator, reference->value, placer->stack);
-    else if (kernel && reference->name.text) /* this machine's kernel may not be the one that ran */
-        return name_may_be_wrong(reference) && placer->locator->symbols->kallsyms
+    else if (kernel && reference->name.text)
+        return name_may_be_wrong(reference) && has_kallsyms
                    ? resolve_kernel_symbol(placer, reference)
                    : SYM_ENOENT;
-    else if (reference->place == PLACE_ABSOLUTE)
+    else if (reference->place == PLACE_ABSOLUTE && !is_other_kernels)
         error = locator_find_absolute(placer->locator, reference->value, kind, placer->stack);
     else
         return SYM_ENOENT;
@@ -120,25 +127,40 @@ static bool is_signal_frame(struct placer *placer, const struct call *call)
     const struct reference *reference = call->references;
     if ((reference->flags & REFERENCE_SIGNAL) || is_trampoline(reference->name.text))
         return true;
-    if (reference->kind != SYM_ADDRESS_RETURN || reference->frame_kind != SYM_KIND_NATIVE ||
-        !call->binary || resolve(placer, call, SYM_ADDRESS_EXACT))
+    if ((reference->kind != SYM_ADDRESS_RETURN && !(reference->flags & REFERENCE_ANY_KIND)) ||
+        reference->frame_kind != SYM_KIND_NATIVE || !call->binary ||
+        resolve(placer, call, SYM_ADDRESS_EXACT))
         return false;
     const struct sym_frame *frame = outermost_frame(placer->stack);
-    return is_trampoline(frame->function) ||
-           binary_returns_from_signal(call->binary, frame->address);
+    return is_trampoline(frame->function) || code_returns_from_signal(call->binary, frame->address);
 }
 
 /* bpftrace looks a return address up as it is, so its line may be the one after the call. */
 static bool has_exact_line(const struct reference *reference)
 {
-    return reference->line && reference->form != FORM_BPFTRACE;
+    return reference->line && reference->name.text && reference->form != FORM_BPFTRACE;
+}
+
+/* A known form's name comes from the same tables as ours. Another tool may know better. */
+static bool contradicts_name(const sym_stack *stack, const struct reference *reference)
+{
+    if (!reference->name.text || reference->form != FORM_ANY ||
+        (reference->flags & REFERENCE_ALIAS))
+        return false;
+    for (size_t i = 0; i < sym_stack_frame_count(stack); i++) {
+        const struct sym_frame *frame = sym_stack_frame(stack, i);
+        if (placer_is_name_of(reference->name.text, frame->function) ||
+            placer_is_name_of(reference->name.text, frame->raw))
+            return false;
+    }
+    return true;
 }
 
 /* The tool that printed a line had the right file, which ours may not be. */
 static bool is_better(const sym_stack *stack, const struct call *call)
 {
     const struct sym_frame *leaf = sym_stack_frame(stack, 0);
-    if (!outermost_frame(stack)->function)
+    if (!outermost_frame(stack)->function || contradicts_name(stack, call->references))
         return false;
     if (has_exact_line(call->references))
         return leaf->line == call->references->line;
@@ -249,7 +271,8 @@ static struct sym_frame describe(struct naming *naming, const struct call *call,
     const struct reference *reference = call->references;
     if (resolved) {
         struct sym_frame frame = *outermost_frame(naming->placer.stack);
-        frame.function = frame.raw = NULL;
+        frame.function = frame.raw = frame.file = NULL;
+        frame.line = 0;
         frame.flags &= (uint8_t)~SYM_FRAME_GUESSED;
         if (reference->archive_offset || !frame.module)
             frame.module = reference->module.text;
@@ -276,12 +299,19 @@ static int add_printed(struct naming *naming, const struct call *call, bool reso
         struct sym_frame frame = known;
         if (reference->name.text && !name_may_be_wrong(reference))
             error = take_printed_name(naming, reference, &frame);
+        if (!reference->name.text && reference->line) {
+            frame.file = reference->file.text;
+            frame.line = (uint32_t)reference->line;
+        }
         frame.flags |= reference < last ? SYM_FRAME_INLINED : 0;
         frame.color = sym_language_color(frame.language);
         bool unplaced = !resolved && !frame.function && reference->place == PLACE_ABSOLUTE &&
                         !call->binary && reference->form != FORM_SEGFAULT;
         naming->unplaced += unplaced;
-        if (!frame.reason || unplaced)
+        bool is_no_code =
+            reference->evidence < EVIDENCE_SURE && !(reference->flags & REFERENCE_IN_CODE);
+        if ((!frame.reason && (reference->form != FORM_MARKUP || !frame.raw)) || unplaced ||
+            is_no_code)
             reference->flags |= REFERENCE_AS_PRINTED;
         warn_of_file(naming, reference, &frame);
         if (!error)
@@ -320,11 +350,13 @@ static bool same_text(struct slice a, struct slice b)
  * does recursion, which comes back to the same name. */
 static bool is_around(const struct reference *first, const struct reference *next)
 {
-    if (!(next->flags & REFERENCE_NUMBERED) || ((first->flags | next->flags) & REFERENCE_SIGNAL) ||
-        next->form == FORM_TOMBSTONE || next->number == first->number)
+    if (!form_is_common(next->form) || ((first->flags | next->flags) & REFERENCE_SIGNAL) ||
+        next->place == PLACE_GAP || !next->name.text ||
+        ((next->flags & REFERENCE_NAME_OFFSET) && !next->line) ||
+        ((next->flags & REFERENCE_NUMBERED) && next->number == first->number))
         return false;
     if (next->place == PLACE_NONE)
-        return true;
+        return next->form == FORM_GDB;
     return next->form != FORM_GDB && next->absolute == first->absolute &&
            (next->absolute ||
             (next->value == first->value && same_text(next->module, first->module))) &&
@@ -348,7 +380,7 @@ int naming_name(struct naming *naming, struct reference *references, size_t coun
 {
     naming->frames.count = naming->unplaced = 0;
     sym_arena_free(&naming->arena);
-    int error = placer_place(&naming->placer, references, count);
+    int error = 0;
     bool interrupted = false;
     for (struct call call = {0}; !error && (call.index += call.count) < count;) {
         pass_inlined(&call, references, count);

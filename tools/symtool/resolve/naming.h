@@ -16,7 +16,8 @@ struct naming {
     struct sym_arena arena;
 };
 
-/* Returns 0 or a SYM_E code. Warns once of each file that is missing or wrong. */
+/* Takes what the placer has just placed. Returns 0 or a SYM_E code. Warns once of each file that is
+ * missing or wrong. */
 int naming_name(struct naming *naming, struct reference *references, size_t count);
 void naming_free(struct naming *naming);
 

@@ -1,10 +1,13 @@
 #include "resolve/placing.h"
 
+#include "resolve/code.h"
 #include "resolve/forms.h"
+#include "resolve/words.h"
 
+#include <elf.h>
 #include <libsym/kit/text.h>
 
-#define PAGE_MASK UINT64_C(0xfff)
+#define VALGRIND_BIAS 0x108000 /* where it loads a program */
 
 int placer_resolve_located(struct placer *placer)
 {
@@ -22,15 +25,11 @@ int placer_resolve(struct placer *placer, const struct binary *binary, uint64_t 
     return sym_resolve(placer->locator->context, &location, 1, placer->stack);
 }
 
-static void doubt(struct binary *binary, enum fit fit)
-{
-    binary->fit = SYM_MAX(binary->fit, fit);
-}
-
 static void forget_checks(struct binary *binary)
 {
     binary->fit = FIT_GOOD;
-    binary->confirmed = false;
+    binary->confirmed = binary->lacks_name = false;
+    binary->bias = 0;
 }
 
 /* ---- Which file ---- */
@@ -49,8 +48,9 @@ static int find_named(struct placer *placer, const struct reference *reference,
                       struct binary **binary)
 {
     const char *path = reference->module.text;
-    if (!path || reference->place == PLACE_ABSOLUTE)
-        path = mapped_path(placer, reference);
+    if (!path ||
+        (reference->place == PLACE_ABSOLUTE && (reference->form != FORM_GLIBC || *path != '/')))
+        path = mapped_path(placer, reference) ?: reference->form == FORM_GDB ? NULL : path;
     if (!path && !reference->build_id.text)
         return 0;
     if (path && *path != '/') {
@@ -100,63 +100,64 @@ static int find_by_symbol(struct placer *placer, const char *name, struct binary
     return error;
 }
 
-static int find_binary(struct placer *placer, const struct reference *reference,
-                       struct binary **binary)
+static int find_in_kernel(struct placer *placer, const struct reference *reference,
+                          struct binary **binary)
 {
+    struct locator *locator = placer->locator;
+    if (reference->place != PLACE_SYMBOL || !reference->module.text) {
+        *binary = reference->place == PLACE_SYMBOL ? locator->vmlinux : NULL;
+        return 0;
+    }
+    struct binary *module = binaries_find_module(&locator->binaries, reference->module.text,
+                                                 reference->build_id.text, locator->vmlinux);
+    *binary = module && module->path ? module : NULL;
+    return module ? 0 : SYM_ENOMEM;
+}
+
+/* A plain word may be either, as in "app+0x1215" and "0x4011d6 in app". */
+static void take_name_as_module(struct reference *reference)
+{
+    reference->module = reference->name;
+    reference->name = (struct slice){0};
+    reference->flags &= ~(uint32_t)REFERENCE_NAME_OFFSET;
+    reference->place = reference->place == PLACE_SYMBOL ? PLACE_MODULE : reference->place;
+}
+
+static int find_binary(struct placer *placer, struct reference *reference, struct binary **binary)
+{
+    struct binary *given = placer->locator->binaries.given;
+    int error = 0;
+    size_t count = 0;
     *binary = NULL;
     if (reference->place == PLACE_NONE || reference->place == PLACE_GAP)
         return 0;
-    if (reference->frame_kind == SYM_KIND_KERNEL) {
-        bool in_image = reference->place == PLACE_SYMBOL && !reference->module.text;
-        *binary = in_image ? placer->locator->vmlinux : NULL;
-    } else if (reference->form == FORM_BPFTRACE && reference->place == PLACE_SYMBOL) {
-        int error = find_by_symbol(placer, reference->name.text, binary);
-        if (error)
-            return error;
-    } else {
-        return find_named(placer, reference, binary);
+    if (reference->form == FORM_ANY && reference->name.text && !reference->module.text &&
+        binary_is_called(given, reference->name.text) &&
+        !count_symbols(given, reference->name.text, &count) && !count)
+        take_name_as_module(reference);
+    if (reference->frame_kind == SYM_KIND_KERNEL)
+        error = find_in_kernel(placer, reference, binary);
+    else if (reference->place == PLACE_SYMBOL && !reference->module.text && !reference->absolute)
+        error = find_by_symbol(placer, reference->name.text, binary);
+    else
+        error = find_named(placer, reference, binary);
+    /* With nothing to say where the frame is, the file of -e gets a trial. */
+    if (!*binary && form_is_common(reference->form) && !reference->module.text &&
+        !locator_listing(placer->locator)->count && !placer->locator->options->pid) {
+        *binary = given;
+        reference->flags |= given ? REFERENCE_ON_TRIAL : 0;
     }
     if (*binary)
         forget_checks(*binary);
-    return 0;
+    return error;
 }
 
 /* ---- Where in it ---- */
 
-static bool symbol_fits(const struct elf_symbol *symbol, const struct reference *reference)
+static void set_address(struct reference *reference, uint64_t address)
 {
-    if (reference->size)
-        return reference->size == symbol->room || reference->size == symbol->size;
-    if (reference->absolute) /* a file is loaded at a page's start */
-        return !((symbol->address + reference->value - reference->absolute) & PAGE_MASK);
-    return reference->value <= SYM_MAX(symbol->size, symbol->room);
-}
-
-static int place_symbol(struct binary *binary, struct reference *reference)
-{
-    if (!binary_read_symbols(binary))
-        return SYM_ENOMEM;
-    size_t count, fitting = 0;
-    const struct elf_symbol *symbols = elf_facts_find(&binary->facts, reference->name.text, &count);
-    uint64_t address = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (symbol_fits(&symbols[i], reference)) {
-            address = symbols[i].address;
-            fitting++;
-        }
-    }
-    if (fitting == 1) {
-        reference->place = PLACE_ELF;
-        reference->value += address;
-        binary->confirmed |= reference->absolute != 0;
-    } else if (!fitting && reference->frame_kind != SYM_KIND_KERNEL) {
-        doubt(binary, binary->path ? FIT_WRONG : FIT_GOOD);
-    } else if (!fitting && count) {
-        /* Most functions are the same in the next build of a kernel, so each is judged alone. */
-        reference->flags |= REFERENCE_MISFIT;
-        doubt(binary, FIT_DOUBTFUL);
-    }
-    return 0;
+    reference->place = PLACE_ELF;
+    reference->value = address;
 }
 
 static int place_offset(struct placer *placer, const struct binary *binary,
@@ -176,12 +177,74 @@ static int place_offset(struct placer *placer, const struct binary *binary,
     return error;
 }
 
+/* An offset counts from the load bias or from the module's start. They differ in a program that is
+ * not relocated, whose absolute addresses are its own. */
+static void place_in_module(const struct binary *binary, struct reference *reference)
+{
+    const struct elf_facts *facts = &binary->facts;
+    bool from_bias = elf_facts_is_code(facts, reference->value);
+    bool from_start = facts->base && elf_facts_is_code(facts, facts->base + reference->value);
+    if (facts->fixed && elf_facts_is_code(facts, reference->absolute)) {
+        set_address(reference, reference->absolute);
+        return;
+    }
+    if (from_bias && from_start)
+        reference->flags |= REFERENCE_GUESSED;
+    set_address(reference, reference->value + (from_start && !from_bias ? facts->base : 0));
+}
+
+/* Before Android 11, a tombstone may give the offset in the file. That is another number in the
+ * files that lld links. */
+static void place_in_tombstone(const struct binary *binary, struct reference *reference)
+{
+    const struct elf_facts *facts = &binary->facts;
+    uint64_t other = reference->value - facts->code.offset + facts->code.address;
+    if (reference->android >= 11 || other == reference->value || !elf_facts_is_code(facts, other))
+        return;
+    reference->flags |= REFERENCE_IN_DOUBT;
+    if (reference->android || !elf_facts_is_code(facts, reference->value))
+        reference->value = other;
+}
+
+/* By the address in the process, once other frames have had their say of where the file lies. */
+static void place_absolute(const struct binary *binary, struct reference *reference)
+{
+    const struct elf_facts *facts = &binary->facts;
+    uint64_t absolute = reference->absolute;
+    uint64_t bias = reference->form == FORM_VALGRIND && !facts->fixed ? VALGRIND_BIAS : 0;
+    if ((facts->fixed || binary->bias) && elf_facts_is_code(facts, absolute - binary->bias)) {
+        set_address(reference, absolute - binary->bias);
+    } else if (!facts->fixed && !binary->bias && elf_facts_is_code(facts, absolute - bias) &&
+               (reference->form == FORM_ANY || bias)) {
+        /* No library lies so low, so the tool has most likely taken the bias off. */
+        set_address(reference, absolute - bias);
+        reference->flags |= REFERENCE_IN_DOUBT;
+    }
+}
+
 static int place(struct placer *placer, struct binary *binary, struct reference *reference)
 {
     const struct elf_facts *facts = &binary->facts;
     switch (reference->place) {
+    case PLACE_ABSOLUTE:
+        if (!reference->name.text || facts->fixed || mapped_path(placer, reference))
+            return 0;
+        return placer_place_symbol(placer, binary, reference);
     case PLACE_SYMBOL:
-        return place_symbol(binary, reference);
+        return placer_place_symbol(placer, binary, reference);
+    case PLACE_MODULE:
+        if (!(reference->flags & REFERENCE_ON_TRIAL))
+            place_in_module(binary, reference);
+        else if (reference->name.text &&
+                 (reference->absolute || (reference->flags & REFERENCE_NAME_OFFSET)))
+            return placer_place_symbol(placer, binary, reference);
+        return 0;
+    case PLACE_ELF:
+        if (reference->form == FORM_TOMBSTONE)
+            place_in_tombstone(binary, reference);
+        else if (facts->fixed && elf_facts_is_code(facts, reference->absolute))
+            reference->value = reference->absolute;
+        return 0;
     case PLACE_FILE:
         return place_offset(placer, binary, reference);
     case PLACE_BASE:
@@ -203,90 +266,54 @@ static int place(struct placer *placer, struct binary *binary, struct reference 
     }
 }
 
-/* ---- Whether it is the file that ran ---- */
-
-static void check_listing(struct placer *placer, struct binary *binary,
-                          const struct reference *reference)
+static void place_rest(struct placer *placer, struct binary **binary, struct reference *reference)
 {
-    uint64_t size = reference->size;
-    if (reference->form != FORM_SEGFAULT && binary->path) {
-        const struct listed_file *file =
-            listing_find(locator_listing(placer->locator), binary->path);
-        size = file ? file->code_size : 0;
-        binary->confirmed |= file && file->verified;
+    if (reference->place != PLACE_ELF && reference->absolute && form_is_common(reference->form) &&
+        !mapped_path(placer, reference))
+        place_absolute(*binary, reference);
+    /* An offset in a module that has no name, as in "(()+0x12890)". */
+    uint64_t address = (*binary)->facts.base + reference->value;
+    if (reference->place == PLACE_MODULE &&
+        (!reference->absolute || !((*binary)->bias || (*binary)->facts.fixed)) &&
+        code_follows_call(*binary, address) == CALL_FOUND) {
+        set_address(reference, address);
+        reference->flags |= REFERENCE_GUESSED;
     }
-    if (size && binary->facts.code_segments == 1 && !elf_facts_page_size(&binary->facts, size))
-        doubt(binary, FIT_DOUBTFUL);
+    /* Nothing says where the file was loaded. */
+    bool is_lost = reference->place == PLACE_ABSOLUTE && (*binary)->path &&
+                   form_is_common(reference->form) && !mapped_path(placer, reference);
+    if (is_lost || (reference->place != PLACE_ELF && (reference->flags & REFERENCE_ON_TRIAL)))
+        *binary = NULL;
 }
 
-static int function_at(struct placer *placer, const struct binary *binary, uint64_t address,
-                       struct sym_frame *function)
+/* The code shows whether an address follows a call, where the line does not say so. */
+static void read_code(struct placer *placer, const struct binary *binary,
+                      struct reference *reference, bool is_leaf)
 {
-    int error = placer_resolve(placer, binary, address, SYM_ADDRESS_EXACT, 0);
-    *function = error ? (struct sym_frame){0} : *outermost_frame(placer->stack);
-    return error;
-}
-
-static bool same_function(const struct sym_frame *a, const struct sym_frame *b)
-{
-    return a->function && b->function &&
-           !strcmp(a->raw ? a->raw : a->function, b->raw ? b->raw : b->function);
-}
-
-/* Beside an address, "name+0x124" says where a function begins. */
-static int check_function_start(struct placer *placer, struct binary *binary,
-                                const struct reference *reference)
-{
-    struct sym_frame here, first, before;
-    uint64_t start = reference->value - reference->name_offset;
-    int error = function_at(placer, binary, reference->value, &here);
-    if (!error)
-        error = function_at(placer, binary, start, &first);
-    if (!error)
-        error = function_at(placer, binary, start - 1, &before);
-    if (error || !here.function)
-        return error;
-    if (same_function(&here, &first) && !same_function(&here, &before)) {
-        binary->confirmed = true;
-        return 0;
+    uint64_t address = reference->value;
+    if (reference->place == PLACE_ABSOLUTE && reference->form != FORM_BARE && !(address >> 63) &&
+        !locator_find_absolute(placer->locator, address, SYM_ADDRESS_EXACT, placer->stack)) {
+        size_t count;
+        const struct sym_location *location = sym_stack_locations(placer->stack, &count);
+        if (!count || !location->object)
+            return;
+        address = location->value;
+    } else if (!binary || reference->place != PLACE_ELF ||
+               !elf_facts_is_code(&binary->facts, address)) {
+        return;
     }
-    bool same_name = !strncmp(reference->name.text, here.function, strcspn(here.function, "(")) ||
-                     (here.raw && !strcmp(reference->name.text, here.raw));
-    doubt(binary, same_name ? FIT_DOUBTFUL : FIT_WRONG);
-    return 0;
-}
-
-/* The tool that printed a line beside an address had the file that ran. */
-static int check_line(struct placer *placer, struct binary *binary,
-                      const struct reference *reference)
-{
-    int error = SYM_ENOENT;
-    if (binary->confirmed || binary->vouched_for)
-        return 0;
-    if (reference->place == PLACE_ELF)
-        error = placer_resolve(placer, binary, reference->value, reference->kind, 0);
-    else if (reference->place == PLACE_ABSOLUTE &&
-             !locator_find_absolute(placer->locator, reference->value, reference->kind,
-                                    placer->stack))
-        error = placer_resolve_located(placer);
-    binary->confirmed = !error && sym_stack_frame(placer->stack, 0)->line == reference->line;
-    return error == SYM_ENOMEM ? error : 0;
-}
-
-static int check(struct placer *placer, struct binary *binary, const struct reference *reference)
-{
-    if (reference->build_id.text || reference->frame_kind == SYM_KIND_KERNEL) {
-        binary->confirmed = true;
-        return 0;
-    }
-    doubt(binary, binary->assumed ? FIT_DOUBTFUL : FIT_GOOD);
-    check_listing(placer, binary, reference);
-    bool both = reference->form == FORM_HOTSPOT || reference->form == FORM_TOMBSTONE;
-    if (!reference->name.text)
-        return 0;
-    if (both && reference->place == PLACE_ELF && (reference->flags & REFERENCE_NAME_OFFSET))
-        return check_function_start(placer, binary, reference);
-    return reference->line ? check_line(placer, binary, reference) : 0;
+    reference->flags |= REFERENCE_IN_CODE;
+    enum call_search found = binary ? code_follows_call(binary, address) : CALL_UNREADABLE;
+    reference->flags |= found == CALL_FOUND ? REFERENCE_CALLED : 0;
+    if (found == CALL_FOUND && reference->form == FORM_ANY)
+        reference->flags &= ~(uint32_t)REFERENCE_IN_DOUBT;
+    if (!(reference->flags & REFERENCE_ANY_KIND) || found == CALL_UNREADABLE ||
+        (is_leaf && reference->kind == SYM_ADDRESS_EXACT))
+        return;
+    /* With instructions of one size, an address that was moved back may follow another call. */
+    if (found == CALL_ABSENT || reference->kind != SYM_ADDRESS_ADJUSTED ||
+        binary->facts.machine == EM_X86_64)
+        reference->kind = found == CALL_FOUND ? SYM_ADDRESS_RETURN : SYM_ADDRESS_EXACT;
 }
 
 /* ---- The backtrace ---- */
@@ -331,14 +358,29 @@ int placer_place(struct placer *placer, struct reference *references, size_t cou
     if (references->form == FORM_BPFTRACE)
         mark_kernel_sections(placer, references, count);
     struct binary **binaries = placer->binaries.items;
+    /* "pc" before every address does not show that the first is exact. */
+    bool is_label_of_all = count > 1 && references[1].kind == SYM_ADDRESS_EXACT;
     int error = 0;
     for (size_t i = 0; !error && i < count; i++)
         error = find_binary(placer, &references[i], &binaries[i]);
     for (size_t i = 0; !error && i < count; i++) {
-        if (binaries[i])
-            error = place(placer, binaries[i], &references[i]);
-        if (binaries[i] && !error)
-            error = check(placer, binaries[i], &references[i]);
+        error = binaries[i] ? place(placer, binaries[i], &references[i]) : 0;
+        if (binaries[i] && references[i].place == PLACE_ELF &&
+            references[i].absolute > references[i].value &&
+            !((references[i].absolute - references[i].value) & PAGE_MASK) &&
+            !binaries[i]->facts.fixed)
+            binaries[i]->bias = references[i].absolute - references[i].value;
     }
+    for (size_t i = 0; !error && i < count; i++) {
+        if (binaries[i])
+            place_rest(placer, &binaries[i], &references[i]);
+        if (references[i].evidence < EVIDENCE_SURE || (references[i].flags & REFERENCE_ANY_KIND))
+            read_code(placer, binaries[i], &references[i], !i && !is_label_of_all);
+        if (binaries[i])
+            error = placer_check(placer, binaries[i], &references[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (binaries[i] && binaries[i]->lacks_name)
+            binary_doubt(binaries[i], binaries[i]->confirmed ? FIT_DOUBTFUL : FIT_WRONG);
     return error;
 }

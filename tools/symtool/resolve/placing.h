@@ -6,6 +6,8 @@
 #include "resolve/locator.h"
 #include "resolve/reference.h"
 
+#define PAGE_MASK UINT64_C(0xfff)
+
 /* Set the first two, and zero the rest. */
 struct placer {
     struct locator *locator;
@@ -17,6 +19,19 @@ struct placer {
 /* Takes one backtrace. A reference whose position is found in its file becomes PLACE_ELF. Returns 0
  * or a SYM_E code. */
 int placer_place(struct placer *placer, struct reference *references, size_t count);
+
+/* ---- For the files that make up a placer ---- */
+
+static inline void binary_doubt(struct binary *binary, enum fit fit)
+{
+    binary->fit = SYM_MAX(binary->fit, fit);
+}
+
+/* Places a reference by its name. */
+int placer_place_symbol(struct placer *placer, struct binary *binary, struct reference *reference);
+bool placer_is_name_of(const char *printed, const char *function);
+/* Compares a placed reference with its file. */
+int placer_check(struct placer *placer, struct binary *binary, struct reference *reference);
 
 /* Leaves the frames of an ELF address in the stack. */
 int placer_resolve(struct placer *placer, const struct binary *binary, uint64_t value,

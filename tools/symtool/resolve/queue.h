@@ -26,6 +26,12 @@ struct queued_backtrace {
     struct heading heading;
 };
 
+/* Where a reference's frames are shown. */
+struct queued_place {
+    size_t lines; /* how many of the held lines come before them */
+    size_t indent;
+};
+
 /* Set `answers` and `file`, set up `naming`, and zero the rest. */
 struct queue {
     struct answers *answers;
@@ -35,19 +41,19 @@ struct queue {
 
     SYM_VECTOR(struct line) lines; /* for the text format only */
     SYM_VECTOR(struct reference) references;
-    SYM_VECTOR(size_t) ends; /* how many lines come before each reference's names */
+    SYM_VECTOR(struct queued_place) places;
     SYM_VECTOR(struct queued_backtrace) backtraces;
     struct sym_arena arena;
-    bool open; /* the last backtrace may go on */
+    size_t indent; /* of the last line */
+    bool open;     /* the last backtrace may go on */
 };
 
-/* These return 0 or a SYM_E code, and copy what they keep. A line is not held if nothing is. */
+/* These return 0 or a SYM_E code, and copy what they keep. A line is not held if nothing is. A
+ * frame stands on the line that was added last. */
 int queue_add_line(struct queue *queue, const struct line *line);
-int queue_add_frame(struct queue *queue, const struct line *line,
-                    const struct reference *reference);
-/* Replaces the last reference with one that this line has added to. */
-int queue_amend_frame(struct queue *queue, const struct line *line,
-                      const struct reference *reference);
+int queue_add_frame(struct queue *queue, uint64_t line_number, const struct reference *reference);
+/* Replaces the last reference with one that the last line has added to. */
+int queue_amend_frame(struct queue *queue, const struct reference *reference);
 void queue_end_backtrace(struct queue *queue, struct heading heading);
 
 /* Answers all that it holds, none of which may be open. */

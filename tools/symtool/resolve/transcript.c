@@ -1,8 +1,9 @@
 #include "resolve/transcript.h"
 
 #include "formats/text/prefixes.h"
-#include "formats/text/scan.h"
 #include "resolve/forms.h"
+#include "resolve/items.h"
+#include "resolve/words.h"
 
 #include <jansson.h>
 #include <libsym/kit/clock.h>
@@ -11,6 +12,7 @@
 #define PATIENCE_MS 2000
 #define MOMENT_MS 150
 #define MOST_WRAPPED_LINES 3
+#define MOST_TITLE_LINES 3
 #define LONGEST_LINE (1U << 20) /* that is searched for a frame */
 /* Far more than lies between the frames of an hs_err file and its mappings. */
 #define MOST_HELD (16 << 20)
@@ -70,131 +72,235 @@ static int take_mapping(struct transcript *transcript, const struct sym_mapping 
     return locator_add_mapping(locator, mapping);
 }
 
+static int pass_line(struct transcript *transcript)
+{
+    bool was_taken = transcript->line_is_taken;
+    transcript->line_is_taken = true;
+    return was_taken ? 0 : queue_add_line(&transcript->queue, transcript->line);
+}
+
 static bool needs_mappings(const struct transcript *transcript, const struct reference *reference)
 {
     const struct locator *locator = locator_of(transcript);
-    bool absolute = reference->place == PLACE_ABSOLUTE && !(reference->value >> 63) &&
-                    (reference->form == FORM_GDB || reference->form == FORM_EU_STACK ||
-                     reference->form == FORM_BPFTRACE);
+    const struct binary *given = locator->binaries.given;
+    bool absolute =
+        reference->place == PLACE_ABSOLUTE && !(reference->value >> 63) &&
+        !(given && given->facts.fixed && elf_facts_is_code(&given->facts, reference->value)) &&
+        reference->form != FORM_SEGFAULT && reference->form != FORM_SANITIZER &&
+        (reference->evidence == EVIDENCE_SURE ||
+         (transcript->grouper.open.frames > 1 && reference->evidence == EVIDENCE_CUE));
     return (absolute || reference->form == FORM_HOTSPOT) && !locator_has_mappings(locator) &&
            (!locator->quoted.process || transcript->listings_follow);
 }
 
-static int take_frame(struct transcript *transcript, const struct line *line,
-                      struct reference *reference)
+static int add_frame(struct transcript *transcript, struct reference *reference)
 {
-    int error = grouper_continues(&transcript->grouper, reference) ? 0 : end_backtrace(transcript);
-    if (error)
-        return error;
+    struct queue *queue = &transcript->queue;
     grouper_add(&transcript->grouper, reference);
     /* Of the two, the stack keeps the second, which the frames after it may go on from. */
-    if ((reference->flags & REFERENCE_REPEATED) && transcript->queue.open) {
-        transcript->queue.references.items[transcript->queue.references.count - 1].flags |=
-            REFERENCE_REPEATED;
+    if ((reference->flags & REFERENCE_REPEATED) && queue->open) {
+        queue->references.items[queue->references.count - 1].flags |= REFERENCE_REPEATED;
         reference->flags &= ~(uint32_t)REFERENCE_REPEATED;
     }
-    transcript->last_form = reference->form;
+    if (reference->evidence == EVIDENCE_SURE) {
+        transcript->last_form = reference->form;
+        transcript->listing_used = true;
+    }
     transcript->waiting |= needs_mappings(transcript, reference);
-    transcript->listing_used = transcript->advanced = true;
-    error = queue_add_frame(&transcript->queue, line, reference);
-    return error || reference->form != FORM_SEGFAULT ? error : end_backtrace(transcript);
+    transcript->advanced = true;
+    return queue_add_frame(queue, transcript->line->number, reference);
 }
 
-static int answer_address(struct transcript *transcript, const struct line *line, uint64_t value)
+static int add_gap(struct transcript *transcript)
+{
+    struct reference gap = {.place = PLACE_GAP, .value = SYM_REASON_BAD_FRAME};
+    return pass_line(transcript) ?: add_frame(transcript, &gap);
+}
+
+static int take_frame(struct transcript *transcript, struct reference *reference)
+{
+    struct grouper *grouper = &transcript->grouper;
+    int error = end_listing(transcript);
+    if (!error && grouper->open.frames && !grouper_continues(grouper, reference))
+        error = end_backtrace(transcript);
+    error = error ?: pass_line(transcript);
+    if (!error && grouper_skips_frames(grouper, reference))
+        error = add_gap(transcript);
+    if (!error && grouper_lacks_callee(grouper, reference))
+        error = add_frame(transcript, &(struct reference){.form = reference->form,
+                                                          .name = reference->callee,
+                                                          .frame_kind = reference->frame_kind});
+    error = error ?: add_frame(transcript, reference);
+    return error || !(reference->flags & REFERENCE_LAST) ? error : end_backtrace(transcript);
+}
+
+/* ---- Bare addresses ---- */
+
+static int answer_address(struct transcript *transcript, uint64_t value)
 {
     struct queue *queue = &transcript->queue;
     struct locator *locator = locator_of(transcript);
     sym_stack *stack = queue->naming.placer.stack;
     int error = locator_find_bare(locator, value, stack);
     transcript->addresses++;
-    count_lines(error ? &queue->unplaced : &queue->answered, 1, queue->file, line->number);
-    if (error)
-        return error == SYM_ENOENT ? queue_add_line(queue, line) : error;
+    count_lines(error ? &queue->unplaced : &queue->answered, 1, queue->file,
+                transcript->line->number);
+    if (error || (queue->answers->annotating && !transcript->line_is_taken &&
+                  !locator_may_be_code(locator, value, stack)))
+        return error && error != SYM_ENOENT ? error : pass_line(transcript);
+    transcript->line_is_taken = true;
     return answers_add_address(queue->answers, locator->options->pid, value, stack);
 }
 
-static int take_address(struct transcript *transcript, const struct line *line,
-                        struct reference *reference)
+static int take_address(struct transcript *transcript, struct reference *reference)
 {
-    int error = end_backtrace(transcript);
-    if (error || !transcript_holds_lines(transcript))
-        return error ? error : answer_address(transcript, line, reference->value);
+    int error = end_listing(transcript) ?: end_backtrace(transcript);
+    if (error || (!transcript_holds_lines(transcript) && !transcript->line_is_taken))
+        return error ? error : answer_address(transcript, reference->value);
     transcript->addresses++;
     reference->place = PLACE_ABSOLUTE;
-    error = queue_add_frame(&transcript->queue, line, reference);
-    return error ? error : end_backtrace(transcript);
+    reference->evidence = EVIDENCE_SURE;
+    return pass_line(transcript) ?: queue_add_frame(&transcript->queue, transcript->line->number, reference) ?: end_backtrace(transcript);
 }
 
-static int take_reference(struct transcript *transcript, const struct line *line,
-                          struct reference *reference)
+/* As opposed to a log, in which a number by itself may be anything. */
+static bool is_address_list(const struct transcript *transcript)
 {
-    int error = end_listing(transcript);
-    if (error || reference->form != FORM_BARE)
-        return error ? error : take_frame(transcript, line, reference);
-    reference->flags = 0;
-    if (!grouper_wants_address(&transcript->grouper))
-        return take_address(transcript, line, reference);
-    reference->form = FORM_BPFTRACE;
-    reference->place = PLACE_ABSOLUTE;
-    reference->kind = SYM_ADDRESS_RETURN;
-    reference->absolute = reference->value;
-    return take_frame(transcript, line, reference);
+    return !transcript->last_form &&
+           transcript->unknown.count <= transcript->addresses + MOST_TITLE_LINES;
 }
 
-static int take_other(struct transcript *transcript, const struct line *line, const char *body)
+static bool is_address_meant(struct transcript *transcript, const struct reference *reference)
+{
+    struct locator *locator = locator_of(transcript);
+    sym_stack *stack = transcript->queue.naming.placer.stack;
+    if (is_address_list(transcript))
+        return locator->options->elf || reference->evidence > EVIDENCE_NAME;
+    /* A number in decimal digits alone is more likely an ID. */
+    return !transcript->grouper.in_hs_err && reference->evidence > EVIDENCE_NAME &&
+           !locator_find_bare(locator, reference->value, stack) &&
+           locator_may_be_code(locator, reference->value, stack);
+}
+
+static void make_frame(struct reference *reference, enum form form, enum evidence evidence)
+{
+    *reference = (struct reference){.form = form,
+                                    .evidence = form == FORM_ANY ? evidence : EVIDENCE_SURE,
+                                    .place = PLACE_ABSOLUTE,
+                                    .value = reference->value,
+                                    .absolute = reference->value,
+                                    .kind = SYM_ADDRESS_RETURN,
+                                    .flags = form == FORM_ANY ? REFERENCE_ANY_KIND : 0};
+}
+
+/* ---- Lines ---- */
+
+/* The functions that take a line return 1 if it was theirs, 0 if not, or a SYM_E code. */
+
+static int take_markup(struct transcript *transcript, const char *text)
+{
+    int result = 0;
+    for (const char *at = text; result >= 0 && (at = strstr(at, "{{{")); at += 3) {
+        struct reference reference;
+        int found = markup_take(&transcript->markup, at, &reference);
+        result = found > 0 ? take_frame(transcript, &reference) ?: 1 : found ?: result;
+    }
+    return result;
+}
+
+static int take_sequel(struct transcript *transcript, const char *body)
 {
     struct queue *queue = &transcript->queue;
-    if (queue->open && transcript->grouper.open.others <= MOST_WRAPPED_LINES) {
-        struct reference last = queue->references.items[queue->references.count - 1];
-        if (forms_parse_sequel(body, &last))
-            return queue_amend_frame(queue, line, &last);
+    if (!queue->open || transcript->grouper.open.others > MOST_WRAPPED_LINES)
+        return 0;
+    struct reference last = queue->references.items[queue->references.count - 1];
+    if (!forms_parse_sequel(body, &last))
+        return 0;
+    return pass_line(transcript) ?: queue_amend_frame(queue, &last) ?: 1;
+}
+
+static int take_whole(struct transcript *transcript, struct reference *reference, bool is_due)
+{
+    if (reference->form != FORM_BARE)
+        return grouper_accepts(&transcript->grouper, reference)
+                   ? take_frame(transcript, reference) ?: 1
+                   : 0;
+    enum form form = grouper_form_of_address(&transcript->grouper);
+    if (form == FORM_BARE || (form == FORM_ANY && !is_due))
+        return is_address_meant(transcript, reference) ? take_address(transcript, reference) ?: 1
+                                                       : 0;
+    make_frame(reference, form, EVIDENCE_CUE);
+    return grouper_accepts(&transcript->grouper, reference) ? take_frame(transcript, reference) ?: 1
+                                                            : 0;
+}
+
+/* Takes the line apart, in a copy. */
+static int take_frames(struct transcript *transcript, const char *text, const char *body)
+{
+    struct reference reference;
+    char *copy = strdup(body), *item;
+    struct items items = {copy};
+    int result = copy ? 0 : SYM_ENOMEM;
+    bool has_title = false, is_announced = false;
+    while (result >= 0 && (item = items_next(&items))) {
+        if (item == copy && !items.rest && !items.in_list) {
+            if (forms_parse(text, &reference))
+                result = take_whole(transcript, &reference, reference.evidence > EVIDENCE_NAME);
+            break;
+        }
+        if (!forms_parse(item, &reference) ||
+            (items.before_list && reference.evidence < EVIDENCE_SURE) ||
+            (reference.form == FORM_BARE ? !items.in_list
+                                         : reference.evidence == EVIDENCE_NAME && !result)) {
+            has_title |= !result && strpbrk(item, "aeiouAEIOU");
+            is_announced |= forms_is_heading(item) || strchr(item, '@');
+            continue;
+        }
+        if (reference.form == FORM_BARE)
+            make_frame(&reference, FORM_ANY, EVIDENCE_ADDRESS);
+        if (is_announced)
+            reference.evidence = SYM_MAX(reference.evidence, EVIDENCE_CUE);
+        if (!(reference.flags & (REFERENCE_NUMBERED | REFERENCE_COUNTED)))
+            reference.flags |= result                       ? REFERENCE_JOINED
+                               : has_title && items.in_list ? REFERENCE_FIRST
+                                                            : 0;
+        if (result || grouper_accepts(&transcript->grouper, &reference))
+            result = take_frame(transcript, &reference) ?: 1;
     }
-    struct sym_mapping mapping;
-    int error;
-    if (listing_parse(body, &mapping)) {
-        error = take_mapping(transcript, &mapping);
-        return error ? error : queue_add_line(queue, line);
-    }
-    count_lines(&transcript->unknown, *body != '\0', queue->file, line->number);
-    error = *body ? end_listing(transcript) : 0;
+    free(copy);
+    return result;
+}
+
+static int take_other(struct transcript *transcript, const char *body)
+{
+    if (grouper_misses_frame(&transcript->grouper, body))
+        return add_gap(transcript);
+    count_lines(&transcript->unknown, *body != '\0', transcript->queue.file,
+                transcript->line->number);
+    int error = *body ? end_listing(transcript) : 0;
     enum boundary boundary = grouper_pass(&transcript->grouper, body);
     if (!error && boundary)
         error = end_backtrace(transcript);
     if (!error && boundary == BOUNDARY_RUN)
         error = end_run(transcript);
     grouper_read_heading(&transcript->grouper, body);
-    return error ? error : queue_add_line(queue, line);
+    return error;
 }
 
-static bool is_meant(const struct transcript *transcript, const struct reference *reference)
+static int take_text(struct transcript *transcript, const char *text)
 {
-    if (reference->place == PLACE_GAP)
-        return transcript->queue.open && grouper_continues(&transcript->grouper, reference);
-    if (reference->form != FORM_BARE || transcript->grouper.in_map)
-        return true;
-    const struct locator_options *options = locator_of(transcript)->options;
-    if (transcript->last_form == FORM_HOTSPOT) /* hs_err lists its threads by address */
-        return false;
-    if (options->elf || (reference->flags & REFERENCE_GUESSED))
-        return options->elf;
-    /* Among backtraces, a number that no option accounts for is some other one. */
-    return !transcript->last_form || grouper_wants_address(&transcript->grouper) || options->pid ||
-           options->maps || options->perf_map;
-}
-
-static int take_text(struct transcript *transcript, const struct line *line, const char *text)
-{
-    struct reference reference;
-    if (forms_parse(text, &reference) && is_meant(transcript, &reference))
-        return take_reference(transcript, line, &reference);
     const char *body = skip_blanks(prefixes_skip(text));
-    if (grouper_wants_name(&transcript->grouper) && forms_parse_bpftrace_frame(body, &reference))
-        return take_reference(transcript, line, &reference);
-    if (!grouper_misses_frame(&transcript->grouper, body))
-        return take_other(transcript, line, body);
-    reference = (struct reference){
-        .form = FORM_BPFTRACE, .place = PLACE_GAP, .value = SYM_REASON_BAD_FRAME};
-    return take_reference(transcript, line, &reference);
+    struct reference reference;
+    struct sym_mapping mapping;
+    if (!*body)
+        return take_other(transcript, body);
+    if (listing_parse(body, &mapping))
+        return take_mapping(transcript, &mapping);
+    if (grouper_wants_name(&transcript->grouper) && forms_parse_bpftrace(body, true, &reference))
+        return take_frame(transcript, &reference);
+    int result = strstr(body, "{{{") ? take_markup(transcript, body)
+                                     : take_sequel(transcript, body) ?: take_frames(transcript, text, body);
+    return result ? SYM_MIN(result, 0) : take_other(transcript, body);
 }
 
 /* Docker's log files and `journalctl -o json` hold each line in a JSON object. */
@@ -210,20 +316,54 @@ static char *unwrap(const char *text)
     return copy;
 }
 
+static int take_escaped(struct transcript *transcript, const char *text)
+{
+    char *copy = text[0] == '{' && matches(text, "{~\"") ? unwrap(text) : NULL;
+    if (!copy && !strchr(text, '\\') && !strstr(text, "#01"))
+        return take_text(transcript, text);
+    copy = copy ?: strdup(text);
+    int error = copy ? 0 : SYM_ENOMEM;
+    for (char *rest = copy; !error && rest;)
+        error = take_text(transcript, items_next_line(&rest));
+    free(copy);
+    return error;
+}
+
+void transcript_init(struct transcript *transcript)
+{
+    const struct locator *locator = locator_of(transcript);
+    const struct binary *given = locator->binaries.given;
+    if (given) {
+        transcript->screen.code_start = given->facts.code.address;
+        transcript->screen.code_size = given->facts.code_end - given->facts.code.address + 1;
+    }
+    if (locator->given.process || (given && !given->facts.code_segments))
+        transcript->screen = (struct screen){.code_size = UINT64_MAX};
+    screen_init(&transcript->screen);
+}
+
 int transcript_take(struct transcript *transcript, const struct line *line)
 {
-    /* A list of a million addresses for -e should not pay for the other forms. */
-    const char *at = line->text;
+    const char *text = line->length <= LONGEST_LINE ? line->text : "", *at = text;
+    transcript->line = line;
+    transcript->line_is_taken = false;
+    bool is_idle = grouper_is_idle(&transcript->grouper) && !transcript->in_listing;
     uint64_t value;
-    if (!transcript->last_form && !transcript->grouper.in_map &&
-        locator_of(transcript)->options->elf && scan_hex(&at, &value) && !*at)
-        return answer_address(transcript, line, value);
-    const char *text = line->length <= LONGEST_LINE ? line->text : "";
-    char *inner = text[0] == '{' && matches(text, "{~\"") ? unwrap(text) : NULL;
-    int error = take_text(transcript, line, inner ? inner : text);
-    free(inner);
+    int error = 0;
+    if (is_idle && is_address_list(transcript)) {
+        /* A list of a million addresses for -e should not pay for the other forms. */
+        if (locator_of(transcript)->options->elf && !transcript_holds_lines(transcript) &&
+            scan_hex(&at, &value) && !*at)
+            return answer_address(transcript, value);
+        is_idle = false;
+    }
+    if (is_idle && !screen_passes(&transcript->screen, text))
+        count_lines(&transcript->unknown, *text != '\0', transcript->queue.file, line->number);
+    else
+        error = take_escaped(transcript, text);
+    error = error ?: pass_line(transcript);
     bool full = transcript_holds_lines(transcript) &&
-                queue_bytes(&transcript->queue) > 2 * (size_t)MOST_HELD;
+                queue_bytes(&transcript->queue) > (size_t)MOST_HELD * (is_idle ? 1 : 2);
     return error || !full ? error : release(transcript);
 }
 
@@ -244,5 +384,6 @@ int transcript_end(struct transcript *transcript)
     int error = end_run(transcript);
     transcript->grouper = (struct grouper){0};
     transcript->last_form = FORM_NONE;
+    markup_clear(&transcript->markup);
     return error;
 }

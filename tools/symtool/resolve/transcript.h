@@ -2,12 +2,18 @@
 #ifndef SYMTOOL_RESOLVE_TRANSCRIPT_H
 #define SYMTOOL_RESOLVE_TRANSCRIPT_H
 
+#include "resolve/markup.h"
 #include "resolve/queue.h"
+#include "resolve/screen.h"
 
-/* Set up `queue`, and zero the rest. */
+/* Set up `queue`, zero the rest, and call transcript_init(). */
 struct transcript {
     struct queue queue;
     struct grouper grouper;
+    struct markup markup;
+    struct screen screen;
+    const struct line *line; /* the one in hand */
+    bool line_is_taken;      /* it has been passed on, or replaced by its answer */
     struct line_count unknown;
     uint64_t addresses;  /* how many of the lines that were answered were bare ones */
     enum form last_form; /* of the last backtrace in this file */
@@ -18,6 +24,8 @@ struct transcript {
     bool advanced;        /* a frame or mapping has come since the last pause */
     uint64_t advanced_at_ns;
 };
+
+void transcript_init(struct transcript *transcript);
 
 /* These return 0 or a SYM_E code. */
 int transcript_take(struct transcript *transcript, const struct line *line);

@@ -139,6 +139,19 @@ static const struct binary_reader *binary_reader_for(const uint8_t *head, size_t
     return NULL;
 }
 
+bool import_claims_head(const uint8_t *head, size_t length)
+{
+    return binary_reader_for(head, SYM_MIN(length, HEAD_SIZE));
+}
+
+const char *import_kind_of_line(const char *text)
+{
+    for (size_t i = 0; i < SYM_COUNT(line_readers); i++)
+        if (line_readers[i]->claims(text))
+            return line_readers[i]->name;
+    return NULL;
+}
+
 /* Closes the source. */
 static int read_source(struct import *import)
 {

@@ -31,6 +31,11 @@ struct import {
 /* "-" is standard input. Says what is wrong and returns an exit status. */
 int import_recording(struct import *import, const char *path);
 
+/* For commands that take other input. Whether bytes begin a recording, and the name of the kind of
+ * recording that a line belongs to, or NULL. */
+bool import_claims_head(const uint8_t *head, size_t length);
+const char *import_kind_of_line(const char *text);
+
 /* Shows how far a long job has come. Cheap enough to call for every record. */
 void import_show_progress(struct import *import);
 

@@ -6,6 +6,7 @@
 #include <libsym/kit/vector.h>
 
 #define CHUNK (32 << 10)
+#define NEAR 1024 /* keeps the search linear in a text whose lines end in CR alone */
 
 enum encoding { ENCODING_UNKNOWN, ENCODING_BYTES, ENCODING_UTF16_LE, ENCODING_UTF16_BE };
 
@@ -147,7 +148,13 @@ static size_t whole_line(struct lines *lines)
     if (!length)
         return 0;
     const char *bytes = lines->decoded + lines->start;
-    for (size_t i = lines->searched; i < length; i++) {
+    const char *feed =
+        memchr(bytes + lines->searched, '\n', SYM_MIN(length - lines->searched, NEAR));
+    size_t i = lines->searched;
+    if (feed) /* as in nearly every line; only a CR can come first */
+        i = (size_t)((const char *)(memchr(bytes + i, '\r', (size_t)(feed - bytes) - i) ?: feed) -
+                     bytes);
+    for (; i < length; i++) {
         if (bytes[i] == '\n')
             return i + 1;
         if (bytes[i] == '\r' && i + 1 < length && bytes[i + 1] != '\n' && bytes[i + 1] != '\r')
@@ -178,7 +185,13 @@ static size_t invisible_length(const char *at, size_t left)
 void lines_clean(char *text, const char *bytes, size_t length)
 {
     size_t kept = 0;
-    for (size_t i = 0, skip; i < length; i += skip ? skip : 1) {
+    for (uint64_t word; kept + sizeof word <= length; kept += sizeof word) {
+        memcpy(&word, bytes + kept, sizeof word);
+        if ((word | (word - 0x2020202020202020)) & 0x8080808080808080) /* not all plain ASCII */
+            break;
+        memcpy(text + kept, &word, sizeof word);
+    }
+    for (size_t i = kept, skip; i < length; i += skip ? skip : 1) {
         bool plain = (uint8_t)(bytes[i] - 0x20) < 0x5f;
         skip = plain ? 0 : invisible_length(bytes + i, length - i);
         if (!plain && i + 1 < length && !memcmp(bytes + i, "\u00a0", 2)) {

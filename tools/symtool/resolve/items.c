@@ -1,0 +1,142 @@
+#include "resolve/items.h"
+
+#include "resolve/words.h"
+
+#include <libsym/kit/vector.h>
+
+char *items_next_line(char **rest)
+{
+    char *line = *rest, *to = line;
+    const char *at = line;
+    *rest = NULL;
+    for (; *at; to++) {
+        if (scan(&at, "\\r\\n") || scan(&at, "\\n") || scan(&at, "\n") ||
+            (to > line && !is_blank(to[-1]) && scan(&at, "#012")) /* rsyslog */) {
+            *rest = line + (at - line);
+            break;
+        }
+        if (scan(&at, "\\t") || (!matches(at, "#011 ") && scan(&at, "#011"))) {
+            *to = ' ';
+        } else if (matches(at, "\\u00") && hex_digit(at[4]) > 1 && hex_digit(at[5]) >= 0) {
+            *to = (char)(hex_digit(at[4]) * 16 + hex_digit(at[5]));
+            at += 6;
+        } else if (*at == '\\' && is_one_of(at[1], "/\"")) {
+            *to = at[1] == '/' ? '/' : '\''; /* so that only JSON's own quotes are double */
+            at += 2;
+        } else {
+            *to = *at++;
+        }
+    }
+    while (to > line && is_blank(to[-1]))
+        to--;
+    *to = '\0';
+    return line;
+}
+
+/* The end of "0x4011d6", "0x4011d6:0x3ffb1f30" (with the stack pointer) or "/lib/x.so+0x3dbaf". */
+static const char *scan_element(const char *at, uint64_t *value)
+{
+    const char *end = at + strcspn(at, " \t,;|[]\"()}"), *plus = find_last(at, end, "+0x");
+    if (plus && !looks_like_module(slice_between(at, plus)))
+        return NULL;
+    const char *digits = plus ? plus + 1 : at;
+    if ((!has_0x(digits) && end - at < 6) || !scan_hex(&digits, value))
+        return NULL;
+    scan(&digits, ":0x%h");
+    return digits == end && !is_one_of(*end, "([") ? end : NULL;
+}
+
+static const char *skip_separator(const char *at)
+{
+    return at + strspn(at, " \t,;|");
+}
+
+/* A few numbers before a name or a path are the columns of one frame. So are an address and its
+ * offset in a module. */
+static bool begins_list(const char *at)
+{
+    size_t count = 0;
+    uint64_t values[4];
+    bool has_module = false, is_bare = !has_0x(at) && hex_digit(*at) >= 0;
+    for (const char *end; count < 4 && (end = scan_element(at, &values[count])); count++) {
+        if (count && values[count - 1] < LOWEST_CODE) /* a dump of memory, or of registers */
+            return false;
+        if (!is_bare && hex_digit(*at) >= 0 && !has_0x(at) && !memchr(at, '+', (size_t)(end - at)))
+            break;
+        has_module ^= memchr(at, '+', (size_t)(end - at)) != NULL;
+        at = skip_separator(end);
+    }
+    if (count == 2 && has_module && !((values[0] - values[1]) & 0xfff))
+        return false;
+    return count == 4 || (count > 1 && (!*at || is_one_of(*at, "]\")}"))) ||
+           (count == 3 && !strpbrk(at, "/+"));
+}
+
+static bool ends_in_address(const char *line, const char *at)
+{
+    return at - line > 8 && at[-1] == ']' && strspn(at - 7, "0123456789abcdefABCDEF") == 6;
+}
+
+/* The length of what parts two items here, or 0. */
+static size_t separator_length(const char *line, const char *at)
+{
+    const char *end = at;
+    if (ends_in_address(line, at) &&
+        (scan(&end, " -> ") || scan(&end, "~<-~") || scan(&end, "~;~") || scan(&end, "~|~")))
+        return (size_t)(end - at);
+    /* Frames that follow each other with only a blank between, in a program's or a kernel's form.
+     */
+    if (*at == ' ' && ends_in_address(line, at) && find_path(at + 1, at + 2) && strstr(at, "[0x"))
+        return 1;
+    if (*at == ' ' && at > line && hex_digit(at[-1]) >= 0 && matches(at, " [<%h>] ") &&
+        find_last(SYM_MAX(line, at - 12), at, "/0x"))
+        return 1;
+    if (*at == '{')
+        return matches(at, "{~\"");
+    if (*at == '}')
+        return at > line && (at[-1] == '"' || matches(at, "},") || matches(at, "}]")) &&
+               memchr(line, '"', (size_t)(at - line));
+    /* Between the strings of an array, where the next string is no key. */
+    if (at > line && is_one_of(at[-1], "\"'") && *at == ',' && scan(&end, ",~") && *end == at[-1]) {
+        const char *closing = strchr(end + 1, *end);
+        return closing && !matches(closing + 1, "~:") ? (size_t)(end - at) : 0;
+    }
+    return 0;
+}
+
+char *items_next(struct items *items)
+{
+    char *item = items->rest;
+    if (!item)
+        return NULL;
+    uint64_t value;
+    const char *end = items->in_list || begins_list(item) ? scan_element(item, &value) : NULL;
+    if (items->in_list && *item == '0' &&
+        is_one_of(item[1], " ,")) /* as "%#x" prints a null pointer */
+        end = item + 1;
+    items->before_list = false;
+    if ((items->in_list = end)) {
+        items->rest = *end ? item + (skip_separator(end + 1) - item) : NULL;
+        item[end - item] = '\0';
+        *strchrnul(item, ':') = '\0';
+        return item;
+    }
+    /* A debugger's arguments may be any text, and a dump of memory is no list of frames. */
+    bool is_whole = matches(item, "0x%h: ") || matches(item, "0x%h <%c>: ");
+    for (char *at = item; *at; at++) {
+        size_t length = is_one_of(*at, " <;|{},") ? separator_length(item, at) : 0;
+        is_whole |= *at == '#' && matches(at, "#%d ");
+        bool may_lead =
+            is_one_of(*at, " \t=[:\"") || (*at == '(' && (at == item || is_blank(at[-1])));
+        items->before_list = !length && !is_whole && may_lead &&
+                             (hex_digit(at[1]) >= 0 || is_one_of(at[1], "/.l")) &&
+                             begins_list(at + 1);
+        if (items->before_list || (length && (!is_whole || is_one_of(*at, ", ")))) {
+            *at = '\0';
+            items->rest = at + (length ?: 1);
+            return item;
+        }
+    }
+    items->rest = NULL;
+    return item;
+}
