@@ -175,3 +175,14 @@ def ready_to_run(version: int) -> bytes:
         header += pack("<III", kind, at, len(body))
         at += len(body)
     return code + header + unwind + clause + b"".join(tables.values())
+
+
+def address_profiles(code: int) -> dict[str, bytes]:
+    """jemalloc's heap profile, and gperftools' of the heap and the CPU."""
+    maps = b"%x-%x r-xp 00000000 00:00 7 /lib/sample.so\n" % (BASE, BASE + 0x10000)
+    chain, ending = b"@ %#x %#x\n" % (code, code + 8), b"\nMAPPED_LIBRARIES:\n" + maps
+    return {
+        "jemalloc": b"heap_v2/524288\n" + chain + b"  t*: 2: 64 [3: 96]\n" + ending,
+        "heap": b"heap profile: 1: 8 [2: 16] @ heapprofile\n 1: 8 [2: 16] " + chain + ending,
+        "cpu": struct.pack("<13Q", 0, 3, 0, 10000, 0, 4, 3, code, code, code + 8, 0, 1, 0) + maps,
+    }

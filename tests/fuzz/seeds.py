@@ -145,6 +145,8 @@ def generate(build: Path, root: Path) -> dict[str, dict[str, bytes]]:
                       "compressed": formats.perf_pipe(code, False, True),
                       "file": formats.perf_file(code, False),
                       "simpleperf": formats.perf_file(code, True)},
+        "json-profiles": {"speedscope": converted(stacks, "speedscope")},
+        "address-profiles": formats.address_profiles(code),
         "pprof": {"plain": gzip.decompress(profile), "compressed": profile,
                   "addresses": gzip.decompress(converted(dump, "pprof"))},
         "otlp": {"plain": converted(stacks, "otlp"), "addresses": converted(dump, "otlp")},

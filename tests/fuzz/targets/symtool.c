@@ -158,6 +158,8 @@ const struct fuzz_target fuzz_targets[] = {
     {"text", run_resolve},
     {"raw-dump", run_report},
     {"printed-stacks", run_report},
+    {"json-profiles", run_report},
+    {"address-profiles", run_report},
     {"perf-data", run_report, mutate_binary},
     {"pprof", run_report, mutate_binary},
     {"otlp", run_report, mutate_binary},

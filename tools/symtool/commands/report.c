@@ -150,12 +150,14 @@ const struct command report_command = {
     .name = "report",
     .summary = "Turn recordings into a flame graph, a table or another format",
     .usage = "FILE... [OPTION...]",
-    .details = "Reads .symrec, perf.data (simpleperf's too), perf script's output, folded stacks,\n"
-               "pprof, OTLP, raw dumps and symtool's JSON Lines, and tells them apart by content.\n"
-               "Several files merge into one profile, and - is standard input.\n\n"
-               "Examples:\n"
-               "  symtool report perf.data -o profile.svg\n"
-               "  perf record -g -o - -- ./app | symtool report - -f folded\n"
-               "  symtool report a.data b.data --process java --from 10 --to 20\n",
+    .details =
+        "Reads .symrec, perf.data (simpleperf's too), perf script's output, folded stacks,\n"
+        "pprof, OTLP, raw dumps and symtool's JSON Lines, and the profiles of speedscope, V8,\n"
+        "bcc, jemalloc and gperftools. It tells them apart by content.\n"
+        "Several files merge into one profile, and - is standard input.\n\n"
+        "Examples:\n"
+        "  symtool report perf.data -o profile.svg\n"
+        "  perf record -g -o - -- ./app | symtool report - -f folded\n"
+        "  symtool report a.data b.data --process java --from 10 --to 20\n",
     .run = run,
 };

@@ -1,11 +1,11 @@
 #include "resolve/listing.h"
 
 #include "cli/messages.h"
+#include "cli/unverified.h"
 #include "formats/text/scan.h"
 
 #include <libsym/kit/maps.h>
 #include <libsym/kit/text.h>
-#include <sys/stat.h>
 
 /* The kernel allows 65530 by default, and databases raise that to about a million. */
 #define MOST_MAPPINGS (1 << 20)
@@ -44,17 +44,6 @@ static int add_file(struct listing *listing, const char *path, uint64_t code_siz
     return file.path && sym_vector_push(&listing->files, file) ? 0 : SYM_ENOMEM;
 }
 
-/* Devices are not compared, as overlayfs and btrfs show one in a mapping and another to stat. */
-static bool is_unchanged(const struct listing *listing, const struct sym_mapping *mapping)
-{
-    struct stat status;
-    const struct timespec *saved = &listing->saved, *changed = &status.st_ctim;
-    return saved->tv_sec && !sym_ends_with(mapping->path, " (deleted)") &&
-           !stat(mapping->path, &status) && status.st_ino == mapping->inode &&
-           (changed->tv_sec != saved->tv_sec ? changed->tv_sec < saved->tv_sec
-                                             : changed->tv_nsec <= saved->tv_nsec);
-}
-
 int listing_add(struct listing *listing, const struct sym_mapping *mapping)
 {
     listing->last_start = mapping->start;
@@ -63,7 +52,7 @@ int listing_add(struct listing *listing, const struct sym_mapping *mapping)
     if (++listing->count > MOST_MAPPINGS)
         return 0;
     bool is_code = mapping->path && (mapping->flags & SYM_MAPPING_EXECUTABLE);
-    bool verified = is_code && (listing->has_root || is_unchanged(listing, mapping));
+    bool verified = is_code && (listing->has_root || file_is_as_mapped(mapping, &listing->saved));
     struct sym_mapping anywhere = *mapping;
     anywhere.inode = anywhere.device = 0; /* a copy of the file has another */
     anywhere.flags |= is_code && !verified ? SYM_MAPPING_UNVERIFIED : 0;

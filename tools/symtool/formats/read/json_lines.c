@@ -1,12 +1,12 @@
 /* The JSON Lines that symtool writes. Frames repeat, and are most of the text, so each is cut out
  * of its line and parsed only the first time that it comes. */
+#include "formats/read/json_text.h"
 #include "formats/read/printed.h"
 #include "formats/text/prefixes.h"
 #include "formats/text/scan.h"
 #include "profile/custom_labels.h"
 #include "profile/marks.h"
 
-#include <jansson.h>
 #include <libsym/kit/text.h>
 
 #define FRAMES_KEY "\"frames\""
@@ -17,28 +17,6 @@ struct json_lines {
     SYM_VECTOR(char) rest;      /* the line without its frames */
 };
 
-/* These two go past the value that begins at `at`, or give NULL if the text ends first. */
-static const char *skip_string(const char *at)
-{
-    for (at++; *(at += strcspn(at, "\"\\")) == '\\'; at += 2)
-        if (!at[1])
-            return NULL;
-    return *at ? at + 1 : NULL;
-}
-
-static const char *skip_container(const char *at)
-{
-    for (size_t depth = 0; at && *(at += strcspn(at, "\"{}[]"));) {
-        if (*at == '"')
-            at = skip_string(at);
-        else if (strchr("{[", *at++))
-            depth++;
-        else if (!--depth)
-            return at;
-    }
-    return NULL;
-}
-
 /* Just inside the bracket of the object's array of frames, or NULL. */
 static const char *find_frames(const char *at)
 {
@@ -47,14 +25,9 @@ static const char *find_frames(const char *at)
     while (at && *(at += strcspn(at, "\"{["))) {
         if (scan(&at, FRAMES_KEY "~:~["))
             return at;
-        at = *at == '"' ? skip_string(at) : skip_container(at);
+        at = *at == '"' ? json_skip_string(at) : json_skip_container(at);
     }
     return NULL;
-}
-
-static const char *text_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
 }
 
 static uint64_t number_of(const json_t *object, const char *key)
@@ -83,15 +56,15 @@ static bool parse_frame(struct printed_stack *stack, char *text, struct sym_fram
     struct json_lines *reader = (struct json_lines *)stack;
     json_decref(reader->frame);
     const json_t *object = reader->frame = json_loads(text, 0, NULL);
-    const char *address = text_of(object, "address"), *color = text_of(object, "color");
-    const char *kind = text_of(object, "kind"), *reason = text_of(object, "reason");
+    const char *address = json_text_of(object, "address"), *color = json_text_of(object, "color");
+    const char *kind = json_text_of(object, "kind"), *reason = json_text_of(object, "reason");
     *frame = (struct sym_frame){
-        .function = text_of(object, "function"),
-        .raw = text_of(object, "raw"),
-        .file = text_of(object, "file"),
-        .module = text_of(object, "module"),
-        .build_id = text_of(object, "build_id"),
-        .language = text_of(object, "language"),
+        .function = json_text_of(object, "function"),
+        .raw = json_text_of(object, "raw"),
+        .file = json_text_of(object, "file"),
+        .module = json_text_of(object, "module"),
+        .build_id = json_text_of(object, "build_id"),
+        .language = json_text_of(object, "language"),
         .line = (uint32_t)number_of(object, "line"),
         .color = color && *color == '#' ? (uint32_t)strtoul(color + 1, NULL, 16) & 0xffffff : 0,
         .reason = reason ? reason_named(reason) : 0,
@@ -110,7 +83,7 @@ static bool parse_frame(struct printed_stack *stack, char *text, struct sym_fram
 static const char *push_frames(struct json_lines *reader, const char *at)
 {
     for (at = skip_blanks(at); *at == '{'; scan(&at, "~,~")) {
-        const char *end = skip_container(at);
+        const char *end = json_skip_container(at);
         if (!end || !printed_push_text(&reader->stack, at, (size_t)(end - at), parse_frame))
             return NULL;
         at = end;
@@ -158,7 +131,7 @@ static enum line_result take(void *state, const struct line *line)
         .weight = number_of(object, "weight"),
     };
     for (size_t i = 0; i < LABEL_COUNT; i++)
-        sample.origin.labels[i] = text_of(object, label_name(i));
+        sample.origin.labels[i] = json_text_of(object, label_name(i));
     struct custom_labels custom;
     custom.text[0] = '\0';
     const char *key;
@@ -175,7 +148,7 @@ static enum line_result take(void *state, const struct line *line)
 
 static bool claims(const char *text)
 {
-    const char *frames = find_frames(prefixes_skip(text));
+    const char *frames = strchr(text, '{') ? find_frames(prefixes_skip(text)) : NULL;
     return frames && strstr(frames, "\"kind\"");
 }
 

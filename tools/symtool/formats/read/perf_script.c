@@ -1,144 +1,35 @@
-/* The text that `perf script` prints. A sample is a line
+/* The text that `perf script` prints. A sample is a heading and frames, either one at the end of
+ * the heading or one on each line below it:
  *
- *     THREAD [PID/]TID [[CPU]] [SECONDS:] [PERIOD] [EVENT:] ...
+ *     ADDRESS [NAME[+0xOFFSET]] [(MODULE)]
  *
- * and frames, either one at the end of that line or one on each line below it:
- *
- *     ADDRESS NAME[+0xOFFSET] [(MODULE)]
- *
- * Pasting changes indentation and blank lines, so neither is relied on. */
+ * Pasting changes indentation and blank lines, so neither is relied on, unless headings are bare.
+ */
 #include "formats/read/printed_gaps.h"
+#include "formats/read/script_heading.h"
 #include "formats/text/prefixes.h"
 #include "formats/text/scan.h"
 #include "profile/event_names.h"
 
-#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 #include <linux/perf_event.h>
 
 #define KERNEL_START UINT64_C(0xff00000000000000)
-#define NAME_SIZE 256
-#define PERIOD_WIDTH 11 /* with the blank before it; an address has 17 */
-
-struct heading {
-    char thread[NAME_SIZE], event[NAME_SIZE];
-    uint64_t pid, tid, time_ns, period;
-    const char *rest;
-};
 
 struct script {
     struct printed_stack stack; /* first, for parse_frame() */
     struct printed_gaps gaps;
     struct heading heading;
-    char host[NAME_SIZE], kernel_name[KERNEL_NAME_SIZE];
+    char host[SCRIPT_NAME_SIZE], kernel_name[KERNEL_NAME_SIZE];
     bool in_sample;
-    bool has_modules; /* so a frame without one was cut */
+    bool is_unprefixed;    /* the last line that was looked at for a log's prefix */
+    bool is_flat;          /* its frame is the heading's, or else a data address before its chain */
+    bool has_modules;      /* so a frame without one is inlined, or was cut */
+    uint64_t doubted_line; /* of such a frame, until the next line tells which */
+    /* Among bare headings: */
+    bool has_heading, has_frames, follows_blank;
+    uint64_t heading_line;
 };
-
-static bool scan_id(const char **at, uint64_t *id)
-{
-    *id = 0;
-    return scan(at, "-1") || scan(at, "%u", id);
-}
-
-static bool scan_time(const char **at, uint64_t *time_ns)
-{
-    const char *cursor = *at;
-    uint64_t seconds;
-    if (!scan(&cursor, "%u.", &seconds) || !matches(cursor, "%d:"))
-        return false;
-    *time_ns = seconds * SYM_SECOND_NS;
-    for (uint64_t unit = SYM_SECOND_NS / 10; *cursor != ':'; cursor++, unit /= 10)
-        *time_ns += unit * (uint64_t)(*cursor - '0');
-    *at = skip_blanks(cursor + 1);
-    return true;
-}
-
-static bool scan_event(const char **at, struct heading *heading)
-{
-    size_t length = strcspn(*at, " \t");
-    if (length < 2 || (*at)[length - 1] != ':' || !matches(*at, "%a"))
-        return false;
-    snprintf(heading->event, sizeof heading->event, "%.*s", (int)length - 1, *at);
-    *at = skip_blanks(*at + length);
-    return true;
-}
-
-/* With no event after it, only its width tells a period from an address of decimal digits. */
-static bool is_period_column(const char *number)
-{
-    size_t width = strcspn(number, " \t");
-    for (; is_blank(number[-1]); number--)
-        width++;
-    return width == PERIOD_WIDTH;
-}
-
-/* Without a time, a period can't be told from the ID of a thread whose name ends in a number. */
-static bool scan_fields(const char *at, bool timed, struct heading *heading)
-{
-    heading->pid = heading->time_ns = heading->period = 0;
-    *heading->event = '\0';
-    if (!scan_id(&at, &heading->tid))
-        return false;
-    if (scan(&at, "/")) {
-        heading->pid = heading->tid;
-        if (!scan_id(&at, &heading->tid))
-            return false;
-    }
-    if (!scan(&at, " "))
-        return false;
-    if (!scan(&at, "[%d]~"))
-        scan(&at, "[-01]~");
-    if (timed && !scan_time(&at, &heading->time_ns))
-        return false;
-    const char *event = at;
-    if (timed && !scan(&event, "%u ", &heading->period))
-        scan(&event, "%u$", &heading->period);
-    if (scan_event(&event, heading) || (heading->period && is_period_column(at)))
-        at = event;
-    else if (!timed)
-        return false;
-    else
-        heading->period = 0; /* the number was an address */
-    heading->rest = at;
-    return true;
-}
-
-/* A thread's name may hold spaces and digits, so each word is tried as the first field. */
-static bool parse_heading(const char *text, struct heading *heading)
-{
-    text = skip_blanks(text);
-    if (*text == '#' || !strchr(text, ':'))
-        return false;
-    for (int timed = 1; timed >= 0; timed--) {
-        for (const char *end = text; *(end += strcspn(end, " \t")) && end - text < NAME_SIZE;) {
-            const char *fields = skip_blanks(end);
-            if (scan_fields(fields, timed, heading)) {
-                snprintf(heading->thread, NAME_SIZE, "%.*s", (int)(end - text), text);
-                return true;
-            }
-            end = fields;
-        }
-    }
-    return false;
-}
-
-/* Where " (MODULE)" begins, or NULL. Both the name and the module may hold parentheses. */
-static const char *find_module(const char *text)
-{
-    if (!sym_ends_with(text, ")"))
-        return NULL;
-    const char *found = strstr(text, " (/");
-    if (found)
-        return found;
-    int depth = 0;
-    for (const char *at = text + strlen(text); --at > text;) {
-        depth += (*at == ')') - (*at == '(');
-        if (!depth)
-            return is_blank(at[-1]) ? at - 1 : NULL;
-    }
-    return NULL;
-}
 
 static bool is_kernel_module(const char *module)
 {
@@ -185,7 +76,7 @@ static bool parse_frame(struct printed_stack *stack, char *text, struct sym_fram
     if (!scan_hex(&at, &frame->address) || (*at && !is_blank(*at)))
         return false;
     char *end = text + strlen(text);
-    const char *module = find_module(at);
+    const char *module = script_find_module(at, (size_t)(end - at));
     if (module) {
         end[-1] = '\0';
         end = text + (module - text);
@@ -207,15 +98,34 @@ static bool parse_frame(struct printed_stack *stack, char *text, struct sym_fram
     return true;
 }
 
+static void replace_last_frame(struct script *script, const struct sym_frame *frame)
+{
+    script->stack.frames.count--;
+    printed_push(&script->stack, frame);
+}
+
+/* The doubted frame has turned out not to be inlined. */
+static void settle_doubt(struct script *script)
+{
+    if (!script->doubted_line || !script->stack.frames.count)
+        return;
+    replace_last_frame(
+        script, &(struct sym_frame){.kind = SYM_KIND_GAP, .reason = SYM_REASON_CAPTURE_TRUNCATED});
+    import_skip_line(script->stack.import, script->doubted_line);
+    script->doubted_line = 0;
+}
+
 static void end_sample(struct script *script)
 {
     const struct heading *heading = &script->heading;
     if (!script->in_sample)
         return;
+    settle_doubt(script);
+    const char *thread = *heading->thread ? heading->thread : NULL;
     struct sample sample = {
         .origin = {.labels = {[LABEL_HOST] = *script->host ? script->host : NULL,
-                              [LABEL_PROCESS] = heading->thread,
-                              [LABEL_THREAD] = heading->thread,
+                              [LABEL_PROCESS] = thread,
+                              [LABEL_THREAD] = thread,
                               [LABEL_EVENT] = *heading->event ? heading->event : NULL},
                    .pid = (int32_t)heading->pid,
                    .tid = (int32_t)heading->tid},
@@ -238,61 +148,159 @@ static void begin_sample(struct script *script, const struct heading *heading)
     end_sample(script);
     const char *rest = heading->rest;
     uint64_t lost;
-    if (scan(&rest, "PERF_RECORD_LOST lost %u", &lost))
+    if (*rest == 'P' && scan(&rest, "PERF_RECORD_LOST lost %u", &lost))
         profile_add_lost(script->stack.import->profile, lost);
-    if (sym_starts_with(heading->rest, "PERF_RECORD_"))
+    if (*heading->rest == 'P' && sym_starts_with(heading->rest, "PERF_RECORD_"))
         return;
     script->heading = *heading;
     script->in_sample = true;
-    if (matches(rest, "%h ") && find_module(rest))
-        printed_push_text(&script->stack, rest, strlen(rest), parse_frame);
+    script->is_flat = heading->frame;
+    if (heading->frame)
+        printed_push_text(&script->stack, heading->frame, heading->frame_length, parse_frame);
 }
 
-static enum line_result take_frame(struct script *script, const char *text)
+static enum line_result take_frame(struct script *script, const char *text, size_t length,
+                                   const struct line *line)
 {
     uint64_t address;
     const char *at = text;
     if (!script->in_sample || !scan_hex(&at, &address) || (*at && !is_blank(*at)))
         return LINE_SKIPPED;
+    settle_doubt(script);
+    bool has_module = text[length - 1] == ')';
+    if (script->is_flat) {
+        if (!has_module && *line->text != '\t')
+            return LINE_SKIPPED;
+        script->is_flat = false;
+        script->stack.frames.count = 0;
+    }
     if (address >= PERF_CONTEXT_MAX && address != UINT64_MAX)
         return LINE_TAKEN;
-    bool has_module = sym_ends_with(at, ")");
-    if (script->has_modules && !has_module) {
-        printed_push(&script->stack, &(struct sym_frame){.kind = SYM_KIND_GAP,
-                                                         .reason = SYM_REASON_CAPTURE_TRUNCATED});
-        return LINE_SKIPPED;
-    }
+    if (script->has_modules && !has_module)
+        script->doubted_line = line->number;
     script->has_modules = script->has_modules || (has_module && strstr(at, " (/"));
-    printed_push_text(&script->stack, text, strlen(text), parse_frame);
+    printed_push_text(&script->stack, text, length, parse_frame);
     return LINE_TAKEN;
 }
 
-/* What -F +srcline prints under a frame: "file.c:12" or "libc.so.6[7f00]". */
-static bool is_source_line(const char *text)
+/* What -F +srcline prints under a frame: "file.c:12" or "libc.so.6[7f00]". An inlined frame then
+ * has no module, and says "(inlined)" here. */
+static bool take_source_line(struct script *script, const char *text)
 {
     const char *colon = strrchr(text, ':'), *bracket = strrchr(text, '[');
-    return (colon && (matches(colon, ":%d$") || matches(colon, ":%d (inlined)$"))) ||
-           (bracket && matches(bracket, "[%h]$"));
+    const struct printed_stack *stack = &script->stack;
+    bool is_inlined = sym_ends_with(text, " (inlined)") || !strcmp(text, "(inlined)");
+    if (is_inlined && stack->frames.count) {
+        struct sym_frame frame = *tables_frame(profile_tables(stack->import->profile),
+                                               stack->frames.items[stack->frames.count - 1]);
+        frame.flags |= SYM_FRAME_INLINED;
+        replace_last_frame(script, &frame);
+        script->doubted_line = 0;
+    }
+    return is_inlined || (colon && matches(colon, ":%d$")) ||
+           (bracket && (bracket == text || !is_blank(bracket[-1])) && matches(bracket, "[%h]$"));
+}
+
+/* Of the hexadecimal number that starts the line, with the blanks before it; or 0. */
+static size_t address_width(const char *line)
+{
+    const char *at = line;
+    return scan(&at, "~%h") && (!*at || is_blank(*at)) ? (size_t)(at - line) : 0;
+}
+
+/* What follows a call chain: source code, registers and the like, or a physical address. */
+static bool is_trailer(const struct script *script, const char *line, const char *text)
+{
+    if (*text == '|' || !script->stack.frames.count)
+        return matches(text, "|%d");
+    return script_is_trailer(text) ||
+           (!script->is_flat && *line == ' ' && address_width(line) == SCRIPT_ADDRESS_WIDTH - 1 &&
+            matches(text, "%h$"));
+}
+
+static bool take_comment(struct script *script, const char *text)
+{
+    if (*text != '#')
+        return false;
+    if (scan(&text, "# hostname : ")) {
+        end_sample(script);
+        snprintf(script->host, sizeof script->host, "%s", text);
+    }
+    return true;
 }
 
 static enum line_result take(void *state, const struct line *line)
 {
     struct script *script = state;
-    /* Nearly every line of a clean file is a frame, and begins with a tab. */
-    if (*line->text == '\t' && sym_ends_with(line->text, ")") && !strstr(line->text, ": ") &&
-        take_frame(script, skip_blanks(line->text)) == LINE_TAKEN)
+    const char *text = skip_blanks(line->text);
+    size_t length = strlen(text);
+    if (!length)
         return LINE_TAKEN;
-    const char *text = skip_blanks(prefixes_skip(line->text));
+    /* Nearly every line of a clean file is a frame, and begins with a tab. */
+    if (*line->text == '\t' && text[length - 1] == ')' &&
+        (!memchr(text, ':', length) || !strstr(text, ": ")) &&
+        take_frame(script, text, length, line) == LINE_TAKEN)
+        return LINE_TAKEN;
+    /* Looking for prefixes costs more than the rest, and most headings start as the last did. */
+    size_t known = strlen(script->heading.thread);
+    bool is_unprefixed = script->is_unprefixed && known &&
+                         !strncmp(text, script->heading.thread, known) && is_blank(text[known]);
+    const char *unprefixed = is_unprefixed ? line->text : prefixes_skip(line->text);
+    script->is_unprefixed = unprefixed == line->text;
+    text = skip_blanks(unprefixed);
     struct heading heading;
-    if (scan(&text, "# hostname : ")) {
-        end_sample(script);
-        snprintf(script->host, sizeof script->host, "%s", text);
-    } else if (parse_heading(text, &heading)) {
+    if (!*text || take_comment(script, text) ||
+        ((is_blank(*unprefixed) || *text == '|') && *unprefixed != '\t' &&
+         is_trailer(script, unprefixed, text)))
+        return LINE_TAKEN;
+    if (heading_parse(unprefixed, &heading) && (heading.has_id || !script->heading.has_id))
         begin_sample(script, &heading);
-    } else if (*text && *text != '#' && take_frame(script, text) == LINE_SKIPPED &&
-               !(script->in_sample && is_source_line(text))) {
+    else if (take_frame(script, text, strlen(text), line) == LINE_SKIPPED &&
+             !(script->in_sample && take_source_line(script, text)))
         return LINE_SKIPPED;
+    return LINE_TAKEN;
+}
+
+/* Any text can be a bare heading, so those before the first frame count only if it is theirs. */
+static void begin_bare_sample(struct script *script, const char *text, const struct line *line)
+{
+    if (script->in_sample && !script->has_frames && !script->stack.frames.count) {
+        import_skip_line(script->stack.import, script->heading_line);
+        script->in_sample = false;
     }
+    script->has_frames |= script->stack.frames.count > 0;
+    struct heading heading;
+    const char *end = line->bytes + line->length;
+    size_t padding = 0;
+    while (end > line->bytes && strchr(" \r\n", end[-1]))
+        padding += *--end == ' ';
+    heading_parse_bare(text, padding, &heading);
+    begin_sample(script, &heading);
+    script->has_heading = *text;
+    script->heading_line = line->number;
+}
+
+static enum line_result take_bare(void *state, const struct line *line)
+{
+    struct script *script = state;
+    const char *unprefixed = prefixes_skip(line->text), *text = skip_blanks(unprefixed);
+    size_t width = address_width(unprefixed);
+    bool follows_blank = script->follows_blank;
+    script->follows_blank = !*text;
+    bool is_lone_frame = width == SCRIPT_ADDRESS_WIDTH && *unprefixed == ' ' &&
+                         (!script->has_heading || script->is_flat || !script->has_frames);
+    if (width && (*unprefixed == '\t' || width >= SCRIPT_ADDRESS_WIDTH) && !is_lone_frame) {
+        if (!script->in_sample)
+            begin_bare_sample(script, "", line);
+        script->has_frames = true;
+        return take_frame(script, text, strlen(text), line);
+    }
+    if (!*text && !script->has_heading)
+        end_sample(script);
+    else if (*text && !take_comment(script, text) && !is_trailer(script, unprefixed, text) &&
+             !(script->stack.frames.count && !follows_blank && text - unprefixed == 2 &&
+               !strstr(text, "  ") && take_source_line(script, text)))
+        begin_bare_sample(script, unprefixed, line);
     return LINE_TAKEN;
 }
 
@@ -300,14 +308,62 @@ static enum line_result take(void *state, const struct line *line)
 static bool claims(const char *text)
 {
     struct heading heading;
-    if (!parse_heading(prefixes_skip(text), &heading))
+    if (!strchr(text, ':') || !heading_parse(prefixes_skip(text), &heading))
         return false;
-    bool has_frame = matches(heading.rest, "%h ") && find_module(heading.rest);
+    if (heading.frame && script_find_module(heading.frame, heading.frame_length))
+        return true;
     if (heading.time_ns)
-        return has_frame || !*heading.rest || strchr(heading.event, ':');
-    return has_frame ||
-           (!*heading.rest && (strpbrk(heading.event, "-:/") || !strcmp(heading.event, "cycles") ||
-                               !strcmp(heading.event, "instructions")));
+        return heading.has_id && (!*heading.rest || strchr(heading.event, ':'));
+    return heading.has_id && !*heading.rest && is_event_name(heading.event);
+}
+
+/* In the column where perf puts it, or with what only perf's frames have. */
+static bool is_chain_frame(const char *line)
+{
+    size_t width = address_width(line);
+    return width && ((*line == '\t' && width == SCRIPT_ADDRESS_WIDTH) ||
+                     (line[width] && (strstr(line, "+0x") || strstr(line, " (/"))));
+}
+
+/* With fewer fields, a heading is known by its frames. */
+static bool claims_start(const struct line *lines, size_t count)
+{
+    struct heading heading;
+    bool follows_heading = false;
+    for (size_t i = 0; i < count; i++) {
+        const char *text = prefixes_skip(lines[i].text);
+        if (follows_heading && is_chain_frame(text))
+            return true;
+        if (*text && (follows_heading = heading_parse(text, &heading)) && heading.frame)
+            return true;
+    }
+    return false;
+}
+
+static bool has_lone_frame(const char *line)
+{
+    struct heading heading;
+    heading_parse_bare(line, 0, &heading);
+    if (!heading.frame)
+        return false;
+    /* A dump of memory has such columns too, and nothing else. */
+    size_t digits = strcspn(heading.frame, " \t");
+    return (*line == ' ' || !*heading.thread) && digits > 4 && heading.frame == heading.rest &&
+           !matches(heading.frame, "%h %d");
+}
+
+/* Frames are a good part of the lines, though each may have a heading and a source line. */
+static bool claims_bare_start(const struct line *lines, size_t count)
+{
+    size_t frames = 0, others = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *text = prefixes_skip(lines[i].text);
+        if ((is_blank(*text) && is_chain_frame(text)) || has_lone_frame(text))
+            frames++;
+        else
+            others += *text && *text != '#';
+    }
+    return frames && 3 * frames >= others;
 }
 
 static void *open_script(struct import *import)
@@ -329,5 +385,7 @@ static int close_script(void *state, bool complete)
     return STATUS_OK;
 }
 
-const struct line_reader perf_script_reader = {"perf script's output", claims, open_script, take,
-                                               close_script};
+const struct line_reader perf_script_reader = {
+    "perf script's output", claims, open_script, take, close_script, claims_start};
+const struct line_reader bare_script_reader = {
+    "perf script's output", NULL, open_script, take_bare, close_script, claims_bare_start};

@@ -51,6 +51,12 @@ void printed_push(struct printed_stack *stack, const struct sym_frame *frame)
     push_id(stack, profile_add_frame(stack->import->profile, frame));
 }
 
+void printed_push_frames(struct printed_stack *stack, struct frame_list frames)
+{
+    for (size_t i = 0; i < frames.count; i++)
+        push_id(stack, frames.ids[i]);
+}
+
 bool printed_push_text(struct printed_stack *stack, const char *text, size_t length,
                        bool (*parse)(struct printed_stack *, char *text, struct sym_frame *))
 {
@@ -153,6 +159,17 @@ void printed_add(struct printed_stack *stack, const struct sample *sample)
     if (!import->error)
         import->error = profile_add_joined(import->profile, sample, frames, NULL, 0);
     stack->frames.count = 0;
+}
+
+uint32_t printed_number(struct printed_stack *stack)
+{
+    struct import *import = stack->import;
+    struct frame_list frames = printed_frames(stack);
+    uint32_t id = import->error ? NO_ID : profile_add_stack(import->profile, frames);
+    if (id == NO_ID && !import->error)
+        import->error = SYM_ENOMEM;
+    stack->frames.count = 0;
+    return id;
 }
 
 struct sym_frame kernel_frame(uint64_t address)

@@ -26,6 +26,8 @@ void printed_spell(struct printed_stack *stack, const char *name, struct sym_fra
 
 void printed_push(struct printed_stack *stack, const struct sym_frame *frame);
 
+void printed_push_frames(struct printed_stack *stack, struct frame_list frames);
+
 /* Pushes the frame that `text` stands for. `parse` is called once for each distinct text, with a
  * copy that it may change and point into, and returns false if that is no frame. */
 bool printed_push_text(struct printed_stack *stack, const char *text, size_t length,
@@ -53,6 +55,9 @@ bool printed_recall(struct printed_stack *stack, const struct sym_map *map, uint
 struct frame_list printed_frames(struct printed_stack *stack);
 /* Adds the stack, which is leaf first, to the profile, and empties it. */
 void printed_add(struct printed_stack *stack, const struct sample *sample);
+
+/* Empties the stack, and gives its number for profile_add_numbered(), or NO_ID. */
+uint32_t printed_number(struct printed_stack *stack);
 
 #define KERNEL_NAME_SIZE 512
 

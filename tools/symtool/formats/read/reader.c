@@ -12,19 +12,25 @@
 #define PROGRESS_DELAY_NS (500 * SYM_MILLISECOND_NS)
 #define PROGRESS_INTERVAL_NS (100 * SYM_MILLISECOND_NS)
 #define SURELY_NOT_BLANK 4096 /* a line this long has no text if it is binary, or too long */
+#define START_LINES 2000      /* which reach past the deepest stack that perf records */
 #define STEPS_PER_LOOK 256
 #define KNOWN_KINDS                                                                                \
-    ".symrec, perf.data, perf script's output, folded stacks, pprof, OTLP or JSON Lines"
+    ".symrec, perf.data, perf script's output, folded stacks, pprof, OTLP, JSON Lines, "           \
+    "speedscope, .cpuprofile, "                                                                    \
+    "or a profile of bcc, jemalloc or gperftools"
 
 extern const struct binary_reader symrec_reader, perf_data_reader, otlp_reader, pprof_reader;
+extern const struct binary_reader gperftools_reader;
 extern const struct line_reader json_lines_reader, otlp_json_reader, perf_script_reader,
     folded_reader;
+extern const struct line_reader document_reader, heap_reader, bcc_reader, bare_script_reader;
 
 /* In the order in which they are asked: the least particular last. */
-static const struct binary_reader *const binary_readers[] = {&symrec_reader, &perf_data_reader,
-                                                             &otlp_reader, &pprof_reader};
+static const struct binary_reader *const binary_readers[] = {
+    &symrec_reader, &perf_data_reader, &gperftools_reader, &otlp_reader, &pprof_reader};
 static const struct line_reader *const line_readers[] = {
-    &raw_dump_reader, &json_lines_reader, &otlp_json_reader, &perf_script_reader, &folded_reader};
+    &raw_dump_reader, &json_lines_reader,  &otlp_json_reader,   &document_reader, &heap_reader,
+    &bcc_reader,      &perf_script_reader, &bare_script_reader, &folded_reader};
 
 struct text_import {
     struct import *import;
@@ -32,7 +38,6 @@ struct text_import {
     void *state;
     SYM_VECTOR(struct line) early;
     struct sym_arena early_text;
-    uint64_t skipped, first_skipped;
 };
 
 void import_show_progress(struct import *import)
@@ -51,17 +56,22 @@ void import_show_progress(struct import *import)
         message_progress("reading %s: %d%%, %" PRIu64 " samples", import->name, percent, samples);
 }
 
-static void note_skipped(struct text_import *text, const struct line *line)
+void import_skip_line(struct import *import, uint64_t number)
 {
-    if (!text->skipped++ || line->number < text->first_skipped)
-        text->first_skipped = line->number;
+    if (!import->skipped++ || number < import->first_skipped)
+        import->first_skipped = number;
+}
+
+static bool is_piece(const struct line *line)
+{
+    return !*line->text && line->length > SURELY_NOT_BLANK;
 }
 
 static int give_line(struct text_import *text, const struct line *line)
 {
     enum line_result result = text->reader->take(text->state, line);
-    if (result == LINE_SKIPPED || (!*line->text && line->length > SURELY_NOT_BLANK))
-        note_skipped(text, line);
+    if (result == LINE_SKIPPED || (is_piece(line) && !text->reader->takes_pieces))
+        import_skip_line(text->import, line->number);
     import_show_progress(text->import);
     return result == LINE_FAILED ? STATUS_FAILED : STATUS_OK;
 }
@@ -69,7 +79,7 @@ static int give_line(struct text_import *text, const struct line *line)
 static int keep_early_line(struct text_import *text, const struct line *line)
 {
     if (text->early_text.bytes + text->early.count * sizeof *line > MOST_KEPT_BYTES) {
-        note_skipped(text, line);
+        import_skip_line(text->import, line->number);
         return STATUS_OK;
     }
     struct line copy = *line;
@@ -79,19 +89,42 @@ static int keep_early_line(struct text_import *text, const struct line *line)
     return kept ? STATUS_OK : message_out_of_memory();
 }
 
-static int choose_reader(struct text_import *text, const struct line *line)
+static int begin_reading(struct text_import *text, const struct line_reader *reader)
 {
-    for (size_t i = 0; !text->reader && i < SYM_COUNT(line_readers); i++)
-        if (line_readers[i]->claims(line->text))
-            text->reader = line_readers[i];
-    if (!text->reader)
-        return keep_early_line(text, line);
-    if (!(text->state = text->reader->open(text->import)))
+    text->reader = reader;
+    if (!(text->state = reader->open(text->import)))
         return message_out_of_memory();
     int status = STATUS_OK;
-    for (size_t i = 0; !status && i < text->early.count; i++)
+    for (size_t i = 0; !status && !text->import->error && i < text->early.count; i++)
         status = give_line(text, &text->early.items[i]);
-    return status ? status : give_line(text, line);
+    return status;
+}
+
+static int choose_by_start(struct text_import *text)
+{
+    for (size_t i = 0; i < SYM_COUNT(line_readers); i++)
+        if (line_readers[i]->claims_start &&
+            line_readers[i]->claims_start(text->early.items, text->early.count))
+            return begin_reading(text, line_readers[i]);
+    return STATUS_OK;
+}
+
+static bool claims_line(const struct line_reader *reader, const struct line *line)
+{
+    if (!is_piece(line) || !reader->takes_pieces)
+        return reader->claims && reader->claims(line->text);
+    char head[SURELY_NOT_BLANK + 1];
+    lines_clean(head, line->bytes, SURELY_NOT_BLANK);
+    return reader->claims(head);
+}
+
+static int choose_reader(struct text_import *text, const struct line *line)
+{
+    for (size_t i = 0; i < SYM_COUNT(line_readers); i++)
+        if (claims_line(line_readers[i], line))
+            return begin_reading(text, line_readers[i]) ?: give_line(text, line);
+    int status = keep_early_line(text, line);
+    return !status && line->number == START_LINES ? choose_by_start(text) : status;
 }
 
 static int conclude_text(const struct text_import *text)
@@ -101,10 +134,10 @@ static int conclude_text(const struct text_import *text)
         return message_error("nothing in %s was recognised; give " KNOWN_KINDS
                              ", or try 'symtool resolve' for a log",
                              name);
-    if (text->skipped)
+    if (text->import->skipped)
         message_warning("read %s as %s, and skipped %" PRIu64 " line%s, from line %" PRIu64, name,
-                        text->reader->name, text->skipped, text->skipped == 1 ? "" : "s",
-                        text->first_skipped);
+                        text->reader->name, text->import->skipped,
+                        text->import->skipped == 1 ? "" : "s", text->import->first_skipped);
     return STATUS_OK;
 }
 
@@ -121,6 +154,8 @@ static int read_text(struct import *import)
         status = text.reader ? give_line(&text, &line) : choose_reader(&text, &line);
     if (more < 0)
         status = STATUS_FAILED;
+    if (!status && !text.reader)
+        status = choose_by_start(&text);
     if (text.state)
         status |= text.reader->close(text.state, !status && !import->error);
     if (!status)
@@ -147,7 +182,7 @@ bool import_claims_head(const uint8_t *head, size_t length)
 const char *import_kind_of_line(const char *text)
 {
     for (size_t i = 0; i < SYM_COUNT(line_readers); i++)
-        if (line_readers[i]->claims(text))
+        if (line_readers[i]->claims && line_readers[i]->claims(text))
             return line_readers[i]->name;
     return NULL;
 }
@@ -187,6 +222,7 @@ int import_recording(struct import *import, const char *path)
     if (!import->source)
         return STATUS_FAILED;
     import->name = source_name(import->source);
+    import->saved = source_saved(import->source);
     import->progress_at_ns = sym_now_ns() + PROGRESS_DELAY_NS;
     int status = read_source(import);
     import->source = NULL;

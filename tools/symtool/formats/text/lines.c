@@ -30,8 +30,9 @@ struct lines *lines_open(const char *path, struct source_idle idle)
 
 struct lines *lines_from(struct source *source)
 {
-    struct lines *lines = source ? calloc(1, sizeof *lines) : NULL;
+    struct lines *lines = source ? malloc(sizeof *lines) : NULL;
     if (lines) {
+        memset(lines, 0, offsetof(struct lines, raw));
         lines->source = source;
     } else if (source) {
         message_out_of_memory();
@@ -121,7 +122,7 @@ static bool read_more(struct lines *lines)
     if (lines->encoding == ENCODING_UNKNOWN) {
         if (lines->raw_length < 2 && !lines->ended)
             return true;
-        if (!memcmp(lines->raw, "\177ELF", 4)) {
+        if (lines->raw_length >= 4 && !memcmp(lines->raw, "\177ELF", 4)) {
             message_error("%s is an ELF file, not text; name a program with -e, and give its "
                           "addresses in a text file or on standard input",
                           lines_name(lines));
@@ -223,7 +224,12 @@ int lines_next(struct lines *lines, struct line *line)
         return 0;
     lines->number += !lines->inside_long_line;
     *line = (struct line){lines->decoded + lines->start, length, lines->text, lines->number};
-    lines_clean(lines->text, line->bytes, piece || lines->inside_long_line ? 0 : length);
+    /* Most lines of a stack start with a tab, and the rest of them is cleaned faster without it. */
+    size_t cleaned = piece || lines->inside_long_line ? 0 : length;
+    bool has_tab = cleaned && *line->bytes == '\t';
+    lines_clean(lines->text + has_tab, line->bytes + has_tab, cleaned - has_tab);
+    if (has_tab)
+        lines->text[0] = lines->text[1] ? '\t' : '\0';
     lines->inside_long_line = piece;
     lines->start += length;
     lines->searched = 0;

@@ -19,8 +19,8 @@ struct source {
     struct source_idle idle;
     bool started, ended, compressed, inside_member, cut;
     z_stream stream; /* its input fields track `raw`, compressed or not */
-    unsigned char raw[64 << 10];
     size_t peeked_start, peeked_end;
+    unsigned char raw[64 << 10]; /* these two are not cleared */
     unsigned char peeked[SOURCE_PEEK_LIMIT];
 };
 
@@ -36,13 +36,14 @@ struct source *source_open(const char *path, struct source_idle idle)
     bool standard = !strcmp(path, "-");
     const char *name = standard ? "standard input" : path;
     int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
-    struct source *source = fd < 0 ? NULL : calloc(1, sizeof *source);
+    struct source *source = fd < 0 ? NULL : malloc(sizeof *source);
     if (!source) {
         fail(name, errno);
         if (fd >= 0)
             close(fd);
         return NULL;
     }
+    memset(source, 0, offsetof(struct source, raw));
     source->name = name;
     source->fd = fd;
     source->idle = idle;
@@ -207,6 +208,13 @@ static off_t file_size(const struct source *source)
 int source_file(const struct source *source)
 {
     return source->compressed || file_size(source) < 0 ? -1 : source->fd;
+}
+
+struct timespec source_saved(const struct source *source)
+{
+    struct stat status;
+    return fstat(source->fd, &status) || !S_ISREG(status.st_mode) ? (struct timespec){0}
+                                                                  : status.st_mtim;
 }
 
 int source_percent(const struct source *source)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
+#include <time.h>
 
 struct source;
 
@@ -39,6 +40,9 @@ ssize_t source_peek(struct source *source, void *buffer, size_t capacity);
 
 /* After a peek: the descriptor if this is a regular file that is not compressed, else -1. */
 int source_file(const struct source *source);
+
+/* When a regular file was last written; else all zeros. */
+struct timespec source_saved(const struct source *source);
 
 /* How much of a regular file has been read, from 0 to 100, or -1 for a pipe. */
 int source_percent(const struct source *source);
