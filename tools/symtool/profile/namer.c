@@ -100,9 +100,10 @@ void namer_clear(struct namer *namer)
     if (namer->resolved)
         sym_stack_destroy(namer->resolved);
     namer->resolved = NULL;
+    if (namer->locations.entries.count)
+        memset(namer->recent, 0, sizeof namer->recent);
     intern_table_free(&namer->locations);
     sym_vector_free(&namer->ends);
     sym_vector_free(&namer->frames);
     sym_vector_free(&namer->scratch);
-    memset(namer->recent, 0, sizeof namer->recent);
 }
