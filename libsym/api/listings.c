@@ -1,9 +1,11 @@
 /* What a process holds: runtimes, modules, threads, and a capture plan. */
+#include "host/deadlocks.h"
 #include "host/plans.h"
 #include "host/runtimes.h"
 #include "module/cfi.h"
 #include "process/proc_status.h"
 
+#include <inttypes.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -99,7 +101,14 @@ struct census {
     struct sym_map by_tid; /* to the index plus one */
     bool has_pointers;     /* some are known by their thread pointer only */
     struct sym_arena arena;
+    SYM_VECTOR(size_t) holders; /* for each of `threads`, once any has a holder */
+    struct sym_map outer_tids;  /* from those in the process's namespace, likewise */
 };
+
+static bool keep_string(struct census *census, const char **string)
+{
+    return !*string || (*string = sym_arena_string(&census->arena, *string));
+}
 
 static int count_thread(void *user, const struct sym_runtime_thread *theirs)
 {
@@ -109,9 +118,8 @@ static int count_thread(void *user, const struct sym_runtime_thread *theirs)
     if (error)
         return error;
     size_t bytes = thread.location_count * sizeof *thread.locations;
-    if ((thread.name && !(thread.name = sym_arena_string(&census->arena, thread.name))) ||
-        (thread.awaited_by &&
-         !(thread.awaited_by = sym_arena_string(&census->arena, thread.awaited_by))) ||
+    if (!keep_string(census, &thread.name) || !keep_string(census, &thread.awaited_by) ||
+        !keep_string(census, &thread.virtual_thread) || !keep_string(census, &thread.waits_for) ||
         !(thread.locations = (void *)sym_arena_copy(&census->arena, thread.locations, bytes)))
         return SYM_ENOMEM;
     if (!(thread.flags & SYM_THREAD_TASK) && thread.inner_tid) {
@@ -128,6 +136,59 @@ static int count_thread(void *user, const struct sym_runtime_thread *theirs)
     }
     census->has_pointers |= !thread.inner_tid && thread.thread_pointer;
     return sym_vector_push(&census->threads, thread) ? 0 : SYM_ENOMEM;
+}
+
+/* Of the threads from `first` on, which one runtime gave. */
+static int find_holders(struct census *census, size_t first)
+{
+    size_t count = census->threads.count, held = first;
+    while (held < count && !census->threads.items[held].holder_id)
+        held++;
+    if (held == count)
+        return 0;
+    if (!sym_vector_reserve(&census->holders, count - census->holders.count))
+        return SYM_ENOMEM;
+    size_t *holders = census->holders.items;
+    while (census->holders.count < count)
+        holders[census->holders.count++] = NO_HOLDER;
+    if (!deadlocks_find(census->threads.items + first, count - first, holders + first))
+        return SYM_ENOMEM;
+    for (size_t i = first; i < count; i++)
+        holders[i] += holders[i] == NO_HOLDER ? 0 : first;
+    return 0;
+}
+
+#define NUMBER_SIZE 24
+
+/* A holder that is not listed, or has no name, goes by its runtime's number for it. */
+static struct sym_thread thread_of(const struct census *census,
+                                   const struct sym_runtime_thread *known,
+                                   char number[static NUMBER_SIZE])
+{
+    struct sym_thread thread = {.size = sizeof thread,
+                                .tid = known->flags & SYM_THREAD_TASK ? 0 : known->inner_tid,
+                                .flags = known->flags,
+                                .name = known->name,
+                                .awaited_by = known->awaited_by,
+                                .locations = known->locations,
+                                .location_count = known->location_count,
+                                .virtual_thread = known->virtual_thread,
+                                .waits_for = known->waits_for};
+    size_t index = (size_t)(known - census->threads.items);
+    if (index < census->holders.count && census->holders.items[index] != NO_HOLDER) {
+        const struct sym_runtime_thread *holder =
+            &census->threads.items[census->holders.items[index]];
+        thread.held_by = holder->virtual_thread ? holder->virtual_thread : holder->name;
+        thread.holder_tid =
+            census->outer_tids.count
+                ? (int32_t)sym_map_get(&census->outer_tids, (uint64_t)holder->inner_tid)
+                : holder->inner_tid;
+    }
+    if (known->holder_id && !thread.held_by) {
+        snprintf(number, NUMBER_SIZE, "#%" PRIu64, known->holder_id);
+        thread.held_by = number;
+    }
+    return thread;
 }
 
 static const struct sym_runtime_thread *find_thread(const struct census *census,
@@ -151,17 +212,23 @@ static const struct sym_runtime_thread *find_thread(const struct census *census,
     return NULL;
 }
 
-static int visit_live_threads(const struct census *census, struct space *space, uint32_t flags,
+static int visit_live_threads(struct census *census, struct space *space, uint32_t flags,
                               int (*visit)(void *, const struct sym_thread *), void *user)
 {
     id_list tids = {0};
     int result = proc_list_threads(space->pid, &tids);
+    for (size_t i = 0; !result && census->holders.count && i < tids.count; i++) {
+        int32_t inner_tid = space_inner_tid(space, tids.items[i]);
+        if (inner_tid &&
+            !sym_map_put(&census->outer_tids, (uint64_t)inner_tid, (uint64_t)tids.items[i]))
+            result = SYM_ENOMEM;
+    }
     for (size_t i = 0; !result && i < tids.count; i++) {
         const struct sym_runtime_thread *known = find_thread(census, space, tids.items[i]);
-        struct sym_thread thread = {.size = sizeof thread,
-                                    .tid = tids.items[i],
-                                    .flags = known ? known->flags : 0,
-                                    .name = known ? known->name : NULL};
+        char number[NUMBER_SIZE];
+        struct sym_thread thread =
+            known ? thread_of(census, known, number) : (struct sym_thread){.size = sizeof thread};
+        thread.tid = tids.items[i];
         char *name = NULL;
         size_t length;
         if (!thread.name || !*thread.name) {
@@ -214,17 +281,20 @@ int sym_process_threads(sym_process *process, uint32_t flags,
 {
     if (flags == SYM_LIST_AWAITS)
         return list_awaits(process, (struct task_visitor){visit, user});
-    if (flags & ~(uint32_t)(SYM_LIST_TASKS | SYM_LIST_MANAGED_ONLY))
+    if (flags &
+        ~(uint32_t)(SYM_LIST_TASKS | SYM_LIST_MANAGED_ONLY | SYM_LIST_LOCKS | SYM_LIST_ALL_TASKS))
         return SYM_EUNSUPPORTED;
     struct census census = {0};
     int result = update(process);
     /* A runtime whose list is broken still gives the threads before the break. */
     for (size_t i = 0; !result && i < process->runtimes.count; i++) {
         const struct runtime *runtime = &process->runtimes.items[i];
+        size_t first = census.threads.count;
         if (runtime->attached && runtime->plugin->hooks.threads &&
             runtime->plugin->hooks.threads(runtime->state, flags, count_thread, &census) ==
                 SYM_ENOMEM)
             result = SYM_ENOMEM;
+        result = result ? result : find_holders(&census, first);
     }
     bool live = space_is_live(&process->space);
     if (!result && live && (census.threads.count || !(flags & SYM_LIST_MANAGED_ONLY)))
@@ -232,10 +302,8 @@ int sym_process_threads(sym_process *process, uint32_t flags,
     for (size_t i = 0; !result && i < census.threads.count; i++) {
         const struct sym_runtime_thread *known = &census.threads.items[i];
         bool is_task = known->flags & SYM_THREAD_TASK;
-        struct sym_thread thread = {sizeof thread,        is_task ? 0 : known->inner_tid,
-                                    known->flags,         known->name,
-                                    known->awaited_by,    known->locations,
-                                    known->location_count};
+        char number[NUMBER_SIZE];
+        struct sym_thread thread = thread_of(&census, known, number);
         if (is_task
                 ? flags & SYM_LIST_TASKS
                 : !live && known->inner_tid && (known->name || !(flags & SYM_LIST_MANAGED_ONLY)))
@@ -243,6 +311,8 @@ int sym_process_threads(sym_process *process, uint32_t flags,
     }
     result = runtimes_conclude(process, result);
     free(census.threads.items);
+    sym_vector_free(&census.holders);
+    sym_map_free(&census.outer_tids);
     sym_map_free(&census.by_tid);
     sym_arena_free(&census.arena);
     return result;

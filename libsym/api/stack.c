@@ -29,6 +29,16 @@ uint32_t sym_stack_thread_flags(const sym_stack *stack)
     return stack->thread_flags;
 }
 
+const char *sym_stack_virtual_thread(const sym_stack *stack)
+{
+    return stack->virtual_thread[0] ? stack->virtual_thread : NULL;
+}
+
+const char *sym_stack_awaited_by(const sym_stack *stack)
+{
+    return stack->awaited_by[0] ? stack->awaited_by : NULL;
+}
+
 const char *sym_stack_thread_name(const sym_stack *stack)
 {
     return stack->thread_name[0] ? stack->thread_name : NULL;

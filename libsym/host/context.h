@@ -70,8 +70,15 @@ struct sym_walk {
     uint32_t flags;    /* added to all that is emitted */
     int error;         /* SYM_ENOMEM, once it happened */
     size_t native_end; /* if not 0, an interpreter says that this many native frames are all */
+    struct {
+        int (*is_own)(void *runtime, uint32_t object); /* NULL unless a fold is due */
+        void *runtime;
+        size_t first; /* of the stack's locations */
+    } fold;
     /* Set by the unwinder, for the host's services of these names; may be NULL. */
     void (*recover_registers)(sym_walk *walk, struct sym_registers *registers);
+    uint32_t (*apply_rule)(sym_walk *walk, const struct sym_code_rule *rule,
+                           const struct sym_step_frame *frame, struct sym_step_frame *caller);
     void (*native_registers)(sym_walk *walk, size_t index, struct sym_registers *registers);
 };
 

@@ -163,6 +163,12 @@ static int host_mapping_at(sym_process *process, uint64_t address, struct sym_ma
     return sized_copy_out(theirs, &ours, sizeof ours);
 }
 
+static int host_mapping_from(sym_process *process, uint64_t address, struct sym_mapping *theirs)
+{
+    const struct mapping *mapping = mappings_next_above(&process->space.mappings, address);
+    return mapping ? host_mapping_at(process, mapping->start, theirs) : SYM_ENOENT;
+}
+
 static int host_module_at(sym_process *process, uint64_t address, struct sym_mapped_module *theirs)
 {
     const struct mapping *mapping = find_mapping(process, address);
@@ -209,6 +215,30 @@ static void host_set_thread(sym_walk *walk, const char *name, uint32_t flags)
     walk->stack->thread_flags |= flags;
     if (name)
         snprintf(walk->stack->thread_name, sizeof walk->stack->thread_name, "%s", name);
+}
+
+static void host_set_task(sym_walk *walk, const char *virtual_thread, const char *awaited_by)
+{
+    sym_stack *stack = walk->stack;
+    if (virtual_thread)
+        snprintf(stack->virtual_thread, sizeof stack->virtual_thread, "%s", virtual_thread);
+    if (awaited_by)
+        snprintf(stack->awaited_by, sizeof stack->awaited_by, "%s", awaited_by);
+}
+
+static uint32_t host_apply_rule(sym_walk *walk, const struct sym_code_rule *rule,
+                                const struct sym_step_frame *frame, struct sym_step_frame *caller)
+{
+    return walk->apply_rule ? walk->apply_rule(walk, rule, frame, caller)
+                            : SYM_REASON_MISSING_REGISTER;
+}
+
+static void host_fold_callers(sym_walk *walk, int (*is_own)(void *, uint32_t), void *runtime)
+{
+    walk_finish_fold(walk);
+    walk->fold.is_own = is_own;
+    walk->fold.runtime = runtime;
+    walk->fold.first = walk->stack->locations.count;
 }
 
 static struct sym_native_frame *host_native_frames(sym_walk *walk, size_t *count)
@@ -290,5 +320,9 @@ void services_init(sym_context *context)
         .native_registers = host_native_registers,
         .function_at = host_function_at,
         .emitted = host_emitted,
+        .apply_rule = host_apply_rule,
+        .fold_callers = host_fold_callers,
+        .set_task = host_set_task,
+        .mapping_from = host_mapping_from,
     };
 }

@@ -13,7 +13,7 @@ void walk_begin(sym_walk *walk, sym_context *context, sym_process *process,
     *walk = (sym_walk){.context = context, .process = process, .sample = sample, .stack = stack};
     stack->locations.count = stack->native.count = stack->interpreted.count = 0;
     stack->thread_flags = 0;
-    stack->thread_name[0] = '\0';
+    stack->thread_name[0] = stack->virtual_thread[0] = stack->awaited_by[0] = '\0';
     if (!process)
         return;
     struct memory *memory = &process->space.memory;
@@ -209,7 +209,7 @@ int walk_step_generated(sym_walk *walk, struct sym_step *step)
     }
     if (!hook_emitted(walk, before, result))
         emit_generated(walk, pc, kind);
-    if (result >= SYM_STEP_NOT_MINE && result <= SYM_STEP_END)
+    if (result >= SYM_STEP_NOT_MINE && result <= SYM_STEP_FRAME)
         return result == SYM_STEP_NOT_MINE ? SYM_STEP_ANALYZE : result;
     walk_emit(walk,
               sym_location_gap(result == SYM_ELIMIT   ? SYM_REASON_TOO_DEEP
@@ -233,6 +233,19 @@ int walk_switch_stack(sym_walk *walk, struct sym_step *step)
         return result;
     walk_emit(walk, sym_location_gap(SYM_REASON_INCONSISTENT_RUNTIME), 0);
     return SYM_STEP_END;
+}
+
+void walk_finish_fold(sym_walk *walk)
+{
+    sym_stack *stack = walk->stack;
+    for (size_t i = walk->fold.first; walk->fold.is_own && i < stack->locations.count; i++) {
+        struct sym_location *location = &stack->locations.items[i];
+        if (!location->object || location->flags & SYM_LOCATION_LINE ||
+            !walk->fold.is_own(walk->fold.runtime, location->object))
+            break;
+        location->flags |= SYM_FRAME_INTERNAL;
+    }
+    walk->fold.is_own = NULL;
 }
 
 static bool interprets(const sym_walk *walk, const struct runtime *runtime)

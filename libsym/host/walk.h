@@ -42,6 +42,9 @@ int walk_step_generated(sym_walk *walk, struct sym_step *step);
  * sym_step_result. */
 int walk_switch_stack(sym_walk *walk, struct sym_step *step);
 
+/* Flags the frames that the host's `fold_callers` was last called for. */
+void walk_finish_fold(sym_walk *walk);
+
 /* Whether any runtime's `walk` can run, and so whether `stack->native` is needed. */
 bool walk_has_interpreter(const sym_walk *walk);
 /* Whether runtime `index` is an interpreter whose frames can't be read for this sample. */

@@ -303,7 +303,7 @@ void mappings_deinit(struct mappings *mappings)
 /* ---- Look-ups -------------------------------------------------------------------------------- */
 
 /* The first current mapping that ends above the address, or NULL. */
-static const struct mapping *next_above(const struct mappings *mappings, uint64_t address)
+const struct mapping *mappings_next_above(const struct mappings *mappings, uint64_t address)
 {
     if (!mappings->pages.count)
         return NULL;
@@ -318,14 +318,14 @@ static const struct mapping *next_above(const struct mappings *mappings, uint64_
 
 bool mappings_overlap(const struct mappings *mappings, uint64_t start, uint64_t end)
 {
-    const struct mapping *mapping = start < end ? next_above(mappings, start) : NULL;
+    const struct mapping *mapping = start < end ? mappings_next_above(mappings, start) : NULL;
     return mapping && mapping->start < end;
 }
 
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address,
                                     uint64_t time_ns)
 {
-    const struct mapping *mapping = next_above(mappings, address);
+    const struct mapping *mapping = mappings_next_above(mappings, address);
     if (mapping && mapping->start <= address && (!time_ns || mapping->from_ns <= time_ns))
         return mapping;
     for (size_t i = time_ns ? mappings->retired.count : 0; i--;) {

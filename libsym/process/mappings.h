@@ -60,6 +60,9 @@ const struct mapping *mappings_next_module(const struct mappings *mappings,
         for (const struct mapping *name; (name = mappings_next_module(mappings, &name##_cursor));)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* The first current mapping that ends above the address, or NULL. */
+const struct mapping *mappings_next_above(const struct mappings *mappings, uint64_t address);
+
 /* What was mapped at an address at a time (0 for now), or NULL. Valid until the next change. */
 const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address,
                                     uint64_t time_ns);

@@ -65,6 +65,7 @@ static int take_thread(struct snapshots *all, int32_t tid)
         trace.locations = snapshot->locations.items;
         trace.location_count = snapshot->locations.count;
         trace.flags = sym_trace_flags_of(snapshot->thread_flags);
+        trace.awaited_by = sym_stack_awaited_by(snapshot->stack);
     }
     return all->options.on_stack(all->options.user, &trace);
 }

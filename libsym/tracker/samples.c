@@ -112,6 +112,8 @@ static int deliver(sym_tracker *tracker, struct tracked_process *process, struct
         .event_name = event->event_name,
         .state = event->state,
         .remedy = explain_gaps(process, &stack->locations, remedy),
+        .virtual_thread = sym_stack_virtual_thread(stack),
+        .awaited_by = sym_stack_awaited_by(stack),
         .cookie = event->cookie,
         .flags = sym_trace_flags_of(stack->thread_flags),
     };

@@ -1,6 +1,7 @@
 #include "unwind/native.h"
 
 #include "host/roles.h"
+#include "unwind/hook_steps.h"
 
 /* Room that the fast path asks for. It leaves by the slow path when that is used up. */
 #define BATCH 64
@@ -84,8 +85,8 @@ static uint32_t follow_rule(struct unwinder *unwinder, const struct rule *rule)
 
 static uint32_t leave_switching_frame(struct unwinder *unwinder, const struct rule *rule)
 {
-    struct sym_step step = {.size = sizeof step, .exact = unwinder->frame.exact};
-    step_get_registers(unwinder, false, &step.registers);
+    struct sym_step step;
+    hook_step_begin(unwinder, &step);
     int result = walk_switch_stack(&unwinder->walk, &step);
     if (result == SYM_STEP_END)
         return WALK_OVER;
@@ -137,8 +138,8 @@ static uint32_t leave_generated_frame(struct unwinder *unwinder)
 
 static uint32_t take_generated_frame(struct unwinder *unwinder)
 {
-    struct sym_step step = {.size = sizeof step, .exact = unwinder->frame.exact};
-    step_get_registers(unwinder, false, &step.registers);
+    struct sym_step step;
+    hook_step_begin(unwinder, &step);
     int result = walk_step_generated(&unwinder->walk, &step);
     if (result == SYM_STEP_END)
         return WALK_OVER;
@@ -146,6 +147,8 @@ static uint32_t take_generated_frame(struct unwinder *unwinder)
         return SYM_REASON_TOO_DEEP;
     if (result == SYM_STEP_ANALYZE)
         return leave_generated_frame(unwinder);
+    if (result == SYM_STEP_FRAME)
+        hook_step_take_frame(unwinder, &step);
     uint32_t reason = step_to_registers(unwinder, &step.registers, step.exact);
     unwinder->frame.guessed = step.guessed;
     return reason;
@@ -253,8 +256,11 @@ void unwind_native(struct unwinder *unwinder, bool exact, bool with_extents)
             unwinder->stack.first = sample->windows[0];
         step_begin(unwinder, &sample->registers, exact);
         walk->recover_registers = recover_registers;
+        walk->apply_rule = hook_step_apply_rule;
         reason = take_frames(unwinder, with_extents);
         walk->recover_registers = NULL;
+        walk->apply_rule = NULL;
+        walk_finish_fold(walk);
         if (reason == WALK_OVER || end_at_named_root(unwinder, first, reason))
             return;
         if (reason == PROCESS_GONE)

@@ -106,6 +106,11 @@ static uint64_t strip_signature(struct unwinder *unwinder, uint64_t pc)
     return pc;
 }
 
+uint64_t step_strip_signature(struct unwinder *unwinder, uint64_t pc)
+{
+    return strip_signature(unwinder, pc);
+}
+
 /* A caller lies higher on the same stack. Anything else must be somewhere new, and is rationed, so
  * that no walk can loop. */
 static bool makes_progress(struct unwinder *unwinder, const struct frame *caller, bool may_switch)

@@ -48,6 +48,9 @@ uint32_t step_to_registers(struct unwinder *unwinder, const struct sym_registers
 uint32_t step_to_other_stack(struct unwinder *unwinder, const struct sym_registers *caller,
                              bool exact);
 
+/* A return address without its pointer authentication code. */
+uint64_t step_strip_signature(struct unwinder *unwinder, uint64_t pc);
+
 /* Whether the rule makes the frame its thread's root. */
 bool step_at_root(const struct unwinder *unwinder, const struct rule *rule);
 

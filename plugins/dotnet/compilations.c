@@ -18,13 +18,6 @@
 #define SETTLING_NS 500000000U
 #define MAX_SURVEYED 512
 
-/* Whether the code can't have changed since the sample. Without one, the question is about now. */
-static bool is_fresh(const struct runtime *runtime, const struct sym_sample *sample)
-{
-    return !sample || !sample->time_ns || sample->flags & SYM_SAMPLE_STOPPED ||
-           runtime->target.offline;
-}
-
 /* Names alone would take another compilation of the same method for this one. */
 static bool identify(const struct runtime *runtime, uint64_t header,
                      const struct method_names *names, uint64_t *identity)
@@ -52,13 +45,12 @@ static bool read_identity(struct runtime *runtime, uint64_t start, uint64_t head
            identify(runtime, header, &names, identity);
 }
 
-/* Samples come in batches, so one look serves all that were taken before it. */
 bool compilation_stands(struct runtime *runtime, struct compilation *compilation,
                         const struct sym_sample *sample)
 {
     if (!compilation->collectible || compilation->freed || runtime->target.offline)
         return !compilation->freed;
-    if (!is_fresh(runtime, sample) && sample->time_ns <= compilation->known_until_ns)
+    if (!sym_needs_look(compilation->known_until_ns, sym_sample_moment(sample, false)))
         return true;
     uint64_t identity;
     compilation->known_until_ns = sym_now_ns();
@@ -69,17 +61,20 @@ bool compilation_stands(struct runtime *runtime, struct compilation *compilation
     return !compilation->freed;
 }
 
-bool compilation_was_sampled(struct runtime *runtime, struct compilation *compilation,
-                             const struct sym_sample *sample)
+enum sym_trust compilation_trust(struct runtime *runtime, struct compilation *compilation,
+                                 const struct sym_sample *sample)
 {
     /* A stopped thread is walked while it is captured, and again once it has run on. */
     if (sample->flags & SYM_SAMPLE_STOPPED && sample->time_ns)
         compilation->known_from_ns = SYM_MIN(compilation->known_from_ns, sample->time_ns);
-    if (is_fresh(runtime, sample) || sample->time_ns >= compilation->known_from_ns)
-        return true;
+    uint64_t from_ns = compilation->known_from_ns,
+             sample_ns = sym_sample_moment(sample, runtime->target.offline);
+    if (sym_trust_of(from_ns, sample_ns, SYM_REUSE_POSSIBLE) == SYM_TRUST_SURE)
+        return SYM_TRUST_SURE;
     for (size_t i = 0; !runtime->frees_code && i < runtime->witness_count; i++)
         compilation_stands(runtime, runtime->witnesses[i], sample);
-    return false;
+    return sym_trust_of(from_ns, sample_ns,
+                        runtime->frees_code ? SYM_REUSE_POSSIBLE : SYM_REUSE_UNLIKELY);
 }
 
 static bool keep_string(struct runtime *runtime, const char *string, const char **kept)

@@ -4,6 +4,8 @@
 
 #include "code.h"
 
+#include <libsym/kit/trust.h>
+
 struct compilation {
     struct sym_function function;
     uint32_t object, document; /* the function interned with that PDB document as its file */
@@ -23,10 +25,9 @@ int compilation_find(struct runtime *runtime, const struct code *code,
 /* Whether it had not yet been freed when the sample was taken. */
 bool compilation_stands(struct runtime *runtime, struct compilation *compilation,
                         const struct sym_sample *sample);
-/* Whether one that stands is known to have been there already. If not, `frees_code` says whether
- * there is reason to doubt it. */
-bool compilation_was_sampled(struct runtime *runtime, struct compilation *compilation,
-                             const struct sym_sample *sample);
+/* Whether one that stands was there already. */
+enum sym_trust compilation_trust(struct runtime *runtime, struct compilation *compilation,
+                                 const struct sym_sample *sample);
 
 /* Takes stock of the collectible code, so that it is known from the first sample on. */
 void compilations_survey(struct runtime *runtime);

@@ -85,7 +85,7 @@ static size_t runtime_bytes(void *state)
 static int step(void *state, sym_walk *walk, struct sym_step *step)
 {
     struct runtime *runtime = state;
-    uint64_t sp = step->registers.value[SYM_X86_RSP];
+    uint64_t sp = step->frame.sp;
     int result = walker_step(runtime, walk, step);
     if (result <= SYM_STEP_NOT_MINE || runtime->state != SYM_RUNTIME_READY)
         return result;

@@ -213,10 +213,10 @@ int site_find(struct runtime *runtime, const struct sym_sample *sample, uint64_t
         if (error)
             return error;
     }
-    if (!site->compilation || compilation_was_sampled(runtime, site->compilation, sample))
-        return 0;
-    if (runtime->frees_code)
+    enum sym_trust trust =
+        site->compilation ? compilation_trust(runtime, site->compilation, sample) : SYM_TRUST_SURE;
+    if (trust == SYM_TRUST_NONE)
         return site_unnamed(runtime, pc, exact, SYM_REASON_CODE_UNLOADED, site);
-    site->location.flags |= SYM_FRAME_LATE;
+    site->location.flags |= sym_trust_flags(trust);
     return 0;
 }

@@ -6,11 +6,6 @@
 #define MAX_STUB_PUSHES 2
 #define MAX_SEARCHED_WORDS 256
 
-struct frame {
-    uint64_t pc, sp, fp;
-    bool fp_known;
-};
-
 struct walker {
     struct runtime *runtime;
     const struct sym_host *host;
@@ -72,29 +67,15 @@ static uint32_t stack_ended(const struct walker *walker)
                                                       : SYM_REASON_STACK_COPY_EXHAUSTED;
 }
 
-static uint64_t cfa_of(const struct sym_code_rule *rule, const struct frame *frame)
-{
-    return (rule->cfa_register == SYM_X86_RBP ? frame->fp : frame->sp) + (uint64_t)rule->cfa_offset;
-}
-
 static uint32_t leave_by_rule(const struct walker *walker, const struct sym_code_rule *rule,
-                              struct frame *frame)
+                              struct sym_step_frame *frame)
 {
-    if (rule->cfa_register == SYM_X86_RBP && !frame->fp_known)
-        return SYM_REASON_MISSING_REGISTER;
-    uint64_t cfa = cfa_of(rule, frame);
-    if (cfa <= frame->sp)
-        return SYM_REASON_BAD_FRAME;
-    if (!read_stack(walker, cfa + (uint64_t)rule->return_offset, &frame->pc) ||
-        (rule->fp_offset && !read_stack(walker, cfa + (uint64_t)rule->fp_offset, &frame->fp)))
-        return stack_ended(walker);
-    frame->sp = cfa;
-    frame->fp_known |= rule->fp_offset != 0;
-    return 0;
+    return walker->host->apply_rule(walker->walk, rule, frame, frame);
 }
 
 /* A method calls its own finally blocks, and that is no frame of the program's. */
-static uint32_t leave_method(const struct walker *walker, struct site site, struct frame *frame)
+static uint32_t leave_method(const struct walker *walker, struct site site,
+                             struct sym_step_frame *frame)
 {
     uint32_t reason = leave_by_rule(walker, &site.rule, frame);
     for (unsigned i = 0; !reason && site.in_funclet && i < MAX_NESTED_FUNCLETS; i++) {
@@ -114,7 +95,8 @@ static uint32_t leave_method(const struct walker *walker, struct site site, stru
 }
 
 /* What a stub pushes is data, so the first return address is its own. */
-static uint32_t leave_stub(const struct walker *walker, unsigned pushes, struct frame *frame)
+static uint32_t leave_stub(const struct walker *walker, unsigned pushes,
+                           struct sym_step_frame *frame)
 {
     for (uint64_t slot = frame->sp, pc; slot - frame->sp <= pushes * 8; slot += 8) {
         if (!read_stack(walker, slot, &pc))
@@ -130,23 +112,23 @@ static uint32_t leave_stub(const struct walker *walker, unsigned pushes, struct 
 
 /* Whether `frame` is a managed frame that its frame pointer points into, where its unwind codes say
  * that it should. */
-static bool owns_frame_pointer(const struct walker *walker, const struct frame *frame)
+static bool owns_frame_pointer(const struct walker *walker, const struct sym_step_frame *frame)
 {
     struct site site;
     return follows_call(walker, frame->pc) &&
            !site_find(walker->runtime, walker->sample, frame->pc, false, &site) &&
-           site.exit == EXIT_BY_RULE && site.rule.cfa_register == SYM_X86_RSP &&
+           site.exit == EXIT_BY_RULE && site.rule.cfa_register == SYM_RULE_SP &&
            site.rule.fp_offset &&
-           cfa_of(&site.rule, frame) + (uint64_t)site.rule.fp_offset == frame->fp;
+           frame->sp + (uint64_t)site.rule.cfa_offset + (uint64_t)site.rule.fp_offset == frame->fp;
 }
 
 /* Freed code has taken its unwind codes with it. Either the frame pointer is its own, or it is
  * still its caller's, whose return address then lies below it. */
-static uint32_t leave_freed_code(const struct walker *walker, struct frame *frame)
+static uint32_t leave_freed_code(const struct walker *walker, struct sym_step_frame *frame)
 {
-    static const struct sym_code_rule chain = {SYM_X86_RBP, 16, -8, -16};
-    struct frame caller = *frame;
-    for (unsigned i = 0; frame->fp_known && i < MAX_SEARCHED_WORDS && caller.sp < frame->fp; i++) {
+    static const struct sym_code_rule chain = {SYM_RULE_FP, 16, -8, -16};
+    struct sym_step_frame caller = *frame;
+    for (unsigned i = 0; i < MAX_SEARCHED_WORDS && caller.sp < frame->fp; i++) {
         if (!read_stack(walker, caller.sp, &caller.pc))
             break;
         caller.sp += 8;
@@ -162,7 +144,8 @@ static uint32_t leave_freed_code(const struct walker *walker, struct frame *fram
                : SYM_REASON_CODE_UNLOADED;
 }
 
-static uint32_t leave(const struct walker *walker, const struct site *site, struct frame *frame)
+static uint32_t leave(const struct walker *walker, const struct site *site,
+                      struct sym_step_frame *frame)
 {
     switch (site->exit) {
     case EXIT_BY_RULE:
@@ -181,15 +164,12 @@ static uint32_t leave(const struct walker *walker, const struct site *site, stru
 int walker_step(void *runtime, sym_walk *walk, struct sym_step *step)
 {
     struct walker walker = walker_of(runtime, walk);
-    struct sym_registers *registers = &step->registers;
     struct site site;
-    int error = emit_frame(&walker, registers->value[SYM_REGISTER_PC], step->exact, &site);
+    int error = emit_frame(&walker, step->frame.pc, step->exact, &site);
     if (error)
         return error == SYM_ENOENT ? SYM_STEP_NOT_MINE : error;
 
-    struct frame frame = {registers->value[SYM_REGISTER_PC], registers->value[SYM_X86_RSP],
-                          registers->value[SYM_X86_RBP],
-                          sym_register_known(registers, SYM_X86_RBP)};
+    struct sym_step_frame frame = step->frame;
     uint32_t reason = leave(&walker, &site, &frame);
     if (reason == SYM_REASON_NO_UNWIND_INFO)
         return SYM_STEP_ANALYZE;
@@ -197,14 +177,9 @@ int walker_step(void *runtime, sym_walk *walk, struct sym_step *step)
         walker.host->emit(walk, sym_location_gap(reason), 0);
         return SYM_STEP_END;
     }
-    registers->known = 0;
-    sym_register_set(registers, SYM_REGISTER_PC, frame.pc);
-    sym_register_set(registers, SYM_X86_RSP, frame.sp);
-    if (frame.fp_known)
-        sym_register_set(registers, SYM_X86_RBP, frame.fp);
-    step->exact = false;
+    step->frame = frame;
     step->guessed = site.exit == EXIT_PUSHING || site.exit == EXIT_FREED_CODE;
-    return SYM_STEP_CALLER;
+    return SYM_STEP_FRAME;
 }
 
 int walker_describe(void *runtime, sym_walk *walk, uint64_t address, uint32_t kind)

@@ -31,20 +31,19 @@ int walker_emit(struct walker *walker, struct sym_location location)
     return walker->jvm->target.host->emit(walker->walk, location, 0);
 }
 
-bool frame_follow(struct walker *walker, const struct frame *frame, struct sym_code_rule rule,
-                  struct frame *caller)
+bool frame_follow(struct walker *walker, const struct sym_step_frame *frame,
+                  struct sym_code_rule rule, struct sym_step_frame *caller)
 {
-    uint64_t base = rule.cfa_register == SYM_X86_RBP ? frame->fp : frame->sp;
-    uint64_t cfa = base + (uint64_t)rule.cfa_offset, fp_at = cfa + (uint64_t)rule.fp_offset;
-    if (!rule.cfa_offset || cfa <= frame->sp || cfa % 8)
+    if (!rule.cfa_offset)
         return false;
-    bool fp_saved = rule.fp_offset && fp_at >= frame->sp;
-    *caller = (struct frame){.sp = cfa, .fp = frame->fp};
-    return walker_read(walker, cfa + (uint64_t)rule.return_offset, &caller->pc) &&
-           (!fp_saved || walker_read(walker, fp_at, &caller->fp));
+    uint32_t reason = walker->jvm->target.host->apply_rule(walker->walk, &rule, frame, caller);
+    walker->off_the_copy |=
+        reason == SYM_REASON_STACK_COPY_EXHAUSTED || reason == SYM_REASON_MEMORY_UNREADABLE;
+    return !reason;
 }
 
-const struct method *frame_method(struct walker *walker, const struct frame *frame, uint32_t *index)
+const struct method *frame_method(struct walker *walker, const struct sym_step_frame *frame,
+                                  uint32_t *index)
 {
     uint64_t address, bytecode;
     uint64_t bytecode_at = frame->fp - 8 * (uint64_t)walker->jvm->layout.release->bytecode_slot;
@@ -63,7 +62,7 @@ const struct method *frame_method(struct walker *walker, const struct frame *fra
 }
 
 /* Where the stack copy or the VM's memory gives out, nothing speaks against a frame. */
-static bool interpreted_frame_is_sound(struct walker *walker, const struct frame *frame)
+static bool interpreted_frame_is_sound(struct walker *walker, const struct sym_step_frame *frame)
 {
     struct walker trial = *walker;
     uint32_t index;
@@ -82,7 +81,8 @@ static bool is_native_return(const struct target *target, uint64_t pc)
            target->host->follows_call(target->process, pc);
 }
 
-bool frame_is_sound(struct walker *walker, struct frame frame, bool by_method, unsigned depth)
+bool frame_is_sound(struct walker *walker, struct sym_step_frame frame, bool by_method,
+                    unsigned depth)
 {
     struct jvm *jvm = walker->jvm;
     for (;; by_method = true) {
@@ -99,7 +99,7 @@ bool frame_is_sound(struct walker *walker, struct frame frame, bool by_method, u
         if (site->kind == SITE_RETURN_BARRIER || site->kind == SITE_UNDESCRIBED)
             return !by_method || site->blob->kind != BLOB_COMPILED || jvm->history.gone;
         struct walker trial = *walker;
-        struct frame callee = frame;
+        struct sym_step_frame callee = frame;
         /* Compiled frames are aligned. */
         if (frame.sp % 16)
             return false;
@@ -108,7 +108,7 @@ bool frame_is_sound(struct walker *walker, struct frame frame, bool by_method, u
     }
 }
 
-static bool runs_continuations(struct walker *walker, const struct frame *frame)
+static bool runs_continuations(struct walker *walker, const struct sym_step_frame *frame)
 {
     struct jvm *jvm = walker->jvm;
     uint32_t unused;
@@ -125,7 +125,7 @@ static bool runs_continuations(struct walker *walker, const struct frame *frame)
 }
 
 /* The VM finds this frame through the thread's own record, which has changed since the sample. */
-bool frame_find_carrier(struct walker *walker, uint64_t reach, struct frame *carrier)
+bool frame_find_carrier(struct walker *walker, uint64_t reach, struct sym_step_frame *carrier)
 {
     for (uint64_t height = 16; height <= reach; height += 8) {
         if (!frame_follow(walker, &walker->frame, shape_of_height(height), carrier))

@@ -6,18 +6,13 @@
 
 #define R13 (SYM_X86_R8 + 5)
 
-/* `sp` is the stack pointer before any adapter or interpreted callee moved it. `fp` is 0 if
- * unknown. */
-struct frame {
-    uint64_t pc, sp, fp;
-};
-
-/* One call of the step hook. */
+/* One call of the step hook. A frame's `sp` is from before any adapter or interpreted callee moved
+ * it. */
 struct walker {
     struct jvm *jvm;
     sym_walk *walk;
     struct sym_step *step;
-    struct frame frame, caller;
+    struct sym_step_frame frame, caller;
     bool exact, in_routine;
     bool off_the_copy; /* a read of the stack failed */
 };
@@ -30,15 +25,16 @@ bool walker_read(struct walker *walker, uint64_t address, uint64_t *value);
 uint64_t walker_register(struct walker *walker, unsigned number);
 int walker_emit(struct walker *walker, struct sym_location location);
 
-bool frame_follow(struct walker *walker, const struct frame *frame, struct sym_code_rule rule,
-                  struct frame *caller);
+bool frame_follow(struct walker *walker, const struct sym_step_frame *frame,
+                  struct sym_code_rule rule, struct sym_step_frame *caller);
 /* The method of a complete interpreted frame and its saved bytecode index, or NULL. */
-const struct method *frame_method(struct walker *walker, const struct frame *frame,
+const struct method *frame_method(struct walker *walker, const struct sym_step_frame *frame,
                                   uint32_t *index);
 /* Whether a frame could have been returned to, judging by it and by up to `depth` of its callers.
  * `by_method` says that its callee is a Java method, which only a described call can reach. */
-bool frame_is_sound(struct walker *walker, struct frame frame, bool by_method, unsigned depth);
+bool frame_is_sound(struct walker *walker, struct sym_step_frame frame, bool by_method,
+                    unsigned depth);
 /* Finds the frame of Continuation.run above a virtual thread's frames. */
-bool frame_find_carrier(struct walker *walker, uint64_t reach, struct frame *carrier);
+bool frame_find_carrier(struct walker *walker, uint64_t reach, struct sym_step_frame *carrier);
 
 #endif

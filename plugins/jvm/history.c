@@ -90,7 +90,7 @@ void history_turn_to(struct jvm *jvm, const struct sym_sample *sample)
     if (time_ns && time_ns == history->sample_ns)
         return;
     history->sample_ns = time_ns;
-    if (!time_ns || time_ns > latest(history)->time_ns)
+    if (sym_needs_look(latest(history)->time_ns, time_ns))
         record(history, look(jvm));
     history->before = history->first.time_ns <= time_ns ? history->first : (struct observation){0};
     for (uint64_t age = 1; age <= history->count && age <= HISTORY_LENGTH; age++) {
@@ -113,33 +113,32 @@ bool history_is_calm(const struct history *history)
     return history->before.unloads == history_unloads(history);
 }
 
-static bool came_first(const struct history *history, const struct observation *seen)
-{
-    return !history->sample_ns || seen->time_ns <= history->sample_ns;
-}
-
 /* A sample from before the first observation, as from a file, may be of any age. */
-static enum trust in_doubt(const struct history *history)
+static enum sym_reuse in_doubt(const struct history *history)
 {
-    return history->before.time_ns ? TRUST_NONE : TRUST_LATE;
+    return history->before.time_ns ? SYM_REUSE_POSSIBLE : SYM_REUSE_UNLIKELY;
 }
 
-enum trust history_trust_method(const struct history *history, const struct observation *seen)
+enum sym_trust history_trust_method(const struct history *history, const struct observation *seen)
 {
-    if (came_first(history, seen) || seen->unloads == history->before.unloads)
-        return TRUST_SURE;
-    return in_doubt(history);
+    bool calm = seen->unloads == history->before.unloads;
+    return sym_trust_of(seen->time_ns, history->sample_ns,
+                        calm ? SYM_REUSE_RULED_OUT : in_doubt(history));
 }
 
-enum trust history_trust_code(const struct history *history, const struct observation *seen,
-                              uint32_t compile_id)
+enum sym_trust history_trust_code(const struct history *history, const struct observation *seen,
+                                  uint32_t compile_id)
 {
     const struct observation *before = &history->before;
-    if (came_first(history, seen))
-        return history->gone ? TRUST_LATE : TRUST_SURE;
-    if (seen->unloads == before->unloads && seen->sweeps - before->sweeps < SWEEPS_BEFORE_REUSE)
-        return TRUST_SURE;
+    if (history->gone && (!history->sample_ns || seen->time_ns <= history->sample_ns))
+        return SYM_TRUST_LATE; /* it was not seen after the sample */
+    bool calm =
+        seen->unloads == before->unloads && seen->sweeps - before->sweeps < SWEEPS_BEFORE_REUSE;
     /* IDs are given as methods join the compilers' queues, so a lower one is nearly always older.
      */
-    return compile_id <= before->newest_compile_id ? TRUST_LATE : in_doubt(history);
+    bool older = compile_id <= before->newest_compile_id;
+    return sym_trust_of(seen->time_ns, history->sample_ns,
+                        calm    ? SYM_REUSE_RULED_OUT
+                        : older ? SYM_REUSE_UNLIKELY
+                                : in_doubt(history));
 }

@@ -8,6 +8,8 @@
 
 #include "target.h"
 
+#include <libsym/kit/trust.h>
+
 #define HISTORY_LENGTH 64
 
 struct jvm;
@@ -36,12 +38,6 @@ struct history {
     struct observation before; /* the last from before the sample, or the VM's initial zeros */
 };
 
-enum trust {
-    TRUST_SURE,
-    TRUST_LATE, /* very probably what was sampled, and to be flagged */
-    TRUST_NONE,
-};
-
 void history_start(struct jvm *jvm);
 /* Call before using the caches for a sample. */
 void history_turn_to(struct jvm *jvm, const struct sym_sample *sample);
@@ -51,8 +47,8 @@ uint32_t history_unloads(const struct history *history);
 /* Whether no class has been unloaded since the sample. */
 bool history_is_calm(const struct history *history);
 
-enum trust history_trust_method(const struct history *history, const struct observation *seen);
-enum trust history_trust_code(const struct history *history, const struct observation *seen,
-                              uint32_t compile_id);
+enum sym_trust history_trust_method(const struct history *history, const struct observation *seen);
+enum sym_trust history_trust_code(const struct history *history, const struct observation *seen,
+                                  uint32_t compile_id);
 
 #endif

@@ -114,11 +114,11 @@ static int emit_method(struct walker *walker, const struct method *method, uint3
     const struct history *history = &walker->jvm->history;
     if (!method && history->gone)
         return emit_unnamed(walker, SYM_REASON_MEMORY_UNREADABLE);
-    enum trust trust = method ? history_trust_method(history, &method->seen) : TRUST_NONE;
-    if (trust == TRUST_NONE)
+    enum sym_trust trust = method ? history_trust_method(history, &method->seen) : SYM_TRUST_NONE;
+    if (trust == SYM_TRUST_NONE)
         return emit_unnamed(walker, SYM_REASON_CODE_UNLOADED);
     return walker_emit(walker, sym_location_line(method->interpreted, method_line(method, index),
-                                                 trust == TRUST_LATE ? SYM_FRAME_LATE : 0));
+                                                 sym_trust_flags(trust)));
 }
 
 static int check_caller(struct walker *walker, bool found)
@@ -131,9 +131,9 @@ static int check_caller(struct walker *walker, bool found)
 /* Until the frame is built, rbx holds the method and r13 the caller's stack pointer. */
 static int step_entering(struct walker *walker, const struct codelet *codelet)
 {
-    const struct frame *frame = &walker->frame;
-    struct frame *caller = &walker->caller;
-    *caller = (struct frame){walker_register(walker, SYM_X86_RAX), 0, frame->fp};
+    const struct sym_step_frame *frame = &walker->frame;
+    struct sym_step_frame *caller = &walker->caller;
+    *caller = (struct sym_step_frame){walker_register(walker, SYM_X86_RAX), 0, frame->fp};
     bool found = true;
     if (frame->pc <= codelet->pop || frame->pc == codelet->push + AFTER_PUSH_RETURN)
         found = walker_read(walker, frame->sp, &caller->pc);
@@ -156,13 +156,13 @@ static int step_frameless(struct walker *walker)
     int error = emit_passage(walker);
     if (error)
         return error;
-    const struct frame *frame = &walker->frame;
-    struct frame *caller = &walker->caller;
+    const struct sym_step_frame *frame = &walker->frame;
+    struct sym_step_frame *caller = &walker->caller;
     uint64_t sender_sp = walker_register(walker, R13);
     walker->step->guessed = true;
     /* They push a few words at most. */
     for (uint64_t height = 8; height <= 32; height += 8) {
-        *caller = (struct frame){0, sender_sp, frame->fp};
+        *caller = (struct sym_step_frame){0, sender_sp, frame->fp};
         if (walker_read(walker, frame->sp + height - 8, &caller->pc) &&
             sender_sp >= frame->sp + height && frame_is_sound(walker, *caller, true, 2))
             return 0;
@@ -226,10 +226,10 @@ static int step_leaving(struct walker *walker, const struct exit *exit)
     int error = emit_passage(walker);
     if (error)
         return error;
-    const struct frame *frame = &walker->frame;
-    struct frame *caller = &walker->caller;
-    *caller = (struct frame){walker_register(walker, exit->return_register),
-                             walker_register(walker, exit->sp_register), frame->fp};
+    const struct sym_step_frame *frame = &walker->frame;
+    struct sym_step_frame *caller = &walker->caller;
+    *caller = (struct sym_step_frame){walker_register(walker, exit->return_register),
+                                      walker_register(walker, exit->sp_register), frame->fp};
     /* The search for an exception's handler is called with the return address pushed last. */
     bool found = (walker->exact && frame->pc > exit->pop) ||
                  walker_read(walker, frame->sp, &caller->pc) || !walker->exact;
@@ -240,7 +240,7 @@ static int step_leaving(struct walker *walker, const struct exit *exit)
 
 static int step_complete(struct walker *walker)
 {
-    const struct frame *frame = &walker->frame;
+    const struct sym_step_frame *frame = &walker->frame;
     const struct history *history = &walker->jvm->history;
     if (frame->fp <= frame->sp || frame->fp - frame->sp > MAX_INTERPRETED_FRAME)
         return frame->fp ? SYM_REASON_BAD_FRAME : SYM_REASON_MISSING_REGISTER;
@@ -267,7 +267,7 @@ static int step_complete(struct walker *walker)
 int interpreter_step(struct walker *walker)
 {
     struct jvm *jvm = walker->jvm;
-    const struct frame *frame = &walker->frame;
+    const struct sym_step_frame *frame = &walker->frame;
     const struct codelet *codelet = codelet_at(jvm, frame->pc);
     if (!codelet)
         return jvm->history.gone ? SYM_REASON_MEMORY_UNREADABLE : SYM_REASON_BAD_METADATA;

@@ -188,7 +188,7 @@ static bool begin_hook(struct jvm *jvm)
 static int step(void *runtime, sym_walk *walk, struct sym_step *step)
 {
     struct jvm *jvm = runtime;
-    uint64_t sp = step->registers.value[SYM_X86_RSP];
+    uint64_t sp = step->frame.sp;
     bool ready = begin_hook(jvm);
     int result =
         ready ? step_frame(jvm, walk, step)

@@ -11,12 +11,12 @@ enum opcode { POP_RBP = 0x5d, RET = 0xc3, LEAVE = 0xc9, JMP = 0xe9 };
 
 struct sym_code_rule shape_of_height(uint64_t bytes)
 {
-    return (struct sym_code_rule){SYM_X86_RSP, (int32_t)bytes, -8, bytes >= 16 ? -16 : 0};
+    return (struct sym_code_rule){SYM_RULE_SP, (int32_t)bytes, -8, bytes >= 16 ? -16 : 0};
 }
 
 struct sym_code_rule shape_of_frame_pointer(void)
 {
-    return (struct sym_code_rule){SYM_X86_RBP, 16, -8, -16};
+    return (struct sym_code_rule){SYM_RULE_FP, 16, -8, -16};
 }
 
 struct sym_code_rule shape_by_analysis(struct jvm *jvm, uint64_t begin, uint64_t end,

@@ -10,16 +10,16 @@
 #define CARRIER_REACH 4096
 #define THAWING_REACH 65536
 
-static enum trust trust_in(const struct jvm *jvm, const struct blob *blob)
+static enum sym_trust trust_in(const struct jvm *jvm, const struct blob *blob)
 {
     return blob_is_method(blob)
                ? history_trust_code(&jvm->history, &blob->seen, (uint32_t)blob->identity.compile_id)
-               : TRUST_SURE;
+               : SYM_TRUST_SURE;
 }
 
 static int emit_site(struct jvm *jvm, sym_walk *walk, const struct site *site)
 {
-    uint32_t flags = trust_in(jvm, site->blob) == TRUST_LATE ? SYM_FRAME_LATE : 0;
+    uint32_t flags = sym_trust_flags(trust_in(jvm, site->blob));
     int error = 0;
     for (size_t i = 0; !error && i < site->count; i++) {
         struct sym_location location = site->frames[i];
@@ -41,10 +41,10 @@ static int emit_unnamed(struct jvm *jvm, sym_walk *walk, uint64_t pc, bool exact
 static struct site *trusted_site(struct jvm *jvm, uint64_t pc, bool exact, uint32_t *reason)
 {
     struct site *site = site_at(jvm, pc, exact, reason);
-    if (!site || (site->kind != SITE_IMPOSSIBLE && trust_in(jvm, site->blob) != TRUST_NONE))
+    if (!site || (site->kind != SITE_IMPOSSIBLE && trust_in(jvm, site->blob) != SYM_TRUST_NONE))
         return site;
-    *reason =
-        trust_in(jvm, site->blob) == TRUST_SURE ? SYM_REASON_BAD_FRAME : SYM_REASON_CODE_UNLOADED;
+    *reason = trust_in(jvm, site->blob) == SYM_TRUST_SURE ? SYM_REASON_BAD_FRAME
+                                                          : SYM_REASON_CODE_UNLOADED;
     return NULL;
 }
 
@@ -62,14 +62,14 @@ static bool try_rule(struct walker *walker, const struct site *site, struct sym_
  * interpreter has the caller's stack pointer in r13, or just below it while it patches the call. */
 static bool leave_adapter(struct walker *walker)
 {
-    const struct frame *frame = &walker->frame;
+    const struct sym_step_frame *frame = &walker->frame;
     uint64_t rax = walker->exact ? walker_register(walker, SYM_X86_RAX) : 0;
     uint64_t r13 = walker_register(walker, R13), on_top = 0, at_r13 = 0;
     struct walker trial = *walker;
     if (walker->exact)
         walker_read(&trial, frame->sp, &on_top);
     walker_read(&trial, r13, &at_r13);
-    const struct frame candidates[] = {
+    const struct sym_step_frame candidates[] = {
         {on_top, frame->sp + 8, frame->fp}, {on_top, r13, frame->fp},
         {rax, frame->sp, frame->fp},        {rax, r13, frame->fp},
         {at_r13, r13 + 8, frame->fp},
@@ -178,7 +178,7 @@ int step_give_up(struct jvm *jvm, sym_walk *walk, const struct sym_step *step, u
                  bool emitted)
 {
     const struct sym_host *host = jvm->target.host;
-    uint64_t pc = step->registers.value[SYM_REGISTER_PC];
+    uint64_t pc = step->frame.pc;
     int error = 0;
     if (!emitted &&
         host->emit_from_perf_map(walk, pc, step->exact ? SYM_ADDRESS_EXACT : SYM_ADDRESS_RETURN))
@@ -190,15 +190,8 @@ int step_give_up(struct jvm *jvm, sym_walk *walk, const struct sym_step *step, u
 
 int step_frame(struct jvm *jvm, sym_walk *walk, struct sym_step *step)
 {
-    struct sym_registers *registers = &step->registers;
     struct walker walker = {
-        .jvm = jvm,
-        .walk = walk,
-        .step = step,
-        .frame = {registers->value[SYM_REGISTER_PC], registers->value[SYM_X86_RSP],
-                  sym_register_known(registers, SYM_X86_RBP) ? registers->value[SYM_X86_RBP] : 0},
-        .exact = step->exact,
-    };
+        .jvm = jvm, .walk = walk, .step = step, .frame = step->frame, .exact = step->exact};
     if (!code_heap_at(&jvm->code_heaps, walker.frame.pc))
         return SYM_STEP_NOT_MINE;
     history_turn_to(jvm, jvm->target.host->sample(walk));
@@ -214,12 +207,9 @@ int step_frame(struct jvm *jvm, sym_walk *walk, struct sym_step *step)
 
     /* The interpreter calls routines that keep to the C convention, and relies on it for r13. */
     bool keeps_r13 = walker.in_routine && interpreter_holds(&jvm->interpreter, walker.caller.pc);
-    registers->known &= (uint64_t)keeps_r13 << R13;
-    sym_register_set(registers, SYM_REGISTER_PC, walker.caller.pc);
-    sym_register_set(registers, SYM_X86_RSP, walker.caller.sp);
-    sym_register_set(registers, SYM_X86_RBP, walker.caller.fp);
-    step->exact = false;
-    return SYM_STEP_CALLER;
+    step->preserved = (uint64_t)keeps_r13 << R13;
+    step->frame = walker.caller;
+    return SYM_STEP_FRAME;
 }
 
 int step_describe(struct jvm *jvm, sym_walk *walk, uint64_t address, uint32_t kind)

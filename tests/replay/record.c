@@ -130,6 +130,20 @@ static int follows_call(sym_process *process, uint64_t address)
     return result;
 }
 
+/* The host reads the stack by itself, so the same words are read again for the tape. */
+static uint32_t apply_rule(sym_walk *walk, const struct sym_code_rule *rule,
+                           const struct sym_step_frame *frame, struct sym_step_frame *caller)
+{
+    uint32_t reason = real->apply_rule(walk, rule, frame, caller);
+    const int32_t offsets[] = {rule->return_offset, rule->fp_offset};
+    uint64_t word;
+    for (size_t i = 0; !reason && i < sizeof offsets / sizeof *offsets; i++)
+        if (offsets[i])
+            read_memory(real->process(walk), caller->sp + (uint64_t)offsets[i], &word, sizeof word,
+                        SYM_READ_CAPTURED);
+    return reason;
+}
+
 static int analyze_code(const struct sym_code *code, uint64_t pc, struct sym_code_rule *rule)
 {
     int error = real->analyze_code(code, pc, rule);
@@ -154,6 +168,7 @@ static int create(const struct sym_host *host, void **state)
     taping.mapping_at = mapping_at;
     taping.follows_call = follows_call;
     taping.analyze_code = analyze_code;
+    taping.apply_rule = apply_rule;
     *state = &taping;
     return plugin->create ? plugin->create(&taping, state) : 0;
 }
@@ -171,7 +186,7 @@ static int attach(void *state, sym_process *process, const struct sym_mapped_mod
 static int step(void *runtime, sym_walk *walk, struct sym_step *frame)
 {
     if (tapes_hooks)
-        put(TAPE_STEP, 0, 0, NULL, frame, sizeof *frame);
+        put(TAPE_STEP, 0, 0, NULL, frame, TAPE_STEP_SIZE);
     return plugin->step(runtime, walk, frame);
 }
 

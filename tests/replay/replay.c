@@ -180,6 +180,23 @@ static int analyze_code(const struct sym_code *code, uint64_t pc, struct sym_cod
     return look_up(TAPE_CODE_RULE, 0, pc, NULL, rule, sizeof *rule) ? 0 : SYM_ENOENT;
 }
 
+/* The tapes are of x86-64. */
+static uint32_t apply_rule(sym_walk *walk, const struct sym_code_rule *rule,
+                           const struct sym_step_frame *frame, struct sym_step_frame *caller)
+{
+    bool from_fp = rule->cfa_register == SYM_RULE_FP || rule->cfa_register == SYM_X86_RBP;
+    struct sym_step_frame found = {
+        .sp = (from_fp ? frame->fp : frame->sp) + (uint64_t)rule->cfa_offset, .fp = frame->fp};
+    uint64_t fp_at = found.sp + (uint64_t)rule->fp_offset;
+    if (found.sp <= frame->sp || found.sp % 8)
+        return SYM_REASON_BAD_FRAME;
+    if (gather(TAPE_MEMORY, 0, found.sp + (uint64_t)rule->return_offset, &found.pc, 8) ||
+        (rule->fp_offset && fp_at >= frame->sp && gather(TAPE_MEMORY, 0, fp_at, &found.fp, 8)))
+        return SYM_REASON_MEMORY_UNREADABLE;
+    *caller = found;
+    return 0;
+}
+
 static int intern(sym_context *c, const struct sym_function *function, uint32_t *object)
 {
     const char *name = function->name ? function->name : "?";
@@ -243,6 +260,8 @@ static void recover_registers(sym_walk *walk, struct sym_registers *registers) {
 static int open_file(sym_process *process, const char *path) { return SYM_ENOENT; }
 static int open_mapped(sym_process *process, uint64_t address) { return SYM_ENOENT; }
 static int emit_from_perf_map(sym_walk *walk, uint64_t at, uint32_t kind) { return SYM_ENOENT; }
+static void fold_callers(sym_walk *walk, int (*is_own)(void *, uint32_t), void *runtime) {}
+static void set_task(sym_walk *walk, const char *virtual_thread, const char *awaited_by) {}
 // clang-format on
 
 static int open_module(sym_context *c, const struct sym_object_options *options, uint32_t *object)
@@ -273,12 +292,16 @@ static void *attach(const struct sym_plugin *plugin, void *state, const struct a
 static void call_hook(const struct sym_plugin *plugin, void *runtime, const struct answer *call)
 {
     const struct tape_entry *entry = &call->entry;
-    struct sym_step step;
+    struct sym_step step = {0};
     if (entry->kind == TAPE_SAMPLE) {
         current->sample.tid = (int32_t)entry->object;
         current->sample.thread_pointer = entry->key;
-    } else if (entry->kind == TAPE_STEP && plugin->step && entry->length == sizeof step) {
-        memcpy(&step, call->data, sizeof step);
+    } else if (entry->kind == TAPE_STEP && plugin->step && entry->length == TAPE_STEP_SIZE) {
+        memcpy(&step, call->data, TAPE_STEP_SIZE);
+        const uint64_t *value = step.registers.value;
+        step.frame = (struct sym_step_frame){
+            value[SYM_REGISTER_PC], value[SYM_X86_RSP],
+            sym_register_known(&step.registers, SYM_X86_RBP) ? value[SYM_X86_RBP] : 0};
         plugin->step(runtime, (sym_walk *)current, &step);
     } else if (entry->kind == TAPE_WALK && plugin->walk) {
         current->native = (void *)sym_arena_copy(&current->arena, call->data, entry->length);
@@ -327,6 +350,10 @@ void replay(const struct sym_plugin *plugin, const void *tape, size_t length,
         .follows_call = follows_call,
         .native_registers = native_registers,
         .function_at = function_at,
+        .apply_rule = apply_rule,
+        .fold_callers = fold_callers,
+        .set_task = set_task,
+        .mapping_from = mapping_at,
     };
     struct answer answer;
     for (size_t position = 0;

@@ -8,6 +8,9 @@
 
 #include <libsym/plugin.h>
 
+/* A step's registers give the rest of it. */
+#define TAPE_STEP_SIZE offsetof(struct sym_step, frame)
+
 enum tape_kind {
     /* Hooks, which are called again in this order. */
     TAPE_ATTACH,  /* as TAPE_MODULE_AT */

@@ -82,12 +82,23 @@ struct sym_native_frame {
     uint64_t pc, sp, cfa;
 };
 
+/* What a step needs of a frame, on any machine. */
+struct sym_step_frame {
+    uint64_t pc, sp;
+    uint64_t fp;   /* 0 if unknown */
+    uint64_t link; /* the link register, where the frame was interrupted; else 0 */
+};
+
 /* The frame that `step` is asked about. */
 struct sym_step {
     size_t size;
     struct sym_registers registers;
     uint32_t exact;   /* the pc was interrupted (the leaf, or under a signal), not returned to */
     uint32_t guessed; /* set by the hook if a heuristic found the caller */
+    struct sym_step_frame frame; /* of `registers` */
+    /* Set by the hook with SYM_STEP_FRAME: a bit for each other register that the frame has left
+     * as its caller had it. */
+    uint64_t preserved;
 };
 
 enum sym_step_result {
@@ -95,7 +106,11 @@ enum sym_step_result {
     SYM_STEP_CALLER,   /* emitted; `registers` and `exact` are now the caller's */
     SYM_STEP_ANALYZE,  /* emitted; the core finds the caller, by code analysis or frame pointer */
     SYM_STEP_END,      /* emitted the thread's root, or a gap last */
+    SYM_STEP_FRAME,    /* emitted; `frame` is now the caller's, which is returned to */
 };
+
+/* In a rule, these stand for the registers of any machine. `analyze_code` gives DWARF numbers. */
+enum { SYM_RULE_SP = 64, SYM_RULE_FP };
 
 /* Where a function's caller is, at one instruction. The CFA is the caller's stack pointer. */
 struct sym_code_rule {
@@ -200,6 +215,21 @@ struct sym_host {
      * registers that it saved. The locations are valid until the next call. */
     int (*unwind_task)(sym_process *process, const struct sym_step *start,
                        const struct sym_location **locations, size_t *count);
+
+    /* In `step`: finds the caller of any frame on the stack, taking the return address from the
+     * link register if the rule says so, and stripping its signature. `caller` may be `frame`.
+     * Returns 0, or an enum sym_reason and leaves `caller` alone. */
+    uint32_t (*apply_rule)(sym_walk *walk, const struct sym_code_rule *rule,
+                           const struct sym_step_frame *frame, struct sym_step_frame *caller);
+    /* In `step`: the native frames that come next are flagged SYM_FRAME_INTERNAL, for as long as
+     * `is_own` is non-zero for their modules. It is asked later in the same walk. */
+    void (*fold_callers)(sym_walk *walk, int (*is_own)(void *runtime, uint32_t object),
+                         void *runtime);
+    /* What the thread runs: the name of a virtual thread, and what awaits its async method. Either
+     * may be NULL. */
+    void (*set_task)(sym_walk *walk, const char *virtual_thread, const char *awaited_by);
+    /* As `mapping_at`, but where nothing is mapped, the next mapping above. */
+    int (*mapping_from)(sym_process *process, uint64_t address, struct sym_mapping *mapping);
 };
 
 /* A thread or task as its runtime knows it. */
@@ -212,6 +242,11 @@ struct sym_runtime_thread {
     const char *awaited_by;
     const struct sym_location *locations;
     size_t location_count;
+    const char *virtual_thread;
+    const char *waits_for;
+    /* The runtime's own numbers for it, and for the holder of what it waits for; 0 if unknown. From
+     * these the host names holders and finds deadlocks. */
+    uint64_t id, holder_id;
 };
 
 /* Every hook is optional. One that returns an int returns 0 or a SYM_E code, unless it says

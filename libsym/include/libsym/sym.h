@@ -250,6 +250,7 @@ enum sym_thread_flags {
     SYM_THREAD_TASK = 1 << 1,       /* a suspended async task, not a thread */
     SYM_THREAD_NAME_LATE = 1 << 2,  /* the name was read after the sample, and may be a later one */
     SYM_THREAD_AWAITS_LOCK = 1 << 3, /* it is blocked until it can have that global lock */
+    SYM_THREAD_DEADLOCKED = 1 << 4,  /* it waits for a lock in a cycle of such waits */
 };
 
 SYM_API int sym_stack_create(sym_stack **stack);
@@ -262,6 +263,12 @@ SYM_API uint32_t sym_stack_thread_flags(const sym_stack *stack); /* enum sym_thr
  * sample's moment, unless the thread's flags have SYM_THREAD_NAME_LATE. Without a capture plan, a
  * thread's first rename may go unseen for 1/64 of the time since its first sample, up to 0.1 s. */
 SYM_API const char *sym_stack_thread_name(const sym_stack *stack);
+/* The virtual thread that the thread carried at the sample's moment, if that is known; else NULL.
+ */
+SYM_API const char *sym_stack_virtual_thread(const sym_stack *stack);
+/* Likewise, the async methods that await the one that it ran, nearest first: "Validate < Handle".
+ */
+SYM_API const char *sym_stack_awaited_by(const sym_stack *stack);
 
 /* What the last sym_resolve() gave: leaf first, and the innermost inlined call first. A frame is
  * valid until the next sym_resolve() on this stack; past the end it is NULL. */
@@ -337,6 +344,11 @@ struct sym_thread {
     const char *awaited_by;               /* the task that awaits this one, or NULL */
     const struct sym_location *locations; /* a task's chain of awaits, innermost first */
     size_t location_count;
+    const char *virtual_thread; /* the one that this thread carries, or NULL */
+    const char *waits_for;      /* a lock, in the runtime's words, or NULL */
+    const char *held_by;        /* the name of that lock's holder, or NULL */
+    int32_t holder_tid;         /* 0 unless the holder is a thread */
+    uint32_t reserved;
 };
 
 enum sym_module_flags {
@@ -393,6 +405,10 @@ enum sym_list_flags {
     SYM_LIST_TASKS = 1 << 1, /* threads: suspended tasks follow them */
     /* threads, by itself: only suspended async tasks, and with no names, so that it is quick. */
     SYM_LIST_AWAITS = 1 << 2,
+    SYM_LIST_LOCKS = 1 << 3, /* threads: what each waits for, who holds that, and deadlocks */
+    /* threads, with SYM_LIST_TASKS: also the tasks that may be slow to find, such as parked virtual
+     * threads. */
+    SYM_LIST_ALL_TASKS = 1 << 4,
 };
 
 /* These call `visit` for each item, which with its strings is valid during the call. A non-zero

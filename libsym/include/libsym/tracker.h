@@ -127,7 +127,9 @@ struct sym_stack_trace {
     /* Its OTEL_SERVICE_NAME, or else its script, module, jar, main class or assembly. It is NULL
      * for any other program, unless `process` is that program's name cut short. */
     const char *service;
-    const char *executable; /* a path, as the process sees it */
+    const char *executable;     /* a path, as the process sees it */
+    const char *virtual_thread; /* the one that the thread carried */
+    const char *awaited_by;     /* as sym_stack_awaited_by() */
     /* With a process's first gap for an unsupported runtime: what to do about it, for a person. */
     const char *remedy;
     void *cookie;

@@ -91,7 +91,7 @@ static void set_names(struct open_wait *wait, const struct wait_names *names)
                               &wait->names.pod,           &wait->names.pod_name,
                               &wait->names.pod_namespace, &wait->names.container_name,
                               &wait->names.systemd_unit,  &wait->names.service,
-                              &wait->names.executable};
+                              &wait->names.executable,    &wait->names.virtual_thread};
     size_t size = 1;
     for (size_t i = 0; i < SYM_COUNT(strings); i++)
         size += *strings[i] ? strlen(*strings[i]) + 1 : 0;
@@ -203,6 +203,7 @@ static void write_piece(struct waits *waits, struct open_wait *wait, uint64_t un
         .systemd_unit = wait->names.systemd_unit,
         .service = wait->names.service,
         .executable = wait->names.executable,
+        .virtual_thread = wait->names.virtual_thread,
         .flags = wait->flags | (count > 1 ? SYM_TRACE_ESTIMATED : 0),
     };
     wait->written_to_ns = until_ns;

@@ -23,6 +23,7 @@ struct wait_names {
     bool wanted; /* the selection has a thread of this name */
     const char *kernel_name, *container, *pod;
     const char *pod_name, *pod_namespace, *container_name, *systemd_unit, *service, *executable;
+    const char *virtual_thread;
 };
 
 typedef void wait_visitor(void *user, const struct program_wait *wait);

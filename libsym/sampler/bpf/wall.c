@@ -31,10 +31,11 @@ static void visit(void *user, wait_visitor *visitor, void *visitor_user)
 
 static struct wait_names names_of(const struct sym_stack_trace *trace, bool wanted)
 {
-    return (struct wait_names){trace->process,      trace->thread,        wanted,
-                               trace->kernel_name,  trace->container,     trace->pod,
-                               trace->pod_name,     trace->pod_namespace, trace->container_name,
-                               trace->systemd_unit, trace->service,       trace->executable};
+    return (struct wait_names){trace->process,       trace->thread,        wanted,
+                               trace->kernel_name,   trace->container,     trace->pod,
+                               trace->pod_name,      trace->pod_namespace, trace->container_name,
+                               trace->systemd_unit,  trace->service,       trace->executable,
+                               trace->virtual_thread};
 }
 
 static bool name(void *user, const struct program_wait *wait, struct wait_names *names)

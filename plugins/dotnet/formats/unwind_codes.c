@@ -175,7 +175,7 @@ bool unwind_find_rule(struct sym_cursor info, const struct function_point *point
     int64_t cfa = shape.size + 8;
     bool from_fp = shape.fp_points_at >= 0;
     *rule = (struct sym_code_rule){
-        .cfa_register = from_fp ? SYM_X86_RBP : SYM_X86_RSP,
+        .cfa_register = from_fp ? SYM_RULE_FP : SYM_RULE_SP,
         .cfa_offset = (int32_t)(from_fp ? cfa - shape.fp_points_at : cfa),
         .return_offset = -8,
         .fp_offset = shape.saved_fp < 0 ? 0 : (int32_t)(shape.saved_fp - cfa),

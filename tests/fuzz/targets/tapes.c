@@ -65,7 +65,7 @@ static struct part pick_part(uint8_t *data, size_t size, uint64_t *random)
     uint64_t total = 0;
     for (size_t next = 0; (bytes = replay_next(data, size, &next, &entry));) {
         struct part part = {data + (bytes - data), entry.key, entry.length};
-        if (entry.kind == TAPE_STEP && entry.length == sizeof(struct sym_step)) {
+        if (entry.kind == TAPE_STEP && entry.length == TAPE_STEP_SIZE) {
             part.bytes += offsetof(struct sym_step, registers.value);
             part.length =
                 offsetof(struct sym_step, guessed) - offsetof(struct sym_step, registers.value);

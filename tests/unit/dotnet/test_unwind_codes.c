@@ -4,7 +4,7 @@
 
 #define BYTES(literal) sym_cursor_of(literal, sizeof(literal) - 1)
 
-enum { SP = SYM_X86_RSP, FP = SYM_X86_RBP };
+enum { SP = SYM_RULE_SP, FP = SYM_RULE_FP };
 
 struct function {
     struct sym_cursor info, code;

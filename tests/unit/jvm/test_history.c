@@ -29,7 +29,7 @@ static int find_no_symbol(sym_context *context, uint32_t object, const char *nam
 }
 
 /* The trust in a method that is first read after `count` unloadings, each of which was seen. */
-static enum trust trust_after(unsigned count, bool sampled_before_start)
+static enum sym_trust trust_after(unsigned count, bool sampled_before_start)
 {
     static const struct sym_host host = {
         .read = read_unloads, .forget_reads = forget_reads, .find_symbol = find_no_symbol};
@@ -52,14 +52,14 @@ static enum trust trust_after(unsigned count, bool sampled_before_start)
 
 TEST(more_unloading_never_gives_more_trust)
 {
-    assert_int_equal(trust_after(0, false), TRUST_SURE);
+    assert_int_equal(trust_after(0, false), SYM_TRUST_SURE);
     for (unsigned count = 1; count <= 3 * HISTORY_LENGTH; count++)
-        assert_int_equal(trust_after(count, false), TRUST_NONE);
+        assert_int_equal(trust_after(count, false), SYM_TRUST_NONE);
 }
 
 TEST(a_sample_from_before_the_first_look_is_late)
 {
-    assert_int_equal(trust_after(0, true), TRUST_LATE);
+    assert_int_equal(trust_after(0, true), SYM_TRUST_LATE);
 }
 
 int main(void)

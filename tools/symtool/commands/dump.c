@@ -15,6 +15,7 @@
 struct settings {
     int32_t pid;
     const char *core, *program;
+    bool all_tasks;
 };
 
 static const struct option_spec option_specs[] = {
@@ -22,6 +23,10 @@ static const struct option_spec option_specs[] = {
     {0, "core", "FILE", OPTION_STRING, offsetof(struct settings, core), "the core file to read"},
     {'e', "exe", "ELF", OPTION_STRING, offsetof(struct settings, program),
      "the core's program, if it has moved"},
+    {0, "virtual-threads", NULL, OPTION_FLAG, offsetof(struct settings, all_tasks),
+     "also list parked virtual threads"},
+    {0, "all-tasks", NULL, OPTION_FLAG, offsetof(struct settings, all_tasks),
+     "the same, and search a heap of any size for async tasks"},
     {0},
 };
 
@@ -38,7 +43,8 @@ struct dump {
     sym_context *context;
     sym_process *process;
     int32_t pid;
-    uint32_t snapshot_flags;
+    uint32_t snapshot_flags, list_flags;
+    struct thread_facts facts;
     struct profile *profile;
     char process_name[THREAD_NAME_SIZE];
     SYM_VECTOR(struct thread) threads;
@@ -58,7 +64,8 @@ static int note_thread(void *user, const struct sym_thread *found)
 {
     struct dump *dump = user;
     struct thread thread = {.tid = found->tid, .name = strdup(found->name ? found->name : "")};
-    if (thread.name && sym_vector_push(&dump->threads, thread))
+    if (thread.name && dump_note_facts(&dump->facts, found) &&
+        sym_vector_push(&dump->threads, thread))
         return 0;
     free(thread.name);
     return SYM_ENOMEM;
@@ -145,7 +152,8 @@ static void add_threads(struct dump *dump)
     const struct sym_location *locations = dump->locations.items;
     dump_prepare(dump->context, locations, dump->locations.count);
     for (size_t i = 0; i < dump->threads.count; i++) {
-        const struct thread *thread = &dump->threads.items[i];
+        struct thread *thread = &dump->threads.items[i];
+        dump_label_facts(&dump->facts, &thread->sample.origin);
         if (thread->sample.origin.tid &&
             profile_add(dump->profile, &thread->sample, locations + thread->first, thread->count))
             return;
@@ -161,7 +169,7 @@ static int add_everything(struct dump *dump)
     if (newline)
         *newline = '\0';
     uint64_t cpu_ns = process_cpu_time(pid), since_ns = sym_now_ns();
-    int error = sym_process_threads(process, 0, note_thread, dump);
+    int error = sym_process_threads(process, SYM_LIST_LOCKS, note_thread, dump);
     if (error)
         return message_process_error(pid, error);
 
@@ -175,18 +183,20 @@ static int add_everything(struct dump *dump)
         return status;
     if (!dump->stack_count)
         return message_process_error(pid, SYM_ESRCH);
+    dump_confirm_facts(&dump->facts, process);
     add_threads(dump);
     /* If the process ends now, its threads' stacks still stand. */
-    dump_add_listings(dump->profile, process, sample_of(dump, 0));
+    dump_add_listings(dump->profile, process, sample_of(dump, 0), dump->list_flags);
     return STATUS_OK;
 }
 
-static int dump_process(int32_t pid, const struct symbol_options *symbols, sym_context *context,
-                        struct profile *profile)
+static int dump_process(int32_t pid, uint32_t list_flags, const struct symbol_options *symbols,
+                        sym_context *context, struct profile *profile)
 {
     struct dump dump = {.context = context,
                         .pid = pid,
                         .snapshot_flags = symbols->vmlinux ? SYM_SNAPSHOT_KERNEL_LINES : 0,
+                        .list_flags = list_flags,
                         .profile = profile};
     struct sym_process_options options = {
         .size = sizeof options, .pid = pid, .root = symbols->sysroot};
@@ -201,6 +211,7 @@ static int dump_process(int32_t pid, const struct symbol_options *symbols, sym_c
 
     for (size_t i = 0; i < dump.threads.count; i++)
         free(dump.threads.items[i].name);
+    dump_free_facts(&dump.facts);
     sym_vector_free(&dump.threads);
     sym_vector_free(&dump.locations);
     sym_process_destroy(dump.process);
@@ -236,10 +247,12 @@ static int run(const struct command *command, int argc, char **argv)
     struct profile *profile;
     status = output_create_profile(&output, &profile_options, symbols.context, &profile);
     const char *root = symbol_options.sysroot;
+    uint32_t list_flags = settings.all_tasks ? SYM_LIST_ALL_TASKS : 0;
     if (!status)
-        status = settings.core
-                     ? dump_core(settings.core, settings.program, root, symbols.context, profile)
-                     : dump_process(settings.pid, &symbol_options, symbols.context, profile);
+        status = settings.core ? dump_core(settings.core, settings.program, root, list_flags,
+                                           symbols.context, profile)
+                               : dump_process(settings.pid, list_flags, &symbol_options,
+                                              symbols.context, profile);
     symbols_close(&symbols);
     return status;
 }

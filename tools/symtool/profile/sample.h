@@ -22,6 +22,9 @@ enum label {
     LABEL_THREAD,
     LABEL_TASK, /* a suspended async task's name; its `tid` is 0 */
     LABEL_AWAITED_BY,
+    LABEL_VIRTUAL_THREAD, /* the one that the thread carried */
+    LABEL_WAITS_FOR,      /* in a snapshot: a lock */
+    LABEL_HELD_BY,
     LABEL_EVENT,
     LABEL_STATE,
     LABEL_UNIT, /* of `weight`, such as "page-faults" */
@@ -41,6 +44,9 @@ static inline const char *label_name(enum label label)
         [LABEL_THREAD] = "thread",
         [LABEL_TASK] = "task",
         [LABEL_AWAITED_BY] = "awaited_by",
+        [LABEL_VIRTUAL_THREAD] = "virtual_thread",
+        [LABEL_WAITS_FOR] = "waits_for",
+        [LABEL_HELD_BY] = "held_by",
         [LABEL_EVENT] = "event",
         [LABEL_STATE] = "state",
         [LABEL_UNIT] = "unit",
@@ -61,6 +67,7 @@ enum origin_flags {
     /* Its samples were drawn from many, or scaled up, so a total that includes one is an estimate.
      */
     ORIGIN_ESTIMATED = 1 << 2,
+    ORIGIN_DEADLOCKED = 1 << 3,
 };
 
 /* Samples with equal origins and stacks are added up. */

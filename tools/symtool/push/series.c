@@ -86,7 +86,7 @@ static bool add_total(struct series *series, struct copier *copier, struct entry
     memcpy(origin.labels, whole->labels, sizeof origin.labels);
     origin.labels[LABEL_THREAD] = origin.labels[LABEL_TASK] = origin.labels[LABEL_AWAITED_BY] =
         NULL;
-    origin.labels[LABEL_EXECUTABLE] = NULL;
+    origin.labels[LABEL_EXECUTABLE] = origin.labels[LABEL_VIRTUAL_THREAD] = NULL;
     char kind[64]; /* "kworker/3:1-events" is a "kworker" */
     const char *process = origin.labels[LABEL_PROCESS];
     if (process && is_kernel_thread(copier->from, total.stack)) {

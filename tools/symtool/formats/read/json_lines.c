@@ -122,6 +122,8 @@ static enum line_result take(void *state, const struct line *line)
                    .tid = (int32_t)number_of(object, "tid"),
                    .flags =
                        (json_is_true(json_object_get(object, "gil")) ? ORIGIN_HOLDS_LOCK : 0) |
+                       (json_is_true(json_object_get(object, "deadlocked")) ? ORIGIN_DEADLOCKED
+                                                                            : 0) |
                        (cpu ? ORIGIN_HAS_CPU : 0) |
                        (json_is_true(json_object_get(object, "estimated")) ? ORIGIN_ESTIMATED : 0),
                    .cpu_percent = (float)json_number_value(cpu)},

@@ -88,7 +88,8 @@ static uint64_t read_origin(struct symrec_reader *reader, struct sym_cursor *bod
     struct origin origin = {0};
     origin.pid = (int32_t)sym_cursor_uleb(body);
     origin.tid = (int32_t)sym_cursor_uleb(body);
-    origin.flags = sym_cursor_uleb(body) & (ORIGIN_HOLDS_LOCK | ORIGIN_HAS_CPU | ORIGIN_ESTIMATED);
+    origin.flags = sym_cursor_uleb(body) &
+                   (ORIGIN_HOLDS_LOCK | ORIGIN_HAS_CPU | ORIGIN_ESTIMATED | ORIGIN_DEADLOCKED);
     uint32_t cpu_percent = (uint32_t)sym_cursor_uleb(body);
     memcpy(&origin.cpu_percent, &cpu_percent, sizeof cpu_percent);
     body->failed |= !is_cpu_percent(origin.cpu_percent);

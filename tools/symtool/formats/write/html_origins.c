@@ -96,6 +96,7 @@ static void write_labels(struct writer *out, const struct origin *origin, const 
     page_write_member(out, "process", process);
     page_write_member(out, "thread", labels[labels[LABEL_TASK] ? LABEL_TASK : LABEL_THREAD]);
     page_write_member(out, "state", origin_shown_state(origin));
+    page_write_member(out, "virtualThread", labels[LABEL_VIRTUAL_THREAD]);
     write_format(out, "\"pid\":%d,\"tid\":%d", origin->pid, origin->tid);
 }
 

@@ -102,6 +102,8 @@ static void write_origin(struct writer *out, const struct origin *origin)
         write_custom_labels(out, origin->labels[LABEL_CUSTOM]);
     if (origin->flags & ORIGIN_HOLDS_LOCK)
         write_string(out, "\"gil\": true, ");
+    if (origin->flags & ORIGIN_DEADLOCKED)
+        write_string(out, "\"deadlocked\": true, ");
     if (origin->flags & ORIGIN_ESTIMATED)
         write_string(out, "\"estimated\": true, ");
     if (origin->flags & ORIGIN_HAS_CPU)

@@ -198,7 +198,8 @@ static void write_remarks(struct writer *out, const struct origin *origin)
     const char *remarks[] = {labels[LABEL_EVENT],
                              state && !strcmp(state, "gil") ? "waits for the GIL" : state,
                              origin->flags & ORIGIN_HAS_CPU ? cpu : NULL,
-                             origin->flags & ORIGIN_HOLDS_LOCK ? "holds the GIL" : NULL};
+                             origin->flags & ORIGIN_HOLDS_LOCK ? "holds the GIL" : NULL,
+                             origin->flags & ORIGIN_DEADLOCKED ? "in a deadlock" : NULL};
     bool any = false;
     for (size_t i = 0; i < SYM_COUNT(remarks); i++) {
         if (remarks[i]) {
@@ -209,6 +210,20 @@ static void write_remarks(struct writer *out, const struct origin *origin)
     }
     if (any)
         write_char(out, ')');
+}
+
+/* Such as:   waits for java.lang.Object@0x8a1b2c30, held by worker (4243) */
+static void write_lock_wait(struct writer *out, const struct origin *origin)
+{
+    if (!origin->labels[LABEL_WAITS_FOR])
+        return;
+    write_string(out, "  waits for ");
+    write_escaped(out, origin->labels[LABEL_WAITS_FOR], ESCAPE_TERMINAL);
+    if (origin->labels[LABEL_HELD_BY]) {
+        write_string(out, ", held by ");
+        write_escaped(out, origin->labels[LABEL_HELD_BY], ESCAPE_TERMINAL);
+    }
+    write_char(out, '\n');
 }
 
 static void write_process(struct writer *out, const struct origin *origin)
@@ -249,11 +264,13 @@ static bool write_snapshot(const struct view *view)
         write_char(view->out, '\n');
         write_style(view->out, view->color, BOLD);
         write_thread(view->out, origin);
+        write_quoted(view->out, ", carrying ", origin->labels[LABEL_VIRTUAL_THREAD]);
         write_remarks(view->out, origin);
         if (total->count > 1)
             write_format(view->out, ", and %" PRIu64 " more like it", total->count - 1);
         write_style(view->out, view->color, PLAIN);
         write_char(view->out, '\n');
+        write_lock_wait(view->out, origin);
         if (!write_stack(view, total->stack))
             return false;
     }

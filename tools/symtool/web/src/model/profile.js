@@ -26,6 +26,7 @@ import { identifyThreads } from "./thread-identity.js";
  * @property {string} pod
  * @property {string} process
  * @property {string} thread
+ * @property {string} [virtualThread]
  * @property {string} state
  * @property {number} pid
  * @property {number} tid

@@ -14,7 +14,7 @@ import { decodeTable, getOrAdd, hashText } from "./profile.js";
  */
 
 const SCOPE_KEYS = /** @type {const} */ (
-  ["host", "service", "container", "pod", "process", "thread", "pid", "tid"]);
+  ["host", "service", "container", "pod", "process", "thread", "virtualThread", "pid", "tid"]);
 
 /** @type {WeakMap<Profile, Span[]>} */
 const decodedSpans = new WeakMap();
