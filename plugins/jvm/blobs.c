@@ -118,7 +118,8 @@ static void read_method_parts(const struct layout *layout, struct sym_reader *re
     blob->stubs = at + sym_read_field(reader, at, layout->nmethod.stubs);
     if (blob->kind != BLOB_COMPILED)
         return;
-    for (size_t i = 0; i < SYM_COUNT(blob->deopt_handlers); i++)
+    /* JDK 26 dropped the second, which was for calls of method handles. */
+    for (size_t i = 0; i < (layout->version < 26 ? SYM_COUNT(blob->deopt_handlers) : 1); i++)
         blob->deopt_handlers[i] =
             read_place(reader, blob, layout->nmethod.deopt[i], at, layout->nmethod.deopt_offset[i]);
     blob->original_pc_offset = sym_read_field(reader, at, layout->nmethod.original_pc);

@@ -7,6 +7,7 @@
 /* The call stub's frame holds saved registers and up to 255 arguments, which an adapter may copy.
  */
 #define MAX_CALL_STUB_FRAME 8192
+#define INTERPRETED_REACH 16384
 
 bool walker_read(struct walker *walker, uint64_t address, uint64_t *value)
 {
@@ -71,6 +72,30 @@ static bool interpreted_frame_is_sound(struct walker *walker, const struct sym_s
         return false;
     return frame_method(&trial, frame, &index) || trial.off_the_copy || walker->jvm->history.gone ||
            !history_is_calm(&walker->jvm->history);
+}
+
+/* Between the two lie only the callee's arguments and the frame's own words. So the first place
+ * that holds a return address, a method and a stack pointer of about this height is the frame's. */
+bool frame_find_interpreted(struct walker *walker, struct sym_step_frame *frame)
+{
+    struct walker trial = *walker;
+    struct sym_step_frame found = *frame;
+    uint64_t fixed_part = 8 * (uint64_t)walker->jvm->layout.release->bytecode_slot, pc, last_sp;
+    uint32_t index;
+    for (found.fp = frame->sp + fixed_part; found.fp - frame->sp < INTERPRETED_REACH;
+         found.fp += 8) {
+        if (!walker_read(&trial, found.fp + 8, &pc) ||
+            !walker_read(&trial, found.fp - 8 * (uint64_t)SLOT_LAST_SP, &last_sp))
+            break;
+        if ((int64_t)last_sp < 0) /* since JDK 22, in words from the frame pointer */
+            last_sp = found.fp + 8 * last_sp;
+        if (last_sp + 8 >= frame->sp && last_sp < found.fp &&
+            code_heap_at(&walker->jvm->code_heaps, pc) && frame_method(&trial, &found, &index)) {
+            frame->fp = found.fp;
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool is_native_return(const struct target *target, uint64_t pc)

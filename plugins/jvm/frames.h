@@ -18,7 +18,7 @@ struct walker {
 };
 
 /* Words from an interpreted frame's frame pointer. */
-enum interpreter_slot { SLOT_SENDER_SP = 1, SLOT_METHOD = 3 };
+enum interpreter_slot { SLOT_SENDER_SP = 1, SLOT_LAST_SP, SLOT_METHOD, SLOT_LOCALS = 7 };
 
 bool walker_read(struct walker *walker, uint64_t address, uint64_t *value);
 /* 0 if unknown. Above the leaf, only registers that calls preserve can be known. */
@@ -34,6 +34,8 @@ const struct method *frame_method(struct walker *walker, const struct sym_step_f
  * `by_method` says that its callee is a Java method, which only a described call can reach. */
 bool frame_is_sound(struct walker *walker, struct sym_step_frame frame, bool by_method,
                     unsigned depth);
+/* Finds the frame pointer of an interpreted frame that is returned to, from its `sp` alone. */
+bool frame_find_interpreted(struct walker *walker, struct sym_step_frame *frame);
 /* Finds the frame of Continuation.run above a virtual thread's frames. */
 bool frame_find_carrier(struct walker *walker, uint64_t reach, struct sym_step_frame *carrier);
 

@@ -18,6 +18,7 @@ struct options {
     bool compressed_oops, compressed_classes, compact_headers;
     bool zgc, generational_zgc;
     bool describes_every_pc;
+    bool jvmci; /* Graal may have compiled some methods */
 };
 
 struct jvm {
@@ -35,6 +36,10 @@ struct jvm {
     struct heap heap;
     struct sym_thread_names names;
     uint64_t call_stub_return;
+    uint32_t launcher, not_launcher; /* modules that were last found to be libjli, and not to be */
+    bool has_continuations;          /* a sample has shown one */
+    uint64_t carrier_ns, carrier_sp; /* of the latest step that looked for a virtual thread */
+    struct sym_map field_offsets;    /* by class and name, within one listing */
 
     /* The caches, by address. Their entries are in the arena, and are dropped all at once. */
     struct sym_map blobs, sites, methods;

@@ -10,7 +10,7 @@ static const struct release releases[] = {
     {11, 19, 8, 0, 24, 0, 1U << 3, false, false, SWEEPER},
     {20, 20, 8, 1, 24, 0, 1U << 3, false, false, COLLECTOR},
     {21, 22, 8, 1, 24, 0, 1U << 12, true, false, COLLECTOR},
-    {23, 25, 8, 1, 24, 0, 1U << 12, true, true, COLLECTOR},
+    {23, 27, 8, 1, 24, 0, 1U << 12, true, true, COLLECTOR},
 };
 
 #define MAX_NAMES 3
@@ -19,20 +19,27 @@ static const struct release releases[] = {
 struct wanted {
     size_t member;
     enum table table;
-    bool needed;
+    uint8_t first, last; /* the versions that must have it */
+    size_t instead;      /* a member that serves as well, or 0 */
     const char *names[MAX_NAMES];
 };
 
-#define ROW(member, table, needed, ...)                                                            \
+#define EVER UINT8_MAX
+#define AT(member) offsetof(struct layout, member)
+#define ROW(member, table, first, last, instead, ...)                                              \
     {                                                                                              \
-        offsetof(struct layout, member), table, needed,                                            \
+        AT(member), table, first, last, instead,                                                   \
         {                                                                                          \
             __VA_ARGS__                                                                            \
         }                                                                                          \
     }
-#define NEED(member, ...) ROW(member, TABLE_FIELDS, true, __VA_ARGS__)
-#define MAYBE(member, ...) ROW(member, TABLE_FIELDS, false, __VA_ARGS__)
-#define SIZE(member, ...) ROW(member, TABLE_TYPES, true, __VA_ARGS__)
+#define NEED(member, ...) ROW(member, TABLE_FIELDS, 0, EVER, 0, __VA_ARGS__)
+#define SINCE(version, member, ...) ROW(member, TABLE_FIELDS, version, EVER, 0, __VA_ARGS__)
+#define EITHER(other, member, ...) ROW(member, TABLE_FIELDS, 0, EVER, AT(other), __VA_ARGS__)
+/* For the other of two, and for what only a failed read depends on. */
+#define MAYBE(member, ...) ROW(member, TABLE_FIELDS, EVER, 0, 0, __VA_ARGS__)
+#define SIZE(member, ...) ROW(member, TABLE_TYPES, 0, EVER, 0, __VA_ARGS__)
+#define MAYBE_SIZE(member, ...) ROW(member, TABLE_TYPES, EVER, 0, 0, __VA_ARGS__)
 #define WELL_KNOWN(name)                                                                           \
     "vmClasses::_klasses[static_cast<int>(vmClassID::" name "_klass_knum)]",                       \
         "SystemDictionary::_well_known_klasses[SystemDictionary::" name "_klass_knum]"
@@ -63,7 +70,7 @@ static const struct wanted wanted[] = {
     MAYBE(counters.data, "PerfDataEntry::data_offset"),
 
     MAYBE(code_heap.only, "CodeCache::_heap"),
-    MAYBE(code_heap.all, "CodeCache::_heaps"),
+    EITHER(code_heap.only, code_heap.all, "CodeCache::_heaps"),
     NEED(code_heap.memory, "CodeHeap::_memory"),
     NEED(code_heap.segment_map, "CodeHeap::_segmap"),
     NEED(code_heap.segment_shift, "CodeHeap::_log2_segment_size"),
@@ -77,29 +84,30 @@ static const struct wanted wanted[] = {
     NEED(blob.frame_size, "CodeBlob::_frame_size"),
     NEED(blob.frame_complete, "CodeBlob::_frame_complete_offset"),
     MAYBE(blob.code_begin, "CodeBlob::_code_begin"),
-    MAYBE(blob.code_offset, "CodeBlob::_code_offset"),
+    EITHER(blob.code_begin, blob.code_offset, "CodeBlob::_code_offset"),
     NEED(blob.data_offset, "CodeBlob::_data_offset"),
-    MAYBE(blob.mutable_data, "CodeBlob::_mutable_data"),
-    MAYBE(blob.relocation_size, "CodeBlob::_relocation_size"),
+    SINCE(25, blob.mutable_data, "CodeBlob::_mutable_data"),
+    SINCE(25, blob.relocation_size, "CodeBlob::_relocation_size"),
 
     NEED(nmethod.method, "nmethod::_method", "CompiledMethod::_method"),
     NEED(nmethod.compile_id, "nmethod::_compile_id"),
     MAYBE(nmethod.entry, "nmethod::_verified_entry_point"),
-    MAYBE(nmethod.entry_offset, "nmethod::_verified_entry_offset"),
+    EITHER(nmethod.entry, nmethod.entry_offset, "nmethod::_verified_entry_offset"),
     NEED(nmethod.osr_entry, "nmethod::_osr_entry_point"),
     NEED(nmethod.stubs, "nmethod::_stub_offset"),
     NEED(nmethod.original_pc, "nmethod::_orig_pc_offset"),
     MAYBE(nmethod.deopt[0], "CompiledMethod::_deopt_handler_begin"),
     MAYBE(nmethod.deopt[1], "CompiledMethod::_deopt_mh_handler_begin"),
-    MAYBE(nmethod.deopt_offset[0], "nmethod::_deopt_handler_offset", "nmethod::_deoptimize_offset"),
-    MAYBE(nmethod.deopt_offset[1], "nmethod::_deopt_mh_handler_offset",
-          "nmethod::_deoptimize_mh_offset"),
-    MAYBE(nmethod.immutable_data, "nmethod::_immutable_data"),
+    EITHER(nmethod.deopt[0], nmethod.deopt_offset[0], "nmethod::_deopt_handler_entry_offset",
+           "nmethod::_deopt_handler_offset", "nmethod::_deoptimize_offset"),
+    ROW(nmethod.deopt_offset[1], TABLE_FIELDS, 8, 25, AT(nmethod.deopt[1]),
+        "nmethod::_deopt_mh_handler_offset", "nmethod::_deoptimize_mh_offset"),
+    SINCE(23, nmethod.immutable_data, "nmethod::_immutable_data"),
     NEED(nmethod.pcs, "nmethod::_scopes_pcs_offset"),
     NEED(nmethod.pcs_end, "nmethod::_dependencies_offset", "nmethod::_scopes_data_offset"),
     MAYBE(nmethod.scopes, "CompiledMethod::_scopes_data_begin"),
-    MAYBE(nmethod.scopes_offset, "nmethod::_scopes_data_offset"),
-    MAYBE(nmethod.metadata, "nmethod::_metadata_offset"),
+    EITHER(nmethod.scopes, nmethod.scopes_offset, "nmethod::_scopes_data_offset"),
+    EITHER(blob.mutable_data, nmethod.metadata, "nmethod::_metadata_offset"),
     NEED(nmethod.pc_offset, "PcDesc::_pc_offset"),
     NEED(nmethod.pc_scope, "PcDesc::_scope_decode_offset"),
     SIZE(nmethod.pc_size, "PcDesc"),
@@ -120,47 +128,69 @@ static const struct wanted wanted[] = {
     NEED(method.code_size, "ConstMethod::_code_size"),
     NEED(method.name_index, "ConstMethod::_name_index"),
     SIZE(method.constant_size, "ConstMethod"),
-    ROW(method.has_lines, TABLE_CONSTANTS, true, "ConstMethodFlags::_misc_has_linenumber_table",
-        "ConstMethod::_has_linenumber_table"),
+    ROW(method.has_lines, TABLE_CONSTANTS, 0, EVER, 0,
+        "ConstMethodFlags::_misc_has_linenumber_table", "ConstMethod::_has_linenumber_table"),
 
     NEED(pool.holder, "ConstantPool::_pool_holder"),
     NEED(pool.length, "ConstantPool::_length"),
     NEED(pool.cache, "ConstantPool::_cache"),
     NEED(pool.cache_pool, "ConstantPoolCache::_constant_pool"),
-    MAYBE(pool.source_index, "ConstantPool::_source_file_name_index"),
-    MAYBE(pool.classes, "ConstantPool::_resolved_klasses"),
+    EITHER(klass.source_index, pool.source_index, "ConstantPool::_source_file_name_index"),
+    SINCE(11, pool.classes, "ConstantPool::_resolved_klasses"),
     SIZE(pool.size, "ConstantPool"),
 
     NEED(klass.name, "Klass::_name"),
     NEED(klass.pool, "InstanceKlass::_constants"),
     MAYBE(klass.source_index, "InstanceKlass::_source_file_name_index"),
     MAYBE(klass.fields, "InstanceKlass::_fields"),
-    MAYBE(klass.field_stream, "InstanceKlass::_fieldinfo_stream"),
-    MAYBE(klass.debug_extension, "InstanceKlass::_source_debug_extension"),
+    EITHER(klass.fields, klass.field_stream, "InstanceKlass::_fieldinfo_stream"),
+    NEED(klass.debug_extension, "InstanceKlass::_source_debug_extension"),
     NEED(klass.symbol_length, "Symbol::_length"),
     NEED(klass.symbol_body, "Symbol::_body"),
+    NEED(klass.super, "Klass::_super"),
+    MAYBE(klass.next, "Klass::_next_link"),
+    MAYBE(klass.mirror, "Klass::_java_mirror"),
+    MAYBE(klass.layout_helper, "Klass::_layout_helper"),
+
+    MAYBE(loader.first, "ClassLoaderDataGraph::_head"),
+    MAYBE(loader.next, "ClassLoaderData::_next"),
+    MAYBE(loader.classes, "ClassLoaderData::_klasses"),
 
     NEED(thread.count, "Threads::_number_of_threads"),
     MAYBE(thread.first, "Threads::_thread_list"),
-    MAYBE(thread.next, "JavaThread::_next"),
-    MAYBE(thread.list, "ThreadsSMRSupport::_java_thread_list"),
-    MAYBE(thread.list_length, "ThreadsList::_length"),
-    MAYBE(thread.list_items, "ThreadsList::_threads"),
-    MAYBE(thread.object, "JavaThread::_threadObj"),
-    MAYBE(thread.handle, "OopHandle::_obj"),
-    MAYBE(thread.os_thread, "JavaThread::_osthread", "Thread::_osthread"),
-    MAYBE(thread.id, "OSThread::_thread_id"),
+    EITHER(thread.list, thread.next, "JavaThread::_next"),
+    EITHER(thread.first, thread.list, "ThreadsSMRSupport::_java_thread_list"),
+    EITHER(thread.first, thread.list_length, "ThreadsList::_length"),
+    EITHER(thread.first, thread.list_items, "ThreadsList::_threads"),
+    NEED(thread.object, "JavaThread::_threadObj"),
+    SINCE(17, thread.handle, "OopHandle::_obj"),
+    NEED(thread.os_thread, "JavaThread::_osthread", "Thread::_osthread"),
+    NEED(thread.id, "OSThread::_thread_id"),
+    SINCE(21, thread.mounted, "JavaThread::_vthread"),
+    NEED(thread.entering, "JavaThread::_current_pending_monitor",
+         "Thread::_current_pending_monitor"),
+    NEED(thread.waiting, "JavaThread::_current_waiting_monitor",
+         "Thread::_current_waiting_monitor"),
+    NEED(thread.stack_base, "JavaThread::_stack_base", "Thread::_stack_base"),
+    NEED(thread.stack_size, "JavaThread::_stack_size", "Thread::_stack_size"),
+    SINCE(21, thread.lock_stack, "JavaThread::_lock_stack"),
+    SINCE(21, thread.locks_top, "LockStack::_top"),
+    SINCE(21, thread.locks_base, "LockStack::_base[0]"),
 
-    MAYBE(heap.oop_base, "CompressedOops::_base", "CompressedOops::_narrow_oop._base",
-          "Universe::_narrow_oop._base"),
-    MAYBE(heap.oop_shift, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift",
-          "Universe::_narrow_oop._shift"),
-    MAYBE(heap.klass_base, "CompressedKlassPointers::_base",
-          "CompressedKlassPointers::_narrow_klass._base", "Universe::_narrow_klass._base"),
-    MAYBE(heap.klass_shift, "CompressedKlassPointers::_shift",
-          "CompressedKlassPointers::_narrow_klass._shift", "Universe::_narrow_klass._shift"),
-    MAYBE(heap.thread_class, WELL_KNOWN("Thread")),
-    MAYBE(heap.string_class, WELL_KNOWN("String")),
+    NEED(monitor.object, "ObjectMonitor::_object"),
+    NEED(monitor.owner, "ObjectMonitor::_owner"),
+    MAYBE(monitor.stack_locker, "ObjectMonitor::_stack_locker"),
+
+    NEED(heap.oop_base, "CompressedOops::_base", "CompressedOops::_narrow_oop._base",
+         "Universe::_narrow_oop._base"),
+    NEED(heap.oop_shift, "CompressedOops::_shift", "CompressedOops::_narrow_oop._shift",
+         "Universe::_narrow_oop._shift"),
+    NEED(heap.klass_base, "CompressedKlassPointers::_base",
+         "CompressedKlassPointers::_narrow_klass._base", "Universe::_narrow_klass._base"),
+    NEED(heap.klass_shift, "CompressedKlassPointers::_shift",
+         "CompressedKlassPointers::_narrow_klass._shift", "Universe::_narrow_klass._shift"),
+    NEED(heap.thread_class, WELL_KNOWN("Thread")),
+    NEED(heap.string_class, WELL_KNOWN("String")),
 
     MAYBE(zgc.globals, "ZGlobalsForVMStructs::_instance_p"),
     MAYBE(zgc.offset_mask, "ZGlobalsForVMStructs::_ZAddressOffsetMask"),
@@ -173,8 +203,8 @@ static const struct wanted wanted[] = {
     MAYBE(zgc.range_start, "ZVirtualMemory::_start"),
     MAYBE(zgc.alignment_shift, "ZForwarding::_object_alignment_shift"),
     MAYBE(zgc.entry_count, "ZForwarding::_entries"),
-    ROW(zgc.heap_size, TABLE_TYPES, false, "ZHeap"),
-    ROW(zgc.forwarding_size, TABLE_TYPES, false, "ZForwarding"),
+    MAYBE_SIZE(zgc.heap_size, "ZHeap"),
+    MAYBE_SIZE(zgc.forwarding_size, "ZForwarding"),
 
     MAYBE(legacy_zgc.globals, "XGlobalsForVMStructs::_instance_p",
           "ZGlobalsForVMStructs::_instance_p"),
@@ -192,7 +222,7 @@ static const struct wanted wanted[] = {
     MAYBE(legacy_zgc.alignment_shift, "XForwarding::_object_alignment_shift",
           "ZForwarding::_object_alignment_shift"),
     MAYBE(legacy_zgc.entry_count, "XForwarding::_entries", "ZForwarding::_entries"),
-    ROW(legacy_zgc.forwarding_size, TABLE_TYPES, false, "XForwarding", "ZForwarding"),
+    MAYBE_SIZE(legacy_zgc.forwarding_size, "XForwarding", "ZForwarding"),
 };
 
 static bool fill(const struct tables *tables, const struct wanted *row, struct layout *layout)
@@ -218,7 +248,7 @@ int layout_read(const struct target *target, struct layout *layout, const char *
     *layout = (struct layout){0};
     *missing = "gHotSpotVMStructs";
     for (size_t i = 0; !error && i < SYM_COUNT(wanted); i++) {
-        if (!fill(&tables, &wanted[i], layout) && wanted[i].needed) {
+        if (!fill(&tables, &wanted[i], layout) && !wanted[i].first && !wanted[i].instead) {
             *missing = wanted[i].names[0];
             error = SYM_EFORMAT;
         }
@@ -227,7 +257,22 @@ int layout_read(const struct target *target, struct layout *layout, const char *
     return error;
 }
 
-int layout_choose_release(const struct target *target, struct layout *layout)
+static bool has_field(const struct layout *layout, size_t member)
+{
+    return member && ((const struct sym_field *)((const char *)layout + member))->width;
+}
+
+static const char *find_missing(const struct layout *layout)
+{
+    for (const struct wanted *row = wanted; row < wanted + SYM_COUNT(wanted); row++)
+        if (row->table == TABLE_FIELDS && row->first <= layout->version &&
+            layout->version <= row->last && !has_field(layout, row->member) &&
+            !has_field(layout, row->instead))
+            return row->names[0];
+    return NULL;
+}
+
+int layout_choose_release(const struct target *target, struct layout *layout, const char **missing)
 {
     struct sym_reader reader = target_reader(target);
     uint64_t version = sym_read_field(&reader, 0, layout->vm.major);
@@ -239,5 +284,8 @@ int layout_choose_release(const struct target *target, struct layout *layout)
     for (size_t i = 0; i < SYM_COUNT(releases); i++)
         if (releases[i].first <= version && version <= releases[i].last)
             layout->release = &releases[i];
-    return layout->release ? 0 : SYM_EUNSUPPORTED;
+    if (!layout->release)
+        return SYM_EUNSUPPORTED;
+    layout->version = (uint32_t)version;
+    return (*missing = find_missing(layout)) ? SYM_EFORMAT : 0;
 }

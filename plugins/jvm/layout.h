@@ -26,6 +26,7 @@ struct zgc_layout {
 
 struct layout {
     const struct release *release; /* NULL until the VM has started */
+    uint32_t version;              /* the JDK's, likewise */
     struct {
         struct sym_field major, security, name, flags, flag_count, flag_name, flag_address;
         struct sym_field collected_heap, collections, counters, call_stub_return;
@@ -66,11 +67,20 @@ struct layout {
     struct {
         struct sym_field name, pool, source_index, fields, field_stream, debug_extension;
         struct sym_field symbol_length, symbol_body;
+        struct sym_field super, next, mirror, layout_helper;
     } klass;
+    struct {
+        struct sym_field first, next, classes;
+    } loader;
     struct {
         struct sym_field count, first, next, list, list_length, list_items;
         struct sym_field object, handle, os_thread, id;
+        struct sym_field mounted, entering, waiting, stack_base, stack_size;
+        struct sym_field lock_stack, locks_top, locks_base;
     } thread;
+    struct {
+        struct sym_field object, owner, stack_locker;
+    } monitor;
     struct {
         struct sym_field oop_base, oop_shift, klass_base, klass_shift, thread_class, string_class;
     } heap;
@@ -79,7 +89,8 @@ struct layout {
 
 /* SYM_EFORMAT names the first thing that is `missing`. */
 int layout_read(const struct target *target, struct layout *layout, const char **missing);
-/* Sets `release`. SYM_EAGAIN until the VM knows its version; SYM_EUNSUPPORTED if no row does. */
-int layout_choose_release(const struct target *target, struct layout *layout);
+/* Sets `release`. SYM_EAGAIN until the VM knows its version; SYM_EUNSUPPORTED if no row does.
+ * SYM_EFORMAT names what is `missing` that this version should have. */
+int layout_choose_release(const struct target *target, struct layout *layout, const char **missing);
 
 #endif

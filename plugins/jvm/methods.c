@@ -53,8 +53,8 @@ bool pool_read_text(const struct jvm *jvm, struct sym_reader *reader, uint64_t p
     return read_symbol(jvm, reader, symbol, buffer, capacity);
 }
 
-static bool read_class_name(const struct jvm *jvm, struct sym_reader *reader, uint64_t klass,
-                            char name[MAX_JVM_NAME])
+bool class_read_name(const struct jvm *jvm, struct sym_reader *reader, uint64_t klass,
+                     char name[MAX_JVM_NAME])
 {
     return read_symbol(jvm, reader, sym_read_field(reader, klass, jvm->layout.klass.name), name,
                        MAX_JVM_NAME);
@@ -92,7 +92,7 @@ static void read_host_file(const struct jvm *jvm, uint64_t pool, const char *nam
         struct sym_reader trial = jvm_reader(jvm);
         char candidate[MAX_JVM_NAME];
         uint64_t klass = sym_read_pointer(&trial, slots + 8 * i);
-        if (read_class_name(jvm, &trial, klass, candidate) && !strncmp(candidate, name, length) &&
+        if (class_read_name(jvm, &trial, klass, candidate) && !strncmp(candidate, name, length) &&
             !candidate[length]) {
             read_source_file(jvm, &trial, klass, file);
             return;
@@ -134,7 +134,7 @@ static bool read_names(struct jvm *jvm, uint64_t address, struct method *method)
     char class_name[MAX_JVM_NAME], name[MAX_JVM_NAME], file[MAX_JVM_NAME];
     char host_file[MAX_JVM_NAME] = "";
     uint64_t klass = sym_read_field(&reader, pool, layout->pool.holder);
-    read_class_name(jvm, &reader, klass, class_name);
+    class_read_name(jvm, &reader, klass, class_name);
     pool_read_text(jvm, &reader, pool, method->identity.name_index, name, sizeof name);
     read_source_file(jvm, &reader, klass, file);
     uint64_t access = sym_read_field(&reader, address, layout->method.access);
@@ -151,6 +151,7 @@ static bool read_names(struct jvm *jvm, uint64_t address, struct method *method)
     spelling.internal |= hidden || !cache;
     method->is_native = access & ACCESS_NATIVE;
     method->runs_continuations = !strcmp(spelling.raw, "jdk.internal.vm.Continuation.run");
+    jvm->has_continuations |= method->runs_continuations;
     method->interpreted = jvm_intern(jvm, spelling_function(&spelling, file, SYM_KIND_INTERPRETED));
     method->compiled = jvm_intern(jvm, spelling_function(&spelling, file, SYM_KIND_JIT));
     return !jvm->error;

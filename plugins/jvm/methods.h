@@ -3,6 +3,7 @@
 #define JVM_METHODS_H
 
 #include "history.h"
+#include "spelling.h"
 
 struct method_line {
     uint32_t index; /* of the line's first bytecode */
@@ -37,5 +38,8 @@ const struct method *method_now_at(struct jvm *jvm, uint64_t address);
 /* The text of the Symbol in a slot of a constant pool. */
 bool pool_read_text(const struct jvm *jvm, struct sym_reader *reader, uint64_t pool, uint64_t index,
                     char *buffer, size_t capacity);
+/* With slashes between its packages. */
+bool class_read_name(const struct jvm *jvm, struct sym_reader *reader, uint64_t klass,
+                     char name[MAX_JVM_NAME]);
 
 #endif

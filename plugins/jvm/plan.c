@@ -1,5 +1,5 @@
-/* The capture plan. The stack holds all that the frames need, so it copies only the thread's name:
- * what heap_read_thread_name() will read, in its order. */
+/* The capture plan. The stack holds all that the frames need, so it copies only the names of the
+ * thread and of the virtual one that it carries: what heap.c will read, in its order. */
 #include "threads.h"
 
 #include <libsym/kit/vector.h>
@@ -23,9 +23,16 @@ enum plan_label {
     FAILED = SYM_NAMES_FAILED,
     NEXT_THREAD = SYM_NAMES_FIRST_LABEL,
     FOUND,
-    HAVE_THREAD,
-    HAVE_STRING,
-    HAVE_ARRAY,
+    NOT_VIRTUAL,
+    OWN_NAME, /* the first of three, for the objects on the way to a name */
+    VIRTUAL_NAME = OWN_NAME + 3,
+};
+
+/* The way from a handle to a name. */
+struct path {
+    int handle; /* a register */
+    int label, failed;
+    uint64_t color_bits;
 };
 
 static void load_field(struct sym_planner *p, int to, int from, struct sym_field field, int failed)
@@ -76,12 +83,12 @@ static void plan_search(struct sym_planner *p, const struct layout *layout)
 
 /* Sets OBJECT from the whole pointer at `offset` in the latest copy, and ends at `label`. A plan
  * can't search ZGC's forwarding tables, so it follows only a pointer that has the good colour. */
-static void plan_wide(struct sym_planner *p, const struct jvm *jvm, uint64_t color_bits,
+static void plan_wide(struct sym_planner *p, const struct jvm *jvm, const struct path *path,
                       int64_t offset, int label)
 {
     if (jvm->options.zgc) {
-        sym_planner_field(p, A, offset, color_bits);
-        sym_planner_if(p, SYM_PLAN_IF_NOT_EQUAL, A, GOOD_COLOR, 0, FAILED);
+        sym_planner_field(p, A, offset, path->color_bits);
+        sym_planner_if(p, SYM_PLAN_IF_NOT_EQUAL, A, GOOD_COLOR, 0, path->failed);
     }
     if (jvm->options.zgc && jvm->options.generational_zgc) {
         /* The address stands above the colour's bit. A plan has no shift, so it takes the upper six
@@ -97,11 +104,11 @@ static void plan_wide(struct sym_planner *p, const struct jvm *jvm, uint64_t col
     sym_planner_label(p, label);
 }
 
-static void plan_reference(struct sym_planner *p, const struct jvm *jvm, uint64_t color_bits,
+static void plan_reference(struct sym_planner *p, const struct jvm *jvm, const struct path *path,
                            int64_t offset, int label)
 {
     if (!jvm->options.compressed_oops) {
-        plan_wide(p, jvm, color_bits, offset, label);
+        plan_wide(p, jvm, path, offset, label);
         return;
     }
     sym_planner_field(p, OBJECT, offset, UINT32_MAX);
@@ -124,28 +131,46 @@ static uint64_t plan_good_color(struct sym_planner *p, const struct jvm *jvm)
     return reader.failed ? 0 : generational ? ZGC_REMAP_BITS : ~offset_mask;
 }
 
-static void plan_name(struct sym_planner *p, const struct jvm *jvm, uint64_t color_bits)
+static void plan_name(struct sym_planner *p, const struct jvm *jvm, const struct path *path)
 {
     const struct heap *heap = &jvm->heap;
     uint32_t width = (uint32_t)jvm->names.field_width;
-    sym_planner_copy(p, HANDLE, 0, 8, FAILED);
-    plan_wide(p, jvm, color_bits, 0, HAVE_THREAD);
-    sym_planner_copy(p, OBJECT, (int64_t)heap->thread_name, width, FAILED);
-    plan_reference(p, jvm, color_bits, 0, HAVE_STRING);
+    int failed = path->failed;
+    sym_planner_copy(p, path->handle, 0, 8, failed);
+    plan_wide(p, jvm, path, 0, path->label);
+    if (path->label == VIRTUAL_NAME) {
+        sym_planner_copy(p, OBJECT, (int64_t)heap->thread_address, 8, failed);
+        sym_planner_copy(p, OBJECT, (int64_t)heap->thread_id, 8, failed);
+    }
+    sym_planner_copy(p, OBJECT, (int64_t)heap->thread_name, width, failed);
+    plan_reference(p, jvm, path, 0, path->label + 1);
     sym_planner_copy(p, OBJECT, 0,
-                     (uint32_t)SYM_MAX(heap->string_value + width, heap->string_coder + 1), FAILED);
-    plan_reference(p, jvm, color_bits, (int64_t)heap->string_value, HAVE_ARRAY);
-    sym_planner_copy(p, OBJECT, (int64_t)heap->array_length, 4, FAILED);
+                     (uint32_t)SYM_MAX(heap->string_value + width, heap->string_coder + 1), failed);
+    plan_reference(p, jvm, path, (int64_t)heap->string_value, path->label + 2);
+    sym_planner_copy(p, OBJECT, (int64_t)heap->array_length, 4, failed);
     sym_planner_field(p, A, 0, UINT32_MAX);
     if (!heap->string_coder)
         sym_planner_add(p, A, A, A, 1);
-    sym_planner_copy_sized(p, OBJECT, (int64_t)heap->array_data, A, 2 * MAX_THREAD_NAME, FAILED);
+    sym_planner_copy_sized(p, OBJECT, (int64_t)heap->array_data, A, 2 * MAX_THREAD_NAME, failed);
+}
+
+/* With nothing mounted, both of the thread's handles hold its own object. */
+static void plan_virtual_name(struct sym_planner *p, const struct jvm *jvm, uint64_t color_bits)
+{
+    load_field(p, NEXT, THREAD, jvm->layout.thread.mounted, NOT_VIRTUAL);
+    sym_planner_load(p, OBJECT, NEXT, 0, NOT_VIRTUAL);
+    sym_planner_load(p, A, HANDLE, 0, NOT_VIRTUAL);
+    sym_planner_if(p, SYM_PLAN_IF_EQUAL, A, OBJECT, 0, NOT_VIRTUAL);
+    plan_name(p, jvm, &(struct path){NEXT, VIRTUAL_NAME, NOT_VIRTUAL, color_bits});
+    sym_planner_set(p, A, ZERO, threads_mounted_key(jvm));
+    sym_planner_note(p, A, NEXT);
+    sym_planner_label(p, NOT_VIRTUAL);
 }
 
 int threads_capture_plan(struct jvm *jvm, struct sym_plan *plan)
 {
     const struct layout *layout = &jvm->layout;
-    if (!heap_prepare(jvm) || !layout->thread.id.width || !layout->thread.object.width)
+    if (!heap_prepare(jvm))
         return SYM_ENOENT;
     struct sym_planner planner, *p = &planner;
     sym_planner_init(p, plan);
@@ -163,6 +188,8 @@ int threads_capture_plan(struct jvm *jvm, struct sym_plan *plan)
     uint64_t color_bits = jvm->options.zgc ? plan_good_color(p, jvm) : 0;
     if (jvm->options.zgc && !color_bits)
         return SYM_ENOENT;
-    plan_name(p, jvm, color_bits);
+    plan_name(p, jvm, &(struct path){HANDLE, OWN_NAME, FAILED, color_bits});
+    if (layout->thread.mounted.width)
+        plan_virtual_name(p, jvm, color_bits);
     return sym_thread_names_plan_end(&jvm->names, p);
 }

@@ -15,7 +15,8 @@
  *    core unwinds it by its own tables, and hands back when a return address leaves the ELF
  *    modules.
  *  - A virtual thread runs on its carrier's stack. After a yield only its newest frames are copied
- *    back from the heap; a *return barrier* stands for the rest.
+ *    back from the heap; a *return barrier* stands for the rest. A parked one has all of its
+ *    frames in the heap (parked.c).
  *
  * The VM itself looks at a stack only at calls and polls, but a sample falls anywhere: in a
  * prologue, an adapter, a stub with no description. There the frame's shape comes from the code
@@ -44,26 +45,31 @@ static int probe(void *plugin, uint32_t object)
 static void refuse(struct jvm *jvm, const char *cause, const char *detail)
 {
     struct sym_text text = sym_text_in(jvm->remedy, sizeof jvm->remedy);
-    sym_text_printf(&text, "%s%s. HotSpot 8 and 11 to 25 on x86-64 can be read; %s", cause, detail,
+    sym_text_printf(&text, "%s%s. HotSpot 8 and 11 to 27 on x86-64 can be read; %s", cause, detail,
                     "a perf map names the frames of any other JVM.");
     jvm->state = SYM_RUNTIME_UNSUPPORTED;
 }
 
-static void read_options(struct jvm *jvm)
+/* Returns the name of an option that the VM should have and lacks, or NULL. */
+static const char *read_options(struct jvm *jvm)
 {
     const struct layout *layout = &jvm->layout;
     struct options *options = &jvm->options;
-    const struct {
+    struct {
         const char *name;
         bool *value;
+        bool needed;
     } wanted[] = {
-        {"UseCompressedOops", &options->compressed_oops},
-        {"UseCompressedClassPointers", &options->compressed_classes},
-        {"UseCompactObjectHeaders", &options->compact_headers},
-        {"UseZGC", &options->zgc},
+        {"UseCompressedOops", &options->compressed_oops, true},
+        {"UseCompressedClassPointers", &options->compressed_classes, layout->version < 27},
+        {"UseCompactObjectHeaders", &options->compact_headers, layout->version >= 24},
+        {"UseZGC", &options->zgc, layout->zgc.globals.width},
         {"ZGenerational", &options->generational_zgc},
         {"DebugNonSafepoints", &options->describes_every_pc},
+        {"EnableJVMCI", &options->jvmci},
     };
+    /* An option is removed once it is always on. */
+    options->compressed_classes = true;
     options->generational_zgc = layout->zgc.load_good_mask.width;
     struct sym_reader reader = jvm_reader(jvm);
     uint64_t flag = sym_read_field(&reader, 0, layout->vm.flags);
@@ -73,11 +79,18 @@ static void read_options(struct jvm *jvm)
         char name[32];
         sym_read_string(&reader, sym_read_field(&reader, flag, layout->vm.flag_name), name,
                         sizeof name);
-        for (size_t j = 0; j < SYM_COUNT(wanted); j++)
-            if (!strcmp(name, wanted[j].name))
-                *wanted[j].value = sym_read_number(
-                    &reader, sym_read_field(&reader, flag, layout->vm.flag_address), 1);
+        for (size_t j = 0; j < SYM_COUNT(wanted); j++) {
+            if (strcmp(name, wanted[j].name) != 0)
+                continue;
+            *wanted[j].value =
+                sym_read_u8(&reader, sym_read_field(&reader, flag, layout->vm.flag_address));
+            wanted[j].needed = reader.failed;
+        }
     }
+    for (size_t j = 0; j < SYM_COUNT(wanted); j++)
+        if (wanted[j].needed)
+            return wanted[j].name;
+    return NULL;
 }
 
 /* The VM runs no Java code before its interpreter is complete, and then soon has a second thread.
@@ -90,14 +103,21 @@ static bool is_ready(struct jvm *jvm)
     struct sym_reader reader = jvm_reader(jvm);
     sym_read_string(&reader, sym_read_field(&reader, 0, layout->vm.name), jvm->version,
                     sizeof jvm->version);
-    int error = layout_choose_release(&jvm->target, layout);
+    const char *missing;
+    int error = layout_choose_release(&jvm->target, layout, &missing);
+    if (error == SYM_EFORMAT)
+        refuse(jvm, "This JVM does not describe ", missing);
     if (error == SYM_EUNSUPPORTED)
         refuse(jvm, "This version of HotSpot is not known", "");
     jvm->call_stub_return = sym_read_field(&reader, 0, layout->vm.call_stub_return);
     if (error || !jvm->call_stub_return || threads_count(jvm) < 2 || !code_heaps_read(jvm) ||
         !interpreter_start(jvm))
         return false;
-    read_options(jvm);
+    if ((missing = read_options(jvm))) {
+        if (!target_is_gone(&jvm->target, layout->vm.major.offset))
+            refuse(jvm, "This JVM lacks the option ", missing);
+        return false;
+    }
     threads_prepare(jvm);
     stubs_start(jvm);
     history_start(jvm);
@@ -149,6 +169,7 @@ static void trim(void *runtime)
     interpreter_free(&jvm->interpreter);
     stubs_free(&jvm->stubs);
     sym_thread_names_clear(&jvm->names);
+    sym_map_free(&jvm->field_offsets);
 }
 
 static size_t runtime_bytes(void *runtime)
@@ -197,7 +218,7 @@ static int step(void *runtime, sym_walk *walk, struct sym_step *step)
                                                                 : SYM_REASON_UNSUPPORTED_RUNTIME,
                              false);
     if (ready && result > SYM_STEP_NOT_MINE && !jvm->error)
-        jvm->error = sym_thread_names_step(&jvm->names, walk, sp);
+        jvm->error = threads_step(jvm, walk, sp);
     return jvm->error ? jvm->error : result;
 }
 
@@ -221,8 +242,7 @@ static int describe(void *runtime, sym_walk *walk, uint64_t address, uint32_t ki
 static int threads(void *runtime, uint32_t flags,
                    int (*visit)(void *user, const struct sym_runtime_thread *), void *user)
 {
-    (void)flags;
-    return begin_hook(runtime) ? threads_list(runtime, visit, user) : 0;
+    return begin_hook(runtime) ? threads_list(runtime, flags, visit, user) : 0;
 }
 
 static int spell(void *plugin, const char *name, const char *file, int present, uint32_t *object)

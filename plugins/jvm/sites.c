@@ -64,7 +64,7 @@ static bool add_frame(struct draft *draft, uint64_t address, uint32_t index, uin
 
 /* A scope is its caller's offset, a number in the blob's metadata, and a bytecode index plus one.
  */
-static bool add_scopes(struct draft *draft, uint64_t scope, bool with_inlined, uint32_t flags)
+static bool add_scopes(struct draft *draft, uint64_t scope, bool with_inlined, bool sure)
 {
     const struct blob *blob = draft->site->blob;
     unsigned lowest_byte = draft->jvm->layout.release->lowest_byte;
@@ -80,8 +80,9 @@ static bool add_scopes(struct draft *draft, uint64_t scope, bool with_inlined, u
         if (cursor.failed || draft->reader.failed || !number)
             return false;
         if (!scope)
-            return add_frame(draft, method, index, 0);
-        if (with_inlined && !add_frame(draft, method, index, flags | SYM_FRAME_INLINED))
+            return add_frame(draft, method, index, sure ? 0 : SYM_FRAME_APPROXIMATE);
+        if (with_inlined &&
+            !add_frame(draft, method, index, SYM_FRAME_INLINED | (sure ? 0 : SYM_FRAME_GUESSED)))
             return false;
     }
     return false;
@@ -109,13 +110,18 @@ static bool describe_method(struct draft *draft, uint64_t pc, bool exact)
     struct description found = {0};
     if (part != PART_PROLOGUE && !draft->jvm->history.gone)
         found = find_description(draft, pc_offset);
+    bool inlines = blob->kind == BLOB_COMPILED && part != PART_PROLOGUE;
     if (!found.scope)
-        return !draft->reader.failed && add_frame(draft, blob->identity.method, 0, 0);
+        return !draft->reader.failed &&
+               add_frame(draft, blob->identity.method, 0, inlines ? SYM_FRAME_APPROXIMATE : 0);
     if (!exact && found.pc_offset == pc_offset)
         site->kind = SITE_CALL;
-    bool sure = site->kind == SITE_CALL || draft->jvm->options.describes_every_pc;
-    return add_scopes(draft, found.scope, part == PART_BODY && found.pc_offset >= pc_offset,
-                      sure ? 0 : SYM_FRAME_GUESSED);
+    /* Elsewhere the description is that of some later call, and knows nothing of what was inlined
+     * here: a loop without polls, or the call of a stub that copies an array. */
+    bool covers = part == PART_BODY && found.pc_offset >= pc_offset;
+    return add_scopes(draft, found.scope, covers,
+                      site->kind == SITE_CALL ||
+                          (covers && draft->jvm->options.describes_every_pc));
 }
 
 static bool describe_stub(struct draft *draft, uint64_t pc, bool exact)

@@ -1,5 +1,7 @@
 #include "spelling.h"
 
+#include "serials.h"
+
 #include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
 
@@ -180,17 +182,20 @@ static bool cut_specialisation(char *string)
     return true;
 }
 
-/* A private member that an inner class uses has its owner's full name and "$$" in front. */
-static char *plain_member(char *member)
+/* A private member that another class uses has its owner's full name and "$$" in front. */
+static char *cut_qualifier(char *member)
 {
-    cut_numbers(member);
-    cut_specialisation(member);
-    char *extension = strstr(member, "$extension");
-    if (extension)
-        *extension = '\0';
-    for (char *mark; (mark = strstr(member, "$$")) && mark[2];)
-        member = mark + 2;
+    for (char *mark = member; *member != '$' && (mark = strstr(mark, "$$")) && mark[2]; mark += 2)
+        if (!sym_starts_with(mark, "$$anonfun"))
+            member = mark + 2;
     return member;
+}
+
+static bool skip_prefix(char **string, const char *prefix)
+{
+    bool found = sym_starts_with(*string, prefix) && (*string)[strlen(prefix)];
+    *string += found ? strlen(prefix) : 0;
+    return found;
 }
 
 static void add_scala_owner(struct parts *parts)
@@ -214,61 +219,82 @@ static void add_scala_owner(struct parts *parts)
     }
 }
 
-static void add_scala_method(struct parts *parts, char *method)
+/* Returns whether the compiler made the member, to pass a call on. */
+static bool add_scala_member(struct parts *parts, char *member)
 {
-    const char *argument = cut_at(method, "$default$");
-    bool lazy = cut_at(method, "$lzycompute") || cut_at(method, "$lzyINIT");
-    if (!strcmp(method, "$init$")) {
-        add_part(&parts->name, "<init>");
-        return;
-    }
-    /* A trait's method is reached through a static one of this name. */
-    parts->internal |= cut_suffix(method, "$");
-    add_part(&parts->name, plain_member(method));
+    member = cut_qualifier(member);
+    cut_specialisation(member);
+    char *argument = cut_at(member, "$default$"), *set = cut_at(member, "$_setter_$");
+    bool lazy = cut_at(member, "$lzycompute") || cut_at(member, "$lzyINIT");
+    if (set)
+        member = cut_qualifier(set);
+    /* The body of an App is moved out of its constructor. */
+    bool constructs = sym_starts_with(member, "$init$") ||
+                      sym_starts_with(member, "$lessinit$greater") ||
+                      sym_starts_with(member, "delayedEndpoint$");
+    /* A trait's method is reached through a static one that ends in a dollar. */
+    bool forwards = !constructs && cut_suffix(member, "$");
+    forwards |= skip_prefix(&member, "super$") || skip_prefix(&member, "protected$") ||
+                !strcmp(member, "$outer");
+    cut_at(member, "$extension");
+    cut_numbers(member);
+    cut_specialisation(member);
+    decode_operators(member);
+    add_part(&parts->name, constructs || !strcmp(member, "new") ? "<init>" : member);
     if (lazy)
         sym_text_add(&parts->name, " (lazy init)");
     if (argument)
-        sym_text_printf(&parts->name, " (default %s)", argument);
+        sym_text_printf(&parts->name, " (default %.*s)", (int)strspn(argument, DIGITS), argument);
+    return forwards;
 }
 
-/* Scala 2.11 makes a class of each lambda: Owner$$anonfun$method$1. */
-static void spell_lambda_class(struct parts *parts, char *enclosing)
+/* `host` is what follows "$anonfun": the method that holds the lambda, if any, and numbers. */
+static void add_scala_lambda(struct parts *parts, char *host)
 {
-    cut_at(enclosing, "$$anon");
-    enclosing = plain_member(enclosing);
-    add_scala_owner(parts);
-    add_lambda(&parts->name, enclosing + (*enclosing == '$'));
-    cut_specialisation(parts->method);
-    if (strcmp(parts->method, "apply") != 0 && strcmp(parts->method, "applyOrElse") != 0)
-        add_scala_method(parts, parts->method);
+    cut_at(host, "$$anon");
+    host += *host == '$';
+    while (skip_prefix(&host, "$nestedInanonfun$") || skip_prefix(&host, "$nestedIn"))
+        continue;
+    if (host[strspn(host, DIGITS "$")])
+        add_scala_member(parts, host);
+    add_part(&parts->name, "<lambda>");
 }
 
+static bool is_lambda_body(const char *method)
+{
+    static const char *const bodies[] = {"apply", "applyOrElse"};
+    size_t length = strcspn(method, "$");
+    for (size_t i = 0; i < SYM_COUNT(bodies); i++)
+        if (length == strlen(bodies[i]) && sym_starts_with(method, bodies[i]))
+            return true;
+    return false;
+}
+
+/* A lambda is a class Owner$$anonfun$method$1 in Scala 2.11, and a partial function is one in every
+ * version. Otherwise it is a method: $anonfun$method$1, or in Scala 3 method$$anonfun$1. */
 static void spell_scala(struct parts *parts)
 {
-    char *method = parts->method;
-    parts->internal |= parts->bridge;
+    char *method = cut_qualifier(parts->method), *class_host = cut_at(parts->owner, "$$anonfun");
     decode_operators(parts->owner);
-    decode_operators(method);
-    char *enclosing = cut_at(parts->owner, "$$anonfun");
-    if (enclosing) {
-        spell_lambda_class(parts, enclosing);
-        return;
-    }
     add_scala_owner(parts);
-    parts->internal |= cut_at(method, "$adapted") != NULL;
-    /* Scala 2.12 writes $anonfun$method$1, and Scala 3 method$$anonfun$1. */
-    char *after = cut_at(method, "$anonfun");
-    if (!after) {
-        add_scala_method(parts, method);
+    bool is_proxy = class_host && cut_at(class_host, "$<proxy>");
+    if (class_host)
+        add_scala_lambda(parts, class_host);
+    if (is_proxy)
+        add_part(&parts->name, "<proxy>");
+    parts->internal |= (cut_at(method, "$adapted") != NULL) | parts->bridge;
+    char *host = cut_at(method, "$anonfun");
+    if (!host) {
+        if (!class_host || is_proxy || !is_lambda_body(method))
+            parts->internal |= add_scala_member(parts, method);
         return;
     }
-    if (!*method) {
-        cut_at(after, "$$anonfun");
-        cut_numbers(after);
-        method = after + (*after == '$');
+    if (*method) {
+        cut_suffix(method, "$");
+        add_scala_member(parts, method);
     }
-    cut_suffix(method, "$");
-    add_lambda(&parts->name, !strcmp(method, "$init$") ? "new" : plain_member(method));
+    bool is_named = !*method && !(class_host && is_lambda_body(host + (*host == '$')));
+    add_scala_lambda(parts, is_named ? host : host + strlen(host));
 }
 
 /* ---- Telling the language ---- */
@@ -355,6 +381,8 @@ void spell_method(const char *class_name, const char *method, const char *file, 
     bool hidden = cut_instance(owner);
     for (char *slash = owner; (slash = strchr(slash, '/'));)
         *slash = '.';
+    serials_cut_from_class(owner);
+    serials_cut_from_method(member);
     text = sym_text_in(spelling->raw, sizeof spelling->raw);
     sym_text_printf(&text, "%s.%s", owner, member);
 

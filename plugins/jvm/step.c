@@ -102,12 +102,25 @@ static bool guess_caller(struct walker *walker, const struct site *site)
     return frame_is_sound(walker, walker->caller, true, GUESS_PROOF);
 }
 
+/* In a method that never stops for the VM, Graal may keep its caller's frame pointer in any
+ * register. The slot then holds whatever an earlier call left there. */
+static void check_frame_pointer(struct walker *walker)
+{
+    struct sym_step_frame *caller = &walker->caller;
+    if (interpreter_holds(&walker->jvm->interpreter, caller->pc))
+        walker->step->guessed |= !frame_find_interpreted(walker, caller);
+    else if (caller->pc == walker->jvm->call_stub_return)
+        walker->step->guessed |= caller->fp != walker->frame.fp;
+}
+
 static bool find_caller(struct walker *walker, struct site *site)
 {
     if (site->blob->kind == BLOB_ADAPTER)
         return leave_adapter(walker);
-    if (frame_follow(walker, &walker->frame, site->expected, &walker->caller) &&
-        frame_is_sound(walker, walker->caller, blob_is_method(site->blob), USUAL_PROOF))
+    bool followed = frame_follow(walker, &walker->frame, site->expected, &walker->caller);
+    if (followed && walker->jvm->options.jvmci && site->blob->kind == BLOB_COMPILED)
+        check_frame_pointer(walker);
+    if (followed && frame_is_sound(walker, walker->caller, blob_is_method(site->blob), USUAL_PROOF))
         return true;
     if (walker->off_the_copy)
         return false;
@@ -123,6 +136,29 @@ static int cross_to_carrier(struct walker *walker, uint64_t reach)
     return walker_emit(walker, sym_location_gap(SYM_REASON_FROZEN_FRAMES));
 }
 
+/* The VM and its launcher, whose frames lead from a thread's start, or from JNI, into Java. */
+static int is_machinery(void *runtime, uint32_t object)
+{
+    struct jvm *jvm = runtime;
+    const struct sym_host *host = jvm->target.host;
+    struct sym_symbol symbol;
+    if (object == jvm->target.libjvm.object)
+        return true;
+    if (object != jvm->launcher && object != jvm->not_launcher)
+        *(host->find_export(host->context, object, "JLI_Launch", &symbol) ? &jvm->not_launcher
+                                                                          : &jvm->launcher) =
+            object;
+    return object == jvm->launcher;
+}
+
+static int leave_call_stub(struct walker *walker, const struct site *site)
+{
+    if (!frame_follow(walker, &walker->frame, site->expected, &walker->caller))
+        return SYM_REASON_BAD_FRAME;
+    walker->jvm->target.host->fold_callers(walker->walk, is_machinery, walker->jvm);
+    return 0;
+}
+
 static int leave_site(struct walker *walker, struct site *site)
 {
     struct jvm *jvm = walker->jvm;
@@ -134,9 +170,7 @@ static int leave_site(struct walker *walker, struct site *site)
                    ? 0
                    : SYM_REASON_BAD_FRAME;
     if (walker->frame.pc == jvm->call_stub_return)
-        return frame_follow(walker, &walker->frame, site->expected, &walker->caller)
-                   ? 0
-                   : SYM_REASON_BAD_FRAME;
+        return leave_call_stub(walker, site);
     bool found = find_caller(walker, site);
     /* The frames that the deoptimiser pushes hold stale words until it has filled them. */
     if (site->blob->kind == BLOB_DEOPTIMISER &&

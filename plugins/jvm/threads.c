@@ -1,6 +1,6 @@
 #include "threads.h"
 
-#include <libsym/kit/vector.h>
+#include "parked.h"
 
 #define MAX_THREADS 65536
 
@@ -26,6 +26,15 @@ static uint64_t read_handle(const struct jvm *jvm, uint64_t thread)
     uint64_t slot = thread + layout->thread.object.offset;
     return layout->thread.handle.width ? sym_read_field(&reader, slot, layout->thread.handle)
                                        : slot;
+}
+
+/* It refers to the virtual thread that is mounted, or else to the thread's own object. */
+static uint64_t read_current_handle(const struct jvm *jvm, uint64_t thread)
+{
+    struct sym_reader reader = jvm_reader(jvm);
+    return jvm->layout.thread.mounted.width
+               ? sym_read_field(&reader, thread, jvm->layout.thread.mounted)
+               : read_handle(jvm, thread);
 }
 
 static int each_thread(struct jvm *jvm, int (*visit)(struct jvm *, uint64_t thread, void *user),
@@ -60,36 +69,78 @@ static int each_thread(struct jvm *jvm, int (*visit)(struct jvm *, uint64_t thre
 
 /* ---- Listing --------------------------------------------------------------------------------- */
 
-struct visitor {
-    int (*visit)(void *user, const struct sym_runtime_thread *);
-    void *user;
-};
-
 static bool read_name(struct jvm *jvm, uint64_t thread, char name[MAX_THREAD_NAME])
 {
     struct sym_text text = sym_text_in(name, MAX_THREAD_NAME);
     return heap_read_thread_name(jvm, thread, read_handle(jvm, thread), &text);
 }
 
-static int list_thread(struct jvm *jvm, uint64_t thread, void *user)
+static int add_thread(struct jvm *jvm, uint64_t address, void *user)
 {
-    const struct visitor *visitor = user;
-    int32_t tid = read_tid(jvm, thread);
-    /* A collector may move the objects while they are read. */
-    char name[MAX_THREAD_NAME], again[MAX_THREAD_NAME];
-    if (!tid || !read_name(jvm, thread, name))
-        return 0;
-    jvm->target.host->forget_reads(jvm->target.process);
-    if (!read_name(jvm, thread, again) || strcmp(name, again) != 0)
-        return 0;
-    struct sym_runtime_thread listed = {.size = sizeof listed, .inner_tid = tid, .name = name};
-    return visitor->visit(visitor->user, &listed);
+    struct sym_reader reader = jvm_reader(jvm);
+    struct java_thread thread = {.address = address};
+    thread.object = object_in_root(jvm, &reader, read_current_handle(jvm, address));
+    thread.id = sym_read_u64(&reader, thread.object + jvm->heap.thread_id);
+    return sym_vector_push((java_threads *)user, thread) ? 0 : SYM_ENOMEM;
 }
 
-int threads_list(struct jvm *jvm, int (*visit)(void *user, const struct sym_runtime_thread *),
-                 void *user)
+/* Waits from different moments could make a cycle that never was. So all are read, and then all
+ * again, and only those that have lasted are kept. */
+static void find_waits(struct jvm *jvm, java_threads *all)
 {
-    return each_thread(jvm, list_thread, &(struct visitor){visit, user});
+    for (size_t i = 0; i < all->count; i++)
+        all->items[i].wait = lock_find_wait(jvm, all, &all->items[i]);
+    jvm->target.host->forget_reads(jvm->target.process);
+    for (struct java_thread *thread = all->items; thread < all->items + all->count; thread++) {
+        struct lock_wait again =
+            thread->wait.object ? lock_find_wait(jvm, all, thread) : thread->wait;
+        if (again.object != thread->wait.object)
+            thread->wait = (struct lock_wait){0};
+        else if (again.holder_id != thread->wait.holder_id)
+            thread->wait.holder_id = 0;
+    }
+}
+
+static int list_thread(struct jvm *jvm, const struct java_thread *thread,
+                       int (*visit)(void *user, const struct sym_runtime_thread *), void *user)
+{
+    int32_t tid = read_tid(jvm, thread->address);
+    /* A collector may move the objects while they are read. */
+    char name[MAX_THREAD_NAME], again[MAX_THREAD_NAME], mounted[MAX_THREAD_NAME],
+        lock[MAX_LOCK_NAME];
+    if (!tid || !read_name(jvm, thread->address, name))
+        return 0;
+    bool carries =
+        jvm->layout.thread.mounted.width && heap_read_virtual_name(jvm, thread->object, mounted);
+    jvm->target.host->forget_reads(jvm->target.process);
+    if (!read_name(jvm, thread->address, again) || strcmp(name, again) != 0)
+        return 0;
+    struct sym_runtime_thread listed = {.size = sizeof listed,
+                                        .inner_tid = tid,
+                                        .name = name,
+                                        .virtual_thread = carries ? mounted : NULL,
+                                        .waits_for = lock_describe(jvm, thread->wait, lock),
+                                        .id = thread->id,
+                                        .holder_id = thread->wait.holder_id};
+    return visit(user, &listed);
+}
+
+int threads_list(struct jvm *jvm, uint32_t flags,
+                 int (*visit)(void *user, const struct sym_runtime_thread *), void *user)
+{
+    if (!heap_prepare(jvm))
+        return 0;
+    java_threads all = {0};
+    int result = each_thread(jvm, add_thread, &all);
+    if (flags & SYM_LIST_LOCKS && all.count)
+        find_waits(jvm, &all);
+    for (size_t i = 0; !result && i < all.count; i++)
+        result = list_thread(jvm, &all.items[i], visit, user);
+    if (!result && flags & SYM_LIST_ALL_TASKS && jvm->layout.thread.mounted.width)
+        result = parked_list(jvm, &all, visit, user);
+    sym_vector_free(&all);
+    sym_map_free(&jvm->field_offsets);
+    return result;
 }
 
 /* ---- The sampled thread ---------------------------------------------------------------------- */
@@ -113,6 +164,39 @@ static uint64_t find_handle(void *jvm, uint64_t thread, int32_t tid)
 static uint64_t read_sampled(void *jvm, uint64_t thread, uint64_t handle, struct sym_text *name)
 {
     return heap_read_thread_name(jvm, thread, handle, name);
+}
+
+/* A carrier changes threads within microseconds, so only the sample's own copy of the handle will
+ * do. 0 if it has none. */
+static uint64_t find_captured_handle(struct jvm *jvm, const struct sym_sample *sample)
+{
+    const struct sym_host *host = jvm->target.host;
+    struct sym_reader reader = sym_reader_of(host, jvm->target.process, SYM_READ_CAPTURED);
+    if (!sym_sample_was_stopped(sample))
+        return sym_read_pointer(&reader, SYM_PLAN_NOTE_ADDRESS(threads_mounted_key(jvm)));
+    uint64_t thread = 0;
+    uint64_t handle =
+        sym_names_find_handle(&jvm->names, sample, &thread) ? read_current_handle(jvm, thread) : 0;
+    return sym_read_pointer(&reader, handle) ? handle : 0;
+}
+
+int threads_step(struct jvm *jvm, sym_walk *walk, uint64_t sp)
+{
+    int error = sym_thread_names_step(&jvm->names, walk, sp);
+    if (error || !jvm->has_continuations)
+        return error;
+    const struct sym_sample *sample = jvm->target.host->sample(walk);
+    bool same_walk = sample->time_ns == jvm->carrier_ns && sp > jvm->carrier_sp;
+    jvm->carrier_ns = sample->time_ns;
+    jvm->carrier_sp = sp;
+    if (same_walk || !sample->time_ns || !heap_prepare(jvm))
+        return 0;
+    struct sym_reader reader = jvm_reader(jvm);
+    char name[MAX_THREAD_NAME];
+    if (heap_read_virtual_name(jvm, object_in_root(jvm, &reader, find_captured_handle(jvm, sample)),
+                               name))
+        jvm->target.host->set_task(walk, name, NULL);
+    return jvm->names.error;
 }
 
 void threads_prepare(struct jvm *jvm)

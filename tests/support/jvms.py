@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from pathlib import Path
 from typing import Callable, Mapping, Optional
 
@@ -10,12 +11,43 @@ import harness
 from harness import Argument, Stack, Target
 
 SOURCES = harness.WORKLOADS / "jvm"
-VERSIONS = (8, 11, 17, 21, 25)
+VERSIONS = (8, 11, 17, 21, 25, 26, 27)
 LANGUAGES = ("java", "scala", "kotlin")
 FOREVER = 3600  # seconds, for a workload that is stopped by its test
+# Some versions show other threads the frames that they hide from a thread's own stack trace.
+HIDDEN = re.compile(r"\$\$Lambda|LambdaForm\$|\$Holder\.|\.invokeImpl$")
+
+
+def _from_sid(version: int, folder: Path) -> None:
+    """Debian's unstable JRE with the C library that it needs, fetched by an apt of its own."""
+    for part in "lists/partial", "cache/archives/partial":
+        (folder / part).mkdir(parents=True)
+    (folder / "status").touch()
+    (folder / "sources.list").write_text("deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] "
+                                         "http://deb.debian.org/debian sid main\n")
+    options = [f"-oDir::{key}={folder / value}" for key, value in {
+        "State::Lists": "lists", "State::status": "status", "Cache": "cache",
+        "Etc::sourcelist": "sources.list", "Etc::sourceparts": "none"}.items()]
+    harness.run("apt-get", *options, "update")
+    harness.run("apt-get", *options, "download", f"openjdk-{version}-jre-headless", "libc6",
+                "libstdc++6", "libgcc-s1", "zlib1g", cwd=folder)
+    root = folder / "root"
+    for package in folder.glob("*.deb"):
+        harness.run("dpkg", "-x", package, root)
+    for link in root.rglob("*"):
+        if link.is_symlink() and (target := os.readlink(link)).startswith("/"):
+            link.unlink()
+            link.symlink_to(f"{root}{target}")
+    loader = next(root.glob("usr/lib/*-linux-gnu/ld-linux*"))
+    java = next(root.glob("usr/lib/jvm/*/bin/java"))
+    harness.run(harness.program("patchelf"), "--set-interpreter", loader, "--force-rpath",
+                "--set-rpath", f"{java.parents[1]}/lib:{loader.parent}", java)
 
 
 def home(version: int) -> Path:
+    if version > 25:  # conda-forge has none yet
+        folder = harness.cached(f"jvm-sid-{version}", lambda made: _from_sid(version, made))
+        return next(folder.glob("root/usr/lib/jvm/*/bin/java")).resolve().parents[1]
     if version != 17:
         return (harness.conda(f"openjdk={version}") / "bin" / "java").resolve().parents[1]
     found = sorted(Path("/usr/lib/jvm").glob("java-17-openjdk-*/bin/javac"))
@@ -103,6 +135,21 @@ class Jvm(Target):
                          temporary / f"perf-{self.pid}.map", temporary / f".java_pid{self.pid}"):
             if leftover.exists():
                 os.unlink(leftover)
+
+
+def declared(lines: list[str]) -> dict[str, list[tuple[str, str, int]]]:
+    """The stacks that a workload printed, by thread."""
+    threads: dict[str, list[tuple[str, str, int]]] = {}
+    frames: list[tuple[str, str, int]] = []
+    for line in lines:
+        word, _, rest = line.partition(" ")
+        if word == "THREAD":
+            frames = threads[rest] = []
+        elif word == "FRAME":
+            name, file, number = rest.split(" ")
+            if not HIDDEN.search(name):
+                frames.append((name, file, max(int(number), 0)))
+    return threads
 
 
 def on_main_thread(stack: Stack) -> bool:

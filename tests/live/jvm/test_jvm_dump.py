@@ -7,23 +7,7 @@ import pytest
 
 import harness
 import jvms
-from jvms import Jvm, names
-
-# Some versions show other threads the frames that they hide from a thread's own stack trace.
-HIDDEN = re.compile(r"\$\$Lambda|LambdaForm\$|\$Holder\.|\.invokeImpl$")
-
-
-def declared(lines):
-    threads = {}
-    for line in lines:
-        word, _, rest = line.partition(" ")
-        if word == "THREAD":
-            frames = threads[rest] = []
-        elif word == "FRAME":
-            name, file, number = rest.split(" ")
-            if not HIDDEN.search(name):
-                frames.append((name, file, max(int(number), 0)))
-    return threads
+from jvms import Jvm, declared, names
 
 
 def dump(target):
@@ -51,6 +35,15 @@ def test_dump_equals_get_stack_trace(jdk):
         assert frames["Parked.staysCompiled"]["kind"] == "jit"
         assert frames["Parked.inlinedInCompiled"]["flags"] == ["inlined"]
         assert "Parked.startBehindDoor.<lambda>" in frames
+
+
+def test_the_launcher_and_the_vm_are_folded_above_java():
+    found = check_parked(17)
+    for thread in "main", "compiled":
+        frames = found[thread]["frames"]
+        above = frames[frames.index(jvms.methods(found[thread])[-1]) + 1:]
+        shown = {Path(frame["module"]).name for frame in above if "internal" not in frame.get("flags", ())}
+        assert len(above) > 5 and shown == {"libc.so.6"}
 
 
 @pytest.mark.parametrize("version, flags", [
@@ -149,6 +142,24 @@ def test_a_vm_that_cannot_be_read_gives_native_frames_and_a_gap(symbol, value, r
     assert parked
     for stack in parked:
         assert harness.gaps(stack) == [reason] and not any(names(stack))
+
+
+@pytest.mark.parametrize("name", ["_deopt_handler_offset", "_immutable_data", "UseCompressedOops"])
+def test_a_vm_that_lacks_a_field_is_refused(name):
+    with Jvm(25, "-Xint", "Scenes", "osr") as target:
+        harness.suspend(target.pid)
+        library = next(jvms.home(25).rglob("server/libjvm.so"))
+        maps = Path(f"/proc/{target.pid}/maps").read_text()
+        with open(f"/proc/{target.pid}/mem", "r+b", buffering=0) as memory:
+            for start, end in re.findall(rf"^(\w+)-(\w+) r.*/{library.name}$", maps, re.M):
+                memory.seek(int(start, 16))
+                content = memory.read(int(end, 16) - int(start, 16))
+                for place in re.finditer(name.encode() + b"\0", content):
+                    memory.seek(int(start, 16) + place.start())
+                    memory.write(b"?")
+        text = harness.symtool("dump", "-p", target.pid).stdout
+    assert "unsupported-runtime" in text and "Scenes.osr" not in text
+    assert re.search("This JVM (does not describe|lacks the option)", text)
 
 
 @pytest.mark.full

@@ -114,6 +114,38 @@ def test_inlined_leaves_are_exact_when_the_vm_describes_them(jdk):
         assert jvms.methods(stack)[0]["flags"] == ["inlined"]
 
 
+@pytest.mark.parametrize("mode, callee", [("loop", "hot"), ("copy", "copy")])
+def test_what_the_jit_did_not_record_is_marked(jdk, mode, callee):
+    def outer(stack):
+        return next((frame for frame in jvms.methods(stack)
+                     if frame["function"] == "Unrecorded.outer" and frame["kind"] == "jit"), None)
+
+    source = (jvms.SOURCES / "Unrecorded.java").read_text().split("\n")
+    with Jvm(jdk, "-Xbatch", "-XX:-TieredCompilation", "-XX:CompileThreshold=500", "-XX:CompileCommand=quiet",
+             "-XX:CompileCommand=dontinline,Unrecorded::outer",
+             "-XX:CompileCommand=dontinline,Unrecorded::cheap", "Unrecorded", mode) as target:
+        found = harness.record(target.pid, 200, keep=outer)
+    assert share(found, lambda stack: "approximate" in outer(stack).get("flags", ()) or (
+        f"Unrecorded.{callee}" in names(stack) and callee + "(" in source[outer(stack)["line"] - 1])) >= 0.95
+
+
+@pytest.mark.full
+def test_a_frame_pointer_that_graal_kept_in_a_register():
+    commands = ["quiet", "dontinline,Spills::*", "exclude,Spills::via*", "exclude,Spills::main"]
+    with Jvm(11, "-XX:+UnlockExperimentalVMOptions", "-XX:+UseJVMCICompiler", "-XX:+UseParallelGC",
+             "-XX:Tier3InvocationThreshold=200", "-XX:-BackgroundCompilation",
+             *(f"-XX:CompileCommand={command}" for command in commands), "Spills") as target:
+        def is_graals():
+            listed = harness.run(jvms.tool(11, "jcmd"), target.pid, "Compiler.codelist").stdout
+            return re.search(r" 4 0 Spills.leaf", listed)
+
+        harness.wait_until(is_graals, "Graal to compile the leaf")
+        found = harness.record(target.pid, 1000, hz=3999, keep=lambda stack: names(stack)[:1] == ["Spills.leaf"])
+    whole = [stack for stack in found if not gaps(stack)]
+    assert harness.total(whole) >= 0.99 * harness.total(found)
+    assert {tuple(names(stack)[1:]) for stack in whole} == {(f"Spills.via{i}", "Spills.main") for i in range(4)}
+
+
 def scene(jdk, name, entered, *flags, samples=2000):
     with Jvm(jdk, *flags, "Scenes", name) as target:
         past_start(target, f"Scenes.{entered}")

@@ -27,7 +27,7 @@ TEST(java)
         {"java/util/regex/Pattern", "compile", "Pattern.compile"},
         {"java/util/HashMap$TreeNode", "<init>", "HashMap.TreeNode.<init>"},
         {"a/Outer$1", "run", "Outer$1.run"},
-        {"com/sun/proxy/$Proxy3", "call", "$Proxy3.call"},
+        {"com/sun/proxy/$Proxy3", "call", "$Proxy.call"},
         {"App", "lambda$main$12", "App.main.<lambda>"},
         {"App", "lambda$new$0", "App.<init>.<lambda>"},
         {"App", "lambda$static$0", "App.<clinit>.<lambda>"},
@@ -92,6 +92,41 @@ TEST(scala_by_its_file)
     check_all(examples, SYM_COUNT(examples), "Names.scala", "scala");
 }
 
+/* From a recording of Spark 4.1 and from its jars, with shorter packages. */
+TEST(scala_in_spark)
+{
+    static const struct example examples[] = {
+        {"a/LogicalPlan", "a$AnalysisHelper$$super$clone", "LogicalPlan.clone", true},
+        {"a/JavaMirrors$JavaMirror$$anon$4", "a$Symbols$TypeSymbol$$super$tpe_$times",
+         "JavaMirrors.JavaMirror.<anon>.tpe_*", true},
+        {"a/Analyzer$ResolveReferences$$anonfun$doApply$3", "applyOrElse",
+         "Analyzer.ResolveReferences.doApply.<lambda>"},
+        {"a/Analyzer$ResolveReferences$$anonfun$doApply$3", "$anonfun$applyOrElse$107",
+         "Analyzer.ResolveReferences.doApply.<lambda>.<lambda>"},
+        {"a/Analyzer$$anonfun$doApply$3$$Lambda", "apply",
+         "Analyzer.doApply.<lambda>.<proxy>.apply", true},
+        {"a/Filter$$anonfun$inject$1", "$anonfun$applyOrElse$1$adapted",
+         "Filter.inject.<lambda>.<lambda>", true},
+        {"a/Distinct$$anonfun$apply$6$$anonfun$applyOrElse$8", "$anonfun$isDefinedAt$2",
+         "Distinct.apply.<lambda>.isDefinedAt.<lambda>"},
+        {"a/AliasResolution$$anonfun$$nestedInanonfun$assignAliases$1$1", "applyOrElse",
+         "AliasResolution.assignAliases.<lambda>"},
+        {"a/And$$anonfun$canonicalized$lzycompute$1", "applyOrElse",
+         "And.canonicalized (lazy init).<lambda>"},
+        {"a/SeqDeserializerModule", "$anonfun$$init$$1", "SeqDeserializerModule.<init>.<lambda>"},
+        {"a/Utils$", "$anonfun$getCallSite$default$1$1", "Utils.getCallSite (default 1).<lambda>"},
+        {"a/QueryExecution$", "$lessinit$greater$default$3", "QueryExecution.<init> (default 3)"},
+        {"a/Names$Name", "a$Names$Name$$$outer", "Names.Name.$outer", true},
+        {"a/OpenHashSet", "a$OpenHashSet$$$anonfun$new$1", "OpenHashSet.<init>.<lambda>"},
+        {"a/ExternalAppendOnlyMap", "a$ExternalAppendOnlyMap$$hashKey",
+         "ExternalAppendOnlyMap.hashKey"},
+        {"a/RepairTable", "a$Command$_setter_$nodePatterns_$eq", "RepairTable.nodePatterns_="},
+        {"a/Tool$", "delayedEndpoint$a$Tool$1", "Tool.<init>"},
+        {"scala/Tuple1$mcD$sp", "copy$default$1$mcD$sp", "Tuple1.copy (default 1)"},
+    };
+    check_all(examples, SYM_COUNT(examples), "Plan.scala", "scala");
+}
+
 TEST(kotlin)
 {
     static const struct example examples[] = {
@@ -116,6 +151,36 @@ TEST(two_runs_spell_a_hidden_class_alike)
         struct spelling spelling;
         spell_method(classes[i], "run", NULL, false, &spelling);
         assert_string_equal(spelling.raw, "a.App$$Lambda.run");
+    }
+}
+
+TEST(generated_names_lose_their_serial_numbers)
+{
+    static const char *const cases[][3] = {
+        {"jdk/internal/reflect/GeneratedMethodAccessor12", "invoke",
+         "jdk.internal.reflect.GeneratedMethodAccessor.invoke"},
+        {"sun/reflect/GeneratedSerializationConstructorAccessor3", "newInstance",
+         "sun.reflect.GeneratedSerializationConstructorAccessor.newInstance"},
+        {"jdk/proxy2/$Proxy41", "find", "jdk.proxy.$Proxy.find"},
+        {"$Proxy0", "find", "$Proxy.find"},
+        {"a/Shop$$EnhancerBySpringCGLIB$$1a2b3c4d", "buy", "a.Shop$$EnhancerBySpringCGLIB.buy"},
+        {"a/Shop$$SpringCGLIB$$0", "buy", "a.Shop$$SpringCGLIB.buy"},
+        {"a/Shop$$EnhancerByCGLIB$$1a2b$$FastClassByCGLIB$$ff01", "invoke",
+         "a.Shop$$EnhancerByCGLIB$$FastClassByCGLIB.invoke"},
+        {"a/Order$HibernateProxy$Xk3pQ9ab", "getId", "a.Order$HibernateProxy.getId"},
+        {"a/Order$ByteBuddy$Xk3pQ9ab$auxiliary$Zz11aaBB", "call",
+         "a.Order$ByteBuddy$auxiliary.call"},
+        {"a/Order", "save$original$Xk3pQ9ab$accessor$Zz11aaBB", "a.Order.save$original$accessor"},
+        {"a/Order_$$_jvst3f2_1a", "getId", "a.Order_$$_jvst.getId"},
+        /* A programmer's own numbers stay. */
+        {"a/Socks$Proxy5", "open", "a.Socks$Proxy5.open"},
+        {"a/Sha256", "update", "a.Sha256.update"},
+    };
+    for (size_t i = 0; i < SYM_COUNT(cases); i++) {
+        struct spelling spelling;
+        spell_method(cases[i][0], cases[i][1], NULL, false, &spelling);
+        assert_string_equal(spelling.raw, cases[i][2]);
+        assert_string_equal(spelling.language, "java");
     }
 }
 
@@ -211,8 +276,10 @@ int main(void)
         cmocka_unit_test(java),
         cmocka_unit_test(scala_by_its_mangling),
         cmocka_unit_test(scala_by_its_file),
+        cmocka_unit_test(scala_in_spark),
         cmocka_unit_test(kotlin),
         cmocka_unit_test(two_runs_spell_a_hidden_class_alike),
+        cmocka_unit_test(generated_names_lose_their_serial_numbers),
         cmocka_unit_test(perf_map_spellings),
         cmocka_unit_test(other_runtimes_names_are_left_alone),
         cmocka_unit_test(any_mixture_of_marks_is_spelled),

@@ -168,6 +168,11 @@ static bool find_thread(struct scope_index *census, const struct origin *claims,
                         struct origin *scope)
 {
     const char *name = claims->labels[LABEL_THREAD];
+    /* A virtual thread's samples may be on any of its carriers. */
+    if (narrow(census, scope, LABEL_VIRTUAL_THREAD, claims->labels[LABEL_VIRTUAL_THREAD] ?: name)) {
+        scope->pid = scope_index_find(census, scope).pid ?: scope->pid;
+        return true;
+    }
     char cut[KERNEL_NAME_LENGTH + 1];
     snprintf(cut, sizeof cut, "%s", name ?: "");
     bool is_named = narrow(census, scope, LABEL_THREAD, name);

@@ -108,6 +108,14 @@ static bool add_span(struct reading *reading, struct claims claims, struct span 
         }
         return true;
     }
+    /* A virtual thread with no name is recorded by its number. No other thread's name is empty. */
+    const char **labels = claims.origin.labels, *name = labels[LABEL_THREAD];
+    char numbered[40];
+    if (claims.origin.tid > 0 && claims.origin.tid != FOREIGN_THREAD && (!name || !*name)) {
+        snprintf(numbered, sizeof numbered, "VirtualThread[#%d]", claims.origin.tid);
+        labels[LABEL_VIRTUAL_THREAD] = numbered;
+        labels[LABEL_THREAD] = name ? numbered : NULL;
+    }
     if (claims.origin.tid && !may_give_kernel_ids(claims.language))
         claims.origin.tid = FOREIGN_THREAD;
     return sym_vector_push(&reading->traces->ids, id) &&
