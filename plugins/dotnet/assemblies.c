@@ -230,7 +230,7 @@ int assembly_find(struct runtime *runtime, uint64_t module, bool collectible,
 }
 
 /* The list is a chain of blocks of DomainAssembly pointers, null where one was unloaded. Each of
- * those begins with a pointer to its Assembly. */
+ * those points to its Assembly. */
 int assemblies_visit(struct runtime *runtime, int (*visit)(void *user, uint64_t module), void *user)
 {
     struct sym_reader reader = runtime_reader(runtime);
@@ -247,9 +247,11 @@ int assemblies_visit(struct runtime *runtime, int (*visit)(void *user, uint64_t 
              i++, left--) {
             uint64_t entry = sym_read_pointer(&reader, block + layout->assemblies.items + i * 8);
             struct sym_reader inner = reader;
-            uint64_t module = entry ? sym_read_nonnull(&inner, sym_read_nonnull(&inner, entry) +
-                                                                   layout->assemblies.module)
-                                    : 0;
+            uint64_t module =
+                entry ? sym_read_nonnull(
+                            &inner, sym_read_nonnull(&inner, entry + layout->assemblies.assembly) +
+                                        layout->assemblies.module)
+                      : 0;
             if (!inner.failed)
                 result = visit(user, module);
         }

@@ -214,7 +214,8 @@ enum stub code_classify_unlisted(const struct runtime *runtime, uint64_t address
     if (!here || reader.failed)
         return STUB_NONE;
     return first == 0xc3 && address % (16 * PAGER_PAGE) < PAGER_PAGE ? STUB_WRITE_BARRIER
-                                                                     : STUB_OTHER;
+           : runtime->layout.range.next == ABSENT                    ? STUB_OTHER
+                                                                     : STUB_UNLISTED;
 }
 
 bool code_find_rule(const struct runtime *runtime, const struct code *code, uint64_t pc, bool exact,

@@ -14,6 +14,7 @@ enum stub {
     STUB_IMPORT,
     STUB_WRITE_BARRIER,
     STUB_OTHER,
+    STUB_UNLISTED, /* any kind, up to .NET 7 */
 };
 
 struct code {

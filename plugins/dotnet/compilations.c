@@ -8,6 +8,7 @@
 #include "compilations.h"
 
 #include "assemblies.h"
+#include "async.h"
 #include "methods.h"
 #include "ranges.h"
 
@@ -119,6 +120,7 @@ int compilation_find(struct runtime *runtime, const struct code *code,
                      .reason = names.reason},
         .row = names.row,
         .module = names.module,
+        .async_role = async_role_of(names.raw),
         .collectible = code->collectible,
         .start = code->start,
         .header = code->header,

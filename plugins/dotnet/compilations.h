@@ -6,11 +6,16 @@
 
 #include <libsym/kit/trust.h>
 
+/* The methods that resume an async method: its state machine's own, and that of its box. */
+enum async_role { ASYNC_NONE, ASYNC_MACHINE, ASYNC_BOX };
+
 struct compilation {
     struct sym_function function;
     uint32_t object, document; /* the function interned with that PDB document as its file */
     uint32_t row;
     uint64_t module;
+    uint8_t async_role;
+    bool il_checked, il_rewritten;
 
     /* Of collectible code. */
     bool collectible, freed;

@@ -16,6 +16,7 @@ struct layout {
     } fragment;
     struct {
         uint32_t begin, end, flags, heap, module;
+        uint32_t next; /* up to .NET 7, where the ranges are a list and have no fragments */
     } range;
     struct {
         uint32_t start, end, map_base, nibbles;
@@ -31,6 +32,8 @@ struct layout {
     } ready_to_run;
     struct {
         uint32_t token, chunk_index, flags, arguments, argument_count, dynamic_flags, dynamic_name;
+        uint32_t row_bits;  /* of its row that a MethodDesc holds; its chunk has the rest */
+        uint32_t stub_flag; /* among `dynamic_flags` */
     } method;
     struct {
         uint32_t size, type, token_range;
@@ -40,8 +43,9 @@ struct layout {
         uint32_t row_shift; /* of the TypeDef row within `more_flags` */
     } type;
     struct {
-        uint32_t name, path, file, ready_to_run, emitted;
+        uint32_t name, path, file, ready_to_run, emitted, replaced_il, il_versions;
     } module;
+    uint32_t domain_il_versions; /* in the AppDomain, where modules have none of their own */
     struct {
         uint32_t size, bytes, bytes_pointer;
     } emitted;
@@ -49,7 +53,7 @@ struct layout {
         uint32_t image, path, loaded, base, size, flags;
     } file;
     struct {
-        uint32_t list, count, first_block, next_block, block_size, items, module;
+        uint32_t list, count, first_block, next_block, block_size, items, assembly, module;
     } assemblies;
     struct {
         uint32_t first, link, tid, handle, name;
@@ -57,6 +61,10 @@ struct layout {
     struct {
         uint32_t length, chars;
     } string;
+    struct {
+        uint32_t slot_size;   /* 4 if it holds offsets in the runtime's library */
+        uint32_t heap_bounds; /* the first of two slots */
+    } dac;
     uint32_t bounds_format; /* enum bounds_format */
 
     /* Each global's address is in a table: the descriptor's if it lists the global, else

@@ -1,5 +1,7 @@
 #include "lines.h"
 
+#include "rewrites.h"
+
 #include <libdeflate.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -106,8 +108,8 @@ static uint64_t skip_extras(struct sym_reader *reader, const struct layout *layo
     return info;
 }
 
-static int find_jit_offset(const struct runtime *runtime, const struct code *code,
-                           uint32_t native_offset, uint32_t *il_offset)
+static int find_jit_offset(const struct runtime *runtime, struct compilation *method,
+                           const struct code *code, uint32_t native_offset, uint32_t *il_offset)
 {
     struct sym_reader reader = runtime_reader(runtime);
     const struct layout *layout = &runtime->layout;
@@ -116,32 +118,51 @@ static int find_jit_offset(const struct runtime *runtime, const struct code *cod
     uint8_t header[MAX_DEBUG_HEADER_SIZE];
     uint64_t info = skip_extras(
         &reader, layout, sym_read_nonnull(&reader, code->header + layout->code_header.debug_info));
-    if (!debug_info_find_bounds(sym_read_some(&reader, info, header, sizeof header), &offset,
-                                &size) ||
-        size > MAX_BOUNDS_SIZE)
+    struct sym_cursor sizes = sym_read_some(&reader, info, header, sizeof header);
+    if (!debug_info_find_bounds(sizes, &offset, &size) || size > MAX_BOUNDS_SIZE)
         return SYM_ENOENT;
-    void *bounds = malloc(size);
+    uint32_t before = debug_info_rewritten_size(sizes);
+    uint8_t *bounds = before > MAX_BOUNDS_SIZE ? NULL : malloc(before + size);
     if (!bounds)
-        return SYM_ENOMEM;
-    bool found = sym_read_bytes(&reader, info + offset, bounds, size) &&
-                 debug_info_il_offset(sym_cursor_of(bounds, size), runtime->layout.bounds_format,
+        return before > MAX_BOUNDS_SIZE ? SYM_ENOENT : SYM_ENOMEM;
+    bool read = sym_read_bytes(&reader, info + offset - before, bounds, before + size);
+    if (read && !method->il_checked) {
+        /* The two are equal unless the profiler gave a map back to the original IL. */
+        bool remapped = before && (before != size || memcmp(bounds, bounds + size, size) != 0);
+        method->il_rewritten =
+            !remapped && il_may_be_rewritten(runtime, method->module, method->row);
+        method->il_checked = true;
+    }
+    bool found = read && !method->il_rewritten &&
+                 debug_info_il_offset(sym_cursor_of(bounds + before, size), layout->bounds_format,
                                       native_offset, il_offset);
     free(bounds);
     return found ? 0 : SYM_ENOENT;
 }
 
-int lines_find(const struct runtime *runtime, const struct assembly *assembly, uint32_t row,
-               const struct code *code, uint64_t address, struct source_position *position)
+int lines_find(const struct runtime *runtime, const struct assembly *assembly,
+               struct compilation *method, const struct code *code, uint64_t address,
+               struct source_position *position, uint32_t *flags)
 {
-    uint32_t native_offset = (uint32_t)(address - code->start), il_offset;
-    int unmapped = code->precompiled ? !ready_to_run_il_offset(code->precompiled,
-                                                               (uint32_t)(code->start - code->base),
-                                                               native_offset, &il_offset)
-                                     : find_jit_offset(runtime, code, native_offset, &il_offset);
+    uint32_t native_offset = (uint32_t)(address - code->start), il_offset = IL_OFFSET_UNKNOWN;
+    int unmapped =
+        code->precompiled
+            ? !ready_to_run_il_offset(code->precompiled, (uint32_t)(code->start - code->base),
+                                      native_offset, &il_offset)
+            : find_jit_offset(runtime, method, code, native_offset, &il_offset);
     if (unmapped == SYM_ENOMEM)
         return unmapped;
-    bool valid = pdb_find_position(&assembly->pdb, row, unmapped ? 0 : il_offset, position);
-    if (unmapped)
+    bool unknown = unmapped && il_offset == IL_OFFSET_UNKNOWN;
+    if (!pdb_find_position(&assembly->pdb, method->row, unknown ? 0 : il_offset, position))
+        return SYM_EFORMAT;
+    if (unknown)
         position->line = 0;
-    return valid ? 0 : SYM_EFORMAT;
+    /* What the compiler inlined is tied to no statement, and mostly follows the one that calls it.
+     */
+    struct source_position last;
+    if (unmapped && position->line &&
+        (!pdb_find_position(&assembly->pdb, method->row, IL_OFFSET_LAST, &last) ||
+         last.follows_other_lines))
+        *flags |= SYM_FRAME_APPROXIMATE;
+    return 0;
 }

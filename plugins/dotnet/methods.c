@@ -3,14 +3,11 @@
 #include "assemblies.h"
 #include "formats/signature.h"
 
-/* A MethodDesc has the low bits of its row, and the chunk that holds it has the rest. */
-#define ROW_BITS 12
-#define ROW_MASK ((1U << ROW_BITS) - 1)
+#define ROW_BITS 24
 #define METHOD_ALIGNMENT 8
 
 #define METHOD_CLASS_MASK 7
 enum { METHOD_INSTANTIATED = 5, METHOD_DYNAMIC = 7 };
-#define DYNAMIC_IS_IL_STUB 0x8000
 
 #define TYPE_HAS_COMPONENTS 0x80000000 /* then the low half of the flags is a size */
 #define TYPE_IS_GENERIC 0x30
@@ -18,12 +15,6 @@ enum { METHOD_INSTANTIATED = 5, METHOD_DYNAMIC = 7 };
 
 /* Instantiations over reference types share their code, and have this type for each of them. */
 #define SHARED_TYPE "System.__Canon"
-
-/* The runtime's MethodTable. */
-struct type {
-    uint64_t module, arguments, argument_count;
-    uint32_t row;
-};
 
 struct writer {
     struct runtime *runtime;
@@ -34,7 +25,7 @@ struct writer {
 
 /* A generic type has a dictionary for each generic ancestor, and its own last. That begins with
  * its type arguments. */
-static bool read_type(const struct runtime *runtime, uint64_t address, struct type *type)
+bool type_read(const struct runtime *runtime, uint64_t address, struct type *type)
 {
     struct sym_reader reader = runtime_reader(runtime);
     const struct layout *layout = &runtime->layout;
@@ -81,7 +72,7 @@ static int add_arguments(const struct writer *writer, struct sym_text *text,
         size_t start = text->length;
         struct sym_reader reader = runtime_reader(writer->runtime);
         struct type argument;
-        if (!read_type(writer->runtime, sym_read_pointer(&reader, owner->arguments + i * 8),
+        if (!type_read(writer->runtime, sym_read_pointer(&reader, owner->arguments + i * 8),
                        &argument))
             return SYM_EFAULT;
         int error = add_type(writer, text, &argument, depth + 1);
@@ -121,7 +112,7 @@ static int name_dynamic(const struct runtime *runtime, uint64_t method, struct m
     struct sym_reader reader = runtime_reader(runtime);
     uint32_t flags = sym_read_u32(&reader, method + runtime->layout.method.dynamic_flags);
     uint64_t chars = sym_read_pointer(&reader, method + runtime->layout.method.dynamic_name);
-    names->is_stub = flags & DYNAMIC_IS_IL_STUB;
+    names->is_stub = flags & runtime->layout.method.stub_flag;
     struct sym_text raw = sym_text_in(names->raw, sizeof names->raw);
     sym_text_add(&raw, DYNAMIC_METHOD_TYPE "::");
     const char *own = raw.chars + raw.length;
@@ -195,7 +186,7 @@ int method_read_names(struct runtime *runtime, uint64_t address, bool collectibl
     uint64_t chunk = address - index * METHOD_ALIGNMENT - layout->chunk.size;
     uint32_t high = sym_read_u16(&reader, chunk + layout->chunk.token_range);
     struct type type;
-    if (!read_type(runtime, sym_read_pointer(&reader, chunk + layout->chunk.type), &type))
+    if (!type_read(runtime, sym_read_pointer(&reader, chunk + layout->chunk.type), &type))
         return SYM_EFAULT;
 
     struct writer writer = {runtime, collectible, false};
@@ -206,7 +197,8 @@ int method_read_names(struct runtime *runtime, uint64_t address, bool collectibl
     if (error || (flags & METHOD_CLASS_MASK) == METHOD_DYNAMIC)
         return error ? error : name_dynamic(runtime, address, names);
 
-    names->row = (high & ROW_MASK) << ROW_BITS | (low & ROW_MASK);
+    uint32_t bits = layout->method.row_bits;
+    names->row = (high << bits | (low & ((1U << bits) - 1))) & ((1U << ROW_BITS) - 1);
     struct type method = {.module = type.module, .row = names->row};
     if ((flags & METHOD_CLASS_MASK) == METHOD_INSTANTIATED) {
         method.arguments = sym_read_pointer(&reader, address + layout->method.arguments);
@@ -220,4 +212,25 @@ int method_read_names(struct runtime *runtime, uint64_t address, bool collectibl
     names->reason = SYM_REASON_BAD_METADATA;
     names->name[0] = names->raw[0] = '\0';
     return 0;
+}
+
+int type_add_name(struct runtime *runtime, const struct type *type, struct sym_text *text)
+{
+    struct type plain = {.module = type->module, .row = type->row};
+    return add_type(&(struct writer){runtime, true, false}, text, &plain, 0);
+}
+
+int method_read_names_in(struct runtime *runtime, const struct type *type, const char *name,
+                         struct method_names *names)
+{
+    struct writer writer = {runtime, true, false};
+    const struct metadata *metadata;
+    *names = (struct method_names){.module = type->module};
+    int error = name_module(&writer, names);
+    if (error || (error = find_metadata(&writer, type->module, &metadata)))
+        return error;
+    if (!(names->row = metadata_find_method(metadata, type->row, name)))
+        return SYM_EFORMAT;
+    return name_defined(&writer, type, &(struct type){.module = type->module, .row = names->row},
+                        names);
 }

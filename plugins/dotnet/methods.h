@@ -26,4 +26,16 @@ struct method_names {
 int method_read_names(struct runtime *runtime, uint64_t method, bool collectible,
                       struct method_names *names);
 
+/* The runtime's MethodTable. */
+struct type {
+    uint64_t module, arguments, argument_count;
+    uint32_t row;
+};
+
+bool type_read(const struct runtime *runtime, uint64_t address, struct type *type);
+/* These two give SYM_EFORMAT for bad metadata. A type's name is without its arguments. */
+int type_add_name(struct runtime *runtime, const struct type *type, struct sym_text *text);
+int method_read_names_in(struct runtime *runtime, const struct type *type, const char *name,
+                         struct method_names *names);
+
 #endif

@@ -8,11 +8,12 @@
  * are ever freed (compilations.c).
  *
  * The runtime must walk its own stacks to collect garbage, so it keeps all that a profiler needs,
- * with no flag set (code.c). A radix tree leads from an address to its range. In a code heap, a
- * nibble map then gives the method's start, and a header before that points to its MethodDesc. In
- * an image, a sorted table gives the function, and a hash table its MethodDesc. A MethodDesc is
- * little more than a row number in its assembly's metadata, where the names are, and a pointer to
- * its type, which has the generic arguments (methods.c). What was inlined is not recorded.
+ * with no flag set (code.c). A radix tree, or before .NET 8 a list, leads from an address to its
+ * range. In a code heap, a nibble map then gives the method's start, and a header before that
+ * points to its MethodDesc. In an image, a sorted table gives the function, and a hash table its
+ * MethodDesc. A MethodDesc is little more than a row number in its assembly's metadata, where the
+ * names are, and a pointer to its type, which has the generic arguments (methods.c). What was
+ * inlined is not recorded.
  *
  * The frame pointer is not enough to step with. Small methods don't set it up, nor does any in its
  * prologue, and then the caller would vanish. A method that loops for long is replaced while it
@@ -23,6 +24,7 @@
  *
  * Calls to and from native code are plain calls, so the core's unwinder takes over at the first
  * return address in an ELF module, and hands back at the next one outside. */
+#include "async.h"
 #include "compilations.h"
 #include "lines.h"
 #include "methods.h"
@@ -79,7 +81,8 @@ static size_t runtime_bytes(void *state)
     const struct runtime *runtime = state;
     return runtime->arena.bytes + runtime->target.held_bytes +
            sym_map_bytes(&runtime->compilations) + sym_map_bytes(&runtime->sites) +
-           sym_map_bytes(&runtime->returns) + sym_thread_names_bytes(&runtime->names);
+           sym_map_bytes(&runtime->returns) + sym_map_bytes(&runtime->async_types) +
+           sym_thread_names_bytes(&runtime->names);
 }
 
 static int step(void *state, sym_walk *walk, struct sym_step *step)
@@ -113,8 +116,12 @@ static void report_status(void *state, struct sym_runtime *status)
 static int list_threads(void *runtime, uint32_t flags,
                         int (*visit)(void *user, const struct sym_runtime_thread *), void *user)
 {
-    (void)flags;
-    return runtime_is_ready(runtime, 0, false) ? threads_visit(runtime, visit, user) : 0;
+    if (!runtime_is_ready(runtime, 0, false))
+        return 0;
+    int result = threads_visit(runtime, visit, user);
+    return result || !(flags & SYM_LIST_TASKS)
+               ? result
+               : async_list(runtime, flags & SYM_LIST_ALL_TASKS, visit, user);
 }
 
 static int list_assembly(void *user, uint64_t address)

@@ -1,7 +1,8 @@
 #include "ranges.h"
 
-/* The range map is a radix tree over an address's bits 56 to 17. Its leaves are lists of fragments,
- * one for each range that touches those addresses. */
+/* Up to .NET 7 the ranges are one list, from the highest down. Since then the range map is a radix
+ * tree over an address's bits 56 to 17. Its leaves are lists of fragments, one for each range that
+ * touches those addresses. */
 #define TOP_LEVEL_SHIFT 49
 #define LAST_LEVEL_SHIFT 17
 #define NODE_ENTRIES 256
@@ -11,6 +12,8 @@
 
 /* Set in the tree's pointers to what is collectible. */
 #define POINTER_FLAG UINT64_C(1)
+/* In the list, this flag marks an image. Its module is where a code heap's record would be. */
+#define LISTED_IMAGE RANGE_OF_STUBS
 
 void ranges_forget(struct runtime *runtime)
 {
@@ -61,7 +64,45 @@ static bool read_section(const struct runtime *runtime, uint64_t section, struct
         .heap = sym_read_pointer(&reader, section + layout->range.heap),
         .module = sym_read_pointer(&reader, section + layout->range.module),
     };
+    if (layout->range.next != ABSENT) {
+        *(range->flags & LISTED_IMAGE ? &range->heap : &range->module) = 0;
+        range->flags &= ~(uint64_t)LISTED_IMAGE;
+    }
     return !reader.failed;
+}
+
+/* Calls `visit` until it returns non-zero. SYM_EFAULT if the list can't be read. */
+static int visit_list(const struct runtime *runtime, int (*visit)(void *user, const struct range *),
+                      void *user)
+{
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t section = sym_read_pointer(&reader, runtime->globals[GLOBAL_CODE_RANGES]);
+    int result = 0;
+    for (unsigned i = 0; section && !result && i < MAX_RANGES; i++) {
+        struct range range;
+        if (!read_section(runtime, section, &range))
+            return SYM_EFAULT;
+        result = visit(user, &range);
+        section = sym_read_pointer(&reader, section + runtime->layout.range.next);
+    }
+    return result ? result : reader.failed ? SYM_EFAULT : 0;
+}
+
+/* `user` is a range whose `begin` is the address to look for. */
+static int take_first_below(void *user, const struct range *range)
+{
+    struct range *wanted = user;
+    if (range->begin > wanted->begin)
+        return 0;
+    *wanted = *range;
+    return 1;
+}
+
+static int read_listed_range(const struct runtime *runtime, uint64_t address, struct range *range)
+{
+    *range = (struct range){.begin = address};
+    int result = visit_list(runtime, take_first_below, range);
+    return result < 0 ? result : address < range->end ? 0 : SYM_ENOENT;
 }
 
 /* The runtime may free a fragment and its section between two reads. A fragment repeats its
@@ -132,7 +173,8 @@ int range_find(struct runtime *runtime, uint64_t address, struct range *scratch,
         return 0;
     }
     *range = scratch;
-    int error = read_range(runtime, address, scratch);
+    int error = runtime->layout.range.next == ABSENT ? read_range(runtime, address, scratch)
+                                                     : read_listed_range(runtime, address, scratch);
     return error || scratch->flags & RANGE_COLLECTIBLE ? error : keep_range(runtime, count, range);
 }
 
@@ -189,9 +231,19 @@ static int visit_node(struct traversal *traversal, uint64_t node, uint64_t addre
     return result;
 }
 
+static int visit_listed(void *user, const struct range *range)
+{
+    const struct traversal *traversal = user;
+    return range->flags & RANGE_COLLECTIBLE && range->flags & RANGE_CODE_HEAP
+               ? traversal->visit(traversal->user, range)
+               : 0;
+}
+
 int ranges_visit_collectible(const struct runtime *runtime,
                              int (*visit)(void *user, const struct range *), void *user)
 {
     struct traversal traversal = {runtime, visit, user, 0};
+    if (runtime->layout.range.next != ABSENT)
+        return visit_list(runtime, visit_listed, &traversal);
     return visit_node(&traversal, runtime->globals[GLOBAL_CODE_RANGES], 0, TOP_LEVEL_SHIFT);
 }

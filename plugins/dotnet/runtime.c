@@ -16,7 +16,7 @@
 #define CORE_LIBRARY "System.Private.CoreLib"
 
 #define USE_PERF_MAP ": start the process with DOTNET_PerfMapEnabled=1 to have its methods named."
-static const char unknown_version[] = "Only .NET 8, 9 and 10 can be read from memory" USE_PERF_MAP;
+static const char unknown_version[] = "Only .NET 6 to 10 can be read from memory" USE_PERF_MAP;
 static const char unknown_machine[] = "Only on x86-64 can .NET be read from memory" USE_PERF_MAP;
 static const char unknown_layout[] =
     "This build of .NET is not laid out as its version's releases are" USE_PERF_MAP;
@@ -93,6 +93,7 @@ void runtime_forget(struct runtime *runtime)
     runtime->witness_count = 0;
     sym_map_free(&runtime->sites);
     sym_map_free(&runtime->returns);
+    sym_map_free(&runtime->async_types);
     sym_arena_free(&runtime->arena);
     runtime->target.held_bytes = 0;
 }
@@ -163,6 +164,17 @@ static int read_descriptor(struct runtime *runtime, uint64_t *pointers)
     return error;
 }
 
+uint64_t runtime_find_variable(const struct runtime *runtime, uint32_t dac_slot)
+{
+    struct sym_reader reader = runtime_reader(runtime);
+    uint64_t slot = runtime->dac_table + dac_slot * (uint64_t)runtime->layout.dac.slot_size,
+             address;
+    if (runtime->layout.dac.slot_size == sizeof address)
+        return read_own_pointer(runtime, slot, &address) ? address : 0;
+    uint32_t offset = sym_read_u32(&reader, slot);
+    return offset ? runtime->bias + offset : 0;
+}
+
 static int find_globals(struct runtime *runtime)
 {
     uint64_t pointers = 0, found[GLOBAL_COUNT];
@@ -170,8 +182,10 @@ static int find_globals(struct runtime *runtime)
     if (error || !layout_is_complete(&runtime->layout))
         return error ? error : SYM_EUNSUPPORTED;
     for (size_t i = 0; i < GLOBAL_COUNT; i++) {
-        uint64_t table = runtime->layout.globals[i].described ? pointers : runtime->dac_table;
-        if (!read_own_pointer(runtime, table + runtime->layout.globals[i].slot * 8, &found[i]))
+        uint32_t slot = runtime->layout.globals[i].slot;
+        if (runtime->layout.globals[i].described
+                ? !read_own_pointer(runtime, pointers + slot * UINT64_C(8), &found[i])
+                : !(found[i] = runtime_find_variable(runtime, slot)))
             return SYM_EAGAIN;
     }
     memcpy(runtime->globals, found, sizeof found);
@@ -199,6 +213,7 @@ static bool core_library_fits(struct runtime *runtime, uint64_t module)
     if (assembly_find(runtime, module, false, &assembly) || assembly->reason ||
         strcmp(assembly->name, CORE_LIBRARY))
         return false;
+    runtime->core_library = assembly->pager.address;
     uint64_t method;
     int error = code_sample_method(runtime, module, assembly->pager.address, &method);
     if (error == SYM_ENOENT) /* DOTNET_ReadyToRun=0 */

@@ -21,6 +21,16 @@ struct range_entry {
     struct range *range;
 };
 
+/* The latest frame of an async method's state machine, in the walk of a stopped thread. */
+struct running_async {
+    uint64_t time_ns, sp; /* of the latest step that was looked at */
+    int32_t tid;
+    bool done; /* the walk has passed the innermost method that was resumed */
+    uint64_t module, frame_begin, frame_end;
+    uint32_t row;
+    struct sym_registers registers; /* that it has, if it was interrupted */
+};
+
 struct runtime {
     struct target target;
     char *path; /* of the runtime's library, or of the program that contains it */
@@ -36,6 +46,9 @@ struct runtime {
     struct layout layout;
     uint64_t globals[GLOBAL_COUNT]; /* their addresses; 0 until the layout is complete */
 
+    uint64_t core_library; /* where its image is */
+
+    struct running_async running;
     struct sym_thread_names names;
     uint64_t string_type; /* System.String's MethodTable, once a name has been read */
 
@@ -44,8 +57,9 @@ struct runtime {
     struct sym_map assemblies;             /* by the address of the runtime's Module */
     struct sym_map compilations;           /* by the address of their code */
     struct sym_map sites;
-    struct sym_map returns; /* addresses that follow a call */
-    struct sym_arena arena; /* holds the compilations and the sites */
+    struct sym_map returns;     /* addresses that follow a call */
+    struct sym_map async_types; /* by the address of their MethodTable */
+    struct sym_arena arena;     /* holds the compilations and the sites */
 
     /* What the survey of collectible code found: each heap's used end by its start, and some of its
      * methods. */
@@ -67,6 +81,9 @@ void runtime_destroy(struct runtime *runtime);
 /* Whether the runtime can be read. If it couldn't be before `time_ns` (0 for now), it is checked
  * again. `running` says that managed code has been seen, so that it can't still be starting. */
 bool runtime_is_ready(struct runtime *runtime, uint64_t time_ns, bool running);
+
+/* The address of the variable that a slot of g_dacTable stands for, or 0. */
+uint64_t runtime_find_variable(const struct runtime *runtime, uint32_t dac_slot);
 
 void runtime_forget(struct runtime *runtime);
 /* Forgets if the caches are over their budget. Call it where nothing points into them. */

@@ -6,6 +6,9 @@
 #include <limits.h>
 
 #define CODE_HEAP_PATH "/memfd:doublemapper"
+/* The runtime reserves this much for its code when it starts, and loads its core library first. */
+#define CODE_RESERVE (UINT64_C(2) << 30)
+#define BELOW_CORE_LIBRARY (UINT64_C(16) << 20)
 
 static const struct {
     const char *name;
@@ -18,6 +21,7 @@ static const struct {
     [STUB_IMPORT] = {"import thunk", EXIT_PUSHING},
     [STUB_WRITE_BARRIER] = {"write barrier", EXIT_FRAMELESS},
     [STUB_OTHER] = {"runtime stub", EXIT_FRAMELESS},
+    [STUB_UNLISTED] = {"runtime stub", EXIT_ANY_STUB},
 };
 
 static int intern(const struct runtime *runtime, struct sym_function function, uint32_t *object)
@@ -69,6 +73,7 @@ static int locate_source(struct runtime *runtime, struct compilation *method,
     struct sym_function function = method->function;
     struct source_position position = {0};
     struct assembly *assembly = NULL;
+    uint32_t flags = 0;
     int error = 0;
     if (method->row &&
         !(error = assembly_find(runtime, method->module, code->collectible, &assembly)))
@@ -78,12 +83,12 @@ static int locate_source(struct runtime *runtime, struct compilation *method,
     if (assembly)
         function.reason = assembly->pdb_reason;
     if (assembly && assembly->pdb_bytes)
-        error = lines_find(runtime, assembly, method->row, code, address, &position);
+        error = lines_find(runtime, assembly, method, code, address, &position, &flags);
     if (error == SYM_ENOMEM)
         return error;
     bool valid = !error;
     if (valid && method->object && position.document == method->document) {
-        *location = sym_location_line(method->object, position.line, 0);
+        *location = sym_location_line(method->object, position.line, flags);
         return 0;
     }
 
@@ -95,7 +100,7 @@ static int locate_source(struct runtime *runtime, struct compilation *method,
         function.file = path;
     else
         function.reason = SYM_REASON_BAD_METADATA;
-    *location = sym_location_line(0, valid ? position.line : 0, 0);
+    *location = sym_location_line(0, valid ? position.line : 0, valid ? flags : 0);
     error = intern(runtime, function, &location->object);
     if (!error && valid) {
         method->object = location->object;
@@ -121,10 +126,15 @@ static int make_unlisted_site(struct runtime *runtime, uint64_t pc, bool exact, 
                               struct site *site)
 {
     struct sym_mapping mapping = {.size = sizeof mapping};
-    bool double_mapped = !runtime->target.host->mapping_at(runtime->target.process, pc, &mapping) &&
-                         mapping.path && sym_starts_with(mapping.path, CODE_HEAP_PATH);
+    bool mapped = !runtime->target.host->mapping_at(runtime->target.process, pc, &mapping);
+    bool double_mapped = mapped && mapping.path && sym_starts_with(mapping.path, CODE_HEAP_PATH);
+    /* .NET 6 has all of its stubs in anonymous memory. */
     if (!double_mapped && !had_code)
-        return SYM_ENOENT;
+        return mapped && !mapping.path && mapping.flags & SYM_MAPPING_EXECUTABLE && exact &&
+                       pc + BELOW_CORE_LIBRARY - runtime->core_library < CODE_RESERVE &&
+                       code_classify_unlisted(runtime, pc) == STUB_UNLISTED
+                   ? make_stub_site(runtime, STUB_UNLISTED, site)
+                   : SYM_ENOENT;
     enum stub stub = exact && !had_code ? code_classify_unlisted(runtime, pc) : STUB_NONE;
     if (stub)
         return make_stub_site(runtime, stub, site);

@@ -10,6 +10,7 @@ enum exit {
     EXIT_BY_RULE,
     EXIT_FRAMELESS,  /* a stub that leaves the stack alone */
     EXIT_PUSHING,    /* a stub that may have pushed a word or two */
+    EXIT_ANY_STUB,   /* either of those */
     EXIT_FREED_CODE, /* the rule went with the code */
 };
 

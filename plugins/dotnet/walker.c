@@ -1,5 +1,6 @@
 #include "walker.h"
 
+#include "async.h"
 #include "sites.h"
 
 #define MAX_NESTED_FUNCLETS 64
@@ -153,6 +154,7 @@ static uint32_t leave(const struct walker *walker, const struct site *site,
     case EXIT_FRAMELESS:
         return leave_stub(walker, 0, frame);
     case EXIT_PUSHING:
+    case EXIT_ANY_STUB:
         return leave_stub(walker, MAX_STUB_PUSHES, frame);
     case EXIT_FREED_CODE:
         return leave_freed_code(walker, frame);
@@ -177,8 +179,12 @@ int walker_step(void *runtime, sym_walk *walk, struct sym_step *step)
         walker.host->emit(walk, sym_location_gap(reason), 0);
         return SYM_STEP_END;
     }
+    step->guessed = site.exit == EXIT_PUSHING || site.exit == EXIT_FREED_CODE ||
+                    (site.exit == EXIT_ANY_STUB && frame.sp != step->frame.sp + 8);
+    if (site.compilation && site.compilation->async_role && !site.in_funclet &&
+        (error = async_step(runtime, walk, site.compilation, step, frame.sp)))
+        return error;
     step->frame = frame;
-    step->guessed = site.exit == EXIT_PUSHING || site.exit == EXIT_FREED_CODE;
     return SYM_STEP_FRAME;
 }
 

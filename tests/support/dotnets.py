@@ -1,6 +1,6 @@
 """The .NET runtimes, and the workloads built for them. The benchmark uses these too.
 
-Everything is compiled once, by the oldest SDK's compiler alone, and runs on every version.
+Everything is compiled by one SDK's compiler alone, and runs on every version from 8 on, or from 6.
 """
 from __future__ import annotations
 
@@ -57,8 +57,9 @@ def web_root(version: str) -> Path:
     return cached(f"dotnet-web-{version}", assemble)
 
 
-def build(name: str, *options: str) -> Path:
-    """The assembly of NAME.cs, with its PDB and its configuration beside it."""
+def build(name: str, *options: str, oldest: bool = False) -> Path:
+    """The assembly of NAME.cs, with its PDB and its configuration beside it. With `oldest`, it is
+    for .NET 6 and later."""
     sources = [SOURCES / f"{name}.cs"] + ([] if name == "Plugin" else [SOURCES / "Truth.cs"])
     frameworks = [CORE, WEB] if name == "WebService" else [CORE]
 
@@ -66,15 +67,19 @@ def build(name: str, *options: str) -> Path:
         sdk = root("sdk", "8")
         references = [f"-r:{path}" for each in frameworks
                       for path in only(sdk, f"packs/{each}.Ref/*/ref/net*").glob("*.dll")]
+        if oldest:
+            references = [f"-r:{path}" for path in framework(root("runtime", "6")).glob("*.dll")]
         folder.mkdir()
         run(sdk / "dotnet", only(sdk, "sdk/*/Roslyn/bincore/csc.dll"), "-nologo", "-noconfig",
             "-nostdlib", "-optimize", "-unsafe", "-deterministic", "-debug:portable",
             f"-pathmap:{SOURCES}=/src", f"-out:{folder / name}.dll", *options, *references,
             *sources, env=ENVIRONMENT)
         (folder / f"{name}.runtimeconfig.json").write_text(json.dumps(
-            {"runtimeOptions": {"framework": {"name": frameworks[-1], "version": "8.0.0"}}}))
+            {"runtimeOptions": {"framework": {"name": frameworks[-1],
+                                              "version": "6.0.0" if oldest else "8.0.0"}}}))
 
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + repr(options).encode())
+    digest.update(b"6" if oldest else b"")
     return cached(f"dotnet-{name}-{digest.hexdigest()[:12]}", compile_into) / f"{name}.dll"
 
 
@@ -90,7 +95,8 @@ def launch(*command: Argument, env: Optional[Mapping[str, Argument]] = None,
 
 
 def hot_service(version: str, mode: str, **env: Argument) -> Target:
-    return launch(root("runtime", version) / "dotnet", build("HotService"), mode, FOREVER, env=env)
+    assembly = build("HotService", oldest=version[0] in "67")
+    return launch(root("runtime", version) / "dotnet", assembly, mode, FOREVER, env=env)
 
 
 def web_service(version: str, **env: Argument) -> Target:

@@ -23,8 +23,9 @@ def _from_sid(version: int, folder: Path) -> None:
     for part in "lists/partial", "cache/archives/partial":
         (folder / part).mkdir(parents=True)
     (folder / "status").touch()
-    (folder / "sources.list").write_text("deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] "
-                                         "http://deb.debian.org/debian sid main\n")
+    (folder / "sources.list").write_text(
+        "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] "
+        "http://deb.debian.org/debian sid main\n")
     options = [f"-oDir::{key}={folder / value}" for key, value in {
         "State::Lists": "lists", "State::status": "status", "Cache": "cache",
         "Etc::sourcelist": "sources.list", "Etc::sourceparts": "none"}.items()]

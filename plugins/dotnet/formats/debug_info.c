@@ -60,11 +60,18 @@ bool debug_info_find_bounds(struct sym_cursor header, uint64_t *offset, uint32_t
     return *size && !bits.bytes.failed;
 }
 
+uint32_t debug_info_rewritten_size(struct sym_cursor header)
+{
+    struct bits bits = {header, 0, 0};
+    return read_number(&bits) == HAS_TWO_BOUNDS ? read_number(&bits) : 0;
+}
+
 bool debug_info_il_offset(struct sym_cursor bounds, enum bounds_format format,
                           uint32_t native_offset, uint32_t *il_offset)
 {
     struct bits bits = {bounds, 0, 0};
     uint32_t count = read_number(&bits), native_bits = 0, il_bits = 0;
+    *il_offset = IL_OFFSET_UNKNOWN;
     if (format == BOUNDS_PACKED) {
         native_bits = read_number(&bits) + 1;
         il_bits = read_number(&bits) + 1;
@@ -72,7 +79,7 @@ bool debug_info_il_offset(struct sym_cursor bounds, enum bounds_format format,
         if (native_bits > 32 || il_bits > 32)
             return false;
     }
-    uint32_t found = STORED_NO_MAPPING;
+    uint32_t found = STORED_NO_MAPPING, nearest = STORED_BIAS;
     for (uint64_t native = 0; count && !bits.bytes.failed; count--) {
         uint32_t stored;
         bool is_call;
@@ -89,8 +96,16 @@ bool debug_info_il_offset(struct sym_cursor bounds, enum bounds_format format,
             break;
         if (!is_call)
             found = stored;
+        if (stored >= STORED_BIAS)
+            nearest = stored;
+    }
+    if (bits.bytes.failed)
+        return false;
+    if (found == STORED_NO_MAPPING) {
+        *il_offset = nearest - STORED_BIAS;
+        return false;
     }
     *il_offset =
         found == STORED_EPILOGUE ? IL_OFFSET_LAST : SYM_MAX(found, STORED_BIAS) - STORED_BIAS;
-    return found != STORED_NO_MAPPING && !bits.bytes.failed;
+    return true;
 }

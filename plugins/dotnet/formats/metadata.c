@@ -332,3 +332,19 @@ bool metadata_type_has_method(const struct metadata *metadata, uint32_t type, ui
             return true;
     return false;
 }
+
+uint32_t metadata_find_method(const struct metadata *metadata, uint32_t type, const char *name)
+{
+    uint32_t cells[MAX_COLUMNS];
+    if (!metadata_row(metadata, TABLE_TYPE_DEF, type, cells))
+        return 0;
+    for (uint32_t row = cells[TYPE_DEF_METHODS];
+         metadata_type_has_method(metadata, type, row) &&
+         metadata_row(metadata, TABLE_METHOD_DEF, row, cells);
+         row++) {
+        const char *own = metadata_string(metadata, cells[METHOD_NAME]);
+        if (own && !strcmp(own, name))
+            return row;
+    }
+    return 0;
+}

@@ -98,5 +98,7 @@ uint32_t metadata_enclosing_type(const struct metadata *metadata, uint32_t type)
 const char *metadata_generic_parameter(const struct metadata *metadata, enum table table,
                                        uint32_t row, uint32_t number);
 bool metadata_type_has_method(const struct metadata *metadata, uint32_t type, uint32_t method);
+/* The row of the type's first method of that name, or 0. */
+uint32_t metadata_find_method(const struct metadata *metadata, uint32_t type, const char *name);
 
 #endif

@@ -50,7 +50,9 @@ bool pdb_find_position(const struct metadata *pdb, uint32_t method, uint32_t il_
         if (offset > il_offset)
             break;
         if (read_range(&points, &line, !line))
-            *position = (struct source_position){document, (uint32_t)line};
+            *position = (struct source_position){document, (uint32_t)line,
+                                                 position->follows_other_lines ||
+                                                     (position->line && position->line != line)};
     }
     return !points.failed;
 }

@@ -10,10 +10,12 @@
 
 /* An IL offset that stands for all of a method: its last line is wanted. */
 #define IL_OFFSET_LAST UINT32_MAX
+#define IL_OFFSET_UNKNOWN (UINT32_MAX - 1)
 
 struct source_position {
-    uint32_t document; /* a row; 0 if the method has no source */
-    uint32_t line;     /* 0 if unknown */
+    uint32_t document;        /* a row; 0 if the method has no source */
+    uint32_t line;            /* 0 if unknown */
+    bool follows_other_lines; /* some statement before it in the method has another line */
 };
 
 /* The ID that the assembly's debug directory repeats, or NULL if this is no PDB. */

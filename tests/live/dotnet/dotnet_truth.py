@@ -10,6 +10,8 @@ from harness import gaps, record, share, total, wait_until
 
 FULL = pytest.mark.full
 VERSIONS = ["8", pytest.param("9", marks=FULL), "10"]
+OLD_VERSIONS = ["6", pytest.param("7", marks=FULL)]
+EVERY_VERSION = OLD_VERSIONS + VERSIONS
 # For what the core library or the file formats decide, rather than the version.
 NEWEST_FIRST = [pytest.param("8", marks=FULL), pytest.param("9", marks=FULL), "10"]
 
@@ -91,7 +93,9 @@ def without_arguments(raw):
 
 
 def frames_of(stack):
-    return [Frame(without_arguments(frame.get("raw", "?::?")), frame.get("line", 0))
+    """With only the lines that are said to be certain."""
+    return [Frame(without_arguments(frame.get("raw", "?::?")),
+                  0 if "approximate" in frame.get("flags", ()) else frame.get("line", 0))
             for frame in managed(stack)]
 
 

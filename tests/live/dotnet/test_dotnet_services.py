@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from dotnet_truth import (FULL, NEWEST_FIRST, VERSIONS, assert_same_stacks, assert_sound,
-                          jitdump_settings, leaf_share, line_of, managed, named_share, names,
-                          on_hot_worker, read_jitdump, record_hot)
+from dotnet_truth import (EVERY_VERSION, FULL, NEWEST_FIRST, VERSIONS, assert_same_stacks,
+                          assert_sound, jitdump_settings, leaf_share, line_of, managed, named_share,
+                          names, on_hot_worker, read_jitdump, record_hot)
 from dotnets import framework, hot_service, root, web_service
 from harness import functions, gaps, need_root, record, share, stacks, symtool, total
 
@@ -75,13 +75,20 @@ def check_mode(target, mode, **options):
                        keep=lambda stack: not inner or inner in names(stack))
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", EVERY_VERSION)
 def test_mixed_work_has_the_runtimes_stacks(version):
     """Methods stay in their first tier, so there is no wait for the compiler."""
     with hot_service(version, "mix", TC_CallCounting=0) as target:
         for mode in ("async", "pinvoke", "fx"):
             check_mode(target, mode, samples=10)
         assert_same_stacks(target, "linq", "<TopCustomers>b__3_5", samples=10)
+
+
+@pytest.mark.parametrize("version", ["6", *(pytest.param(version, marks=FULL)
+                                            for version in ("6.0.0", "7", "7.0.0"))])
+def test_older_versions_with_default_settings(version):
+    with hot_service(version, "mix") as target:
+        assert_sound(record_hot(target.pid, 1500, hz=4999), complete=0.98)
 
 
 @FULL
@@ -118,7 +125,7 @@ def test_web_service(version, full, tmp_path):
                                every_line=False)
 
 
-@pytest.fixture(scope="module", params=VERSIONS)
+@pytest.fixture(scope="module", params=EVERY_VERSION)
 def spinning(request):
     with hot_service(request.param, "spin", EnableDiagnostics=0) as target:
         target.expect("RATE")

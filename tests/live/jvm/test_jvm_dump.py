@@ -42,7 +42,8 @@ def test_the_launcher_and_the_vm_are_folded_above_java():
     for thread in "main", "compiled":
         frames = found[thread]["frames"]
         above = frames[frames.index(jvms.methods(found[thread])[-1]) + 1:]
-        shown = {Path(frame["module"]).name for frame in above if "internal" not in frame.get("flags", ())}
+        shown = {Path(frame["module"]).name for frame in above
+                 if "internal" not in frame.get("flags", ())}
         assert len(above) > 5 and shown == {"libc.so.6"}
 
 

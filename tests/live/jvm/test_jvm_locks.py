@@ -23,7 +23,8 @@ def test_dump_shows_locks_holders_and_deadlocks(jdk):
     with Jvm(jdk, "-Xint", "Locks") as target:
         check_waits(target, harness.stacks("dump", "-p", target.pid))
         text = harness.symtool("dump", "-p", target.pid).stdout
-    assert re.search(r'"pair0" \(.*in a deadlock\)\n  waits for Locks\$Account@0x\w+, held by pair1', text)
+    assert re.search(r'"pair0" \(.*in a deadlock\)\n'
+                     r'  waits for Locks\$Account@0x\w+, held by pair1', text)
 
 
 @pytest.mark.full

@@ -121,12 +121,13 @@ def test_what_the_jit_did_not_record_is_marked(jdk, mode, callee):
                      if frame["function"] == "Unrecorded.outer" and frame["kind"] == "jit"), None)
 
     source = (jvms.SOURCES / "Unrecorded.java").read_text().split("\n")
-    with Jvm(jdk, "-Xbatch", "-XX:-TieredCompilation", "-XX:CompileThreshold=500", "-XX:CompileCommand=quiet",
-             "-XX:CompileCommand=dontinline,Unrecorded::outer",
+    with Jvm(jdk, "-Xbatch", "-XX:-TieredCompilation", "-XX:CompileThreshold=500",
+             "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Unrecorded::outer",
              "-XX:CompileCommand=dontinline,Unrecorded::cheap", "Unrecorded", mode) as target:
         found = harness.record(target.pid, 200, keep=outer)
     assert share(found, lambda stack: "approximate" in outer(stack).get("flags", ()) or (
-        f"Unrecorded.{callee}" in names(stack) and callee + "(" in source[outer(stack)["line"] - 1])) >= 0.95
+        f"Unrecorded.{callee}" in names(stack) and
+        callee + "(" in source[outer(stack)["line"] - 1])) >= 0.95
 
 
 @pytest.mark.full
@@ -140,10 +141,12 @@ def test_a_frame_pointer_that_graal_kept_in_a_register():
             return re.search(r" 4 0 Spills.leaf", listed)
 
         harness.wait_until(is_graals, "Graal to compile the leaf")
-        found = harness.record(target.pid, 1000, hz=3999, keep=lambda stack: names(stack)[:1] == ["Spills.leaf"])
+        found = harness.record(target.pid, 1000, hz=3999,
+                               keep=lambda stack: names(stack)[:1] == ["Spills.leaf"])
     whole = [stack for stack in found if not gaps(stack)]
     assert harness.total(whole) >= 0.99 * harness.total(found)
-    assert {tuple(names(stack)[1:]) for stack in whole} == {(f"Spills.via{i}", "Spills.main") for i in range(4)}
+    assert {tuple(names(stack)[1:]) for stack in whole} == {
+        (f"Spills.via{i}", "Spills.main") for i in range(4)}
 
 
 def scene(jdk, name, entered, *flags, samples=2000):

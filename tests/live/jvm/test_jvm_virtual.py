@@ -36,7 +36,8 @@ def owner(stack):
 
 @pytest.fixture(scope="module", params=[25, pytest.param(21, marks=FULL)])
 def busy(request):
-    with Jvm(request.param, "-Djdk.virtualThreadScheduler.parallelism=1", "Virtual", "busy") as target:
+    with Jvm(request.param, "-Djdk.virtualThreadScheduler.parallelism=1",
+             "Virtual", "busy") as target:
         target.unnamed = int(target.ready.split()[1])
         harness.record(target.pid, 1, keep=owner)
         yield target
@@ -60,7 +61,8 @@ def test_a_span_finds_the_samples_of_its_virtual_thread(busy, tmp_path):
                     if owner(stack)} - {None}) == 2
 
     def span(name, thread, number):
-        return {"name": name, "startTimeUnixNano": str(began), "endTimeUnixNano": str(time.time_ns()),
+        return {"name": name, "startTimeUnixNano": str(began),
+                "endTimeUnixNano": str(time.time_ns()),
                 "attributes": [{"key": "thread.name", "value": {"stringValue": thread}},
                                {"key": "thread.id", "value": {"intValue": str(number)}}]}
 

@@ -28,9 +28,9 @@ TEST(the_version_string)
 TEST(only_the_newest_needs_its_descriptor)
 {
     struct layout layout;
-    for (unsigned major = 7; major <= 11; major++) {
+    for (unsigned major = 5; major <= 11; major++) {
         bool known = layout_init(&layout, &(struct version){major, 0, 0});
-        assert_int_equal(known, major >= 8 && major <= 10);
+        assert_int_equal(known, major >= 6 && major <= 10);
         assert_true(!known || layout_is_complete(&layout) == (major < 10));
     }
 }

@@ -32,7 +32,7 @@ static const struct option_spec option_specs[] = {
 
 struct thread {
     int32_t tid;
-    char *name;
+    char *name, *awaited_by;
     uint64_t cpu_ns, measured_ns;
     float cpu_percent;
     struct sample sample; /* all zeros if the thread has gone */
@@ -114,10 +114,13 @@ static int keep_stack(void *user, const struct sym_stack_trace *trace)
         thread = &dump->threads.items[dump->next_thread++];
     if (trace->remedy)
         message_warning("thread %d has no stack: %s", thread->tid, trace->remedy);
+    if (trace->awaited_by && !(thread->awaited_by = strdup(trace->awaited_by)))
+        return SYM_ENOMEM;
     thread->sample = sample_of(dump, thread->tid);
     struct origin *origin = &thread->sample.origin;
     origin->labels[LABEL_THREAD] = thread->name;
     origin->labels[LABEL_STATE] = trace->flags & SYM_TRACE_AWAITS_LOCK ? "gil" : NULL;
+    origin->labels[LABEL_AWAITED_BY] = thread->awaited_by;
     origin->cpu_percent = thread->cpu_percent;
     origin->flags = ORIGIN_HAS_CPU | (trace->flags & SYM_TRACE_HOLDS_LOCK ? ORIGIN_HOLDS_LOCK : 0);
     thread->first = dump->locations.count;
@@ -209,8 +212,10 @@ static int dump_process(int32_t pid, uint32_t list_flags, const struct symbol_op
     else
         status = profile_finish(profile);
 
-    for (size_t i = 0; i < dump.threads.count; i++)
+    for (size_t i = 0; i < dump.threads.count; i++) {
         free(dump.threads.items[i].name);
+        free(dump.threads.items[i].awaited_by);
+    }
     dump_free_facts(&dump.facts);
     sym_vector_free(&dump.threads);
     sym_vector_free(&dump.locations);

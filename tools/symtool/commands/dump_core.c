@@ -31,6 +31,7 @@ static int add_thread(const struct core *core, const struct sym_sample *thread,
         return error;
     if (!sample.origin.labels[LABEL_THREAD])
         sample.origin.labels[LABEL_THREAD] = sym_stack_thread_name(stack);
+    sample.origin.labels[LABEL_AWAITED_BY] = sym_stack_awaited_by(stack);
     if (sym_stack_thread_flags(stack) & SYM_THREAD_HOLDS_LOCK)
         sample.origin.flags |= ORIGIN_HOLDS_LOCK;
     size_t count;

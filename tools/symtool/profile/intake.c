@@ -49,7 +49,7 @@ struct sample profile_note_trace(struct profile *profile, const struct sym_stack
                               [LABEL_PROCESS] = trace->process,
                               [LABEL_THREAD] = trace->thread,
                               [LABEL_AWAITED_BY] = trace->awaited_by,
-[LABEL_VIRTUAL_THREAD] = trace->virtual_thread,
+                              [LABEL_VIRTUAL_THREAD] = trace->virtual_thread,
                               [LABEL_EVENT] = trace->event_name,
                               [LABEL_STATE] = trace->state,
                               [LABEL_UNIT] = trace->unit},

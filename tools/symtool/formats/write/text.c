@@ -265,6 +265,8 @@ static bool write_snapshot(const struct view *view)
         write_style(view->out, view->color, BOLD);
         write_thread(view->out, origin);
         write_quoted(view->out, ", carrying ", origin->labels[LABEL_VIRTUAL_THREAD]);
+        if (!origin->labels[LABEL_TASK])
+            write_quoted(view->out, ", awaited by ", origin->labels[LABEL_AWAITED_BY]);
         write_remarks(view->out, origin);
         if (total->count > 1)
             write_format(view->out, ", and %" PRIu64 " more like it", total->count - 1);
