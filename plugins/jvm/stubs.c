@@ -84,12 +84,28 @@ struct sym_function stub_function(const char *name, bool internal)
                                  .flags = internal ? SYM_FRAME_INTERNAL : 0};
 }
 
+/* JDK 26 calls a routine "Stub Generator NAME_stub", and JDK 27 "NAME_stub (stub gen)". */
+static void cut_decoration(char *name)
+{
+    static const char prefix[] = "Stub Generator ", suffix[] = " (stub gen)", stub[] = "_stub";
+    size_t length = strlen(name);
+    if (sym_starts_with(name, prefix))
+        memmove(name, name + strlen(prefix), length + 1 - strlen(prefix));
+    else if (sym_ends_with(name, suffix))
+        name[length - strlen(suffix)] = '\0';
+    else
+        return;
+    if (sym_ends_with(name, stub))
+        name[strlen(name) - strlen(stub)] = '\0';
+}
+
 struct stub stub_at(struct jvm *jvm, const struct blob *blob, uint64_t address)
 {
     const struct routine *routine = blob->kind == BLOB_ROUTINES ? find_routine(jvm, address) : NULL;
     struct sym_reader reader = jvm_reader(jvm);
     char name[MAX_STUB_NAME];
     sym_read_string(&reader, routine ? routine->name : blob->identity.name, name, sizeof name);
+    cut_decoration(name);
     if (!routine && jvm->call_stub_return - address <= 1)
         strcpy(name, "call_stub");
     bool thaws = !strncasecmp(name, "cont", 4) || strstr(name, "(continuation");
