@@ -248,6 +248,19 @@ int go_symbols(const struct go_table *table, symbol_vector *symbols)
     return 0;
 }
 
+void go_displace_dwarf(struct module *module, unit_range_vector *ranges)
+{
+    const struct go_table *table = module->go;
+    if (table->layout->has_offsets && !table->gofunc) /* then only DWARF has the inlined calls */
+        return;
+    size_t kept = 0;
+    struct go_frame frame;
+    for (size_t i = 0; i < ranges->count; i++)
+        if (module_go_frame(module, ranges->items[i].start, &frame))
+            ranges->items[kept++] = ranges->items[i];
+    ranges->count = kept;
+}
+
 int go_units(const struct go_table *table, unit_range_vector *ranges, size_t *unit_count)
 {
     if (!sym_vector_reserve(ranges, table->count))

@@ -14,6 +14,9 @@ size_t go_bytes(const struct go_table *table);
 
 int go_symbols(const struct go_table *table, symbol_vector *symbols);
 
+/* Drops DWARF's ranges of Go code. The runtime's table gives the lines of Go's own tracebacks,
+ * while the DWARF of some releases, such as 1.19, gives some inlined calls the line of another. */
+void go_displace_dwarf(struct module *module, unit_range_vector *ranges);
 /* Makes each function a unit, numbered from `*unit_count` on. */
 int go_units(const struct go_table *table, unit_range_vector *ranges, size_t *unit_count);
 /* Paints the lines and inlined calls of one function. */

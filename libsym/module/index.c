@@ -156,6 +156,8 @@ static int add_units(struct index *index, unit_range_vector *ranges)
     index->unit_count = index->dwarf_units;
     if (only_fatal(error) || !module->go)
         return only_fatal(error);
+    if (!index->is_detailed)
+        go_displace_dwarf(module, ranges);
     return go_units(module->go, ranges, &index->unit_count);
 }
 

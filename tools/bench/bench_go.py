@@ -19,4 +19,4 @@ def run() -> Iterator[Ratio]:
             found = harness.record(target.pid, 1000)
             whole = harness.share(found, lambda stack: not harness.gaps(stack))
             assert whole >= 0.98, f"only {whole:.1%} of the stacks are whole"
-            yield from cost.recording_rows("Go and C calling each other", target.pid, 15)
+            yield from cost.recording_rows("Go and C calling each other", target.pid, 20)
