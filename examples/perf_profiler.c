@@ -130,8 +130,10 @@ int main(int argc, char **argv)
         err(127, "can't run %s", argv[1]);
 
     /* A stack copy lacks an interpreter's frames, so they are read as soon as its sample comes. */
-    struct sym_tracker_options options = {
-        .size = sizeof options, .flags = SYM_TRACKER_LATE_READS, .user = &kept, .on_stack = keep};
+    struct sym_tracker_options options = {.size = sizeof options,
+                                          .flags = SYM_TRACKER_LATE_READS | SYM_TRACKER_THREADS,
+                                          .user = &kept,
+                                          .on_stack = keep};
     sym_context *context;
     sym_tracker *tracker;
     sym_stack *stack;

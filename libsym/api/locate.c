@@ -105,6 +105,9 @@ int sym_function_bounds(sym_context *context, const struct sym_location *locatio
         (location->flags & SYM_LOCATION_OFFSET &&
          !module_offset_to_address(module, address, &address)))
         return SYM_ENOENT;
+    struct guard *guard = module_store_guard(context->modules);
+    size_t stalls = guard_stalls(guard);
     struct cfi *cfi = module_cfi(module);
-    return cfi ? cfi_find_bounds(cfi, address, start, end) : SYM_ENOMEM;
+    int error = cfi ? cfi_find_bounds(cfi, address, start, end) : SYM_ENOMEM;
+    return error && stalls != guard_stalls(guard) ? SYM_ESTALLED : error;
 }

@@ -114,7 +114,7 @@ int sym_process_map_text(sym_process *process, const char *text, size_t length)
 
 int sym_process_open_file(sym_process *process, const char *path)
 {
-    return path ? root_open_file(process->space.root, path) : SYM_EINVAL;
+    return path ? guard_open(process->space.memory.guard, process->space.root, path) : SYM_EINVAL;
 }
 
 int sym_process_refresh(sym_process *process)
@@ -129,5 +129,7 @@ int sym_process_refresh(sym_process *process)
         if (runtime->attached && runtime->plugin->hooks.refresh)
             runtime->plugin->hooks.refresh(runtime->state);
     }
-    return runtimes_conclude(process, error);
+    /* The mappings are current even so, and the runtimes are attached later. */
+    error = runtimes_conclude(process, error);
+    return error == SYM_ESTALLED ? 0 : error;
 }

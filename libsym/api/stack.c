@@ -94,6 +94,39 @@ static struct sym_frame plain_frame(const struct sym_location *location,
     return frame;
 }
 
+/* Names locations by the symbols alone, if even those can be had. */
+static int resolve_stalled(sym_context *context, struct module *module,
+                           const struct sym_location *locations, size_t count, uint32_t first,
+                           frame_vector *frames)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct sym_frame frame = plain_frame(&locations[i], NULL, first + (uint32_t)i);
+        struct sym_symbol symbol;
+        uint64_t address = locations[i].value - (locations[i].flags & SYM_LOCATION_RETURN ? 1 : 0);
+        if (!(locations[i].flags & SYM_LOCATION_OFFSET) &&
+            !module_symbol_at(module, address, &symbol)) {
+            char name[2048];
+            enum language language = context->flags & SYM_CONTEXT_NO_DEMANGLE
+                                         ? LANGUAGE_NATIVE
+                                         : demangle(symbol.name, name, sizeof name);
+            struct sym_function function = {sizeof function,
+                                            language == LANGUAGE_NATIVE ? symbol.name : name,
+                                            symbol.name, .language = language_tags[language].name};
+            uint32_t id;
+            if (!functions_intern(&context->functions, &function, &id))
+                frame = plain_frame(&locations[i],
+                                    (struct function *)objects_get(&context->objects, id),
+                                    frame.location);
+        }
+        frame.module = module_info(module)->path;
+        frame.build_id = module_info(module)->build_id;
+        frame.reason = SYM_REASON_FILE_STALLED;
+        if (!sym_vector_push(frames, frame))
+            return SYM_ENOMEM;
+    }
+    return 0;
+}
+
 int sym_resolve(sym_context *context, const struct sym_location *locations, size_t count,
                 sym_stack *stack)
 {
@@ -109,8 +142,15 @@ int sym_resolve(sym_context *context, const struct sym_location *locations, size
         if (object && object->type == OBJECT_MODULE) {
             while (next < count && locations[next].object == location->object)
                 next++;
+            size_t before = stack->frames.count;
             int error = module_resolve((struct module *)object, location, next - first,
                                        (uint32_t)first, &stack->frames);
+            if (error == GUARD_STALLED && guard_stalls(module_store_guard(context->modules))) {
+                stack->frames.count = before;
+                error = resolve_stalled(context, (struct module *)object, location, next - first,
+                                        (uint32_t)first, &stack->frames);
+                guard_forgive(module_store_guard(context->modules), 0);
+            }
             if (error)
                 return error;
         } else if (!sym_vector_push(&stack->frames, plain_frame(location, (struct function *)object,

@@ -1,9 +1,10 @@
 /* The entry points of tracker.h. */
 #include "arch/machine.h"
 #include "base/errors.h"
+#include "host/context.h"
 #include "tracker/feed.h"
 
-#define TRACKER_FLAGS (2 * SYM_TRACKER_LATE_READS - 1)
+#define TRACKER_FLAGS (2 * SYM_TRACKER_THREADS - 1)
 #define FEED_FLAGS (SYM_FEED_NOW | SYM_FEED_BORROWED)
 
 static bool own_string(const char **string, const char *original)
@@ -53,6 +54,14 @@ int sym_tracker_create(sym_context *context, const struct sym_tracker_options *t
         sym_tracker_destroy(made);
         return SYM_ENOMEM;
     }
+    if (options.flags & SYM_TRACKER_THREADS) {
+        made->guard = module_store_guard(context->modules);
+        made->ahead = ahead_create(&made->processes, &made->decoder);
+        if ((error = made->ahead ? guard_enable(made->guard) : SYM_ENOMEM)) {
+            sym_tracker_destroy(made);
+            return error;
+        }
+    }
     *tracker = made;
     return 0;
 }
@@ -61,6 +70,7 @@ void sym_tracker_destroy(sym_tracker *tracker)
 {
     if (!tracker)
         return;
+    ahead_destroy(tracker->ahead);
     queue_deinit(&tracker->queue);
     processes_deinit(&tracker->processes);
     perf_decoder_deinit(&tracker->decoder);
@@ -75,6 +85,7 @@ void sym_tracker_destroy(sym_tracker *tracker)
 
 int sym_tracker_attach(sym_tracker *tracker, int32_t pid)
 {
+    guard_hurry(tracker->guard);
     return processes_are_live(&tracker->processes) ? tracker_attach(tracker, pid) : SYM_EINVAL;
 }
 
@@ -144,7 +155,8 @@ int sym_tracker_perf(sym_tracker *tracker, const struct perf_event_attr *attribu
 int sym_tracker_bpf(sym_tracker *tracker, const void *record, size_t length, uint64_t weight_ns,
                     uint32_t flags, void *cookie)
 {
-    int error = flags & ~(uint32_t)FEED_FLAGS ? SYM_EUNSUPPORTED : record_check(record, length);
+    int error = flags & ~(uint32_t)(FEED_FLAGS | SYM_FEED_AHEAD) ? SYM_EUNSUPPORTED
+                                                                 : record_check(record, length);
     return error ?: tracker_feed_bpf(tracker, record, weight_ns, flags, cookie);
 }
 

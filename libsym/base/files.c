@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #define MAX_LINKS 40
@@ -26,12 +27,30 @@ struct root {
     struct root_identity identity;
 };
 
+int file_status(int fd, struct stat *status)
+{
+    struct statx known;
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &known))
+        return fstat(fd, status);
+    *status = (struct stat){
+        .st_dev = makedev(known.stx_dev_major, known.stx_dev_minor),
+        .st_ino = known.stx_ino,
+        .st_mode = known.stx_mode,
+        .st_nlink = known.stx_nlink,
+        .st_uid = known.stx_uid,
+        .st_size = (off_t)known.stx_size,
+        .st_mtim = {known.stx_mtime.tv_sec, known.stx_mtime.tv_nsec},
+        .st_ctim = {known.stx_ctime.tv_sec, known.stx_ctime.tv_nsec},
+    };
+    return 0;
+}
+
 /* Two mount namespaces can have one directory as their root, with other mounts below it, so the
  * mount counts too. */
 static bool identify(int fd, struct root_identity *identity)
 {
     struct stat status;
-    if (fstat(fd, &status))
+    if (file_status(fd, &status))
         return false;
     *identity = (struct root_identity){status.st_dev, status.st_ino, 0};
     char path[64], *text = NULL;
@@ -153,13 +172,23 @@ static int resolve_by_hand(int root, const char *path)
     return fd < 0 ? error_from_errno(errno) : fd;
 }
 
+int file_look_up(int folder, const char *path, uint64_t flags)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = flags};
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+int root_look_up(const struct root *root, const char *path, uint64_t flags)
+{
+    return root ? file_look_up(root->fd, path, flags | RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS)
+                : file_look_up(AT_FDCWD, path, flags);
+}
+
 static int resolve(const struct root *root, const char *path)
 {
     int fd;
     if (root) {
-        struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                               .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-        fd = (int)syscall(SYS_openat2, root->fd, path, &how, sizeof how);
+        fd = root_look_up(root, path, 0);
         if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
             return resolve_by_hand(root->fd, path);
     } else {
@@ -171,12 +200,15 @@ static int resolve(const struct root *root, const char *path)
 int root_open_file(const struct root *root, const char *path)
 {
     int handle = resolve(root, path);
-    if (handle < 0)
-        return handle;
+    return handle < 0 ? handle : file_open_handle(handle, root, path);
+}
+
+int file_open_handle(int handle, const struct root *root, const char *path)
+{
     /* Opening a device can have effects of its own, so the type is checked on a path handle. */
     struct stat status;
     int fd = SYM_EFORMAT;
-    if (!fstat(handle, &status) && S_ISREG(status.st_mode)) {
+    if (!file_status(handle, &status) && S_ISREG(status.st_mode)) {
         char self[64];
         snprintf(self, sizeof self, "/proc/thread-self/fd/%d", handle);
         fd = open(self, O_RDONLY | O_NONBLOCK | O_CLOEXEC);

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 /* A directory that stands for "/": a container's root or a sysroot. It is reference-counted, from
  * any thread, and outlives the process that it came from. NULL is this process's own root. */
@@ -19,6 +20,15 @@ bool root_equal(const struct root *left, const struct root *right);
 /* Opens a regular file for reading; returns its descriptor or an error. Neither a symbolic link nor
  * ".." leads out of the root, and a FIFO or a device is never opened (SYM_EFORMAT). */
 int root_open_file(const struct root *root, const char *path);
+
+/* Its two halves. A look-up gives an O_PATH handle, by openat2() with these further RESOLVE_ flags,
+ * or -1 and an errno. Opening takes over the handle of that root and path. */
+int root_look_up(const struct root *root, const char *path, uint64_t flags);
+int file_look_up(int folder, const char *path, uint64_t flags);
+int file_open_handle(int handle, const struct root *root, const char *path);
+
+/* As fstat(), but it takes what the kernel knows, and never waits for a file server. */
+int file_status(int fd, struct stat *status);
 
 /* Reads exactly `length` bytes, or fails with SYM_ETRUNCATED. Files are never mapped, because one
  * that is truncated under a mapping raises SIGBUS. */

@@ -47,7 +47,7 @@ struct sym_process {
     sym_process *next, **link;
     struct space space;
     SYM_VECTOR(struct runtime) runtimes;
-    uint64_t modules_seen, generation_seen, shortages_seen;
+    uint64_t modules_seen, generation_seen, shortages_seen, stalls_seen;
     struct rule_cache *rule_cache; /* the unwinder's */
     size_t rule_bytes;
     uint64_t unwindings;

@@ -27,13 +27,15 @@ static uint64_t probe(sym_context *context, uint32_t object)
     if (answer)
         return answer >> 1;
     uint64_t shortages = context->shortages;
+    size_t stalls = guard_stalls(module_store_guard(context->modules));
     for (size_t i = 0; i < context->plugin_count; i++) {
         const struct plugin *plugin = &context->plugins[i];
         if (plugin->hooks.probe && plugin->hooks.probe(plugin->state, object))
             answer |= UINT64_C(1) << i;
     }
     pthread_mutex_lock(&context->lock);
-    if (shortages == context->shortages)
+    if (shortages == context->shortages &&
+        stalls == guard_stalls(module_store_guard(context->modules)))
         sym_map_put(&context->probed, object, answer << 1 | 1);
     pthread_mutex_unlock(&context->lock);
     return answer;
@@ -147,7 +149,9 @@ static int update(sym_process *process, uint64_t time_ns)
 int runtimes_update(sym_process *process, uint64_t time_ns)
 {
     process->shortages_seen = process->context->shortages;
-    return runtimes_conclude(process, update(process, time_ns));
+    process->stalls_seen = guard_stalls(process->space.memory.guard);
+    int error = process->space.has_stalled_files ? space_retry_stalled(&process->space) : 0;
+    return runtimes_conclude(process, error ?: update(process, time_ns));
 }
 
 int runtimes_conclude(sym_process *process, int result)
@@ -155,11 +159,12 @@ int runtimes_conclude(sym_process *process, int result)
     memory_release_pages(&process->space.memory);
     if (space_take_error(&process->space))
         result = SYM_ENOMEM;
-    if (process->shortages_seen == process->context->shortages)
+    bool has_stalled = process->stalls_seen != guard_stalls(process->space.memory.guard);
+    if (process->shortages_seen == process->context->shortages && !has_stalled)
         return result;
     runtimes_detach(process);
     process->modules_seen = UINT64_MAX;
-    return SYM_ENOMEM;
+    return has_stalled ? SYM_ESTALLED : SYM_ENOMEM;
 }
 
 int runtimes_fork(sym_process *child, const sym_process *parent)

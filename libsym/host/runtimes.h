@@ -10,7 +10,7 @@
 int runtimes_update(sym_process *process, uint64_t time_ns);
 /* Ends a call that began with runtimes_update() and ran hooks. Returns `result`, or SYM_ENOMEM if a
  * look-up ran out of memory meanwhile. A plugin may have taken that for a missing symbol, so the
- * runtimes are then attached anew. */
+ * runtimes are then attached anew. The same goes for a stall, which gives SYM_ESTALLED. */
 int runtimes_conclude(sym_process *process, int result);
 
 int runtimes_fork(sym_process *child, const sym_process *parent);

@@ -190,7 +190,8 @@ static int host_module_at(sym_process *process, uint64_t address, struct sym_map
 
 static int host_open_file(sym_process *process, const char *path)
 {
-    return module_store_note(process->space.store, root_open_file(process->space.root, path));
+    return module_store_note(process->space.store,
+                             guard_open(process->space.memory.guard, process->space.root, path));
 }
 
 static int host_open_mapped(sym_process *process, uint64_t address)

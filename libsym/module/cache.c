@@ -144,7 +144,7 @@ static bool open_index(const struct module_store *store, struct cache_file *file
     if (fd < 0)
         return false;
     futimens(fd, NULL); /* for pruning */
-    return !file_init(&file->file, fd, NULL, NULL);
+    return !file_init(&file->file, NULL, fd, NULL, NULL);
 }
 
 bool cache_load(struct index *index)

@@ -70,17 +70,18 @@ static int parse(char *text, const char *c_path, const struct sym_frame *init,
     return matches ? 0 : SYM_EMISMATCH;
 }
 
-static int read_from(int fd, const char *c_path, const struct sym_frame *init,
+static int read_from(struct guard *guard, int fd, const char *c_path, const struct sym_frame *init,
                      struct cython_lines *lines)
 {
     struct stat status;
     if (fd < 0)
         return fd;
-    size_t size = fstat(fd, &status) || status.st_size > MAX_C_FILE ? 0 : (size_t)status.st_size;
+    size_t size = file_status(fd, &status) || status.st_size > MAX_C_FILE ? 0 : (size_t)status.st_size;
     char *text = calloc(size + 1, 1);
     lines->rows.count = 0;
-    int error = text ? file_read_at(fd, 0, text, size) : SYM_ENOMEM;
-    close(fd);
+    uint64_t remote = guard_device(guard, fd);
+    int error = text ? guard_read(guard, remote, fd, 0, text, size) : SYM_ENOMEM;
+    guard_close(guard, remote, fd);
     error = error ?: parse(text, c_path, init, lines);
     free(text);
     return error;
@@ -92,12 +93,13 @@ int cython_lines_read(struct module *module, const struct sym_frame *init,
     if (!init->function || !init->file || !init->line)
         return 0;
     char path[PATH_MAX];
-    int error = read_from(open_c_file(module, path, "%s", init->file), path, init, lines);
+    struct guard *guard = module_store_guard(module->store);
+    int error = read_from(guard, open_c_file(module, path, "%s", init->file), path, init, lines);
     if (error && error != SYM_ENOMEM) { /* a wheel may have it beside the module */
         const char *own = module->info.path;
         int fd = open_c_file(module, path, "%.*s%s", (int)(sym_base_name(own) - own), own,
                              sym_base_name(init->file));
-        error = read_from(fd, path, init, lines);
+        error = read_from(guard, fd, path, init, lines);
     }
     if (!error && !(lines->c_file = sym_arena_string(&lines->names, init->file)))
         return SYM_ENOMEM;

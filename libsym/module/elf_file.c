@@ -223,14 +223,22 @@ static int finish_opening(int error, struct elf_file **elf)
     return error;
 }
 
-int elf_file_open(int fd, struct root *root, const char *path, struct elf_file **elf)
+int elf_file_open(struct guard *guard, int fd, struct root *root, const char *path,
+                  struct elf_file **elf)
 {
     *elf = calloc(1, sizeof **elf);
     if (!*elf) {
         close(fd);
         return SYM_ENOMEM;
     }
-    return finish_opening(file_init(&(*elf)->file, fd, root, path), elf);
+    /* A part that can't be read is passed over, but one that stalled may be fine. */
+    size_t stalls = guard_stalls(guard);
+    int error = finish_opening(file_init(&(*elf)->file, guard, fd, root, path), elf);
+    if (stalls == guard_stalls(guard))
+        return error;
+    elf_file_close(*elf);
+    *elf = NULL;
+    return GUARD_STALLED;
 }
 
 int elf_file_open_image(void *image, size_t size, struct elf_file **elf)

@@ -22,7 +22,8 @@ struct elf_file {
 };
 
 /* These take over `fd` and `image`, also on failure. For `root` and `path`, see file_init(). */
-int elf_file_open(int fd, struct root *root, const char *path, struct elf_file **elf);
+int elf_file_open(struct guard *guard, int fd, struct root *root, const char *path,
+                  struct elf_file **elf);
 int elf_file_open_image(void *image, size_t size, struct elf_file **elf);
 void elf_file_close(struct elf_file *elf);
 size_t elf_file_bytes(struct elf_file *elf);

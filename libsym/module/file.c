@@ -19,7 +19,7 @@ int file_identify(int fd, struct file_identity *identity)
 {
     struct stat status;
     *identity = (struct file_identity){0};
-    if (fstat(fd, &status))
+    if (file_status(fd, &status))
         return error_from_errno(errno);
     *identity =
         (struct file_identity){status.st_dev, status.st_ino, (uint64_t)status.st_size,
@@ -35,9 +35,12 @@ static char *path_of_descriptor(int fd)
     return strndup(path, length > 0 ? (size_t)length : 0);
 }
 
-int file_init(struct file *file, int fd, struct root *root, const char *path)
+int file_init(struct file *file, struct guard *guard, int fd, struct root *root, const char *path)
 {
-    *file = (struct file){.fd = fd, .root = path ? root_ref(root) : NULL};
+    *file = (struct file){.guard = guard,
+                          .fd = fd,
+                          .remote = guard_device(guard, fd),
+                          .root = path ? root_ref(root) : NULL};
     file->path = path ? strdup(path) : path_of_descriptor(fd);
     int error = file->path ? file_identify(fd, &file->identity) : SYM_ENOMEM;
     file->size = file->identity.size;
@@ -61,13 +64,19 @@ static void unlock(const struct file *file)
         pthread_mutex_unlock(&file->descriptors->lock);
 }
 
+/* `fd` is the file's own, or another of its path. */
+static int read_at(const struct file *file, int fd, uint64_t offset, void *buffer, size_t length)
+{
+    return guard_read(file->guard, file->remote, fd, offset, buffer, length);
+}
+
 static bool digest_is_whole(uint64_t size)
 {
     return size <= (uint64_t)DIGEST_PIECE * DIGEST_PIECES;
 }
 
 /* Of all of a small file, and of evenly spread pieces of a large one. 0 if it can't be read. */
-static uint64_t digest_of(int fd, uint64_t size)
+static uint64_t digest_of(const struct file *file, int fd, uint64_t size)
 {
     uint8_t piece[DIGEST_PIECE];
     uint64_t digest = 0;
@@ -75,7 +84,7 @@ static uint64_t digest_of(int fd, uint64_t size)
         digest_is_whole(size) ? DIGEST_PIECE : (size - DIGEST_PIECE) / (DIGEST_PIECES - 1);
     for (uint64_t offset = 0; offset < size; offset += stride) {
         size_t length = SYM_MIN(sizeof piece, size - offset);
-        if (file_read_at(fd, offset, piece, length))
+        if (read_at(file, fd, offset, piece, length))
             return 0;
         digest = XXH3_64bits_withSeed(piece, length, digest);
     }
@@ -84,7 +93,7 @@ static uint64_t digest_of(int fd, uint64_t size)
 
 void file_take_digest(struct file *file)
 {
-    file->digest = digest_of(file->fd, file->size);
+    file->digest = digest_of(file, file->fd, file->size);
 }
 
 static bool has_same_content(struct file *file, int fd)
@@ -96,11 +105,11 @@ static bool has_same_content(struct file *file, int fd)
     if (!memcmp(&now, &file->identity, sizeof now))
         return true;
     if (file->mark_length)
-        return !file_read_at(fd, file->mark_offset, mark, file->mark_length) &&
+        return !read_at(file, fd, file->mark_offset, mark, file->mark_length) &&
                !memcmp(mark, file->mark, file->mark_length);
     if (!file->digest || memcmp(&now, &file->identity, offsetof(struct file_identity, changed_ns)))
         return false;
-    if (now.changed_ns != file->digest_held_ns && digest_of(fd, now.size) != file->digest)
+    if (now.changed_ns != file->digest_held_ns && digest_of(file, fd, now.size) != file->digest)
         return false;
     file->digest_held_ns = now.changed_ns;
     return true;
@@ -108,18 +117,21 @@ static bool has_same_content(struct file *file, int fd)
 
 static int open_again(struct file *file)
 {
-    int fd = root_open_file(file->root, file->path);
+    size_t stalls = guard_stalls(file->guard);
+    int fd = guard_open(file->guard, file->root, file->path);
+    if (fd >= 0 && file->fd < 0)
+        file->remote = guard_device(file->guard, fd);
     if (fd < 0 || has_same_content(file, fd))
         return fd;
-    close(fd);
-    return SYM_EMISMATCH;
+    guard_close(file->guard, file->remote, fd);
+    return stalls == guard_stalls(file->guard) ? SYM_EMISMATCH : GUARD_STALLED;
 }
 
 static bool has_path(struct file *file)
 {
     int fd = open_again(file);
     if (fd >= 0)
-        close(fd);
+        guard_close(file->guard, file->remote, fd);
     return fd >= 0;
 }
 
@@ -135,7 +147,7 @@ static void close_descriptor(struct file *file)
         if (descriptors->open.items[i] == file)
             descriptors->open.items[i] = descriptors->open.items[--descriptors->open.count];
     if (file->fd >= 0)
-        close(file->fd);
+        guard_close(file->guard, file->remote, file->fd);
     file->fd = -1;
 }
 
@@ -148,7 +160,7 @@ static void copy_parts(struct file *file)
         if (part->bytes || (part->only_if_gone && !file->gone))
             continue;
         part->bytes = malloc(part->length);
-        if (part->bytes && file_read_at(file->fd, part->offset, part->bytes, part->length)) {
+        if (part->bytes && read_at(file, file->fd, part->offset, part->bytes, part->length)) {
             free(part->bytes);
             part->bytes = NULL;
         }
@@ -157,7 +169,7 @@ static void copy_parts(struct file *file)
 
 /* Files that no path leads to any more are closed last. One that is being read is left for its
  * reader to close. */
-static void enforce_limit(struct descriptors *descriptors)
+static void close_oldest(struct descriptors *descriptors)
 {
     while (descriptors->open.count > descriptors->limit) {
         struct file *oldest = descriptors->open.items[0];
@@ -177,6 +189,16 @@ static void enforce_limit(struct descriptors *descriptors)
     }
 }
 
+/* Whoever happens to close a stalled file has no need of it. */
+static void enforce_limit(struct descriptors *descriptors)
+{
+    if (descriptors->open.count <= descriptors->limit)
+        return;
+    size_t stalls = guard_stalls(descriptors->guard);
+    close_oldest(descriptors);
+    guard_forgive(descriptors->guard, stalls);
+}
+
 static void make_room(struct descriptors *descriptors)
 {
     size_t limit = descriptors->limit, count = descriptors->open.count;
@@ -193,15 +215,15 @@ int descriptors_note(struct descriptors *descriptors, int result)
     return result;
 }
 
-int descriptors_open(struct descriptors *descriptors, const struct root *root, const char *path)
+int descriptors_open(struct descriptors *descriptors, struct root *root, const char *path)
 {
-    int fd = root_open_file(root, path);
+    int fd = guard_open(descriptors->guard, root, path);
     if (fd != SYM_EMFILE)
         return fd;
     pthread_mutex_lock(&descriptors->lock);
     make_room(descriptors);
     pthread_mutex_unlock(&descriptors->lock);
-    return descriptors_note(descriptors, root_open_file(root, path));
+    return descriptors_note(descriptors, guard_open(descriptors->guard, root, path));
 }
 
 static int enlist(struct file *file)
@@ -239,27 +261,60 @@ void file_deinit(struct file *file)
     free(file->image);
 }
 
+static void take_over(struct file *file, struct file *twin)
+{
+    close_descriptor(file);
+    root_unref(file->root);
+    free(file->path);
+    file->identity = twin->identity;
+    file->digest_held_ns = 0;
+    file->root = twin->root;
+    file->path = twin->path;
+    file->fd = twin->fd;
+    file->remote = twin->remote;
+    file->gone = false;
+    twin->root = NULL;
+    twin->path = NULL;
+    twin->fd = -1;
+    enlist(file);
+}
+
 void file_adopt(struct file *file, struct file *twin)
 {
     if (file->image || twin->image)
         return;
+    size_t stalls = guard_stalls(file->guard);
     lock(file);
-    if (!file->readers && !is_reachable(file)) {
-        close_descriptor(file);
-        root_unref(file->root);
-        free(file->path);
-        file->identity = twin->identity;
-        file->digest_held_ns = 0;
-        file->root = twin->root;
-        file->path = twin->path;
-        file->fd = twin->fd;
-        file->gone = false;
-        twin->root = NULL;
-        twin->path = NULL;
-        twin->fd = -1;
-        enlist(file);
-    }
+    bool is_nearer = file->remote && file->remote != twin->remote &&
+                     (!twin->remote || !guard_answers(file->guard, file->remote, file->fd));
+    if (!file->readers && (is_nearer || !is_reachable(file)))
+        take_over(file, twin);
     unlock(file);
+    guard_forgive(file->guard, stalls);
+}
+
+bool file_move(struct file *file, struct file *twin)
+{
+    /* The twin was found equal when it was mapped, but its path may lead to another file by now. */
+    uint8_t mark[sizeof file->mark];
+    bool is_same =
+        !file->image && twin->size == file->size &&
+        (file->mark_length ? !read_at(twin, twin->fd, file->mark_offset, mark, file->mark_length) &&
+                                 !memcmp(mark, file->mark, file->mark_length)
+                           : file->digest && file->digest == digest_of(twin, twin->fd, twin->size));
+    if (is_same)
+        take_over(file, twin);
+    return is_same;
+}
+
+void file_rest(struct file *file)
+{
+    close_descriptor(file);
+}
+
+bool file_can_reopen(struct file *file)
+{
+    return file->image || has_path(file);
 }
 
 bool file_is_overwritten(struct file *file)
@@ -294,10 +349,13 @@ static bool read_copied_part(const struct file *file, uint64_t offset, void *buf
 /* Leaves `fd` open on the right content, for as long as `readers` isn't zero. */
 static int prepare_descriptor(struct file *file)
 {
+    size_t stalls = file->remote ? guard_stalls(file->guard) : 0;
     if (file->fd >= 0 && has_same_content(file, file->fd)) {
         file->last_use = ++file->descriptors->clock;
         return 0;
     }
+    if (file->remote && stalls != guard_stalls(file->guard))
+        return GUARD_STALLED;
     if (file->fd >= 0 && file->readers > 1)
         return SYM_EMISMATCH;
     close_descriptor(file);
@@ -322,7 +380,7 @@ int file_read(struct file *file, uint64_t offset, void *buffer, size_t length)
         return 0;
     }
     if (!file->descriptors)
-        return file_read_at(file->fd, offset, buffer, length);
+        return read_at(file, file->fd, offset, buffer, length);
 
     int error = 0;
     lock(file);
@@ -330,9 +388,10 @@ int file_read(struct file *file, uint64_t offset, void *buffer, size_t length)
         file->readers++;
         error = prepare_descriptor(file);
         int fd = file->fd;
+        uint64_t remote = file->remote;
         unlock(file);
         if (!error)
-            error = file_read_at(fd, offset, buffer, length);
+            error = guard_read(file->guard, remote, fd, offset, buffer, length);
         lock(file);
         file->readers--;
         enforce_limit(file->descriptors);
@@ -378,7 +437,10 @@ void file_folder(struct file *file, char *folder, size_t size, struct root **roo
 {
     lock(file);
     *root = root_ref(file->root);
-    char *real = file->path && !file->root ? realpath(file->path, NULL) : NULL;
+    char *real = !file->path || file->root ? NULL
+                 : !file->remote           ? realpath(file->path, NULL)
+                 : file->fd >= 0           ? path_of_descriptor(file->fd)
+                                           : NULL;
     const char *path = real ? real : file->path;
     const char *slash = path ? strrchr(path, '/') : NULL;
     snprintf(folder, size, "%.*s", slash ? (int)(slash - path) : 1, slash ? path : ".");

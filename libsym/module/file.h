@@ -2,8 +2,7 @@
 #ifndef MODULE_FILE_H
 #define MODULE_FILE_H
 
-#include "base/errors.h"
-#include "base/files.h"
+#include "base/guard.h"
 
 #include <libsym/kit/vector.h>
 #include <pthread.h>
@@ -23,6 +22,7 @@ struct file_part {
 
 struct file {
     struct descriptors *descriptors;
+    struct guard *guard;
     uint64_t size;
     uint8_t *image; /* all of the bytes, where there is no file */
 
@@ -38,6 +38,7 @@ struct file {
     struct root *root;
     char *path;
     int fd;
+    uint64_t remote; /* as guard_device() gives it for `fd` */
     unsigned readers;
     uint64_t last_use;
     bool gone;
@@ -50,11 +51,12 @@ struct descriptors {
     size_t limit;
     uint64_t clock;
     const struct logger *logger;
+    struct guard *guard;
     atomic_bool warned;
 };
 
 /* As root_open_file(), but if the process has no descriptor left, it gives up some of these. */
-int descriptors_open(struct descriptors *descriptors, const struct root *root, const char *path);
+int descriptors_open(struct descriptors *descriptors, struct root *root, const char *path);
 /* Returns `result`. The first SYM_EMFILE is logged, since few callers can pass it on. */
 int descriptors_note(struct descriptors *descriptors, int result);
 
@@ -62,7 +64,7 @@ int file_identify(int fd, struct file_identity *identity);
 
 /* Takes over `fd`, also on failure. A NULL `path` stands for wherever the descriptor leads. The
  * descriptor stays open, and outside the limit, until file_share(). */
-int file_init(struct file *file, int fd, struct root *root, const char *path);
+int file_init(struct file *file, struct guard *guard, int fd, struct root *root, const char *path);
 /* Takes over `image`. */
 void file_init_image(struct file *file, void *image, size_t size);
 /* For an unshared file without a mark. Without a digest, it can't be read once it has been renamed,
@@ -71,8 +73,15 @@ void file_take_digest(struct file *file);
 int file_share(struct file *file, struct descriptors *descriptors);
 void file_deinit(struct file *file);
 
-/* Reads through `twin`, an unshared file with the same content, if this one can't be reached. */
+/* Reads through `twin`, an unshared file with the same content, if this one can't be reached, or is
+ * remote where the twin is local. */
 void file_adopt(struct file *file, struct file *twin);
+
+/* These three are for a file that no other thread uses. The first adopts a twin in any case, if its
+ * content is the same. The second closes the descriptor, until the next read. */
+bool file_move(struct file *file, struct file *twin);
+void file_rest(struct file *file);
+bool file_can_reopen(struct file *file);
 
 /* Whether the file that is open no longer has its first content. */
 bool file_is_overwritten(struct file *file);

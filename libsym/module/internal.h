@@ -46,7 +46,8 @@ struct module {
     atomic_uint references;
     _Atomic uint64_t content_hash; /* 0 until it is needed */
     _Atomic size_t table_bytes, index_bytes, units_indexed;
-    atomic_bool unsaved; /* its index is worth caching */
+    atomic_bool is_released; /* it has been unused since module_store_release() saw it */
+    atomic_bool unsaved;     /* its index is worth caching */
     _Atomic(struct cfi *) cfi;
     _Atomic uint32_t debug_reason; /* why a debug file that was found is of no use */
 
@@ -89,6 +90,7 @@ void module_destroy(struct module *module);
 /* As module_resolve(), but Cython's functions keep the names and lines of their C. */
 int module_resolve_plain(struct module *module, const struct sym_location *locations, size_t count,
                          uint32_t first, frame_vector *frames);
+void module_store_forget_dead_keys(struct module_store *store);
 
 /* A damaged or missing part costs only that part; running out of memory is the caller's to know. */
 static inline int only_fatal(int error)

@@ -4,6 +4,6 @@ core_sources += files(
   'elf_file.c', 'exports.c', 'file.c', 'go.c', 'go_lines.c', 'index.c', 'lines.c', 'module.c',
   'names.c', 'open.c', 'outline.c', 'plt.c', 'pool.c', 'relocation.c', 'resolve.c', 'scopes.c',
   'search.c', 'sections.c', 'split.c', 'store.c', 'symbols.c', 'units.c',
-  'details.c', 'sources.c', 'symbol_list.c',
+  'release.c', 'details.c', 'sources.c', 'symbol_list.c',
   'folding.c', 'jit_object.c', 'likeness.c',
 )

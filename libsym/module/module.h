@@ -3,8 +3,7 @@
 #ifndef MODULE_MODULE_H
 #define MODULE_MODULE_H
 
-#include "base/errors.h"
-#include "base/files.h"
+#include "base/guard.h"
 #include "base/languages.h"
 #include "base/objects.h"
 #include "base/stack.h"
@@ -26,6 +25,15 @@ int module_store_note(struct module_store *store, int result);
 int module_store_save(struct module_store *store);
 /* Drops modules that nothing refers to, then tables, the least recently used first. */
 void module_store_trim(struct module_store *store, uint64_t budget);
+struct guard *module_store_guard(const struct module_store *store);
+
+/* These three need the store to themselves, as a trim does. The first closes the files of modules
+ * that nothing refers to, and drops a module that could not open them again. */
+void module_store_release(struct module_store *store);
+/* Whether the module reads its bytes from that path. */
+bool module_is_at(const struct module *module, const struct root *root, const char *path);
+/* Has it read them from this copy, and takes over `fd`. True if that dropped its tables. */
+bool module_move(struct module *module, int fd, struct root *root, const char *path);
 
 struct file_range {
     uint64_t start, length;
@@ -40,6 +48,7 @@ struct module_source {
     const void *image;    /* the bytes of a module that has no file (the vDSO); copied */
     size_t image_size;
     struct file_range member; /* unless it is empty, the module is this part of `fd`, an archive */
+    bool is_stalled; /* the caller's attempt to open the file did */
 };
 
 /* Finds or makes the module, and gives the caller a reference. If the file is missing, is not ELF,

@@ -262,9 +262,9 @@ static int open_file(struct module_store *store, const struct module_source *sou
         return error;
     }
     if (!known)
-        return elf_file_open(fd, source->root, source->path, elf);
+        return elf_file_open(store->descriptors.guard, fd, source->root, source->path, elf);
     struct file twin;
-    if (!file_init(&twin, fd, source->root, source->path))
+    if (!file_init(&twin, store->descriptors.guard, fd, source->root, source->path))
         file_adopt(&known->binary->file, &twin);
     file_deinit(&twin);
     *module = known;
@@ -294,7 +294,8 @@ static int open_member(struct module_store *store, const struct module_source *s
     if (size > MAX_MEMBER_SIZE)
         return SYM_EUNSUPPORTED;
     void *image = malloc(size + 1);
-    error = image ? file_read_at(source->fd, source->member.start, image, size) : SYM_ENOMEM;
+    struct guard *guard = store->descriptors.guard;
+    error = image ? guard_read(guard, guard_device(guard, source->fd), source->fd, source->member.start, image, size) : SYM_ENOMEM;
     if (error) {
         free(image);
         return error;
@@ -341,14 +342,16 @@ int module_open(struct module_store *store, const struct module_source *given,
     struct elf_file *elf = NULL;
     *module = NULL;
 
-    int error = SYM_EMISMATCH;
+    struct guard *guard = store->descriptors.guard;
+    size_t stalls = guard_stalls(guard);
+    int error = source.is_stalled ? GUARD_STALLED : SYM_EMISMATCH;
     bool well_formed = normalize_build_id(source.build_id, build_id);
     bool is_member = source.fd >= 0 && source.member.length;
     if (is_member)
         error = open_member(store, &source, module);
     if (source.fd >= 0 && (source.image || is_member || !well_formed))
         close(source.fd);
-    if (well_formed && !is_member)
+    if (well_formed && !is_member && !source.is_stalled)
         error = source.image ? open_image(&source, &elf)
                              : open_file(store, &source, build_id, module, &elf);
     if (elf && !is_wanted(build_id, elf->build_id)) {
@@ -370,7 +373,13 @@ int module_open(struct module_store *store, const struct module_source *given,
         int failure = intern_absent(store, &source, build_id, reason_for(error, build_id), module);
         error = failure ? failure : error;
     }
-    if (*module)
+    if (!*module && error == GUARD_STALLED && (source.is_stalled || stalls != guard_stalls(guard)))
+        error = intern_absent(store, &source, build_id, SYM_REASON_FILE_STALLED, module)
+                    ?: SYM_ESTALLED;
+    if (*module) {
+        guard_forgive(guard, stalls);
         module_ref(*module)->last_use = ++store->epoch;
+        (*module)->is_released = false;
+    }
     return error;
 }

@@ -15,6 +15,7 @@ struct search {
     bool has_crc;
     uint32_t crc;
     bool is_put_off; /* the caller may have the file later */
+    bool has_stalled;
     struct elf_file *found;
     uint32_t reason; /* why a candidate was refused */
     int error;       /* only SYM_ENOMEM */
@@ -52,7 +53,7 @@ static bool is_over(const struct search *search)
 static void consider(struct search *search, int fd, struct root *root, const char *path)
 {
     struct elf_file *elf;
-    int error = elf_file_open(fd, root, path, &elf);
+    int error = elf_file_open(module_store_guard(search->store), fd, root, path, &elf);
     search->error = only_fatal(error);
     bool is_wanted = error || is_useful(search, elf);
     if (is_wanted && !error && matches(search, elf)) {
@@ -79,6 +80,8 @@ __attribute__((format(printf, 3, 4))) static void try_path(struct search *search
 {
     if (is_over(search))
         return;
+    struct guard *guard = module_store_guard(search->store);
+    size_t stalls = guard_stalls(guard);
     char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
@@ -88,6 +91,12 @@ __attribute__((format(printf, 3, 4))) static void try_path(struct search *search
         consider(search, fd, root, path);
     else if (fd == SYM_EMFILE)
         search->reason = SYM_REASON_TOO_MANY_FILES;
+    /* The file may be in another place too, and symbols serve until it is found. */
+    if (stalls != guard_stalls(guard)) {
+        guard_forgive(guard, stalls);
+        search->error = 0;
+        search->has_stalled = true;
+    }
 }
 
 static void try_build_id_in(struct search *search, struct root *root, const char *folder,
@@ -157,7 +166,7 @@ int search_binary(struct module_store *store, const struct module_source *source
         struct sym_file_request request = {sizeof request, source->path, NULL, SYM_FILE_BINARY};
         int fd = store->find_file(store->logger.user, &request);
         if (fd >= 0)
-            return elf_file_open(fd, NULL, NULL, binary);
+            return elf_file_open(module_store_guard(store), fd, NULL, NULL, binary);
     }
     return conclude(&search, binary);
 }
@@ -207,31 +216,64 @@ static int adopt_debug_file(struct module *module, const struct search *search)
         return error;
     }
     module->debug = found;
-    if (found || search->reason)
-        module->debug_reason = found ? 0 : search->reason;
+    if (found || search->reason || search->has_stalled)
+        module->debug_reason = found                 ? 0
+                               : search->has_stalled ? SYM_REASON_FILE_STALLED
+                                                     : search->reason;
     return 0;
 }
 
-int search_debug_file(struct module *module)
+static struct search search_folders(struct module *module)
 {
-    if (module->debug_sought || elf_section(module->binary, ".debug_info"))
-        return 0;
     char name[NAME_MAX + 1];
     struct search search = {module->store, module->build_id, SYM_FILE_DEBUG, module->binary};
     read_debuglink(&search, module->binary, name);
     try_build_id(&search, module->root, ".debug");
     if (!is_over(&search) && name[0] && !module->binary->file.image)
         try_link_name(&search, module, name);
+    return search;
+}
+
+int search_debug_file(struct module *module)
+{
+    if (module->debug_sought || elf_section(module->binary, ".debug_info"))
+        return 0;
+    struct search search = search_folders(module);
     int error = adopt_debug_file(module, &search);
     module->debug_sought = !error;
     return error;
 }
 
+/* Under the module's lock, once a debug file has come late. */
+static void outdate_symbols(struct module *module)
+{
+    if (module->debug && !module->early_symbols) {
+        module->early_symbols = module->symbols;
+        module->symbols = NULL;
+    }
+}
+
+static bool search_has_stalled(const struct module *module)
+{
+    return module->debug_reason == SYM_REASON_FILE_STALLED;
+}
+
 int request_debug_file(struct module *module)
 {
     module_lock(module);
+    bool had_stalled = search_has_stalled(module);
+    if (had_stalled) {
+        module->debug_reason = 0;
+        module->debug_sought = false;
+    }
     int error = search_debug_file(module);
+    if (had_stalled)
+        outdate_symbols(module);
     module_unlock(module);
+    if (search_has_stalled(module)) {
+        module->is_awaiting = true;
+        return error;
+    }
     bool wants_lines = !(module->store->flags & SYM_CONTEXT_NO_DEBUG_INFO);
     if (error || module->debug || module->debug_requested ||
         elf_section(module->binary, wants_lines ? ".debug_info" : ".symtab"))
@@ -243,10 +285,7 @@ int request_debug_file(struct module *module)
 
     module_lock(module);
     error = adopt_debug_file(module, &search);
-    if (module->debug) {
-        module->early_symbols = module->symbols;
-        module->symbols = NULL;
-    }
+    outdate_symbols(module);
     module_unlock(module);
     module->debug_requested = !error;
     return error;
@@ -256,11 +295,15 @@ void request_awaited_file(struct module *module)
 {
     module_lock_index(module);
     struct search search = {module->store, module->awaited_id, SYM_FILE_DEBUG};
-    if (module->is_awaiting)
+    bool had_stalled = module->is_awaiting && search_has_stalled(module);
+    if (had_stalled)
+        search = search_folders(module);
+    else if (module->is_awaiting)
         try_callback(&search, module->info.path);
-    module->is_awaiting = search.is_put_off || search.error;
+    module->is_awaiting =
+        search.is_put_off || search.error || (search.has_stalled && !search.found);
     struct index *index = module->index;
-    if (search.found && index) {
+    if ((search.found || (had_stalled && !module->is_awaiting)) && index) {
         index->older = module->outdated_indexes;
         module->outdated_indexes = index;
         module->index = NULL;

@@ -63,8 +63,8 @@ open_candidate(struct split_search *search, struct root *root, const char *forma
     int fd = open_formatted(search->skeleton->dwarf->module->store, root, path, format, arguments);
     va_end(arguments);
     struct elf_file *elf = NULL;
-    if (fd >= 0)
-        search->error = only_fatal(elf_file_open(fd, root, path, &elf));
+    struct guard *guard = module_store_guard(search->skeleton->dwarf->module->store);
+    search->error = only_fatal(fd < 0 ? fd : elf_file_open(guard, fd, root, path, &elf));
     return elf;
 }
 

@@ -30,6 +30,11 @@ int module_store_note(struct module_store *store, int result)
     return descriptors_note(&store->descriptors, result);
 }
 
+struct guard *module_store_guard(const struct module_store *store)
+{
+    return store->descriptors.guard;
+}
+
 int module_store_create(const struct sym_context_options *options, struct objects *objects,
                         struct module_store **store)
 {
@@ -49,7 +54,8 @@ int module_store_create(const struct sym_context_options *options, struct object
                         .logger = &(*store)->logger},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    bool copied = !options->cache_dir || (*store)->cache_dir;
+    (*store)->descriptors.guard = guard_create(&(*store)->logger);
+    bool copied = (*store)->descriptors.guard && (!options->cache_dir || (*store)->cache_dir);
     for (const char *const *path = options->debug_dirs; path && *path; path++)
         copied &= add_debug_dir(*store, *path);
     if (copied && add_debug_dir(*store, SYSTEM_DEBUG_DIR))
@@ -80,6 +86,7 @@ void module_store_destroy(struct module_store *store)
         module_destroy(store->modules.items[i]);
     for (size_t i = 0; i < store->debug_dirs.count; i++)
         free(store->debug_dirs.items[i]);
+    guard_destroy(store->descriptors.guard);
     free(store->cache_dir);
     sym_vector_free(&store->modules);
     sym_vector_free(&store->debug_dirs);
@@ -152,7 +159,7 @@ static int compare_last_use(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void forget_dead_keys(struct module_store *store)
+void module_store_forget_dead_keys(struct module_store *store)
 {
     struct sym_map *map = &store->by_key;
     for (size_t i = 0; i < map->capacity; i++)
@@ -176,7 +183,7 @@ void module_store_trim(struct module_store *store, uint64_t budget)
         }
     }
     store->modules.count = kept;
-    forget_dead_keys(store);
+    module_store_forget_dead_keys(store);
     for (size_t i = 0; i < kept && stats.bytes > budget; i++) {
         stats.bytes -= module_bytes(store->modules.items[i]);
         module_drop_tables(store->modules.items[i]);

@@ -65,7 +65,7 @@ bool archive_find_member(int fd, uint64_t offset, struct file_range *member, cha
 {
     struct stat status;
     *name = '\0';
-    if (fstat(fd, &status) || offset >= (uint64_t)status.st_size)
+    if (file_status(fd, &status) || offset >= (uint64_t)status.st_size)
         return false;
     for (uint64_t back = offset % MEMORY_PAGE; back < SYM_MIN(offset, MAX_DATA_BEFORE_CODE);
          back += MEMORY_PAGE) {

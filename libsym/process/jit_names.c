@@ -31,7 +31,7 @@ int jit_names_use_dump(struct jit_names *names, int fd)
         return 0;
     }
     struct stat status;
-    names->dump_modified_ns = fstat(fd, &status) ? 0 : sym_nanoseconds(status.st_mtim);
+    names->dump_modified_ns = file_status(fd, &status) ? 0 : sym_nanoseconds(status.st_mtim);
     names->polled_ns = 0;
     return (names->dump = jitdump_create(fd)) ? 0 : SYM_ENOMEM;
 }
@@ -88,11 +88,12 @@ static int open_own_map(struct space *space)
 {
     char path[48];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", space->inner_pid);
-    int fd = module_store_note(space->store, root_open_file(space->root, path));
+    int fd = module_store_note(space->store, guard_open(space->memory.guard, space->root, path));
     if (fd < 0)
         return fd;
     struct statx status;
-    if (statx(fd, "", AT_EMPTY_PATH, STATX_UID | STATX_MTIME | STATX_BTIME, &status) ||
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_UID | STATX_MTIME | STATX_BTIME,
+              &status) ||
         (space_is_live(space) && status.stx_uid != space->owner && status.stx_uid != 0) ||
         is_stale(space, "perf map", time_of(status.stx_mtime))) {
         close(fd);
@@ -133,6 +134,14 @@ static void warn_of_size(struct space *space)
     names->warned |= excess != NULL;
 }
 
+static bool files_answer(const struct space *space)
+{
+    const struct jit_names *names = &space->jit_names;
+    struct guard *guard = space->memory.guard;
+    return (!names->map || guard_answers(guard, names->map_file.remote, names->map_file.fd)) &&
+           (!names->dump || guard_answers(guard, names->dump_file.remote, names->dump_file.fd));
+}
+
 /* False when memory ran out. */
 static bool poll_files(struct space *space)
 {
@@ -146,11 +155,12 @@ static bool poll_files(struct space *space)
         if (fd >= 0) {
             perf_map_destroy(names->map);
             sym_map_free(&names->known);
+            names->map_file = (struct jit_file){fd, guard_device(space->memory.guard, fd)};
             if (!(names->map = perf_map_create(fd)))
                 return false;
         }
     }
-    if ((names->map && !perf_map_update(names->map)) ||
+    if (!files_answer(space) || (names->map && !perf_map_update(names->map)) ||
         (names->dump && !jitdump_update(names->dump)))
         return false;
     warn_of_size(space);
@@ -177,6 +187,10 @@ bool jit_names_describe(struct space *space, const struct jit_entry *entry,
 {
     description->file[0] = '\0';
     description->line = 0;
+    if (!files_answer(space)) {
+        space->starved = true;
+        return false;
+    }
     if (!entry->in_dump)
         return perf_map_describe(space->jit_names.map, entry, description);
     int error = jitdump_describe(space->jit_names.dump, entry, description);

@@ -9,9 +9,16 @@
 
 struct space;
 
+/* The descriptor that a map or a dump owns, and its device if it is remote. */
+struct jit_file {
+    int fd;
+    uint64_t remote;
+};
+
 struct jit_names {
     struct perf_map *map;
     struct jitdump *dump;
+    struct jit_file map_file, dump_file;
     bool given;                           /* by the caller, so never looked for */
     bool warned;                          /* that a file is too large */
     bool warned_of_age;                   /* that a file is an earlier process's */

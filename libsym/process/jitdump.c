@@ -133,7 +133,7 @@ static void sort_loads(struct jitdump *dump)
 bool jitdump_update(struct jitdump *dump)
 {
     struct stat status;
-    if (dump->broken || fstat(dump->fd, &status) || (!dump->consumed && !read_header(dump)))
+    if (dump->broken || file_status(dump->fd, &status) || (!dump->consumed && !read_header(dump)))
         return true;
     while (!dump->broken && dump->consumed + RECORD_HEAD_SIZE <= (uint64_t)status.st_size) {
         uint8_t bytes[MOVE_SIZE];

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define MAX_VDSO_SIZE (1U << 20)
+#define RETRY_PAUSE_NS (100 * SYM_MILLISECOND_NS)
 
 /* Keeps the descriptor if its file is the mapped one. A stacked file system (overlayfs) may show
  * the mapping under the numbers of the layer below: there the kernel's `link` has to do. */
@@ -22,7 +23,7 @@ static int keep_if_mapped(int fd, const struct mapping *mapping, const char *lin
     struct stat status;
     if (fd < 0 || !mapping->inode)
         return fd;
-    if (!fstat(fd, &status)) {
+    if (!file_status(fd, &status)) {
         if (status.st_ino == mapping->inode)
             return fd;
         char target[PATH_MAX] = "";
@@ -41,12 +42,15 @@ static int open_through_proc(const struct space *space, const struct mapping *ma
     char name[64], path[PROC_PATH_SIZE];
     snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
     proc_path(path, space->view_tid, name);
-    int fd = keep_if_mapped(root_open_file(NULL, path), mapping, path);
-    if (fd >= 0)
+    int fd = keep_if_mapped(guard_open(space->memory.guard, NULL, path), mapping, path);
+    if (fd >= 0 || fd == GUARD_STALLED)
         return fd;
     /* map_files needs privilege, but the program's own file has a link that doesn't. */
     proc_path(path, space->view_tid, "exe");
-    return keep_if_mapped(root_open_file(NULL, path), mapping, path);
+    size_t stalls = guard_stalls(space->memory.guard);
+    fd = keep_if_mapped(guard_open(space->memory.guard, NULL, path), mapping, path);
+    guard_forgive(space->memory.guard, stalls); /* that may have been some other file */
+    return fd == GUARD_STALLED ? SYM_ENOENT : fd;
 }
 
 int space_open_mapped(const struct space *space, const struct mapping *mapping)
@@ -54,9 +58,10 @@ int space_open_mapped(const struct space *space, const struct mapping *mapping)
     if (!mapping->path)
         return SYM_ENOENT;
     int fd = open_through_proc(space, mapping);
-    if (fd >= 0 || mapping->path[0] == '[')
+    if (fd >= 0 || fd == GUARD_STALLED || mapping->path[0] == '[')
         return fd;
-    return keep_if_mapped(root_open_file(space->root, mapping->path), mapping, NULL);
+    return keep_if_mapped(guard_open(space->memory.guard, space->root, mapping->path), mapping,
+                          NULL);
 }
 
 /* For a mapping whose file can't be opened: whether its name shows that it is no ELF file. */
@@ -91,16 +96,17 @@ static bool read_vdso(const struct space *space, const struct mapping *mapping, 
 static bool changed_since_mapped(const struct space *space, const struct mapping *mapping, int fd)
 {
     struct stat status;
-    if (!space_is_live(space) || !mapping->from_ns || fstat(fd, &status) || !status.st_nlink)
+    if (!space_is_live(space) || !mapping->from_ns || file_status(fd, &status) || !status.st_nlink)
         return false;
     uint64_t now_ns = sym_clock_ns(CLOCK_REALTIME), changed_ns = sym_nanoseconds(status.st_ctim);
     return changed_ns <= now_ns && now_ns - changed_ns + mapping->from_ns < sym_now_ns();
 }
 
 /* False for a file that can be read, and holds something else. Its first bytes go into `magic`. */
-static bool may_be_elf(int fd, char magic[SELFMAG])
+static bool may_be_elf(const struct space *space, int fd, char magic[SELFMAG])
 {
-    return fd < 0 || file_read_at(fd, 0, magic, SELFMAG) || !memcmp(magic, ELFMAG, SELFMAG);
+    struct guard *guard = space->memory.guard;
+    return fd < 0 || guard_read(guard, guard_device(guard, fd), fd, 0, magic, SELFMAG) || !memcmp(magic, ELFMAG, SELFMAG);
 }
 
 int space_load_file(struct space *space, struct mapping *mapping)
@@ -111,7 +117,7 @@ int space_load_file(struct space *space, struct mapping *mapping)
     mapping->module = NULL;
     if (source.fd < 0)
         return 0;
-    if (may_be_elf(source.fd, magic))
+    if (may_be_elf(space, source.fd, magic))
         return module_open(space->store, &source, &mapping->module) == SYM_ENOMEM ? SYM_ENOMEM : 0;
     close(source.fd);
     return 0;
@@ -140,8 +146,11 @@ static int load_member(struct space *space, struct mapping *mapping, int fd)
     return 0;
 }
 
-int space_load_module(struct space *space, struct mapping *mapping, const char *build_id)
+static int load_module(struct space *space, struct mapping *mapping, const char *build_id,
+                       uint64_t *remote)
 {
+    struct guard *guard = space->memory.guard;
+    size_t stalls = guard_stalls(guard);
     struct module_source source = {
         .path = mapping->path,
         .root = space->root,
@@ -153,6 +162,8 @@ int space_load_module(struct space *space, struct mapping *mapping, const char *
     if (sym_starts_with(name, "jit-") && sym_ends_with(name, ".dump")) {
         /* A JIT maps its dump to announce it. */
         int fd = module_store_note(space->store, space_open_mapped(space, mapping));
+        if (fd >= 0 && !space->jit_names.dump)
+            space->jit_names.dump_file = (struct jit_file){fd, guard_device(guard, fd)};
         return jit_names_use_dump(&space->jit_names, fd);
     }
     void *vdso = NULL;
@@ -166,12 +177,20 @@ int space_load_module(struct space *space, struct mapping *mapping, const char *
     } else {
         int fd = space_open_mapped(space, mapping);
         char magic[SELFMAG];
-        if (!may_be_elf(fd, magic)) {
+        *remote = fd < 0 ? 0 : guard_device(guard, fd);
+        if (!may_be_elf(space, fd, magic)) {
             if (memcmp(magic, "MZ", 2) && !named_as_other_code(mapping->path))
                 return load_member(space, mapping, fd);
-            close(fd);
+            guard_close(guard, *remote, fd);
             return 0;
         }
+        source.is_stalled = stalls != guard_stalls(guard);
+        if (fd >= 0 && source.is_stalled) {
+            guard_close(guard, *remote, fd);
+            fd = -1;
+        }
+        if (source.is_stalled)
+            *remote = *remote ?: mapping->device;
         if (fd < 0 && named_as_other_code(mapping->path))
             return 0;
         if (fd >= 0 && !build_id && changed_since_mapped(space, mapping, fd))
@@ -190,6 +209,52 @@ int space_load_module(struct space *space, struct mapping *mapping, const char *
         mapping->module = NULL;
     }
     return 0;
+}
+
+int space_load_module(struct space *space, struct mapping *mapping, const char *build_id)
+{
+    size_t stalls = guard_stalls(space->memory.guard);
+    struct remote_range range = {mapping->start, mapping->end};
+    int error = load_module(space, mapping, build_id, &range.device);
+    guard_forgive(space->memory.guard, stalls);
+    const struct module_info *info = mapping->module ? module_info(mapping->module) : NULL;
+    space->has_stalled_files |= info && info->reason == SYM_REASON_FILE_STALLED;
+    if (info && mapping->has_bias) {
+        range.start = mapping->bias + info->start;
+        range.end = mapping->bias + info->end;
+    }
+    if (error || !range.device || memory_add_remote(&space->memory, range))
+        return error;
+    module_unref(mapping->module);
+    return SYM_ENOMEM;
+}
+
+static const struct mapping *find_stalled(const struct space *space, uint64_t from)
+{
+    FOR_EACH_MAPPED_MODULE (mapping, &space->mappings)
+        if (mapping->start >= from &&
+            module_info(mapping->module)->reason == SYM_REASON_FILE_STALLED)
+            return mapping;
+    return NULL;
+}
+
+int space_retry_stalled(struct space *space)
+{
+    if (sym_now_ns() < space->retry_at_ns)
+        return 0;
+    space->has_stalled_files = false;
+    int error = 0;
+    uint64_t from = 0;
+    for (const struct mapping *old; !error && (old = find_stalled(space, from));) {
+        from = old->end;
+        error = space_map(space, &(struct sym_mapping){
+                                     sizeof(struct sym_mapping), old->start, old->end, old->offset,
+                                     old->from_ns, old->device, old->inode, old->path,
+                                     module_info(old->module)->build_id, old->flags});
+    }
+    space->has_stalled_files |= error != 0;
+    space->retry_at_ns = sym_now_ns() + RETRY_PAUSE_NS;
+    return error;
 }
 
 size_t space_read_code(struct space *space, uint64_t address, void *buffer, size_t length)

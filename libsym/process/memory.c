@@ -5,6 +5,7 @@
 
 /* Past this, a capture's further pages are left out, and its stack ends in a gap. */
 #define MAX_RECORDED_PAGES 16384U
+#define MAX_REMOTE_RANGES 4096U
 
 void memory_forget(struct memory *memory)
 {
@@ -46,8 +47,27 @@ void memory_deinit(struct memory *memory)
     if (memory->fd >= 0)
         close(memory->fd);
     free(memory->pages);
+    sym_vector_free(&memory->remote);
     clear_recording(&memory->recording);
     sym_vector_free(&memory->recording.windows);
+}
+
+bool memory_add_remote(struct memory *memory, struct remote_range range)
+{
+    for (size_t i = 0; i < memory->remote.count; i++)
+        if (!memcmp(&memory->remote.items[i], &range, sizeof range))
+            return true;
+    return memory->remote.count == MAX_REMOTE_RANGES || sym_vector_push(&memory->remote, range);
+}
+
+static uint64_t remote_device(const struct memory *memory, uint64_t address, size_t length)
+{
+    for (size_t i = memory->remote.count; i--;) {
+        const struct remote_range *range = &memory->remote.items[i];
+        if (address < range->end && range->start < address + length)
+            return range->device;
+    }
+    return 0;
 }
 
 size_t memory_read_now(const struct memory *memory, uint64_t address, void *buffer, size_t length)
@@ -58,7 +78,10 @@ size_t memory_read_now(const struct memory *memory, uint64_t address, void *buff
     }
     if (memory->fd < 0 || address > INT64_MAX)
         return 0;
-    ssize_t got = pread(memory->fd, buffer, length, (off_t)address);
+    uint64_t device = remote_device(memory, address, length);
+    ssize_t got = device
+                      ? guard_read_some(memory->guard, device, memory->fd, address, buffer, length)
+                      : pread(memory->fd, buffer, length, (off_t)address);
     return got > 0 ? (size_t)got : 0;
 }
 

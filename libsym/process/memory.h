@@ -2,6 +2,8 @@
 #ifndef PROCESS_MEMORY_H
 #define PROCESS_MEMORY_H
 
+#include "base/guard.h"
+
 #include <libsym/kit/arena.h>
 #include <libsym/kit/map.h>
 #include <libsym/kit/vector.h>
@@ -20,10 +22,17 @@ struct recording {
     bool on, starved;
 };
 
+/* Addresses of a remote file, where a read may have to wait for its server. */
+struct remote_range {
+    uint64_t start, end, device;
+};
+
 struct memory {
     int fd; /* or -1 */
     size_t (*read)(void *user, uint64_t address, void *buffer, size_t length);
     void *user;
+    struct guard *guard;
+    SYM_VECTOR(struct remote_range) remote;
 
     const struct sym_sample *sample; /* NULL outside an unwinding */
     size_t window_hint;              /* plugins read windows in about the order of their plan */
@@ -42,6 +51,9 @@ void memory_end(struct memory *memory);
 void memory_forget(struct memory *memory);
 void memory_release_pages(struct memory *memory);
 void memory_deinit(struct memory *memory);
+
+/* False when memory ran out. */
+bool memory_add_remote(struct memory *memory, struct remote_range range);
 
 /* Memory as it is now, past windows and caches. Returns how many of the first bytes it read. */
 size_t memory_read_now(const struct memory *memory, uint64_t address, void *buffer, size_t length);

@@ -57,7 +57,7 @@ void perf_map_destroy(struct perf_map *map)
 bool perf_map_is_unlinked(const struct perf_map *map)
 {
     struct stat status;
-    return !fstat(map->fd, &status) && status.st_nlink == 0;
+    return !file_status(map->fd, &status) && status.st_nlink == 0;
 }
 
 /* A heap with the newest range on top. It has room. */
@@ -233,8 +233,8 @@ bool perf_map_is_too_large(const struct perf_map *map)
 bool perf_map_update(struct perf_map *map)
 {
     struct stat status;
-    if (fstat(map->fd, &status) || ((uint64_t)status.st_size == map->seen_size &&
-                                    sym_nanoseconds(status.st_mtim) == map->seen_time))
+    if (file_status(map->fd, &status) || ((uint64_t)status.st_size == map->seen_size &&
+                                          sym_nanoseconds(status.st_mtim) == map->seen_time))
         return true;
     if ((uint64_t)status.st_size <= map->seen_size || was_written_anew(map)) {
         map->consumed = map->tail_length = map->sorted.count = map->recent.count = 0;

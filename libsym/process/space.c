@@ -101,7 +101,10 @@ int space_init(struct space *space, struct module_store *store, const struct log
         .flags = options->flags,
         .owner = geteuid(),
         .root_given = options->root != NULL,
-        .memory = {.fd = -1, .read = options->read, .user = options->user},
+        .memory = {.fd = -1,
+                   .read = options->read,
+                   .user = options->user,
+                   .guard = module_store_guard(store)},
     };
     int error = options->root ? root_open(options->root, &space->root) : 0;
     if (!error && options->perf_map)
@@ -122,10 +125,14 @@ int space_init_fork(struct space *space, const struct space *parent, int32_t pid
         .owner = parent->owner,
         .root = root_ref(parent->root),
         .root_given = parent->root_given,
-        .memory = {.fd = -1},
+        .memory = {.fd = -1, .guard = parent->memory.guard},
+        .has_stalled_files = parent->has_stalled_files,
         .modules_added = 1,
     };
     int error = mappings_copy(&space->mappings, &parent->mappings);
+    for (size_t i = 0; i < parent->memory.remote.count && !error; i++)
+        error =
+            sym_vector_push(&space->memory.remote, parent->memory.remote.items[i]) ? 0 : SYM_ENOMEM;
     return error ? error : open_if_live(space);
 }
 

@@ -29,6 +29,8 @@ struct space {
     struct sym_map inner_tids;
     struct jit_names jit_names;
     struct gdb_jit *gdb_jit;
+    bool has_stalled_files; /* some module is absent for that reason */
+    uint64_t retry_at_ns;
     bool starved; /* a look-up ran out of memory, so its answer may be out of date or incomplete */
 };
 
@@ -103,6 +105,9 @@ int space_revisit_neighbours(struct space *space, uint64_t start, uint64_t end);
  * which is left empty if the archive doesn't give it. False if there is none. */
 bool archive_find_member(int fd, uint64_t offset, struct file_range *member, char *name,
                          size_t size);
+
+/* Loads again the modules whose files had stalled, though not often. */
+int space_retry_stalled(struct space *space);
 
 /* A descriptor of the file behind a mapping, or an error. */
 int space_open_mapped(const struct space *space, const struct mapping *mapping);

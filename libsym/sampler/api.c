@@ -146,7 +146,9 @@ static int before_trim(void *user)
     const struct sampler *sampler = user;
     if (sampler->stops_threads && !worker_may_trim(sampler->driver))
         return SYM_EAGAIN;
-    return sampler->options.before_trim && sampler->options.before_trim(sampler->options.user);
+    int refusal =
+        sampler->options.before_trim ? sampler->options.before_trim(sampler->options.user) : 0;
+    return refusal == SYM_EAGAIN && sampler->stops_threads ? SYM_ELIMIT : refusal;
 }
 
 static void after_trim(void *user)
@@ -159,19 +161,20 @@ static void after_trim(void *user)
 static int create_tracker(struct sampler *sampler, const char *root, struct sym_text *problem)
 {
     const struct sampler_method *method = sampler->method;
+    uint64_t budget = sampler->options.memory_budget;
     struct sym_tracker_options options = {
         .size = sizeof options,
-        .flags = method->tracker_flags |
+        .flags = method->tracker_flags | SYM_TRACKER_THREADS |
                  (sampler_has(sampler, SYM_SAMPLER_ENDLESS) ? SYM_TRACKER_ENDLESS : 0),
         .root = root,
-        .memory_budget = sampler->options.memory_budget,
+        .memory_budget = budget - SYM_MIN(sampler->buffer_bytes, budget / 2),
         .user = sampler,
         .on_stack = method->on_stack ?: sampler_emit,
         .on_perf = method->on_perf,
         .on_stale = method->on_stale,
         .on_plan = method->on_plan,
         .plan_format = SYM_PLAN_FORMAT,
-        .before_trim = before_trim,
+        .before_trim = sampler->options.before_trim || sampler->stops_threads ? before_trim : NULL,
         .after_trim = after_trim,
     };
     int error = sym_tracker_create(sampler->context, &options, &sampler->tracker);

@@ -20,6 +20,7 @@ struct sampler {
     sym_context *context;
     sym_tracker *tracker; /* from `start` on */
     uint64_t period_ns;
+    uint64_t buffer_bytes;  /* of the kernel's rings, which count towards the memory budget */
     const char *limitation; /* what this user should know that it misses, or NULL */
     bool stops_threads;     /* so it needs the worker */
 
@@ -62,6 +63,12 @@ extern const struct sampler_method bpf_method, perf_method, ptrace_method;
 static inline bool sampler_has(const struct sampler *sampler, enum sym_sampler_flags flag)
 {
     return sampler->options.flags & flag;
+}
+
+/* What the sizes of the kernel's rings are reckoned from. */
+static inline uint64_t sampler_budget(const struct sampler *sampler)
+{
+    return sampler->options.memory_budget ?: 64U << 20;
 }
 
 /* Keeps the first error for the caller. */

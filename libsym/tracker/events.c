@@ -9,8 +9,6 @@
 
 #include <libsym/kit/clock.h>
 
-#define SWEEP_INTERVAL_NS (2 * SYM_SECOND_NS)
-
 uint64_t tracker_time(sym_tracker *tracker, uint64_t time_ns)
 {
     struct foreign_clock *clock = &tracker->clock;
@@ -193,6 +191,7 @@ static int on_mapping(sym_tracker *tracker, const struct sym_event *event)
     struct tracked_process *process = tracker_process_of(tracker, event);
     if (!process || sym_process_map(process->handle, event->mapping) == SYM_ENOMEM)
         return SYM_ENOMEM;
+    processes_note_change(&tracker->processes, process);
     process->mapped_ns = SYM_MAX(process->mapped_ns, event->time_ns);
     const char *path = event->mapping->path;
     return path && *path == '/' ? request_plan(tracker, event->pid) : 0;
@@ -262,11 +261,8 @@ static int dispatch(sym_tracker *tracker, const struct sym_event *event, uint64_
 int tracker_handle(sym_tracker *tracker, const struct sym_event *event)
 {
     uint64_t time_ns = tracker_time(tracker, event->time_ns);
+    guard_hurry(tracker->guard);
     int error = dispatch(tracker, event, time_ns);
-    if (time_ns >= tracker->swept_ns + SWEEP_INTERVAL_NS) {
-        tracker->swept_ns = time_ns;
-        tracker->budget_due = true;
-        processes_sweep(&tracker->processes);
-    }
+    tracker_pass_time(tracker, time_ns);
     return error;
 }

@@ -18,6 +18,7 @@ static int handle_perf(sym_tracker *tracker, const struct queued *item)
         has_time ? tracker_time(tracker, item->time_ns) : 0;
 
     bool was_in_turn = tracker->in_turn;
+    tracker->item_sample = &decoder->sample;
     tracker->in_turn = true;
     int result = tracker->options.on_perf
                      ? tracker->options.on_perf(tracker->options.user, &decoder->record)
@@ -35,6 +36,7 @@ static int handle_bpf(sym_tracker *tracker, const struct queued *item)
         tracker->stats.lost++;
         return error == SYM_ENOMEM ? error : 0;
     }
+    tracker->item_sample = &sample;
     return tracker_handle(tracker, &(struct sym_event){sizeof(struct sym_event), SYM_EVENT_SAMPLE,
                                                        (int32_t)record->pid, sample.tid,
                                                        .time_ns = sample.time_ns, .sample = &sample,
@@ -44,9 +46,38 @@ static int handle_bpf(sym_tracker *tracker, const struct queued *item)
 
 static int handle(sym_tracker *tracker, const struct queued *item)
 {
-    return item->kind == QUEUED_PERF  ? handle_perf(tracker, item)
-           : item->kind == QUEUED_BPF ? handle_bpf(tracker, item)
-                                      : tracker_handle(tracker, item->bytes);
+    tracker->item = item;
+    int error = item->kind == QUEUED_PERF  ? handle_perf(tracker, item)
+                : item->kind == QUEUED_BPF ? handle_bpf(tracker, item)
+                                           : tracker_handle(tracker, item->bytes);
+    tracker->item_sample = NULL;
+    return error;
+}
+
+static bool is_sample_record(const struct queued *item)
+{
+    return item->kind == QUEUED_BPF ||
+           (item->kind == QUEUED_PERF && item->perf.header.type == PERF_RECORD_SAMPLE);
+}
+
+static bool offer(sym_tracker *tracker, const struct queued *item)
+{
+    bool has_time = item->kind == QUEUED_PERF && item->time_ns &&
+                    (item->perf.format->layout.monotonic || tracker->clock.in_use);
+    return ahead_offer(tracker->ahead, item,
+                       has_time ? item->time_ns + (uint64_t)tracker->clock.offset_ns : 0);
+}
+
+/* Offers the sample that was just taken from the queue, and those that follow it. */
+static void offer_queued(sym_tracker *tracker, const struct queued *first, uint64_t until_ns)
+{
+    const struct queue *queue = &tracker->queue;
+    ahead_forget(tracker->ahead);
+    bool has_room = offer(tracker, first);
+    for (size_t i = queue->taken; has_room && i < queue->items.count; i++) {
+        const struct queued *item = &queue->items.items[i];
+        has_room = item->time_ns <= until_ns && (!is_sample_record(item) || offer(tracker, item));
+    }
 }
 
 /* Takes note of the time, and says whether the event waits for a flush. */
@@ -101,6 +132,8 @@ int tracker_feed_bpf(sym_tracker *tracker, const struct sym_record *record, uint
 {
     struct queued item = {record->time_ns, .bytes = record, .cookie = cookie,
                           .weight_ns = weight_ns, .kind = QUEUED_BPF};
+    if (flags & SYM_FEED_AHEAD)
+        return ahead_is_needed(tracker->ahead) && offer(tracker, &item) ? 0 : SYM_EAGAIN;
     return feed_record(tracker, &item, record->length, flags);
 }
 
@@ -110,10 +143,13 @@ int tracker_flush(sym_tracker *tracker, uint64_t until_ns)
     tracker->in_turn = true;
     tracker->flushed_ns = SYM_MAX(tracker->flushed_ns, SYM_MIN(until_ns, tracker->stats.newest_ns));
     for (struct queued item; queue_take(&tracker->queue, until_ns, &item); queued_release(&item)) {
+        if (ahead_is_needed(tracker->ahead) && is_sample_record(&item) &&
+            !ahead_has(tracker->ahead, &item))
+            offer_queued(tracker, &item, until_ns);
         int result = handle(tracker, &item);
         error = error ?: result;
     }
-    tracker_keep_up(tracker);
+    tracker_keep_up(tracker, until_ns);
     tracker->in_turn = false;
     return error;
 }

@@ -31,6 +31,7 @@ static void forget(struct process_table *table, struct tracked_process *process)
 {
     withdraw_plan(table, process);
     sym_map_remove(&table->by_pid, (uint32_t)process->pid);
+    table->has_forgotten = true;
     destroy(process);
 }
 
@@ -42,6 +43,7 @@ static struct tracked_process *install(struct process_table *table, int32_t pid,
     struct tracked_process *process = handle ? calloc(1, sizeof *process) : NULL;
     if (process) {
         *process = (struct tracked_process){.pid = pid, .handle = handle, .recent = true};
+        processes_note_change(table, process);
         replace_name(&process->name, name);
         if (earlier && !earlier->exited)
             labels_inherit_at_exec(&process->labels, &earlier->labels);
@@ -122,8 +124,9 @@ struct tracked_process *processes_fork(struct process_table *table, struct track
     return start_main_thread(table, child);
 }
 
-int processes_refresh(const struct process_table *table, struct tracked_process *process)
+int processes_refresh(struct process_table *table, struct tracked_process *process)
 {
+    processes_note_change(table, process);
     int error = sym_process_refresh(process->handle);
     if (!error && processes_are_followed(table))
         process->read_ns = sym_now_ns();

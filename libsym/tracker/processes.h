@@ -12,7 +12,8 @@
 struct tracked_process {
     int32_t pid;
     sym_process *handle;
-    char *name; /* or NULL */
+    uint64_t version; /* changes with its mappings; no other process has had it */
+    char *name;       /* or NULL */
     struct thread_set threads;
     struct process_labels labels;
     /* These are 0 if there was no such moment. The first two are on the events' clock. */
@@ -37,6 +38,8 @@ struct process_table {
     int32_t lingering[LINGERING_PROCESSES];
     size_t exits;
     int32_t last_read_pid;
+    uint64_t versions;
+    bool has_forgotten; /* a process, since the files of dead ones were last released */
 };
 
 static inline bool processes_are_live(const struct process_table *table)
@@ -55,6 +58,12 @@ static inline struct tracked_process *processes_find(const struct process_table 
     return sym_map_get_pointer(&table->by_pid, (uint32_t)pid);
 }
 
+static inline void processes_note_change(struct process_table *table,
+                                         struct tracked_process *process)
+{
+    process->version = ++table->versions;
+}
+
 /* These three replace any earlier process of that PID, even if they fail. `name` may be NULL, or
  * the earlier one's. They give NULL when memory ran out. */
 
@@ -67,7 +76,7 @@ struct tracked_process *processes_fork(struct process_table *table, struct track
 struct tracked_process *processes_read(struct process_table *table, int32_t pid, const char *name);
 
 /* Reads the mappings from /proc again. Returns what sym_process_refresh() does. */
-int processes_refresh(const struct process_table *table, struct tracked_process *process);
+int processes_refresh(struct process_table *table, struct tracked_process *process);
 
 /* May forget another process that has exited. */
 void processes_end(struct process_table *table, struct tracked_process *process);

@@ -74,6 +74,20 @@ static bool explain_end(location_vector *locations, const struct sym_event *even
     return sym_vector_push(locations, (struct sym_location){event->gap, 0, SYM_LOCATION_GAP});
 }
 
+static int unwind_in_turn(sym_tracker *tracker, const struct tracked_process *process,
+                          const struct sym_sample *sample)
+{
+    if (!tracker->ahead)
+        return sym_unwind(process->handle, sample, tracker->stack);
+    if (sample == tracker->item_sample &&
+        ahead_take(tracker->ahead, tracker->item, process, tracker->stack))
+        return 0;
+    uint64_t began_ns = sym_now_ns();
+    int error = sym_unwind(process->handle, sample, tracker->stack);
+    ahead_note_work(tracker->ahead, began_ns, sym_now_ns());
+    return error;
+}
+
 static int unwind(sym_tracker *tracker, const struct tracked_process *process,
                   const struct sym_event *event)
 {
@@ -86,7 +100,7 @@ static int unwind(sym_tracker *tracker, const struct tracked_process *process,
             .kernel_chain = sample->kernel_chain, .kernel_count = sample->kernel_count};
         sample = &kernel_part;
     }
-    int error = sym_unwind(process->handle, sample, tracker->stack);
+    int error = unwind_in_turn(tracker, process, sample);
     if (!error && event->gap && sample == event->sample &&
         !explain_end(&tracker->stack->locations, event))
         return SYM_ENOMEM;

@@ -3,6 +3,7 @@
 #define TRACKER_TRACKER_H
 
 #include "process/record.h"
+#include "tracker/ahead.h"
 #include "tracker/budget.h"
 #include "tracker/perf_decoder.h"
 #include "tracker/plan_requests.h"
@@ -33,11 +34,17 @@ struct sym_tracker {
     struct foreign_clock clock;
     struct budget budget;
     struct task_pacing task_pacing;
+    struct guard *guard; /* these two are NULL without SYM_TRACKER_THREADS */
+    struct ahead *ahead;
+    /* The record that is being handled, and its sample; else NULL. */
+    const struct queued *item;
+    const struct sym_sample *item_sample;
     sym_stack *stack;
     window_vector windows; /* of the eBPF record in hand */
     uint64_t flushed_ns;
     uint64_t swept_ns;
-    bool budget_due;
+    uint64_t weighed_ns; /* when the budget was last looked at */
+    bool budget_due, release_due;
     bool in_turn; /* a flush or a perf record is being handled */
 };
 
@@ -61,7 +68,9 @@ int tracker_label(sym_tracker *tracker, struct sym_stack_trace *trace);
 /* tasks.c */
 int tracker_handle_tasks(sym_tracker *tracker, const struct sym_event *event, uint64_t time_ns);
 
-/* upkeep.c: the plans and the budget, after a flush. */
-void tracker_keep_up(sym_tracker *tracker);
+/* upkeep.c. The first forgets what has gone, if that is due at that time. The second sees to the
+ * plans and the budget, after a flush up to that time. */
+void tracker_pass_time(sym_tracker *tracker, uint64_t time_ns);
+void tracker_keep_up(sym_tracker *tracker, uint64_t until_ns);
 
 #endif

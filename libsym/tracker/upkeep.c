@@ -1,7 +1,13 @@
 /* What the tracker does between batches: it makes capture plans, and keeps to its budget. */
 #include "tracker/tracker.h"
 
+#include "tracker/dead_files.h"
+
+#include <libsym/kit/clock.h>
 #include <libsym/plan.h>
+
+#define SWEEP_INTERVAL_NS (2 * SYM_SECOND_NS)
+#define WEIGHING_INTERVAL_NS (250 * SYM_MILLISECOND_NS)
 
 /* False if the process's runtime is still starting. */
 static bool publish_plan(void *user, int32_t pid)
@@ -16,7 +22,9 @@ static bool publish_plan(void *user, int32_t pid)
         process->has_plan = true;
         tracker->options.on_plan(tracker->options.user, pid, &plan);
     }
-    return error != SYM_EAGAIN && error != SYM_ENOMEM;
+    /* A file that has stalled may be a runtime's. */
+    return error != SYM_EAGAIN && error != SYM_ENOMEM && error != SYM_ESTALLED &&
+           !process->handle->space.has_stalled_files;
 }
 
 /* False if it is to be tried again at the next flush. */
@@ -27,25 +35,47 @@ static bool keep_to_budget(sym_tracker *tracker)
     struct sym_stats stats = {.size = sizeof stats};
     if (!tracker->budget.bytes || sym_context_stats(context, &stats))
         return true;
-    enum budget_advice advice = budget_advise(&tracker->budget, &stats, tracker->swept_ns);
-    if (advice == BUDGET_KEEP)
+    enum budget_advice advice = budget_advise(&tracker->budget, &stats, tracker->weighed_ns);
+    if (advice == BUDGET_KEEP && !tracker->release_due)
         return true;
     int refusal = options->before_trim ? options->before_trim(options->user) : 0;
     if (refusal)
         return refusal != SYM_EAGAIN;
+    ahead_forget(tracker->ahead);
+    if (tracker->release_due) {
+        tracker->release_due = tracker->processes.has_forgotten = false;
+        dead_files_release(context);
+    }
     if (advice == BUDGET_TRIM)
         sym_context_trim(context, tracker->budget.bytes / 4 * 3);
-    else
+    else if (advice == BUDGET_TRIM_FUNCTIONS)
         sym_context_trim_functions(context);
-    if (!sym_context_stats(context, &stats))
-        budget_followed(&tracker->budget, advice, &stats, tracker->swept_ns);
+    if (advice != BUDGET_KEEP && !sym_context_stats(context, &stats))
+        budget_followed(&tracker->budget, advice, &stats, tracker->weighed_ns);
     if (options->after_trim)
         options->after_trim(options->user);
     return true;
 }
 
-void tracker_keep_up(sym_tracker *tracker)
+void tracker_pass_time(sym_tracker *tracker, uint64_t time_ns)
 {
+    if (time_ns >= tracker->weighed_ns + WEIGHING_INTERVAL_NS) {
+        tracker->weighed_ns = time_ns;
+        tracker->budget_due = true;
+    }
+    if (time_ns < tracker->swept_ns + SWEEP_INTERVAL_NS)
+        return;
+    tracker->swept_ns = time_ns;
+    processes_sweep(&tracker->processes);
+    tracker->release_due = tracker->processes.has_forgotten && tracker->options.before_trim &&
+                           processes_are_live(&tracker->processes);
+}
+
+void tracker_keep_up(sym_tracker *tracker, uint64_t until_ns)
+{
+    /* Processes must be forgotten even if no event follows their exits. */
+    if (until_ns && processes_are_live(&tracker->processes) && !tracker->clock.in_use)
+        tracker_pass_time(tracker, until_ns < UINT64_MAX ? until_ns : sym_now_ns());
     plan_requests_serve(&tracker->plans, publish_plan, tracker);
     tracker->budget_due = tracker->budget_due && !keep_to_budget(tracker);
 }

@@ -72,12 +72,40 @@ static int take_user_stack(struct unwinder *unwinder)
     return error;
 }
 
+static int end_in_stall(sym_stack *stack, size_t kept)
+{
+    stack->locations.count = kept;
+    return sym_vector_push(&stack->locations, sym_location_gap(SYM_REASON_FILE_STALLED))
+               ? 0
+               : SYM_ENOMEM;
+}
+
+/* A module whose file has stalled has no rules, and may be an interpreter. */
+static int cut_at_stalled_module(const sym_context *context, sym_stack *stack)
+{
+    for (size_t i = 0; i < stack->locations.count; i++) {
+        struct module *module = module_by_id(&context->objects, stack->locations.items[i].object);
+        if (module && module_info(module)->reason == SYM_REASON_FILE_STALLED)
+            return end_in_stall(stack, i + 1);
+    }
+    return 0;
+}
+
 int unwind_sample(sym_process *process, const struct sym_sample *sample, sym_stack *stack)
 {
     struct unwinder unwinder;
     walk_begin(&unwinder.walk, process->context, process, sample, stack);
-    int error = take_kernel_chain(&unwinder.walk) ? take_user_stack(&unwinder) : 0;
+    bool has_room = take_kernel_chain(&unwinder.walk);
+    size_t kernel_count = stack->locations.count;
+    int error = has_room ? take_user_stack(&unwinder) : 0;
     int walk_error = walk_end(&unwinder.walk);
+    if (walk_error == SYM_ESTALLED) {
+        /* A read that failed may have passed for code or memory that isn't there. */
+        process_drop_rules(process);
+        return end_in_stall(stack, kernel_count);
+    }
+    if (!error && !walk_error && process->space.has_stalled_files)
+        error = cut_at_stalled_module(process->context, stack);
     /* Caches grow quickly at first, and then hardly. */
     uint64_t count = ++process->unwindings;
     if (!(count & (count - 1)) || count % UNWINDINGS_PER_MEASURE == 0)

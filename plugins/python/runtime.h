@@ -59,7 +59,7 @@ struct runtime {
 
     struct code_cache codes;
     struct name_cache names;
-    struct sym_map states;         /* a thread's ID, to its latest thread state */
+    struct sym_map states;         /* a thread's pointer or ID, to its thread state */
     struct sym_map roles;          /* an ELF address in the interpreter, to an enum native_role */
     struct sym_map greenlets;      /* a module, to 1 plus whether it is greenlet's */
     struct sym_map task_registers; /* an interpreter, to a struct task_registers */

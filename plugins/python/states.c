@@ -116,6 +116,15 @@ static void find_noted(struct reader *reader, struct state_list *found)
         found->count++;
 }
 
+/* One search serves every thread that it passes, or thousands of threads would each need their own.
+ * A thread with several states gets an address where none can be. False when memory ran out. */
+static bool remember(struct runtime *runtime, const struct state *state, struct identity sought)
+{
+    uint64_t key = sought.thread_pointer ? state->thread_id : (uint64_t)state->native_id;
+    return sym_map_put(&runtime->states, key,
+                       sym_map_get(&runtime->states, key) ? UINT64_MAX : state->address);
+}
+
 uint32_t states_find(struct reader *reader, const struct sym_sample *sample, uint64_t stack_address,
                      struct state_list *found)
 {
@@ -138,7 +147,8 @@ uint32_t states_find(struct reader *reader, const struct sym_sample *sample, uin
 
     struct identity thread = identify(reader, sample, stack_address);
     struct state *state = found->items;
-    uint64_t latest = sym_map_get(&runtime->states, (uint64_t)sample->tid);
+    uint64_t latest =
+        sym_map_get(&runtime->states, thread.thread_pointer ?: (uint64_t)thread.native_id);
     if (latest && read_word(reader, interpreter + layout->interp_next, &second) && !second &&
         read_state(reader, latest, state) && state->interpreter == interpreter &&
         is_of(state, thread)) {
@@ -147,13 +157,15 @@ uint32_t states_find(struct reader *reader, const struct sym_sample *sample, uin
     }
 
     struct state_iterator iterator = {.reader = reader};
-    while (found->count < STATES_MAX && states_next(&iterator, &found->items[found->count]))
-        found->count += is_of(&found->items[found->count], thread);
-    if (runtime->states.count >= THREADS_MAX)
+    bool is_complete = true;
+    sym_map_free(&runtime->states);
+    while (found->count < STATES_MAX && states_next(&iterator, &found->items[found->count])) {
+        state = &found->items[found->count];
+        is_complete &= remember(runtime, state, thread);
+        found->count += is_of(state, thread);
+    }
+    if (!is_complete || found->count == STATES_MAX)
         sym_map_free(&runtime->states);
-    sym_map_remove(&runtime->states, (uint64_t)sample->tid);
-    if (found->count == 1) /* if this fails, the next sample searches again */
-        sym_map_put(&runtime->states, (uint64_t)sample->tid, state->address);
     return 0;
 }
 

@@ -6,9 +6,9 @@
  * calls back with the stack, its weight and its labels.
  *
  * The conventions of sym.h hold. A tracker belongs to one thread at a time, and calls back on that
- * thread. It takes no samples and starts no thread. After SYM_ENOMEM it may be used further. Feed
- * again what could not be queued. A sample that could not be handled counts as lost, and any other
- * such event leaves its process stale.
+ * thread. It takes no samples, and starts threads only with SYM_TRACKER_THREADS. After SYM_ENOMEM
+ * it may be used further. Feed again what could not be queued. A sample that could not be handled
+ * counts as lost, and any other such event leaves its process stale.
  */
 #ifndef LIBSYM_TRACKER_H
 #define LIBSYM_TRACKER_H
@@ -155,6 +155,13 @@ enum sym_tracker_flags {
     /* An interpreter's frames, which no perf sample holds, are read as the sample is handled and
      * flagged SYM_FRAME_LATE. Use it only if you flush at every sample. */
     SYM_TRACKER_LATE_READS = 1 << 3,
+    /* The library may start threads, which block every signal. They unwind several processes at
+     * once when one CPU can't keep up. They also make the calls on files of NFS, FUSE and the like,
+     * for this context from now on: if a server doesn't answer, its frames get
+     * SYM_REASON_FILE_STALLED, and neither a flush nor sym_resolve() waits long. The tracker's
+     * callbacks still run on your thread. The context's callbacks and the plugins may run on the
+     * others. */
+    SYM_TRACKER_THREADS = 1 << 4,
 };
 
 /* Every callback may be NULL. One that returns a number other than 0 fails the tracker's call with
@@ -166,7 +173,9 @@ struct sym_tracker_options {
     uint32_t arch;        /* as in struct sym_process_options, for every process */
     const char *root;     /* likewise */
     const char *perf_map; /* likewise */
-    /* Above this many bytes of tables, a flush calls sym_context_trim(). With 0, none does. */
+    /* Above this many bytes in the context, a flush calls sym_context_trim(). With 0, none does.
+     * With `before_trim` too, the files of programs that have ended are closed within seconds,
+     * which counts as a trim. */
     uint64_t memory_budget;
     void *user; /* for every callback */
 
@@ -224,6 +233,10 @@ enum sym_feed_flags {
     SYM_FEED_NOW = 1 << 0,
     /* A record isn't copied. It must stay as it is until a flush has passed its time. */
     SYM_FEED_BORROWED = 1 << 1,
+    /* For sym_tracker_bpf(), and a caller that uses SYM_FEED_NOW. The record isn't fed yet, but
+     * will be soon, from the same address. Other threads may unwind it meanwhile. SYM_EAGAIN means
+     * that no more of these are wanted until the earlier ones have been fed. */
+    SYM_FEED_AHEAD = 1 << 2,
 };
 
 /* `flags` is enum sym_feed_flags in these three. */

@@ -23,14 +23,14 @@
 extern const unsigned char program_bytes[];
 extern const size_t program_size;
 
-/* Room for about a quarter of a second on every CPU. */
-static uint32_t ring_size(const struct program *program, const struct sampler *sampler)
+/* Room for about a quarter of a second on every CPU, within half of the budget. */
+static uint32_t ring_size(const struct sampler *sampler)
 {
     uint64_t rate = sampler->options.frequency +
                     (sampler_has(sampler, SYM_SAMPLER_WALL) ? TYPICAL_WAIT_RATE : 0);
-    uint64_t wanted = program->cpu_count * rate * TYPICAL_RECORD / 4;
+    uint64_t wanted = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * rate * TYPICAL_RECORD / 4;
     uint32_t size = SMALLEST_RING;
-    while (size < wanted && size < LARGEST_RING)
+    while (size < wanted && size < LARGEST_RING && size <= sampler_budget(sampler) / 4)
         size *= 2;
     return size;
 }
@@ -108,7 +108,7 @@ static int load(struct program *program, const struct sampler *sampler, int type
     if (!program->per_cpu || !program->object)
         return ENOMEM;
 
-    uint32_t ring = ring_size(program, sampler);
+    uint32_t ring = program->ring_size = ring_size(sampler);
     struct program_settings settings = {
         .pid_namespace = stat("/proc/self/ns/pid", &namespace) ? 0 : namespace.st_ino,
         .began_ns = sym_now_ns(),

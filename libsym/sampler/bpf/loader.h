@@ -19,6 +19,7 @@ struct program {
     struct doorbells doorbells;
     struct program_counts *per_cpu;
     size_t cpu_count;
+    uint32_t ring_size; /* of `samples` */
 };
 
 /* The events are off at first. If it can't load, it describes the cause and the remedy. */

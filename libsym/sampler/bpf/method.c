@@ -3,6 +3,7 @@
  * while it exists, and a new interpreter needs its capture plan. */
 #include "sampler/bpf/causes.h"
 #include "sampler/bpf/pacing.h"
+#include "sampler/bpf/ring.h"
 #include "sampler/bpf/thread_filter.h"
 #include "sampler/bpf/wall.h"
 #include "sampler/perf/follower.h"
@@ -10,14 +11,14 @@
 #include "sampler/perf/throttle.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <libsym/plan.h>
 
 struct bpf_sampler {
     struct sampler base;
     struct program program;
-    struct ring_buffer *ring;
+    struct sample_ring ring;
+    uint64_t offered_to; /* the position in it up to which the tracker has seen the records */
     struct follower follower;
     struct hotplug hotplug;
     struct throttle throttle;
@@ -126,7 +127,7 @@ static int on_stack(void *sampler, const struct sym_stack_trace *unwound)
     return wanted ? sampler_emit(sampler, &trace) : 0;
 }
 
-static void take_sample(struct bpf_sampler *self, struct sym_record *record, size_t length)
+static void take_sample(struct bpf_sampler *self, const struct sym_record *record, size_t length)
 {
     if (!follower_admit(&self->follower, (int32_t)record->pid, record->time_ns)) {
         pacing_note_spawn(&self->pacing, self->drained_to_ns); /* which went unseen */
@@ -134,14 +135,26 @@ static void take_sample(struct bpf_sampler *self, struct sym_record *record, siz
     }
     pacing_note_record(&self->pacing, record);
     sampler_note(&self->base, sym_tracker_bpf(self->base.tracker, record, length,
-                                              self->base.period_ns, SYM_FEED_NOW, record));
+                                              self->base.period_ns, SYM_FEED_NOW, (void *)record));
 }
 
-/* A batch ends with the first record from after its start, even if the ring never runs empty. */
-static int on_record(void *sampler, void *bytes, size_t length)
+/* Lets the tracker unwind this record and the next ones on several CPUs, if it has fallen behind.
+ */
+static void offer_records(struct bpf_sampler *self, struct ring_record next)
 {
-    struct bpf_sampler *self = sampler;
-    struct sym_record *record = bytes;
+    do {
+        const struct sym_record *record = next.bytes;
+        if (record->format != PROGRAM_WAKE_FORMAT &&
+            sym_tracker_bpf(self->base.tracker, record, next.length, 0, SYM_FEED_AHEAD, NULL))
+            return;
+        self->offered_to = next.next;
+    } while (sample_ring_peek(&self->ring, &next));
+}
+
+/* Returns the record's time. */
+static uint64_t take_record(struct bpf_sampler *self, const void *bytes, size_t length)
+{
+    const struct sym_record *record = bytes;
     bool is_wake = record->format == PROGRAM_WAKE_FORMAT;
     struct program_wait wait =
         is_wake ? ((const struct program_wake *)bytes)->wait : wall_wait_of(record);
@@ -151,7 +164,20 @@ static int on_record(void *sampler, void *bytes, size_t length)
         take_sample(self, record, length);
     if (wait.ended_ns)
         waits_end(&self->wall.waits, &wait);
-    return time_ns > self->drained_to_ns ? -ECANCELED : 0;
+    return time_ns;
+}
+
+/* A batch ends with the first record from after its start, even if the ring never runs empty. */
+static void take_records(struct bpf_sampler *self)
+{
+    struct ring_record record;
+    for (uint64_t time_ns = 0;
+         time_ns <= self->drained_to_ns && sample_ring_first(&self->ring, &record);
+         sample_ring_release(&self->ring, &record)) {
+        if (record.next > self->offered_to)
+            offer_records(self, record);
+        time_ns = take_record(self, record.bytes, record.length);
+    }
 }
 
 static int add_cpu(struct sampler *sampler, int cpu, uint64_t since_ns)
@@ -166,7 +192,7 @@ static void drain(void *sampler)
     struct bpf_sampler *self = sampler;
     hotplug_check(&self->hotplug, add_cpu, sampler);
     self->drained_to_ns = sym_now_ns();
-    ring_buffer__consume(self->ring);
+    take_records(self);
     struct program_counts counts = program_count(&self->program);
     if (counts.lost > self->program_lost) {
         self->base.lost += counts.lost - self->program_lost;
@@ -260,6 +286,7 @@ static uint64_t step_bpf(struct sampler *sampler)
 static bool start_bpf(struct sampler *sampler, struct sym_text *problem)
 {
     struct bpf_sampler *self = (struct bpf_sampler *)sampler;
+    self->pacing.hears_strangers = self->follower.is_machine_wide;
     self->follower.on_event = on_event;
     self->follower.on_attach = on_attach;
     self->thread_filter.skipped = self->program.skipped;
@@ -268,7 +295,7 @@ static bool start_bpf(struct sampler *sampler, struct sym_text *problem)
     if (sampler->options.pid)
         add_target(self, sampler->options.pid);
     /* Under epoll, the ring is readable only after the program has woken its reader. */
-    if (!(self->ring = ring_buffer__new(self->program.samples, on_record, self, NULL)) ||
+    if (!sample_ring_open(&self->ring, self->program.samples, self->program.ring_size) ||
         !sampler_watch(sampler, self->program.samples) ||
         !sampler_watch(sampler, self->hotplug.uevents) || !wall_open(&self->wall))
         return sampler_describe_shortage(errno, problem);
@@ -283,9 +310,11 @@ static bool open_bpf(struct sampler *sampler, struct sym_text *problem)
 {
     struct bpf_sampler *self = (struct bpf_sampler *)sampler;
     int error = hotplug_open(&self->hotplug); /* the loader explains a missing privilege better */
+    self->follower.may_follow_machine = true;
     if (!program_load(&self->program, sampler, problem) ||
         !follower_open(&self->follower, sampler, problem))
         return false;
+    sampler->buffer_bytes += self->program.ring_size;
     if (!error)
         error = cpu_events_set_output(&self->program.timers, &self->follower.rings);
     if (error)
@@ -296,7 +325,7 @@ static bool open_bpf(struct sampler *sampler, struct sym_text *problem)
 static void close_bpf(struct sampler *sampler)
 {
     struct bpf_sampler *self = (struct bpf_sampler *)sampler;
-    ring_buffer__free(self->ring);
+    sample_ring_close(&self->ring);
     wall_close(&self->wall);
     sym_map_free(&self->thread_filter.refusals);
     hotplug_close(&self->hotplug);

@@ -45,7 +45,7 @@ uint64_t pacing_end_batch(struct pacing *pacing, struct sampler *sampler, uint64
     /* With a selection, every process of the machine makes events. */
     if (had_events)
         sampler->rest_until_ns =
-            began_ns + (!sampler->selection || began_ns < pacing->spawning_until_ns ? REST_NS
+            began_ns + (!pacing->hears_strangers || began_ns < pacing->spawning_until_ns ? REST_NS
                         : pacing->targets_changed ? SELECTION_REST_NS
                                                   : STRANGER_REST_NS);
     pacing->targets_changed = false;

@@ -11,6 +11,7 @@
 
 /* All zeros is the start. */
 struct pacing {
+    bool hears_strangers; /* every process of the machine makes events */
     uint64_t sampled_ns;
     uint64_t calm_since_ns; /* no event, and no sample without a plan's windows */
     uint64_t spawning_until_ns;

@@ -19,6 +19,14 @@ int perf_open(struct perf_event_attr attributes, int32_t tid, int cpu)
 }
 
 /* Before glibc 2.36, sysconf() leaves out the slots into which a CPU may yet be plugged. */
+size_t perf_ring_size(size_t smallest, size_t largest, uint64_t total)
+{
+    size_t size = largest, cpus = (size_t)perf_cpu_count();
+    while (size > smallest && size * cpus > total)
+        size /= 2;
+    return size;
+}
+
 int perf_cpu_count(void)
 {
     long count = sysconf(_SC_NPROCESSORS_CONF);

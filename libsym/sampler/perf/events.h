@@ -21,6 +21,8 @@ int perf_open(struct perf_event_attr attributes, int32_t tid, int cpu);
 int perf_open_in_group(struct perf_event_attr attributes, int32_t tid, int cpu, int leader);
 /* Of the possible CPUs, online or not. */
 int perf_cpu_count(void);
+/* The largest power of two in that range of which each CPU can have one within the total. */
+size_t perf_ring_size(size_t smallest, size_t largest, uint64_t total);
 /* Describes the cause of such an errno, and the remedy. */
 void perf_describe_error(int error, struct sym_text *problem);
 

@@ -11,6 +11,7 @@
 #define LARGEST_USER_RING (128U << 10) /* leaves most of a user's locked memory for samples */
 #define LARGEST_RECORD (PATH_MAX + 256)
 #define MAX_LATE_ATTACHMENTS 256 /* each holds descriptors until the end */
+#define MOST_THREAD_EVENTS 256
 #define STALE_MEMORY_NS (2 * SYM_SECOND_NS)
 
 /* The values of `processes`. One that has gone stays for a review more, as its last samples and the
@@ -28,15 +29,40 @@ static const struct perf_event_attr attributes = {
     .task = 1,
 };
 
+static size_t count_threads(int32_t pid, const id_list *descendants)
+{
+    id_list tids = {0};
+    procfs_threads(pid, &tids);
+    for (size_t i = 0; i < descendants->count; i++)
+        procfs_threads(descendants->items[i], &tids);
+    size_t count = tids.count;
+    sym_vector_free(&tids);
+    return count;
+}
+
+static int open_machine_events(struct follower *follower)
+{
+    int error = cpu_events_open(&follower->machine, attributes, -1);
+    error = error ?: cpu_events_set_output(&follower->machine, &follower->rings);
+    follower->is_machine_wide = !error;
+    return error;
+}
+
+/* A tree needs an event for each of its threads on each CPU. Where those would be many, the eBPF
+ * method hears of every process instead, which it has the privilege for, and picks out its own. */
 static int open_events(struct follower *follower)
 {
     int32_t pid = follower->sampler->options.pid;
-    if (follower->sampler->selection) {
-        int error = cpu_events_open(&follower->machine, attributes, -1);
-        return error ? error : cpu_events_set_output(&follower->machine, &follower->rings);
-    }
+    if (follower->sampler->selection)
+        return open_machine_events(follower);
     /* Listed first, since a child that is forked after the attachment inherits it. */
     procfs_descendants(pid, &follower->descendants);
+    if (follower->may_follow_machine && !follower->before_exec &&
+        count_threads(pid, &follower->descendants) * follower->rings.cpus.count >
+            MOST_THREAD_EVENTS) {
+        follower->may_lack_forks = true;
+        return open_machine_events(follower);
+    }
     int error = rings_attach(&follower->rings, attributes, pid, follower->before_exec);
     return error ? error : rings_attach_each(&follower->rings, attributes, &follower->descendants);
 }
@@ -50,8 +76,10 @@ bool follower_open(struct follower *follower, struct sampler *sampler, struct sy
     follower->before_exec = sampler_has(sampler, SYM_SAMPLER_FROM_EXEC) && !sampler->selection;
     follower->scan.selection = sampler->selection;
     bool scarce = geteuid() && !sampler->selection;
-    int error =
-        rings_open(&follower->rings, SMALLEST_RING, scarce ? LARGEST_USER_RING : LARGEST_RING);
+    int error = rings_open(&follower->rings, SMALLEST_RING,
+                           perf_ring_size(SMALLEST_RING, scarce ? LARGEST_USER_RING : LARGEST_RING,
+                                          sampler_budget(sampler) / 4));
+    sampler->buffer_bytes += follower->rings.cpus.count * follower->rings.ring_size;
     if (!error)
         error = open_events(follower);
     if (error)
@@ -79,7 +107,7 @@ static uint32_t state_of(const struct follower *follower, int32_t pid)
 
 static bool follows(const struct follower *follower, int32_t pid)
 {
-    return !follower->sampler->selection || sym_map_get(&follower->processes, pid);
+    return !follower->is_machine_wide || sym_map_get(&follower->processes, pid);
 }
 
 static bool note_state(struct follower *follower, int32_t pid)
@@ -114,7 +142,7 @@ static void drop(struct follower *follower, int32_t pid, uint64_t time_ns)
 
 static bool may_attach_late(const struct follower *follower)
 {
-    return !follower->sampler->selection && follower->late_attachments < MAX_LATE_ATTACHMENTS;
+    return !follower->is_machine_wide && follower->late_attachments < MAX_LATE_ATTACHMENTS;
 }
 
 static bool attach_late(struct follower *follower, int32_t pid)
@@ -176,8 +204,29 @@ static void recover_stale(struct follower *follower, uint64_t time_ns)
     follower->stale.count = 0;
 }
 
+/* Finds the children whose forks went unheard: those of each process that is followed. */
+static void adopt_descendants(struct follower *follower)
+{
+    id_list pids = {0};
+    follower->may_lack_forks = false;
+    for (size_t i = 0; i < follower->processes.capacity; i++)
+        if (follower->processes.slots[i].value)
+            procfs_children((int32_t)follower->processes.slots[i].key, &pids);
+    for (size_t i = 0; i < pids.count; i++) {
+        int32_t pid = pids.items[i];
+        if (follows(follower, pid) || pid == getpid())
+            continue;
+        read_from_proc(follower, pid);
+        if (follows(follower, pid))
+            procfs_children(pid, &pids);
+    }
+    sym_vector_free(&pids);
+}
+
 void follower_review(struct follower *follower)
 {
+    if (follower->may_lack_forks)
+        adopt_descendants(follower);
     struct scan_findings found = {0};
     if (follower->sampler->selection)
         process_scan_run(&follower->scan, &follower->processes, &found);
@@ -226,7 +275,9 @@ static void watch_command_line(struct follower *follower, const struct sym_event
 static bool is_wanted_after_exec(const struct follower *follower, const struct sym_event *exec)
 {
     const struct selection *selection = follower->sampler->selection;
-    return !selection || selection_wants(selection, exec->pid, exec->name) ||
+    if (!selection)
+        return follows(follower, exec->pid);
+    return selection_wants(selection, exec->pid, exec->name) ||
            (selection->kind == SELECT_CGROUP && follows(follower, exec->pid) &&
             !procfs_live_thread(exec->pid));
 }
@@ -277,6 +328,7 @@ static void warn_of_overflow(struct follower *follower)
 /* None of the records that were dropped is a sample, so none counts as a lost one. */
 static void make_all_stale(struct follower *follower)
 {
+    follower->may_lack_forks = follower->is_machine_wide && !follower->sampler->selection;
     sampler_push(follower->sampler, (struct sym_event){.type = SYM_EVENT_OVERFLOW});
 }
 
@@ -312,7 +364,7 @@ static void note_missing_records(struct follower *follower, uint64_t since_ns)
 /* A thread's own events need nothing: they work on any CPU that is online. */
 int follower_add_cpu(struct follower *follower, int cpu, uint64_t since_ns)
 {
-    if (follower->sampler->selection)
+    if (follower->is_machine_wide)
         note_missing_records(follower, since_ns);
     return cpu_events_renew(&follower->machine, cpu);
 }
@@ -353,7 +405,8 @@ void follower_advance(struct follower *follower, uint64_t until_ns)
  * tell the targets, the process has just entered, or is on its way out. */
 static bool adopt_unknown_process(struct follower *follower, int32_t pid)
 {
-    if (!selection_is_known_to_kernel(follower->sampler->selection))
+    const struct selection *selection = follower->sampler->selection;
+    if (selection && !selection_is_known_to_kernel(selection))
         return false;
     if (state_of(follower, pid) == SYM_TRACKED_UNKNOWN)
         read_from_proc(follower, pid);

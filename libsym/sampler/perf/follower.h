@@ -17,13 +17,16 @@ struct follower {
     void (*on_event)(struct sampler *sampler, const struct sym_event *event);
     void (*on_attach)(struct sampler *sampler, int32_t pid);
 
+    bool may_follow_machine; /* for a tree with many threads; set it before opening */
+
     struct sampler *sampler;
     struct perf_event_attr attributes;
     struct rings rings;
-    struct cpu_events machine; /* with a selection, for the records of every process */
+    struct cpu_events machine; /* for the records of every process, if `is_machine_wide` */
     struct process_scan scan;
     id_list descendants; /* those that the target had at the start */
-    bool before_exec, warned;
+    bool before_exec, warned, is_machine_wide;
+    bool may_lack_forks;        /* of a tree that is followed machine-wide */
     struct sym_map processes;   /* those that run */
     id_list stale;              /* as the tracker has just reported */
     struct sym_map stale_until; /* times by PID, before which only some of its records came */

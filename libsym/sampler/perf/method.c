@@ -13,7 +13,6 @@
 #define STACK_COPY 65528U /* the most that a record can hold */
 #define SMALLEST_RING (128U << 10)
 #define LARGEST_RING (8U << 20)
-#define ALL_RINGS_BUDGET (128U << 20)
 #define SAMPLES_PER_RING 16
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, from Linux 6.0 */
 
@@ -30,14 +29,6 @@ struct perf_sampler {
     bool paused, running; /* what was asked for, and whether the events may be on */
     bool wakes_at_samples;
 };
-
-static size_t largest_ring(void)
-{
-    size_t size = LARGEST_RING;
-    while (size > SMALLEST_RING && size * (size_t)perf_cpu_count() > ALL_RINGS_BUDGET)
-        size /= 2;
-    return size;
-}
 
 /* Leaves out what this kernel lacks, or refuses this user. */
 static void adapt_to_kernel(struct perf_sampler *self, struct perf_event_attr *attributes)
@@ -65,7 +56,9 @@ static bool open_perf(struct sampler *sampler, struct sym_text *problem)
     struct perf_sampler *self = (struct perf_sampler *)sampler;
     if (!follower_open(&self->follower, sampler, problem))
         return false;
-    int error = rings_open(&self->rings, SMALLEST_RING, largest_ring());
+    int error = rings_open(&self->rings, SMALLEST_RING,
+                           perf_ring_size(SMALLEST_RING, LARGEST_RING, sampler_budget(sampler)));
+    sampler->buffer_bytes += self->rings.cpus.count * self->rings.ring_size;
     if (!error) {
         struct perf_event_attr attributes = {
             .type = PERF_TYPE_SOFTWARE,

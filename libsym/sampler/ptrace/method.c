@@ -179,7 +179,7 @@ static uint64_t step_ptrace(struct sampler *sampler)
     struct ptrace_sampler *self = (struct ptrace_sampler *)sampler;
     stops_begin_step(&self->stops);
     bool idle = handle_reports(self);
-    sampler_note(sampler, sym_tracker_flush(sampler->tracker, 0));
+    sampler_note(sampler, sym_tracker_flush(sampler->tracker, sym_now_ns()));
     uint64_t tick_ns = stops_end_step(&self->stops);
     return idle ? SYM_MIN(tick_ns, sym_now_ns() + SYM_SECOND_NS) : 0;
 }

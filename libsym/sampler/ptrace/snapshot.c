@@ -13,6 +13,8 @@
 #define SP sym_stack_pointer_slot(SYM_ARCH_NATIVE)
 #define BLOCKED_ATTEMPTS 3
 #define STOP_PATIENCE_NS (2 * SYM_SECOND_NS)
+#define LEAST_PATIENCE_NS (100 * SYM_MILLISECOND_NS)
+#define STUCK_PATIENCE_NS (500 * SYM_MILLISECOND_NS)
 #define STOP_POLL_NS (SYM_MILLISECOND_NS / 20)
 
 /* What was read of a blocked thread, besides the snapshot's locations. */
@@ -155,16 +157,34 @@ int snapshot_take_blocked(struct snapshot *snapshot, int32_t tid)
     return error;
 }
 
+static bool is_uninterruptible(const struct snapshot *snapshot, int32_t tid)
+{
+    struct thread_stat stat;
+    return procfs_thread_stat(snapshot->pid, tid, &stat) && stat.state == 'D';
+}
+
+/* A thread that only lacks a CPU is waited for longer than one that is stuck. */
+static bool is_out_of_patience(const struct snapshot *snapshot, int32_t tid, uint64_t waited_ns)
+{
+    uint64_t total_ns = snapshot->wasted_ns + waited_ns;
+    return (total_ns > STOP_PATIENCE_NS && waited_ns > LEAST_PATIENCE_NS) ||
+           (total_ns > STUCK_PATIENCE_NS && is_uninterruptible(snapshot, tid));
+}
+
 /* A thread in an uninterruptible wait doesn't stop. It is released when the tracer ends. */
 static int capture_stopped(struct snapshot *snapshot, int32_t tid, struct sym_sample *sample)
 {
+    if (is_out_of_patience(snapshot, tid, 0))
+        return SYM_EAGAIN;
     if (tracer_request(PTRACE_SEIZE, tid, 0) || tracer_request(PTRACE_INTERRUPT, tid, 0))
         return procfs_thread_lives(snapshot->pid, tid) ? SYM_EPERM : SYM_ESRCH;
     siginfo_t report;
     for (uint64_t start = sym_now_ns(); !tracer_peek(tid, &report);) {
         uint64_t now = sym_now_ns();
-        if (now - start > STOP_PATIENCE_NS)
+        if (is_out_of_patience(snapshot, tid, now - start)) {
+            snapshot->wasted_ns += now - start;
             return SYM_EAGAIN;
+        }
         sym_sleep_until(now + STOP_POLL_NS);
     }
     if (report.si_code != CLD_TRAPPED)

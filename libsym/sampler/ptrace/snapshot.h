@@ -23,6 +23,9 @@ struct snapshot {
     SYM_VECTOR(struct sym_location) locations; /* leaf first */
     uint32_t thread_flags;
 
+    /* Spent on threads that then didn't stop. All the threads of a process share one patience. */
+    uint64_t wasted_ns;
+
     /* Only snapshot_take_blocked() sets these. */
     int64_t call; /* the system call that the thread is in, or -1 */
     uint64_t arguments[2];

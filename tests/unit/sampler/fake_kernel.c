@@ -236,14 +236,15 @@ FAKE(bool, procfs_thread_stat, int32_t pid, UNUSED int32_t tid, struct thread_st
 }
 
 /* The handles are offline ones, which a refresh gives the program of the moment. */
-int __real_sym_process_create(sym_context *, const struct sym_process_options *, sym_process **);
+int __real_process_create(sym_context *, const struct sym_process_options *, const sym_process *,
+                          sym_process **);
 
-FAKE(int, sym_process_create, sym_context *context, const struct sym_process_options *options,
-     sym_process **process)
+FAKE(int, process_create, sym_context *context, const struct sym_process_options *options,
+     const sym_process *relative, sym_process **process)
 {
     struct sym_process_options offline = *options;
     offline.flags = SYM_PROCESS_OFFLINE;
-    return __real_sym_process_create(context, &offline, process);
+    return __real_process_create(context, &offline, relative, process);
 }
 
 FAKE(int, sym_process_refresh, sym_process *handle)

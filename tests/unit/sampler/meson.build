@@ -1,7 +1,7 @@
 faked = ['access_may_read', 'clock_gettime', 'cpu_events_open', 'cpu_events_renew', 'kill',
          'procfs_descendants', 'procfs_live_thread', 'procfs_read', 'procfs_thread_stat',
          'procfs_threads', 'rings_attach', 'rings_attach_each', 'rings_close', 'rings_open',
-         'selection_list', 'selection_wants', 'sym_process_create', 'sym_process_refresh']
+         'selection_list', 'selection_wants', 'process_create', 'sym_process_refresh']
 unit_tests += {
   'follower': {
     'sources': files('fake_kernel.c', 'test_follower.c'),

@@ -1,5 +1,6 @@
 tracker_model_sources = files('machine.c', 'model.c', 'records.c')
 unit_tests += {
+  'tracker-ahead': {'sources': files('records.c', 'test_ahead.c'), 'dependencies': [core_dep]},
   'tracker-budget': {'sources': files('test_budget.c'), 'dependencies': [core_dep]},
   'tracker-containers': {'sources': files('test_containers.c'), 'dependencies': [core_dep]},
   'tracker-services': {'sources': files('test_services.c'), 'dependencies': [core_dep]},

@@ -1,4 +1,4 @@
-/* When to ask the servers. In a run without an end, one thread works through the wanted files. It
+/* When to ask the servers. In a live recording, one thread works through the wanted files. It
  * only fills the cache, and a fetch takes the file from there. */
 #include "cli/debuginfod.h"
 
@@ -13,8 +13,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define PATIENCE_NS                                                                                \
-    SYM_SECOND_NS /* so that a quick server's names are there from the first sample */
+/* So that a quick server's names are there from the first sample. */
+#define PATIENCE_NS (800 * SYM_MILLISECOND_NS)
 #define FIRST_DELAY_NS (2 * SYM_SECOND_NS)
 #define LONGEST_DELAY_NS (300 * SYM_SECOND_NS)
 #define ABSENT_DELAY_NS (660 * SYM_SECOND_NS) /* the cache says "not found" for ten minutes */
@@ -37,6 +37,7 @@ struct debuginfod {
     pthread_cond_t changed;
     pthread_t thread;
     bool has_thread;
+    uint64_t patience_ns;             /* or 0 */
     SYM_VECTOR(struct wanted) wanted; /* only the thread removes any */
     uint64_t busy_since_ns;           /* when the download in hand began, or 0 */
     uint64_t delay_ns, resume_ns;     /* while the servers fail */
@@ -61,12 +62,25 @@ void debuginfod_destroy(struct debuginfod *debuginfod)
         return;
     pthread_mutex_lock(&debuginfod->lock);
     debuginfod->is_ending = true;
+    if (debuginfod->busy_since_ns && !debuginfod->is_failing)
+        message_warning("debuginfod was still fetching files, so some frames lack lines or names; "
+                        "record for longer, or fetch them first with debuginfod-find");
     pthread_cond_broadcast(&debuginfod->changed);
     pthread_mutex_unlock(&debuginfod->lock);
     if (debuginfod->has_thread)
         pthread_join(debuginfod->thread, NULL);
     sym_vector_free(&debuginfod->wanted);
     free(debuginfod);
+}
+
+void debuginfod_set_patience(struct debuginfod *debuginfod, uint64_t patience_ns)
+{
+    if (!debuginfod)
+        return;
+    pthread_mutex_lock(&debuginfod->lock);
+    debuginfod->patience_ns = patience_ns;
+    pthread_cond_broadcast(&debuginfod->changed);
+    pthread_mutex_unlock(&debuginfod->lock);
 }
 
 static bool is_fault(int result)
@@ -184,7 +198,7 @@ static struct wanted *enqueue(struct debuginfod *debuginfod, const struct sym_fi
     uint64_t since_ns = debuginfod->busy_since_ns ? debuginfod->busy_since_ns : now_ns;
     struct wanted *wanted = find_wanted(debuginfod, request);
     for (bool waits = !debuginfod->delay_ns; waits && wanted && !wanted->was_tried;) {
-        waits = await_change(debuginfod, since_ns + PATIENCE_NS);
+        waits = await_change(debuginfod, since_ns + (debuginfod->patience_ns ?: PATIENCE_NS));
         wanted = find_wanted(debuginfod, request);
     }
     return wanted;

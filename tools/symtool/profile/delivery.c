@@ -131,9 +131,20 @@ static void forget(struct profile *profile)
     profile->tables = fresh;
 }
 
+/* Whether a file may have better names by now. */
+static bool names_are_outdated(const struct profile *profile)
+{
+    atomic_bool *file_came = profile->options.debug_file_came;
+    uint64_t stalled_ns = profile->namer.stalled_ns;
+    return (file_came && atomic_exchange(file_came, false)) ||
+           (stalled_ns && sym_now_ns() > stalled_ns + SYM_SECOND_NS);
+}
+
 static void end_batch(void *user)
 {
     struct profile *profile = user;
+    if (names_are_outdated(profile))
+        namer_clear(&profile->namer);
     if (profile->measuring && !meter_tick(&profile->meter, &profile->tables, false))
         profile->error = SYM_ENOMEM;
     deliver_flush(profile);

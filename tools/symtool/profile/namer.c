@@ -1,6 +1,7 @@
 #include "profile/namer.h"
 
 #include <inttypes.h>
+#include <libsym/kit/clock.h>
 #include <libsym/kit/text.h>
 
 /* A function that has no name still has a beginning, which is its raw name: "libz.so.1+0x4970". */
@@ -29,7 +30,10 @@ static bool resolve_location(struct namer *namer, const struct sym_location *loc
         sym_resolve(namer->context, location, 1, namer->resolved))
         return false;
     for (size_t i = 0; i < sym_stack_frame_count(namer->resolved); i++) {
-        uint32_t id = add_frame(namer, location, sym_stack_frame(namer->resolved, i));
+        const struct sym_frame *frame = sym_stack_frame(namer->resolved, i);
+        if (frame->reason == SYM_REASON_FILE_STALLED && frame->kind != SYM_KIND_GAP)
+            namer->stalled_ns = namer->stalled_ns ?: sym_now_ns();
+        uint32_t id = add_frame(namer, location, frame);
         if (id == NO_ID || !sym_vector_push(&namer->frames, id))
             return false;
     }
@@ -102,6 +106,7 @@ void namer_clear(struct namer *namer)
     namer->resolved = NULL;
     if (namer->locations.entries.count)
         memset(namer->recent, 0, sizeof namer->recent);
+    namer->stalled_ns = 0;
     intern_table_free(&namer->locations);
     sym_vector_free(&namer->ends);
     sym_vector_free(&namer->frames);

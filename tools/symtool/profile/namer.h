@@ -17,6 +17,7 @@ struct namer {
     sym_context *context;
     struct tables *tables;
     sym_stack *resolved;
+    uint64_t stalled_ns; /* when it first kept a frame whose file had stalled, or 0 */
     struct intern_table locations;
     SYM_VECTOR(size_t) ends;                              /* of each location's run in `frames` */
     SYM_VECTOR(uint32_t) frames;                          /* of every location */

@@ -5,6 +5,7 @@
 #include <libsym/kit/clock.h>
 
 #define TRIM_PATIENCE_NS (10 * SYM_MILLISECOND_NS)
+#define TRIM_PAUSE_NS (200 * SYM_MILLISECOND_NS)
 
 struct profile *profile_create(sym_context *context, const struct profile_options *options,
                                struct sink *sink)
@@ -40,6 +41,11 @@ int profile_error(const struct profile *profile)
     return profile->error;
 }
 
+bool profile_streams(const struct profile *profile)
+{
+    return profile->sink->add;
+}
+
 int profile_flush(struct profile *profile)
 {
     profile_settle(profile);
@@ -55,9 +61,13 @@ const struct tables *profile_tables(struct profile *profile)
 
 int profile_before_trim(struct profile *profile)
 {
+    uint64_t now_ns = sym_now_ns();
+    if (now_ns < profile->trim_wait_at_ns)
+        return SYM_EAGAIN;
     if (profile->backlog && !backlog_drain(profile->backlog, TRIM_PATIENCE_NS)) {
         backlog_resume(profile->backlog);
-        return SYM_ELIMIT;
+        profile->trim_wait_at_ns = now_ns + TRIM_PAUSE_NS;
+        return SYM_EAGAIN;
     }
     /* Locations in evicted objects never come again. */
     namer_clear(&profile->namer);

@@ -9,6 +9,7 @@
 #include "profile/tables.h"
 
 #include <libsym/tracker.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 struct profile;
@@ -34,6 +35,8 @@ struct profile_options {
     void *filter_user;
     /* Completes "no samples were recorded: ". May be NULL. */
     const char *why_empty;
+    /* A live profile clears this flag, and names its later samples anew. May be NULL. */
+    atomic_bool *debug_file_came;
 };
 
 /* Takes the sink over, even if it fails. NULL when memory ran out. Commands call
@@ -96,6 +99,8 @@ int profile_add_module(struct profile *profile, int32_t pid, const struct sym_mo
 
 /* Has the sink write out what it holds. A live profile does so four times a second by itself. */
 int profile_flush(struct profile *profile);
+/* Whether the sink takes samples as they come. */
+bool profile_streams(const struct profile *profile);
 /* The first failure of the tables or the sink, or 0. Never waits. */
 int profile_error(const struct profile *profile);
 

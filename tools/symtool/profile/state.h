@@ -27,7 +27,8 @@ struct profile {
     struct namer namer;
     struct meter meter;
     bool measuring;
-    bool has_common_labels; /* in its options */
+    bool has_common_labels;   /* in its options */
+    uint64_t trim_wait_at_ns; /* when a trim may next wait for the backlog */
     struct running_summary summary;
     struct intern_table remedies;
     struct sym_map kept_processes; /* of a filtered input: host and PID -> an origin + 1 */

@@ -1,11 +1,14 @@
 #include "record/options.h"
 
 #include "cli/messages.h"
+#include "cli/units.h"
 
 #include <libsym/kit/text.h>
 #include <unistd.h>
 
 #define DEFAULT_FREQUENCY 99
+#define DEFAULT_MEMORY (64U << 20)
+#define LEAST_MEMORY (8U << 20)
 #define FIELD(name) offsetof(struct session_options, name)
 
 const struct option_spec session_option_specs[] = {
@@ -25,6 +28,8 @@ const struct option_spec session_option_specs[] = {
      "how to sample (default: the best that is allowed)"},
     {0, "gil", NULL, OPTION_FLAG, FIELD(gil),
      "keep only the samples of threads that hold Python's GIL"},
+    {0, "memory", "SIZE", OPTION_STRING, FIELD(memory),
+     "the budget for buffers, tables and caches (default: 64M)"},
     {0, "service", "NAME", OPTION_STRING, FIELD(service), "label the samples with this service"},
     {0, "label", "KEY=VALUE", OPTION_STRINGS, FIELD(label_pairs),
      "give the samples this label; may be repeated"},
@@ -105,6 +110,11 @@ int session_check(const struct command *command, struct session_options *options
             return message_usage(command, "--label %s: %s", pair, problem);
     }
     options->frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
+    options->memory_budget = DEFAULT_MEMORY;
+    if (options->memory && (!parse_size(options->memory, &options->memory_budget) ||
+                            options->memory_budget < LEAST_MEMORY))
+        return message_usage(command, "--memory takes a size of 8M or more, such as 256M, not '%s'",
+                             options->memory);
     if (!options->pid)
         return session_find_process(getpid()) ? STATUS_OK : STATUS_FAILED;
     options->pid = session_find_process(options->pid);

@@ -12,6 +12,8 @@ enum session_mode { MODE_CPU, MODE_WALL };
 
 /* All zeros is the default. */
 struct session_options {
+    const char *memory;
+    uint64_t memory_budget; /* from `memory`, by session_check() */
     int32_t pid, frequency;
     double seconds;
     int sampler; /* enum sym_sampler_method */

@@ -1,19 +1,25 @@
 #include "record/session.h"
 
+#include "cli/debuginfod.h"
 #include "cli/messages.h"
 #include "formats/write/destination.h"
+#include "record/exit.h"
 #include "record/supervisor.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define LONG_MEMORY_BUDGET (64U << 20) /* for a recording that may be left running */
+/* For a debug file that is being downloaded, where nothing is written until the end anyway. */
+#define DOWNLOAD_PATIENCE_NS (6 * SYM_SECOND_NS)
+#define LARGE_BLOCK (128 << 10)
 
 struct session {
     const struct session_options *options;
     const struct session_client *client;
     sym_context *context;
+    struct debuginfod *debuginfod; /* or NULL */
     struct profile *profile;
     struct control *control; /* or NULL */
     struct child *child;     /* or NULL */
@@ -46,6 +52,7 @@ static int before_trim(void *session)
 static void after_trim(void *session)
 {
     profile_after_trim(((struct session *)session)->profile);
+    malloc_trim(0);
 }
 
 static void log_message(void *session, int level, const char *message)
@@ -88,7 +95,7 @@ static int open_sampler(struct session *session)
         .pattern = options->pattern,
         .pattern_option = "--target",
         .root = options->symbols.sysroot,
-        .memory_budget = is_long ? LONG_MEMORY_BUDGET : USUAL_MEMORY_BUDGET,
+        .memory_budget = options->memory_budget,
         .user = session,
         .on_stack = add_stack,
         .before_trim = before_trim,
@@ -169,6 +176,8 @@ static int sample(struct session *session)
         char title[SESSION_TITLE_SIZE];
         message_info("recording %s; press Ctrl-C to stop", session_describe(options, title));
     }
+    if (!profile_streams(session->profile))
+        debuginfod_set_patience(session->debuginfod, DOWNLOAD_PATIENCE_NS);
     profile_start(session->profile);
     status = client->begin ? client->begin(client->user) : STATUS_OK;
     if (!status && session->control)
@@ -178,6 +187,7 @@ static int sample(struct session *session)
     if (session->control)
         control_finish(session->control);
     sym_sampler_close(session->sampler);
+    debuginfod_set_patience(session->debuginfod, 0);
     return status;
 }
 
@@ -250,18 +260,27 @@ static int record(struct session *session)
 int session_run(const struct session_options *options, const struct session_client *client)
 {
     struct symbols symbols;
-    int status = symbols_open(&symbols, &options->symbols);
+    struct symbol_options symbol_options = options->symbols;
+    atomic_bool debug_file_came = false;
+    symbol_options.debug_file_came = symbol_options.debug_file_came ?: &debug_file_came;
+    /* Left to itself, malloc raises this limit, and then keeps the tables that a trim frees. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+    int status = symbols_open(&symbols, &symbol_options);
     if (status)
         return status;
     struct utsname system;
     struct profile_options profile_options = {
         .kind = PROFILE_LIVE,
         .why_empty = session_why_empty(options),
+        .debug_file_came = &debug_file_came,
     };
     memcpy(profile_options.labels, options->labels, sizeof options->labels);
     if (!options->labels[LABEL_HOST] && !uname(&system))
         profile_options.labels[LABEL_HOST] = system.nodename;
-    struct session session = {.options = options, .client = client, .context = symbols.context};
+    struct session session = {.options = options,
+                              .client = client,
+                              .context = symbols.context,
+                              .debuginfod = symbols.debuginfod};
     if (options->control.path)
         status = control_open(&options->control, &session.control);
     if (!status)
@@ -271,5 +290,6 @@ int session_run(const struct session_options *options, const struct session_clie
         status = record(&session);
     control_close(session.control);
     symbols_close(&symbols);
+    exit_despite_stalled_files();
     return status;
 }
