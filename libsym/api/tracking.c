@@ -39,6 +39,11 @@ int sym_tracker_create(sym_context *context, const struct sym_tracker_options *t
         return SYM_EINVAL;
     if ((error = try_options(context, &options)))
         return error;
+    if (options.spill_dir && options.memory_budget &&
+        (error =
+             module_store_spill(context->modules, options.spill_dir, options.memory_budget / 4)))
+        return error;
+    options.spill_dir = NULL;
     sym_tracker *made = calloc(1, sizeof *made);
     if (!made)
         return SYM_ENOMEM;

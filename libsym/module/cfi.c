@@ -81,6 +81,7 @@ static int open_table(struct cfi *cfi, enum cfi_section section)
         return table->opened ? SYM_ENOENT : error;
     }
     cfi->bytes += size;
+    module_offer_to_spill(cfi->module, table->image, size);
     elf_version(EV_CURRENT);
     table->elf = elf_memory(table->image, size);
     if (table->elf && section == CFI_EH_FRAME) {

@@ -76,7 +76,8 @@ static int read_from(struct guard *guard, int fd, const char *c_path, const stru
     struct stat status;
     if (fd < 0)
         return fd;
-    size_t size = file_status(fd, &status) || status.st_size > MAX_C_FILE ? 0 : (size_t)status.st_size;
+    size_t size =
+        file_status(fd, &status) || status.st_size > MAX_C_FILE ? 0 : (size_t)status.st_size;
     char *text = calloc(size + 1, 1);
     lines->rows.count = 0;
     uint64_t remote = guard_device(guard, fd);

@@ -246,6 +246,8 @@ int debug_info_open(struct module *module, struct dwarf **opened, unit_range_vec
         debug_info_close(dwarf);
         return error;
     }
+    spill_offer(&module->store->spill, dwarf, dwarf->main.image, dwarf->main.size);
+    spill_offer(&module->store->spill, dwarf, dwarf->supplement.image, dwarf->supplement.size);
     *opened = dwarf;
     *unit_count = dwarf->units.count;
     return 0;
@@ -255,6 +257,7 @@ void debug_info_close(struct dwarf *dwarf)
 {
     if (!dwarf)
         return;
+    spill_withdraw(&dwarf->module->store->spill, dwarf);
     for (size_t i = 0; i < dwarf->units.count; i++) {
         struct dwarf_file *split = dwarf->units.items[i].split;
         if (split)

@@ -171,6 +171,7 @@ static int build(struct index *index)
         return 0;
     if (!error && !(index->symbols = symbols_of(module)))
         error = SYM_ENOMEM;
+    spill_settle(&module->store->spill);
     if (!error)
         error = add_units(index, &ranges);
     if (!error) {

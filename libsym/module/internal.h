@@ -4,6 +4,7 @@
 
 #include "module/elf_file.h"
 #include "module/module.h"
+#include "module/spill.h"
 
 #include <libsym/kit/arena.h>
 #include <libsym/kit/map.h>
@@ -21,6 +22,7 @@ struct module_store {
     char *cache_dir;               /* or NULL */
     uint64_t cache_limit;
     struct descriptors descriptors;
+    struct spill spill;
     /* Advances on slow paths only, so that a warm look-up seldom writes to its module. */
     _Atomic uint64_t epoch;
 

@@ -39,10 +39,17 @@ void module_unlock_index(struct module *module)
     module->index_bytes = index_bytes(module->index) + index_bytes(module->detailed_index);
     module->unsaved = cache_wants(module->index);
     pthread_mutex_unlock(&module->index_lock);
+    spill_settle(&module->store->spill);
+}
+
+void module_offer_to_spill(struct module *module, void *image, size_t size)
+{
+    spill_offer(&module->store->spill, module, image, size);
 }
 
 void module_drop_tables(struct module *module)
 {
+    spill_withdraw(&module->store->spill, module);
     if (module->cfi)
         cfi_destroy(module->cfi);
     index_destroy(module->index);

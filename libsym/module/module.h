@@ -25,6 +25,8 @@ int module_store_note(struct module_store *store, int result);
 int module_store_save(struct module_store *store);
 /* Drops modules that nothing refers to, then tables, the least recently used first. */
 void module_store_trim(struct module_store *store, uint64_t budget);
+/* See spill.h. `limit` is of the copies that stay in memory. */
+int module_store_spill(struct module_store *store, const char *folder, size_t limit);
 struct guard *module_store_guard(const struct module_store *store);
 
 /* These three need the store to themselves, as a trim does. The first closes the files of modules
@@ -48,7 +50,7 @@ struct module_source {
     const void *image;    /* the bytes of a module that has no file (the vDSO); copied */
     size_t image_size;
     struct file_range member; /* unless it is empty, the module is this part of `fd`, an archive */
-    bool is_stalled; /* the caller's attempt to open the file did */
+    bool is_stalled;          /* the caller's attempt to open the file did */
 };
 
 /* Finds or makes the module, and gives the caller a reference. If the file is missing, is not ELF,
@@ -133,6 +135,9 @@ enum language demangle(const char *name, char *buffer, size_t size);
  * with `debug`, .debug_frame from the binary or its debug file. The caller frees it. SYM_ENOENT if
  * there are none. */
 int module_unwind_image(struct module *module, bool debug, void **image, size_t *size);
+
+/* For such an image, which is then freed only with the module's tables. See spill.h. */
+void module_offer_to_spill(struct module *module, void *image, size_t size);
 
 struct go_frame {
     uint64_t start, end; /* of the function */

@@ -295,7 +295,9 @@ static int open_member(struct module_store *store, const struct module_source *s
         return SYM_EUNSUPPORTED;
     void *image = malloc(size + 1);
     struct guard *guard = store->descriptors.guard;
-    error = image ? guard_read(guard, guard_device(guard, source->fd), source->fd, source->member.start, image, size) : SYM_ENOMEM;
+    error = image ? guard_read(guard, guard_device(guard, source->fd), source->fd,
+                               source->member.start, image, size)
+                  : SYM_ENOMEM;
     if (error) {
         free(image);
         return error;

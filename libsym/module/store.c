@@ -35,6 +35,11 @@ struct guard *module_store_guard(const struct module_store *store)
     return store->descriptors.guard;
 }
 
+int module_store_spill(struct module_store *store, const char *folder, size_t limit)
+{
+    return spill_enable(&store->spill, folder, limit) ? 0 : SYM_ENOMEM;
+}
+
 int module_store_create(const struct sym_context_options *options, struct objects *objects,
                         struct module_store **store)
 {
@@ -52,6 +57,7 @@ int module_store_create(const struct sym_context_options *options, struct object
         .descriptors = {.lock = PTHREAD_MUTEX_INITIALIZER,
                         .limit = limit,
                         .logger = &(*store)->logger},
+        .spill = {.lock = PTHREAD_MUTEX_INITIALIZER},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     (*store)->descriptors.guard = guard_create(&(*store)->logger);
@@ -87,6 +93,7 @@ void module_store_destroy(struct module_store *store)
     for (size_t i = 0; i < store->debug_dirs.count; i++)
         free(store->debug_dirs.items[i]);
     guard_destroy(store->descriptors.guard);
+    spill_deinit(&store->spill);
     free(store->cache_dir);
     sym_vector_free(&store->modules);
     sym_vector_free(&store->debug_dirs);
@@ -119,18 +126,27 @@ static size_t module_bytes(struct module *module)
            module->index_bytes + (cfi ? cfi_bytes(cfi) : 0);
 }
 
+/* Of `bytes` in tables. Some may have been spilled before they were counted. */
+static uint64_t resident_part(const struct module_store *store, uint64_t bytes)
+{
+    size_t savings = spill_savings(&store->spill);
+    return bytes - SYM_MIN(bytes, savings);
+}
+
 void module_store_stats(struct module_store *store, struct sym_stats *stats)
 {
+    uint64_t bytes = 0;
     store->epoch++;
     pthread_mutex_lock(&store->lock);
     for (size_t i = 0; i < store->modules.count; i++) {
         struct module *module = store->modules.items[i];
-        stats->bytes += module_bytes(module);
+        bytes += module_bytes(module);
         stats->modules += module->binary != NULL;
         stats->units_indexed += module->units_indexed;
         stats->unsaved_indexes += module->unsaved;
     }
     pthread_mutex_unlock(&store->lock);
+    stats->bytes += resident_part(store, bytes);
     pthread_mutex_lock(&store->descriptors.lock);
     stats->open_files += store->descriptors.open.count;
     pthread_mutex_unlock(&store->descriptors.lock);
@@ -171,11 +187,12 @@ void module_store_trim(struct module_store *store, uint64_t budget)
 {
     struct sym_stats stats = {0};
     module_store_stats(store, &stats);
+    stats.bytes += spill_savings(&store->spill);
     sym_vector_sort(&store->modules, compare_last_use);
     size_t kept = 0;
     for (size_t i = 0; i < store->modules.count; i++) {
         struct module *module = store->modules.items[i];
-        if (stats.bytes > budget && !module->references) {
+        if (resident_part(store, stats.bytes) > budget && !module->references) {
             stats.bytes -= module_bytes(module);
             module_destroy(module);
         } else {
@@ -184,7 +201,7 @@ void module_store_trim(struct module_store *store, uint64_t budget)
     }
     store->modules.count = kept;
     module_store_forget_dead_keys(store);
-    for (size_t i = 0; i < kept && stats.bytes > budget; i++) {
+    for (size_t i = 0; i < kept && resident_part(store, stats.bytes) > budget; i++) {
         stats.bytes -= module_bytes(store->modules.items[i]);
         module_drop_tables(store->modules.items[i]);
         stats.bytes += module_bytes(store->modules.items[i]);

@@ -324,14 +324,27 @@ static int build(struct symbols *symbols, struct module *module)
     return error || !module->binary ? error : add_plt(symbols, module->binary);
 }
 
+static void offer_to_spill(struct module *module, const struct symbols *symbols)
+{
+    const struct symbol_table *tables[] = {&symbols->full, &symbols->exported};
+    for (size_t i = 0; i < SYM_COUNT(tables); i++) {
+        module_offer_to_spill(module, tables[i]->entries, tables[i]->count * tables[i]->entry_size);
+        module_offer_to_spill(module, tables[i]->strings, tables[i]->strings_size);
+    }
+    module_offer_to_spill(module, symbols->functions.items,
+                          symbols->functions.count * sizeof *symbols->functions.items);
+}
+
 static const struct symbols *load_locked(struct module *module)
 {
     if (!module->symbols) {
         struct symbols *symbols = calloc(1, sizeof *symbols);
-        if (symbols && !build(symbols, module))
+        if (symbols && !build(symbols, module)) {
+            offer_to_spill(module, symbols);
             module->symbols = symbols;
-        else
+        } else {
             symbols_destroy(symbols);
+        }
     }
     return module->symbols;
 }

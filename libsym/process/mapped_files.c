@@ -106,7 +106,8 @@ static bool changed_since_mapped(const struct space *space, const struct mapping
 static bool may_be_elf(const struct space *space, int fd, char magic[SELFMAG])
 {
     struct guard *guard = space->memory.guard;
-    return fd < 0 || guard_read(guard, guard_device(guard, fd), fd, 0, magic, SELFMAG) || !memcmp(magic, ELFMAG, SELFMAG);
+    return fd < 0 || guard_read(guard, guard_device(guard, fd), fd, 0, magic, SELFMAG) ||
+           !memcmp(magic, ELFMAG, SELFMAG);
 }
 
 int space_load_file(struct space *space, struct mapping *mapping)

@@ -21,7 +21,6 @@ struct space {
     struct root *root;
     bool root_given; /* by the caller */
     struct mappings mappings;
-    bool borrows_mappings; /* they are another process's, until the refresh */
     struct memory memory;
     char *chroot_prefix; /* what /proc puts before the paths inside a chroot; or NULL */
     uint64_t refreshed_ns, checked_ns;
@@ -29,8 +28,9 @@ struct space {
     struct sym_map inner_tids;
     struct jit_names jit_names;
     struct gdb_jit *gdb_jit;
-    bool has_stalled_files; /* some module is absent for that reason */
     uint64_t retry_at_ns;
+    bool has_stalled_files; /* some module is absent for that reason */
+    bool borrows_mappings;  /* they are another process's, until the refresh */
     bool starved; /* a look-up ran out of memory, so its answer may be out of date or incomplete */
 };
 

@@ -158,7 +158,8 @@ static void after_trim(void *user)
         sampler->options.after_trim(sampler->options.user);
 }
 
-static int create_tracker(struct sampler *sampler, const char *root, struct sym_text *problem)
+static int create_tracker(struct sampler *sampler, const char *root, const char *spill_dir,
+                          struct sym_text *problem)
 {
     const struct sampler_method *method = sampler->method;
     uint64_t budget = sampler->options.memory_budget;
@@ -176,6 +177,7 @@ static int create_tracker(struct sampler *sampler, const char *root, struct sym_
         .plan_format = SYM_PLAN_FORMAT,
         .before_trim = sampler->options.before_trim || sampler->stops_threads ? before_trim : NULL,
         .after_trim = after_trim,
+        .spill_dir = spill_dir,
     };
     int error = sym_tracker_create(sampler->context, &options, &sampler->tracker);
     if (error && error != SYM_ENOMEM && root)
@@ -275,7 +277,8 @@ static int open_sampler(sym_sampler *self, sym_context *context, struct sym_samp
     error = error ?: open_descriptors(self, options.pid, problem);
     if (error)
         return error;
-    const char *root = options.root;
+    const char *root = options.root, *spill_dir = options.spill_dir;
+    options.spill_dir = NULL;
     options.cgroup = options.pattern = options.pattern_option = options.root = NULL;
     if (options.method != SYM_SAMPLER_PTRACE)
         preload_kernel_symbols(context);
@@ -287,7 +290,7 @@ static int open_sampler(sym_sampler *self, sym_context *context, struct sym_samp
     if (!(self->sampler = sampler_choose(&settings, problem)))
         return SYM_EPERM;
     *problem = sym_text_in(problem->chars, problem->capacity);
-    error = create_tracker(self->sampler, root, problem);
+    error = create_tracker(self->sampler, root, spill_dir, problem);
     return error ?: start(self, problem) ? 0 : target_has_exited(self) ? SYM_ESRCH : SYM_EPERM;
 }
 

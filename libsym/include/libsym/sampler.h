@@ -2,7 +2,7 @@
  * sampler of its own. Link it with `pkg-config libsym-sampler`.
  *
  * Open a sampler, and call sym_sampler_poll() whenever its descriptor is readable. It calls back
- * with each stack, on your thread.
+ * with each stack, on your thread. Its tracker has SYM_TRACKER_THREADS.
  *
  * The conventions of sym.h hold, and a sampler belongs to one thread at a time. It prints nothing,
  * and leaves signals, resource limits, libbpf's logger and your children's exit statuses alone. It
@@ -68,7 +68,7 @@ struct sym_sampler_options {
      * together, as that of the sudo which started you does, is no match. */
     const char *pattern_option;
     const char *root;       /* as in struct sym_tracker_options */
-    uint64_t memory_budget; /* likewise */
+    uint64_t memory_budget; /* likewise, but the kernel's buffers come out of it too */
     void *user;             /* for every callback */
 
     /* These are as in struct sym_tracker_options. Waits come when they end, so they are not in the
@@ -79,6 +79,7 @@ struct sym_sampler_options {
     /* As in struct sym_context_options: the method that was chosen, and what it misses. This and
      * the context's own callbacks may run on a thread of the sampler's. */
     void (*log)(void *user, int level, const char *message);
+    const char *spill_dir; /* as in struct sym_tracker_options */
 };
 
 struct sym_sampler_stats {

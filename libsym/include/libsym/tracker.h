@@ -200,6 +200,10 @@ struct sym_tracker_options {
      * seconds. `after_trim` is then not called. */
     int (*before_trim)(void *user);
     void (*after_trim)(void *user);
+
+    /* A folder on a local disk, or NULL. Once the context's copies of DWARF, symbols and unwinding
+     * rules are over a quarter of `memory_budget`, they go into nameless files there. */
+    const char *spill_dir;
 };
 
 struct sym_tracker_stats {

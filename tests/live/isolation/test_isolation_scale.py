@@ -75,7 +75,7 @@ def test_dump_waits_once_for_all_stuck_threads(hosted):
                    "the threads to stick")
         found = harness.stacks("dump", "-p", target.pid, timeout=harness.PATIENCE)
     assert len(found) == 401 and "main" in functions(found[0])
-    assert sum("vfork" in str(functions(stack)) for stack in found) == 400
+    assert len(harness.holding(found, "wait_for_child")) == 400
 
 
 @pytest.mark.full

@@ -4,13 +4,15 @@
  *   prefork MAPS WORKERS  idle workers that share many mappings, and again as many after a line
  *   stuck THREADS         threads that wait uninterruptibly */
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static volatile unsigned long sink;
@@ -47,9 +49,10 @@ static void fork_workers(int count)
     }
 }
 
-static void *wait_in_vfork(void *unused)
+/* The child has a copy of the memory, and its parent waits as for vfork(). */
+static void *wait_for_child(void *unused)
 {
-    if (!vfork()) {
+    if (!syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0)) {
         pause();
         _exit(0);
     }
@@ -61,7 +64,8 @@ int main(int argc, char **argv)
     int count = argc > 2 ? atoi(argv[2]) : 0;
     if (!strcmp(argv[1], "prefork")) {
         for (int fd = open(argv[0], O_RDONLY); count--;)
-            mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, fd, 0);
+            if (mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, fd, 0) == MAP_FAILED)
+                return 1;
         fork_workers(atoi(argv[3]));
         say("READY");
         getchar();
@@ -70,7 +74,7 @@ int main(int argc, char **argv)
         return 0;
     }
     for (pthread_t thread; !strcmp(argv[1], "stuck") && count; count--)
-        pthread_create(&thread, NULL, wait_in_vfork, NULL);
+        pthread_create(&thread, NULL, wait_for_child, NULL);
     say("READY");
     descend(count, count ? 0 : 10);
     return 0;

@@ -62,9 +62,6 @@ void debuginfod_destroy(struct debuginfod *debuginfod)
         return;
     pthread_mutex_lock(&debuginfod->lock);
     debuginfod->is_ending = true;
-    if (debuginfod->busy_since_ns && !debuginfod->is_failing)
-        message_warning("debuginfod was still fetching files, so some frames lack lines or names; "
-                        "record for longer, or fetch them first with debuginfod-find");
     pthread_cond_broadcast(&debuginfod->changed);
     pthread_mutex_unlock(&debuginfod->lock);
     if (debuginfod->has_thread)
@@ -81,6 +78,16 @@ void debuginfod_set_patience(struct debuginfod *debuginfod, uint64_t patience_ns
     debuginfod->patience_ns = patience_ns;
     pthread_cond_broadcast(&debuginfod->changed);
     pthread_mutex_unlock(&debuginfod->lock);
+}
+
+bool debuginfod_is_busy(struct debuginfod *debuginfod)
+{
+    if (!debuginfod)
+        return false;
+    pthread_mutex_lock(&debuginfod->lock);
+    bool is_busy = debuginfod->busy_since_ns && !debuginfod->is_failing;
+    pthread_mutex_unlock(&debuginfod->lock);
+    return is_busy;
 }
 
 static bool is_fault(int result)

@@ -4,6 +4,7 @@
 
 #include <libsym/sym.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 struct debuginfod;
 
@@ -18,6 +19,8 @@ void debuginfod_destroy(struct debuginfod *debuginfod);
 /* How long a fetch waits for such a download, counted from its start; 0 for the usual moment. It
  * holds for fetches that are waiting too. Takes NULL. */
 void debuginfod_set_patience(struct debuginfod *debuginfod, uint64_t patience_ns);
+/* Whether such a download is under way. Takes NULL. */
+bool debuginfod_is_busy(struct debuginfod *debuginfod);
 
 /* A descriptor, SYM_ENOENT, or SYM_EAGAIN if the file may come later. Any thread may call it. */
 int debuginfod_fetch(struct debuginfod *debuginfod, const struct sym_file_request *request);

@@ -101,6 +101,7 @@ static int open_sampler(struct session *session)
         .before_trim = before_trim,
         .after_trim = after_trim,
         .log = log_message,
+        .spill_dir = getenv("TMPDIR") ?: "/var/tmp",
     };
     struct sym_problem problem;
     session_raise_descriptor_limit();
@@ -288,6 +289,9 @@ int session_run(const struct session_options *options, const struct session_clie
                                         &session.profile);
     if (!status)
         status = record(&session);
+    if (!status && !options->symbols.debug_file_came && debuginfod_is_busy(symbols.debuginfod))
+        message_warning("debuginfod was still fetching files, so some frames lack lines or names; "
+                        "record for longer, or fetch them first with debuginfod-find");
     control_close(session.control);
     symbols_close(&symbols);
     exit_despite_stalled_files();
