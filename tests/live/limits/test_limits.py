@@ -132,7 +132,8 @@ def test_a_raw_dump_refuses_a_long_line(tmp_path):
     assert "line 2" in (message := capped("report", path, status=1).stderr) and "16 MiB" in message
 
 
-@pytest.mark.parametrize("unit", ["(", "#1 0x1 in ", "a(+0x1) [", "[1.0] ", " at a:1", "+0x1/0x2 "])
+@pytest.mark.parametrize("unit", ["(", "#1 0x1 in ", "a(+0x1) [", "[1.0] ", " at a:1", "+0x1/0x2 ",
+                                  "},", "111111 222222 333333 x "])
 @pytest.mark.parametrize("length", [MIB - 16, 2 * MIB])
 def test_a_long_line_of_a_log_passes_through(tmp_path, unit, length):
     line = unit * (length // len(unit))

@@ -271,7 +271,11 @@ static bool may_be_frame(const struct parts *parts, struct reference *reference)
 
 bool forms_parse(const char *text, struct reference *reference)
 {
-    const char *body = skip_blanks(prefixes_skip(text));
+    return forms_parse_body(text, skip_blanks(prefixes_skip(text)), reference);
+}
+
+bool forms_parse_body(const char *text, const char *body, struct reference *reference)
+{
     if (parse_bare_address(body, reference) || parse_gap(body, reference) ||
         forms_parse_segfault(text, reference) || forms_parse_bpftrace(body, false, reference))
         return true;
@@ -320,13 +324,14 @@ bool forms_parse_sequel(const char *text, struct reference *reference)
         reference->value = offset;
         return true;
     }
-    if (!form_is_common(reference->form) || reference->place == PLACE_GAP || !strpbrk(text, ":/("))
+    /* Most lines after a frame are frames, and need not be parsed twice. */
+    if (!form_is_common(reference->form) || reference->place == PLACE_GAP || *text == '#' ||
+        !strpbrk(text, ":/(") || (reference->form != FORM_GDB && strstr(text, "[0x")))
         return false;
     /* gdb wraps a frame at the terminal's width: "    b=2) at a.c:14". After a logger's prefix, an
      * arrow or the indentation shows where the rest begins. */
     const char *end = text + strlen(text);
-    const char *start =
-        reference->form == FORM_GDB && *text != '#' ? find_last(text, end, ") at ") : NULL;
+    const char *start = reference->form == FORM_GDB ? find_last(text, end, ") at ") : NULL;
     if (!start && !strstr(text, "0x"))
         start = find_last(text, end, " -> ") ?: find_last(text, end, "    at ");
     text = start ? start + 1 : text;

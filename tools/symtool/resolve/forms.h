@@ -10,6 +10,8 @@
 
 /* Takes the whole line. False if it can't be a frame, whatever stands around it. */
 bool forms_parse(const char *text, struct reference *reference);
+/* The same, for a caller that has already found the end of the prefixes. */
+bool forms_parse_body(const char *text, const char *body, struct reference *reference);
 
 /* Adds to a frame what the line after it says, such as its file and line. */
 bool forms_parse_sequel(const char *text, struct reference *reference);

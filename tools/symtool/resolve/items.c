@@ -4,6 +4,8 @@
 
 #include <libsym/kit/vector.h>
 
+#define NEARBY 64 /* characters. Looking no further keeps the time linear. */
+
 char *items_next_line(char **rest)
 {
     char *line = *rest, *to = line;
@@ -69,7 +71,8 @@ static bool begins_list(const char *at)
     if (count == 2 && has_module && !((values[0] - values[1]) & 0xfff))
         return false;
     return count == 4 || (count > 1 && (!*at || is_one_of(*at, "]\")}"))) ||
-           (count == 3 && !strpbrk(at, "/+"));
+           (count == 3 && !memchr(at, '/', strnlen(at, NEARBY)) &&
+            !memchr(at, '+', strnlen(at, NEARBY)));
 }
 
 static bool ends_in_address(const char *line, const char *at)
@@ -95,7 +98,7 @@ static size_t separator_length(const char *line, const char *at)
         return matches(at, "{~\"");
     if (*at == '}')
         return at > line && (at[-1] == '"' || matches(at, "},") || matches(at, "}]")) &&
-               memchr(line, '"', (size_t)(at - line));
+               memrchr(SYM_MAX(line, at - NEARBY), '"', (size_t)SYM_MIN(at - line, NEARBY));
     /* Between the strings of an array, where the next string is no key. */
     if (at > line && is_one_of(at[-1], "\"'") && *at == ',' && scan(&end, ",~") && *end == at[-1]) {
         const char *closing = strchr(end + 1, *end);
@@ -123,7 +126,7 @@ char *items_next(struct items *items)
     }
     /* A debugger's arguments may be any text, and a dump of memory is no list of frames. */
     bool is_whole = matches(item, "0x%h: ") || matches(item, "0x%h <%c>: ");
-    for (char *at = item; *at; at++) {
+    for (char *at = item; *(at += strcspn(at, " \t<;|{},#=[:\"(")); at++) {
         size_t length = is_one_of(*at, " <;|{},") ? separator_length(item, at) : 0;
         is_whole |= *at == '#' && matches(at, "#%d ");
         bool may_lead =

@@ -244,7 +244,7 @@ static int take_frames(struct transcript *transcript, const char *text, const ch
     bool has_title = false, is_announced = false;
     while (result >= 0 && (item = items_next(&items))) {
         if (item == copy && !items.rest && !items.in_list) {
-            if (forms_parse(text, &reference))
+            if (forms_parse_body(text, body, &reference))
                 result = take_whole(transcript, &reference, reference.evidence > EVIDENCE_NAME);
             break;
         }
