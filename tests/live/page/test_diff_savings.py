@@ -69,6 +69,13 @@ def test_json_has_cores_beside_shares(fix):
     assert rows["parse"]["significant"] and not rows["send"]["significant"]
 
 
+def test_a_box_holds_its_name_and_its_change(fix):
+    picture = ElementTree.fromstring(
+        symtool("diff", *fix, "--compare", "total", "-f", "svg").stdout)
+    assert [[text.text for text in group.iterfind("{*}text")] for group in picture.iterfind("{*}g")
+            ][:3] == [["all"], ["-0.370", "api"], ["-0.370", "main"]]
+
+
 def test_the_only_function_is_coloured_by_what_it_costs(fix, tmp_path):
     colors = fills(*fix)
     assert is_blue(colors["parse"]) and colors["send"] == GREY

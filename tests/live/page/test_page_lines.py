@@ -21,7 +21,7 @@ def job(tmp_path_factory):
     source = tmp_path_factory.mktemp("job") / "app.py"
     source.write_text("\r\n".join(CODE), "utf-8-sig", newline="")
     second, third = (frame("parse", line=line, file=str(source)) for line in (2, 3))
-    unnamed = [frame(None, "native", module="/lib/libz.so.1.2.13", raw=f"libz.so.1.2.13+{at:#x}")
+    unnamed = [frame(None, "native", module="/lib/libz.so.1.2.13", function_address=hex(at))
                for at in (0x4970, 0x5000)]
     task = frame("Task.run", "java", 9, raw="org.apache.spark.Task.run", file="Task.java")
     api, java = {"process": "api", "pid": 1, "tid": 1}, {"process": "java", "pid": 2, "tid": 2}

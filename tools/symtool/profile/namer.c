@@ -1,26 +1,22 @@
 #include "profile/namer.h"
 
-#include <inttypes.h>
-#include <libsym/kit/clock.h>
-#include <libsym/kit/text.h>
+#include "profile/bounded.h"
 
-/* A function that has no name still has a beginning, which is its raw name: "libz.so.1+0x4970". */
+#include <libsym/kit/clock.h>
+
 static uint32_t add_frame(struct namer *namer, const struct sym_location *location,
                           const struct sym_frame *frame)
 {
-    if (frame->function || !frame->module || frame->module[0] == '[' ||
-        frame->kind != SYM_KIND_NATIVE)
+    if (!frame_may_be_bounded(frame))
         return tables_add_frame(namer->tables, frame);
     uint64_t start, end;
     int error = sym_function_bounds(namer->context, location, &start, &end);
     if (error == SYM_ENOMEM)
         return NO_ID;
-    char raw[300];
+    char raw[BOUNDED_NAME_SIZE];
     struct sym_frame bounded = *frame;
-    if (!error) {
-        snprintf(raw, sizeof raw, "%.256s+0x%" PRIx64, sym_base_name(frame->module), start);
-        bounded.raw = raw;
-    }
+    if (!error)
+        frame_set_bounds(&bounded, start, raw);
     return tables_add_frame(namer->tables, &bounded);
 }
 

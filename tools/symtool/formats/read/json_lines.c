@@ -4,6 +4,7 @@
 #include "formats/read/printed.h"
 #include "formats/text/prefixes.h"
 #include "formats/text/scan.h"
+#include "profile/bounded.h"
 #include "profile/custom_labels.h"
 #include "profile/marks.h"
 
@@ -12,9 +13,10 @@
 #define FRAMES_KEY "\"frames\""
 
 struct json_lines {
-    struct printed_stack stack; /* first, for parse_frame() */
-    json_t *frame;              /* holds the strings of the last frame that was parsed */
-    SYM_VECTOR(char) rest;      /* the line without its frames */
+    struct printed_stack stack;  /* first, for parse_frame() */
+    json_t *frame;               /* holds the strings of the last frame that was parsed */
+    char raw[BOUNDED_NAME_SIZE]; /* and this one of them */
+    SYM_VECTOR(char) rest;       /* the line without its frames */
 };
 
 /* Just inside the bracket of the object's array of frames, or NULL. */
@@ -76,6 +78,9 @@ static bool parse_frame(struct printed_stack *stack, char *text, struct sym_fram
     for (unsigned i = 0; kind && i <= SYM_KIND_GAP; i++)
         if (!strcmp(kind, sym_kind_name(i)))
             frame->kind = (uint8_t)i;
+    const char *start = json_text_of(object, "function_address");
+    if (start && frame_may_be_bounded(frame) && scan(&start, "%x$", &value))
+        frame_set_bounds(frame, value, reader->raw);
     return json_is_object(object);
 }
 

@@ -7,6 +7,7 @@
 
 /* A profile has hundreds of functions, so at two deviations chance alone would colour many. */
 #define CLEAR_DEVIATIONS 3
+#define LIKE_LENGTHS 1.25 /* two runs that differ by more than this may each be a whole job */
 
 static bool have_one_unit(const struct weighing *a, const struct weighing *b)
 {
@@ -131,6 +132,20 @@ const char *comparison_unit(const struct comparison *comparison, char buffer[sta
     if (comparison->basis == BASIS_TOTAL)
         return " s";
     return comparison->has_waits ? "% of a thread" : "% of a CPU";
+}
+
+void comparison_write_caption(struct writer *out, const struct comparison *comparison,
+                              enum escape style)
+{
+    char buffer[AMOUNT_SIZE];
+    const char *unit = comparison_unit(comparison, buffer);
+    write_string(out, "Figures are in ");
+    write_escaped(out, !strcmp(unit, " s") ? "seconds" : unit + (*unit == ' '), style);
+    write_string(out, comparison->basis == BASIS_SHARE ? " of each profile." : ".");
+    double first = comparison->sides[BEFORE].seconds, second = comparison->sides[AFTER].seconds;
+    if (comparison->basis == BASIS_RATE &&
+        SYM_MAX(first, second) > LIKE_LENGTHS * SYM_MIN(first, second))
+        write_string(out, " If each run is one whole job, give --compare total.");
 }
 
 static void describe_part(const struct comparison *comparison, const char *name, uint64_t before,

@@ -46,6 +46,10 @@ const char *comparison_number(const struct comparison *comparison, double figure
 /* What follows such a number, as "% of a CPU" or " s". Not yet escaped. */
 const char *comparison_unit(const struct comparison *comparison, char buffer[static AMOUNT_SIZE]);
 
+/* Such as "Figures are in seconds." */
+void comparison_write_caption(struct writer *out, const struct comparison *comparison,
+                              enum escape style);
+
 /* The change of the whole, such as "CPU: 88.6% → 25.4% of a CPU (-71.3%)". Nothing if the sides
  * have no unit in common. Not yet escaped. */
 void comparison_describe_whole(const struct comparison *comparison, struct sym_text *text);

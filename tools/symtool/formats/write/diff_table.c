@@ -8,7 +8,6 @@
 
 #define MOST_ROWS 30 /* in the table */
 #define NARROWEST_COLUMN 7
-#define LIKE_LENGTHS 1.25 /* two runs of which one is longer than this may each be a whole job */
 
 struct changed_row {
     const struct function_total *row;
@@ -113,7 +112,7 @@ static void write_row(const struct view *view, const struct changed_row *changed
 
 static void write_whole(const struct view *view, const struct comparison *comparison)
 {
-    char buffer[512], unit[AMOUNT_SIZE];
+    char buffer[512];
     struct sym_text text = sym_text_in(buffer, sizeof buffer);
     for (size_t i = 0; i < SIDE_COUNT; i++)
         if (!comparison->sides[i].sum && !comparison->has_total)
@@ -123,15 +122,8 @@ static void write_whole(const struct view *view, const struct comparison *compar
     if (!text.length)
         return;
     write_escaped(view->out, buffer, ESCAPE_TERMINAL);
-    write_string(view->out, "\nFigures are in ");
-    const char *name = comparison_unit(comparison, unit);
-    write_escaped(view->out, name + (*name == ' '), ESCAPE_TERMINAL);
-    write_string(view->out, comparison->basis == BASIS_SHARE ? " of each profile." : ".");
-    double ratio = comparison->basis == BASIS_RATE
-                       ? comparison->sides[BEFORE].seconds / comparison->sides[AFTER].seconds
-                       : 1;
-    if (ratio > LIKE_LENGTHS || ratio < 1 / LIKE_LENGTHS)
-        write_string(view->out, " If each run is one whole job, give --compare total.");
+    write_char(view->out, '\n');
+    comparison_write_caption(view->out, comparison, ESCAPE_TERMINAL);
     write_char(view->out, '\n');
 }
 

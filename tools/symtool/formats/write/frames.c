@@ -1,6 +1,7 @@
 #include "formats/write/frames.h"
 
 #include "formats/write/languages.h"
+#include "profile/bounded.h"
 
 #include <libsym/kit/text.h>
 
@@ -138,9 +139,8 @@ const char *frame_label(const struct sym_frame *frame, char buffer[static FRAME_
         return "[unknown]";
     if (frame->module[0] == '[')
         return frame->module;
-    bool is_bounded = frame->kind == SYM_KIND_NATIVE && frame->raw;
     snprintf(buffer, FRAME_LABEL_SIZE, "[%.300s]",
-             is_bounded ? frame->raw : sym_base_name(frame->module));
+             frame_is_bounded(frame) ? frame->raw : sym_base_name(frame->module));
     return buffer;
 }
 

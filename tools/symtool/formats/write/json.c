@@ -3,6 +3,7 @@
 #include "formats/write/frames.h"
 
 #include "formats/write/languages.h"
+#include "profile/bounded.h"
 #include "profile/custom_labels.h"
 
 /* Each frame is spelled once, and copied into every stack that holds it. */
@@ -43,7 +44,10 @@ static void write_frame(struct writer *out, const struct sym_frame *frame)
     write_char(out, '{');
     if (frame->kind != SYM_KIND_GAP) {
         write_text_member(out, "function", frame->function);
-        write_text_member(out, "raw", frame->raw == frame->function ? NULL : frame->raw);
+        if (frame_is_bounded(frame))
+            write_text_member(out, "function_address", frame_function_address(frame));
+        else
+            write_text_member(out, "raw", frame->raw == frame->function ? NULL : frame->raw);
         write_text_member(out, "file", frame->file);
         write_number_member(out, "line", frame->line);
         write_text_member(out, "module", frame->module);

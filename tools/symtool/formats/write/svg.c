@@ -166,13 +166,9 @@ static void write_change_legend(struct writer *out, const struct comparison *com
         write_format(out, "<text x=\"%.2f\" y=\"%d\">%s</text>\n", x + 18, LEGEND_TOP + 11,
                      items[i].text);
     }
-    char buffer[AMOUNT_SIZE];
-    const char *unit = comparison_unit(comparison, buffer);
-    write_format(out, "<text class=\"note\" x=\"%d\" y=\"%d\">Figures are in ", MARGIN + 370,
-                 LEGEND_TOP + 11);
-    write_escaped(out, unit + (*unit == ' '), ESCAPE_XML);
-    write_format(out, "%s. A box is as wide as its mean in the two profiles.</text>\n",
-                 comparison->basis == BASIS_SHARE ? " of each profile" : "");
+    write_format(out, "<text class=\"note\" x=\"%d\" y=\"%d\">", MARGIN + 370, LEGEND_TOP + 11);
+    comparison_write_caption(out, comparison, ESCAPE_XML);
+    write_string(out, " A box is as wide as its mean in the two profiles.</text>\n");
 }
 
 static const char *describe_marks(const struct tree_node *node, char buffer[static MARKS_SIZE])
@@ -244,8 +240,9 @@ static void write_box(struct writer *out, const struct tree *tree, const struct 
     struct change change = tree_change(tree, node);
     bool shows_change = is_comparison(tree) && node->depth;
     int y = root_y + (int)node->depth * ROW;
-    char marks[MARKS_SIZE];
-    size_t marks_length = strlen(describe_marks(node, marks));
+    char buffer[MARKS_SIZE];
+    const char *marks = describe_marks(node, buffer);
+    size_t marks_length = strlen(marks);
     write_string(out, marks_length ? "<g class=\"frame marked\">" : "<g class=\"frame\">");
     write_tooltip(out, tree, node);
     write_rectangle(out, x, y, width > 2 ? width - 0.75 : width, ROW - 1,

@@ -12,7 +12,7 @@ import { DIMENSIONS, filterOf, measuresOf, rangeOf } from "./criteria.js";
 import { functionFigures } from "./functions.js";
 import { groupingOf } from "./groups.js";
 import { chosenLanguages, flagsWithin } from "./languages.js";
-import { getOrAdd, isWaiting, leafOf, NO_LANGUAGE, partWithin } from "./profile.js";
+import { getOrAdd, isWaiting, leafOf, NO_LANGUAGE, partWithin, walkStack } from "./profile.js";
 import { findSpan, scopeCovers } from "./spans.js";
 import { addTally, areFew, emptyTally, shareOf } from "./tally.js";
 
@@ -39,13 +39,31 @@ function choosesOthers(profile, state, { scope }) {
   return own.length ? !own.some(filterOf(profile, state)) : state.thread !== "";
 }
 
+/**
+ * @param {Profile} profile
+ * @param {{from: number, to: number} | false} range
+ */
+function sumCells({ samples, cells }, range) {
+  const { cell, count, time, weight } = samples;
+  const [counts, times, weights] = [0, 1, 2].map(() => new Float64Array(cells.stack.length));
+  for (let i = 0; i < cell.length; i++) {
+    const part = range ? partWithin(samples, i, range.from, range.to) : 1;
+    if (!part) continue;
+    const own = cell[i];
+    counts[own] += count[i];
+    times[own] += time[i] * part;
+    if (weight.length) weights[own] += weight[i] * part;
+  }
+  return { counts, times, weights };
+}
+
 export class SampleSelection {
   /** @type {Map<boolean, CallTree>} */
   #trees = new Map();
   /** @type {Map<string, {grouping: Grouping, rows: FunctionFigures[]}>} */
   #tables = new Map();
-  /** @type {[Language, Tally][] | undefined} */
-  #languages;
+  /** @type {{languages: [Language, Tally][], doubts: number} | undefined} */
+  #legend;
   #key;
 
   /**
@@ -114,20 +132,9 @@ export class SampleSelection {
   }
 
   #addUp() {
-    const { samples, cells, origins } = this.profile;
-    const { from, to } = this.range;
+    const { cells, origins } = this.profile;
     const measured = origins.map(this.measure.admits);
-    const counts = new Float64Array(cells.stack.length);
-    const times = new Float64Array(cells.stack.length);
-    const weights = new Float64Array(cells.stack.length);
-    for (let i = 0; i < samples.cell.length; i++) {
-      const cell = samples.cell[i];
-      const part = partWithin(samples, i, from, to);
-      if (!part) continue;
-      counts[cell] += samples.count[i];
-      times[cell] += samples.time[i] * part;
-      if (samples.weight.length) weights[cell] += samples.weight[i] * part;
-    }
+    const { counts, times, weights } = sumCells(this.profile, this.isNarrowed && this.range);
     const amountOf = this.#weigher({ count: counts, time: times, weight: weights });
     this.hasFewSamples = this.isNarrowed && this.measure.isTimed && areFew(counts.reduce(
       (sum, count, i) => (count && this.admitted[cells.origin[i]] &&
@@ -219,10 +226,6 @@ export class SampleSelection {
     });
   }
 
-  get functions() {
-    return this.table("function").rows;
-  }
-
   /**
    * The language of a stack's innermost frame that is shown.
    * @param {number} stack
@@ -233,16 +236,36 @@ export class SampleSelection {
     return functions[functionOf[leaf]]?.language ?? NO_LANGUAGE;
   }
 
+  /** What the legend needs, which costs far less than each function's figures. */
+  #survey() {
+    const { functions, functionOf } = this.profile;
+    const isSeen = new Uint8Array(functions.length);
+    /** @type {Map<Language, Tally>} */
+    const sums = new Map();
+    let [leaf, doubts] = [-1, 0];
+    /** @type {(frame: number, flags: number) => void} */
+    const visit = (frame, flags) => {
+      isSeen[(leaf = functionOf[frame])] = 1;
+      doubts |= flags;
+    };
+    const owns = functions.map(({ language }) => getOrAdd(sums, language, emptyTally));
+    for (const cell of this.cells) {
+      leaf = -1;
+      walkStack(this, cell.stack, visit);
+      if (leaf >= 0) addTally(owns[leaf], cell);
+    }
+    const seen = new Set(functions.filter((_, i) => isSeen[i]).map(({ language }) => language));
+    const languages = [...sums].filter(([language]) => seen.has(language));
+    return { languages: languages.sort(([, a], [, b]) => b.amount - a.amount), doubts };
+  }
+
   /** Each language on any stack, with the samples that end in it, the largest first. */
   get languages() {
-    if (!this.#languages) {
-      /** @type {Map<Language, Tally>} */
-      const sums = new Map();
-      for (const { func, own } of this.functions) {
-        addTally(getOrAdd(sums, func.language, emptyTally), own);
-      }
-      this.#languages = [...sums].sort(([, a], [, b]) => b.amount - a.amount);
-    }
-    return this.#languages;
+    return (this.#legend ??= this.#survey()).languages;
+  }
+
+  /** The doubtful flags that any shown frame has. */
+  get doubtFlags() {
+    return (this.#legend ??= this.#survey()).doubts;
   }
 }

@@ -3,7 +3,7 @@
 /** @import { Branch, CallTree } from "../model/call-tree.js" */
 import { formatChange, formatShare, languageTag, qualify } from "../format.js";
 import { DOUBT_KINDS } from "../model/doubts.js";
-import { NO_LANGUAGE } from "../model/profile.js";
+import { FRAME, NO_LANGUAGE } from "../model/profile.js";
 
 export const FLAME = {
   row: 20,
@@ -56,7 +56,7 @@ export const CHANGE_KEY = [
  */
 export function doubtKey({ selection }) {
   const names = DOUBT_KINDS.map(({ name }) => name)
-    .filter((name) => selection.functions.some(({ doubts }) => doubts[name]));
+    .filter((name) => selection.doubtFlags & FRAME[name]);
   return names.length > 0 && { color: FLAME.doubtColor, text: `underlined: ${names.join(" or ")}` };
 }
 
