@@ -103,6 +103,19 @@ def test_a_32_bit_file_and_a_file_of_options(links, tmp_path):
     assert "0xffffffff\n" in ours
 
 
+def test_a_kernel_module(links, tmp_path):
+    """decode_stacktrace.sh gives an offset in .text, and faddr2line one in any section."""
+    (tmp_path / "m.c").write_text(
+        "int state;\nstatic inline int twice(int x) { return x * 2 + state++; }\n"
+        '__attribute__((section(".init.text"))) int setup(int a) { return twice(a) + 1; }\n'
+        "int work(int a)\n{\n    return twice(a) * a;\n}\n")
+    module = build(tmp_path / "m.ko", "-c", compiler="gcc", sources=["m.c"])
+    for section, caller in ([], "work"), (["-j", ".init.text"], "setup"):
+        ours, theirs = both(links, "addr2line", "-fi", *section, "-e", module, *"0 3 9 c".split())
+        assert_same(ours, theirs)
+        assert "twice\n" in ours and caller in ours
+
+
 def test_go_without_dwarf_has_lines(tmp_path):
     (tmp_path / "main.go").write_text("package main\n\nfunc main() {\n\tprintln()\n}\n")
     run(program("go"), "build", "-ldflags=-w", "-o", "app", "main.go", cwd=tmp_path)
