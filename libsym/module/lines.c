@@ -217,12 +217,15 @@ static inline bool emit(struct line_program *program, struct line_row *row, bool
     *row = program->state.open_row;
     row->end = program->state.address;
     bool ended = program->state.in_sequence && row->start < row->end;
-    uint64_t sequence = program->state.in_sequence ? row->sequence : program->state.address;
-    program->state.open_row = (struct line_row){program->state.address, 0, sequence,
-                                                program->state.file, program->state.line};
+    struct line_row *opened = &program->state.open_row;
+    if (!program->state.in_sequence)
+        opened->sequence = program->state.address;
+    opened->start = program->state.address;
+    opened->file = program->state.file;
+    opened->line = program->state.line;
     if (is_detailed) {
-        program->state.open_row.column = program->state.column;
-        program->state.open_row.discriminator = program->state.discriminator;
+        opened->column = program->state.column;
+        opened->discriminator = program->state.discriminator;
         program->state.discriminator = 0;
     }
     program->state.in_sequence = true;

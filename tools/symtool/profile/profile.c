@@ -19,7 +19,8 @@ struct profile *profile_create(sym_context *context, const struct profile_option
     profile->options = *options;
     for (size_t i = 0; i < LABEL_COUNT; i++)
         profile->has_common_labels |= options->labels[i] != NULL;
-    profile->namer = (struct namer){.context = context, .tables = &profile->tables};
+    profile->namer.context = context;
+    profile->namer.tables = &profile->tables;
     profile->sink = sink;
     return profile;
 }
