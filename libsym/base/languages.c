@@ -10,6 +10,7 @@ const struct language_tag language_tags[LANGUAGE_COUNT] = {
     [LANGUAGE_PYTHON] = {"python", 0xf2d24b}, [LANGUAGE_JAVA] = {"java", 0x7ccf7a},
     [LANGUAGE_SCALA] = {"scala", 0xf0796b},   [LANGUAGE_KOTLIN] = {"kotlin", 0xf7a24a},
     [LANGUAGE_DOTNET] = {"dotnet", 0xb196ee}, [LANGUAGE_JAVASCRIPT] = {"javascript", 0xc3dd5c},
+    [LANGUAGE_RUBY] = {"ruby", 0xe8749c},     [LANGUAGE_PHP] = {"php", 0xa9aee0},
 };
 
 uint32_t language_color(const char *name)

@@ -18,6 +18,8 @@ static const struct suffix {
     {"_[j]", "java", SYM_KIND_JIT},
     {"_[p]", "python", SYM_KIND_INTERPRETED},
     {"_[net]", "dotnet", SYM_KIND_JIT},
+    {"_[rb]", "ruby", SYM_KIND_INTERPRETED},
+    {"_[php]", "php", SYM_KIND_INTERPRETED},
     {"_[i]", NULL, SYM_KIND_NATIVE, SYM_FRAME_INLINED},
     /* async-profiler's tiers */
     {"_[0]", "java", SYM_KIND_INTERPRETED},

@@ -19,6 +19,8 @@ static void set_language_by_file(struct sym_frame *frame)
         {".kt", "kotlin", SYM_KIND_JIT},
         {".cs", "dotnet", SYM_KIND_JIT},
         {".js", "javascript", SYM_KIND_JIT},
+        {".rb", "ruby", SYM_KIND_INTERPRETED},
+        {".php", "php", SYM_KIND_INTERPRETED},
     };
     for (size_t i = 0; frame->file && !frame->language && i < SYM_COUNT(known); i++) {
         if (sym_ends_with(frame->file, known[i].suffix)) {

@@ -27,6 +27,7 @@ static const char *language_suffix(const struct sym_frame *frame)
     static const char *const suffixes[][2] = {
         {"kernel", "_[k]"}, {"python", "_[p]"}, {"java", "_[j]"},    {"scala", "_[j]"},
         {"kotlin", "_[j]"}, {"groovy", "_[j]"}, {"clojure", "_[j]"}, {"dotnet", "_[net]"},
+        {"ruby", "_[rb]"},  {"php", "_[php]"},
     };
     if (frame->kind == SYM_KIND_GAP)
         return "";

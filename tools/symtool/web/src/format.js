@@ -119,7 +119,8 @@ const LANGUAGE_NAMES = new Map([
   ["c", ["C", "C"]], ["cpp", ["C++", "C++"]], ["dotnet", [".NET", "NET"]], ["gap", ["Gap", "!"]],
   ["go", ["Go", "Go"]], ["java", ["Java", "Jv"]], ["javascript", ["JavaScript", "JS"]],
   ["kernel", ["Kernel", "K"]], ["kotlin", ["Kotlin", "Kt"]], ["native", ["Native", "N"]],
-  ["python", ["Python", "Py"]], ["rust", ["Rust", "Rs"]], ["scala", ["Scala", "Sc"]],
+  ["php", ["PHP", "PHP"]], ["python", ["Python", "Py"]], ["ruby", ["Ruby", "Rb"]],
+  ["rust", ["Rust", "Rs"]], ["scala", ["Scala", "Sc"]],
 ]);
 
 /** @param {Language} language */
