@@ -30,7 +30,8 @@ def run() -> Iterator[Ratio]:
         cached.mkdir(parents=True)
         (cached / "debug").symlink_to(jvm.debug_file)
         (folder / "addr2line").symlink_to(SYMTOOL)
-        perf: list[Argument] = [program("perf"), "--buildid-dir", folder]
+        # Started by its path, perf would put its own folder, and so GNU's program, first on PATH.
+        perf: list[Argument] = [Path(program("perf")).name, "--buildid-dir", folder]
         harness.run(*perf, "record", "-qN", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "999",
                     "-o", folder / "perf.data", jvm.binary.parents[2] / "bin/java", "-Xcomp",
                     "-version")
