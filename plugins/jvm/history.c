@@ -30,6 +30,13 @@ static const struct observation *latest(const struct history *history)
     return &history->observations[(history->count - 1) % HISTORY_LENGTH];
 }
 
+uint32_t history_count_collections(const struct jvm *jvm)
+{
+    struct sym_reader reader = jvm_reader(jvm);
+    uint64_t heap = sym_read_field(&reader, 0, jvm->layout.vm.collected_heap);
+    return (uint32_t)sym_read_field(&reader, heap, jvm->layout.vm.collections);
+}
+
 static struct observation look(struct jvm *jvm)
 {
     struct history *history = &jvm->history;
@@ -41,6 +48,7 @@ static struct observation look(struct jvm *jvm)
         .sweeps = history->sweeps_at ? (uint32_t)sym_read_number(&reader, history->sweeps_at, 4)
                                      : history->vanished * SWEEPS_BEFORE_REUSE,
         .newest_compile_id = history->newest_compile_id,
+        .collections = history->counts_collections ? history_count_collections(jvm) : 0,
     };
     if (history->compile_id_at)
         seen.newest_compile_id = (uint32_t)sym_read_number(&reader, history->compile_id_at, 4);

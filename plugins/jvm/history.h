@@ -18,6 +18,7 @@ struct observation {
     uint64_t time_ns;
     uint32_t unloads, sweeps;
     uint32_t newest_compile_id;
+    uint32_t collections; /* 0 unless `counts_collections` */
 };
 
 struct history {
@@ -25,6 +26,7 @@ struct history {
      * blobs that were read stand in: how many have gone, and the highest ID. */
     uint64_t unloads_at, sweeps_at, compile_id_at;
     uint32_t vanished, newest_compile_id;
+    bool counts_collections;
     bool offline; /* samples' times are not on this machine's clock */
     bool gone;    /* the process has, so only the caches can answer */
 
@@ -43,6 +45,7 @@ void history_start(struct jvm *jvm);
 void history_turn_to(struct jvm *jvm, const struct sym_sample *sample);
 /* The state of the VM just after something was read. */
 struct observation history_now(struct jvm *jvm);
+uint32_t history_count_collections(const struct jvm *jvm);
 uint32_t history_unloads(const struct history *history);
 /* Whether no class has been unloaded since the sample. */
 bool history_is_calm(const struct history *history);

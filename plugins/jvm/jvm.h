@@ -16,7 +16,7 @@
 /* The VM's options that change how it is read. */
 struct options {
     bool compressed_oops, compressed_classes, compact_headers;
-    bool zgc, generational_zgc;
+    bool zgc, generational_zgc, shenandoah;
     bool describes_every_pc;
     bool jvmci; /* Graal may have compiled some methods */
 };

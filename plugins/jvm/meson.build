@@ -1,7 +1,7 @@
 plugin_parts += {'jvm': {
-  'sources': files('blobs.c', 'frames.c', 'heap.c', 'history.c', 'interpreter.c', 'layout.c',
-    'lines.c', 'locks.c', 'map_names.c', 'methods.c', 'objects.c', 'parked.c', 'plan.c', 'plugin.c',
-    'serials.c', 'shapes.c', 'sites.c', 'spelling.c', 'step.c', 'stubs.c', 'tables.c', 'target.c',
-    'threads.c', 'zgc.c'),
+  'sources': files('blobs.c', 'carriers.c', 'frames.c', 'heap.c', 'history.c', 'interpreter.c',
+    'layout.c', 'lines.c', 'locks.c', 'map_names.c', 'methods.c', 'objects.c', 'parked.c', 'plan.c',
+    'plugin.c', 'serials.c', 'shapes.c', 'sites.c', 'spelling.c', 'step.c', 'stubs.c', 'tables.c',
+    'target.c', 'threads.c', 'zgc.c'),
   'dependencies': [],
 }}

@@ -151,6 +151,8 @@ static bool read_names(struct jvm *jvm, uint64_t address, struct method *method)
     spelling.internal |= hidden || !cache;
     method->is_native = access & ACCESS_NATIVE;
     method->runs_continuations = !strcmp(spelling.raw, "jdk.internal.vm.Continuation.run");
+    method->enters_continuation =
+        !strcmp(spelling.raw, "jdk.internal.vm.Continuation.enterSpecial");
     jvm->has_continuations |= method->runs_continuations;
     method->interpreted = jvm_intern(jvm, spelling_function(&spelling, file, SYM_KIND_INTERPRETED));
     method->compiled = jvm_intern(jvm, spelling_function(&spelling, file, SYM_KIND_JIT));

@@ -25,7 +25,7 @@ struct method {
     uint32_t alive_at_unloads;
     bool known_alive;
     bool is_native;
-    bool runs_continuations;
+    bool runs_continuations, enters_continuation;
     uint32_t line_count;
     const struct method_line *lines;
 };

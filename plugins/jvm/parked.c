@@ -215,13 +215,6 @@ struct listing {
     uint64_t collections;
 };
 
-static uint64_t count_collections(const struct jvm *jvm)
-{
-    struct sym_reader reader = jvm_reader(jvm);
-    return sym_read_field(&reader, sym_read_field(&reader, 0, jvm->layout.vm.collected_heap),
-                          jvm->layout.vm.collections);
-}
-
 /* The thread may run meanwhile, and freeze other frames into the same chunk, so it is read twice.
  * SYM_EAGAIN after a collection, which may have moved it. */
 static int list_thread(struct listing *listing, uint64_t object)
@@ -239,7 +232,7 @@ static int list_thread(struct listing *listing, uint64_t object)
     struct lock_wait wait = lock_find_wait(jvm, listing->platform, &thread);
     jvm->target.host->forget_reads(jvm->target.process);
     take_stack(second, object);
-    if (count_collections(jvm) != listing->collections)
+    if (history_count_collections(jvm) != listing->collections)
         return SYM_EAGAIN;
     if (jvm->error || !is_virtual || !second->frames.count)
         return jvm->error;
@@ -265,7 +258,7 @@ static int list_thread(struct listing *listing, uint64_t object)
 static int list_the_rest(struct listing *listing)
 {
     struct search search = {.jvm = listing->jvm};
-    listing->collections = count_collections(listing->jvm);
+    listing->collections = history_count_collections(listing->jvm);
     find_threads(&search, listing->platform);
     int result = listing->jvm->error;
     for (size_t i = 0; !result && i < search.threads.count; i++)

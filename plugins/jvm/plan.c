@@ -1,5 +1,6 @@
 /* The capture plan. The stack holds all that the frames need, so it copies only the names of the
  * thread and of the virtual one that it carries: what heap.c will read, in its order. */
+#include "carriers.h"
 #include "threads.h"
 
 #include <libsym/kit/vector.h>
@@ -162,7 +163,7 @@ static void plan_virtual_name(struct sym_planner *p, const struct jvm *jvm, uint
     sym_planner_load(p, A, HANDLE, 0, NOT_VIRTUAL);
     sym_planner_if(p, SYM_PLAN_IF_EQUAL, A, OBJECT, 0, NOT_VIRTUAL);
     plan_name(p, jvm, &(struct path){NEXT, VIRTUAL_NAME, NOT_VIRTUAL, color_bits});
-    sym_planner_set(p, A, ZERO, threads_mounted_key(jvm));
+    sym_planner_set(p, A, ZERO, carrier_note(jvm));
     sym_planner_note(p, A, NEXT);
     sym_planner_label(p, NOT_VIRTUAL);
 }

@@ -26,6 +26,7 @@
  * later. By then code may have been freed, and classes unloaded, and others put in their place
  * (history.h).
  */
+#include "carriers.h"
 #include "map_names.h"
 #include "step.h"
 #include "threads.h"
@@ -64,6 +65,7 @@ static const char *read_options(struct jvm *jvm)
         {"UseCompressedClassPointers", &options->compressed_classes, layout->version < 27},
         {"UseCompactObjectHeaders", &options->compact_headers, layout->version >= 24},
         {"UseZGC", &options->zgc, layout->zgc.globals.width},
+        {"UseShenandoahGC", &options->shenandoah},
         {"ZGenerational", &options->generational_zgc},
         {"DebugNonSafepoints", &options->describes_every_pc},
         {"EnableJVMCI", &options->jvmci},
@@ -218,7 +220,9 @@ static int step(void *runtime, sym_walk *walk, struct sym_step *step)
                                                                 : SYM_REASON_UNSUPPORTED_RUNTIME,
                              false);
     if (ready && result > SYM_STEP_NOT_MINE && !jvm->error)
-        jvm->error = threads_step(jvm, walk, sp);
+        jvm->error = sym_thread_names_step(&jvm->names, walk, sp);
+    if (jvm->has_continuations && result > SYM_STEP_NOT_MINE && !jvm->error)
+        jvm->error = carrier_step(jvm, walk, sp);
     return jvm->error ? jvm->error : result;
 }
 

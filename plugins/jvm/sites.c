@@ -55,8 +55,10 @@ static bool add_frame(struct draft *draft, uint64_t address, uint32_t index, uin
     const struct method *method = method_now_at(draft->jvm, address);
     if (!method || site->count == MAX_INLINED)
         return false;
-    if (!site->count)
+    if (!site->count) {
         site->runs_continuations = method->runs_continuations;
+        site->enters_continuation = method->enters_continuation;
+    }
     site->frames[site->count++] =
         sym_location_line(method->compiled, method_line(method, index), flags);
     return true;

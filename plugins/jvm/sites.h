@@ -15,7 +15,7 @@ enum site_kind {
 struct site {
     struct blob *blob;
     enum site_kind kind;
-    bool thaws, runs_continuations;
+    bool thaws, runs_continuations, enters_continuation;
     bool analysed;
     struct sym_code_rule expected; /* by the blob's own account */
     struct sym_code_rule analysis;

@@ -1,5 +1,6 @@
 #include "step.h"
 
+#include "carriers.h"
 #include "shapes.h"
 #include "sites.h"
 
@@ -133,6 +134,7 @@ static int cross_to_carrier(struct walker *walker, uint64_t reach)
 {
     if (!frame_find_carrier(walker, reach, &walker->caller))
         return SYM_REASON_FROZEN_FRAMES;
+    carrier_name_by_stack(walker);
     return walker_emit(walker, sym_location_gap(SYM_REASON_FROZEN_FRAMES));
 }
 
@@ -205,7 +207,10 @@ static int step_blob(struct walker *walker)
         return cross_to_carrier(walker, CARRIER_REACH);
     walker->in_routine = site->blob->kind == BLOB_ROUTINES;
     int error = emit_site(jvm, walker->walk, site);
-    return error ? error : leave_site(walker, site);
+    int result = error ? error : leave_site(walker, site);
+    if (!result && site->enters_continuation && !walker->exact)
+        carrier_name_by_stack(walker);
+    return result;
 }
 
 int step_give_up(struct jvm *jvm, sym_walk *walk, const struct sym_step *step, uint32_t reason,

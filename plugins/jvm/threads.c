@@ -28,8 +28,7 @@ static uint64_t read_handle(const struct jvm *jvm, uint64_t thread)
                                        : slot;
 }
 
-/* It refers to the virtual thread that is mounted, or else to the thread's own object. */
-static uint64_t read_current_handle(const struct jvm *jvm, uint64_t thread)
+uint64_t threads_current_handle(const struct jvm *jvm, uint64_t thread)
 {
     struct sym_reader reader = jvm_reader(jvm);
     return jvm->layout.thread.mounted.width
@@ -79,7 +78,7 @@ static int add_thread(struct jvm *jvm, uint64_t address, void *user)
 {
     struct sym_reader reader = jvm_reader(jvm);
     struct java_thread thread = {.address = address};
-    thread.object = object_in_root(jvm, &reader, read_current_handle(jvm, address));
+    thread.object = object_in_root(jvm, &reader, threads_current_handle(jvm, address));
     thread.id = sym_read_u64(&reader, thread.object + jvm->heap.thread_id);
     return sym_vector_push((java_threads *)user, thread) ? 0 : SYM_ENOMEM;
 }
@@ -164,39 +163,6 @@ static uint64_t find_handle(void *jvm, uint64_t thread, int32_t tid)
 static uint64_t read_sampled(void *jvm, uint64_t thread, uint64_t handle, struct sym_text *name)
 {
     return heap_read_thread_name(jvm, thread, handle, name);
-}
-
-/* A carrier changes threads within microseconds, so only the sample's own copy of the handle will
- * do. 0 if it has none. */
-static uint64_t find_captured_handle(struct jvm *jvm, const struct sym_sample *sample)
-{
-    const struct sym_host *host = jvm->target.host;
-    struct sym_reader reader = sym_reader_of(host, jvm->target.process, SYM_READ_CAPTURED);
-    if (!sym_sample_was_stopped(sample))
-        return sym_read_pointer(&reader, SYM_PLAN_NOTE_ADDRESS(threads_mounted_key(jvm)));
-    uint64_t thread = 0;
-    uint64_t handle =
-        sym_names_find_handle(&jvm->names, sample, &thread) ? read_current_handle(jvm, thread) : 0;
-    return sym_read_pointer(&reader, handle) ? handle : 0;
-}
-
-int threads_step(struct jvm *jvm, sym_walk *walk, uint64_t sp)
-{
-    int error = sym_thread_names_step(&jvm->names, walk, sp);
-    if (error || !jvm->has_continuations)
-        return error;
-    const struct sym_sample *sample = jvm->target.host->sample(walk);
-    bool same_walk = sample->time_ns == jvm->carrier_ns && sp > jvm->carrier_sp;
-    jvm->carrier_ns = sample->time_ns;
-    jvm->carrier_sp = sp;
-    if (same_walk || !sample->time_ns || !heap_prepare(jvm))
-        return 0;
-    struct sym_reader reader = jvm_reader(jvm);
-    char name[MAX_THREAD_NAME];
-    if (heap_read_virtual_name(jvm, object_in_root(jvm, &reader, find_captured_handle(jvm, sample)),
-                               name))
-        jvm->target.host->set_task(walk, name, NULL);
-    return jvm->names.error;
 }
 
 void threads_prepare(struct jvm *jvm)

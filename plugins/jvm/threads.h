@@ -10,14 +10,9 @@ int threads_list(struct jvm *jvm, uint32_t flags,
 
 /* Sets up `names`, once the VM's options are known. */
 void threads_prepare(struct jvm *jvm);
-/* For each of the VM's frames: names the sampled thread, and the virtual one that it carries. */
-int threads_step(struct jvm *jvm, sym_walk *walk, uint64_t sp);
 int threads_capture_plan(struct jvm *jvm, struct sym_plan *plan);
 
-/* The plan's note of the handle of a virtual thread that is mounted. */
-static inline uint64_t threads_mounted_key(const struct jvm *jvm)
-{
-    return jvm->names.key + 8;
-}
+/* A JavaThread's handle of the virtual thread that is mounted, or else of its own object. */
+uint64_t threads_current_handle(const struct jvm *jvm, uint64_t thread);
 
 #endif

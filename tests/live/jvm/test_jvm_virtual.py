@@ -43,7 +43,7 @@ def busy(request):
         yield target
 
 
-@pytest.mark.parametrize("sampler", ["bpf", "ptrace"])
+@pytest.mark.parametrize("sampler", ["bpf", "perf", "ptrace"])
 def test_a_sample_names_the_virtual_thread_that_ran(busy, sampler):
     found = harness.record(busy.pid, 100, sampler=sampler, keep=owner)
     named = [stack for stack in found if "virtual_thread" in stack]
