@@ -169,4 +169,5 @@ def test_a_missing_name_stays_a_frame(app, tmp_path):
     options = ["resolve", "-e", tmp_path / "bare"]
     address = address_of(app, "main")
     assert stacks(*options, input=address)[0]["frames"][0]["address"] == address
-    assert symtool(*options, "-f", "folded", input=address).stdout == "[unknown];[bare] 1\n"
+    assert symtool(*options, "-f", "folded", input=address).stdout == (
+        f"[unknown];[bare+{address}] 1\n")
