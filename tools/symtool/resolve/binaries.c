@@ -10,6 +10,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#define CODE_BLOCK 4096U
+#define MOST_CODE_BLOCKS 1024
 #define MOST_WORDS 8
 
 struct search {
@@ -259,6 +261,7 @@ static void destroy_binary(void *pointer)
     if (binary->extracted >= 0)
         close(binary->extracted);
     elf_facts_free(&binary->facts);
+    sym_map_free_with(&binary->code_blocks, free);
 }
 
 static struct binary *add_binary(struct binaries *binaries, uint64_t key)
@@ -373,14 +376,40 @@ bool binary_read_symbols(struct binary *binary)
     return good;
 }
 
-bool binary_read_code(const struct binary *binary, uint64_t address, void *bytes, size_t length)
+/* Every frame of a log has its call checked, so opening the file each time would take most of the
+ * time. NULL if the block can't be read. */
+static const uint8_t *code_block(struct binary *binary, uint64_t number)
 {
     const struct elf_segment *code = &binary->facts.code;
-    int fd =
-        binary->facts.has_code && address - code->address < code->size ? open_again(binary) : -1;
+    uint8_t *block = sym_map_get_pointer(&binary->code_blocks, number);
+    int fd = block ? -1 : open_again(binary);
     if (fd < 0)
-        return false;
-    ssize_t done = pread(fd, bytes, length, (off_t)(address - code->address + code->offset));
+        return block;
+    if (binary->code_blocks.count == MOST_CODE_BLOCKS)
+        sym_map_free_with(&binary->code_blocks, free);
+    size_t length = SYM_MIN(CODE_BLOCK, code->size - number * CODE_BLOCK);
+    bool is_kept =
+        (block = malloc(length)) &&
+        pread(fd, block, length, (off_t)(code->offset + number * CODE_BLOCK)) == (ssize_t)length &&
+        sym_map_put_pointer(&binary->code_blocks, number, block);
     close(fd);
-    return done == (ssize_t)length;
+    if (!is_kept)
+        free(block);
+    return is_kept ? block : NULL;
+}
+
+bool binary_read_code(struct binary *binary, uint64_t address, void *bytes, size_t length)
+{
+    const struct elf_segment *code = &binary->facts.code;
+    uint64_t at = address - code->address;
+    if (!binary->facts.has_code || at >= code->size || length > code->size - at)
+        return false;
+    for (size_t part; length; length -= part, at += part) {
+        const uint8_t *block = code_block(binary, at / CODE_BLOCK);
+        if (!block)
+            return false;
+        part = SYM_MIN(length, CODE_BLOCK - at % CODE_BLOCK);
+        bytes = mempcpy(bytes, block + at % CODE_BLOCK, part);
+    }
+    return true;
 }

@@ -18,6 +18,7 @@ struct binary {
     bool vouched_for;        /* the user named it, or the folder or process that it is in */
     bool symbols_read;
     struct elf_facts facts;
+    struct sym_map code_blocks; /* by their numbers in the code segment, as far as they were read */
     /* For the backtrace in hand. */
     enum fit fit;
     bool confirmed;  /* by a build ID, or by where a function lies */
@@ -61,6 +62,6 @@ bool binary_read_symbols(struct binary *binary);
  */
 bool binary_is_called(const struct binary *binary, const char *module);
 /* Reads the code at an ELF address. */
-bool binary_read_code(const struct binary *binary, uint64_t address, void *bytes, size_t length);
+bool binary_read_code(struct binary *binary, uint64_t address, void *bytes, size_t length);
 
 #endif

@@ -31,7 +31,7 @@ static bool ends_in_x86_call(const struct binary *binary, uint64_t address, cons
     return false;
 }
 
-enum call_search code_follows_call(const struct binary *binary, uint64_t address)
+enum call_search code_follows_call(struct binary *binary, uint64_t address)
 {
     uint8_t bytes[WINDOW];
     uint32_t last;
@@ -47,7 +47,7 @@ enum call_search code_follows_call(const struct binary *binary, uint64_t address
     return is_call ? CALL_FOUND : CALL_ABSENT;
 }
 
-bool code_returns_from_signal(const struct binary *binary, uint64_t address)
+bool code_returns_from_signal(struct binary *binary, uint64_t address)
 {
     /* mov $15, %rax; syscall. glibc aligns it, which spares most frames the read. */
     static const uint8_t wanted[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};

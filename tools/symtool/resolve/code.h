@@ -7,9 +7,9 @@
 enum call_search { CALL_UNREADABLE, CALL_ABSENT, CALL_FOUND };
 
 /* Whether the instruction before an ELF address is a call, on x86 and arm64. */
-enum call_search code_follows_call(const struct binary *binary, uint64_t address);
+enum call_search code_follows_call(struct binary *binary, uint64_t address);
 
 /* Whether the code at an ELF address is that to which signal handlers return. */
-bool code_returns_from_signal(const struct binary *binary, uint64_t address);
+bool code_returns_from_signal(struct binary *binary, uint64_t address);
 
 #endif

@@ -45,7 +45,7 @@ static bool read_frame(const char *at, struct reference *reference)
 bool forms_refine_hotspot(const char *text, struct reference *reference)
 {
     const char *at = text;
-    while (*at && !(strchr("VCjJv", *at) && is_blank(at[1]) && (at == text || is_blank(at[-1]))))
+    while (*at && !(is_blank(at[1]) && is_one_of(*at, "VCjJv") && (at == text || is_blank(at[-1]))))
         at++;
     struct reference frame = *reference;
     if (!*at || !read_frame(at, &frame))

@@ -13,8 +13,8 @@
 struct call {
     struct reference *references;
     size_t index, count;
-    size_t inlined;              /* references before it, of functions inlined into its own */
-    const struct binary *binary; /* or NULL */
+    size_t inlined;        /* references before it, of functions inlined into its own */
+    struct binary *binary; /* or NULL */
 };
 
 static bool is_first_warning(struct naming *naming, const char *module, uint32_t topic)

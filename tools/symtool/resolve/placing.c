@@ -287,8 +287,8 @@ static void place_rest(struct placer *placer, struct binary **binary, struct ref
 }
 
 /* The code shows whether an address follows a call, where the line does not say so. */
-static void read_code(struct placer *placer, const struct binary *binary,
-                      struct reference *reference, bool is_leaf)
+static void read_code(struct placer *placer, struct binary *binary, struct reference *reference,
+                      bool is_leaf)
 {
     uint64_t address = reference->value;
     if (reference->place == PLACE_ABSOLUTE && reference->form != FORM_BARE && !(address >> 63) &&

@@ -11,11 +11,15 @@
 /* Stands for each character of a part that has been taken out of a line. */
 #define CUT '\1'
 
-static inline bool is_one_of(char c, const char *set)
+/* The sets are constants, so this unrolls into a few comparisons. */
+static inline __attribute__((always_inline)) bool is_one_of(char c, const char *set)
 {
-    while (*set && *set != c)
-        set++;
-    return *set;
+    size_t count = strlen(set);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < count; i++)
+        if (set[i] == c)
+            return true;
+    return false;
 }
 
 static inline bool is_symbol_character(char c)

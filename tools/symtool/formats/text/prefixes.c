@@ -56,14 +56,6 @@ static bool scan_tag(const char **at)
     return false;
 }
 
-/* "#3 |" is a frame's number, and no name of a container. */
-static bool may_begin(const char *pattern, char c)
-{
-    bool is_digit = c >= '0' && c <= '9';
-    return *pattern == '%' ? (pattern[1] == 'w' ? c != '#' : (pattern[1] == 'd') == is_digit)
-                           : *pattern == c;
-}
-
 static bool scan_prefix(const char **at)
 {
     const char *start = skip_blanks(*at);
@@ -71,10 +63,10 @@ static bool scan_prefix(const char **at)
         *at = start + 1;
         return true;
     }
-    for (size_t i = 0; i < SYM_COUNT(patterns); i++) {
+    /* "#3 |" is a frame's number, and no name of a container. */
+    for (size_t i = 0; *start != '#' && i < SYM_COUNT(patterns); i++) {
         const char *end = start;
-        if (may_begin(patterns[i], *start) && scan(&end, patterns[i]) &&
-            (!*end || is_blank(*end))) {
+        if (scan(&end, patterns[i]) && (!*end || is_blank(*end))) {
             *at = end;
             return true;
         }

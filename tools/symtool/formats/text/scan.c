@@ -39,12 +39,14 @@ static bool is_in_class(char class, char c)
     }
 }
 
-static bool scan_class(const char **at, char class)
+static inline __attribute__((always_inline)) bool scan_class(const char **at, char class)
 {
     const char *start = *at;
-    while (is_in_class(class, **at))
-        ++*at;
-    return *at > start || class == 'r';
+    const char *end = start;
+    while (is_in_class(class, *end))
+        end++;
+    *at = end;
+    return end > start || class == 'r';
 }
 
 static bool scan_decimal(const char **at, uint64_t *value)
@@ -57,7 +59,7 @@ static bool scan_decimal(const char **at, uint64_t *value)
     return fits;
 }
 
-bool scan(const char **at, const char *pattern, ...)
+bool scan_pattern(const char **at, const char *pattern, ...)
 {
     const char *text = *at;
     bool good = true;

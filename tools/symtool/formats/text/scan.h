@@ -39,10 +39,27 @@ bool scan_hex(const char **at, uint64_t *value);
  *   %r     the rest of a word, if any  %c  all up to a colon or a blank
  *   $      the end of the text
  */
-bool scan(const char **at, const char *pattern, ...);
+#define scan(at, pattern, ...)                                                                     \
+    (scan_may_begin(*(at), pattern) ? scan_pattern(at, pattern, ##__VA_ARGS__) : false)
+bool scan_pattern(const char **at, const char *pattern, ...);
+
+/* Most tries fail at their first character. With a constant pattern, this is one comparison. */
+static inline __attribute__((always_inline)) bool scan_may_begin(const char *text,
+                                                                 const char *pattern)
+{
+    if (*pattern == '~') {
+        text = skip_blanks(text);
+        pattern++;
+    }
+    if (*pattern == '%' && (pattern[1] == 'd' || pattern[1] == 'u'))
+        return *text >= '0' && *text <= '9';
+    if (*pattern == '%')
+        return (pattern[1] != 'h' && pattern[1] != 'x') || hex_digit(*text) >= 0;
+    return *pattern == ' ' ? is_blank(*text) : *pattern == '$' || !*pattern || *text == *pattern;
+}
 
 /* Whether the text begins with a pattern that stores nothing. */
-static inline bool matches(const char *text, const char *pattern)
+static inline __attribute__((always_inline)) bool matches(const char *text, const char *pattern)
 {
     return scan(&text, pattern);
 }
