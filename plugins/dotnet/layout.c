@@ -56,7 +56,7 @@ static const struct {
     {AT(method.argument_count), "InstantiatedMethodDesc", "NumGenericArgs", {26, 26, 26, 34, ASK}},
     {AT(method.dynamic_flags), "StoredSigMethodDesc", "ExtendedFlags", {20, 20, 20, 28, ASK}},
     {AT(method.dynamic_name), "DynamicMethodDesc", "MethodName", {24, 24, 24, 32, ASK}},
-    {AT(method.row_bits), NULL, NULL, {14, 14, 12, 12, 12}},
+    {AT(method.row_bits), NULL, NULL, {14, 13, 12, 12, 12}},
     {AT(method.stub_flag), NULL, NULL, {0x10000, 0x8000, 0x8000, 0x8000, 0x8000}},
     {AT(chunk.size), "MethodDescChunk", "!", {24, 24, 24, 24, ASK}},
     {AT(chunk.type), "MethodDescChunk", "MethodTable", {0, 0, 0, 0, ASK}},
