@@ -1,5 +1,4 @@
 """Programs that live for milliseconds, and stacks with one huge frame."""
-import os
 import random
 import re
 
@@ -7,7 +6,7 @@ import pytest
 
 import harness
 import machines
-from brief_support import compiled, jobs_command, misnamed, of_jobs, own_frames
+from brief_support import compiled, favour, jobs_command, misnamed, of_jobs, own_frames
 from harness import Target, functions, gaps, share
 
 
@@ -20,8 +19,7 @@ def test_brief_programs_keep_their_container_and_their_names(tmp_path, enters):
                    box.command(*jobs_command(tmp_path, 400)))
         with Target(*command) as jobs, \
                 machines.Recording("--cgroup", top.folder, "-F", 999) as recording:
-            # So that the other tests' load doesn't keep it waiting for longer than a job lives.
-            os.setpriority(os.PRIO_PROCESS, recording.pid, -10)
+            favour(recording.pid)
             jobs.send()
             jobs.expect("DONE")
             found = of_jobs(recording.stop())

@@ -146,7 +146,8 @@ def test_a_sample_is_linked_to_the_innermost_span_of_its_thread(tmp_path):
 
 def test_the_control_channel_gives_links(tmp_path):
     fifo, path = tmp_path / "ctl", tmp_path / "a.otlp"
-    script = (f"echo begin job trace={TRACE} span=00f067aa0ba902b7 time_ns=1 > {fifo}; "
+    script = (f"echo begin job trace={TRACE} span=00f067aa0ba902b7 "
+              f"time_ns={time.monotonic_ns()} > {fifo}; "
               "i=0; while [ $((i += 1)) -lt 100000 ]; do :; done")
     symtool("record", "-F", 999, "--control", fifo, "-o", path, "--", "sh", "-c", script)
     assert sums(decode(path.read_bytes()), lambda sample: sample.link).most_common()[0][0] == (

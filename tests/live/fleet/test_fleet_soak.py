@@ -15,7 +15,7 @@ import pytest
 
 import harness
 import machines
-from brief_support import jobs_command, misnamed, of_jobs, own_frames
+from brief_support import favour, jobs_command, misnamed, of_jobs, own_frames
 from harness import Target, functions, gaps, share
 from machine.test_machine_runtimes import MANAGED, PATHS, follows
 from serve.serve_support import Receiver, finished_files
@@ -103,8 +103,7 @@ def test_memory_and_descriptors_level_off_and_nothing_is_lost_or_misnamed(tmp_pa
         receiver = stack.enter_context(Receiver().start())
         server = stack.enter_context(Server(tmp_path / "store", "--cgroup", top.folder,
                                             "--push-otlp", receiver.url))
-        # So that the other tests' load doesn't keep it waiting for longer than a job lives.
-        os.setpriority(os.PRIO_PROCESS, server.pid, -10)
+        favour(server.pid)
         jobs.send()
         server.await_samples(1)
         before = top.cpu_seconds()

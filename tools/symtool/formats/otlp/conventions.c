@@ -23,6 +23,8 @@ const char *const otlp_label_keys[LABEL_COUNT] = {
     [LABEL_THREAD] = "thread.name",
     [LABEL_TASK] = "symtool.task",
     [LABEL_AWAITED_BY] = "symtool.awaited_by",
+    [LABEL_VIRTUAL_THREAD] = "symtool.virtual_thread",
+    [LABEL_WAIT] = "symtool.wait",
     [LABEL_EVENT] = "symtool.event",
     [LABEL_STATE] = "thread.state",
 };

@@ -11,6 +11,7 @@
 #define KEY_FRAME_TYPE "profile.frame.type"
 #define KEY_BUILD_ID "process.executable.build_id.gnu"
 #define KEY_REASON "symtool.frame.reason"
+#define KEY_RAW "symtool.frame.raw" /* of a function that has no name, and so no line */
 #define TYPE_WAITS "off_cpu"
 
 /* What the conventions have no place for. Each is an array on a location, with a string for each of

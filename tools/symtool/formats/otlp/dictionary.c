@@ -247,7 +247,7 @@ static int32_t add_location(struct dictionary *dictionary, struct run run)
 {
     const struct sym_frame *frame = frame_at(dictionary, run, run.count - 1);
     struct sym_arena arena = {0};
-    int32_t attributes[COLUMN_COUNT + 2];
+    int32_t attributes[COLUMN_COUNT + 3];
     size_t count = 0;
     if (*otlp_frame_type(frame))
         attributes[count++] =
@@ -255,6 +255,8 @@ static int32_t add_location(struct dictionary *dictionary, struct run run)
     if (frame->reason)
         attributes[count++] =
             dictionary_text_attribute(dictionary, KEY_REASON, sym_reason_name(frame->reason));
+    if (frame->raw && !frame->function)
+        attributes[count++] = dictionary_text_attribute(dictionary, KEY_RAW, frame->raw);
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
         attributes[count] = add_column(dictionary, run, i, &arena);
         count += attributes[count] != 0;

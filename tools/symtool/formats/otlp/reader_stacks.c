@@ -94,6 +94,7 @@ static void push_location(struct otlp_reader *reader, const Otlp__Location *loca
         push_line(reader, location, i, columns, place);
     if (location->n_lines)
         return;
+    place.raw = otlp_text(reader, VALUE_OF(reader, location, KEY_RAW));
     if (place.kind == SYM_KIND_KERNEL)
         place = kernel_frame(place.address);
     if (place.kind == SYM_KIND_JIT || place.kind == SYM_KIND_INTERPRETED)
