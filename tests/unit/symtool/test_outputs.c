@@ -75,14 +75,14 @@ static bool is_thread_nine(void *user, struct sample *sample)
     return sample->origin.tid == 9;
 }
 
-TEST(json_hides_nothing_and_follows_the_filter_and_default_labels)
+TEST(json_hides_nothing_and_follows_the_filter_and_common_labels)
 {
     struct profile_options options = {.kind = PROFILE_RECORDED,
-                                      .labels = {[LABEL_HOST] = "db1", [LABEL_PROCESS] = "unused"},
+                                      .labels = {[LABEL_HOST] = "db1", [LABEL_PROCESS] = "chosen"},
                                       .filter = is_thread_nine};
     assert_string_equal(
         render((struct output_options){.format = "json"}, options, fill_profile),
-        "{\"pid\": 7, \"tid\": 9, \"host\": \"db1\", \"process\": \"app\", \"thread\": \"w\", "
+        "{\"pid\": 7, \"tid\": 9, \"host\": \"db1\", \"process\": \"chosen\", \"thread\": \"w\", "
         "\"time_ns\": 1002, \"count\": 2, \"frames\": ["
         "{\"function\": \"read_zero\", \"module\": \"[kernel]\", \"language\": \"kernel\", "
         "\"color\": \"#f4a6c6\", \"kind\": \"kernel\"}, "
@@ -166,7 +166,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(folded_merges_threads_and_folds_only_internal_frames),
-        cmocka_unit_test(json_hides_nothing_and_follows_the_filter_and_default_labels),
+        cmocka_unit_test(json_hides_nothing_and_follows_the_filter_and_common_labels),
         cmocka_unit_test(svg_boxes_are_as_wide_as_their_samples),
         cmocka_unit_test(a_snapshot_lists_runtimes_threads_and_tasks),
         cmocka_unit_test(the_summary_blames_causes_and_text_puts_the_commonest_first),

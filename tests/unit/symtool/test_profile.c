@@ -130,7 +130,12 @@ TEST(a_live_profile_takes_samples_while_a_debug_file_is_on_its_way)
     sem_post(&fixture.may_answer);
     expect_sample(&fixture);
     assert_int_equal(profile_tables(fixture.profile)->samples, 5002);
-    assert_true(trim(&fixture));
+    /* After a refusal, the profile puts off trims for a moment. */
+    uint64_t give_up_ns = sym_now_ns() + 120 * SYM_SECOND_NS;
+    while (!trim(&fixture)) {
+        assert_true(sym_now_ns() < give_up_ns);
+        sym_sleep_until(sym_now_ns() + SYM_MILLISECOND_NS);
+    }
     close_fixture(&fixture);
 }
 

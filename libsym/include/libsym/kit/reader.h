@@ -153,6 +153,9 @@ static inline struct sym_cursor sym_read_some(struct sym_reader *reader, uint64_
 
 /* ---- Constants and strings ------------------------------------------------------------------- */
 
+/* Strict ISO C can't read a file at an offset: define _POSIX_C_SOURCE for these. */
+#if _POSIX_C_SOURCE + 0 >= 200809L
+
 /* All of the bytes, from a descriptor that the host opened. */
 static inline bool sym_read_file(int fd, uint64_t offset, void *buffer, size_t length)
 {
@@ -170,9 +173,15 @@ static inline bool sym_try_read_mapped_file(const struct sym_reader *reader, uin
                                             void *buffer, size_t length)
 {
     const struct sym_host *host = reader->host;
-    struct sym_process_info info = {.size = sizeof info};
-    struct sym_mapped_module module = {.size = sizeof module};
-    struct sym_mapping mapping = {.size = sizeof mapping};
+    struct sym_process_info info;
+    struct sym_mapped_module module;
+    struct sym_mapping mapping;
+    memset(&info, 0, sizeof info);
+    memset(&module, 0, sizeof module);
+    memset(&mapping, 0, sizeof mapping);
+    info.size = sizeof info;
+    module.size = sizeof module;
+    mapping.size = sizeof mapping;
     /* A live process may have unmapped the file since, and put something else there. */
     host->process_info(reader->process, &info);
     if (!(info.flags & SYM_PROCESS_OFFLINE))
@@ -241,6 +250,8 @@ static inline bool sym_read_text(struct sym_reader *reader, uint64_t address, si
         sym_text_add_utf16(text, bytes, length / unit);
     return !reader->failed;
 }
+
+#endif
 
 /* Whether the process has gone, as opposed to one address being bad. `known_address` is one that
  * stays mapped for as long as the runtime lives. */
