@@ -89,12 +89,12 @@ static const struct trampoline_form {
     uint8_t length, bytes[TRAMPOLINE_MAX];
     struct sym_code_rule rule;
 } trampoline_forms[] = {
-    {11, {0x48, 0x83, 0xec, 0x08, 0xff, 0xd1, 0x48, 0x83, 0xc4, 0x08, 0xc3}, {SYM_X86_RSP, 16, -8}},
-    {8, {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd1, 0x5d, 0xc3}, {SYM_X86_RSP, 16, -8, -16}},
+    {11, {0x48, 0x83, 0xec, 0x08, 0xff, 0xd1, 0x48, 0x83, 0xc4, 0x08, 0xc3}, {SYM_RULE_SP, 16, -8}},
+    {8, {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd1, 0x5d, 0xc3}, {SYM_RULE_SP, 16, -8, -16}},
     {20,
      {0xfd, 0x7b, 0xbf, 0xa9, 0xfd, 0x03, 0x00, 0x91, 0x60, 0x00,
       0x3f, 0xd6, 0xfd, 0x7b, 0xc1, 0xa8, 0xc0, 0x03, 0x5f, 0xd6},
-     {SYM_ARM64_SP, 16, -8, -16}},
+     {SYM_RULE_SP, 16, -8, -16}},
 };
 
 /* The number of the form from 1, or 0. */
@@ -139,23 +139,6 @@ static const struct trampoline_form *find_trampoline(struct runtime *runtime, ui
     return known > 1 ? &trampoline_forms[known - 2] : NULL;
 }
 
-/* Finds the caller by the rule. */
-static int step_by(struct runtime *runtime, const struct sym_code_rule *rule, struct sym_step *step)
-{
-    struct sym_registers *registers = &step->registers;
-    unsigned fp = runtime->binary.arch == SYM_ARCH_ARM64 ? SYM_ARM64_FP : SYM_X86_RBP;
-    uint64_t cfa = registers->value[rule->cfa_register] + rule->cfa_offset, saved[2];
-    struct sym_reader stack = reader_in(runtime, SYM_READ_CAPTURED);
-    if (!sym_read_bytes(&stack, cfa - sizeof saved, saved, sizeof saved))
-        return SYM_STEP_ANALYZE;
-    sym_register_set(registers, rule->cfa_register, cfa);
-    sym_register_set(registers, SYM_REGISTER_PC, saved[1]);
-    if (rule->fp_offset)
-        sym_register_set(registers, fp, saved[0]);
-    step->exact = 0;
-    return SYM_STEP_CALLER;
-}
-
 /* The perf map would name the function a second time, beside the walk's own frame. */
 static int step_trampoline(struct runtime *runtime, sym_walk *walk, struct sym_step *step)
 {
@@ -164,7 +147,11 @@ static int step_trampoline(struct runtime *runtime, sym_walk *walk, struct sym_s
     if (!form)
         return SYM_STEP_NOT_MINE;
     int error = emit_stub(runtime, walk, "perf trampoline", &runtime->trampoline_object);
-    return error ?: step->exact ? SYM_STEP_ANALYZE : step_by(runtime, &form->rule, step);
+    if (error)
+        return error;
+    return step->exact || runtime->host->apply_rule(walk, &form->rule, &step->frame, &step->frame)
+               ? SYM_STEP_ANALYZE
+               : SYM_STEP_FRAME;
 }
 
 int runtime_step(void *attached, sym_walk *walk, struct sym_step *step)
@@ -173,8 +160,7 @@ int runtime_step(void *attached, sym_walk *walk, struct sym_step *step)
     const struct binary *binary = &runtime->binary;
     if (!binary->supported || binary->layout.minor < FIRST_WITH_TRAMPOLINES)
         return SYM_STEP_NOT_MINE;
-    unsigned sp = binary->arch == SYM_ARCH_ARM64 ? SYM_ARM64_SP : SYM_X86_RSP;
-    uint64_t slot = find_jit_return(runtime, step->registers.value[sp]);
+    uint64_t slot = find_jit_return(runtime, step->frame.sp);
     if (!slot)
         return step_trampoline(runtime, walk, step);
     int error = emit_stub(runtime, walk, "Python JIT code", &runtime->jit_object);
@@ -183,9 +169,6 @@ int runtime_step(void *attached, sym_walk *walk, struct sym_step *step)
     /* 3.13's code loops with no way out that analysis could follow. */
     if (binary->layout.minor != FIRST_WITH_JIT || binary->arch != SYM_ARCH_X86_64)
         return SYM_STEP_ANALYZE;
-    step->registers.known = 0;
-    sym_register_set(&step->registers, sp, slot + 8);
-    sym_register_set(&step->registers, SYM_REGISTER_PC, runtime->jit_return);
-    step->exact = 0;
-    return SYM_STEP_CALLER;
+    step->frame = (struct sym_step_frame){.pc = runtime->jit_return, .sp = slot + 8};
+    return SYM_STEP_FRAME;
 }
