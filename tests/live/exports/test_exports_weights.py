@@ -90,7 +90,7 @@ def test_estimates_are_shown_as_such(tmp_path):
     assert {row["function"] for row in rows if row.get("estimated")} == {"light", "main"}
 
 
-@pytest.mark.parametrize("mark", ["late", "guessed", "approximate", "ambiguous"])
+@pytest.mark.parametrize("mark", ["late", "guessed", "ambiguous"])
 def test_marks_show_without_splitting_a_row(tmp_path, mark):
     sure = frame("work", "python")
     stacks = [stack(3, sure), stack(1, {**sure, "flags": [mark]})]
@@ -113,6 +113,19 @@ def test_marks_show_without_splitting_a_row(tmp_path, mark):
                                        "-f", view).stdout
 
 
+def test_folded_stacks_mark_an_approximate_frame_only_where_a_call_is_in_doubt(tmp_path):
+    rough = frame("work", "java", flags=["approximate"])
+    source = write(tmp_path / "in.jsonl", [
+        stack(3, frame("work", "java")), stack(1, rough), stack(2, LIGHT, rough),
+        stack(2, frame("get", "java", flags=["guessed", "inlined"]), rough)])
+    assert render("folded", source) == (
+        "p;work [approximate]_[j];light 2\np;work_[j] 4\np;work_[j];get [guessed]_[j] 2\n")
+    assert own_shares("table", source)["work [62% approximate]"] == 50
+    assert "work [62% approximate]" in render("svg", source)
+    for view in "speedscope", "pprof":
+        assert own_shares(view, source)["work [approximate]"] == 12.5
+
+
 def test_a_folded_frame_leaves_its_mark_on_its_caller(tmp_path):
     source = write(tmp_path / "in.jsonl", [
         stack(1, LIGHT, frame("loop", flags=["internal", "guessed"]), HEAVY),
@@ -129,11 +142,11 @@ def test_a_folded_frame_keeps_the_marks_that_are_only_its_own(tmp_path):
 
 def test_every_mark_survives_a_recording(tmp_path):
     marks = ["late", "guessed", "approximate", "ambiguous"]
-    source = write(tmp_path / "in.jsonl", [stack(1, frame("work", flags=marks))])
+    source = write(tmp_path / "in.jsonl", [stack(1, LIGHT, frame("work", flags=marks))])
     harness.symtool("report", source, "-o", tmp_path / "kept.symrec")
-    assert render("folded", tmp_path / "kept.symrec") == f"p;work [{', '.join(marks)}] 1\n"
+    assert render("folded", tmp_path / "kept.symrec") == f"p;work [{', '.join(marks)}];light 1\n"
     (found,) = harness.parse_stacks(render("json", tmp_path / "kept.symrec"))
-    assert found["frames"][0]["flags"] == marks
+    assert found["frames"][1]["flags"] == marks
 
 
 def test_a_thread_is_one_row_whatever_its_names(tmp_path):

@@ -69,6 +69,16 @@ static void write_frame(const struct view *view, struct shown_frame shown)
         write_string(&state->line, "_[i]");
 }
 
+/* Folded stacks have no lines, so all that `approximate` says there is that the call to the next
+ * frame may not be a direct one. Most of a JIT's leaves have the mark, and would split in two. */
+static struct shown_frame without_idle_mark(const shown_frames *shown, size_t index)
+{
+    struct shown_frame frame = shown->items[index];
+    if (!index || shown->items[index - 1].marks & SYM_FRAME_GUESSED)
+        frame.marks &= ~SYM_FRAME_APPROXIMATE;
+    return frame;
+}
+
 static bool add_total(const struct view *view, const struct entry *total)
 {
     struct folded_state *state = view->state;
@@ -86,7 +96,7 @@ static bool add_total(const struct view *view, const struct entry *total)
     if (!view_show(view, total->stack, &state->shown))
         return false;
     for (size_t i = state->shown.count; i--;)
-        write_frame(view, state->shown.items[i]);
+        write_frame(view, without_idle_mark(&state->shown, i));
     return tally_add(&state->tally, line, amount);
 }
 
