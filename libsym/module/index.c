@@ -169,6 +169,8 @@ static int build(struct index *index)
     int error = request_debug_file(module);
     if (!error && !module->damaged_index && !index->is_detailed && cache_load(index))
         return 0;
+    /* Each of these steps may need tens of megabytes for a moment. */
+    spill_settle(&module->store->spill);
     if (!error && !(index->symbols = symbols_of(module)))
         error = SYM_ENOMEM;
     spill_settle(&module->store->spill);

@@ -110,7 +110,7 @@ void spill_settle(struct spill *spill)
         struct spilled_block *block = &spill->blocks.items[i];
         if (block->is_on_disk) {
             madvise(block->pages, block->size, MADV_DONTNEED);
-        } else if (spill->in_memory > spill->limit && sym_now_ns() >= spill->retry_at_ns) {
+        } else if (sym_now_ns() >= spill->retry_at_ns) {
             if (!write_out(spill->folder, block)) {
                 spill->retry_at_ns = sym_now_ns() + RETRY_PAUSE_NS;
                 continue;

@@ -40,8 +40,8 @@ void spill_deinit(struct spill *spill);
 void spill_offer(struct spill *spill, const void *owner, void *bytes, size_t size);
 void spill_withdraw(struct spill *spill, const void *owner);
 
-/* Writes blocks out until the rest are within the limit, and gives up the pages that were read
- * back. It may wait for the disk. */
+/* Once the blocks have been over the limit, this writes out all of them, and gives up the pages
+ * that were read back. It may wait for the disk. */
 void spill_settle(struct spill *spill);
 
 /* How many bytes the budget need not count. A little of what is on disk counts, to bound that too.

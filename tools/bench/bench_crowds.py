@@ -20,7 +20,7 @@ def wall_mode(threads: int) -> float:
         machines.await_stillness(target.pid)
         done = cost("prlimit", "--nofile=1024", SYMTOOL, "record", "-p", target.pid, "--mode",
                     "wall", "-d", 2, "-f", "folded")
-    assert ";park_[py];" in done.output, done.output[:2000]
+    assert ";park_[p];" in done.output, done.output[:2000]
     return done.cpu
 
 
