@@ -6,6 +6,7 @@
 
 #define FIRST_PAUSE_NS 1000000U /* after a search in vain; it doubles with each */
 #define LAST_PAUSE_NS 1000000000U
+#define NEWEST_THREADS 16
 
 /* Where a sampled thread's name is. A freed string's address is soon another's, so the characters
  * are read at every look. */
@@ -23,6 +24,7 @@ void name_cache_clear(struct name_cache *cache)
     sym_map_free(&cache->by_thread_id);
     sym_map_free(&cache->registries);
     sym_map_free(&cache->searched);
+    sym_map_free(&cache->entries);
     sym_arena_free(&cache->arena);
     sym_map_free_with(&cache->sampled, free);
 }
@@ -109,21 +111,36 @@ static bool has_tid(struct runtime *runtime, uint64_t thread, int32_t tid)
     return process.pid == tid;
 }
 
-/* The newest entry comes first, since that is mostly the one that is wanted. */
+/* Takes the entry of threading._active whose value is at `slot`, if that is the thread's. */
+static bool take_entry(struct runtime *runtime, uint64_t slot, int32_t tid,
+                       struct name_place *place)
+{
+    uint64_t thread = pointer_at(runtime, slot), thread_id;
+    if (!long_value(runtime, pointer_at(runtime, slot - sizeof slot), &thread_id) ||
+        thread_id != place->thread_id || !has_tid(runtime, thread, tid))
+        return false;
+    place->thread = thread;
+    place->entry = slot;
+    return true;
+}
+
+/* The newest entry comes first, since that is mostly the one that is wanted. A search that goes
+ * further notes every entry in `entries`, or thousands of threads would each need their own. */
 static void search_registry(struct runtime *runtime, uint64_t registry, int32_t tid,
-                            struct name_place *place, uint32_t *left)
+                            struct name_place *place, struct sym_map *entries, uint32_t *left)
 {
     struct items threads = dict_items(runtime, registry);
     threads.next += (threads.left - 1) * threads.stride;
     threads.stride = -threads.stride;
     uint64_t key, thread, thread_id;
-    for (; *left && dict_next(runtime, &threads, &key, &thread); --*left) {
-        if (long_value(runtime, key, &thread_id) && thread_id == place->thread_id &&
-            has_tid(runtime, thread, tid)) {
-            place->thread = thread;
-            place->entry = dict_slot(&threads);
+    for (uint32_t seen = 0; *left && dict_next(runtime, &threads, &key, &thread); --*left, seen++) {
+        if (!long_value(runtime, key, &thread_id))
+            continue;
+        if (thread_id == place->thread_id && take_entry(runtime, dict_slot(&threads), tid, place) &&
+            (!entries || seen < NEWEST_THREADS))
             return;
-        }
+        if (entries)
+            sym_map_put(entries, thread_id, dict_slot(&threads)); /* only a cache */
     }
 }
 
@@ -131,12 +148,19 @@ static void search_registry(struct runtime *runtime, uint64_t registry, int32_t 
 static void find_thread(struct runtime *runtime, int32_t tid, struct name_place *place)
 {
     const struct binary *binary = &runtime->binary;
+    struct sym_map *entries = &runtime->names.entries;
     uint64_t link = binary->runtime + binary->layout.runtime_interpreters, interpreter;
+    uint64_t noted = sym_map_get(entries, place->thread_id);
     uint32_t left = THREADS_MAX;
     place->thread = place->slot = 0;
+    if (noted && take_entry(runtime, noted, tid, place))
+        return;
+    if (entries->count >= THREADS_MAX)
+        sym_map_free(entries);
     for (int i = 0; i < INTERPRETERS_MAX && (interpreter = pointer_at(runtime, link)); i++) {
-        search_registry(runtime, find_registry(runtime, interpreter), tid, place, &left);
         link = interpreter + binary->layout.interp_next;
+        search_registry(runtime, find_registry(runtime, interpreter), tid, place,
+                        pointer_at(runtime, link) ? NULL : entries, &left);
     }
 }
 

@@ -184,9 +184,10 @@ size_t runtime_bytes(void *attached)
     const struct name_cache *names = &runtime->names;
     return runtime->codes.arena.bytes + sym_map_bytes(&runtime->codes.by_digest) +
            names->arena.bytes + sym_map_bytes(&names->by_thread_id) +
-           sym_map_bytes(&names->sampled) + names->sampled.count * NAME_MAX_BYTES +
-           sym_map_bytes(&runtime->states) + sym_map_bytes(&runtime->roles) +
-           sym_map_bytes(&runtime->trampolines) + sym_vector_bytes(&runtime->frames);
+           sym_map_bytes(&names->entries) + sym_map_bytes(&names->sampled) +
+           names->sampled.count * NAME_MAX_BYTES + sym_map_bytes(&runtime->states) +
+           sym_map_bytes(&runtime->roles) + sym_map_bytes(&runtime->trampolines) +
+           sym_vector_bytes(&runtime->frames);
 }
 
 void runtime_detach(void *attached)

@@ -48,7 +48,8 @@ struct name_cache {
     struct sym_map by_thread_id; /* to a struct thread_name */
     struct sym_map registries;   /* an interpreter, to its threading._active */
     struct sym_map searched;     /* an interpreter with none, to how many modules it had */
-    struct sym_map sampled;      /* a thread's ID, to a struct name_place */
+    struct sym_map entries; /* pthread_self(), to its slot in the main interpreter's registry */
+    struct sym_map sampled; /* a thread's ID, to a struct name_place */
     struct sym_arena arena;
 };
 

@@ -363,8 +363,10 @@ static __always_inline void sym_capture_fill(void *context, struct sym_record_sc
     if (!plan && scratch->parent_pid)
         plan = bpf_map_lookup_elem(&sym_plans, &scratch->parent_pid);
     __u64 first_window = record->length;
-    __u64 top =
-        sym_copy_stack(scratch, memory->start_stack, plan ? SYM_RUNTIME_STACK_MAX : SYM_STACK_MAX);
+    __u64 limit = SYM_STACK_MAX;
+    if (plan)
+        limit = SYM_RUNTIME_STACK_MAX;
+    __u64 top = sym_copy_stack(scratch, memory->start_stack, limit);
     sym_undo_uretprobes(scratch, first_window);
     if (plan)
         sym_plan_run(scratch, plan);

@@ -123,7 +123,7 @@ def test_folded_stacks_mark_an_approximate_frame_only_where_a_call_is_in_doubt(t
     assert own_shares("table", source)["work [62% approximate]"] == 50
     assert "work [62% approximate]" in render("svg", source)
     for view in "speedscope", "pprof":
-        assert own_shares(view, source)["work [approximate]"] == 12.5
+        assert own_shares(view, source)["work [approximate]"] == 12  # of 100, rounded
 
 
 def test_a_folded_frame_leaves_its_mark_on_its_caller(tmp_path):
