@@ -2,6 +2,7 @@
 
 #include "process/procfs.h"
 #include "sampler/ptrace/tracer.h"
+#include "sampler/sampler.h"
 
 #include <errno.h>
 #include <libsym/sym.h>
@@ -66,7 +67,12 @@ bool access_may_stop(int32_t pid, struct sym_text *problem)
 
 int access_find_process(int32_t id, int32_t *pid, struct sym_text *problem)
 {
+    errno = 0;
     *pid = (int32_t)procfs_status(id, id, "Tgid");
+    if (*pid <= 0 && (errno == EMFILE || errno == ENFILE)) {
+        sampler_describe_shortage(errno, problem);
+        return SYM_EMFILE;
+    }
     if (!procfs_is_ours()) {
         sym_text_add(problem,
                      "/proc doesn't show this PID namespace; run: mount -t proc proc /proc");

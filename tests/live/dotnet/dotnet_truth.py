@@ -117,16 +117,22 @@ def agrees(ours, truth, every_line):
 
 
 def assert_same_stacks(target, tag, first, last=None, samples=100, keep=lambda stack: True,
-                       pid=None, every_line=True, **options):
+                       pid=None, every_line=True, one_liners=(), **options):
     """Every sample that has the frame `first` has the runtime's callers and lines above it.
 
-    Recompiling changes what is inlined, so samples count only between two equal answers."""
+    Recompiling changes what is inlined, so samples count only between two equal answers.
+    `one_liners` has the lines of methods, by the source, for where the runtime knows none."""
+    def ask():
+        lines = dict(one_liners)
+        return between([frame._replace(line=frame.line or lines.get(frame.method, 0))
+                        for frame in ask_stack(target, tag)], first, last)
+
     def attempt():
-        truth = between(ask_stack(target, tag), first, last)
+        truth = ask()
         assert truth, first
         found = record(pid or target.pid, samples, **options, keep=lambda stack: (
             keep(stack) and not gaps(stack) and between(frames_of(stack), first, last)))
-        if between(ask_stack(target, tag), first, last) != truth:
+        if ask() != truth:
             return None
         seen = {between(frames_of(stack), first, last) for stack in found}
         different = [ours for ours in seen if not agrees(ours, truth, every_line)]

@@ -122,7 +122,9 @@ def test_web_service(version, full, tmp_path):
         # Below this frame, a request may have been resumed in any number of ways.
         if full:
             assert_same_stacks(target, "web", "CheckCoupon", last="<ProcessRequests>",
-                               every_line=False)
+                               every_line=False, one_liners={
+                                   "Shop.WebService+<>c+<<Main>b__3_0>d::MoveNext":
+                                   line_of("WebService.cs", "app.Use(")})
 
 
 @pytest.fixture(scope="module", params=EVERY_VERSION)
