@@ -1,7 +1,7 @@
 # Each folder adds its cmocka programs: name -> {'sources': [...], 'dependencies': [...]}.
 unit_tests = {}
 foreach folder : ['core', 'module', 'unwind', 'python', 'jvm', 'dotnet', 'symtool', 'inputs',
-                  'exports', 'faults', 'tracker', 'sampler', 'php']
+                  'exports', 'faults', 'tracker', 'sampler', 'ruby', 'php']
   subdir(folder)
 endforeach
 

@@ -42,12 +42,13 @@ def clang_tidy() -> str:
     (database / "compile_commands.json").write_text(json.dumps(list(built.values())))
     machine = os.uname().machine
     jni = [f"-I{header.parent}" for header in Path("/usr/lib/jvm").glob("*/include/**/jni*.h")]
+    ruby = [f"-isystem{folder}" for folder in Path("/usr/include").glob("**/ruby-[0-9]*")]
 
     def check(file: Path) -> str:
         if file in built:
             return complaints("clang-tidy", "--quiet", "-p", database, file)
         flags = ["-D_GNU_SOURCE=", "-Ilibsym/include", "-Ilibsym", "-Itools/symtool",
-                 "-I/usr/include/python3.11", *jni]
+                 "-I/usr/include/python3.11", *jni, *ruby]
         if file.name.endswith(".bpf.c"):
             flags += ["-target", "bpf", "-g", f"-I/usr/include/{machine}-linux-gnu",
                       "-D__TARGET_ARCH_" + ("x86" if machine == "x86_64" else "arm64")]

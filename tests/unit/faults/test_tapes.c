@@ -115,6 +115,7 @@ int main(void)
         {"python", sweep_tapes, .initial_state = "python"},
         {"jvm", sweep_tapes, .initial_state = "jvm"},
         {"dotnet", sweep_tapes, .initial_state = "dotnet"},
+        {"ruby", sweep_tapes, .initial_state = "ruby"},
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

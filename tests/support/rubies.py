@@ -1,0 +1,41 @@
+"""The Rubies that are tested, and their workloads."""
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import harness
+
+SOURCES = harness.WORKLOADS / "ruby"
+# Each build, and each with its JIT. conda-forge's 3.2 has none.
+BUILDS = ["debian", "debian --yjit", "3.2", "3.3", "3.3 --yjit", "3.4", "3.4 --yjit", "4.0",
+          "4.0 --yjit"]
+
+
+def program(build: str) -> Path:
+    version = build.split()[0]
+    if version != "debian":
+        return harness.conda(f"ruby={version}") / "bin" / "ruby"
+    harness.need(Path("/usr/bin/ruby").exists(), "needs ruby")
+    return Path("/usr/bin/ruby")
+
+
+def launch(build: str, script: str, *arguments: harness.Argument, **options: Any) -> harness.Target:
+    """The script's path is relative, so that it is the same on every machine."""
+    options.setdefault("cwd", SOURCES)
+    return harness.Target(program(build), *build.split()[1:], script, *arguments, **options)
+
+
+def backtraces(parked: harness.Target) -> dict[str, list[list[Any]]]:
+    """By thread: the label, path and line of each frame, as Ruby gives them."""
+    return dict(json.loads(parked.ready.removeprefix("READY ")))
+
+
+def ruby_frames(stack: harness.Stack) -> list[dict[str, Any]]:
+    return [frame for frame in stack["frames"] if frame.get("language") == "ruby"]
+
+
+def is_complete(stack: harness.Stack) -> bool:
+    names = harness.functions(stack, "ruby")
+    return bool(names) and all(names) and not harness.gaps(stack)
