@@ -70,8 +70,8 @@ static const struct {
          "hid: capture all general registers, and install that code's debug file."},
     [SYM_REASON_STACK_COPY_EXHAUSTED] =
         {"stack-copy-exhausted",
-         "The stack is deeper than its copy: --sampler bpf copies more than perf does, and ptrace "
-         "all of it; with perf itself, use --call-graph dwarf,32768."},
+         "The stack is deeper than its copy: --sampler ptrace reads all of it. For a perf.data, "
+         "record with --call-graph dwarf,32768."},
     [SYM_REASON_MEMORY_UNREADABLE] =
         {"memory-unreadable",
          "The process had exited, or its memory is not available: sample it while it runs, with "

@@ -1,5 +1,6 @@
 import os
 import signal
+import threading
 
 import pytest
 
@@ -8,9 +9,11 @@ from harness import WORKLOADS, Missing, need_root, program, run
 os.environ.pop("DEBUGINFOD_URLS", None)
 os.environ["SYMTOOL_NO_CACHE"] = "1"
 # A shell's background job and nohup ignore these, and the tests' children would inherit that.
-signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.signal(signal.SIGQUIT, signal.SIG_DFL)
-signal.signal(signal.SIGHUP, signal.SIG_DFL)
+# Now and then a worker of xdist loads this on another thread. It has inherited the settings.
+if threading.current_thread() is threading.main_thread():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_addoption(parser):

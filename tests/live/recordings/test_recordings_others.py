@@ -2,6 +2,7 @@
 jemalloc and gperftools."""
 import itertools
 import json
+import os
 import re
 import shutil
 
@@ -273,7 +274,11 @@ def test_a_heap_profile_equals_jeprofs(store, tmp_path, library, environment):
     done = symtool("report", "-f", "folded", profile)
     found = re.search(r"(?m)^store;.*;main;shop::Till::stock (\d+)$", done.stdout)
     assert abs(int(found[1]) - truth) <= 1 and truth >= 8 << 20
-    assert "inuse_space" in done.stderr and "warning" not in done.stderr
+    assert "inuse_space" in done.stderr
+    # A perf of another test may link to a system's library meanwhile, which puts that in doubt.
+    for warning in re.findall(r"warning: .*", done.stderr):
+        doubted = re.search(r"to check (/usr/lib/\S+) against", warning)
+        assert doubted and os.stat(doubted[1]).st_ctime_ns > profile.stat().st_mtime_ns, warning
 
 
 def test_a_sampled_heap_is_scaled_and_marked():
