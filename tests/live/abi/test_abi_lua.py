@@ -131,6 +131,7 @@ def check_chain(stack):
 
 
 @pytest.mark.parametrize("sampler", ["bpf", "ptrace"])
+@pytest.mark.full_with("ptrace")
 def test_no_sample_is_torn(sampler, lua, lua_plugin, full):
     count = (5000 if sampler == "bpf" else 1000) if full else 200
     with lua("torn.lua") as target:

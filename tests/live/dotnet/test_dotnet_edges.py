@@ -69,6 +69,7 @@ def assert_calls_are_the_programs(found):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.full_with("8")
 def test_prologues_epilogues_tail_calls_and_stubs(version, full):
     """Its methods are so short that samples fall on every instruction."""
     with edges(version, "frames", **UNTIERED) as target:
@@ -162,6 +163,7 @@ def check_freed_code(found, mode):
 @pytest.mark.parametrize("sampler", ["bpf", pytest.param("ptrace", marks=FULL)])
 @pytest.mark.parametrize("mode", ["churn", "unload"])
 @pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.full_with("8")
 def test_freed_code_costs_its_frames_their_names_and_nothing_more(version, mode, sampler, full):
     with edges(version, mode, *plugins(), **UNTIERED) as target:
         found = record(target.pid, 1500 if full and sampler == "bpf" else 300, sampler=sampler,
@@ -172,6 +174,7 @@ def test_freed_code_costs_its_frames_their_names_and_nothing_more(version, mode,
 
 
 @pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.full_with("8")
 def test_code_that_is_freed_between_two_reads_costs_no_caller(version, pauses):
     with edges(version, "churn", **UNTIERED) as target:
         found = record(target.pid, 500, hz=299, env=pauses,

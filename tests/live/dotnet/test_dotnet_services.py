@@ -58,6 +58,7 @@ def assert_names_match_the_jitdump(pid, folder, found, excused=lambda dumped, ra
 
 
 @pytest.mark.parametrize("version", VERSIONS + [pytest.param("8.0.0", marks=FULL)])
+@pytest.mark.full_with("8")
 def test_every_method_has_the_jitdumps_name(version, tmp_path):
     with hot_service(version, "mix", **jitdump_settings(tmp_path)) as target:
         found = record_hot(target.pid, 1000)
@@ -148,6 +149,7 @@ def test_one_second_finds_the_hot_thread_method_and_line(spinning):
 
 
 @pytest.mark.parametrize("sampler", ["bpf", "perf", "ptrace"])
+@pytest.mark.full_with("ptrace")
 def test_a_method_replaced_on_the_stack_appears_once(spinning, sampler):
     for stack in assert_same_stacks(spinning, "spin", "SpinForever", sampler=sampler):
         assert names(stack).count("Shop.Pricing.SpinForever") == 1

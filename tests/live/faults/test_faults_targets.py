@@ -23,6 +23,7 @@ def twins(tmp_path_factory):
     return left, right
 
 
+@pytest.mark.full_with("ptrace")
 def test_a_storm_of_forks_execs_and_kills_misnames_nothing(twins, sampler, full, tmp_path):
     with Target(*twins) as target, \
             Recorder(tmp_path, sampler, "-p", target.pid, "--no-debug-info", hz=1999) as recorder:

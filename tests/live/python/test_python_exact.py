@@ -78,6 +78,7 @@ def test_calls_from_c(build):
 @builds("debian", "3.14", where=plain)
 @both_samplers
 @pytest.mark.parametrize("script", ["churn.py", "twins.py"])
+@pytest.mark.full_with("ptrace")
 def test_reused_code_objects(build, sampler, script):
     def is_inside(stack):
         return len(names(stack)) == 3 and names(stack)[2] not in ("run", "load")

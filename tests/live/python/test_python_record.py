@@ -72,6 +72,7 @@ def test_unicode_from_the_interrupt(build):
 
 @builds("debian", where=lambda build: spread(build) and not build.name.endswith("t"))
 @both_samplers
+@pytest.mark.full_with("ptrace")
 def test_gil(build, sampler):
     def is_hashing(stack):
         return any("libcrypto" in frame.get("module", "") for frame in stack["frames"])
@@ -124,6 +125,7 @@ def test_running_subinterpreter(build, sampler):
 
 @builds("3.14-jit", where=lambda build: build.jit)
 @both_samplers
+@pytest.mark.full_with("ptrace")
 def test_jit(build, sampler):
     # On 3.13 a recording's first few samples can have a gap, however long it is.
     with build.start("edges.py", "jit") as target:
@@ -146,6 +148,7 @@ def test_jit(build, sampler):
 @builds("debian", where=lambda build: build.name in ("debian", "3.8", "3.14t"))
 @both_samplers
 @pytest.mark.parametrize("how", ["command", "pid"])
+@pytest.mark.full_with("pid")
 def test_workers_and_brief_threads(build, sampler, how, tmp_path):
     if sampler == "bpf":
         harness.need_root()

@@ -289,6 +289,12 @@ def test_a_sampled_heap_is_scaled_and_marked():
     assert all(stack["estimated"] for stack in found)
 
 
+def own_frames(found):
+    """A system's library is in doubt once a perf of another test has linked to it."""
+    return [[frame for frame in stack["frames"] if not frame.get("module", "").startswith("/usr/")]
+            for stack in found]
+
+
 def test_gperftools_cpu_profile(store, tmp_path):
     binary = shutil.copy(store, tmp_path)
     profile = profile_with("libprofiler.so.0", binary, tmp_path, CPUPROFILE="prof",
@@ -299,11 +305,11 @@ def test_gperftools_cpu_profile(store, tmp_path):
     assert harness.total(found) == samples and hot
     assert all(functions(stack)[:3] == ["shop::Till::add", "shop::Till::run", "main"] and
                stack["weight_ns"] == 4_000_000 * stack.get("count", 1) for stack in hot)
-    assert "guessed" not in json.dumps(found)
+    assert "guessed" not in json.dumps(own_frames(found))
 
     shutil.copy(store, binary)  # which might as well be another build
     done = symtool("report", "-f", "folded", profile)
     assert "shop::Till::run [guessed]" in done.stdout and "no build ID" in done.stderr
-    assert report(profile, "--sysroot", "/") == found
+    assert own_frames(report(profile, "--sysroot", "/")) == own_frames(found)
     (tmp_path / "cut").write_bytes(profile.read_bytes().partition(b" r--p")[0][:-30])
     assert "without its list" in symtool("report", "-f", "json", tmp_path / "cut").stderr
