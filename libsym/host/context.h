@@ -40,6 +40,7 @@ struct runtime {
     int error; /* why it isn't */
     uint64_t asked_ns;
     struct sym_mapped_module module;
+    uint64_t claim_start, claim_end; /* as the plugin's `claim` hook gave them */
 };
 
 struct sym_process {
@@ -48,6 +49,7 @@ struct sym_process {
     struct space space;
     SYM_VECTOR(struct runtime) runtimes;
     uint64_t modules_seen, generation_seen, shortages_seen, stalls_seen;
+    uint64_t claims_made;          /* by its runtimes, so far */
     struct rule_cache *rule_cache; /* the unwinder's */
     size_t rule_bytes;
     uint64_t unwindings;

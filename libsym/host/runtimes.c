@@ -83,10 +83,12 @@ static int add(sym_process *process, const struct plugin *plugin,
 static int add_if_new(sym_process *process, const struct plugin *plugin,
                       const struct mapping *mapping)
 {
-    for (size_t i = 0; i < process->runtimes.count; i++)
-        if (process->runtimes.items[i].plugin == plugin &&
-            runs_from(&process->runtimes.items[i], mapping))
+    for (size_t i = 0; i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        bool is_copy = plugin->hooks.claim && module_id(mapping->module) == runtime->module.object;
+        if (runtime->plugin == plugin && (is_copy || runs_from(runtime, mapping)))
             return 0;
+    }
     struct sym_mapped_module module;
     describe_mapped_module(mapping, &module);
     return process->runtimes.count < MAX_RUNTIMES ? add(process, plugin, &module) : 0;
@@ -108,6 +110,26 @@ static int discover(sym_process *process)
     return 0;
 }
 
+static void take_claim(sym_process *process, struct runtime *runtime)
+{
+    if (!runtime->attached || !runtime->plugin->hooks.claim)
+        return;
+    runtime->plugin->hooks.claim(runtime->state, &runtime->claim_start, &runtime->claim_end);
+    process->claims_made++;
+}
+
+bool runtimes_claim(const sym_process *process, const struct mapping *mapping, uint64_t address)
+{
+    address -= mapping->bias;
+    for (size_t i = 0; mapping->has_bias && i < process->runtimes.count; i++) {
+        const struct runtime *runtime = &process->runtimes.items[i];
+        if (address >= runtime->claim_start && address < runtime->claim_end &&
+            module_id(mapping->module) == runtime->module.object)
+            return true;
+    }
+    return false;
+}
+
 static void attach(sym_process *process, struct runtime *runtime)
 {
     const struct plugin *plugin = runtime->plugin;
@@ -118,6 +140,7 @@ static void attach(sym_process *process, struct runtime *runtime)
     runtime->error =
         plugin->hooks.attach(plugin->state, process, &runtime->module, &runtime->state);
     runtime->attached = !runtime->error;
+    take_claim(process, runtime);
     if (runtime->error && !memory_is_there(&process->space.memory))
         runtime->error = SYM_EFAULT;
 }
@@ -177,6 +200,7 @@ int runtimes_fork(sym_process *child, const sym_process *parent)
         if (original->attached && original->plugin->hooks.fork) {
             copy->error = original->plugin->hooks.fork(original->state, child, &copy->state);
             copy->attached = !copy->error;
+            take_claim(child, copy);
         }
     }
     return 0;

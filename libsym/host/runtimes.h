@@ -20,4 +20,7 @@ void runtimes_trim(sym_process *process);
 
 void describe_mapped_module(const struct mapping *mapping, struct sym_mapped_module *module);
 
+/* Whether a runtime steps through this address of a module by itself. */
+bool runtimes_claim(const sym_process *process, const struct mapping *mapping, uint64_t address);
+
 #endif

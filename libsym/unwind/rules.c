@@ -1,6 +1,7 @@
 #include "unwind/rules.h"
 
 #include "host/footprint.h"
+#include "host/runtimes.h"
 #include "unwind/derive.h"
 #include "unwind/unwind.h"
 
@@ -69,10 +70,12 @@ int rules_begin(struct rules *rules, sym_process *process, uint64_t time_ns)
         return SYM_ENOMEM;
 
     const struct mappings *mappings = &process->space.mappings;
-    if (cache->generation != mappings->generation)
+    if (cache->generation != mappings->generation || cache->claims_made != process->claims_made)
         empty(cache);
+    cache->claims_made = process->claims_made;
     cache->generation = mappings->generation;
     *rules = (struct rules){.cache = cache,
+                            .process = process,
                             .space = &process->space,
                             .machine = machine_of(process->space.arch),
                             .time_ns = time_ns,
@@ -107,6 +110,9 @@ bool rules_find(struct rules *rules, uint64_t pc, bool exact, struct rule *rule)
         return true;
     const struct mapping *mapping = space_find(rules->space, pc - !exact, rules->time_ns);
     if (!mapping || !mapping->module)
+        return false;
+    /* A ready chain is not stepped through, and that is when analysis is skipped. */
+    if (!rules->skips_analysis && runtimes_claim(rules->process, mapping, pc - !exact))
         return false;
     int error = derive_rule(rules, mapping, pc, exact, rule);
     if (error)

@@ -59,7 +59,7 @@ typedef SYM_VECTOR(struct placed_location) placed_vector;
 struct rule_cache {
     struct rule *slots; /* open addressing, at most half full */
     size_t mask, count;
-    uint64_t generation;
+    uint64_t generation, claims_made;
     struct sym_map rows;  /* by the address that is looked up */
     struct sym_map roles; /* for role_of_location() */
 
@@ -69,6 +69,7 @@ struct rule_cache {
 /* The rules of one process at the time of one sample. */
 struct rules {
     struct rule_cache *cache;
+    const sym_process *process;
     struct space *space;
     const struct machine *machine;
     uint64_t time_ns;
@@ -90,7 +91,7 @@ static inline struct rule *rules_probe(struct rule *slots, size_t mask, uint64_t
     return &slots[index];
 }
 
-/* False if no module is mapped at the pc. */
+/* False if no module is mapped at the pc, or if a runtime has claimed that part of it. */
 bool rules_find(struct rules *rules, uint64_t pc, bool exact, struct rule *rule);
 /* For code outside every mapped module. The rule's location is not to be used. */
 void rules_find_generated(struct rules *rules, uint64_t pc, bool exact, struct rule *rule);

@@ -320,6 +320,11 @@ struct sym_plugin {
     /* As `step`, for a frame of an ELF module whose code has moved the stack pointer to another
      * stack. The host has emitted the frame, so the hook emits nothing but a gap. */
     int (*switch_stack)(void *runtime, sym_walk *walk, struct sym_step *step);
+
+    /* Generated code that was linked into the runtime's module, as ELF addresses. `step` is asked
+     * about it too, wherever the process maps it, and one runtime serves all of those mappings.
+     * Asked once, after `attach` or `fork`. */
+    void (*claim)(void *runtime, uint64_t *start, uint64_t *end);
 };
 
 /* Defines the entry point. For static linking, build with -DSYM_PLUGIN_STATIC: the function is then
