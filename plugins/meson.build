@@ -9,8 +9,9 @@ subdir('ruby')
 jansson = dependency('jansson', required: get_option('tools') or get_option('tests'))
 if jansson.found()
   subdir('dotnet')
+  subdir('node')
 else
-  warning('without jansson there is no .NET plugin, and .NET frames will have no names')
+  warning('without jansson there are no plugins for .NET and Node, whose frames will have no names')
 endif
 summary('Plugins', plugin_parts.keys(), list_sep: ' ')
 

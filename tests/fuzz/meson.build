@@ -24,6 +24,7 @@ fuzz_programs = {
   'dotnet': [plugin_static_deps['dotnet'], tapes_dep],
   'php': [plugin_static_deps['php'], tapes_dep],
   'ruby': [plugin_static_deps['ruby'], tapes_dep],
+  'node': [plugin_static_deps['node'], tapes_dep],
   'kernel': [plugin_static_deps['kernel']],
   'lua': [declare_dependency(sources: lua_sources, compile_args: '-DSYM_PLUGIN_STATIC',
                              include_directories: public_include), tapes_dep],

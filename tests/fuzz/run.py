@@ -16,7 +16,7 @@ FLAGS = ["-timeout=0", "-report_slow_units=1000000", "-close_fd_mask=3", "-print
          "-rss_limit_mb=2048", "-reload=0"]
 SHORTEST_LIMIT = 4096
 # Splicing two tapes would change what no target can.
-UNSPLICED = {"python", "jvm", "dotnet", "ruby", "php", "lua"}
+UNSPLICED = {"python", "jvm", "dotnet", "ruby", "php", "node", "lua"}
 
 
 def fuzz(name: str, program: Path, work: Path, seconds: int, coverage: bool) -> bool:

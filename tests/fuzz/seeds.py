@@ -14,7 +14,8 @@ import seed_formats as formats
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parent / "workloads" / "symbols"
 C_SOURCES = [SOURCES / "first.c", SOURCES / "second.c"]
-PROGRAMS = ["library", "tracker", "symtool", "python", "jvm", "dotnet", "kernel", "php", "lua", "ruby"]
+PROGRAMS = ["library", "tracker", "symtool", "python", "jvm", "dotnet", "node", "kernel", "php",
+            "lua", "ruby"]
 COMPACT = ["-shared", "-fPIC", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro",
            "-Wl,-z,max-page-size=4096", f"-Wl,--build-id=0x{formats.BUILD_ID.hex()}"]
 
@@ -156,7 +157,7 @@ def generate(build: Path, root: Path) -> dict[str, dict[str, bytes]]:
                  "unlisted": formats.core(code, False, library, lists_files=False)},
         "dotnet-code": {"nibbles": formats.ready_to_run(9), "packed": formats.ready_to_run(16)},
         "python": tapes("python"), "jvm": tapes("jvm"), "dotnet": tapes("dotnet"),
-        "php": tapes("php"), "lua": tapes("lua"), "ruby": tapes("ruby"),
+        "php": tapes("php"), "node": tapes("node"), "lua": tapes("lua"), "ruby": tapes("ruby"),
     }
 
 

@@ -1,6 +1,6 @@
 # Each folder adds its cmocka programs: name -> {'sources': [...], 'dependencies': [...]}.
 unit_tests = {}
-foreach folder : ['core', 'module', 'unwind', 'python', 'jvm', 'dotnet', 'symtool', 'inputs',
+foreach folder : ['core', 'module', 'unwind', 'python', 'jvm', 'dotnet', 'node', 'symtool', 'inputs',
                   'exports', 'faults', 'tracker', 'sampler', 'ruby', 'php']
   subdir(folder)
 endforeach

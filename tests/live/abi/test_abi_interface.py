@@ -71,7 +71,7 @@ def test_only_the_declared_functions_are_exported(library, headers, node, tree):
 
 def test_a_plugin_exports_its_entry_point_and_needs_no_libsym(tree, lua_plugin):
     plugins = [*tree.libdir.glob("libsym/plugins/*.so"), lua_plugin]
-    assert len(plugins) == 8
+    assert len(plugins) == 9
     for plugin in plugins:
         assert exports(plugin) == ["sym_plugin_v1"]
         assert not re.search(r"\bsym_", run("nm", "-Du", plugin).stdout)

@@ -1,0 +1,22 @@
+/* V8's builtins, which are linked into its ELF file, and what an instruction says of its frame. */
+#ifndef NODE_BUILTINS_H
+#define NODE_BUILTINS_H
+
+#include "runtime.h"
+
+enum site {
+    SITE_BODY = 1,    /* says nothing */
+    SITE_NO_FRAME,    /* the return address is on top of the stack */
+    SITE_PUSHED_FP,   /* it is under the caller's frame pointer */
+    SITE_INTERPRETER, /* the return address of the interpreter's call of a bytecode's handler */
+};
+
+/* `bytes` may be read for 8 bytes on each side. */
+enum site site_of(const uint8_t *bytes, bool exact);
+
+/* The ELF address of a pc in the builtins, or 0. */
+uint64_t builtin_address(struct runtime *runtime, uint64_t pc, bool exact);
+enum site builtin_site(struct walker *walker, uint64_t address, bool exact);
+void builtin_emit(struct walker *walker, uint64_t address, bool exact);
+
+#endif

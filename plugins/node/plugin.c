@@ -1,0 +1,117 @@
+/* Node.js, which is to say V8. All of its frames are on the machine's stack, linked by frame
+ * pointers, and a JavaScript frame holds its function:
+ *
+ *     Ignition           runs in the builtins, and keeps a bytecode offset in the frame
+ *     Sparkplug          compiles each bytecode by itself, and keeps the length of each piece
+ *     Maglev, TurboFan   inline calls, and keep a table from the pc to a position in the source
+ *
+ * The collector moves functions, their bytecode and their machine code, and a sample is unwound
+ * some time after it was taken. So no address is trusted. At the interrupt, plan.c notes each
+ * function's identity, which no collection changes, and a fingerprint of the code at each pc. What
+ * is read later is used only if it has that identity or fingerprint, and is cached under it.
+ *
+ * step.c walks the frames. functions.c, scripts.c and code.c hold what has been read, heap.c reads
+ * it, and layout.c knows where things are, mostly from the constants that V8 exports for debuggers.
+ */
+#include "code.h"
+
+static int probe(void *plugin, uint32_t object)
+{
+    const struct sym_host *host = plugin;
+    struct sym_symbol symbol;
+    return SYM_HAS_FIELD(host, apply_rule) &&
+           !host->find_export(host->context, object, "v8dbg_HeapObjectTag", &symbol) &&
+           !host->find_export(host->context, object, "node_module_register", &symbol);
+}
+
+static void trim(void *state)
+{
+    struct runtime *runtime = state;
+    codes_free(runtime);
+    sym_map_free_with(&runtime->functions, function_destroy);
+    sym_map_free_with(&runtime->scripts, script_destroy);
+    sym_map_free(&runtime->objects);
+    sym_map_free(&runtime->builtin_sites);
+    sym_map_free(&runtime->not_code);
+    sym_vector_free(&runtime->reads);
+    memset(runtime->stubs, 0, sizeof runtime->stubs);
+    runtime->cached_bytes = 0;
+}
+
+static size_t runtime_bytes(void *state)
+{
+    const struct runtime *runtime = state;
+    return runtime->cached_bytes + sym_vector_bytes(&runtime->codes) +
+           sym_map_bytes(&runtime->functions) + sym_map_bytes(&runtime->scripts) +
+           sym_map_bytes(&runtime->objects) + sym_map_bytes(&runtime->builtin_sites) +
+           sym_map_bytes(&runtime->not_code) + sym_vector_bytes(&runtime->reads);
+}
+
+static void detach(void *runtime)
+{
+    trim(runtime);
+    free(runtime);
+}
+
+static struct runtime *create(const struct sym_host *host, sym_process *process, uint32_t object)
+{
+    struct runtime *runtime = malloc(sizeof *runtime);
+    if (runtime)
+        *runtime = (struct runtime){.host = host, .process = process, .object = object};
+    return runtime;
+}
+
+static int attach(void *plugin, sym_process *process, const struct sym_mapped_module *module,
+                  void **state)
+{
+    struct runtime *runtime = *state = create(plugin, process, module->object);
+    if (!runtime)
+        return SYM_ENOMEM;
+    struct sym_process_info info = {.size = sizeof info};
+    runtime->host->process_info(process, &info);
+    layout_load(runtime->host, module->object, info.arch, &runtime->layout);
+    return 0;
+}
+
+static int copy_for_child(void *state, sym_process *process, void **child)
+{
+    const struct runtime *parent = state;
+    struct runtime *runtime = *child = create(parent->host, process, parent->object);
+    if (!runtime)
+        return SYM_ENOMEM;
+    runtime->layout = parent->layout;
+    return 0;
+}
+
+static void status(void *state, struct sym_runtime *status)
+{
+    const struct layout *layout = &((const struct runtime *)state)->layout;
+    status->version = layout->version;
+    status->remedy = *layout->refusal ? layout->refusal : NULL;
+    status->state = *layout->refusal ? SYM_RUNTIME_UNSUPPORTED : SYM_RUNTIME_READY;
+}
+
+static void claim(void *state, uint64_t *start, uint64_t *end)
+{
+    const struct runtime *runtime = state;
+    *start = runtime->layout.builtins_start;
+    *end = runtime->layout.builtins_end;
+}
+
+static const struct sym_plugin hooks = {
+    .size = sizeof hooks,
+    .abi = SYM_PLUGIN_ABI,
+    .name = "node",
+    .probe = probe,
+    .attach = attach,
+    .fork = copy_for_child,
+    .detach = detach,
+    .status = status,
+    .step = step_frame,
+    .capture_plan = plan_build,
+    .trim = trim,
+    .runtime_bytes = runtime_bytes,
+    .claim = claim,
+};
+
+SYM_PLUGIN_ENTRY(node, hooks)
