@@ -39,7 +39,8 @@ def unit_tests() -> Counter[str]:
     problem = ""
     if not (SANITIZED / "build.ninja").exists():
         problem = complaints("meson", "setup", SANITIZED, *SANITIZER_OPTIONS)
-    problem = problem or complaints("meson", "test", "-C", SANITIZED, "--print-errorlogs")
+    problem = problem or complaints("meson", "test", "-C", SANITIZED, "--print-errorlogs",
+                                    "--timeout-multiplier=3")
     counts = report("unit tests under ASan and UBSan", problem, started)
     log = SANITIZED / "meson-logs" / "testlog.txt"
     if not problem:

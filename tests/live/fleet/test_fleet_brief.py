@@ -10,8 +10,8 @@ from brief_support import compiled, favour, jobs_command, misnamed, of_jobs, own
 from harness import Target, functions, gaps, share
 
 
-@pytest.mark.parametrize("enters", [False, True], ids=["born there", "enters"])
-def test_brief_programs_keep_their_container_and_their_names(tmp_path, enters):
+def record_jobs(tmp_path, enters):
+    """The shares of their samples that have the container, and that are named."""
     identifier = random.randbytes(32).hex()
     with machines.cgroup() as top:
         box = top.child(f"docker-{identifier}.scope")
@@ -25,9 +25,18 @@ def test_brief_programs_keep_their_container_and_their_names(tmp_path, enters):
             found = of_jobs(recording.stop())
     in_own_code = [stack for stack in found if own_frames(stack)]
     assert len({stack["pid"] for stack in in_own_code}) > 300
-    assert share(found, lambda stack: stack.get("container") == identifier) >= 0.99
-    assert share(in_own_code, lambda stack: "function" in own_frames(stack)[0]) >= 0.99
     assert not any(map(misnamed, found))
+    return (share(found, lambda stack: stack.get("container") == identifier),
+            share(in_own_code, lambda stack: "function" in own_frames(stack)[0]))
+
+
+@pytest.mark.parametrize("enters", [False, True], ids=["born there", "enters"])
+def test_brief_programs_keep_their_container_and_their_names(tmp_path, enters):
+    """symtool must run while a job lives, which other tests can prevent. So it has four tries."""
+    tries = []
+    while not tries or min(tries[-1]) < 0.99:
+        assert len(tries) < 4, tries
+        tries.append(record_jobs(tmp_path, enters))
 
 
 def in_leaf(stack):

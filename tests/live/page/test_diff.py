@@ -121,5 +121,5 @@ def test_word_filter_slow_against_fast(tmp_path):
             write_stacks(tmp_path / variant, harness.record(target.pid, 1000, keep=in_filter))
     table = symtool("diff", tmp_path / "slow", tmp_path / "fast", "--compare", "share").stdout
     rows = [line.split() for line in table.splitlines()[3:]]
-    change, = [float(row[0]) for row in rows[:10] if row[-1] == "Pattern.compile"]
+    change, = [float(row[0]) for row in rows[:10] if "Pattern.compile" in row]
     assert change < -25

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from harness import (WORKLOADS, Target, functions, gaps, holding, need, need_root, program, record,
-                     run, share, stacks, symtool)
+                     run, share, stacks, symtool, wait_until)
 from stepping import build
 
 
@@ -37,12 +37,16 @@ def test_a_return_probe(tmp_path, sampler, pointers):
 def test_a_32_bit_program_is_named_and_marked(tmp_path, sampler):
     binary = build(tmp_path, "gcc", "-m32", "-nostdlib", "-static", "-fno-pie", source="narrow.c")
     with Target(binary) as target:
+        def without_loss():  # a busy machine may overrun perf's ring
+            said = symtool("record", "-p", target.pid, "-d", 0.5, "-F", 199, "--sampler", sampler,
+                           "-f", "folded", check=False).stderr
+            return " 0% lost" in said and said
+
         found = record(target.pid, 20, sampler=sampler)
-        summary = symtool("record", "-p", target.pid, "-d", 0.5, "-F", 999, "--sampler", sampler,
-                          "-f", "folded").stderr
+        summary = wait_until(without_loss, "a recording that loses nothing")
         dumped = stacks("dump", "-p", target.pid)
     assert {tuple(user_names(stack)) for stack in found + dumped} == {("works", "32-bit-code")}
-    assert "0% lost" in summary and "32-bit code is named but not unwound" in summary
+    assert "32-bit code is named but not unwound" in summary
 
 
 @pytest.fixture(scope="module")

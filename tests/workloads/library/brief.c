@@ -1,4 +1,4 @@
-/* Runs for 20 ms of CPU time. */
+/* Runs for 25 ms of CPU time. */
 #include <time.h>
 
 static volatile unsigned sink;
@@ -11,7 +11,7 @@ __attribute__((noinline)) static void brief_work(void)
 
 int main(void)
 {
-    while (clock() < CLOCKS_PER_SEC / 50)
+    while (clock() < CLOCKS_PER_SEC / 40) /* two whole periods at 99 Hz */
         brief_work();
     return 0;
 }
