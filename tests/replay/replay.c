@@ -261,6 +261,7 @@ static int open_file(sym_process *process, const char *path) { return SYM_ENOENT
 static int open_mapped(sym_process *process, uint64_t address) { return SYM_ENOENT; }
 static int emit_from_perf_map(sym_walk *walk, uint64_t at, uint32_t kind) { return SYM_ENOENT; }
 static void fold_callers(sym_walk *walk, int (*is_own)(void *, uint32_t), void *runtime) {}
+static const struct sym_location *emitted(sym_walk *walk, size_t *count) { *count = 0; return NULL; }
 static void set_task(sym_walk *walk, const char *virtual_thread, const char *awaited_by) {}
 // clang-format on
 
@@ -350,6 +351,7 @@ void replay(const struct sym_plugin *plugin, const void *tape, size_t length,
         .follows_call = follows_call,
         .native_registers = native_registers,
         .function_at = function_at,
+        .emitted = emitted,
         .apply_rule = apply_rule,
         .fold_callers = fold_callers,
         .set_task = set_task,
