@@ -38,7 +38,8 @@ def test_the_arm64_build(tmp_path):
     folders = [f"{root}/usr/lib/{TRIPLET}", f"{root}/lib/{TRIPLET}"]
     qemu = [program("qemu-aarch64"), "-L", str(root)]
     compiler = [program(f"{TRIPLET}-gcc"), f"--sysroot={root}", f"-L{folders[0]}",
-                f"-Wl,-rpath-link={':'.join(folders)}", "-isystem", f"{root}/usr/include/{TRIPLET}"]
+                f"-Wl,-rpath-link={':'.join(folders)}", "-isystem", f"{root}/usr/include/{TRIPLET}",
+                "-isystem", f"{root}/usr/include"]  # or half of libc's would be the compiler's own
     (tmp_path / "cross.ini").write_text(f"""
 [binaries]
 c = {compiler}
