@@ -177,9 +177,10 @@ uint32_t state_gil_flags(struct reader *reader, const struct state *state, uint6
     uint8_t bytes[STRUCT_MAX];
     if (layout->interp_gil && !read_word(reader, state->interpreter + layout->interp_gil, &gil))
         return 0;
-    if (reader_read(reader, gil, bytes, (size_t)layout->gil_locked + 8) &&
-        int_in(bytes, layout->gil_locked) > 0 &&
-        word_in(bytes, layout->gil_holder) == state->address)
-        return SYM_THREAD_HOLDS_LOCK;
-    return futex - (gil + layout->gil_locked) < GIL_TAIL_SIZE ? SYM_THREAD_AWAITS_LOCK : 0;
+    bool holds = reader_read(reader, gil, bytes, (size_t)layout->gil_locked + 8) &&
+                 int_in(bytes, layout->gil_locked) > 0 &&
+                 word_in(bytes, layout->gil_holder) == state->address;
+    /* A thread that is taking the GIL or giving it up may hold it, and yet wait for its mutex. */
+    return (holds ? SYM_THREAD_HOLDS_LOCK : 0) |
+           (futex - (gil + layout->gil_locked) < GIL_TAIL_SIZE ? SYM_THREAD_AWAITS_LOCK : 0);
 }

@@ -63,8 +63,8 @@ bool states_next(struct state_iterator *iterator, struct state *state);
 uint32_t states_find(struct reader *reader, const struct sym_sample *sample, uint64_t stack_address,
                      struct state_list *found);
 
-/* SYM_THREAD_HOLDS_LOCK, SYM_THREAD_AWAITS_LOCK or 0. `futex` is the first argument of the system
- * call that the thread may be in, or 0. */
+/* Any of SYM_THREAD_HOLDS_LOCK and SYM_THREAD_AWAITS_LOCK. `futex` is the first argument of the
+ * system call that the thread may be in, or 0. */
 uint32_t state_gil_flags(struct reader *reader, const struct state *state, uint64_t futex);
 
 #endif

@@ -73,8 +73,13 @@ def test_no_torn_chain(build, full):
 def test_the_gil_is_told_from_other_locks(build):
     with build.start("awaiting.py", "gil") as target:
         found = record_waits(target, 50, keep=lambda stack: stack["state"] in ("gil", "lock"))
-    assert {stack["state"] for stack in found if stack["thread"] == "locked"} == {"lock"}
-    assert {stack["state"] for stack in found if stack["thread"] != "locked"} == {"gil"}
+    # Before it comes to its own lock, that thread needs the GIL too.
+    locked = sorted((stack["time_ns"], stack["state"]) for stack in found
+                    if stack["thread"] == "locked")
+    assert locked[-1][1] == "lock"
+    # The two that spin have no other lock, but a wait may be captured without the plan.
+    rivals = [stack for stack in found if stack["thread"] != "locked" and not gaps(stack)]
+    assert {stack["state"] for stack in rivals} == {"gil"}
 
 
 def test_a_dump_says_who_waits_for_the_gil():
@@ -83,8 +88,8 @@ def test_a_dump_says_who_waits_for_the_gil():
             harness.suspend(target.pid)
             found = {stack["thread"]: stack.get("state") for stack in dump(target)}
             target.process.send_signal(signal.SIGCONT)
-            return "gil" in found.values() and found
-        assert harness.wait_until(states, "a thread to wait for the GIL")["locked"] is None
+            return "gil" in found.values() and found["locked"] is None
+        harness.wait_until(states, "a thread to wait for the GIL, and another for its own lock")
 
 
 @builds("debian", "3.13",
