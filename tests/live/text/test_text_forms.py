@@ -132,7 +132,8 @@ def test_hs_err_finds_its_libraries_in_the_mappings_that_follow(hs_err):
 @pytest.mark.parametrize("mode", ["-Xint", "-Xcomp"])
 def test_hs_err_of_each_version(version, mode, tmp_path):
     text = crash_jvm(version, tmp_path, mode, "-XX:TieredStopAtLevel=1").text
-    found, messages = resolve(text)
+    # JDK 8 names none of libjvm's frames, so its file holds nothing to check that library against.
+    found, messages = resolve(text, *(["--sysroot", "/"] if version == 8 else []))
     assert len(found) == len(re.findall(r"(?m)^(Native|Java) frames:", text)) and not messages
     assert sum(len(s["frames"]) for s in found) == len(re.findall(r"(?m)^[VCjJv] ", text))
     assert all("Crash.main" in functions(stack) and all(functions(stack)) for stack in found)
