@@ -68,6 +68,13 @@ def test_musl(tmp_path, full, flags):
     assert any("guessed" in frame.get("flags", []) for frame in main[0]["frames"])
 
 
+def follows_a_preemption(stack):
+    """newstack() has given up its goroutine, so Go's own traceback ends in morestack too."""
+    names = functions(stack)
+    return (names[-2:] == ["runtime.newstack", "runtime.morestack"]
+            and bool({"runtime.goschedImpl", "runtime.preemptPark"} & set(names)))
+
+
 @pytest.mark.parametrize("flags", ["", "-s -w"], ids=["dwarf", "stripped"])
 def test_go(tmp_path, full, flags):
     found = sum(sample(full, build_go(tmp_path, flags)), [])
@@ -75,7 +82,8 @@ def test_go(tmp_path, full, flags):
     assert total(sorting) > total(found) / 2
     assert share(sorting, lambda s: complete(s) and "main.works" in functions(s)
                  and functions(s)[-1] == "runtime.goexit") >= 0.999
-    assert {functions(stack)[-1] for stack in found if complete(stack)} <= {
+    assert {functions(stack)[-1] for stack in found
+            if complete(stack) and not follows_a_preemption(stack)} <= {
         "runtime.goexit", "runtime.mcall", "runtime.mstart", "runtime.rt0_go"}
 
 
