@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Callable, Mapping, Optional
 
+import debians
 import harness
 from harness import Argument, Stack, Target
 
@@ -19,26 +20,11 @@ HIDDEN = re.compile(r"\$\$Lambda|LambdaForm\$|\$Holder\.|\.invokeImpl$")
 
 
 def _from_sid(version: int, folder: Path) -> None:
-    """Debian's unstable JRE with the C library that it needs, fetched by an apt of its own."""
-    for part in "lists/partial", "cache/archives/partial":
-        (folder / part).mkdir(parents=True)
-    (folder / "status").touch()
-    (folder / "sources.list").write_text(
-        "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] "
-        "http://deb.debian.org/debian sid main\n")
-    options = [f"-oDir::{key}={folder / value}" for key, value in {
-        "State::Lists": "lists", "State::status": "status", "Cache": "cache",
-        "Etc::sourcelist": "sources.list", "Etc::sourceparts": "none"}.items()]
-    harness.run("apt-get", *options, "update")
-    harness.run("apt-get", *options, "download", f"openjdk-{version}-jre-headless", "libc6",
-                "libstdc++6", "libgcc-s1", "zlib1g", cwd=folder)
+    """Debian's unstable JRE with the C library that it needs."""
     root = folder / "root"
-    for package in folder.glob("*.deb"):
-        harness.run("dpkg", "-x", package, root)
-    for link in root.rglob("*"):
-        if link.is_symlink() and (target := os.readlink(link)).startswith("/"):
-            link.unlink()
-            link.symlink_to(f"{root}{target}")
+    with debians.Archive("sid") as archive:
+        archive.unpack(root, f"openjdk-{version}-jre-headless", "libc6", "libstdc++6", "libgcc-s1",
+                       "zlib1g", dependencies=False)
     loader = next(root.glob("usr/lib/*-linux-gnu/ld-linux*"))
     java = next(root.glob("usr/lib/jvm/*/bin/java"))
     harness.run(harness.program("patchelf"), "--set-interpreter", loader, "--force-rpath",

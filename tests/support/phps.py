@@ -8,6 +8,7 @@ import socket
 from pathlib import Path
 from typing import Any, Iterator, Optional
 
+import debians
 import harness
 from harness import Argument, Target
 
@@ -20,20 +21,9 @@ MODULES = Path("/usr/lib/apache2/modules")
 
 def _from_debian_13(folder: Path) -> None:
     """PHP 8.4 with its headers and every library that it needs, unpacked but not installed."""
-    for part in "lists/partial", "archives/partial":
-        (folder / part).mkdir(parents=True)
-    (folder / "status").touch()
-    (folder / "sources").write_text(
-        "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] "
-        "http://deb.debian.org/debian trixie main\n")
-    apt = ["apt-get", f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}",
-           f"-oDir::State::status={folder}/status", f"-oDir::Etc::sourcelist={folder}/sources",
-           f"-oDir::Etc::sourceparts={folder}/none"]
-    harness.run(*apt, "update")
-    harness.run(*apt, "install", "-dy", "--no-install-recommends", "php8.4-cli")
-    harness.run(*apt, "download", "php8.4-dev", cwd=folder)
-    for package in folder.rglob("*.deb"):
-        harness.run("dpkg", "-x", package, folder / "root")
+    with debians.Archive("trixie") as archive:
+        archive.unpack(folder / "root", "php8.4-cli")
+        archive.unpack(folder / "root", "php8.4-dev", dependencies=False)
     loader = next(folder.glob("root/usr/lib/*-linux-gnu/ld-linux*"))
     harness.run(harness.program("patchelf"), "--set-interpreter", loader, "--force-rpath",
                 "--set-rpath", loader.parent, folder / "root/usr/bin/php8.4")
