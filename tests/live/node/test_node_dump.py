@@ -40,6 +40,7 @@ def assert_is_trace(stack, trace):
 def test_every_tier_is_the_trace(version, fate):
     with Parked(nodes.binary(version), *PARKED, fate) as target:
         stack = main_stack(target.pid)
+        assert ";park_[js];" in harness.symtool("dump", "-p", target.pid, "-f", "folded").stdout
     frames = assert_is_trace(stack, target.trace)
     assert [frames[name]["kind"] for name in ("park", "midTier", "sparkplug")] == [
         "interpreted", "jit", "jit"]

@@ -26,6 +26,7 @@ FOLDED = """\
 app;[gap: stack-copy-exhausted];[libz.so.1];inner_[i];read_zero_[k] 3
 java;Main.run_[j];[unknown] 20
 my app;<module>_[p];Pricing.Sum_[net] 100
+node;render_[js];Cart#add_[rb];load_[php] 7
 """
 
 

@@ -18,6 +18,7 @@ static const struct suffix {
     {"_[j]", "java", SYM_KIND_JIT},
     {"_[p]", "python", SYM_KIND_INTERPRETED},
     {"_[net]", "dotnet", SYM_KIND_JIT},
+    {"_[js]", "javascript", SYM_KIND_JIT},
     {"_[rb]", "ruby", SYM_KIND_INTERPRETED},
     {"_[php]", "php", SYM_KIND_INTERPRETED},
     {"_[i]", NULL, SYM_KIND_NATIVE, SYM_FRAME_INLINED},
