@@ -13,6 +13,7 @@
 #include <xxhash.h>
 
 #define MAX_ROW_OPS 160
+#define MAX_NOTES (3U << 15)
 
 struct table {
     bool opened;
@@ -27,7 +28,8 @@ struct cfi {
     atomic_size_t bytes;
     pthread_mutex_t lock; /* guards the rest */
     struct table tables[2];
-    struct sym_map rows; /* by the hash of their bytes */
+    struct sym_map shared; /* rows and notes, by the hash of their bytes */
+    struct sym_map notes;  /* by their keys */
     fde_ranges ranges;
     bool has_ranges;
 };
@@ -56,7 +58,8 @@ void cfi_destroy(struct cfi *cfi)
         elf_end(table->elf);
         free(table->image);
     }
-    sym_map_free_with(&cfi->rows, free);
+    sym_map_free_with(&cfi->shared, free);
+    sym_map_free(&cfi->notes);
     sym_vector_free(&cfi->ranges);
     pthread_mutex_destroy(&cfi->lock);
     free(cfi);
@@ -215,21 +218,25 @@ static bool copy_row(const struct machine *machine, Dwarf_Frame *frame, struct c
     return copy_cfa(machine, frame, row);
 }
 
+/* The one copy of these bytes. NULL when memory ran out. */
+static const void *share(struct cfi *cfi, const void *bytes, size_t size)
+{
+    uint64_t hash = XXH3_64bits(bytes, size);
+    void *copy = sym_map_get_pointer(&cfi->shared, hash);
+    if (copy)
+        return copy;
+    if (!(copy = malloc(size)) || !sym_map_put_pointer(&cfi->shared, hash, copy)) {
+        free(copy);
+        return NULL;
+    }
+    cfi->bytes += size + 2 * sizeof(struct sym_map_slot);
+    return memcpy(copy, bytes, size);
+}
+
 static int share_row(struct cfi *cfi, const struct cfi_row *row, const struct cfi_row **shared)
 {
-    size_t size = sizeof *row + row->op_count * sizeof *row->ops;
-    uint64_t hash = XXH3_64bits(row, size);
-    *shared = sym_map_get_pointer(&cfi->rows, hash);
-    if (*shared)
-        return 0;
-    struct cfi_row *copy = malloc(size);
-    if (!copy || !sym_map_put_pointer(&cfi->rows, hash, copy)) {
-        free(copy);
-        return SYM_ENOMEM;
-    }
-    *shared = memcpy(copy, row, size);
-    cfi->bytes += size + 2 * sizeof(struct sym_map_slot);
-    return 0;
+    *shared = share(cfi, row, sizeof *row + row->op_count * sizeof *row->ops);
+    return *shared ? 0 : SYM_ENOMEM;
 }
 
 static int find_locked(struct cfi *cfi, enum cfi_section section, uint64_t address,
@@ -260,6 +267,26 @@ int cfi_find(struct cfi *cfi, enum cfi_section section, uint64_t address,
     int error = find_locked(cfi, section, address, row);
     pthread_mutex_unlock(&cfi->lock);
     return error;
+}
+
+const void *cfi_find_note(struct cfi *cfi, uint64_t key)
+{
+    pthread_mutex_lock(&cfi->lock);
+    const void *note = sym_map_get_pointer(&cfi->notes, key);
+    pthread_mutex_unlock(&cfi->lock);
+    return note;
+}
+
+void cfi_add_note(struct cfi *cfi, uint64_t key, const void *note, size_t size)
+{
+    pthread_mutex_lock(&cfi->lock);
+    size_t before = sym_map_bytes(&cfi->notes);
+    if (cfi->notes.count >= MAX_NOTES)
+        sym_map_free(&cfi->notes);
+    if ((note = share(cfi, note, size)))
+        sym_map_put_pointer(&cfi->notes, key, note);
+    cfi->bytes += sym_map_bytes(&cfi->notes) - before;
+    pthread_mutex_unlock(&cfi->lock);
 }
 
 static int list_ranges(struct cfi *cfi)

@@ -56,6 +56,11 @@ int cfi_present(struct cfi *cfi);
 int cfi_find(struct cfi *cfi, enum cfi_section section, uint64_t address,
              const struct cfi_row **row);
 
+/* A cache of what the unwinder made of a row, for the module's other processes. A note may be
+ * forgotten, but one that was found lives as long as `cfi`. Equal notes share their memory. */
+const void *cfi_find_note(struct cfi *cfi, uint64_t key);
+void cfi_add_note(struct cfi *cfi, uint64_t key, const void *note, size_t size);
+
 /* Of the code that one entry of .eh_frame describes. Returns 0, SYM_ENOENT or SYM_ENOMEM. */
 int cfi_find_bounds(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_t *end);
 

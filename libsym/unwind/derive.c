@@ -315,33 +315,27 @@ static bool is_planted_root(const struct site *site, int *error)
     return !result && is_root_name(symbol.name);
 }
 
-static void set_location(const struct site *site, uint32_t flags, struct rule *rule)
+static void set_location(const struct site *site, struct rule *rule)
 {
-    struct sym_location location = mapping_locate(site->mapping, site->pc, flags);
+    struct sym_location location = mapping_locate(site->mapping, site->pc, rule->flags);
     rule->value = location.value;
     rule->object = location.object;
     rule->flags = (uint16_t)location.flags;
 }
 
-int derive_rule(const struct rules *rules, const struct mapping *mapping, uint64_t pc, bool exact,
-                struct rule *rule)
+/* Leaves the flags of the location in the rule. `is_final` says that it holds in every process. */
+static int examine_site(const struct site *site, struct rule *rule, bool *is_final)
 {
-    struct site site = {rules, mapping, pc, pc - !exact, exact};
-    *rule = (struct rule){.method = METHOD_UNKNOWN};
-    if (module_info(mapping->module)->is_32_bit) {
-        rule->method = METHOD_32_BIT;
-        set_location(&site, exact ? 0 : SYM_LOCATION_RETURN, rule);
-        return 0;
-    }
+    uint64_t pc = site->pc;
     uint8_t buffer[2 * IDIOM_REACH];
-    struct description given = find_description(mapping, site.inside);
+    struct description given = find_description(site->mapping, site->inside);
     struct sym_code near = {0};
-    if (needs_code(&site, &given))
-        read_code_near(rules, mapping, pc, IDIOM_REACH, buffer, &near);
+    if (needs_code(site, &given))
+        read_code_near(site->rules, site->mapping, pc, IDIOM_REACH, buffer, &near);
     enum idiom idiom = near.length ? idiom_at(&near, pc) : IDIOM_NONE;
     bool is_trampoline = idiom == IDIOM_SIGNAL_RETURN || idiom == IDIOM_CONTEXT_START;
     int error =
-        rule_from_idiom(idiom, rule) ? 0 : rule_from_module(&site, &given, rule, &is_trampoline);
+        rule_from_idiom(idiom, rule) ? 0 : rule_from_module(site, &given, rule, &is_trampoline);
     if (given.error == SYM_ENOMEM)
         error = SYM_ENOMEM;
     if (idiom == IDIOM_CLONE_RETURN && rule->method == METHOD_ANALYZED)
@@ -349,20 +343,45 @@ int derive_rule(const struct rules *rules, const struct mapping *mapping, uint64
 
     /* Nothing called a trampoline: its return address is its own first byte. Any other that follows
      * no call was put there by hand, or came from a wrong rule. */
-    uint32_t flags = exact || is_trampoline ? 0 : SYM_LOCATION_RETURN;
+    uint32_t flags = site->exact || is_trampoline ? 0 : SYM_LOCATION_RETURN;
     uint64_t before = pc - near.address;
     if (flags && before && before <= near.length) {
         size_t length = SYM_MIN(before, MAX_CALL_LENGTH);
         rule->follows_call = ends_in_call(near.arch, buffer + before - length, length);
         bool is_odd = !rule->follows_call && rule->method != METHOD_ROOT;
-        if (is_odd && is_planted_root(&site, &error)) {
+        if (is_odd && is_planted_root(site, &error)) {
             rule->method = METHOD_ROOT;
             flags = 0;
         } else if (is_odd) {
             flags |= SYM_FRAME_GUESSED;
         }
     }
-    set_location(&site, flags, rule);
+    rule->flags = (uint16_t)flags;
+    /* A mapping may end near the pc, and a debug file with more symbols may yet come. */
+    *is_final = !error && given.row && (!flags || rule->follows_call) &&
+                (near.length == sizeof buffer || !needs_code(site, &given));
+    return error;
+}
+
+int derive_rule(const struct rules *rules, const struct mapping *mapping, uint64_t pc, bool exact,
+                struct rule *rule)
+{
+    struct site site = {rules, mapping, pc, pc - !exact, exact};
+    *rule = (struct rule){.method = METHOD_UNKNOWN};
+    struct cfi *cfi = mapping->has_bias ? module_cfi(mapping->module) : NULL;
+    uint64_t key = 2 * (pc - mapping->bias) + exact;
+    const struct rule *known = cfi ? cfi_find_note(cfi, key) : NULL;
+    bool is_final = false;
+    int error = 0;
+    if (known)
+        *rule = *known;
+    else if (module_info(mapping->module)->is_32_bit)
+        *rule = (struct rule){.method = METHOD_32_BIT, .flags = exact ? 0 : SYM_LOCATION_RETURN};
+    else
+        error = examine_site(&site, rule, &is_final);
+    if (cfi && is_final)
+        cfi_add_note(cfi, key, rule, sizeof *rule);
+    set_location(&site, rule);
     return error;
 }
 
