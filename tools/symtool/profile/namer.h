@@ -4,9 +4,7 @@
 
 #include "profile/tables.h"
 
-#define NAMER_RECENT_BITS 10
-
-/* A location, and its run in `frames`. */
+/* A location, and its run in `frames`. Where it has one frame, `first` is that frame itself. */
 struct named_location {
     struct sym_location location;
     uint32_t first, count;
@@ -17,12 +15,11 @@ struct namer {
     sym_context *context;
     struct tables *tables;
     sym_stack *resolved;
-    uint64_t stalled_ns; /* when it first kept a frame whose file had stalled, or 0 */
-    struct intern_table locations;
-    SYM_VECTOR(size_t) ends;                              /* of each location's run in `frames` */
-    SYM_VECTOR(uint32_t) frames;                          /* of every location */
-    SYM_VECTOR(uint32_t) scratch;                         /* of the stack in hand */
-    struct named_location recent[1 << NAMER_RECENT_BITS]; /* far cheaper to ask than `locations` */
+    uint64_t stalled_ns;          /* when it first kept a frame whose file had stalled, or 0 */
+    struct named_location *slots; /* open addressing; a free one has no frames */
+    size_t capacity, used;
+    SYM_VECTOR(uint32_t) frames;  /* of the locations that have several */
+    SYM_VECTOR(uint32_t) scratch; /* of the stack in hand */
 };
 
 /* These return the stack's number, or NO_ID when memory ran out. `leaves` come before the frames of

@@ -24,9 +24,15 @@ uint32_t tables_add_frame(struct tables *tables, const struct sym_frame *frame)
     copy.location = 0;
     const char **strings[] = {&copy.function, &copy.raw,      &copy.file,
                               &copy.module,   &copy.build_id, &copy.language};
-    for (size_t i = 0; i < SYM_COUNT(strings); i++)
-        if (!own_string(tables, strings[i]))
+    /* A frame mostly has the previous one's module, and comparing costs less than hashing. */
+    for (size_t i = 0; i < SYM_COUNT(strings); i++) {
+        const char **recent = &tables->recent_strings[i];
+        if (*strings[i] && *recent && !strcmp(*strings[i], *recent))
+            *strings[i] = *recent;
+        else if (!own_string(tables, strings[i]))
             return NO_ID;
+        *recent = *strings[i] ?: *recent;
+    }
     if (copy.kind != SYM_KIND_GAP) {
         if (!copy.function && !copy.reason)
             copy.reason = SYM_REASON_NO_SYMBOL;
@@ -150,6 +156,7 @@ void tables_free(struct tables *tables)
     intern_table_free(&tables->frames);
     intern_table_free(&tables->stacks);
     intern_table_free(&tables->origins);
+    memset(tables->recent_strings, 0, sizeof tables->recent_strings);
     memset(tables->recent_origins, 0, sizeof tables->recent_origins);
     sym_vector_free(&tables->totals);
     sym_map_free(&tables->total_indexes);

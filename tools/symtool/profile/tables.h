@@ -48,8 +48,9 @@ struct tables {
     /* In no order. A sink that wants no timeline sees only those since its last flush. */
     SYM_VECTOR(struct scoped_span) spans;
     SYM_VECTOR(struct note) notes;
-    const char *preferred_event; /* of several, the one that the input says to show; or NULL */
-    uint32_t recent_origins[64]; /* by a hash of the thread's ID; each plus 1 */
+    const char *preferred_event;   /* of several, the one that the input says to show; or NULL */
+    uint32_t recent_origins[64];   /* by a hash of the thread's ID; each plus 1 */
+    const char *recent_strings[6]; /* of the latest frames, by field */
     uint64_t samples;
     struct losses lost;
     uint64_t first_ns, last_ns; /* the earliest and latest sample; 0 if none has a time */
