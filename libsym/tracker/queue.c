@@ -1,5 +1,7 @@
 #include "tracker/queue.h"
 
+#include <libsym/kit/prefetch.h>
+
 /* Takes over the item's bytes, if it owns them. */
 static bool add(struct queue *queue, struct queued item)
 {
@@ -115,6 +117,9 @@ bool queue_take(struct queue *queue, uint64_t until_ns, struct queued *item)
     }
     if (queue_length(queue) && queue->items.items[queue->taken].time_ns <= until_ns) {
         *item = queue->items.items[queue->taken++];
+        const struct queued *next = &queue->items.items[queue->taken];
+        if (queue_length(queue) && next->kind == QUEUED_PERF)
+            sym_prefetch_record(next->bytes, next->perf.header.size);
         return true;
     }
     /* A caller may flush a few events at a time, and the rest must not move for each. */

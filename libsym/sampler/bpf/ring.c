@@ -2,6 +2,7 @@
  * follows. Each record has a header of 8 bytes, which begins with its length and two flags. */
 #include "sampler/bpf/ring.h"
 
+#include <libsym/kit/prefetch.h>
 #include <linux/bpf.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -61,6 +62,11 @@ bool sample_ring_first(struct sample_ring *ring, struct ring_record *record)
     if (!find_record(ring, *ring->consumer, record)) {
         sample_ring_release(ring, record);
         return false;
+    }
+    struct ring_record next = *record;
+    if (sample_ring_peek(ring, &next)) {
+        __builtin_prefetch(bytes_at(ring, next.next));
+        sym_prefetch_record(next.bytes, next.length);
     }
     size_t room = room_for(ring, record);
     if (record->length <= room)
