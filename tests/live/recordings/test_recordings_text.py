@@ -79,7 +79,8 @@ def test_a_stack_cut_in_a_name_ends_in_a_gap():
 
 def test_folded_stacks_round_trip_with_their_languages():
     assert folded("-", input=FOLDED) == FOLDED
-    first, second, third = report("-", input=FOLDED)
+    first, second, third, fourth = report("-", input=FOLDED)
+    assert [frame["language"] for frame in fourth["frames"]] == ["php", "ruby", "javascript"]
     assert [frame.get("language") for frame in first["frames"]] == \
         ["kernel", "native", "native", None]
     assert harness.functions(second, "java") == ["Main.run"]
