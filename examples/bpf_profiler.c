@@ -56,6 +56,10 @@ static struct bpf_object *load(const char *path)
                                sizeof inode);
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "sym_scratches"),
                              libbpf_num_possible_cpus());
+    /* Kernels before 6.1 take only a map that is allocated at once. */
+    struct bpf_map *plans = bpf_object__find_map_by_name(object, "sym_plans");
+    bpf_map__set_map_flags(plans, 0);
+    bpf_map__set_max_entries(plans, 1);
     require(!bpf_object__load(object), "load the eBPF object; run with sudo");
     return object;
 }

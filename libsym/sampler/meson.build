@@ -36,7 +36,7 @@ if have_bpf
     command: [find_program('bpf/embed.sh'), '@INPUT@', '@OUTPUT@'],
   )
   sampler_sources += files('bpf/doorbells.c', 'bpf/kernel_types.c', 'bpf/loader.c', 'bpf/method.c',
-    'bpf/pacing.c', 'bpf/ring.c', 'bpf/thread_filter.c', 'bpf/wall.c')
+    'bpf/pacing.c', 'bpf/ring.c', 'bpf/support.c', 'bpf/thread_filter.c', 'bpf/wall.c')
   sampler_dependencies += libbpf
 else
   sampler_sources += files('bpf/absent.c')

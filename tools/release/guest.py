@@ -1,4 +1,4 @@
-"""Boots Debian 12's own kernel under qemu. The guest holds the installed build, Python, and what
+"""Boots one of Debian's kernels under qemu. The guest holds the installed build, Python, and what
 those two link."""
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import debians
 import harness
 from harness import BUILD, DEBIAN_PYTHON, run
 
+KERNELS = {"5.10": "bullseye", "6.1": "bookworm", "6.12": "trixie"}  # and the suite of each
 INSIDE = Path(__file__).with_name("inside.py")
 # The guest's clock counts instructions, so a busy host doesn't drown it in timer interrupts.
 COUNTED_TIME = ["-icount", "shift=2,sleep=off"]
@@ -23,25 +25,34 @@ exec {DEBIAN_PYTHON} /main.py
 """
 
 
-def fetch_kernel(folder: Path) -> None:
-    folder.mkdir()
-    depends = run("apt-cache", "depends", "linux-image-amd64").stdout
-    run("apt-get", "download", re.findall(r"Depends: (linux-image-\S+)", depends)[0], cwd=folder)
-    package, = folder.glob("*.deb")
-    run("sh", "-c", 'dpkg --fsys-tarfile "$0" | tar -x --wildcards --occurrence "./boot/vmlinuz*"',
-        package, cwd=folder)
-    package.unlink()
+def kernel_image(version: str) -> Path:
+    def fetch(folder: Path) -> None:
+        with debians.Archive(KERNELS[version]) as archive:
+            depends = archive.apt("apt-cache", "depends", "linux-image-amd64").stdout
+            folder.mkdir()
+            archive.apt("apt-get", "download", re.findall(r"Depends: (linux-\S+)", depends)[0],
+                        cwd=folder)
+        package, = folder.glob("*.deb")
+        run("sh", "-c", 'dpkg --fsys-tarfile "$0" | tar -x --wildcards --occurrence "$1"', package,
+            "./boot/vmlinuz*", cwd=folder)
+        package.unlink()
+
+    image, = harness.cached(f"linux-{version}-amd64", fetch).glob("boot/vmlinuz*")
+    return image
 
 
 def make_initramfs(work: Path, script: Path, files: list[Path]) -> Path:
     root = work / "root"
     run("meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", work / "installed")
     prefix = next((work / "installed").glob("**/bin/symtool")).parents[1]
-    shutil.copytree(prefix, root / "opt", symlinks=True)
+    shutil.copytree(prefix, root / "opt", symlinks=True,
+                    ignore=shutil.ignore_patterns("*.a", "share", "include"))
     shutil.copytree("/usr/lib/python3.11", root / "usr/lib/python3.11",
-                    ignore=shutil.ignore_patterns("test", "config-*", "idlelib"))
+                    ignore=shutil.ignore_patterns("test", "config-*", "idlelib", "lib2to3",
+                                                  "pydoc_data", "ensurepip", "distutils"))
     programs = [DEBIAN_PYTHON, "/bin/sh", "/bin/mount"]
-    linked = run("ldd", *programs, root / "opt/bin/symtool", *(root / "opt").rglob("*.so")).stdout
+    libraries = [*(root / "opt").rglob("*.so"), *root.glob("usr/lib/python3.11/*/_ctypes.*.so")]
+    linked = run("ldd", *programs, root / "opt/bin/symtool", *libraries).stdout
     for file in {*programs, *re.findall(r"\s(/(?:usr/)?lib\S+) \(0x", linked)}:
         (root / file[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, root / file[1:])
@@ -58,10 +69,10 @@ def make_initramfs(work: Path, script: Path, files: list[Path]) -> Path:
 
 
 def boot(work: Path, script: Path, files: list[Path], machine: list[str],
-         kernel_options: str = "") -> dict[str, Any]:
+         kernel_options: str = "", version: str = "6.1") -> dict[str, Any]:
     """Runs `script` as the first process, with `files` in /, and returns its answers. `machine`
     holds more options for qemu."""
-    kernel, = harness.cached("debian-kernel", fetch_kernel).glob("boot/vmlinuz*")
+    kernel = kernel_image(version)
     console, answers = work / "console", work / "answers"
     run(harness.program("qemu-system-x86_64"), "-accel", "tcg", *machine, "-cpu", "Nehalem,+rdrand",
         "-m", 1024, "-nodefaults", "-display", "none", "-no-reboot", "-kernel", kernel,

@@ -8,15 +8,16 @@ import sys
 import termios
 import tty
 import zlib
+from typing import Callable, Optional
 
 assert os.getpid() == 1, "this runs only as a guest's init"
 
 SYMTOOL = "/opt/bin/symtool"
 
 
-def symtool(*arguments: str) -> dict[str, object]:
+def symtool(*arguments: str, prepare: Optional[Callable[[], object]] = None) -> dict[str, object]:
     print("symtool", *arguments, flush=True)
-    done = subprocess.run([SYMTOOL, *arguments], capture_output=True, text=True)
+    done = subprocess.run([SYMTOOL, *arguments], capture_output=True, text=True, preexec_fn=prepare)
     return {"status": done.returncode, "stdout": done.stdout, "stderr": done.stderr}
 
 

@@ -19,7 +19,8 @@ import unit
 
 Check = Callable[[Path], str]  # gets an empty folder, and returns what is worth saying
 ALL: list[Check] = [sources.dist, sources.no_tools, sources.subproject, debs.debs, debs.user,
-                    old_kernel.kernel, cpus.hotplug, cpus.throttling, unit.unit,
+                    old_kernel.linux_5_10, old_kernel.linux_6_1, old_kernel.linux_6_12,
+                    cpus.hotplug, cpus.throttling, unit.unit,
                     readme.demo, readme.test_tools, readme.test]
 CHECKS = {check.__name__.replace("_", "-"): check for check in ALL}
 
@@ -42,7 +43,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="tools/dev release-check", description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="\n".join(f"  {name:12}{check.__doc__}" for name, check in CHECKS.items()))
+        epilog="\n".join(f"  {name:14}{check.__doc__}" for name, check in CHECKS.items()))
     parser.add_argument("names", metavar="NAME", nargs="*", help="these checks; all by default")
     names = parser.parse_args().names or list(CHECKS)
     for name in names:

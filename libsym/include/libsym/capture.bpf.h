@@ -8,9 +8,10 @@
  *
  * The loader sets the size of the map `sym_scratches` to the number of possible CPUs, and keeps the
  * result of sym_process_capture_plan() in the map `sym_plans`, from when it is ready until the
- * process execs or exits.
+ * process execs or exits. Before Linux 6.1, the loader must also clear the flags of `sym_plans`.
+ * The kernel then allocates all its entries at once, so the loader should lower their number.
  *
- * Needs Linux 5.15 with BTF, a GPL-compatible licence, and -D__TARGET_ARCH_x86 or _arm64. Include
+ * Needs Linux 5.10 with BTF, a GPL-compatible licence, and -D__TARGET_ARCH_x86 or _arm64. Include
  * it in one source file of a program. A CPU has one scratch buffer, so the programs that use it
  * must not interrupt each other, which perf_event and kprobe programs never do.
  *
@@ -25,10 +26,9 @@
 #include <linux/bpf.h>
 #endif
 
-#include <libsym/scratch.bpf.h>
-
-#include <bpf/bpf_core_read.h>
 #include <libsym/plan.bpf.h>
+#include <libsym/scratch.bpf.h>
+#include <libsym/task.bpf.h>
 
 #ifndef SYM_STACK_MAX
 #define SYM_STACK_MAX (256U << 10) /* bytes of stack from its pointer on */
@@ -44,11 +44,8 @@
 #define SYM_STACK_OUTER (SYM_STACK_MAX / 8 * 3)
 #define SYM_KERNEL_CHAIN_MAX 127
 #define SYM_URETPROBE_DEPTH 64 /* the kernel's limit */
-#define SYM_PID_LEVELS 33
-#define SYM_FIRST_PID_NAMESPACE 0xeffffffcULL /* its inode number is fixed */
 #define SYM_PAGE 4096ULL
 #define SYM_PC_SLOT 32
-#define SYM_PF_KTHREAD 0x00200000
 
 #if defined(__TARGET_ARCH_x86)
 #define SYM_SP_SLOT 7
@@ -60,65 +57,6 @@
 #error "define __TARGET_ARCH_x86 or __TARGET_ARCH_arm64"
 #endif
 
-/* The kernel's types, as far as they are read. libbpf finds the real offsets when it loads. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct ns_common___sym {
-    unsigned int inum;
-};
-struct pid_namespace___sym {
-    struct ns_common___sym ns;
-};
-struct upid___sym {
-    int nr;
-    struct pid_namespace___sym *ns;
-};
-struct pid___sym {
-    unsigned int level;
-    struct upid___sym numbers[1];
-};
-struct xol_area___sym {
-    unsigned long vaddr;
-};
-struct uprobes_state___sym {
-    struct xol_area___sym *xol_area;
-};
-struct mm_struct___sym {
-    unsigned long start_code, start_stack;
-    struct uprobes_state___sym uprobes_state;
-};
-struct thread_struct___sym {
-    unsigned long fsbase;
-    struct {
-        unsigned long tp_value;
-    } uw;
-};
-struct return_instance___sym {
-    unsigned long stack, orig_ret_vaddr;
-    struct return_instance___sym *next;
-};
-struct uprobe_task___sym {
-    struct return_instance___sym *return_instances;
-};
-struct task_struct___sym {
-    unsigned int flags;
-    int pid, tgid;
-    __u64 start_time, self_exec_id;
-    struct mm_struct___sym *mm;
-    struct task_struct___sym *group_leader, *real_parent;
-    struct pid___sym *thread_pid;
-    struct thread_struct___sym thread;
-    struct uprobe_task___sym *utask;
-};
-#pragma clang attribute pop
-
-/* An array, because a per-CPU map refuses values this large. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct sym_record_scratch);
-} sym_scratches SEC(".maps");
-
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -127,67 +65,35 @@ struct {
     __type(value, struct sym_plan);
 } sym_plans SEC(".maps");
 
-static __always_inline struct task_struct___sym *sym_current_task(void)
-{
-    return (struct task_struct___sym *)bpf_get_current_task_btf();
-}
-
-static __always_inline struct upid___sym *sym_pid_at(struct pid___sym *pid, __u64 level)
-{
-    /* Read through helpers only: the verifier refuses a variable offset in a kernel object. */
-    __u64 address = 0;
-    bpf_probe_read_kernel(&address, sizeof address, &pid);
-    return (struct upid___sym *)(address + __builtin_preserve_field_info(pid->numbers, 0) +
-                                 level * bpf_core_type_size(struct upid___sym));
-}
-
-/* A task has an ID in its own PID namespace and in each one above it. */
-static __always_inline __u32 sym_task_id(struct task_struct___sym *task, __u64 level)
-{
-    if (!level)
-        return task->pid;
-    struct pid___sym *pid = task->thread_pid;
-    struct upid___sym *id = sym_pid_at(pid, level);
-    return level <= pid->level ? BPF_CORE_READ(id, nr) : 0;
-}
-
-/* How deep the namespace with this inode lies, or -1 if the current task is outside it. */
-__noinline int sym_namespace_level(__u64 inode)
-{
-    if (!inode || inode == SYM_FIRST_PID_NAMESPACE)
-        return 0;
-    struct pid___sym *pid = sym_current_task()->thread_pid;
-    for (__u64 level = 0; level < SYM_PID_LEVELS && level <= pid->level; level++) {
-        struct upid___sym *id = sym_pid_at(pid, level);
-        if (BPF_CORE_READ(id, ns, ns.inum) == inode)
-            return level;
-    }
-    return -1;
-}
-
 /* Starts a record, with its time, PID and TID. `pid_namespace` is the inode number of the
  * profiler's /proc/self/ns/pid, or 0 for the machine's. NULL for the idle task, and for one that
  * the namespace can't see. */
 static __always_inline struct sym_record_scratch *sym_capture_begin(__u64 pid_namespace)
 {
     __u32 cpu = bpf_get_smp_processor_id();
-    struct sym_record_scratch *scratch = bpf_map_lookup_elem(&sym_scratches, &cpu);
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
     int level = sym_namespace_level(pid_namespace);
     if (!scratch || level < 0)
         return NULL;
 
     struct task_struct___sym *task = sym_current_task();
-    struct task_struct___sym *leader = task->group_leader, *parent = leader->real_parent;
+    struct task_struct___sym *leader = SYM_READ(task, group_leader);
+    struct task_struct___sym *parent = SYM_READ(leader, real_parent);
+    struct pid___sym *ids = SYM_READ(task, thread_pid);
+    __u64 execs = SYM_READ(task, self_exec_id);
+    scratch->cpu = cpu;
     __builtin_memset(&scratch->record, 0, sizeof scratch->record);
     scratch->record.format = SYM_RECORD_FORMAT;
     scratch->record.length = sizeof scratch->record;
     scratch->record.time_ns = bpf_ktime_get_ns();
     scratch->record.pid = sym_task_id(leader, level);
     scratch->record.tid = sym_task_id(task, level);
-    scratch->inner_tid = sym_task_id(task, task->thread_pid->level);
-    scratch->space = (leader->start_time + task->self_exec_id) * 0x9e3779b97f4a7c15ULL + task->tgid;
-    scratch->parent_pid =
-        task->self_exec_id == parent->self_exec_id ? sym_task_id(parent->group_leader, level) : 0;
+    scratch->inner_tid = sym_task_id(task, SYM_READ(ids, level));
+    scratch->space =
+        (SYM_READ(leader, start_time) + execs) * 0x9e3779b97f4a7c15ULL + SYM_READ(task, tgid);
+    scratch->parent_pid = execs == SYM_READ(parent, self_exec_id)
+                              ? sym_task_id(SYM_READ(parent, group_leader), level)
+                              : 0;
     return scratch->record.pid && scratch->record.tid ? scratch : NULL;
 }
 
@@ -195,7 +101,7 @@ static __always_inline struct sym_record_scratch *sym_capture_begin(__u64 pid_na
 static __always_inline void sym_copy_registers(struct sym_record *record,
                                                struct task_struct___sym *task)
 {
-    const void *saved = (const void *)bpf_task_pt_regs((void *)task);
+    const void *saved = sym_user_registers(task);
     struct {
         __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
         __u64 orig_ax, ip, cs, flags, sp;
@@ -213,25 +119,26 @@ static __always_inline void sym_copy_registers(struct sym_record *record,
     to[8] = r.r8, to[9] = r.r9, to[10] = r.r10, to[11] = r.r11;
     to[12] = r.r12, to[13] = r.r13, to[14] = r.r14, to[15] = r.r15;
     record->known |= 0xffff;
-    record->thread_pointer = task->thread.fsbase;
+    record->thread_pointer = SYM_READ(task, thread.fsbase);
 }
 #else
 static __always_inline void sym_copy_registers(struct sym_record *record,
                                                struct task_struct___sym *task)
 {
-    const void *saved = (const void *)bpf_task_pt_regs((void *)task);
+    const void *saved = sym_user_registers(task);
     /* The kernel saves x0 to x30, sp and pc in the record's order. */
     if (bpf_probe_read_kernel(record->registers, sizeof record->registers, saved))
         return;
     record->known = (2ULL << SYM_PC_SLOT) - 1;
-    record->thread_pointer = task->thread.uw.tp_value;
+    record->thread_pointer = SYM_READ(task, thread.uw.tp_value);
 }
 #endif
 
 /* Copies stack up to `end` or the end of the page. A read of several pages would fail whole on one
  * that was never touched. Neighbouring pieces share a window. */
-__noinline int sym_append_stack_page(struct sym_record_scratch *scratch, __u64 address, __u64 end)
+__noinline int sym_append_stack_page(__u64 cpu, __u64 address, __u64 end)
 {
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
     if (!scratch)
         return 0;
     __u64 length = SYM_PAGE - (address & (SYM_PAGE - 1));
@@ -241,7 +148,7 @@ __noinline int sym_append_stack_page(struct sym_record_scratch *scratch, __u64 a
     length &= 2 * SYM_PAGE - 8;
 
     if (!scratch->stack_window) {
-        int offset = sym_append_window(scratch, address, length);
+        int offset = sym_append_window_on(cpu, address, length);
         if (offset >= 0)
             scratch->stack_window = offset - sizeof(struct sym_record_window);
         return 0;
@@ -258,14 +165,15 @@ __noinline int sym_append_stack_page(struct sym_record_scratch *scratch, __u64 a
     return 0;
 }
 
-__noinline int sym_append_stack(struct sym_record_scratch *scratch, __u64 address, __u64 end)
+__noinline int sym_append_stack(__u64 cpu, __u64 address, __u64 end)
 {
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
     if (!scratch)
         return 0;
     scratch->stack_window = 0;
     address &= ~7ULL;
     for (int page = 0; page <= SYM_RUNTIME_STACK_MAX / SYM_PAGE && address < end; page++) {
-        sym_append_stack_page(scratch, address, end);
+        sym_append_stack_page(cpu, address, end);
         address = (address | (SYM_PAGE - 1)) + 1;
     }
     return 0;
@@ -299,26 +207,27 @@ static __always_inline __u64 sym_copy_stack(struct sym_record_scratch *scratch, 
     scratch->stack_pointer = low + SYM_RED_ZONE;
     if (used <= main_reach) {
         scratch->stack_end = low + (used < limit ? used : limit);
-        sym_append_stack(scratch, low, scratch->stack_end);
+        sym_append_stack(scratch->cpu, low, scratch->stack_end);
         return used <= limit ? 0 : low + used;
     }
     /* A signal stack or a coroutine's, of unknown size. Its frames may lead back to the thread's
      * own stack, so the outer part of that goes along. */
     __u64 top = scratch->record.pid == scratch->record.tid ? main_top : thread_top;
     scratch->stack_end = low + SYM_STACK_MAX / 4;
-    sym_append_stack(scratch, low, scratch->stack_end);
+    sym_append_stack(scratch->cpu, low, scratch->stack_end);
     if (top)
-        sym_append_stack(scratch, top - SYM_STACK_MAX / 8, top);
+        sym_append_stack(scratch->cpu, top - SYM_STACK_MAX / 8, top);
     return 0;
 }
 
 /* On x86-64, a uretprobe swaps a return address on the stack for that of a trampoline, and the
  * kernel keeps the true one. This puts each back, in the copy: the window at `offset`. */
-__noinline int sym_undo_uretprobes(struct sym_record_scratch *scratch, __u64 offset)
+__noinline int sym_undo_uretprobes(__u64 cpu, __u64 offset)
 {
 #if defined(__TARGET_ARCH_x86)
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
     struct task_struct___sym *task = sym_current_task();
-    if (!scratch || !bpf_core_field_exists(task->utask) || !task->utask ||
+    if (!scratch || !bpf_core_field_exists(task->utask) || !SYM_READ(task, utask) ||
         offset >= scratch->record.length)
         return 0;
     const struct sym_record_window *window = sym_scratch_at(scratch, offset);
@@ -349,8 +258,8 @@ static __always_inline void sym_capture_fill(void *context, struct sym_record_sc
 
     /* Until exec has set `start_code`, the saved registers are still the previous program's. */
     struct task_struct___sym *task = sym_current_task();
-    struct mm_struct___sym *memory = task->mm;
-    if (task->flags & SYM_PF_KTHREAD || !memory || !memory->start_code)
+    struct mm_struct___sym *memory = SYM_READ(task, mm);
+    if (SYM_READ(task, flags) & SYM_PF_KTHREAD || !memory || !SYM_READ(memory, start_code))
         return;
     sym_copy_registers(record, task);
     if (!record->registers[SYM_PC_SLOT]) { /* a worker that the kernel runs for the process */
@@ -366,8 +275,8 @@ static __always_inline void sym_capture_fill(void *context, struct sym_record_sc
     __u64 limit = SYM_STACK_MAX;
     if (plan)
         limit = SYM_RUNTIME_STACK_MAX;
-    __u64 top = sym_copy_stack(scratch, memory->start_stack, limit);
-    sym_undo_uretprobes(scratch, first_window);
+    __u64 top = sym_copy_stack(scratch, SYM_READ(memory, start_stack), limit);
+    sym_undo_uretprobes(scratch->cpu, first_window);
     if (plan)
         sym_plan_run(scratch, plan);
 
@@ -375,7 +284,8 @@ static __always_inline void sym_capture_fill(void *context, struct sym_record_sc
      * plan's windows matter more, so this gets the room that they left. */
     if (top) {
         __u64 outer = top - SYM_STACK_OUTER;
-        sym_append_stack(scratch, outer > scratch->stack_end ? outer : scratch->stack_end, top);
+        sym_append_stack(scratch->cpu, outer > scratch->stack_end ? outer : scratch->stack_end,
+                         top);
     }
 }
 
@@ -390,7 +300,7 @@ static __always_inline long sym_capture_submit(struct sym_record_scratch *scratc
         return -1;
     long error = bpf_ringbuf_output(ring, scratch->bytes, length, flags);
     if (!error && scratch->record.flags & SYM_RECORD_PLAN_RAN)
-        sym_plan_commit(scratch);
+        sym_plan_commit(scratch->cpu);
     return error;
 }
 

@@ -1,7 +1,7 @@
 /* Runs a capture plan (plan.h) on the current task. Include capture.bpf.h rather than this.
  *
- * The machine's state is in a map and the loops are split over global functions, so that the
- * verifier checks each once, however long a plan may run.
+ * The machine's state is in the scratch buffer and the loops are split over global functions, so
+ * that the verifier checks each once, however long a plan may run.
  */
 #ifndef LIBSYM_PLAN_BPF_H
 #define LIBSYM_PLAN_BPF_H
@@ -13,43 +13,14 @@
 #define SYM_PLAN_MEMORY_SLOTS 65536 /* what all plans together can remember; a power of two */
 #endif
 
-#define SYM_PLAN_PENDING 512 /* what one sample can add to that */
-#define SYM_PLAN_RECENT 16   /* how much of that the same sample can recall */
-#define SYM_PLAN_SLICE 32    /* operations in one call */
-#define SYM_PLAN_ROUND 32    /* slices in one call */
-#define SYM_PLAN_ROUNDS 96   /* enough for a thousand frames that each have names to digest */
-
-/* A read of user memory costs about as much for 512 bytes as for 8. A plan's copies are small and
- * often neighbours, so they go through a cache of blocks, which lasts for one sample. */
-#define SYM_PLAN_BLOCK 512
-#define SYM_PLAN_BLOCKS 16
-
-/* All CPUs share the slots with no lock. `check` is the key's hash XOR the value, so a slot that is
- * half written matches no key. */
-struct sym_plan_slot {
-    __u64 check, value;
-};
+#define SYM_PLAN_RECENT 16 /* how much of what is pending the same sample can recall */
+#define SYM_PLAN_SLICE 32  /* operations in one call */
+#define SYM_PLAN_ROUND 32  /* slices in one call */
+#define SYM_PLAN_ROUNDS 96 /* enough for a thousand frames that each have names to digest */
 
 struct sym_plan_memory {
     struct sym_plan_slot slots[SYM_PLAN_MEMORY_SLOTS];
 };
-
-struct sym_plan_machine {
-    __u64 registers[SYM_PLAN_REGISTERS];
-    __u64 next;
-    __u64 copy, copy_length; /* the latest copy, in the scratch buffer */
-    __u64 pending_count;
-    __u64 block_ends[SYM_PLAN_BLOCKS]; /* the address of each one's last byte, or 0 */
-    struct sym_plan_slot pending[SYM_PLAN_PENDING];
-    __u8 blocks[SYM_PLAN_BLOCKS + 1][SYM_PLAN_BLOCK]; /* a padded copy may run into the last */
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct sym_plan_machine);
-} sym_plan_machines SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -80,10 +51,12 @@ static __always_inline struct sym_plan_slot *sym_plan_slot_of(__u64 hash)
 }
 
 /* So that the first sample of a deep recursion holds each name once, and not for every frame. */
-__noinline int sym_plan_recall_pending(struct sym_plan_machine *machine, __u64 hash, __u64 to)
+__noinline int sym_plan_recall_pending(__u64 cpu, __u64 hash, __u64 to)
 {
-    if (!machine)
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
+    if (!scratch)
         return SYM_PLAN_JUMP;
+    struct sym_plan_machine *machine = &scratch->machine;
 #pragma clang loop unroll(disable)
     for (__u64 i = 1; i <= SYM_PLAN_RECENT && i <= machine->pending_count; i++) {
         const struct sym_plan_slot *slot =
@@ -105,7 +78,7 @@ static __always_inline int sym_plan_recall(struct sym_record_scratch *scratch,
         return SYM_PLAN_JUMP;
     __u64 value = slot->value;
     if ((slot->check ^ value) != hash)
-        return sym_plan_recall_pending(machine, hash, to);
+        return sym_plan_recall_pending(scratch->cpu, hash, to);
     *sym_plan_at(machine, to) = value;
     return SYM_PLAN_GO_ON;
 }
@@ -139,17 +112,19 @@ static __always_inline void *sym_plan_window(struct sym_record_scratch *scratch,
 }
 
 /* As sym_append_window(), through the cache. */
-__noinline int sym_plan_append(struct sym_record_scratch *scratch, struct sym_plan_machine *machine,
-                               __u64 address, __u64 length)
+__noinline int sym_plan_append(__u64 cpu, __u64 address, __u64 length)
 {
-    if (!scratch || !machine)
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
+    if (!scratch)
         return SYM_WINDOW_NO_ROOM;
+    struct sym_plan_machine *machine = &scratch->machine;
     __u64 last = address | (SYM_PLAN_BLOCK - 1);
     if (length >= SYM_PLAN_BLOCK || address + length - 1 > last)
-        return sym_append_window(scratch, address, length);
+        return sym_append_window_on(cpu, address, length);
 
     __u64 slot = sym_plan_index(sym_plan_mix(0, last) >> 32, SYM_PLAN_BLOCKS);
     __u8 *block = machine->blocks[slot];
+    __asm__ volatile("" : "+r"(block)); /* or clang ORs two offsets, which older verifiers refuse */
     if (machine->block_ends[slot] != last) {
         machine->block_ends[slot] = 0;
         if (bpf_probe_read_user(block, SYM_PLAN_BLOCK, (const void *)(last + 1 - SYM_PLAN_BLOCK)))
@@ -179,7 +154,7 @@ static __always_inline int sym_plan_copy(struct sym_record_scratch *scratch,
     machine->copy_length = 0;
     if (!length)
         return SYM_PLAN_GO_ON;
-    int offset = sym_plan_append(scratch, machine, address, length);
+    int offset = sym_plan_append(scratch->cpu, address, length);
     if (offset < 0)
         return offset == SYM_WINDOW_UNREADABLE ? SYM_PLAN_JUMP : SYM_PLAN_CUT_SHORT;
     machine->copy = offset;
@@ -198,12 +173,12 @@ static __always_inline int sym_plan_note(struct sym_record_scratch *scratch, __u
 }
 
 /* Apart from the others, so that the verifier goes through its loop only once. */
-__noinline int sym_plan_digest_copy(struct sym_record_scratch *scratch,
-                                    struct sym_plan_machine *machine, __u64 to, __u64 seed,
-                                    __u64 chosen)
+__noinline int sym_plan_digest_copy(__u64 cpu, __u64 to, __u64 seed, __u64 chosen)
 {
-    if (!scratch || !machine)
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
+    if (!scratch)
         return 0;
+    struct sym_plan_machine *machine = &scratch->machine;
     __u64 digest =
         sym_plan_digest(seed, sym_scratch_at(scratch, machine->copy), machine->copy_length, chosen);
     *sym_plan_at(machine, to) = digest;
@@ -220,11 +195,12 @@ static __always_inline int sym_plan_register(struct sym_record_scratch *scratch,
     return SYM_PLAN_GO_ON;
 }
 
-__noinline int sym_plan_next(struct sym_record_scratch *scratch, struct sym_plan_machine *machine,
-                             __u64 truncated)
+__noinline int sym_plan_next(__u64 cpu, __u64 truncated)
 {
-    if (!scratch || !machine)
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
+    if (!scratch)
         return 0;
+    struct sym_plan_machine *machine = &scratch->machine;
     if (truncated)
         scratch->record.flags |= SYM_RECORD_PLAN_TRUNCATED;
     for (int i = SYM_PLAN_FIRST_FREE; i < SYM_PLAN_REGISTERS; i++)
@@ -277,7 +253,7 @@ static __always_inline int sym_plan_step(struct sym_record_scratch *scratch,
         sym_scratch_rewind(scratch, from);
         return SYM_PLAN_GO_ON;
     case SYM_PLAN_DIGEST:
-        sym_plan_digest_copy(scratch, machine, op->to, from, value);
+        sym_plan_digest_copy(scratch->cpu, op->to, from, value);
         return SYM_PLAN_GO_ON;
     case SYM_PLAN_NOTE:
         return sym_plan_note(scratch, from, with);
@@ -289,21 +265,22 @@ static __always_inline int sym_plan_step(struct sym_record_scratch *scratch,
     case SYM_PLAN_REGISTER:
         return sym_plan_register(scratch, from + value, to);
     case SYM_PLAN_NEXT:
-        sym_plan_next(scratch, machine, value);
+        sym_plan_next(scratch->cpu, value);
         return SYM_PLAN_JUMP;
     default:
         return SYM_PLAN_CUT_SHORT;
     }
 }
 
-__noinline int sym_plan_slice(struct sym_record_scratch *scratch, struct sym_plan_machine *machine,
-                              struct sym_plan *plan)
+__noinline int sym_plan_slice(__u64 cpu)
 {
-    if (!scratch || !machine || !plan)
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
+    if (!scratch)
         return SYM_PLAN_CUT_SHORT;
+    struct sym_plan_machine *machine = &scratch->machine;
 #pragma clang loop unroll(disable)
     for (__u64 i = 0; i < SYM_PLAN_SLICE; i++) {
-        const struct sym_plan_op *op = &plan->ops[sym_plan_index(machine->next++, SYM_PLAN_OPS)];
+        const struct sym_plan_op *op = &machine->ops[sym_plan_index(machine->next++, SYM_PLAN_OPS)];
         int outcome = sym_plan_step(scratch, machine, op);
         if (outcome == SYM_PLAN_JUMP)
             machine->next = op->jump;
@@ -313,24 +290,23 @@ __noinline int sym_plan_slice(struct sym_record_scratch *scratch, struct sym_pla
     return SYM_PLAN_GO_ON;
 }
 
-__noinline int sym_plan_round(struct sym_record_scratch *scratch, struct sym_plan_machine *machine,
-                              struct sym_plan *plan)
+__noinline int sym_plan_round(__u64 cpu)
 {
     int outcome = SYM_PLAN_GO_ON;
 #pragma clang loop unroll(disable)
     for (int i = 0; i < SYM_PLAN_ROUND && outcome == SYM_PLAN_GO_ON; i++)
-        outcome = sym_plan_slice(scratch, machine, plan);
+        outcome = sym_plan_slice(cpu);
     return outcome;
 }
 
-/* Adds the plan's windows to the record, and sets its flags. */
-__noinline int sym_plan_run(struct sym_record_scratch *scratch, struct sym_plan *plan)
+/* Runs the plan that is in the machine. */
+__noinline int sym_plan_start(__u64 cpu)
 {
-    __u32 first = 0;
-    struct sym_plan_machine *machine = bpf_map_lookup_elem(&sym_plan_machines, &first);
-    if (!scratch || !plan || !machine || plan->format != SYM_PLAN_FORMAT)
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
+    if (!scratch)
         return 0;
-    __builtin_memset(machine, 0, __builtin_offsetof(struct sym_plan_machine, pending));
+    struct sym_plan_machine *machine = &scratch->machine;
+    __builtin_memset(machine, 0, __builtin_offsetof(struct sym_plan_machine, op_count));
     machine->registers[SYM_PLAN_THREAD_POINTER] = scratch->record.thread_pointer;
     machine->registers[SYM_PLAN_THREAD_ID] = scratch->inner_tid;
     machine->registers[SYM_PLAN_STACK_POINTER] = scratch->stack_pointer;
@@ -338,21 +314,35 @@ __noinline int sym_plan_run(struct sym_record_scratch *scratch, struct sym_plan 
 
     int outcome = SYM_PLAN_GO_ON;
     for (int i = 0; i < SYM_PLAN_ROUNDS && outcome == SYM_PLAN_GO_ON; i++)
-        outcome = sym_plan_round(scratch, machine, plan);
+        outcome = sym_plan_round(cpu);
     scratch->record.flags |= SYM_RECORD_PLAN_RAN;
     if (outcome != SYM_PLAN_DONE)
         scratch->record.flags |= SYM_RECORD_PLAN_TRUNCATED;
     return 0;
 }
 
+/* Adds the plan's windows to the record, and sets its flags. A plan ends in zeros, which are
+ * SYM_PLAN_STOP, and those replace the rest of a longer plan that ran before. */
+static __always_inline void sym_plan_run(struct sym_record_scratch *scratch, struct sym_plan *plan)
+{
+    struct sym_plan_machine *machine = &scratch->machine;
+    __u64 count = plan->op_count, copied = count > machine->op_count ? count : machine->op_count;
+    __asm__ volatile("" : "+r"(copied));
+    if (plan->format != SYM_PLAN_FORMAT || copied > SYM_PLAN_OPS ||
+        bpf_probe_read_kernel(machine->ops, copied * sizeof *plan->ops, plan->ops))
+        return;
+    machine->op_count = count;
+    sym_plan_start(scratch->cpu);
+}
+
 /* What a plan remembers takes effect only here, once its record has been delivered: the names in a
  * record that was lost are then sent again. */
-__noinline int sym_plan_commit(struct sym_record_scratch *scratch)
+__noinline int sym_plan_commit(__u64 cpu)
 {
-    __u32 first = 0;
-    struct sym_plan_machine *machine = bpf_map_lookup_elem(&sym_plan_machines, &first);
-    if (!scratch || !machine)
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
+    if (!scratch)
         return 0;
+    struct sym_plan_machine *machine = &scratch->machine;
     for (__u64 i = 0; i < SYM_PLAN_PENDING && i < machine->pending_count; i++) {
         const struct sym_plan_slot *pending = &machine->pending[i];
         struct sym_plan_slot *slot = sym_plan_slot_of(pending->check ^ pending->value);

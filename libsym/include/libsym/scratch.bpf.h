@@ -3,6 +3,7 @@
 #ifndef LIBSYM_SCRATCH_BPF_H
 #define LIBSYM_SCRATCH_BPF_H
 
+#include <libsym/plan.h>
 #include <libsym/record.h>
 
 #include <bpf/bpf_helpers.h>
@@ -11,7 +12,36 @@
 #define SYM_WINDOW_UNREADABLE (-1)
 #define SYM_WINDOW_NO_ROOM (-2)
 
+#define SYM_PLAN_PENDING 512 /* what one sample can add to the plans' memory */
+
+/* A read of user memory costs about as much for 512 bytes as for 8. A plan's copies are small and
+ * often neighbours, so they go through a cache of blocks, which lasts for one sample. */
+#define SYM_PLAN_BLOCK 512
+#define SYM_PLAN_BLOCKS 16
+
+/* All CPUs share the slots with no lock. `check` is the key's hash XOR the value, so a slot that is
+ * half written matches no key. */
+struct sym_plan_slot {
+    __u64 check, value;
+};
+
+/* The state of plan.bpf.h. */
+struct sym_plan_machine {
+    __u64 registers[SYM_PLAN_REGISTERS];
+    __u64 next;
+    __u64 copy, copy_length; /* the latest copy, in the scratch buffer */
+    __u64 pending_count;
+    __u64 block_ends[SYM_PLAN_BLOCKS]; /* the address of each one's last byte, or 0 */
+    __u64 op_count;
+    struct sym_plan_op
+        ops[SYM_PLAN_OPS]; /* a copy, since the loader may replace the plan meanwhile */
+    struct sym_plan_slot pending[SYM_PLAN_PENDING];
+    __u8 blocks[SYM_PLAN_BLOCKS + 1][SYM_PLAN_BLOCK]; /* a padded copy may run into the last */
+};
+
 struct sym_record_scratch {
+    struct sym_plan_machine machine;
+    __u64 cpu;        /* its key in `sym_scratches` */
     __u64 space;      /* tells address spaces apart: it changes with fork, exec and PID reuse */
     __u32 inner_tid;  /* the thread's ID in its own PID namespace */
     __u32 parent_pid; /* while the process still runs the program that it was forked with; else 0 */
@@ -24,6 +54,21 @@ struct sym_record_scratch {
     };
 };
 
+/* An array, because a per-CPU map refuses values this large. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct sym_record_scratch);
+} sym_scratches SEC(".maps");
+
+/* The verifier checks a global function once, and not at each call. Before Linux 5.12 such a
+ * function can't take a pointer, so it takes the CPU's number. The kernel inlines this look-up. */
+static __always_inline struct sym_record_scratch *sym_scratch_of(__u32 cpu)
+{
+    return bpf_map_lookup_elem(&sym_scratches, &cpu);
+}
+
 /* The record's bytes from `offset` on, of which the verifier allows SYM_WINDOW_MAX to be used. */
 static __always_inline void *sym_scratch_at(struct sym_record_scratch *scratch, __u64 offset)
 {
@@ -31,11 +76,9 @@ static __always_inline void *sym_scratch_at(struct sym_record_scratch *scratch, 
     return scratch->bytes + (offset & (SYM_RECORD_MAX - 1));
 }
 
-/* Copies user memory into a new window. Returns the offset of its bytes, which is a multiple of 8,
- * or SYM_WINDOW_UNREADABLE or SYM_WINDOW_NO_ROOM, and then the record is as it was. This function
- * is global so that the verifier checks it once, and not at each call. */
-__noinline int sym_append_window(struct sym_record_scratch *scratch, __u64 address, __u64 length)
+__noinline int sym_append_window_on(__u64 cpu, __u64 address, __u64 length)
 {
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
     if (!scratch || length > SYM_WINDOW_MAX)
         return SYM_WINDOW_NO_ROOM;
     __u64 start = scratch->record.length;
@@ -50,6 +93,14 @@ __noinline int sym_append_window(struct sym_record_scratch *scratch, __u64 addre
     scratch->record.length = end;
     scratch->record.window_count++;
     return start + sizeof *window;
+}
+
+/* Copies user memory into a new window. Returns the offset of its bytes, which is a multiple of 8,
+ * or SYM_WINDOW_UNREADABLE or SYM_WINDOW_NO_ROOM, and then the record is as it was. */
+static __always_inline int sym_append_window(struct sym_record_scratch *scratch, __u64 address,
+                                             __u64 length)
+{
+    return scratch ? sym_append_window_on(scratch->cpu, address, length) : SYM_WINDOW_NO_ROOM;
 }
 
 /* sym_scratch_rewind() takes back the windows that were added since sym_scratch_mark(). */

@@ -87,7 +87,17 @@ static int copy_struct(struct extraction *self, const struct btf_type *type, int
     return copy;
 }
 
-/* A relocation doesn't look behind a pointer, nor at an enum's values. */
+static int copy_enum(struct extraction *self, const struct btf_type *type)
+{
+    int copy = btf__add_enum(self->result, name_at(self, type->name_off), type->size);
+    for (uint32_t i = 0; copy >= 0 && i < btf_vlen(type); i++)
+        if (btf__add_enum_value(self->result, name_at(self, btf_enum(type)[i].name_off),
+                                btf_enum(type)[i].val))
+            return -1;
+    return copy;
+}
+
+/* A relocation doesn't look behind a pointer. */
 static int copy_new_type(struct extraction *self, const struct btf_type *type, int depth)
 {
     if (btf_is_mod(type) || btf_is_typedef(type))
@@ -97,7 +107,7 @@ static int copy_new_type(struct extraction *self, const struct btf_type *type, i
     if (btf_is_ptr(type))
         return btf__add_ptr(self->result, 0);
     if (btf_is_enum(type))
-        return btf__add_enum(self->result, NULL, type->size);
+        return copy_enum(self, type);
     if (btf_is_int(type))
         return btf__add_int(self->result, name_at(self, type->name_off), type->size,
                             btf_int_encoding(type));
@@ -120,6 +130,11 @@ static int copy_type(struct extraction *self, uint32_t id, int depth)
     return copy > 0 && sym_map_put(&self->copies, id, (uint64_t)copy) ? copy : -1;
 }
 
+static bool is_named_in_relocations(const struct btf_type *type)
+{
+    return btf_is_struct(type) || btf_is_enum(type);
+}
+
 static bool copy_wanted(struct extraction *self)
 {
     SYM_VECTOR(char *) wanted = {0};
@@ -128,13 +143,13 @@ static bool copy_wanted(struct extraction *self)
     for (uint32_t id = 1; fine && id < btf__type_cnt(self->program); id++) {
         const struct btf_type *type = btf__type_by_id(self->program, id);
         const char *name = btf__name_by_offset(self->program, type->name_off);
-        const char *mark = btf_is_struct(type) ? strstr(name, FLAVOUR_MARK) : NULL;
+        const char *mark = is_named_in_relocations(type) ? strstr(name, FLAVOUR_MARK) : NULL;
         char *plain = mark ? sym_arena_copy(&names, name, (size_t)(mark - name)) : NULL;
         fine = !mark || (plain && sym_vector_push(&wanted, plain));
     }
     for (uint32_t id = 1; fine && id < self->types.count; id++) {
         const struct btf_type *type = self->types.items[id];
-        const char *name = btf_is_struct(type) ? name_at(self, type->name_off) : "";
+        const char *name = is_named_in_relocations(type) ? name_at(self, type->name_off) : "";
         for (size_t i = 0; fine && name[0] && i < wanted.count; i++)
             if (name[0] == wanted.items[i][0] && !strcmp(name, wanted.items[i]))
                 fine = copy_type(self, id, 0) > 0;

@@ -11,8 +11,9 @@
 
 struct btf;
 
-/* Writes to `fd` each struct of the BTF file at `path` that `program` has as NAME___FLAVOUR, with
- * the fields whose names `program` knows. False on any surprise: libbpf can still do it all. */
+/* Writes to `fd` each struct and enum of the BTF file at `path` that `program` has as
+ * NAME___FLAVOUR, with the fields whose names `program` knows. False on any surprise: libbpf can
+ * still do it all. */
 bool kernel_types_extract(const char *path, struct btf *program, int fd);
 
 #endif

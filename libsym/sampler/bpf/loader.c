@@ -1,6 +1,7 @@
 #include "sampler/bpf/loader.h"
 
 #include "sampler/bpf/kernel_types.h"
+#include "sampler/bpf/support.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -9,15 +10,16 @@
 #include <libsym/record.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#define DESCRIPTORS_TO_LOAD 28 /* the maps, the programs, and libbpf's probes */
 #define SMALLEST_RING (4U << 20)
 #define LARGEST_RING (128U << 20)
 #define TYPICAL_RECORD (32U << 10)
 #define TYPICAL_WAIT_RATE 500 /* captures in a second on one CPU */
 #define THREADS_PER_BATCH 256
+#define PREALLOCATED_PLANS 1024 /* of 8 KB each */
+#define HASH_ENTRY_OVERHEAD 72
+#define SMALL_ALLOCATIONS (1U << 20) /* the programs, and rounding to pages */
 
 /* Generated from program.bpf.c. */
 extern const unsigned char program_bytes[];
@@ -95,7 +97,48 @@ static int attach_wall_mode(struct program *program)
     return 0;
 }
 
-static int load(struct program *program, const struct sampler *sampler, int types)
+static bool preallocate_maps(const struct program *program)
+{
+    struct bpf_map *each;
+    bpf_object__for_each_map(
+        each,
+        program->object) if (bpf_map__set_map_flags(each, bpf_map__map_flags(each) &
+                                                              ~BPF_F_NO_PREALLOC)) return false;
+    return !bpf_map__set_max_entries(map(program, "sym_plans"), PREALLOCATED_PLANS);
+}
+
+/* About what the kernel allocates when it loads the program. */
+static uint64_t memory_needed(const struct program *program)
+{
+    uint64_t bytes = SMALL_ALLOCATIONS;
+    struct bpf_map *each;
+    bpf_object__for_each_map(each, program->object)
+    {
+        enum bpf_map_type type = bpf_map__type(each);
+        uint64_t entry = type == BPF_MAP_TYPE_RINGBUF ? 1 : bpf_map__value_size(each);
+        if (type == BPF_MAP_TYPE_HASH || type == BPF_MAP_TYPE_LRU_HASH)
+            entry += HASH_ENTRY_OVERHEAD;
+        if (!(bpf_map__map_flags(each) & BPF_F_NO_PREALLOC))
+            bytes += entry * bpf_map__max_entries(each);
+    }
+    return bytes;
+}
+
+/* The largest maps are the ones that a memory limit refuses, and libbpf would print if it made
+ * them. Returns 0 or an errno. */
+static int create_map(struct bpf_map *large)
+{
+    int fd = bpf_map_create(bpf_map__type(large), bpf_map__name(large), bpf_map__key_size(large),
+                            bpf_map__value_size(large), bpf_map__max_entries(large), NULL);
+    if (fd < 0)
+        return -fd;
+    int error = -bpf_map__reuse_fd(large, fd);
+    close(fd);
+    return error;
+}
+
+static int load(struct program *program, const struct sampler *sampler, struct support *support,
+                int types)
 {
     bool wall = sampler_has(sampler, SYM_SAMPLER_WALL);
     int cpus = libbpf_num_possible_cpus();
@@ -122,8 +165,14 @@ static int load(struct program *program, const struct sampler *sampler, int type
         bpf_map__set_max_entries(map(program, "sym_scratches"), (uint32_t)cpus) ||
         bpf_map__set_max_entries(map(program, "skipped"),
                                  settings.skips_threads ? PROGRAM_MAX_SKIPPED : 1) ||
-        !prepare_wall_mode(program, wall) || bpf_object__load(program->object))
+        !prepare_wall_mode(program, wall) ||
+        (support->needs_preallocation && !preallocate_maps(program)))
         return errno;
+    if (!support_has_room(support, memory_needed(program)))
+        return EPERM;
+    int error = create_map(map(program, "samples")) ?: create_map(map(program, "sym_scratches"));
+    if (error || bpf_object__load(program->object))
+        return error ?: errno;
     program->samples = bpf_map__fd(map(program, "samples"));
     program->targets = bpf_map__fd(map(program, "targets"));
     program->plans = bpf_map__fd(map(program, "sym_plans"));
@@ -134,44 +183,6 @@ static int load(struct program *program, const struct sampler *sampler, int type
     program->controls = bpf_map__fd(map(program, "controls"));
     program->doorbells.map = bpf_map__fd(map(program, "doorbells"));
     return wall ? attach_wall_mode(program) : 0;
-}
-
-/* libbpf prints when it fails, by a logger that is the program's, and may raise a resource limit.
- * It also takes a probe that found no descriptor for a feature that the kernel lacks. So the usual
- * causes of failure are ruled out without it. Returns 0 or an errno. */
-static int try_without_libbpf(void)
-{
-    const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                    {.code = BPF_JMP | BPF_EXIT}};
-    union bpf_attr attributes;
-    memset(&attributes, 0, sizeof attributes);
-    attributes.prog_type = BPF_PROG_TYPE_PERF_EVENT;
-    attributes.insn_cnt = SYM_COUNT(code);
-    attributes.insns = (uintptr_t)code;
-    attributes.license = (uintptr_t) "GPL";
-    int fds[DESCRIPTORS_TO_LOAD], count = 0;
-    int fd = (int)syscall(SYS_bpf, BPF_PROG_LOAD, &attributes, sizeof attributes);
-    while (fd >= 0 && (fds[count++] = fd, count < DESCRIPTORS_TO_LOAD))
-        fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    int error = fd < 0 || access(KERNEL_TYPES_PATH, R_OK) ? errno : 0;
-    while (count)
-        close(fds[--count]);
-    return error;
-}
-
-static void describe_load_error(int error, struct sym_text *problem)
-{
-    if (error == EPERM)
-        sym_text_add(problem, "no permission to load eBPF; run with sudo, or grant CAP_BPF and "
-                              "CAP_PERFMON");
-    else if (access(KERNEL_TYPES_PATH, R_OK))
-        sym_text_add(problem, KERNEL_TYPES_PATH " is missing; mount /sys, or boot a kernel "
-                                                "with CONFIG_DEBUG_INFO_BTF");
-    else if (error == EMFILE || error == ENFILE)
-        sym_text_add(problem, "too many open files; raise `ulimit -Hn`");
-    else
-        sym_text_printf(problem, "the kernel refused the eBPF program: %s; it needs Linux 5.15",
-                        strerror(error));
 }
 
 static int open_doorbell(struct program *program, int cpu)
@@ -198,13 +209,15 @@ static int open_events(struct program *program, const struct sampler *sampler)
 
 bool program_load(struct program *program, const struct sampler *sampler, struct sym_text *problem)
 {
-    int error = try_without_libbpf();
+    struct support support;
+    int error = support_begin(&support);
     int types = error ? -1 : memfd_create("kernel-types", MFD_CLOEXEC);
-    error = error ?: load(program, sampler, types);
+    error = error ?: load(program, sampler, &support, types);
+    support_end(&support);
     if (types >= 0)
         close(types);
     if (error) {
-        describe_load_error(error, problem);
+        support_describe_error(&support, error, problem);
         return false;
     }
     error = open_events(program, sampler);

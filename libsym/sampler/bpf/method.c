@@ -28,7 +28,7 @@ struct bpf_sampler {
     uint64_t drained_to_ns, cgroup_at_ns;
     uint64_t tasks_at_ns;  /* the latest tick for them */
     uint64_t program_lost; /* as far as it has been counted */
-    bool enabled;
+    bool enabled, plans_overflowed;
 };
 
 static bool is_wall(const struct bpf_sampler *self)
@@ -76,7 +76,13 @@ static void on_plan(void *sampler, int32_t pid, const struct sym_plan *plan)
         bpf_map_delete_elem(self->program.plans, &pid);
         return;
     }
-    bpf_map_update_elem(self->program.plans, &pid, plan, BPF_ANY);
+    if (bpf_map_update_elem(self->program.plans, &pid, plan, BPF_ANY) == -E2BIG &&
+        !self->plans_overflowed) {
+        self->plans_overflowed = true;
+        sampler_log(sampler, SYM_LOG_WARNING,
+                    "too many interpreters are running to capture the frames of all; choose fewer "
+                    "targets");
+    }
     pacing_note_plan(&self->pacing, plan);
 }
 

@@ -46,14 +46,15 @@ struct {
 /* The sampler hears of a new child a moment late. Until then, its ancestry makes it a target. */
 static __always_inline int is_listed(int level)
 {
-    struct task_struct___sym *process = sym_current_task()->group_leader;
+    struct task_struct___sym *task = sym_current_task(), *process = SYM_READ(task, group_leader);
     for (int i = 0; i <= MAX_UNKNOWN_ANCESTORS; i++) {
         __u32 pid = sym_task_id(process, level);
         if (bpf_map_lookup_elem(&targets, &pid))
             return 1;
-        if (settings.filter != PROGRAM_TREE || process->start_time < settings.began_ns)
+        if (settings.filter != PROGRAM_TREE || SYM_READ(process, start_time) < settings.began_ns)
             break;
-        process = process->real_parent->group_leader;
+        task = SYM_READ(process, real_parent);
+        process = SYM_READ(task, group_leader);
     }
     return 0;
 }
@@ -62,14 +63,16 @@ static __always_inline int is_listed(int level)
 __noinline int target_thread(void)
 {
     struct task_struct___sym *task = sym_current_task();
-    if (!task->pid || (settings.main_threads_only && task->pid != task->tgid))
+    int id = SYM_READ(task, pid);
+    if (!id || (settings.main_threads_only && id != SYM_READ(task, tgid)))
         return 0;
     if (settings.filter == PROGRAM_CGROUP && bpf_current_task_under_cgroup(&cgroups, 0) != 1)
         return 0;
     int level = sym_namespace_level(settings.pid_namespace);
     if (level < 0 || (settings.filter <= PROGRAM_LISTED && !is_listed(level)))
         return 0;
-    if (settings.excluded_pid && sym_task_id(task->group_leader, level) == settings.excluded_pid)
+    if (settings.excluded_pid &&
+        sym_task_id(SYM_READ(task, group_leader), level) == settings.excluded_pid)
         return 0;
     return sym_task_id(task, level);
 }

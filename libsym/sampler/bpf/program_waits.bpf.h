@@ -26,6 +26,9 @@ struct task_struct___program {
     int on_cpu;
     struct sched_info___program sched_info;
 };
+struct task_struct___before_5_14 {
+    long state;
+};
 struct bpf_iter_meta___program {
     struct seq_file *seq;
 };
@@ -62,36 +65,45 @@ static __always_inline void *only_entry(void *map)
 static __always_inline __u64 run_delay_of(struct task_struct___sym *task)
 {
     struct task_struct___program *same = (void *)task;
-    return bpf_core_field_exists(same->sched_info.run_delay) ? same->sched_info.run_delay : 0;
+    return bpf_core_field_exists(same->sched_info.run_delay) ? SYM_READ(same, sched_info.run_delay)
+                                                             : 0;
 }
 
 static __always_inline int is_on_cpu(struct task_struct___sym *task)
 {
     struct task_struct___program *same = (void *)task;
     if (!bpf_core_field_exists(same->on_cpu)) /* the kernel is for one CPU */
-        return task->pid == sym_current_task()->pid;
+        return task->pid == (int)bpf_get_current_pid_tgid();
     return BPF_CORE_READ_BITFIELD_PROBED(same, on_cpu) != 0; /* which takes a field of any size */
+}
+
+static __always_inline int is_runnable(struct task_struct___sym *task)
+{
+    struct task_struct___program *same = (void *)task;
+    if (bpf_core_field_exists(same->__state))
+        return !SYM_READ(same, __state);
+    return !BPF_CORE_READ((struct task_struct___before_5_14 *)task, state);
 }
 
 static __always_inline int call_of(struct task_struct___sym *task)
 {
-    if (!((struct task_struct___program *)task)->__state)
+    if (is_runnable(task))
         return PROGRAM_CALL_PREEMPTED;
-    struct pt_regs___program *registers = (void *)bpf_task_pt_regs((void *)task);
+    struct pt_regs___program *registers = sym_user_registers(task);
 #if defined(__TARGET_ARCH_x86)
-    return (int)registers->orig_ax;
+    return (int)SYM_READ(registers, orig_ax);
 #else
-    return registers->syscallno;
+    return SYM_READ(registers, syscallno);
 #endif
 }
 
 static __always_inline __u64 position_of(struct task_struct___sym *task)
 {
-    struct pt_regs___program *registers = (void *)bpf_task_pt_regs((void *)task);
+    struct pt_regs___program *registers = sym_user_registers(task);
 #if defined(__TARGET_ARCH_x86)
-    return registers->ip ^ registers->sp << 16;
+    return SYM_READ(registers, ip) ^ SYM_READ(registers, sp) << 16;
 #else
-    return registers->pc ^ registers->sp << 16;
+    return SYM_READ(registers, pc) ^ SYM_READ(registers, sp) << 16;
 #endif
 }
 
@@ -209,7 +221,7 @@ static __always_inline void begin_wait(struct program_thread *thread,
     struct program_wait *wait = &thread->wait;
     if (thread->task != (__u64)task || !wait->pid) {
         thread->task = (__u64)task;
-        wait->pid = sym_task_id(task->group_leader, namespace_level);
+        wait->pid = sym_task_id(SYM_READ(task, group_leader), namespace_level);
         wait->tid = tid;
     }
     thread->position = position_of(task);
@@ -224,7 +236,7 @@ static __always_inline void leave_cpu(void *context, struct processor *processor
                                       __u64 now)
 {
     struct task_struct___sym *task = sym_current_task();
-    __u32 tid = task->flags & (PF_EXITING | SYM_PF_KTHREAD) ? 0 : target_thread();
+    __u32 tid = SYM_READ(task, flags) & (PF_EXITING | SYM_PF_KTHREAD) ? 0 : target_thread();
     if (!tid)
         return;
     struct program_thread *thread = bpf_map_lookup_elem(&threads, &tid);
