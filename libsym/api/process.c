@@ -112,6 +112,11 @@ int sym_process_map_text(sym_process *process, const char *text, size_t length)
     return text ? space_map_text(&process->space, text, length) : SYM_EINVAL;
 }
 
+int sym_process_open_mapped(sym_process *process, uint64_t address)
+{
+    return process_open_mapped(process, address);
+}
+
 int sym_process_open_file(sym_process *process, const char *path)
 {
     return path ? guard_open(process->space.memory.guard, process->space.root, path) : SYM_EINVAL;

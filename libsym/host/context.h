@@ -61,6 +61,9 @@ struct sym_process {
 int process_create(sym_context *context, const struct sym_process_options *options,
                    const sym_process *relative, sym_process **process);
 
+/* As sym_process_open_mapped(). */
+int process_open_mapped(sym_process *process, uint64_t address);
+
 /* One unwinding. What a plugin emits goes to `stack->locations`, or with `interpreting` to
  * `stack->interpreted`. */
 struct sym_walk {

@@ -18,8 +18,8 @@ void describe_mapped_module(const struct mapping *mapping, struct sym_mapped_mod
     };
 }
 
-/* A bit for each plugin that wants the module. Two threads may both ask, and get one answer. */
-static uint64_t probe(sym_context *context, uint32_t object)
+/* Two threads may both ask, and get one answer. */
+uint64_t runtimes_probe(sym_context *context, uint32_t object)
 {
     pthread_mutex_lock(&context->lock);
     uint64_t answer = sym_map_get(&context->probed, object);
@@ -100,7 +100,7 @@ static int discover(sym_process *process)
     drop_unmapped(process);
     FOR_EACH_MAPPED_MODULE (mapping, &space->mappings) {
         uint64_t wanted =
-            mapping->has_bias ? probe(process->context, module_id(mapping->module)) : 0;
+            mapping->has_bias ? runtimes_probe(process->context, module_id(mapping->module)) : 0;
         for (; wanted; wanted &= wanted - 1)
             if (add_if_new(process, &process->context->plugins[__builtin_ctzll(wanted)], mapping))
                 return SYM_ENOMEM;

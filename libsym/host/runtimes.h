@@ -13,6 +13,9 @@ int runtimes_update(sym_process *process, uint64_t time_ns);
  * runtimes are then attached anew. The same goes for a stall, which gives SYM_ESTALLED. */
 int runtimes_conclude(sym_process *process, int result);
 
+/* A bit for each plugin that wants the module. */
+uint64_t runtimes_probe(sym_context *context, uint32_t object);
+
 int runtimes_fork(sym_process *child, const sym_process *parent);
 void runtimes_detach(sym_process *process);
 /* Empties their caches, and that of the names from its perf map. */

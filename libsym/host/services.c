@@ -194,7 +194,7 @@ static int host_open_file(sym_process *process, const char *path)
                              guard_open(process->space.memory.guard, process->space.root, path));
 }
 
-static int host_open_mapped(sym_process *process, uint64_t address)
+int process_open_mapped(sym_process *process, uint64_t address)
 {
     const struct mapping *mapping = find_mapping(process, address);
     int fd = mapping ? space_open_mapped(&process->space, mapping) : SYM_ENOENT;
@@ -307,7 +307,7 @@ void services_init(sym_context *context)
         .mapping_at = host_mapping_at,
         .module_at = host_module_at,
         .open_file = host_open_file,
-        .open_mapped = host_open_mapped,
+        .open_mapped = process_open_mapped,
         .sample = host_sample,
         .process = host_process,
         .emit = walk_emit,

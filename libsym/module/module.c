@@ -124,6 +124,19 @@ bool module_offset_to_address(const struct module *module, uint64_t offset, uint
     return segment != NULL;
 }
 
+bool module_code_offset(const struct module *module, uint64_t address, uint64_t *offset)
+{
+    const GElf_Phdr *segment = elf_locate(module->binary, address, offset)
+                                   ? mapped_segment(module->binary, *offset, 1)
+                                   : NULL;
+    return segment && segment->p_flags & PF_X;
+}
+
+bool module_has_symtab(const struct module *module)
+{
+    return elf_section_of_type(module->binary, SHT_SYMTAB);
+}
+
 bool module_bias(const struct module *module, uint64_t start, uint64_t end, uint64_t offset,
                  uint64_t *bias)
 {

@@ -112,6 +112,14 @@ int module_find_symbol(struct module *module, const char *name, struct sym_symbo
 int module_symbol_at(struct module *module, uint64_t address, struct sym_symbol *symbol);
 int module_find_section(struct module *module, const char *name, struct sym_symbol *section);
 
+/* Calls `visit` for each function of that name, and returns what sym_object_entries() does. */
+int module_list_namesakes(struct module *module, const char *name,
+                          int (*visit)(void *user, const struct sym_symbol *), void *user);
+/* Where code is in the file. False unless an executable segment has the address. */
+bool module_code_offset(const struct module *module, uint64_t address, uint64_t *offset);
+/* Whether the binary itself has a full symbol table. */
+bool module_has_symtab(const struct module *module);
+
 /* Appends the frames of `count` locations of this module, whose indexes begin at `first`. */
 int module_resolve(struct module *module, const struct sym_location *locations, size_t count,
                    uint32_t first, frame_vector *frames);

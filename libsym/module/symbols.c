@@ -407,21 +407,30 @@ int module_symbol_at(struct module *module, uint64_t address, struct sym_symbol 
 }
 
 /* Backwards, because global symbols follow the local ones. */
+size_t symbol_table_find(const struct symbol_table *table, size_t below, const char *name,
+                         GElf_Sym *symbol)
+{
+    size_t length = strlen(name);
+    for (size_t i = below; i-- > 1;) {
+        const char *own = symbol_table_entry(table, i, symbol);
+        if (own[0] == name[0] && !strncmp(own, name, length) &&
+            (!own[length] || sym_starts_with(own + length, "@@")) &&
+            symbol->st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol->st_info) != STT_FILE)
+            return i;
+    }
+    return 0;
+}
+
 static bool find_in_table(const struct symbol_table *table, const char *name,
                           struct sym_symbol *found)
 {
-    size_t length = strlen(name);
-    for (size_t i = table->count; i-- > 1;) {
-        GElf_Sym symbol;
-        const char *own = symbol_table_entry(table, i, &symbol);
-        if (own[0] == name[0] && !strncmp(own, name, length) &&
-            (!own[length] || sym_starts_with(own + length, "@@")) && symbol.st_shndx != SHN_UNDEF &&
-            GELF_ST_TYPE(symbol.st_info) != STT_FILE) {
-            *found = (struct sym_symbol){symbol.st_value, symbol.st_size, own};
-            return true;
-        }
-    }
-    return false;
+    GElf_Sym symbol;
+    size_t index = symbol_table_find(table, table->count, name, &symbol);
+    if (!index)
+        return false;
+    const char *own = symbol_table_entry(table, index, &symbol);
+    *found = (struct sym_symbol){symbol.st_value, symbol.st_size, own};
+    return true;
 }
 
 int module_find_symbol(struct module *module, const char *name, struct sym_symbol *symbol)

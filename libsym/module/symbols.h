@@ -55,6 +55,10 @@ GElf_Sym symbol_decode(const uint8_t *entry, size_t entry_size);
 /* The name of an entry, or "". */
 const char *symbol_table_entry(const struct symbol_table *table, size_t index, GElf_Sym *symbol);
 
+/* The index of the last definition of a name below that index, or 0. */
+size_t symbol_table_find(const struct symbol_table *table, size_t below, const char *name,
+                         GElf_Sym *symbol);
+
 /* These take NULL too. */
 void symbol_list_destroy(struct symbol_list *list);
 size_t symbol_list_bytes(const struct symbol_list *list);

@@ -24,6 +24,7 @@
  *
  * Calls to and from native code are plain calls, so the core's unwinder takes over at the first
  * return address in an ELF module, and hands back at the next one outside. */
+#include "allocators.h"
 #include "async.h"
 #include "compilations.h"
 #include "lines.h"
@@ -111,6 +112,8 @@ static void report_status(void *state, struct sym_runtime *status)
     status->version = runtime->version[0] ? runtime->version : NULL;
     status->remedy = runtime->remedy;
     status->state = runtime->state;
+    if (SYM_HAS_FIELD(status, flags))
+        status->flags = SYM_RUNTIME_STACK_SUFFICES;
 }
 
 static int list_threads(void *runtime, uint32_t flags,
@@ -206,6 +209,7 @@ static const struct sym_plugin dotnet_plugin = {
     .modules = list_modules,
     .spell = spell,
     .trim = trim,
+    .allocators = allocators_list,
     .runtime_bytes = runtime_bytes,
 };
 

@@ -1,5 +1,5 @@
 plugin_parts += {'jvm': {
-  'sources': files('blobs.c', 'carriers.c', 'frames.c', 'heap.c', 'history.c', 'interpreter.c',
+  'sources': files('allocators.c', 'blobs.c', 'carriers.c', 'frames.c', 'heap.c', 'history.c', 'interpreter.c',
     'layout.c', 'lines.c', 'locks.c', 'map_names.c', 'methods.c', 'objects.c', 'parked.c', 'plan.c',
     'plugin.c', 'serials.c', 'shapes.c', 'sites.c', 'spelling.c', 'step.c', 'stubs.c', 'tables.c',
     'target.c', 'threads.c', 'zgc.c'),

@@ -26,6 +26,7 @@
  * later. By then code may have been freed, and classes unloaded, and others put in their place
  * (history.h).
  */
+#include "allocators.h"
 #include "carriers.h"
 #include "map_names.h"
 #include "step.h"
@@ -195,6 +196,8 @@ static void status(void *runtime, struct sym_runtime *status)
     struct jvm *jvm = runtime;
     is_ready(jvm);
     status->state = jvm->state;
+    if (SYM_HAS_FIELD(status, flags))
+        status->flags = SYM_RUNTIME_STACK_SUFFICES;
     status->version = jvm->version[0] ? jvm->version : NULL;
     if (jvm->state != SYM_RUNTIME_READY)
         status->remedy = jvm->remedy[0] ? jvm->remedy : "The JVM is still starting: try again.";
@@ -273,6 +276,7 @@ static const struct sym_plugin hooks = {
     .threads = threads,
     .spell = spell,
     .trim = trim,
+    .allocators = allocators_list,
     .runtime_bytes = runtime_bytes,
 };
 

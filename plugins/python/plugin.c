@@ -116,6 +116,7 @@ static const struct sym_plugin hooks = {
     .runtime_bytes = runtime_bytes,
     .function_role = function_role,
     .awaits = list_awaits,
+    .allocators = runtime_allocators,
 };
 
 SYM_PLUGIN_ENTRY(python, hooks)

@@ -125,6 +125,19 @@ static void read_binary(const struct sym_host *host, const struct sym_mapped_mod
     binary->code_identity = layout_code_identity(&binary->layout);
 }
 
+/* Small objects are cut from arenas, which come from mmap(). A free-threaded build has mimalloc
+ * instead, which maps far more than it uses. */
+int runtime_allocators(void *plugin, uint32_t object,
+                       int (*visit)(void *user, const struct sym_entry *), void *user)
+{
+    struct binary binary = {0};
+    read_layout(plugin, &(struct sym_mapped_module){.object = object}, &binary);
+    return binary.supported && binary.layout.free_threaded
+               ? 0
+               : visit(user,
+                       &(struct sym_entry){sizeof(struct sym_entry), .kind = SYM_ENTRY_ARENAS});
+}
+
 static struct runtime *runtime_create(const struct sym_host *host, sym_process *process)
 {
     struct runtime *runtime = calloc(1, sizeof *runtime);

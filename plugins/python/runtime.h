@@ -78,6 +78,8 @@ struct runtime {
 
 /* The plugin's hooks of the same names. */
 int runtime_probe(void *plugin, uint32_t object);
+int runtime_allocators(void *plugin, uint32_t object,
+                       int (*visit)(void *user, const struct sym_entry *), void *user);
 int runtime_attach(void *plugin, sym_process *process, const struct sym_mapped_module *module,
                    void **attached);
 int runtime_fork(void *parent, sym_process *process, void **child);

@@ -325,6 +325,10 @@ struct sym_plugin {
      * about it too, wherever the process maps it, and one runtime serves all of those mappings.
      * Asked once, after `attach` or `fork`. */
     void (*claim)(void *runtime, uint64_t *start, uint64_t *end);
+
+    /* As sym_object_allocators(), for a module that `probe` accepted. */
+    int (*allocators)(void *plugin, uint32_t object,
+                      int (*visit)(void *user, const struct sym_entry *), void *user);
 };
 
 /* Defines the entry point. For static linking, build with -DSYM_PLUGIN_STATIC: the function is then

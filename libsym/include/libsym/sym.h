@@ -326,6 +326,10 @@ struct sym_mapping {
 
 enum sym_runtime_state { SYM_RUNTIME_READY, SYM_RUNTIME_STARTING, SYM_RUNTIME_UNSUPPORTED };
 
+enum sym_runtime_flags {
+    SYM_RUNTIME_STACK_SUFFICES = 1 << 0, /* a copy of the machine's stack holds all its frames */
+};
+
 struct sym_runtime {
     size_t size;
     const char *name;    /* the plugin's */
@@ -334,6 +338,7 @@ struct sym_runtime {
     const char *remedy; /* or NULL */
     uint32_t state;     /* enum sym_runtime_state */
     uint32_t reserved;
+    uint64_t flags; /* enum sym_runtime_flags */
 };
 
 struct sym_thread {
@@ -398,6 +403,8 @@ SYM_API int sym_process_refresh(sym_process *process);
 /* Opens a path that the target controls, inside its root and only if it is a regular file. Returns
  * a descriptor, which the caller closes, or an error. */
 SYM_API int sym_process_open_file(sym_process *process, const char *path);
+/* Likewise the file that is mapped at an address, even if it was deleted. */
+SYM_API int sym_process_open_mapped(sym_process *process, uint64_t address);
 
 enum sym_list_flags {
     SYM_LIST_MANAGED_ONLY =
@@ -633,6 +640,49 @@ SYM_API int sym_object_symbol_at(sym_context *context, uint32_t object, uint64_t
                                  struct sym_object_symbol *symbol);
 SYM_API int sym_object_section(sym_context *context, uint32_t object, const char *name,
                                struct sym_object_symbol *section);
+
+/* ---- Places for probes ----------------------------------------------------------------------- */
+
+/* What a call means for memory. The arguments of a function are numbered from 0. */
+enum sym_entry_kind {
+    SYM_ENTRY_PLAIN,          /* nothing that is known */
+    SYM_ENTRY_MALLOC,         /* returns a block of as many bytes as `size_argument` says */
+    SYM_ENTRY_CALLOC,         /* likewise, times argument 0 */
+    SYM_ENTRY_REALLOC,        /* likewise, in place of the block in argument 0 */
+    SYM_ENTRY_POSIX_MEMALIGN, /* likewise, but returns 0 and stores the block through argument 0 */
+    SYM_ENTRY_FREE,           /* ends the block in argument 0 */
+    SYM_ENTRY_MMAP,           /* is an allocation only if a module with SYM_ENTRY_ARENAS calls it */
+    /* No function, but a mark on a runtime that maps the arenas of an allocator of its own. */
+    SYM_ENTRY_ARENAS,
+    SYM_ENTRY_COLLECTED, /* takes those bytes from a heap that is garbage-collected */
+    /* Likewise, from the thread's buffer if they fit. Argument 1 points to the buffer's next and
+     * last addresses. If they don't fit, the call takes at least `buffer_bytes`. */
+    SYM_ENTRY_BUFFERED,
+};
+
+/* The start of a function. */
+struct sym_entry {
+    size_t size;
+    uint64_t address; /* an ELF address */
+    uint64_t length;  /* 0 if unknown */
+    uint64_t offset;  /* in the file, as a uprobe needs it; a plugin leaves this 0 */
+    uint32_t kind;    /* enum sym_entry_kind */
+    uint32_t size_argument;
+    uint64_t buffer_bytes;
+};
+
+/* These call `visit` for each entry of an ELF module. A non-zero result ends the listing and is
+ * returned. They keep nothing, so keep what you need again.
+ *
+ * The first gives the functions that have this linker's name. SYM_ENOENT if there is none,
+ * SYM_EINVAL if the name is not of code, and SYM_EUNSUPPORTED if it is of an indirect function,
+ * whose code is chosen when it is loaded. */
+SYM_API int sym_object_entries(sym_context *context, uint32_t object, const char *name,
+                               int (*visit)(void *user, const struct sym_entry *), void *user);
+/* The module's malloc family, and where a runtime in it allocates. SYM_ENOENT, after the rest, if
+ * such a runtime's functions can't be found. */
+SYM_API int sym_object_allocators(sym_context *context, uint32_t object,
+                                  int (*visit)(void *user, const struct sym_entry *), void *user);
 
 #ifdef __cplusplus
 }

@@ -72,12 +72,11 @@ void interpreters_note_event(struct interpreters *self, const struct sym_event *
     }
 }
 
-/* The JVM and .NET keep their frames on the stack, which perf copies. Any other runtime may not. */
 static int keeps_frames_elsewhere(void *user, const struct sym_runtime *runtime)
 {
     (void)user;
-    return runtime->state != SYM_RUNTIME_UNSUPPORTED && strcmp(runtime->name, "jvm") != 0 &&
-           strcmp(runtime->name, "dotnet") != 0;
+    return runtime->state != SYM_RUNTIME_UNSUPPORTED &&
+           !(runtime->flags & SYM_RUNTIME_STACK_SUFFICES);
 }
 
 static void decide(struct interpreters *self, int32_t pid)
