@@ -10,6 +10,7 @@ struct frame_reader {
     const struct sym_sample *sample;
     uint64_t vm;
     bool is_compiled;
+    bool has_notes;  /* a plan has noted each frame's digest */
     bool hides_next; /* the frame before was a rescue clause that stands for its method */
 };
 
@@ -29,22 +30,24 @@ uint32_t failure_reason(const struct sym_sample *sample)
 static bool find_method(struct sym_reader *reader, uint8_t env[static ENV_SPAN],
                         struct callee *callee)
 {
-    callee->identity = BY_METHOD;
+    callee->key_kind = KEY_METHOD;
     for (int depth = 0;; depth++) {
         uint64_t flags = word_in(env, ENV_FLAGS), magic = flags & MAGIC_MASK;
         if (!(flags & 1) || depth == ENV_DEPTH_MAX) /* it is being moved to the heap */
             return false;
         if (magic != MAGIC_METHOD && magic != MAGIC_CFUNC)
-            callee->identity = magic == MAGIC_BLOCK ? SYM_MAX(callee->identity, BY_BODY) : BY_TEXT;
+            callee->key_kind =
+                magic == MAGIC_BLOCK ? SYM_MAX(callee->key_kind, KEY_BLOCK) : KEY_NONE;
         if (flags & ENV_LOCAL)
             break;
         uint64_t outer = word_in(env, ENV_OUTER) & ENV_POINTER_MASK;
         sym_read_bytes(reader, outer - ENV_FLAGS, env, ENV_SPAN);
     }
     uint64_t magic = word_in(env, ENV_FLAGS) & MAGIC_MASK;
-    if (magic != MAGIC_METHOD && magic != MAGIC_CFUNC)
+    if (magic != MAGIC_METHOD && magic != MAGIC_CFUNC) {
+        callee->key_kind = KEY_NONE;
         return true;
-    /* A plan keeps an svar, but not an entry, which must be read afresh to check the digest. */
+    }
     struct sym_reader trial = *reader;
     uint64_t svar[2];
     callee->method = word_in(env, ENV_METHOD);
@@ -68,12 +71,33 @@ static bool find_line(const struct frame_reader *source, uint64_t pc, struct fra
         return is_stale;
     }
     frame->is_unbegun = !position;
+    frame->flags = function->lines.flags;
     frame->line =
         position ? lines_find(&function->lines, (uint32_t)position - 1) : function->first_line;
     if (is_stale || (is_innermost && position && position < function->words &&
                      lines_find(&function->lines, (uint32_t)position) != frame->line))
         frame->flags = SYM_FRAME_APPROXIMATE;
     return true;
+}
+
+/* As function_find(). */
+static int find_function(struct frame_reader *source, uint64_t address,
+                         uint8_t env[static ENV_SPAN], struct callee *callee,
+                         const struct function **function)
+{
+    struct sym_reader notes = *source->reader;
+    uint64_t digest = source->has_notes ? sym_read_u64(&notes, SYM_PLAN_NOTE_ADDRESS(address)) : 0;
+    if ((*function = function_cached(source->runtime, digest)))
+        return 0;
+    if (!find_method(source->reader, env, callee) ||
+        (callee->magic == MAGIC_CFUNC ? !callee->method : !callee->iseq))
+        return SYM_EMISMATCH;
+    if (!sym_reader_require(source->reader, !notes.failed))
+        return SYM_EFAULT;
+    /* With a digest to check them by, names may be read now. */
+    return function_find(source->runtime,
+                         source->has_notes ? stable_reader(source->runtime) : *source->reader,
+                         callee, digest, function);
 }
 
 /* Sets the frame's `gap` if it makes no sense, and fails the reader if it can't be read. */
@@ -84,7 +108,7 @@ static int read_frame(struct frame_reader *source, uint64_t address, struct fram
     sym_read_bytes(reader, address, bytes, sizeof bytes);
     if (!sym_read_bytes(reader, word_in(bytes, FRAME_ENV) - ENV_FLAGS, env, sizeof env))
         return 0;
-    uint64_t flags = word_in(env, ENV_FLAGS), pc = word_in(bytes, FRAME_PC), digest = 0;
+    uint64_t flags = word_in(env, ENV_FLAGS), pc = word_in(bytes, FRAME_PC);
     struct callee callee = {.vm = source->vm, .magic = flags & MAGIC_MASK};
     frame->is_native = callee.magic == MAGIC_CFUNC || callee.magic == MAGIC_IFUNC;
     /* Loading an extension pushes a top frame that has no code. */
@@ -93,17 +117,10 @@ static int read_frame(struct frame_reader *source, uint64_t address, struct fram
         return 0;
     callee.iseq = frame->is_native ? 0 : word_in(bytes, FRAME_ISEQ);
     frame->is_entry = !frame->is_native && flags & ENV_FINISH;
-    if (!find_method(reader, env, &callee) || (frame->is_native ? !callee.method : !callee.iseq)) {
-        frame->gap = SYM_REASON_INCONSISTENT_RUNTIME;
-        return 0;
-    }
-    if (source->sample->flags & SYM_SAMPLE_PLAN_RAN &&
-        !(source->sample->flags & SYM_SAMPLE_STOPPED))
-        digest = sym_read_u64(reader, SYM_PLAN_NOTE_ADDRESS(address));
+    int error =
+        flags & 1 ? find_function(source, address, env, &callee, &frame->function) : SYM_EMISMATCH;
     if (reader->failed)
         return 0;
-
-    int error = function_find(source->runtime, &callee, digest, &frame->function);
     if (error == SYM_ENOENT)
         error = function_unloaded(source->runtime, &frame->function);
     else if (error == SYM_EMISMATCH || (!error && callee.iseq && !find_line(source, pc, frame)))
@@ -120,6 +137,7 @@ int frames_read(struct runtime *runtime, struct sym_reader *reader, const struct
 {
     const struct layout *layout = runtime->binary.layout;
     struct frame_reader source = {runtime, reader, sample, .is_compiled = is_compiled};
+    source.has_notes = sample->flags & SYM_SAMPLE_PLAN_RAN && !(sample->flags & SYM_SAMPLE_STOPPED);
     if (layout->vm_shapes)
         source.vm = sym_read_pointer(reader, context->thread + layout->thread_vm);
     functions_limit(runtime);

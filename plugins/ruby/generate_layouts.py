@@ -20,6 +20,7 @@ Row = dict[str, int]
 
 BODY = "struct rb_iseq_constant_body"
 EXTENSION = "sizeof(struct RClass) + offsetof(rb_classext_t, {})"
+FLAGS = "(union {{ rb_method_definition_t set; long word; }}){{.set.{}}}.word"
 
 # A member of struct layout, its C expression, and, unless all do, the first and last versions
 # that have it.
@@ -58,6 +59,8 @@ MEMBERS: list[tuple[Any, ...]] = [
     ("vm_shapes", "offsetof(rb_vm_t, shape_list)", 302, 302),
     ("class_path", EXTENSION.format("classpath"), 303, 999),
     ("class_attached", EXTENSION.format("as.singleton_class.attached_object"), 303, 999),
+    ("sharing_mask", FLAGS.format("alias_count = -1"), 301, 302),
+    ("sharing_mask", FLAGS.format("aliased = 1"), 303, 999),
 ]
 
 # What layout.h takes to be the same in every version.
@@ -87,6 +90,8 @@ CONSTANTS: list[tuple[Any, ...]] = [
     ("DEFINITION_ID", "offsetof(rb_method_definition_t, original_id)"),
     ("DEFINITION_SERIAL", "offsetof(rb_method_definition_t, method_serial)"),
     ("ISEQ_BODY", "offsetof(rb_iseq_t, body)"),
+    *((f"BODY_OF_{name}", f"ISEQ_TYPE_{name}") for name in ("METHOD", "RESCUE", "ENSURE", "EVAL")),
+    ("BODY_TYPE", f"offsetof({BODY}, type)"),
     ("BODY_WORDS", f"offsetof({BODY}, iseq_size)"),
     ("BODY_CODE", f"offsetof({BODY}, iseq_encoded)"),
     ("STRING_ON_HEAP", "RSTRING_NOEMBED"),
@@ -99,6 +104,8 @@ CONSTANTS: list[tuple[Any, ...]] = [
     ("ARRAY_LENGTH_SHIFT", "RARRAY_EMBED_LEN_SHIFT"),
     ("ARRAY_EMBEDDED", "offsetof(struct RArray, as.ary)"),
     ("ARRAY_POINTER", "offsetof(struct RArray, as.heap.ptr)"),
+    ("ID_SCOPE_BITS", "RUBY_ID_SCOPE_SHIFT"),
+    ("ID_STATIC_LOCAL", "RUBY_ID_STATIC_SYM | RUBY_ID_LOCAL"),
     ("TABLE_BOUND", "offsetof(st_table, entries_bound)", 301, 301),
     ("TABLE_ENTRIES", "offsetof(st_table, entries)", 301, 301),
     ("SHAPE_SIZE", "sizeof(rb_shape_t)", 302, 302),
@@ -182,7 +189,8 @@ def main(arguments: list[str]) -> None:
         else:
             row, origin = from_code(Path(folder, library), row), f"the code of {release}"
         print(f"{{\n    /* From {origin} */\n    .version = {version},")
-        print("".join(f"    .{name} = {value},\n" for name, value in row.items() if value) + "},")
+        print("".join(f"    .{name} = {value:{'#x' if name.endswith('_mask') else ''}},\n"
+                      for name, value in row.items() if value) + "},")
 
 
 if __name__ == "__main__":

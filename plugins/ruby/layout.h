@@ -56,15 +56,23 @@ enum {
     METHOD_DEFINITION = 16,
     METHOD_OWNER = 32,
     METHOD_SPAN = 40,
+    DEFINITION_FLAGS = 0,
     DEFINITION_CODE = 8,
     DEFINITION_ID = 32,
     DEFINITION_SERIAL = 40,
     DEFINITION_SPAN = 48,
 
     ISEQ_BODY = 16,
+    BODY_TYPE = 0,
     BODY_WORDS = 4,
     BODY_CODE = 8,
     BODY_SPAN = 192,
+
+    /* A body's types */
+    BODY_OF_METHOD = 1,
+    BODY_OF_RESCUE = 4,
+    BODY_OF_ENSURE = 5,
+    BODY_OF_EVAL = 6,
 
     STRING_ON_HEAP = 0x2000,
     STRING_IS_LITERAL = 0x40000000, /* STR_NOFREE, which no header has */
@@ -79,11 +87,20 @@ enum {
     ARRAY_EMBEDDED = 16,
     ARRAY_POINTER = 32,
 
-    /* st_table, for 3.1. An entry is a hash, a key and a value. */
+    /* An ID is a serial number, shifted left over its kind. */
+    ID_SCOPE_BITS = 4,
+    ID_STATIC_LOCAL = 1,
+
+    /* st_table, for 3.1. A deleted entry's hash is all ones. */
     TABLE_BOUND = 40,
     TABLE_ENTRIES = 48,
+    ENTRY_HASH = 0,
+    ENTRY_KEY = 8,
+    ENTRY_VALUE = 16,
+    ENTRY_SIZE = 24,
 
     /* rb_shape_t, for 3.2 */
+    OBJECT_SHAPE = 4,
     SHAPE_SIZE = 32,
     SHAPE_NAME = 8,
     SHAPE_NEXT_INDEX = 16,
@@ -109,6 +126,7 @@ struct layout {
     uint32_t class_extension, extension_variables; /* 3.1 */
     uint32_t class_variables, vm_shapes;           /* 3.2 */
     uint32_t class_path, class_attached;
+    uint64_t sharing_mask; /* the flags that say that a definition has been copied or aliased */
 };
 
 #endif

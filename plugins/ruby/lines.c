@@ -4,16 +4,12 @@
  * bits come in blocks of 512, each after its first rank and the ranks of its words within it. */
 #include "lines.h"
 
-#define DIRECT_POSITIONS 54U
-#define DIRECT_PER_WORD 9U
 #define DIRECT_BITS 7U
 #define DIRECT_SIZE (DIRECT_POSITIONS / DIRECT_PER_WORD * 8)
-#define BLOCK_POSITIONS 512U
 #define BLOCK_WORD_RANKS 8
 #define BLOCK_BITS 16
-#define BLOCK_SIZE 80U
 #define WORD_RANK_BITS 9U
-#define LINES_MAX (1U << 20) /* a longer sequence is left without lines */
+#define WORDS_MAX (1U << 20) /* a longer sequence is left without lines */
 
 static size_t ranks_size(uint32_t words)
 {
@@ -40,26 +36,59 @@ static uint32_t rank_of(const uint8_t *ranks, uint32_t position)
                                                  << (63 - position % 64));
 }
 
+static uint64_t digest_table(uint64_t digest, const __u64 *words, size_t size)
+{
+    for (size_t at = 0; at < size; at += SYM_PLAN_DIGEST_MAX)
+        digest = sym_plan_digest(digest, words + at / 8, SYM_MIN(size - at, SYM_PLAN_DIGEST_MAX),
+                                 UINT64_MAX);
+    return digest;
+}
+
 bool lines_read(struct runtime *runtime, struct sym_reader *reader, const void *body,
-                struct lines *lines)
+                bool as_planned, uint64_t *digest)
 {
     const struct layout *layout = runtime->binary.layout;
+    struct line_tables *tables = &runtime->tables;
     uint32_t words = (uint32_t)word_in(body, BODY_WORDS);
     uint32_t count = (uint32_t)word_in(body, layout->body_line_count);
-    *lines = (struct lines){0};
-    if (!count || count > words || words > LINES_MAX)
+    tables->is_unproven = as_planned && words > WORDS_PLANNED;
+    tables->count = count <= words && words <= WORDS_MAX ? count : 0;
+    size_t size = (size_t)tables->count * layout->line_size;
+    tables->ranks_size = tables->count > 1 ? ranks_size(words) : 0;
+    if (!tables->count)
         return true;
-    uint32_t *numbers = sym_arena_alloc(&runtime->arena, count * sizeof *numbers);
-    uint8_t *ranks = count > 1 ? sym_arena_alloc(&runtime->arena, ranks_size(words)) : NULL;
-    if (!numbers || (count > 1 && !ranks))
+    if (!sym_vector_reserve(&tables->entries, size / 8 + 1) ||
+        !sym_vector_reserve(&tables->ranks, tables->ranks_size / 8 + 1))
         return false;
-    uint64_t entries = word_in(body, layout->body_lines);
-    for (uint32_t i = 0; i < count && !reader->failed; i++)
-        numbers[i] = sym_read_u32(reader, entries + (uint64_t)i * layout->line_size);
-    if (ranks)
-        sym_read_bytes(reader, word_in(body, layout->body_ranks), ranks, ranks_size(words));
-    if (!reader->failed)
-        *lines = (struct lines){count, numbers, ranks};
+    struct sym_reader trial = *reader;
+    struct sym_reader *source = tables->is_unproven ? &trial : reader;
+    sym_read_bytes(source, word_in(body, layout->body_lines), tables->entries.items, size);
+    if (tables->ranks_size)
+        sym_read_bytes(source, word_in(body, layout->body_ranks), tables->ranks.items,
+                       tables->ranks_size);
+    if (!tables->is_unproven)
+        *digest = digest_table(digest_table(*digest, tables->entries.items, size),
+                               tables->ranks.items, tables->ranks_size);
+    return true;
+}
+
+bool lines_keep(struct runtime *runtime, struct lines *lines)
+{
+    const struct line_tables *tables = &runtime->tables;
+    *lines = (struct lines){.flags = tables->is_unproven ? SYM_FRAME_APPROXIMATE : 0};
+    if (!tables->count)
+        return true;
+    uint32_t *numbers = sym_arena_alloc(&runtime->arena, tables->count * sizeof *numbers);
+    if (tables->ranks_size)
+        lines->ranks = (const uint8_t *)sym_arena_copy(&runtime->arena, tables->ranks.items,
+                                                       tables->ranks_size);
+    if (!numbers || (tables->ranks_size && !lines->ranks))
+        return false;
+    const char *entry = (const char *)tables->entries.items;
+    for (uint32_t i = 0; i < tables->count; i++, entry += runtime->binary.layout->line_size)
+        memcpy(&numbers[i], entry, sizeof *numbers);
+    lines->count = tables->count;
+    lines->numbers = numbers;
     return true;
 }
 

@@ -4,15 +4,24 @@
 
 #include "runtime.h"
 
+#define DIRECT_POSITIONS 54U
+#define DIRECT_PER_WORD 9U
+#define BLOCK_POSITIONS 512U
+#define BLOCK_SIZE 80U
+#define WORDS_PLANNED 16384U /* a plan leaves the tables of a longer sequence to be read later */
+
 struct lines {
     uint32_t count;
+    uint32_t flags; /* for every frame */
     const uint32_t *numbers;
     const uint8_t *ranks; /* NULL if there is one number at most */
 };
 
-/* Copies the tables of the body whose bytes are given. False when memory ran out. */
+/* Reads the tables of the body whose bytes are given into the runtime's `tables`, and moves the
+ * digest on. The second function keeps those. Both are false when memory ran out. */
 bool lines_read(struct runtime *runtime, struct sym_reader *reader, const void *body,
-                struct lines *lines);
+                bool as_planned, uint64_t *digest);
+bool lines_keep(struct runtime *runtime, struct lines *lines);
 
 /* The position must be inside the sequence. 0 if it has no line. */
 uint32_t lines_find(const struct lines *lines, uint32_t position);

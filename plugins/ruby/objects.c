@@ -1,6 +1,5 @@
 #include "objects.h"
 
-#define ID_SCOPE_BITS 4
 #define IDS_PER_ARRAY 512 /* each has two entries: its string, and its symbol */
 #define SYMBOLS_IDS 16    /* in ruby_global_symbols, which begins with the count of IDs */
 #define IDS_MIN 1000      /* Ruby has more before it runs any code */
@@ -16,8 +15,8 @@ uint32_t object_type(struct sym_reader *reader, uint64_t object)
 bool string_read(struct sym_reader *reader, const struct layout *layout, uint64_t object,
                  struct string *string)
 {
-    uint8_t header[STRING_SPAN];
-    sym_read_bytes(reader, object, header, sizeof header);
+    __u64 *header = string->header;
+    sym_read_bytes(reader, object, header, STRING_SPAN);
     uint64_t flags = word_in(header, 0), length = word_in(header, STRING_LENGTH);
     uint64_t address = word_in(header, STRING_POINTER);
     string->span = length = SYM_MIN(length, STRING_MAX);
@@ -34,9 +33,16 @@ bool string_read(struct sym_reader *reader, const struct layout *layout, uint64_
     char *text = (char *)string->words;
     text[reader->failed ? 0 : string->span] = '\0';
     sym_reader_require(reader, reader->failed || !text[length]);
-    if (flags & STRING_ON_HEAP && flags & STRING_IS_LITERAL)
+    if (reader->failed)
         string->span = 0;
     return !reader->failed;
+}
+
+uint64_t string_digest(uint64_t seed, const struct string *string)
+{
+    return (string->header[0] & LITERAL_FLAGS) == LITERAL_FLAGS
+               ? sym_plan_digest(seed, string->header, STRING_SPAN, LITERAL_DIGEST)
+               : sym_plan_digest(seed, string->words, string->span, UINT64_MAX);
 }
 
 uint64_t array_entry(struct sym_reader *reader, const struct layout *layout, uint64_t array,
@@ -52,13 +58,12 @@ uint64_t array_entry(struct sym_reader *reader, const struct layout *layout, uin
     return sym_read_u64(reader, entries + index * 8);
 }
 
-static bool read_name_in(struct sym_reader *reader, const struct layout *layout, uint64_t table,
-                         uint64_t id, struct string *name)
+static uint64_t find_name_in(struct sym_reader *reader, const struct layout *layout, uint64_t table,
+                             uint64_t id)
 {
     uint64_t serial = id > layout->last_operator ? id >> ID_SCOPE_BITS : id;
     uint64_t part = array_entry(reader, layout, table, serial / IDS_PER_ARRAY);
-    return string_read(reader, layout,
-                       array_entry(reader, layout, part, serial % IDS_PER_ARRAY * 2), name);
+    return array_entry(reader, layout, part, serial % IDS_PER_ARRAY * 2);
 }
 
 /* No build exports ruby_global_symbols. It is the initialised variable whose table gives the ID of
@@ -77,20 +82,20 @@ static uint64_t find_names(const struct runtime *runtime)
             continue;
         uint64_t table = sym_read_pointer(&reader, symbols + SYMBOLS_IDS);
         struct string name;
-        if (read_name_in(&reader, binary->layout, table, '+', &name) &&
+        if (string_read(&reader, binary->layout, find_name_in(&reader, binary->layout, table, '+'),
+                        &name) &&
             !strcmp(string_text(&name), "+"))
             return symbols + SYMBOLS_IDS;
     }
     return 0;
 }
 
-bool id_read_name(struct runtime *runtime, struct sym_reader *reader, uint64_t id,
-                  struct string *name)
+uint64_t id_find_name(struct runtime *runtime, struct sym_reader *reader, uint64_t id)
 {
     /* Failing that often, it is looked for again only once in as many times. */
     if (!runtime->names_address && (runtime->names_searches++ < SEARCHES_MAX ||
                                     runtime->names_searches % (SEARCHES_MAX * SEARCHES_MAX) == 0))
         runtime->names_address = find_names(runtime);
-    return read_name_in(reader, runtime->binary.layout,
-                        sym_read_pointer(reader, runtime->names_address), id, name);
+    return find_name_in(reader, runtime->binary.layout,
+                        sym_read_pointer(reader, runtime->names_address), id);
 }

@@ -54,6 +54,7 @@ static int fork_runtime(void *attached, sym_process *process, void **child)
                                 .binary = parent->binary,
                                 .layout_fits = parent->layout_fits,
                                 .names_address = parent->names_address,
+                                .class_ids = parent->class_ids,
                                 .uses_zjit = parent->uses_zjit,
                                 .jit_low = parent->jit_low,
                                 .jit_high = parent->jit_high};
@@ -71,6 +72,8 @@ static void trim(void *attached)
     sym_map_free(&runtime->jit_returns);
     sym_map_free(&runtime->threads);
     sym_vector_free(&runtime->frames);
+    sym_vector_free(&runtime->tables.entries);
+    sym_vector_free(&runtime->tables.ranks);
 }
 
 static size_t runtime_bytes(void *attached)
@@ -78,7 +81,8 @@ static size_t runtime_bytes(void *attached)
     const struct runtime *runtime = attached;
     return runtime->arena.bytes + sym_map_bytes(&runtime->functions) +
            sym_map_bytes(&runtime->natives) + sym_map_bytes(&runtime->jit_returns) +
-           sym_map_bytes(&runtime->threads) + sym_vector_bytes(&runtime->frames);
+           sym_map_bytes(&runtime->threads) + sym_vector_bytes(&runtime->frames) +
+           sym_vector_bytes(&runtime->tables.entries) + sym_vector_bytes(&runtime->tables.ranks);
 }
 
 static void detach(void *attached)

@@ -41,6 +41,19 @@ struct frame {
     size_t holder;   /* it goes just leafward of this native frame */
 };
 
+/* The IDs of a class's hidden variables, up to 3.2. */
+struct class_ids {
+    uint64_t path, attached;
+};
+
+/* The tables of lines that were read last, as Ruby has them. */
+struct line_tables {
+    SYM_VECTOR(__u64) entries, ranks;
+    uint32_t count;
+    size_t ranks_size;
+    bool is_unproven; /* they were read after the sample, and are not in its digest */
+};
+
 struct runtime {
     const struct sym_host *host;
     sym_process *process;
@@ -48,16 +61,18 @@ struct runtime {
     bool layout_fits, layout_misfits; /* what the latest check against the process found */
     uint64_t names_address;           /* of the table of the IDs' names; 0 until it is found */
     uint32_t names_searches;
+    struct class_ids class_ids;
     uint64_t jit_low, jit_high; /* the outermost addresses at which compiled code was seen */
     bool uses_zjit;
 
-    struct sym_map functions; /* by digest */
+    struct sym_map functions; /* by digest, and by key */
     struct sym_arena arena;
     struct sym_map natives;     /* by pc: what anchors.c knows of a native function */
     struct sym_map jit_returns; /* by address in libruby: what jit.c knows of it */
     struct sym_map threads;     /* by TID: the thread that its latest sample was of */
     uint32_t jit_object;
     SYM_VECTOR(struct frame) frames;
+    struct line_tables tables;
 };
 
 /* A thread's execution context, which is its current fiber's. */

@@ -9,6 +9,7 @@ import rubies
 from cores.core_files import allow_cores, dump_core
 from harness import functions, gaps, holding, record, run, share, stacks
 from rubies import SOURCES, is_complete, launch, ruby_frames
+from ruby_support import builds
 
 OWNER = re.compile(r"[\w:]+[#.](?=[^ ]+$)")
 EVERY_KIND = [
@@ -17,12 +18,6 @@ EVERY_KIND = [
     "block in <class:Cart>", "Shop::Cart#größe", "block (3 levels) in Shop::Cart#fill",
     "Hash#each_pair", "Shop::Taxed#with_tax", "Array#each", "Shop::Cart#fill", "Shop::Taxed.start",
     "Shop::Cart.open"]
-
-
-def builds(*default):
-    return pytest.mark.parametrize("build", [
-        pytest.param(build, marks=[] if build in default else pytest.mark.full)
-        for build in rubies.BUILDS])
 
 
 def assert_equal_to_backtraces(found, expected, build):
