@@ -111,11 +111,35 @@ static void inspect_loop(const struct sym_host *host, const struct sym_mapped_mo
     free(code);
 }
 
+/* make_fcontext() takes the address of the code that starts a fiber, and then of the code that its
+ * first function would return to. */
+static uint64_t find_fiber_root(const struct sym_host *host, const struct sym_mapped_module *module)
+{
+    static const uint8_t take_address[] = {0x48, 0x8d, 0x0d}; /* lea x(%rip), %rcx */
+    struct sym_symbol maker;
+    uint8_t code[2 * PROLOGUE_MAX];
+    if ((host->find_export(host->context, module->object, "make_fcontext", &maker) &&
+         host->find_symbol(host->context, module->object, "make_fcontext", &maker)) ||
+        maker.length > sizeof code ||
+        host->read_module(host->context, module->object, maker.address, code, maker.length))
+        return 0;
+    uint64_t root = 0;
+    for (size_t end = sizeof take_address + 4; end <= maker.length; end++) {
+        uint32_t distance;
+        memcpy(&distance, code + end - 4, sizeof distance);
+        if (!memcmp(code + end - 4 - sizeof take_address, take_address, sizeof take_address) &&
+            distance < maker.length - end)
+            root = module->bias + maker.address + end + distance;
+    }
+    return root;
+}
+
 void binary_inspect(const struct sym_host *host, const struct sym_mapped_module *module,
                     struct binary *binary)
 {
     *binary = (struct binary){
         .object = module->object,
+        .bias = module->bias,
         .globals = find(host, module, "executor_globals").start,
         .request = find(host, module, "sapi_globals").start,
         .sapi = find(host, module, "sapi_module").start,
@@ -125,6 +149,8 @@ void binary_inspect(const struct sym_host *host, const struct sym_mapped_module 
         .execute = find(host, module, "zend_execute"),
         .call = find(host, module, "zend_call_function"),
         .resume = find(host, module, "zend_generator_resume"),
+        .fiber_class = find(host, module, "zend_ce_fiber").start,
+        .fiber_switch = find(host, module, "zend_fiber_switch_context"),
     };
     read_version(host, binary);
     const struct layout *layout = layout_of(binary->version);
@@ -138,6 +164,8 @@ void binary_inspect(const struct sym_host *host, const struct sym_mapped_module 
         binary->layout = layout;
     if (binary->layout)
         inspect_loop(host, module, binary);
+    if (binary->layout && binary->layout->fiber_caller)
+        binary->fiber_root = find_fiber_root(host, module);
 }
 
 /* The engine writes two instructions into its globals as it starts. The first lies past the current

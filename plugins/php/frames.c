@@ -10,6 +10,7 @@ struct lister {
     const struct sym_sample *sample;
     struct frame_list *list;
     size_t budget;
+    size_t bases, resumers; /* of fibers: met so far, and unwound past */
     /* The latest function that was read, which a recursion has again. */
     uint64_t function;
     struct php_function head;
@@ -36,8 +37,9 @@ static int read_function(struct lister *lister, uint64_t address)
     }
     int error = function_find(lister->runtime, reader, lister->sample, address, call.is_user,
                               &call.function);
-    if (error && error != SYM_ENOENT)
+    if (error < 0 && error != SYM_ENOENT)
         return error;
+    call.flags = error == SYM_READ_WAS_LATE ? SYM_FRAME_LATE : 0;
     lister->function = address;
     lister->call = call;
     return 0;
@@ -59,9 +61,12 @@ static void read_op(struct lister *lister, uint64_t op, struct call *call)
 static void add_fiber_base(struct lister *lister, const struct php_frame *frame)
 {
     struct frame_list *list = lister->list;
-    if (!list->in_fiber)
+    if (!lister->bases)
+        list->innermost = lister->runtime->calls.count;
+    if (lister->bases++ == lister->resumers) {
         list->on_stack = lister->runtime->calls.count;
-    list->in_fiber = true;
+        list->in_fiber = true;
+    }
     if (!frame->previous) /* it is being suspended */
         list->gap = SYM_REASON_OTHER_STACK;
 }
@@ -143,11 +148,15 @@ static uint32_t reason_of(int error, const struct sym_sample *sample)
 }
 
 int frames_read(struct runtime *runtime, struct sym_reader *reader, const struct sym_sample *sample,
-                struct frame_list *list)
+                size_t resumers, struct frame_list *list)
 {
     const struct binary *binary = &runtime->binary;
-    struct lister lister = {
-        .runtime = runtime, .reader = reader, .sample = sample, .list = list, .budget = FRAMES_MAX};
+    struct lister lister = {.runtime = runtime,
+                            .reader = reader,
+                            .sample = sample,
+                            .list = list,
+                            .budget = FRAMES_MAX,
+                            .resumers = resumers};
     *list = (struct frame_list){0};
     runtime->calls.count = 0;
     uint64_t address = sym_read_pointer(reader, binary->globals + binary->layout->globals_frame);
@@ -168,5 +177,10 @@ int frames_read(struct runtime *runtime, struct sym_reader *reader, const struct
         list->gap = reason_of(error, sample);
     if (!list->in_fiber)
         list->on_stack = runtime->calls.count;
+    if (!lister.bases)
+        list->innermost = runtime->calls.count;
+    /* The machine has reached a fiber's stack, and the list has yet to follow. */
+    if (lister.bases < resumers && !list->gap)
+        list->gap = SYM_REASON_INCONSISTENT_RUNTIME;
     return 0;
 }

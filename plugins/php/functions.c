@@ -5,6 +5,7 @@
 
 struct string {
     size_t length;
+    bool is_transient; /* it is freed with its request */
     __u64 words[NAME_BYTES / 8 + 1];
 };
 
@@ -21,6 +22,7 @@ static void read_string(struct sym_reader *reader, uint64_t address, struct stri
     struct php_string head = {0};
     if (address && sym_read_bytes(reader, address, &head, sizeof head))
         sym_reader_require(reader, (head.type & TYPE_MASK) == TYPE_STRING);
+    string->is_transient = address && !(head.type & STRING_PERMANENT);
     string->length = reader->failed ? 0 : SYM_MIN(head.length, NAME_BYTES);
     string->words[string->length / 8] = 0;
     if (string->length)
@@ -36,6 +38,7 @@ static bool identify(const struct layout *layout, struct sym_reader *reader, uin
     sym_read_bytes(reader, address, &head, sizeof head);
     uint64_t digest = 0;
     identity->file.length = 0;
+    identity->file.is_transient = false;
     if (is_user) {
         sym_read_bytes(reader, address + layout->function_file, &source, sizeof source);
         read_string(reader, source.file, &identity->file, &digest);
@@ -93,17 +96,21 @@ int function_find(struct runtime *runtime, struct sym_reader *reader,
         (*function = sym_map_get_pointer(&runtime->functions, noted)))
         return 0;
 
-    /* With a note, what the sample lacks may be read now. Either the digest vouches for it, or the
-     * plan found it unmapped, and so it is in opcache's shared memory, which outlasts requests. */
+    /* With a note, what the sample lacks may be read now, and the digest vouches for it. */
     struct sym_reader names = has_note ? reader_of(runtime, SYM_READ_STABLE) : *reader;
     struct identity identity;
-    bool is_read = identify(runtime->binary.layout, &names, address, is_user, &identity);
-    if (has_note && (!is_read || (noted != NO_DIGEST && identity.digest != noted)))
+    if (!identify(runtime->binary.layout, &names, address, is_user, &identity))
+        return has_note ? SYM_ENOENT : SYM_EFAULT;
+    /* The plan has no digest if it found a page unmapped, as opcache's are until a worker touches
+     * them. Those names outlast requests, but a script's don't outlast a reset of opcache. */
+    bool is_unproven = has_note && noted == NO_DIGEST;
+    if (is_unproven ? identity.file.is_transient || identity.name.is_transient ||
+                          identity.scope.is_transient
+                    : has_note && identity.digest != noted)
         return SYM_ENOENT;
-    if (!is_read)
-        return SYM_EFAULT;
     *function = sym_map_get_pointer(&runtime->functions, identity.digest);
-    return *function ? 0 : keep(runtime, &identity, is_user, function);
+    int error = *function ? 0 : keep(runtime, &identity, is_user, function);
+    return error ?: is_unproven && is_user ? SYM_READ_WAS_LATE : 0;
 }
 
 /* As in a backtrace, the top level of a file is named after what brought it in. */

@@ -32,6 +32,8 @@ MEMBERS = {
     "generator_delegate": "offsetof(zend_generator, node.parent)",
     "generator_placeholder": "offsetof(zend_generator, execute_fake)",
     "op_frameless": "ZEND_FRAMELESS_ICALL_0",
+    "globals_main_context": "FIBERS(offsetof(zend_executor_globals, main_fiber_context))",
+    "fiber_caller": "FIBERS(offsetof(zend_fiber, caller) - offsetof(zend_fiber, context))",
 }
 
 # What is the same in every version: layout.h's expression, and PHP's.
@@ -73,6 +75,11 @@ FIXED = {
     "FUNCTION_TRAMPOLINE": "ZEND_ACC_CALL_VIA_TRAMPOLINE",
     "TYPE_MASK": "GC_TYPE_MASK",
     "TYPE_STRING": "IS_STRING",
+    "STRING_PERMANENT": "IS_STR_PERMANENT << GC_FLAGS_SHIFT",
+    "FIBERS(CURRENT_CONTEXT)": "FIBERS(offsetof(zend_executor_globals, current_fiber_context) - "
+                               "offsetof(zend_executor_globals, main_fiber_context))",
+    "FIBERS(CONTEXT_SP)": "FIBERS(offsetof(zend_fiber_context, handle))",
+    "FIBERS(CONTEXT_KIND)": "FIBERS(offsetof(zend_fiber_context, kind))",
     "VM_HYBRID": "ZEND_VM_KIND_HYBRID",
 }
 
@@ -85,6 +92,8 @@ def measure(include: Path) -> dict[str, int]:
     source += ["#ifndef ZEND_FRAMELESS_ICALL_0", "#define ZEND_FRAMELESS_ICALL_0 0", "#else",
                '_Static_assert(ZEND_FRAMELESS_ICALL_0 + FRAMELESS_OPS - 1 == '
                'ZEND_FRAMELESS_ICALL_3, "FRAMELESS_OPS");', "#endif"]
+    source += ["#if PHP_VERSION_ID >= 80100", '#include "Zend/zend_fibers.h"',
+               "#define FIBERS(value) (value)", "#else", "#define FIBERS(value) 0", "#endif"]
     source += [f'_Static_assert(({ours}) == ({theirs}), "{ours}");'
                for ours, theirs in FIXED.items()]
     source += ["int main(void) {",

@@ -50,6 +50,8 @@ int runtime_step(void *attached, sym_walk *walk, struct sym_step *step)
     struct runtime *runtime = attached;
     const struct sym_host *host = runtime->host;
     struct sym_mapping mapping = {.size = sizeof mapping};
+    if (runtime->binary.fiber_root && step->frame.pc == runtime->binary.fiber_root)
+        return fiber_step(runtime, walk, step);
     if (!runtime->binary.layout || host->mapping_at(runtime->process, step->frame.pc, &mapping) ||
         !(mapping.flags & SYM_MAPPING_EXECUTABLE))
         return SYM_STEP_NOT_MINE;

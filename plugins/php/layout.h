@@ -13,7 +13,9 @@ struct layout {
     uint16_t request_script, request_uri;
     uint16_t function_op_count, function_ops, function_file;
     uint16_t generator_frame, generator_delegate, generator_placeholder;
-    uint16_t op_frameless; /* the first of FRAMELESS_OPS codes, or 0 */
+    uint16_t op_frameless;         /* the first of FRAMELESS_OPS codes, or 0 */
+    uint16_t globals_main_context; /* 0 before 8.1, which has no fibers */
+    uint16_t fiber_caller;         /* from the fiber's context, to its resumer's */
 };
 
 /* The beginning of a zend_execute_data. */
@@ -53,6 +55,7 @@ struct php_string {
 
 #define TYPE_MASK 0xf
 #define TYPE_STRING 6
+#define STRING_PERMANENT (1U << 8) /* it outlasts the request */
 
 /* An instruction, or opline, from OP_TAIL on. */
 struct php_op_tail {
@@ -73,6 +76,11 @@ enum {
     INCLUDE_REQUIRE = 8,
     INCLUDE_REQUIRE_ONCE = 16,
 };
+
+/* A zend_fiber_context is a machine stack. */
+#define CURRENT_CONTEXT 8 /* in the globals, from `globals_main_context` */
+#define CONTEXT_SP 0      /* while it is not running */
+#define CONTEXT_KIND 8    /* the class Fiber, unless it is the main one or an extension's */
 
 #define CLASS_NAME 8
 #define REQUEST_SERVER 0 /* in sapi_globals; null before the first request */

@@ -1,5 +1,5 @@
 plugin_parts += {'php': {
-  'sources': files('binary.c', 'frameless.c', 'frames.c', 'functions.c', 'jit.c', 'native.c',
-    'plan.c', 'plugin.c', 'prologue.c', 'regex.c', 'walk.c'),
+  'sources': files('binary.c', 'fibers.c', 'frameless.c', 'frames.c', 'functions.c', 'jit.c',
+    'native.c', 'plan.c', 'plugin.c', 'prologue.c', 'regex.c', 'walk.c'),
   'dependencies': [],
 }}

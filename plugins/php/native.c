@@ -11,7 +11,7 @@ static const char *const machinery[] = {
     "ZEND_*", "zend_*_helper_SPEC*", "zend_jit_*_helper*", "zend_init_*execute_data*",
     /* Calls from C, generators and fibers */
     "zend_call_*", "_call_user_function*", "zend_generator_resume*", "zend_generator_iterator_*",
-    "zend_fiber_execute*", "zend_fiber_trampoline*",
+    "zend_fiber_execute*", "zend_fiber_trampoline*", "zend_fiber_switch_*", "make_fcontext",
 };
 // clang-format on
 
@@ -38,7 +38,7 @@ int native_review(struct runtime *runtime, sym_walk *walk, struct native_stack *
     stack->frames = runtime->host->native_frames(walk, &stack->count);
     stack->base = stack->count;
     stack->is_entering = stack->is_resuming = false;
-    runtime->loops.count = 0;
+    stack->resumers = stack->innermost_loops = runtime->loops.count = 0;
     for (size_t i = 0; i < stack->count; i++) {
         struct sym_native_frame *frame = &stack->frames[i];
         bool is_loop = runtime->jit_object && frame->location.object == runtime->jit_object;
@@ -50,12 +50,16 @@ int native_review(struct runtime *runtime, sym_walk *walk, struct native_stack *
                 stack->is_entering |= calls_loop(binary, frame->pc - back);
                 stack->is_resuming |= extent_holds(binary->resume, frame->pc - back);
             }
-            if (frame->cfa > frame->sp)
+            if (frame->pc == binary->fiber_root)
+                stack->resumers +=
+                    i + 1 < stack->count && !(frame[1].location.flags & SYM_LOCATION_GAP);
+            else if (frame->cfa > frame->sp)
                 stack->base = i;
             /* Where no PHP frames can be had, the engine's own are all there is to see. */
             if (binary->layout && (is_loop || is_machinery(runtime, frame->location.value - back)))
                 frame->location.flags |= SYM_FRAME_INTERNAL;
         }
+        stack->innermost_loops += is_loop && !stack->resumers;
         if (is_loop && !sym_vector_push(&runtime->loops, i))
             return SYM_ENOMEM;
     }

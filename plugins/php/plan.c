@@ -5,6 +5,7 @@
 #include <libsym/kit/planner.h>
 
 #define FRAMES_CAPTURED 1100
+#define RESUMER_CAPTURED (64U << 10) /* bytes of its machine stack */
 
 enum plan_register {
     ZERO = SYM_PLAN_ZERO,
@@ -29,6 +30,11 @@ enum plan_register {
     IS_PARTIAL,
     DIGEST,
     MARK,
+    /* Once the frames are done */
+    CONTEXT = FRAME,
+    FIBER_CLASS = SCOPE,
+    STACK = OP,
+    STACK_END = FUNCTION,
 };
 
 enum plan_label {
@@ -50,6 +56,9 @@ enum plan_label {
     END_GENERATORS,
     PARTIAL,
     TOO_DEEP,
+    END_FRAMES,
+    AT_FIBER,
+    AT_STACK,
     DONE,
     FIRST_STRING_LABEL,
 };
@@ -196,7 +205,7 @@ static void plan_frames(struct sym_planner *p, const struct binary *binary)
     sym_planner_copy(p, GLOBALS, layout->globals_frame, 8, DONE);
     sym_planner_field(p, PREVIOUS, 0, UINT64_MAX);
     sym_planner_label(p, AT_FRAME);
-    if_equal(p, PREVIOUS, ZERO, 0, DONE);
+    if_equal(p, PREVIOUS, ZERO, 0, END_FRAMES);
     sym_planner_set(p, FRAME, PREVIOUS, 0);
     sym_planner_copy(p, FRAME, 0, sizeof(struct php_frame), DONE);
     sym_planner_field(p, PREVIOUS, offsetof(struct php_frame, previous), UINT64_MAX);
@@ -221,6 +230,36 @@ static void plan_frames(struct sym_planner *p, const struct binary *binary)
     sym_planner_goto(p, NEXT_GENERATOR);
 }
 
+/* What fibers.c reads, and the machine stacks of a fiber's resumers, page by page until one ends.
+ */
+static void plan_resumers(struct sym_planner *p, const struct binary *binary)
+{
+    sym_planner_copy(p, GLOBALS, binary->layout->globals_main_context, CURRENT_CONTEXT + 8, DONE);
+    sym_planner_field(p, A, 0, UINT64_MAX);
+    sym_planner_field(p, CONTEXT, CURRENT_CONTEXT, UINT64_MAX);
+    if_equal(p, CONTEXT, A, 0, DONE);
+    sym_planner_set(p, A, ZERO, binary->fiber_class);
+    sym_planner_copy(p, A, 0, 8, DONE);
+    sym_planner_field(p, FIBER_CLASS, 0, UINT64_MAX);
+    sym_planner_set(p, FRAMES, ZERO, 0);
+    sym_planner_label(p, AT_FIBER);
+    if_equal(p, FRAMES, ZERO, FIBERS_MAX, DONE);
+    sym_planner_set(p, FRAMES, FRAMES, 1);
+    sym_planner_copy(p, CONTEXT, CONTEXT_KIND, 8, DONE);
+    sym_planner_field(p, A, 0, UINT64_MAX);
+    if_not_equal(p, A, FIBER_CLASS, 0, DONE);
+    sym_planner_copy(p, CONTEXT, binary->layout->fiber_caller, 8, DONE);
+    sym_planner_field(p, CONTEXT, 0, UINT64_MAX);
+    sym_planner_copy(p, CONTEXT, CONTEXT_SP, 8, DONE);
+    sym_planner_field(p, STACK, 0, ~(uint64_t)(SYM_READER_PAGE - 1));
+    sym_planner_set(p, STACK_END, STACK, RESUMER_CAPTURED);
+    sym_planner_label(p, AT_STACK);
+    sym_planner_copy(p, STACK, 0, SYM_READER_PAGE, AT_FIBER);
+    sym_planner_set(p, STACK, STACK, SYM_READER_PAGE);
+    if_not_equal(p, STACK, STACK_END, 0, AT_STACK);
+    sym_planner_goto(p, AT_FIBER);
+}
+
 int runtime_capture_plan(void *attached, struct sym_plan *plan)
 {
     const struct runtime *runtime = attached;
@@ -234,6 +273,9 @@ int runtime_capture_plan(void *attached, struct sym_plan *plan)
     plan_delegators(p, runtime->binary.layout);
     sym_planner_label(p, TOO_DEEP);
     sym_planner_stop(p, true);
+    sym_planner_label(p, END_FRAMES);
+    if (runtime->binary.fiber_root)
+        plan_resumers(p, &runtime->binary);
     sym_planner_label(p, DONE);
     sym_planner_stop(p, false);
     return sym_planner_finish(p) ? 0 : SYM_EUNSUPPORTED;

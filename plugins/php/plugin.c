@@ -17,7 +17,7 @@
  * and runs on the machine frame of execute_ex.
  *
  * A running generator is linked in as a top frame. A fiber has a machine stack of its own, but its
- * list goes on into the frames that resumed it.
+ * list goes on into the frames that resumed it, so the `step` hook goes on into their stack too.
  *
  * Versions differ by their rows in layouts.inc, which generate_layouts.py writes from the headers.
  */
@@ -100,6 +100,14 @@ static void status(void *attached, struct sym_runtime *answer)
         answer->state = SYM_RUNTIME_UNSUPPORTED;
 }
 
+/* The byte before a return address is where a frame's rule is looked up. */
+static void claim(void *attached, uint64_t *start, uint64_t *end)
+{
+    const struct binary *binary = &((const struct runtime *)attached)->binary;
+    *end = binary->fiber_root ? binary->fiber_root - binary->bias : 0;
+    *start = *end - (*end != 0);
+}
+
 /* Compiled code hides execute_ex, so its callers count too. */
 static uint32_t function_role(void *plugin, const char *name)
 {
@@ -128,6 +136,7 @@ static const struct sym_plugin hooks = {
     .trim = trim,
     .runtime_bytes = runtime_bytes,
     .function_role = function_role,
+    .claim = claim,
 };
 
 SYM_PLUGIN_ENTRY(php, hooks)

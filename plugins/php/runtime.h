@@ -24,6 +24,7 @@ static inline bool extent_holds(struct extent extent, uint64_t address)
 /* What is known from attaching on. Addresses are absolute. */
 struct binary {
     uint32_t object;
+    uint64_t bias;
     char version[32];
     const struct layout *layout;         /* NULL if this PHP can't be read */
     const char *remedy;                  /* for that */
@@ -32,6 +33,9 @@ struct binary {
     uint64_t frameless, frameless_code;  /* zend_flf_functions and zend_flf_handlers */
     struct extent loop, cold_loop;       /* execute_ex, and the part that the compiler split off */
     struct extent execute, call, resume; /* the functions that call it */
+    uint64_t fiber_root;                 /* the return address of a fiber's first function, or 0 */
+    uint64_t fiber_class;                /* zend_ce_fiber */
+    struct extent fiber_switch;          /* zend_fiber_switch_context */
     struct sym_code_rule loop_rule;      /* a `cfa_offset` of 0 if unknown */
 };
 
@@ -61,6 +65,7 @@ struct call {
     const struct function *function; /* NULL if it was freed before it could be read */
     struct extent ops;
     struct php_op_tail op; /* all zeros if the saved instruction is not the function's */
+    uint32_t flags;        /* enum sym_frame_flags */
     bool is_user, is_generator, is_delegating;
     bool is_top; /* it was the first frame of a call of execute_ex */
 };
@@ -117,10 +122,18 @@ struct sym_code_rule prologue_rule(const uint8_t *code);
 bool regex_find_caller(struct runtime *runtime, sym_walk *walk, const struct sym_mapping *mapping,
                        struct sym_step *step);
 
+/* ---- fibers.c ---- */
+
+#define FIBERS_MAX 16 /* that have resumed each other */
+
+/* The `step` of the frame at `fiber_root`. */
+int fiber_step(const struct runtime *runtime, sym_walk *walk, struct sym_step *step);
+
 /* ---- functions.c ---- */
 
 /* SYM_ENOENT if the function has been freed since the sample, and SYM_EFAULT if it is unreadable.
- * The result lasts until functions_forget(). */
+ * SYM_READ_WAS_LATE if no digest vouches for its names. The result lasts until functions_forget().
+ */
 int function_find(struct runtime *runtime, struct sym_reader *reader,
                   const struct sym_sample *sample, uint64_t address, bool is_user,
                   const struct function **function);
@@ -139,20 +152,24 @@ int frameless_find(struct runtime *runtime, const struct sym_sample *sample,
 
 /* How the list that is now in `calls` ended. */
 struct frame_list {
-    uint32_t gap;    /* an enum sym_reason, or 0 if it reached its root */
-    size_t on_stack; /* how many calls are on this machine stack; the rest resumed its fiber */
-    bool in_fiber;
+    uint32_t gap;     /* an enum sym_reason, or 0 if it reached its root */
+    size_t innermost; /* how many calls are on the running machine stack */
+    size_t on_stack;  /* how many are on those that were unwound; the rest resumed a fiber */
+    bool in_fiber;    /* the list goes on past those */
 };
 
+/* `resumers` is as in struct native_stack. */
 int frames_read(struct runtime *runtime, struct sym_reader *reader, const struct sym_sample *sample,
-                struct frame_list *list);
+                size_t resumers, struct frame_list *list);
 
 /* ---- native.c ---- */
 
 struct native_stack {
     struct sym_native_frame *frames;
     size_t count;
-    size_t base; /* the outermost frame of PHP's module that can be an anchor, or `count` */
+    size_t base;     /* the outermost frame of PHP's module that can be an anchor, or `count` */
+    size_t resumers; /* how many times it goes on from a fiber's stack to another */
+    size_t innermost_loops; /* on the running stack */
     /* A function that calls execute_ex is running, and is not inside that call. */
     bool is_entering, is_resuming; /* any of them, and zend_generator_resume */
 };

@@ -91,7 +91,8 @@ static bool pair_off(struct walker *walker)
         return false;
     bool runs_inner = inner && inner->address == walker->running_frame;
     if (inner && inner->is_top && walker->native.is_entering &&
-        (runs_caller || !runtime->loops.count)) {
+        (runs_caller ||
+         (!walker->native.innermost_loops && inner < calls + walker->list.innermost))) {
         size_t first = (size_t)(inner - calls) + 1;
         while (first < walker->list.on_stack && calls[first].is_delegating)
             first++;
@@ -168,7 +169,7 @@ static int emit_call(const struct walker *walker, size_t index, bool is_compiled
                                    : SYM_KIND_INTERPRETED;
     return emit_frameless(walker, index, &op, may_be_stale, anchor)
         ?: function_intern(runtime, call, caller, kind, &object)
-        ?: runtime->host->emit(walker->walk, sym_location_line(object, line, flags), anchor);
+        ?: runtime->host->emit(walker->walk, sym_location_line(object, line, flags | call->flags), anchor);
 }
 
 static int emit_calls(const struct walker *walker)
@@ -184,9 +185,9 @@ static int emit_calls(const struct walker *walker)
         const struct call *call = &runtime->calls.items[i];
         const struct sym_native_frame *frame =
             i < walker->list.on_stack ? loop_at(walker, loop) : NULL;
-        /* No loop runs a fiber's resumers, or an internal function that the engine itself called.
-         * Any other frame without one gets no anchor, and the host puts it past a gap. */
-        bool needs_loop = i < walker->list.on_stack && call->is_user;
+        /* No loop runs an internal function that the engine itself called. Any other frame without
+         * one gets no anchor, and the host puts it past a gap. */
+        bool needs_loop = i >= walker->list.on_stack || call->is_user;
         anchor = frame ? frame->sp : anchor && !needs_loop ? base : 0;
         bool is_compiled = frame && begins_loop && frame->location.object == runtime->jit_object;
         int error = emit_call(walker, i, is_compiled, frame ? flags : 0, anchor);
@@ -273,7 +274,8 @@ int runtime_walk(void *attached, sym_walk *walk)
         return emit_unsupported(&walker);
 
     struct sym_reader reader = reader_of(runtime, SYM_READ_VOLATILE);
-    if ((error = frames_read(runtime, &reader, host->sample(walk), &walker.list)) ||
+    if ((error = frames_read(runtime, &reader, host->sample(walk), walker.native.resumers,
+                             &walker.list)) ||
         (error = read_registers(&walker)))
         return error;
     if (runtime->binary.is_checked)

@@ -47,6 +47,7 @@ def test_a_dump_equals_debug_backtrace(version, tier):
         names = functions(stack)
         assert (names.index("Shop\\Orders\\innermost") < names.index("zend_generator_resume")
                 < names.index("Shop\\Orders\\iterate"))
+        assert names[-1] == "_start"
         if tier == "function":
             assert "[opcache JIT]" in names
 
@@ -109,6 +110,21 @@ def test_a_fiber_stands_on_its_resumer():
     assert not [wrong for stack in found if (wrong := impossible_calls(stack))]
     assert share(found, is_complete) >= 0.95
     assert share(found, lambda stack: {"task", "schedule"} <= set(functions(stack))) > 0.4
+    assert all(functions(stack)[-1] == "_start" for stack in found if not gaps(stack))
+
+
+@each_of([(phps.DEBIAN, "plain"), ("8.1", "plain"), ("8.4", "function"), ("8.5", "tracing")])
+@pytest.mark.parametrize("sampler", ["bpf", "ptrace"])
+def test_nested_fibers_have_their_resumers_native_frames(version, tier, sampler):
+    with Target(*phps.command(version, tier, "nested_fibers.php")) as target:
+        found = record(target.pid, 10, sampler=sampler, hz=99)
+    relay = ["make_fcontext", "zend_fiber_switch_context", "Fiber::resume", "zend_call_function",
+             "array_map", "relay"]
+    expected = ["spin", *["zend_call_function", *relay] * 4, "{main}", "zend_execute", "_start"]
+    for stack in found:
+        assert [name for name in functions(stack) if name in expected] == expected
+        assert not gaps(stack)
+        assert not any("guessed" in frame.get("flags", []) for frame in stack["frames"])
 
 
 def test_every_sampler_gives_a_thousand_frames(sampler):
