@@ -3,7 +3,7 @@ core_include = include_directories('.', 'include')
 core_sources = []
 core_dependencies = [
   libelf, dependency('libdw'), dependency('capstone', include_type: 'system'), xxhash, libdeflate,
-  zstd, dependency('liblzma'), threads, dependency('dl'),
+  zstd, dependency('zlib'), dependency('liblzma'), threads, dependency('dl'),
 ]
 iberty = cc.find_library('iberty', static: true, has_headers: 'libiberty/demangle.h')
 

@@ -4,7 +4,7 @@
 #include "host/context.h"
 #include "tracker/feed.h"
 
-#define TRACKER_FLAGS (2 * SYM_TRACKER_THREADS - 1)
+#define TRACKER_FLAGS (2 * SYM_TRACKER_WHOLE_PROCESS - 1)
 #define FEED_FLAGS (SYM_FEED_NOW | SYM_FEED_BORROWED)
 
 static bool own_string(const char **string, const char *original)

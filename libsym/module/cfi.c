@@ -4,6 +4,7 @@
 
 #include "arch/machine.h"
 #include "module/fde_ranges.h"
+#include "module/spill.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -56,11 +57,11 @@ void cfi_destroy(struct cfi *cfi)
         else if (table->frames)
             dwarf_cfi_end(table->frames);
         elf_end(table->elf);
-        free(table->image);
+        spill_free(module_spill(cfi->module), table->image);
     }
     sym_map_free_with(&cfi->shared, free);
     sym_map_free(&cfi->notes);
-    sym_vector_free(&cfi->ranges);
+    spill_free(module_spill(cfi->module), cfi->ranges.items);
     pthread_mutex_destroy(&cfi->lock);
     free(cfi);
 }
@@ -84,7 +85,6 @@ static int open_table(struct cfi *cfi, enum cfi_section section)
         return table->opened ? SYM_ENOENT : error;
     }
     cfi->bytes += size;
-    module_offer_to_spill(cfi->module, table->image, size);
     elf_version(EV_CURRENT);
     table->elf = elf_memory(table->image, size);
     if (table->elf && section == CFI_EH_FRAME) {
@@ -296,7 +296,10 @@ static int list_ranges(struct cfi *cfi)
         return error;
     error = fde_ranges_list(cfi->tables[CFI_EH_FRAME].elf, &cfi->ranges);
     cfi->has_ranges = !error;
-    cfi->bytes += cfi->ranges.capacity * sizeof *cfi->ranges.items;
+    size_t size = cfi->ranges.count * sizeof *cfi->ranges.items;
+    cfi->bytes += size;
+    if (!error)
+        spill_offer(module_spill(cfi->module), cfi->ranges.items, size);
     return error;
 }
 

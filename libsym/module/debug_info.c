@@ -72,7 +72,7 @@ Dwarf *dwarf_file_handle(struct dwarf *dwarf, struct dwarf_file *file)
 int dwarf_file_build(struct dwarf_file *file, struct elf_file *elf, struct image_section *sections,
                      size_t count)
 {
-    int error = image_build(elf, sections, count, &file->image, &file->size);
+    int error = image_build(file->spill, elf, sections, count, &file->image, &file->size);
     for (size_t i = 0; i < count && !error; i++)
         file->sections[i] = sections[i].contents;
     return error;
@@ -81,7 +81,7 @@ int dwarf_file_build(struct dwarf_file *file, struct elf_file *elf, struct image
 void dwarf_file_deinit(struct dwarf_file *file)
 {
     close_handle(file);
-    free(file->image);
+    spill_free(file->spill, file->image);
     *file = (struct dwarf_file){0};
 }
 
@@ -154,10 +154,11 @@ static int list_units(struct dwarf *dwarf)
     if (!handle)
         return SYM_EFORMAT;
     size_t header_size, size = dwarf->main.sections[DEBUG_INFO].length;
+    struct spill_scan scan = {dwarf->main.spill};
     for (Dwarf_Off offset = 0, next;
          !dwarf_nextcu(handle, offset, &next, &header_size, NULL, NULL, NULL) && next > offset &&
          next <= size;
-         offset = next)
+         offset = next, spill_scan_step(&scan))
         if (!sym_vector_push(&dwarf->units, (struct unit){offset, offset + header_size, next}))
             return SYM_ENOMEM;
     return dwarf->units.count ? 0 : SYM_EFORMAT;
@@ -208,7 +209,8 @@ static int cover_units(struct dwarf *dwarf, void *ranges)
     int error = list_units(dwarf);
     if (!error)
         error = read_aranges(dwarf, ranges);
-    for (size_t i = 0; i < dwarf->units.count && !error; i++) {
+    struct spill_scan scan = {dwarf->main.spill};
+    for (size_t i = 0; i < dwarf->units.count && !error; i++, spill_scan_step(&scan)) {
         struct unit_view view;
         struct code_attributes attributes;
         if (dwarf->units.items[i].has_ranges ||
@@ -234,6 +236,7 @@ int debug_info_open(struct module *module, struct dwarf **opened, unit_range_vec
     if (!dwarf)
         return SYM_ENOMEM;
     dwarf->module = module;
+    dwarf->main.spill = dwarf->supplement.spill = &module->store->spill;
     dwarf->is_unlinked = elf->header.e_type == ET_REL;
     int error = list_code(dwarf, elf);
     if (!error)
@@ -246,8 +249,6 @@ int debug_info_open(struct module *module, struct dwarf **opened, unit_range_vec
         debug_info_close(dwarf);
         return error;
     }
-    spill_offer(&module->store->spill, dwarf, dwarf->main.image, dwarf->main.size);
-    spill_offer(&module->store->spill, dwarf, dwarf->supplement.image, dwarf->supplement.size);
     *opened = dwarf;
     *unit_count = dwarf->units.count;
     return 0;
@@ -257,7 +258,6 @@ void debug_info_close(struct dwarf *dwarf)
 {
     if (!dwarf)
         return;
-    spill_withdraw(&dwarf->module->store->spill, dwarf);
     for (size_t i = 0; i < dwarf->units.count; i++) {
         struct dwarf_file *split = dwarf->units.items[i].split;
         if (split)

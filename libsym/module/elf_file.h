@@ -3,6 +3,8 @@
 #define MODULE_ELF_FILE_H
 
 #include "module/file.h"
+#include "module/module.h"
+#include "module/spill.h"
 
 #include <gelf.h>
 #include <libsym/kit/cursor.h>
@@ -64,6 +66,12 @@ bool build_id_equal(const char *left, const char *right);
 int section_size(struct elf_file *elf, const GElf_Shdr *section, uint64_t *size);
 int section_read(struct elf_file *elf, const GElf_Shdr *section, uint8_t *buffer, uint64_t size);
 int section_load(struct elf_file *elf, const GElf_Shdr *section, uint8_t **bytes, size_t *size);
+/* The same for bytes that will not change, which may go to disk. Free them with spill_free(). */
+int section_keep(struct spill *spill, struct elf_file *elf, const GElf_Shdr *section,
+                 uint8_t **bytes, size_t *size);
+/* Writes the `size` bytes that are stored there, compressed by `method` unless that is 0. */
+int section_stream(struct file *source, struct file_range stored, uint32_t method,
+                   struct spill_file *file, size_t offset, size_t size);
 
 /* The ELF file inside .gnu_debugdata (MiniDebugInfo). */
 int section_open_embedded(struct elf_file *elf, struct elf_file **embedded);
@@ -74,9 +82,10 @@ struct image_section {
     struct sym_cursor contents; /* what to copy, if anything. Afterwards, the bytes in the image. */
 };
 
-/* Makes an ELF file in memory, for libdw, that holds these sections uncompressed. */
-int image_build(struct elf_file *elf, struct image_section *sections, size_t count, void **image,
-                size_t *size);
+/* Makes an ELF file in memory, for libdw, that holds these sections uncompressed. Free it with
+ * spill_free(). */
+int image_build(struct spill *spill, struct elf_file *elf, struct image_section *sections,
+                size_t count, void **image, size_t *size);
 
 /* ---- Relocatable files (relocation.c) ---- */
 

@@ -197,10 +197,12 @@ int go_load(struct module *module)
             return SYM_ENOMEM;
         table->elf = module->binary;
         int error = read_table(table);
-        if (error)
+        if (error) {
             go_destroy(table);
-        else
+        } else {
+            spill_offer(table->spill = module_spill(module), table->bytes, table->size);
             module->go = table;
+        }
         if (only_fatal(error))
             return error;
     }
@@ -211,7 +213,7 @@ int go_load(struct module *module)
 void go_destroy(struct go_table *table)
 {
     if (table)
-        free(table->bytes);
+        spill_free(table->spill, table->bytes);
     free(table);
 }
 

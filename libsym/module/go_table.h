@@ -14,6 +14,7 @@ struct go_layout {
 };
 
 struct go_table {
+    struct spill *spill; /* or NULL */
     struct elf_file *elf;
     const struct go_layout *layout;
     uint8_t *bytes;

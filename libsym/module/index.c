@@ -179,13 +179,15 @@ static int build(struct index *index)
     if (!error) {
         make_disjoint(&ranges);
         if (!cut_spans(index->symbols, &ranges, &spans) ||
-            !pool_init(&index->pool, pool_size(index, spans.count)) || !store_spans(index, &spans))
+            !pool_init(&index->pool, pool_size(index, spans.count), !module->store->spill.limit) ||
+            !store_spans(index, &spans))
             error = SYM_ENOMEM;
     }
     sym_vector_free(&ranges);
     sym_vector_free(&spans);
     if (error)
         return error;
+    spill_share(&module->store->spill, index->pool.base, index->pool.used);
     const uint32_t reasons[] = {module->info.reason, index->symbols->reason, module->debug_reason,
                                 SYM_REASON_NO_SYMBOL};
     for (size_t i = 0; !index->reason; i++)
@@ -234,6 +236,7 @@ void index_destroy(struct index *index)
     if (!index)
         return;
     debug_info_close(index->dwarf);
+    spill_withdraw(&index->module->store->spill, index->pool.base);
     if (index->cached)
         cache_close(index->cached);
     else

@@ -5,5 +5,5 @@ core_sources += files(
   'names.c', 'namesakes.c', 'open.c', 'outline.c', 'plt.c', 'pool.c', 'relocation.c', 'resolve.c', 'scopes.c',
   'search.c', 'sections.c', 'spill.c', 'split.c', 'store.c', 'symbols.c', 'units.c',
   'release.c', 'details.c', 'sources.c', 'symbol_list.c',
-  'folding.c', 'jit_object.c', 'likeness.c',
+  'folding.c', 'jit_object.c', 'likeness.c', 'section_stream.c',
 )

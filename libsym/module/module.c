@@ -42,14 +42,13 @@ void module_unlock_index(struct module *module)
     spill_settle(&module->store->spill);
 }
 
-void module_offer_to_spill(struct module *module, void *image, size_t size)
+struct spill *module_spill(const struct module *module)
 {
-    spill_offer(&module->store->spill, module, image, size);
+    return &module->store->spill;
 }
 
 void module_drop_tables(struct module *module)
 {
-    spill_withdraw(&module->store->spill, module);
     if (module->cfi)
         cfi_destroy(module->cfi);
     index_destroy(module->index);
@@ -209,7 +208,7 @@ static int debug_frame_image(struct module *module, void **image, size_t *size)
     if (error || !elf)
         return error ? error : SYM_ENOENT;
     struct image_section section = {".debug_frame", elf_section(elf, ".debug_frame")};
-    return image_build(elf, &section, 1, image, size);
+    return image_build(module_spill(module), elf, &section, 1, image, size);
 }
 
 int module_unwind_image(struct module *module, bool debug, void **image, size_t *size)
@@ -227,7 +226,7 @@ int module_unwind_image(struct module *module, bool debug, void **image, size_t 
         sections[0].source = &header;
         sections[1].source = &frames;
     }
-    return image_build(elf, sections, SYM_COUNT(sections), image, size);
+    return image_build(module_spill(module), elf, sections, SYM_COUNT(sections), image, size);
 }
 
 struct cfi *module_cfi(struct module *module)

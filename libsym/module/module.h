@@ -27,6 +27,7 @@ int module_store_save(struct module_store *store);
 void module_store_trim(struct module_store *store, uint64_t budget);
 /* See spill.h. `limit` is of the copies that stay in memory. */
 int module_store_spill(struct module_store *store, const char *folder, size_t limit);
+void module_store_rest(struct module_store *store);
 struct guard *module_store_guard(const struct module_store *store);
 
 /* These three need the store to themselves, as a trim does. The first closes the files of modules
@@ -140,12 +141,11 @@ enum language demangle(const char *name, char *buffer, size_t size);
 
 /* An ELF file in memory with only the unwinding sections, uncompressed and at their own addresses,
  * for elf_memory(): .eh_frame and .eh_frame_hdr (also where only PT_GNU_EH_FRAME shows them), or
- * with `debug`, .debug_frame from the binary or its debug file. The caller frees it. SYM_ENOENT if
- * there are none. */
+ * with `debug`, .debug_frame from the binary or its debug file. It is for spill_free(). SYM_ENOENT
+ * if there are none. */
 int module_unwind_image(struct module *module, bool debug, void **image, size_t *size);
 
-/* For such an image, which is then freed only with the module's tables. See spill.h. */
-void module_offer_to_spill(struct module *module, void *image, size_t size);
+struct spill *module_spill(const struct module *module);
 
 struct go_frame {
     uint64_t start, end; /* of the function */

@@ -13,15 +13,15 @@ static size_t round_up(size_t size, size_t grain)
     return (size + grain - 1) & ~(grain - 1);
 }
 
-bool pool_init(struct pool *pool, uint64_t size)
+bool pool_init(struct pool *pool, uint64_t size, bool may_waste)
 {
     size = round_up(SYM_MIN(size, MAX_POOL_SIZE), HUGE_PAGE);
     void *base = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (base == MAP_FAILED)
         return false;
-    *pool = (struct pool){.base = base, .used = 8, .reserved = size};
+    *pool = (struct pool){.base = base, .used = 8, .reserved = size, .is_huge = may_waste};
     /* Look-ups in a large index otherwise wait mostly for the TLB. */
-    if (size > HUGE_PAGE)
+    if (size > HUGE_PAGE && may_waste)
         madvise(pool->base + HUGE_PAGE, size - HUGE_PAGE, MADV_HUGEPAGE);
     return true;
 }
@@ -35,7 +35,7 @@ void pool_deinit(struct pool *pool)
 
 size_t pool_bytes(const struct pool *pool)
 {
-    return (pool->used > HUGE_PAGE ? pool->usable : pool->used) +
+    return (pool->is_huge && pool->used > HUGE_PAGE ? pool->usable : pool->used) +
            pool->strings.capacity * sizeof(struct sym_map_slot);
 }
 

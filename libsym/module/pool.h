@@ -12,10 +12,12 @@ struct pool {
     struct sym_map strings; /* a hash of the text to its offset */
     bool exhausted;         /* an allocation failed since this was last cleared */
     bool is_full;           /* one failed for want of addresses, not of memory */
+    bool is_huge;
 };
 
 /* Reserves addresses for `size` bytes, which take no memory until they are used. */
-bool pool_init(struct pool *pool, uint64_t size);
+/* With `may_waste` it takes huge pages, which are faster and may be mostly empty. */
+bool pool_init(struct pool *pool, uint64_t size, bool may_waste);
 void pool_deinit(struct pool *pool);
 size_t pool_bytes(const struct pool *pool);
 

@@ -138,6 +138,51 @@ int section_load(struct elf_file *elf, const GElf_Shdr *section, uint8_t **bytes
     return 0;
 }
 
+static int section_write(struct elf_file *elf, const GElf_Shdr *section, struct spill_file *file,
+                         size_t offset, uint64_t size)
+{
+    struct packing packing;
+    int error = read_packing(elf, section, &packing);
+    if (error || packing.size != size)
+        return error ? error : SYM_EFORMAT;
+    if (packing.method && size <= file->spill->limit) { /* all at once is much faster */
+        uint8_t *bytes;
+        size_t length;
+        if (!(error = section_load(elf, section, &bytes, &length)))
+            spill_file_write(file, offset, bytes, SYM_MIN(length, size));
+        free(bytes);
+        return error;
+    }
+    struct file_range stored = {section->sh_offset + packing.header_size,
+                                section->sh_size - packing.header_size};
+    return section_stream(&elf->file, stored, packing.method, file, offset, size);
+}
+
+/* A relocatable file's sections are changed after they are read. */
+static bool open_on_disk(struct spill_file *file, struct spill *spill, const struct elf_file *elf,
+                         size_t size)
+{
+    return elf->header.e_type != ET_REL && spill_file_open(file, spill, size);
+}
+
+int section_keep(struct spill *spill, struct elf_file *elf, const GElf_Shdr *section,
+                 uint8_t **bytes, size_t *size)
+{
+    struct spill_file file;
+    uint64_t length;
+    if (!section || section_size(elf, section, &length) ||
+        !open_on_disk(&file, spill, elf, length + 1))
+        return section_load(elf, section, bytes, size);
+    int error = section_write(elf, section, &file, 0, length);
+    if (!spill_file_close(&file))
+        return section_load(elf, section, bytes, size);
+    if (error)
+        spill_free(spill, file.bytes);
+    *bytes = error ? NULL : file.bytes;
+    *size = error ? 0 : length;
+    return error;
+}
+
 int section_open_embedded(struct elf_file *elf, struct elf_file **embedded)
 {
     uint8_t *packed;
@@ -210,45 +255,49 @@ static size_t padded(size_t size)
     return (size + SECTION_PADDING + 15) & ~(size_t)15;
 }
 
-int image_build(struct elf_file *elf, struct image_section *sections, size_t count, void **image,
-                size_t *size)
+/* `file` is that of `bytes`, or NULL if they are in memory. */
+static int put_contents(struct elf_file *elf, const struct image_section *section,
+                        struct spill_file *file, uint8_t *bytes, size_t offset)
 {
-    size_t word = elf_word_size(elf), names_size = 2, contents_size = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t length = sections[i].contents.length;
-        int error = sections[i].source ? section_size(elf, sections[i].source, &length) : 0;
-        if (error)
-            return error;
-        sections[i].contents.length = length;
-        contents_size += padded(length);
-        names_size += strlen(sections[i].name) + 1;
+    size_t length = section->contents.length;
+    if (file && section->source)
+        return section_write(elf, section->source, file, offset, length);
+    if (file) {
+        spill_file_write(file, offset, section->contents.bytes, length);
+        return 0;
     }
-    size_t names_offset = sizeof(Elf64_Ehdr) + (count + 2) * section_header_size(word);
-    size_t offset = padded(names_offset + names_size), total = offset + contents_size;
-    uint8_t *bytes = allocate_large(total);
-    if (!bytes)
-        return SYM_ENOMEM;
-    memset(bytes, 0, offset);
+    memset(bytes + offset + length, 0, padded(length) - length);
+    if (!section->source) {
+        memcpy(bytes + offset, section->contents.bytes, length);
+        return 0;
+    }
+    int error = section_read(elf, section->source, bytes + offset, length);
+    return error || elf->header.e_type != ET_REL
+               ? error
+               : relocation_apply(elf, section->source, bytes + offset, length);
+}
 
+static size_t offset_of_names(const struct elf_file *elf, size_t count)
+{
+    return sizeof(Elf64_Ehdr) + (count + 2) * section_header_size(elf_word_size(elf));
+}
+
+static int fill_image(struct elf_file *elf, const struct image_section *sections, size_t count,
+                      size_t names_size, struct spill_file *file, uint8_t *bytes)
+{
+    size_t word = elf_word_size(elf), names_offset = offset_of_names(elf, count);
+    size_t head_size = padded(names_offset + names_size), offset = head_size;
+    memset(bytes, 0, head_size);
     uint8_t *header = bytes + sizeof(Elf64_Ehdr) + section_header_size(word);
     size_t name = 1, written = 0;
     for (size_t i = 0; i < count; i++) {
-        struct image_section *section = &sections[i];
+        const struct image_section *section = &sections[i];
         size_t length = section->contents.length;
         if (!length)
             continue;
-        int error =
-            section->source ? section_read(elf, section->source, bytes + offset, length) : 0;
-        if (!error && section->source && elf->header.e_type == ET_REL)
-            error = relocation_apply(elf, section->source, bytes + offset, length);
-        if (error) {
-            free(bytes);
+        int error = put_contents(elf, section, file, bytes, offset);
+        if (error)
             return error;
-        }
-        if (!section->source)
-            memcpy(bytes + offset, section->contents.bytes, length);
-        memset(bytes + offset + length, 0, padded(length) - length);
-        section->contents = sym_cursor_of(bytes + offset, length);
         GElf_Shdr fields = {name,   SHT_PROGBITS, 0, section->source ? section->source->sh_addr : 0,
                             offset, length};
         header = put_section_header(header, word, &fields);
@@ -259,6 +308,48 @@ int image_build(struct elf_file *elf, struct image_section *sections, size_t cou
     }
     put_section_header(header, word, &(GElf_Shdr){0, SHT_STRTAB, 0, 0, names_offset, names_size});
     put_file_header(bytes, elf, written + 2);
+    if (file)
+        spill_file_write(file, 0, bytes, head_size);
+    return 0;
+}
+
+int image_build(struct spill *spill, struct elf_file *elf, struct image_section *sections,
+                size_t count, void **image, size_t *size)
+{
+    size_t names_size = 2, contents_size = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t length = sections[i].contents.length;
+        int error = sections[i].source ? section_size(elf, sections[i].source, &length) : 0;
+        if (error)
+            return error;
+        sections[i].contents.length = length;
+        contents_size += padded(length);
+        names_size += strlen(sections[i].name) + 1;
+    }
+    size_t offset = padded(offset_of_names(elf, count) + names_size),
+           total = offset + contents_size;
+    struct spill_file file;
+    uint8_t *bytes = NULL;
+    int error = 0;
+    if (open_on_disk(&file, spill, elf, total)) {
+        error = fill_image(elf, sections, count, names_size, &file, file.bytes);
+        bytes = spill_file_close(&file) ? file.bytes : NULL;
+    }
+    if (!bytes) {
+        bytes = allocate_large(total);
+        error = bytes ? fill_image(elf, sections, count, names_size, NULL, bytes) : SYM_ENOMEM;
+    }
+    if (error) {
+        spill_free(spill, bytes);
+        return error;
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t length = sections[i].contents.length;
+        if (length)
+            sections[i].contents = sym_cursor_of(bytes + offset, length);
+        offset += length ? padded(length) : 0;
+    }
+    spill_offer(spill, bytes, total);
     *image = bytes;
     *size = total;
     return 0;

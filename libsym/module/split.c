@@ -102,6 +102,7 @@ static void open_package(struct split_search *search)
                                       sym_base_name(module->info.path));
     int error = section_load(package->elf, elf_section(package->elf, ".debug_cu_index"),
                              &package->index, &package->index_size);
+    package->contents.spill = dwarf->main.spill;
     if (!error)
         error = load_split_sections(&package->contents, package->elf);
     if (!error)

@@ -40,6 +40,11 @@ int module_store_spill(struct module_store *store, const char *folder, size_t li
     return spill_enable(&store->spill, folder, limit) ? 0 : SYM_ENOMEM;
 }
 
+void module_store_rest(struct module_store *store)
+{
+    spill_rest(&store->spill);
+}
+
 int module_store_create(const struct sym_context_options *options, struct objects *objects,
                         struct module_store **store)
 {

@@ -29,7 +29,8 @@ const char *symbol_table_entry(const struct symbol_table *table, size_t index, G
     return symbol->st_name < table->strings_size ? (char *)table->strings + symbol->st_name : "";
 }
 
-static int read_table(struct elf_file *elf, uint32_t type, struct symbol_table *table)
+static int read_table(struct spill *spill, struct elf_file *elf, uint32_t type,
+                      struct symbol_table *table)
 {
     GElf_Shdr own_entries, own_strings;
     const GElf_Shdr *entries = elf_section_of_type(elf, type), *strings = &own_strings;
@@ -46,9 +47,10 @@ static int read_table(struct elf_file *elf, uint32_t type, struct symbol_table *
         entries = &own_entries;
     }
     size_t size = 0;
-    int error = section_load(elf, strings, &table->strings, &table->strings_size);
+    table->spill = spill;
+    int error = section_keep(spill, elf, strings, &table->strings, &table->strings_size);
     if (!error)
-        error = section_load(elf, entries, &table->entries, &size);
+        error = section_keep(spill, elf, entries, &table->entries, &size);
     table->entry_size = symbol_entry_size(elf);
     table->count = size / table->entry_size;
     if (elf->header.e_type == ET_REL)
@@ -104,12 +106,14 @@ static bool has_local_functions(const struct symbol_table *table)
 }
 
 /* A symbol without a size names one byte, unless the table is known to list what follows it. */
-static bool add_functions(symbol_vector *functions, const struct elf_file *elf,
+static bool add_functions(struct symbols *symbols, const struct elf_file *elf,
                           const struct symbol_table *table, bool is_complete)
 {
+    symbol_vector *functions = &symbols->functions;
+    struct spill_scan scan = {symbols->spill};
     if (!sym_vector_reserve(functions, table->count))
         return false;
-    for (size_t i = 1; i < table->count; i++) {
+    for (size_t i = 1; i < table->count; i++, spill_scan_step(&scan)) {
         GElf_Sym symbol;
         const char *name = symbol_table_entry(table, i, &symbol);
         uint64_t limit = function_limit(elf, &symbol, name), start = symbol.st_value;
@@ -142,8 +146,9 @@ static int compare_symbols(const void *left, const void *right)
 }
 
 /* A radix sort by address, several times faster than qsort(), which is left only the aliases. */
-static bool sort_symbols(symbol_vector *functions)
+static bool sort_symbols(struct symbols *symbols)
 {
+    symbol_vector *functions = &symbols->functions;
     enum { BITS = 8, DIGITS = 1 << BITS };
     size_t count = functions->count;
     struct symbol *from = functions->items, *to = malloc(count * sizeof *to + 1);
@@ -167,7 +172,8 @@ static bool sort_symbols(symbol_vector *functions)
     if (from != functions->items)
         *functions = (symbol_vector){.items = from, .count = count, .capacity = count};
     free(to);
-    for (size_t first = 0, end; first < count; first = end) {
+    struct spill_scan scan = {symbols->spill};
+    for (size_t first = 0, end; first < count; first = end, spill_scan_step(&scan)) {
         for (end = first + 1; end < count && from[end].start == from[first].start;)
             end++;
         if (end - first > 1)
@@ -192,7 +198,8 @@ uint32_t symbols_holding(const struct symbols *symbols, size_t started, uint64_t
 static bool keep_aliases(struct symbols *symbols)
 {
     const struct symbol *functions = symbols->functions.items;
-    for (size_t i = 1; i < symbols->functions.count; i++) {
+    struct spill_scan scan = {symbols->spill};
+    for (size_t i = 1; i < symbols->functions.count; i++, spill_scan_step(&scan)) {
         const struct symbol *symbol = &functions[i], *previous = symbol - 1;
         if (symbol->start == previous->start && !is_sizeless(symbol) &&
             !((symbol->flags | previous->flags) & (SYMBOL_GO | SYMBOL_IFUNC)) &&
@@ -276,7 +283,7 @@ static int add_plt(struct symbols *symbols, struct elf_file *binary)
 static int add_table(struct symbols *symbols, struct elf_file *elf, uint32_t type)
 {
     struct symbol_table *table = type == SHT_SYMTAB ? &symbols->full : &symbols->exported;
-    int error = read_table(elf, type, table);
+    int error = read_table(symbols->spill, elf, type, table);
     if (error) {
         bool is_gone = error == SYM_ENOENT || error == SYM_EMISMATCH;
         symbols->reason = error == SYM_EMFILE ? SYM_REASON_TOO_MANY_FILES
@@ -285,7 +292,7 @@ static int add_table(struct symbols *symbols, struct elf_file *elf, uint32_t typ
         return only_fatal(error);
     }
     bool is_complete = type == SHT_SYMTAB && has_local_functions(table);
-    return !elf || add_functions(&symbols->functions, elf, table, is_complete) ? 0 : SYM_ENOMEM;
+    return !elf || add_functions(symbols, elf, table, is_complete) ? 0 : SYM_ENOMEM;
 }
 
 static int add_full_table(struct symbols *symbols, struct module *module)
@@ -307,6 +314,7 @@ static int add_full_table(struct symbols *symbols, struct module *module)
 
 static int build(struct symbols *symbols, struct module *module)
 {
+    symbols->spill = module_spill(module);
     int error = add_full_table(symbols, module);
     if (!error)
         error = add_table(symbols, module->binary, SHT_DYNSYM);
@@ -316,7 +324,7 @@ static int build(struct symbols *symbols, struct module *module)
         error = go_symbols(module->go, &symbols->functions);
     if (error)
         return error;
-    if (!sort_symbols(&symbols->functions) || !keep_aliases(symbols) ||
+    if (!sort_symbols(symbols) || !keep_aliases(symbols) ||
         (symbols->aliases.count && symbols_note_linker(symbols, module)))
         return SYM_ENOMEM;
     arrange(symbols);
@@ -324,15 +332,16 @@ static int build(struct symbols *symbols, struct module *module)
     return error || !module->binary ? error : add_plt(symbols, module->binary);
 }
 
-static void offer_to_spill(struct module *module, const struct symbols *symbols)
+static void offer_to_spill(const struct symbols *symbols)
 {
     const struct symbol_table *tables[] = {&symbols->full, &symbols->exported};
+    const symbol_vector *vectors[] = {&symbols->functions, &symbols->aliases};
     for (size_t i = 0; i < SYM_COUNT(tables); i++) {
-        module_offer_to_spill(module, tables[i]->entries, tables[i]->count * tables[i]->entry_size);
-        module_offer_to_spill(module, tables[i]->strings, tables[i]->strings_size);
+        spill_offer(symbols->spill, tables[i]->entries, tables[i]->count * tables[i]->entry_size);
+        spill_offer(symbols->spill, tables[i]->strings, tables[i]->strings_size);
     }
-    module_offer_to_spill(module, symbols->functions.items,
-                          symbols->functions.count * sizeof *symbols->functions.items);
+    for (size_t i = 0; i < SYM_COUNT(vectors); i++)
+        spill_offer(symbols->spill, vectors[i]->items, vectors[i]->count * sizeof(struct symbol));
 }
 
 static const struct symbols *load_locked(struct module *module)
@@ -340,7 +349,7 @@ static const struct symbols *load_locked(struct module *module)
     if (!module->symbols) {
         struct symbols *symbols = calloc(1, sizeof *symbols);
         if (symbols && !build(symbols, module)) {
-            offer_to_spill(module, symbols);
+            offer_to_spill(symbols);
             module->symbols = symbols;
         } else {
             symbols_destroy(symbols);
@@ -353,12 +362,11 @@ void symbols_destroy(struct symbols *symbols)
 {
     if (!symbols)
         return;
-    free(symbols->full.entries);
-    free(symbols->full.strings);
-    free(symbols->exported.entries);
-    free(symbols->exported.strings);
-    sym_vector_free(&symbols->functions);
-    sym_vector_free(&symbols->aliases);
+    void *blocks[] = {symbols->full.entries,     symbols->full.strings,
+                      symbols->exported.entries, symbols->exported.strings,
+                      symbols->functions.items,  symbols->aliases.items};
+    for (size_t i = 0; i < SYM_COUNT(blocks); i++)
+        spill_free(symbols->spill, blocks[i]);
     sym_arena_free(&symbols->names);
     free(symbols);
 }
@@ -373,7 +381,7 @@ size_t symbols_bytes(const struct symbols *symbols)
     if (!symbols)
         return 0;
     return sizeof *symbols + table_bytes(&symbols->full) + table_bytes(&symbols->exported) +
-           (symbols->functions.capacity + symbols->aliases.capacity) * sizeof(struct symbol) +
+           (symbols->functions.count + symbols->aliases.count) * sizeof(struct symbol) +
            symbols->names.bytes;
 }
 
@@ -411,7 +419,8 @@ size_t symbol_table_find(const struct symbol_table *table, size_t below, const c
                          GElf_Sym *symbol)
 {
     size_t length = strlen(name);
-    for (size_t i = below; i-- > 1;) {
+    struct spill_scan scan = {table->spill};
+    for (size_t i = below; i-- > 1; spill_scan_step(&scan)) {
         const char *own = symbol_table_entry(table, i, symbol);
         if (own[0] == name[0] && !strncmp(own, name, length) &&
             (!own[length] || sym_starts_with(own + length, "@@")) &&
@@ -438,10 +447,11 @@ int module_find_symbol(struct module *module, const char *name, struct sym_symbo
     const struct symbols *symbols = symbols_of(module);
     if (!symbols)
         return SYM_ENOMEM;
+    struct spill_scan scan = {symbols->spill};
     if (name[0] && (find_in_table(&symbols->full, name, symbol) ||
                     find_in_table(&symbols->exported, name, symbol)))
         return 0;
-    for (size_t i = 0; i < symbols->functions.count; i++)
+    for (size_t i = 0; i < symbols->functions.count; i++, spill_scan_step(&scan))
         if (!strcmp(symbols->functions.items[i].name, name))
             return describe(&symbols->functions.items[i], symbol);
     return SYM_ENOENT;

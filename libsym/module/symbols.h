@@ -25,11 +25,13 @@ struct symbol {
 struct symbol_table {
     uint8_t *entries, *strings;
     size_t count, entry_size, strings_size;
+    struct spill *spill; /* or NULL */
 };
 
 typedef SYM_VECTOR(struct symbol) symbol_vector;
 
 struct symbols {
+    struct spill *spill; /* may have the tables and the vectors */
     struct symbol_table full, exported;
     symbol_vector functions; /* sorted, one for each address */
     symbol_vector aliases;   /* sorted: the other sized symbols at those addresses */

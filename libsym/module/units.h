@@ -29,6 +29,7 @@ struct line_program;
 struct outline;
 
 struct dwarf_file {
+    struct spill *spill; /* or NULL; set it before the image is built */
     void *image;
     size_t size;
     struct sym_cursor sections[DEBUG_SECTIONS];

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define DEFAULT_FREQUENCY 99
-#define KNOWN_FLAGS (2 * SYM_SAMPLER_TASKS - 1)
+#define KNOWN_FLAGS (2 * SYM_SAMPLER_WHOLE_PROCESS - 1)
 #define COLLECTION_INTERVAL_NS (100 * SYM_MILLISECOND_NS)
 
 struct sym_sampler {
@@ -163,12 +163,14 @@ static int create_tracker(struct sampler *sampler, const char *root, const char 
 {
     const struct sampler_method *method = sampler->method;
     uint64_t budget = sampler->options.memory_budget;
+    bool is_whole = sampler_has(sampler, SYM_SAMPLER_WHOLE_PROCESS); /* with the mapped buffers */
     struct sym_tracker_options options = {
         .size = sizeof options,
         .flags = method->tracker_flags | SYM_TRACKER_THREADS |
+                 (is_whole ? SYM_TRACKER_WHOLE_PROCESS : 0) |
                  (sampler_has(sampler, SYM_SAMPLER_ENDLESS) ? SYM_TRACKER_ENDLESS : 0),
         .root = root,
-        .memory_budget = budget - SYM_MIN(sampler->buffer_bytes, budget / 2),
+        .memory_budget = is_whole ? budget : budget - SYM_MIN(sampler->buffer_bytes, budget / 2),
         .user = sampler,
         .on_stack = method->on_stack ?: sampler_emit,
         .on_perf = method->on_perf,

@@ -5,13 +5,35 @@
 
 #define REGROWTH_NS (60 * SYM_SECOND_NS)
 #define RELEARNING_NS (5 * SYM_SECOND_NS)
+#define PERIOD_NS SYM_SECOND_NS
 #define FEWEST_FUNCTIONS 8192
 #define FUNCTIONS_PER_NEEDED 4
+
+/* The least of some readings leaves out tables that are being built, and so not counted yet. */
+void budget_note_resident(struct budget *budget, uint64_t resident, const struct sym_stats *stats,
+                          uint64_t now_ns)
+{
+    uint64_t other = resident - SYM_MIN(resident, stats->bytes);
+    if (now_ns >= budget->period_ns + PERIOD_NS) {
+        budget->other_bytes[1] = budget->other_bytes[0];
+        budget->other_bytes[0] = other;
+        budget->period_ns = now_ns;
+    }
+    budget->other_bytes[0] = SYM_MIN(budget->other_bytes[0], other);
+}
+
+/* Memory swings a little between two readings, so some is held back. */
+uint64_t budget_bytes(const struct budget *budget)
+{
+    uint64_t other = SYM_MIN(budget->other_bytes[0], budget->other_bytes[1]);
+    return budget->total - SYM_MIN(other ? other + budget->total / 16 : 0, budget->total / 4 * 3);
+}
 
 /* What comes back soon after a trim is in use, even if it is more than the budget. */
 static bool is_over(struct budget *budget, uint64_t bytes, uint64_t now_ns)
 {
-    if (bytes <= SYM_MAX(budget->bytes, budget->needed_bytes + budget->bytes / 4))
+    uint64_t share = budget_bytes(budget);
+    if (bytes <= SYM_MAX(share, budget->needed_bytes + share / 4))
         return false;
     if (!budget->trimmed_ns || now_ns > budget->trimmed_ns + REGROWTH_NS)
         return true;

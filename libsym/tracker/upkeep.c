@@ -1,10 +1,12 @@
 /* What the tracker does between batches: it makes capture plans, and keeps to its budget. */
 #include "tracker/tracker.h"
 
+#include "process/procfs.h"
 #include "tracker/dead_files.h"
 
 #include <libsym/kit/clock.h>
 #include <libsym/plan.h>
+#include <unistd.h>
 
 #define SWEEP_INTERVAL_NS (2 * SYM_SECOND_NS)
 #define WEIGHING_INTERVAL_NS (250 * SYM_MILLISECOND_NS)
@@ -27,14 +29,25 @@ static bool publish_plan(void *user, int32_t pid)
            !process->handle->space.has_stalled_files;
 }
 
+static uint64_t own_resident_bytes(void)
+{
+    char text[128];
+    const char *pages =
+        procfs_read(getpid(), getpid(), "statm", text, sizeof text) ? strchr(text, ' ') : NULL;
+    return pages ? strtoull(pages, NULL, 10) * (uint64_t)getpagesize() : 0;
+}
+
 /* False if it is to be tried again at the next flush. */
 static bool keep_to_budget(sym_tracker *tracker)
 {
     const struct sym_tracker_options *options = &tracker->options;
     sym_context *context = tracker->processes.context;
     struct sym_stats stats = {.size = sizeof stats};
-    if (!tracker->budget.bytes || sym_context_stats(context, &stats))
+    if (!tracker->budget.total || sym_context_stats(context, &stats))
         return true;
+    module_store_rest(context->modules);
+    if (options->flags & SYM_TRACKER_WHOLE_PROCESS)
+        budget_note_resident(&tracker->budget, own_resident_bytes(), &stats, tracker->weighed_ns);
     enum budget_advice advice = budget_advise(&tracker->budget, &stats, tracker->weighed_ns);
     if (advice == BUDGET_KEEP && !tracker->release_due)
         return true;
@@ -47,7 +60,7 @@ static bool keep_to_budget(sym_tracker *tracker)
         dead_files_release(context);
     }
     if (advice == BUDGET_TRIM)
-        sym_context_trim(context, tracker->budget.bytes / 4 * 3);
+        sym_context_trim(context, budget_bytes(&tracker->budget) / 4 * 3);
     else if (advice == BUDGET_TRIM_FUNCTIONS)
         sym_context_trim_functions(context);
     if (advice != BUDGET_KEEP && !sym_context_stats(context, &stats))

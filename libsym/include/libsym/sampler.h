@@ -48,6 +48,7 @@ enum sym_sampler_flags {
      * Without that, waits can lose their stacks when all those threads wake at once. */
     SYM_SAMPLER_MAY_HURRY = 1 << 6,
     SYM_SAMPLER_TASKS = 1 << 7, /* in wall mode: suspended async tasks too, as SYM_EVENT_TASKS */
+    SYM_SAMPLER_WHOLE_PROCESS = 1 << 8, /* as SYM_TRACKER_WHOLE_PROCESS */
 };
 
 #define SYM_SAMPLER_MAX_FREQUENCY 20000

@@ -162,6 +162,9 @@ enum sym_tracker_flags {
      * callbacks still run on your thread. The context's callbacks and the plugins may run on the
      * others. */
     SYM_TRACKER_THREADS = 1 << 4,
+    /* `memory_budget` is for all that the calling process has resident. The context gets what the
+     * rest leaves, and at least a quarter. */
+    SYM_TRACKER_WHOLE_PROCESS = 1 << 5,
 };
 
 /* Every callback may be NULL. One that returns a number other than 0 fails the tracker's call with

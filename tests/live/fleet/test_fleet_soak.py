@@ -22,7 +22,8 @@ from serve.serve_support import Receiver, finished_files
 from servers import Server
 
 SECONDS = int(os.environ.get("SYM_SOAK_SECONDS", 900))
-MOST_MB = 120  # the default budget of 64, with the program, its libraries and the profile
+BUDGET_MB = 64
+MOST_MB = 100  # while a large library is being read
 SERVICES = {"service": "python", "demo.WordFilter": "scala", "HotService": "dotnet"}
 BUILD = """echo READY; cd "$0"
     while :; do for source in "$1"/libsym/tracker/*.c; do
@@ -136,6 +137,6 @@ def test_memory_and_descriptors_level_off_and_nothing_is_lost_or_misnamed(tmp_pa
     assert shares["named later jobs"] >= 0.99 and shares["whole"] >= 0.95
     assert peak < MOST_MB
     _, middle, last = medians(memory, 3)
-    assert last <= middle + 8
+    assert last <= middle + 8 and max(middle, last) <= BUDGET_MB
     _, middle, last = medians(descriptors, 3)
     assert last <= 1.1 * middle + 20 and max(descriptors) < 1024

@@ -35,6 +35,31 @@ def test_the_budget_bounds_the_buffers(hosted, options, most):
         assert memory_mb(recording.pid, "VmHWM") < most
 
 
+def test_tables_on_disk_give_the_same_frames():
+    """With the least budget, the interpreter's and libc's DWARF go straight to disk."""
+    def frames(stacks):
+        found = {}
+        for stack in stacks:
+            for frame in stack["frames"]:
+                if frame.get("language") == "c" and "address" in frame:
+                    found.setdefault((frame["module"], frame["address"]), set()).add(
+                        (frame.get("function"), frame.get("file"), frame.get("line")))
+        return found
+
+    with Target(DEBIAN_PYTHON, machines.SOURCES / "service.py", "busy") as target, \
+            Recording("-p", target.pid, "--memory", "8M") as small, \
+            Recording("-p", target.pid, "--memory", "1G") as large:
+        await_samples(small, 20)
+        await_samples(large, 20)
+        assert " (deleted)" in Path(f"/proc/{small.pid}/maps").read_text()
+        assert memory_mb(small.pid, "VmHWM") < memory_mb(large.pid, "VmHWM") - 8
+        ours, theirs = frames(small.stop()), frames(large.stop())
+    callers = [place for place in ours.keys() & theirs.keys()
+               if any(name in ("__libc_start_call_main", "Py_RunMain") for name, *_ in ours[place])]
+    assert len(callers) >= 2 and all(line for place in callers for *_, line in theirs[place])
+    assert all(ours[place] == theirs[place] for place in callers)
+
+
 @pytest.mark.parametrize("size", ["1M", "plenty"])
 def test_a_bad_budget_is_refused(size):
     done = harness.symtool("record", "--memory", size, "--", "true", check=False)
@@ -96,4 +121,4 @@ def test_six_pythons_with_workers_beside_a_compiler(tmp_path):
         found = recording.stop()
     print(f"peak {peak:.0f} MB on {os.cpu_count()} CPUs")
     assert any(frame.get("language") == "rust" for one in found for frame in one["frames"])
-    assert peak < 120
+    assert peak < 100

@@ -20,6 +20,7 @@ wrapped_dep = declare_dependency(link_args: '-Wl,--wrap=malloc,--wrap=calloc,--w
 unit_tests += {
   'demangle': {'sources': files('test_demangle.c'), 'dependencies': [core_dep]},
   'lines': {'sources': files('test_lines.c'), 'dependencies': [core_dep, samples_dep]},
+  'spill': {'sources': files('test_spill.c'), 'dependencies': [core_dep]},
   'store': {'sources': files('test_store.c', 'fixture.c'), 'dependencies': [core_dep, samples_dep]},
   'index': {'sources': files('test_index.c', 'fixture.c'),
             'dependencies': [core_dep, samples_dep, wrapped_dep]},

@@ -48,7 +48,7 @@ static size_t compare_file(const char *path)
     struct elf_file *elf;
     struct pool pool;
     assert_int_equal(elf_file_open(NULL, open(path, O_RDONLY | O_CLOEXEC), NULL, path, &elf), 0);
-    assert_true(pool_init(&pool, 1 << 24));
+    assert_true(pool_init(&pool, 1 << 24, true));
     struct line_sections sections = {load(elf, ".debug_line"), load(elf, ".debug_line_str"),
                                      load(elf, ".debug_str")};
     Dwarf *dwarf = dwarf_begin(elf->file.fd, DWARF_C_READ);

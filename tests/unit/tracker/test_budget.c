@@ -59,12 +59,32 @@ TEST(what_is_in_use_is_not_built_over_and_over)
     assert_in_range(run_for_an_hour((struct workload){400 * MB, 50000}).trims, 0, 1);
 }
 
+static uint64_t share_after(struct budget *budget, uint64_t other, unsigned readings)
+{
+    static uint64_t now;
+    for (unsigned i = 0; i < readings; i++)
+        budget_note_resident(budget, other + 10 * MB, &(struct sym_stats){.bytes = 10 * MB},
+                             now += SYM_SECOND_NS / 4);
+    return budget_bytes(budget) / MB;
+}
+
+TEST(the_context_gets_what_the_rest_of_the_process_leaves)
+{
+    struct budget budget = {64 * MB};
+    assert_int_equal(budget_bytes(&budget), 64 * MB);
+    assert_int_equal(share_after(&budget, 20 * MB, 12), 40);
+    assert_int_equal(share_after(&budget, 50 * MB, 3), 40); /* a table is being built */
+    assert_int_equal(share_after(&budget, 30 * MB, 12), 30);
+    assert_int_equal(share_after(&budget, 500 * MB, 12), 16);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(code_that_comes_and_goes_levels_off),
         cmocka_unit_test(files_that_come_and_go_level_off),
         cmocka_unit_test(what_is_in_use_is_not_built_over_and_over),
+        cmocka_unit_test(the_context_gets_what_the_rest_of_the_process_leaves),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

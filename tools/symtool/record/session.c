@@ -83,7 +83,8 @@ static int open_sampler(struct session *session)
     struct sym_sampler_options sampling = {
         .size = sizeof sampling,
         .pid = session->child ? session->child->pid : options->pid,
-        .flags = SYM_SAMPLER_MAY_HURRY | (options->all ? SYM_SAMPLER_ALL : 0) |
+        .flags = SYM_SAMPLER_MAY_HURRY | SYM_SAMPLER_WHOLE_PROCESS |
+                 (options->all ? SYM_SAMPLER_ALL : 0) |
                  (options->mode == MODE_WALL ? SYM_SAMPLER_WALL : 0) |
                  (options->tasks ? SYM_SAMPLER_TASKS : 0) |
                  (session->child ? SYM_SAMPLER_FROM_EXEC : 0) |
