@@ -15,7 +15,6 @@ struct identity {
     uint64_t digest;
 };
 
-/* Each string moves the digest on, even one that is absent, so that none can pass for another. */
 static void read_string(struct sym_reader *reader, uint64_t address, struct string *string,
                         uint64_t *digest)
 {
@@ -27,7 +26,7 @@ static void read_string(struct sym_reader *reader, uint64_t address, struct stri
     string->words[string->length / 8] = 0;
     if (string->length)
         sym_read_bytes(reader, address + sizeof head, string->words, string->length);
-    *digest = sym_plan_digest(*digest + 1, string->words, string->length, UINT64_MAX);
+    *digest = sym_plan_digest(*digest, string->words, string->length, UINT64_MAX);
 }
 
 static bool identify(const struct layout *layout, struct sym_reader *reader, uint64_t address,
@@ -36,7 +35,7 @@ static bool identify(const struct layout *layout, struct sym_reader *reader, uin
     struct php_function head;
     struct php_source source = {0};
     sym_read_bytes(reader, address, &head, sizeof head);
-    uint64_t digest = 0;
+    uint64_t digest = is_user ? 0 : INTERNAL_DIGEST;
     identity->file.length = 0;
     identity->file.is_transient = false;
     if (is_user) {
@@ -48,6 +47,7 @@ static bool identify(const struct layout *layout, struct sym_reader *reader, uin
     /* A file that a method includes has that method's scope. */
     uint64_t scope =
         head.name && head.scope ? sym_read_pointer(reader, head.scope + CLASS_NAME) : 0;
+    digest += scope != 0; /* so that no end of a name can pass for a class */
     read_string(reader, scope, &identity->scope, &digest);
     identity->first_line = source.first_line;
     identity->digest = digest;

@@ -21,13 +21,11 @@ enum plan_register {
     TYPE,
     NAME,
     SCOPE,
-    CLASS, /* the name of that */
     FILE_NAME,
     FIRST_LINE,
     LAST_FILE,
     FILE_DIGEST, /* of LAST_FILE */
-    IS_SPARED,   /* the file's name was not copied for this function */
-    IS_PARTIAL,
+    FILE_MARK,   /* MARK, when that was last read */
     DIGEST,
     MARK,
     /* Once the frames are done */
@@ -42,10 +40,10 @@ enum plan_label {
     AT_LIST,
     AT_FRAME,
     HAVE_FRAME,
-    READ_FILE,
     HAVE_FILE,
     READ_NAME,
-    HAVE_SCOPE,
+    DIGESTED,
+    INTERNAL,
     UNKNOWN,
     NOTE_FUNCTION,
     HAVE_FUNCTION,
@@ -54,13 +52,12 @@ enum plan_label {
     NO_FUNCTION,
     NEXT_GENERATOR,
     END_GENERATORS,
-    PARTIAL,
+    UNMAPPED,
     TOO_DEEP,
     END_FRAMES,
     AT_FIBER,
     AT_STACK,
     DONE,
-    FIRST_STRING_LABEL,
 };
 
 static void if_equal(struct sym_planner *p, int from, int with, uint64_t value, int label)
@@ -73,19 +70,13 @@ static void if_not_equal(struct sym_planner *p, int from, int with, uint64_t val
     sym_planner_if(p, SYM_PLAN_IF_NOT_EQUAL, from, with, value, label);
 }
 
-/* As read_string() in functions.c. A string that is not in memory sets IS_PARTIAL. */
+/* As read_string() in functions.c. */
 static void plan_string(struct sym_planner *p, int string, int digest)
 {
-    int done = FIRST_STRING_LABEL + string;
-    sym_planner_set(p, digest, digest, 1);
-    if_equal(p, string, ZERO, 0, done);
-    sym_planner_set(p, IS_PARTIAL, IS_PARTIAL, 1);
-    sym_planner_copy(p, string, 0, sizeof(struct php_string), done);
+    sym_planner_copy(p, string, 0, sizeof(struct php_string), UNMAPPED);
     sym_planner_field(p, A, offsetof(struct php_string, length), UINT64_MAX);
-    sym_planner_copy_sized(p, string, sizeof(struct php_string), A, NAME_BYTES, done);
+    sym_planner_copy_sized(p, string, sizeof(struct php_string), A, NAME_BYTES, UNMAPPED);
     sym_planner_digest(p, digest, digest, UINT64_MAX);
-    sym_planner_set(p, IS_PARTIAL, IS_PARTIAL, UINT64_MAX);
-    sym_planner_label(p, done);
 }
 
 /* What does not depend on the frames: the request's label, the instructions that binary_check()
@@ -119,60 +110,62 @@ static void plan_globals(struct sym_planner *p, const struct runtime *runtime)
     sym_planner_copy(p, NAME, 0, LABEL_BYTES, AT_LIST);
 }
 
-/* Notes FUNCTION's digest. Neighbours often share their file, whose name is then read once. */
+/* Notes FUNCTION's digest. Neighbours often share their file, whose name is then read once. A user
+ * function's usual way runs straight through. */
 static void plan_function(struct sym_planner *p, const struct layout *layout)
 {
     sym_planner_copy(p, FUNCTION, 0, sizeof(struct php_function), DONE);
     sym_planner_field(p, TYPE, offsetof(struct php_function, type), UINT8_MAX);
     sym_planner_field(p, NAME, offsetof(struct php_function, name), UINT64_MAX);
     sym_planner_field(p, SCOPE, offsetof(struct php_function, scope), UINT64_MAX);
-    sym_planner_set(p, DIGEST, ZERO, 0);
-    sym_planner_set(p, IS_SPARED, ZERO, 0);
-    sym_planner_mark(p, MARK);
-    if_equal(p, TYPE, ZERO, FUNCTION_INTERNAL, READ_NAME);
+    if_equal(p, TYPE, ZERO, FUNCTION_INTERNAL, INTERNAL);
+    int source = layout->function_file - layout->function_op_count;
     sym_planner_copy(p, FUNCTION, layout->function_op_count,
-                     (uint32_t)(layout->function_ops + 8 - layout->function_op_count), DONE);
+                     (uint32_t)source + sizeof(struct php_source), DONE);
     sym_planner_mark(p, MARK);
-    sym_planner_copy(p, FUNCTION, layout->function_file, sizeof(struct php_source), DONE);
-    sym_planner_field(p, FILE_NAME, offsetof(struct php_source, file), UINT64_MAX);
-    sym_planner_field(p, FIRST_LINE, offsetof(struct php_source, first_line), UINT32_MAX);
-    sym_planner_set(p, IS_SPARED, ZERO, 1);
+    sym_planner_field(p, FILE_NAME, source + (int)offsetof(struct php_source, file), UINT64_MAX);
+    sym_planner_field(p, FIRST_LINE, source + (int)offsetof(struct php_source, first_line),
+                      UINT32_MAX);
     if_equal(p, FILE_NAME, LAST_FILE, 0, HAVE_FILE);
-    sym_planner_label(p, READ_FILE);
-    sym_planner_set(p, IS_SPARED, ZERO, 0);
     sym_planner_set(p, LAST_FILE, FILE_NAME, 0);
+    sym_planner_set(p, FILE_MARK, MARK, 0);
     sym_planner_set(p, FILE_DIGEST, ZERO, 0);
     plan_string(p, FILE_NAME, FILE_DIGEST);
     sym_planner_label(p, HAVE_FILE);
     sym_planner_add(p, DIGEST, FILE_DIGEST, FIRST_LINE, 1);
 
     sym_planner_label(p, READ_NAME);
+    if_equal(p, NAME, ZERO, 0, DIGESTED);
     plan_string(p, NAME, DIGEST);
-    sym_planner_set(p, CLASS, ZERO, 0);
-    if_equal(p, NAME, ZERO, 0, HAVE_SCOPE);
-    if_equal(p, SCOPE, ZERO, 0, HAVE_SCOPE);
-    sym_planner_copy(p, SCOPE, CLASS_NAME, 8, PARTIAL);
-    sym_planner_field(p, CLASS, 0, UINT64_MAX);
-    sym_planner_label(p, HAVE_SCOPE);
-    plan_string(p, CLASS, DIGEST);
-    if_not_equal(p, IS_PARTIAL, ZERO, 0, PARTIAL);
+    if_equal(p, SCOPE, ZERO, 0, DIGESTED);
+    sym_planner_copy(p, SCOPE, CLASS_NAME, 8, UNMAPPED);
+    sym_planner_field(p, NAME, 0, UINT64_MAX);
+    sym_planner_set(p, DIGEST, DIGEST, 1);
+    plan_string(p, NAME, DIGEST);
+    sym_planner_label(p, DIGESTED);
     sym_planner_recall(p, A, DIGEST, UNKNOWN);
     sym_planner_rewind(p, MARK);
     sym_planner_label(p, NOTE_FUNCTION);
     sym_planner_note(p, FUNCTION, DIGEST);
 }
 
-/* The ways out of plan_function() that keep the names. */
-static void plan_new_function(struct sym_planner *p)
+/* The other ways through plan_function(). */
+static void plan_other_functions(struct sym_planner *p)
 {
+    sym_planner_label(p, INTERNAL);
+    sym_planner_mark(p, MARK);
+    sym_planner_set(p, DIGEST, ZERO, INTERNAL_DIGEST);
+    sym_planner_goto(p, READ_NAME);
+
+    /* The file's name may have been copied for a neighbour alone, and taken back. */
     sym_planner_label(p, UNKNOWN);
-    if_not_equal(p, IS_SPARED, ZERO, 0, READ_FILE);
     sym_planner_remember(p, DIGEST, DIGEST);
+    if_equal(p, TYPE, ZERO, FUNCTION_INTERNAL, NOTE_FUNCTION);
+    if_equal(p, FILE_MARK, MARK, 0, NOTE_FUNCTION);
+    plan_string(p, FILE_NAME, A);
     sym_planner_goto(p, NOTE_FUNCTION);
 
-    sym_planner_label(p, PARTIAL);
-    sym_planner_set(p, IS_PARTIAL, ZERO, 0);
-    if_not_equal(p, IS_SPARED, ZERO, 0, READ_FILE);
+    sym_planner_label(p, UNMAPPED);
     sym_planner_set(p, LAST_FILE, ZERO, 0);
     sym_planner_set(p, DIGEST, ZERO, NO_DIGEST);
     sym_planner_goto(p, NOTE_FUNCTION);
@@ -269,7 +262,7 @@ int runtime_capture_plan(void *attached, struct sym_plan *plan)
     sym_planner_init(p, plan);
     plan_globals(p, runtime);
     plan_frames(p, &runtime->binary);
-    plan_new_function(p);
+    plan_other_functions(p);
     plan_delegators(p, runtime->binary.layout);
     sym_planner_label(p, TOO_DEEP);
     sym_planner_stop(p, true);

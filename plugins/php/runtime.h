@@ -9,8 +9,9 @@
 
 #define NAME_BYTES 1000 /* of a name or a file that are read; all count in its digest */
 #define LABEL_BYTES 255
-#define CACHED_MAX 65536 /* entries in each cache, before it starts afresh */
-#define NO_DIGEST 0      /* the plan's note for a function whose names were not all in memory */
+#define INTERNAL_DIGEST 1 /* what the digest of a function with no file starts from */
+#define CACHED_MAX 65536  /* entries in each cache, before it starts afresh */
+#define NO_DIGEST 0       /* the plan's note for a function whose names were not all in memory */
 
 struct extent {
     uint64_t start, length;
