@@ -4,6 +4,8 @@
 
 #include "frames.h"
 
+#include <libsym/record.h>
+
 #define FRAMES_CAPTURED 1500
 
 static void plan_context(struct sym_planner *p, const struct binary *binary, int done)
@@ -25,6 +27,12 @@ static void plan_context(struct sym_planner *p, const struct binary *binary, int
     sym_planner_field(p, FRAME, CONTEXT_FRAME, UINT64_MAX);
     sym_planner_field(p, THREAD, CONTEXT_THREAD, UINT64_MAX);
     sym_planner_add(p, LAST_FRAME, A, B, 8);
+    /* The VM's stack lies on the machine's in a fiber, and up to 3.2 in any thread but the first.
+     */
+    sym_planner_op(p, SYM_PLAN_ADD, B, ZERO, SYM_PLAN_THREAD_ID, 2, SYM_STACK_HOLE_KEY(0), -1);
+    sym_planner_remember(p, B, A);
+    sym_planner_set(p, B, B, 1);
+    sym_planner_remember(p, B, LAST_FRAME);
     sym_planner_set(p, LAST_FRAME, LAST_FRAME, -(uint64_t)binary->layout->frame_size);
 }
 

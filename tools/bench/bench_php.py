@@ -6,7 +6,7 @@ from typing import Iterator
 import cost
 import harness
 import phps
-from measure import Ratio
+from measure import Ratio, Share
 
 
 def run() -> Iterator[Ratio]:
@@ -14,4 +14,6 @@ def run() -> Iterator[Ratio]:
         found = harness.record(target.pid, 1000)
         whole = harness.share(found, lambda stack: not harness.gaps(stack))
         assert whole >= 0.99, f"only {whole:.1%} of the stacks are whole"
-        yield from cost.recording_rows("PHP with its JIT", target.pid, 16)
+        _, steady = cost.measure_steady(target.pid, 16)
+    yield Share("Recording PHP with its JIT at 99 Hz, once warm", "the target's CPU",
+                1e3 * steady.seconds, 1e3 * steady.target, "ms", 0.005, 0.003)

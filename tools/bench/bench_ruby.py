@@ -35,7 +35,9 @@ def run() -> Iterator[Ratio]:
         _, steady = cost.measure_steady(target.pid, SECONDS, hz=999)
         yield Ratio("A mixed sample of Ruby 3.4 at 999 Hz, once warm", "rbspy",
                     steady.microseconds_per_sample, rbspy_sample(target.pid), "µs", 5)
-    with rubies.launch("3.4 --yjit", "calls.rb") as target:
-        _, steady = cost.measure_steady(target.pid, 2 * SECONDS)
-        yield Share("Recording Ruby 3.4 with YJIT at 99 Hz, once warm", "the target's CPU",
+    for name, build, *script in (("Ruby 3.4 with YJIT", "3.4 --yjit", "calls.rb"),
+                                 ("a thread of Ruby 3.1", "debian", "threads.rb", "deep", "28")):
+        with rubies.launch(build, *script) as target:
+            _, steady = cost.measure_steady(target.pid, 2 * SECONDS)
+        yield Share(f"Recording {name} at 99 Hz, once warm", "the target's CPU",
                     1e3 * steady.seconds, 1e3 * steady.target, "ms", 0.005, 0.003)

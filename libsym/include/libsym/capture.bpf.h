@@ -189,6 +189,17 @@ static __always_inline int sym_is_control_block(__u64 address)
     return first == address;
 }
 
+/* The start, or with `which` 1 the end, of the hole that the thread's plan has named; else 0. */
+static __always_inline __u64 sym_stack_hole(struct sym_record_scratch *scratch, __u64 which)
+{
+    __u64 hash = sym_plan_mix(scratch->space, SYM_STACK_HOLE_KEY(scratch->inner_tid) + which);
+    volatile struct sym_plan_slot *slot = sym_plan_slot_of(hash);
+    if (!slot)
+        return 0;
+    __u64 value = slot->value;
+    return (slot->check ^ value) == hash ? value : 0;
+}
+
 /* The main thread's stack ends at its arguments. glibc and musl put any other thread's control
  * block just above its stack, so that one ends at the thread pointer. Returns that end if the copy
  * falls short of it, else 0. */
@@ -205,6 +216,9 @@ static __always_inline __u64 sym_copy_stack(struct sym_record_scratch *scratch, 
     if (thread_top - low < used && thread_top - low <= thread_reach)
         used = thread_top - low;
     scratch->stack_pointer = low + SYM_RED_ZONE;
+    __u64 hole = used > limit ? sym_stack_hole(scratch, 0) : 0;
+    if (hole - low < limit)
+        limit = hole - low;
     if (used <= main_reach) {
         scratch->stack_end = low + (used < limit ? used : limit);
         sym_append_stack(scratch->cpu, low, scratch->stack_end);
@@ -213,7 +227,7 @@ static __always_inline __u64 sym_copy_stack(struct sym_record_scratch *scratch, 
     /* A signal stack or a coroutine's, of unknown size. Its frames may lead back to the thread's
      * own stack, so the outer part of that goes along. */
     __u64 top = scratch->record.pid == scratch->record.tid ? main_top : thread_top;
-    scratch->stack_end = low + SYM_STACK_MAX / 4;
+    scratch->stack_end = hole - low == limit ? hole : low + SYM_STACK_MAX / 4;
     sym_append_stack(scratch->cpu, low, scratch->stack_end);
     if (top)
         sym_append_stack(scratch->cpu, top - SYM_STACK_MAX / 8, top);
@@ -283,7 +297,9 @@ static __always_inline void sym_capture_fill(void *context, struct sym_record_sc
     /* A stack may be so large because of one huge frame, over which the unwinder then steps. The
      * plan's windows matter more, so this gets the room that they left. */
     if (top) {
-        __u64 outer = top - SYM_STACK_OUTER;
+        __u64 outer = top - SYM_STACK_OUTER, hole_end = sym_stack_hole(scratch, 1);
+        if (hole_end - outer < SYM_STACK_OUTER && sym_stack_hole(scratch, 0) <= outer)
+            outer = hole_end;
         sym_append_stack(scratch->cpu, outer > scratch->stack_end ? outer : scratch->stack_end,
                          top);
     }

@@ -22,6 +22,11 @@
 #define SYM_RECORD_PLAN_RAN (1U << 2)
 #define SYM_RECORD_PLAN_TRUNCATED (1U << 3)
 
+/* A runtime may keep a large buffer on a thread's stack, whose untouched pages each cost a fault to
+ * copy. Its plan can remember the buffer's start under this key, and its end under the next. The
+ * thread's later samples leave the buffer out. The ID is SYM_PLAN_THREAD_ID. */
+#define SYM_STACK_HOLE_KEY(thread_id) ((1ULL << 62) + 2 * (__u64)(thread_id))
+
 struct sym_record {
     __u32 format; /* SYM_RECORD_FORMAT */
     __u32 length; /* of the whole record */
