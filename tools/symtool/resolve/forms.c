@@ -6,14 +6,6 @@
 #include <libsym/kit/text.h>
 #include <libsym/kit/vector.h>
 
-bool forms_is_heading(const char *text)
-{
-    static const char titles[] = "backtrace|back trace|stack trace|stacktrace|stack_trace|stack:|"
-                                 "stack=|stack dump|stack frames|call stack|callstack|call trace|"
-                                 "calltrace|traceback|frames:|goroutine|bt:|bt=|lbt=|";
-    return mentions(text, titles) && !mentions(text, "end|");
-}
-
 /* 0x7f058de12155 */
 static bool parse_bare_address(const char *text, struct reference *reference)
 {
@@ -47,18 +39,19 @@ static enum evidence weigh(const char *text, const struct parts *parts)
 {
     const struct reference *frame = &parts->frame;
     bool in_file = looks_like_module(frame->module);
-    bool has_address = frame->lead >= LEAD_PLAIN || (frame->lead && parts->number);
+    bool has_address = frame->lead >= LEAD_PLAIN || (frame->lead && (parts->number || in_file));
     if (parts->offset && parts->has_hex_offset && (in_file || frame->lead == LEAD_BRACKET))
         return EVIDENCE_SURE;
     if (parts->is_dladdr && in_file && frame->lead == LEAD_BRACKET)
         return EVIDENCE_SURE;
     if (!has_address && !parts->offset)
-        return EVIDENCE_NAME;
+        return frame->lead && !frame->line && !looks_like_symbol(frame->name) ? EVIDENCE_ADDRESS
+                                                                              : EVIDENCE_NAME;
     bool ends_line = frame->lead == LEAD_BRACKET && !strpbrk(parts->address, " \t");
     if (parts->number || frame->lead == LEAD_LABEL || ends_line || in_file ||
         (has_address && (parts->offset || frame->line)) ||
         (frame->lead == LEAD_SIGN && strchr(text, '@')) ||
-        (has_address && (forms_is_heading(text) || mentions(text, "unknown|??|???|"))))
+        (has_address && (parts->has_unknown || (words_cues(slice_of(text)) & CUE_HEADING))))
         return EVIDENCE_CUE;
     return EVIDENCE_ADDRESS;
 }
@@ -85,6 +78,8 @@ static void describe(const char *text, const struct parts *parts, struct referen
         reference->place = PLACE_ABSOLUTE;
         reference->value = reference->absolute;
     }
+    if (reference->name.length > 1 && *reference->name.text == '.') /* PowerPC's entry points */
+        reference->name = slice_between(reference->name.text + 1, slice_end(reference->name));
     /* A symbol's version, as in "write@@GLIBC_2.2.5", is no part of its name. */
     const char *sign = reference->name.length ? skip_symbol(reference->name.text) : "";
     if (*sign == '@' && sign < slice_end(reference->name) && !matches(sign, "@plt"))
@@ -199,12 +194,9 @@ static void refine_dladdr(const struct parts *parts, struct reference *reference
 /* A report of a fault names the instruction itself, and is no part of a backtrace. */
 static void refine_fault(const char *text, const struct parts *parts, struct reference *reference)
 {
-    bool is_fault =
-        !parts->offset && !looks_like_symbol(reference->name) &&
-        (!reference->name.length || reference->lead == LEAD_LABEL) &&
-        mentions(
-            text,
-            "fault|segfault|signal|sigsegv|sigbus|sigill|sigfpe|crashed|faulting instruction|");
+    bool is_fault = !parts->offset && !looks_like_symbol(reference->name) &&
+                    (!reference->name.length || reference->lead == LEAD_LABEL) &&
+                    (words_cues(slice_of(text)) & CUE_FAULT);
     if (is_fault)
         reference->name = (struct slice){0};
     if (parts->is_pc || is_fault)
@@ -215,21 +207,14 @@ static void refine_fault(const char *text, const struct parts *parts, struct ref
     }
 }
 
-/* Other tools know the frames of those languages, which would pass for native ones here. */
-static bool is_managed_source(struct slice file)
-{
-    const char *dot = find_last(file.text, slice_end(file), ".");
-    return dot && is_listed(slice_between(dot + 1, slice_end(file)),
-                            "java|kt|scala|clj|py|js|mjs|ts|rb|php|cs|lua|pl|erl|ex|");
-}
-
 /* A line with no position needs a number, or a name that is plainly a function's. */
-static bool may_be_named_frame(const struct parts *parts, struct reference *reference)
+static bool may_be_named_frame(const char *text, const struct parts *parts,
+                               struct reference *reference)
 {
     struct slice name = reference->name;
     reference->absolute = 0;
     reference->lead = LEAD_NONE;
-    if (is_managed_source(reference->file))
+    if (words_suffix(reference->file) & CUE_MANAGED)
         return false;
     if (parts->number) {
         if (!name.length && !reference->module.length && !reference->line) {
@@ -238,6 +223,7 @@ static bool may_be_named_frame(const struct parts *parts, struct reference *refe
         }
         /* A number alone also begins each line of source that a debugger lists. */
         return !matches(parts->number, "%d ") || reference->line ||
+               (name.length && !parts->is_prose && !*slice_end(name)) ||
                looks_like_module(reference->module);
     }
     if (parts->is_prose || !name.length)
@@ -245,12 +231,13 @@ static bool may_be_named_frame(const struct parts *parts, struct reference *refe
     if (reference->line) /* a logger's own line comes before its message */
         return reference->file.text > name.text;
     return reference->module.length || parts->arguments || slice_has(name, "::") ||
-           *skip_symbol(name.text) == '(';
+           *skip_symbol(name.text) == '(' ||
+           (name.text == text && !*slice_end(name) && !isupper((unsigned char)*text));
 }
 
-static bool may_be_frame(const struct parts *parts, struct reference *reference)
+static bool may_be_frame(const char *text, const struct parts *parts, struct reference *reference)
 {
-    if (parts->is_dump && !parts->has_hex_offset)
+    if (parts->is_dump && !parts->offset)
         return false;
     if (parts->numbers > 3 && !parts->number && !parts->offset &&
         !reference->line) { /* registers */
@@ -262,7 +249,7 @@ static bool may_be_frame(const struct parts *parts, struct reference *reference)
     if (reference->lead && reference->absolute < LOWEST_CODE && !parts->number && !parts->offset)
         return false;
     if (reference->evidence == EVIDENCE_NAME)
-        return may_be_named_frame(parts, reference);
+        return may_be_named_frame(text, parts, reference);
     bool is_numbered = (reference->flags & REFERENCE_NUMBERED) && !parts->offset &&
                        parts->address && has_0x(parts->address);
     return !parts->is_prose || is_numbered || reference->lead == LEAD_LABEL ||
@@ -276,12 +263,15 @@ bool forms_parse(const char *text, struct reference *reference)
 
 bool forms_parse_body(const char *text, const char *body, struct reference *reference)
 {
-    if (parse_bare_address(body, reference) || parse_gap(body, reference) ||
-        forms_parse_segfault(text, reference) || forms_parse_bpftrace(body, false, reference))
-        return true;
-    /* Each repeats a frame of the backtrace. */
-    if (strstr(body, "Sanitizer: ") || matches(body, "SUMMARY: "))
-        return false;
+    /* Most frames begin with a number or a path, and are none of these. */
+    if (*body != '#' && *body != '/') {
+        if (parse_bare_address(body, reference) || parse_gap(body, reference) ||
+            forms_parse_segfault(text, reference) || forms_parse_bpftrace(body, false, reference))
+            return true;
+        /* Each repeats a frame of the backtrace. */
+        if (strstr(body, "Sanitizer: ") || matches(body, "SUMMARY: "))
+            return false;
+    }
     struct parts parts;
     parts_find(body, &parts);
     describe(body, &parts, reference);
@@ -300,15 +290,16 @@ bool forms_parse_body(const char *text, const char *body, struct reference *refe
         return true;
     if (parts.number && *parts.number == '#')
         refine_numbered(parts.number, &parts, reference);
-    else if (parts.arguments && matches(body, "0x%h in ")) /* where gdb has stopped */
-        settle(reference, FORM_GDB, SYM_ADDRESS_EXACT);
+    else if (parts.arguments && parts.address && matches(parts.address, "0x%h in ") &&
+             (parts.number || parts.address == body)) /* where gdb has stopped, or "#" was lost */
+        settle(reference, FORM_GDB, reference->number ? SYM_ADDRESS_RETURN : SYM_ADDRESS_EXACT);
     if (reference->form != FORM_ANY || refine_valgrind(body, &parts, reference))
         return true;
     if (reference->lead == LEAD_BRACKET && (parts.is_dladdr || strstr(body, "Binary file ")))
         refine_dladdr(&parts, reference);
     else if (!parts.number)
         refine_fault(body, &parts, reference);
-    return may_be_frame(&parts, reference);
+    return may_be_frame(body, &parts, reference);
 }
 
 bool forms_parse_sequel(const char *text, struct reference *reference)
@@ -324,9 +315,9 @@ bool forms_parse_sequel(const char *text, struct reference *reference)
         reference->value = offset;
         return true;
     }
-    /* Most lines after a frame are frames, and need not be parsed twice. */
-    if (!form_is_common(reference->form) || reference->place == PLACE_GAP || *text == '#' ||
-        !strpbrk(text, ":/(") || (reference->form != FORM_GDB && strstr(text, "[0x")))
+    if (reference->form == FORM_SEGFAULT && !reference->module.length)
+        return forms_parse_mapping(text, reference);
+    if (!form_is_common(reference->form) || reference->place == PLACE_GAP || !strpbrk(text, ":/("))
         return false;
     /* gdb wraps a frame at the terminal's width: "    b=2) at a.c:14". After a logger's prefix, an
      * arrow or the indentation shows where the rest begins. */
@@ -340,15 +331,20 @@ bool forms_parse_sequel(const char *text, struct reference *reference)
     struct parts parts;
     parts_find(text, &parts);
     const struct reference *more = &parts.frame;
-    if (parts.number || parts.offset || parts.is_prose || more->name.length ||
+    /* A name is another frame's, unless it is what this one lacks or repeats. */
+    bool is_own_name = reference->place != PLACE_NONE && !reference->line && !parts.address &&
+                       (!reference->name.length ||
+                        !strncmp(reference->name.text, more->name.text ?: "", more->name.length));
+    if (parts.number || parts.offset || parts.is_prose || (more->name.length && !is_own_name) ||
         (more->lead && (more->lead != LEAD_LABEL || !more->line || reference->lead)) ||
-        !(more->line ||
-          (more->module.length && !reference->module.length && matches(text, "from "))))
+        !(more->line || (more->module.length && !reference->module.length &&
+                         (matches(text, "from ") || *text == '('))))
         return false;
     if (!reference->line) {
         reference->file = more->file;
         reference->line = more->line;
     }
+    reference->name = reference->name.length ? reference->name : more->name;
     reference->module = reference->module.length ? reference->module : more->module;
     if (parts.has_hex_offset) { /* Go's "/src/a.go:14 +0x1d", under a name with its arguments */
         reference->evidence = EVIDENCE_SURE;

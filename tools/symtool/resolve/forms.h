@@ -16,9 +16,6 @@ bool forms_parse_body(const char *text, const char *body, struct reference *refe
 /* Adds to a frame what the line after it says, such as its file and line. */
 bool forms_parse_sequel(const char *text, struct reference *reference);
 
-/* Whether the line says that a backtrace follows. */
-bool forms_is_heading(const char *text);
-
 /* `is_due` where a frame of bpftrace's must stand, so that its name may be any text. */
 bool forms_parse_bpftrace(const char *text, bool is_due, struct reference *reference);
 
@@ -28,6 +25,9 @@ bool forms_refine_kernel(const char *text, const struct parts *parts, struct ref
 
 /* Takes the whole line, since it begins as journald's prefix does. */
 bool forms_parse_segfault(const char *text, struct reference *reference);
+
+/* Adds its end, "in app[976,561a65461000+1000]", which old kernels put on a line of its own. */
+bool forms_parse_mapping(const char *text, struct reference *reference);
 
 /* Whether kernel stacks begin in the function of this name, which is followed by anything. */
 bool forms_is_kernel_entry(const char *name);

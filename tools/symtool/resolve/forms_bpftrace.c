@@ -37,8 +37,9 @@ static struct slice without_version(const char *name, const char *end)
 
 static bool read_inlined(const char *name, struct reference *reference)
 {
-    const char *end = name + strlen(name), *tag = find_last(name, end, " (inlined)");
-    if (reference->absolute && tag && matches(tag, " (inlined)$")) {
+    const char *end = name + strlen(name),
+               *tag = reference->absolute ? strstr(name, " (inlined)") : NULL;
+    if (tag && matches(tag, " (inlined)$")) {
         end = tag;
     } else if (!reference->absolute && scan(&name, "[inlined] ")) {
         const char *sign = strchr(name, '@');
@@ -97,11 +98,11 @@ static bool read_frame(const char *text, struct reference *reference)
  * then arguments too. */
 bool forms_parse_bpftrace(const char *text, bool is_due, struct reference *reference)
 {
-    if (!read_frame(text, reference))
+    if ((!is_due && (is_one_of(*text, ".=") || has_0x(text))) || !read_frame(text, reference))
         return false;
     if (is_due)
         return true;
-    if (has_0x(text) || slice_has(reference->name, "0x"))
+    if (slice_has(reference->name, "0x"))
         return false;
     if (!reference->name.length || (reference->flags & REFERENCE_INLINED))
         return reference->absolute || reference->line;

@@ -44,13 +44,12 @@ static bool read_frame(const char *at, struct reference *reference)
 
 bool forms_refine_hotspot(const char *text, struct reference *reference)
 {
-    const char *at = text;
-    while (*at && !(is_blank(at[1]) && is_one_of(*at, "VCjJv") && (at == text || is_blank(at[-1]))))
-        at++;
-    struct reference frame = *reference;
-    if (!*at || !read_frame(at, &frame))
+    bool is_headline = scan(&text, "# "); /* under "# Problematic frame:" */
+    if (!is_one_of(*text, "VCjJv"))
         return false;
-    bool is_headline = at - text >= 2 && at[-2] == '#'; /* under "# Problematic frame:" */
+    struct reference frame = *reference;
+    if (!read_frame(text, &frame))
+        return false;
     *reference = frame;
     reference->form = FORM_HOTSPOT;
     reference->evidence = EVIDENCE_SURE;

@@ -49,18 +49,15 @@ bool forms_refine_kernel(const char *text, const struct parts *parts, struct ref
     }
     const char *from = find_last(text, name, " from ");
     if (from) {
-        const char *end = from - (from[from > text ? -1 : 0] == ')');
-        end = from > text && from[-1] == ')' ? find_last(text, end, "(") ?: end
-                                             : word_start(text, end);
-        end += *end == '(';
+        const char *end = from - (from > text && from[-1] == ')');
+        while (end > text && is_symbol_character(end[-1]))
+            end--;
         reference->callee = slice_between(end, skip_symbol(end));
     }
-    char before[64];
-    snprintf(before, sizeof before, "%.*s", (int)SYM_MIN(lead.length, sizeof before - 1),
-             lead.length ? slice_end(lead) - SYM_MIN(lead.length, sizeof before - 1) : "");
-    if (mentions(before, "lr|ra|") || ends_in(lead, " at:"))
+    unsigned cues = words_cues(lead);
+    if ((cues & CUE_LINK) || ends_in(lead, " at:"))
         return false;
-    if (mentions(before, "ip|rip|eip|nip|pc|epc|psw|"))
+    if (cues & CUE_PC)
         reference->flags |= REFERENCE_HEADLINE;
     else if (lead.length && !from && !is_one_of(slice_end(lead)[-1], "?]:|>)\"") &&
              !parts->address &&
@@ -95,8 +92,10 @@ static void read_process(const char *text, const char *end, struct reference *re
 
 /* "app[976,561a65461000+1000]": the file offset, then the mapping's start and size. Older
  * kernels print no offset. */
-static void read_mapping(const char *name, struct reference *reference)
+bool forms_parse_mapping(const char *name, struct reference *reference)
 {
+    if (!scan(&name, "~in "))
+        return false;
     const char *bracket = name;
     uint64_t offset, start, size;
     while ((bracket = strchr(bracket, '['))) {
@@ -106,20 +105,21 @@ static void read_mapping(const char *name, struct reference *reference)
             continue;
         /* For an address in no mapping, those kernels name the next one. */
         if (reference->absolute - start >= size)
-            return;
+            return true;
         reference->module = slice_between(name, bracket - 1);
         reference->place = has_offset ? PLACE_FILE : PLACE_CODE;
         reference->value = has_offset ? offset : reference->absolute - start;
         reference->size = size;
-        return;
+        return true;
     }
+    return false;
 }
 
 /* app[42]: segfault at 8 ip 0000561a65461976 sp 00007ffd58345770 error 6 in app[976,...]
  * traps: app[42] trap invalid opcode ip:561a65461976 sp:7ffd58345770 error:0 in app[976,...] */
 bool forms_parse_segfault(const char *text, struct reference *reference)
 {
-    *reference = (struct reference){.evidence = EVIDENCE_SURE, .flags = REFERENCE_LAST};
+    *reference = (struct reference){.evidence = EVIDENCE_SURE, .flags = REFERENCE_FIRST};
     const char *start = strstr(text, "segfault at "), *at = start;
     uint64_t ignored;
     if (!start || !scan(&at, "segfault at %x %a %x ", &ignored, &reference->absolute)) {
@@ -131,7 +131,7 @@ bool forms_parse_segfault(const char *text, struct reference *reference)
     reference->place = PLACE_ABSOLUTE;
     reference->value = reference->absolute;
     read_process(text, start, reference);
-    if ((at = strstr(at, " in ")))
-        read_mapping(at + strlen(" in "), reference);
+    if ((at = strstr(at, " in ")) && forms_parse_mapping(at, reference))
+        reference->flags |= REFERENCE_LAST;
     return true;
 }

@@ -80,18 +80,28 @@ static bool accepts_numbered(const struct grouper *grouper, struct reference *re
     bool is_next =
         numbering == grouper->open.numbering &&
         reference->number == grouper->open.last_number + (grouper->open.descending ? -1 : 1);
+    /* Some tools list the source under each frame, with the numbers of its lines. */
+    if (numbering != grouper->open.numbering && grouper->open.numbering && reference->number > 1 &&
+        !grouper->announced)
+        return false;
     if (reference->evidence != EVIDENCE_NAME)
         return true;
+    bool is_signature = reference->name.length && slice_end(reference->name)[-1] == ')';
+    if ((numbering == REFERENCE_NUMBERED || is_next || reference->number <= 1) &&
+        (is_signature || slice_has(reference->name, "::")))
+        reference->evidence = EVIDENCE_CUE;
     if (reference->name.length &&
         (is_next ? grouper->open.evidence >= EVIDENCE_CUE
                  : (grouper->announced || looks_like_module(reference->module)) &&
                        (reference->number <= 1 || grouper->heading.outermost_first)))
         reference->evidence = EVIDENCE_CUE;
     if (numbering == REFERENCE_NUMBERED)
-        return is_next || reference->number <= 1 || grouper->announced;
+        return is_next || reference->number <= 1 || grouper->announced ||
+               (reference->line && reference->name.length);
     return is_next ? grouper->open.others <= PATIENCE || reference->line
                    : reference->place != PLACE_GAP &&
-                         (reference->line || reference->module.length || is_frame_due(grouper));
+                         (reference->line || reference->module.length ||
+                          reference->evidence == EVIDENCE_CUE || is_frame_due(grouper));
 }
 
 bool grouper_accepts(const struct grouper *grouper, struct reference *reference)
@@ -115,9 +125,21 @@ bool grouper_accepts(const struct grouper *grouper, struct reference *reference)
         return grouper->open.frames && grouper->open.form != FORM_KERNEL;
     if (is_among_details(grouper)) /* but Rust gives an inlined function no number */
         return grouper->open.numbering == REFERENCE_COUNTED && !grouper->open.others &&
-               !reference->lead && slice_has(reference->name, "::");
-    if (reference->evidence == EVIDENCE_NAME)
-        return reference->line || is_frame_due(grouper);
+               !reference->lead && grouper->open.last_name && slice_has(reference->name, "::");
+    if (reference->evidence == EVIDENCE_NAME) {
+        bool is_among_names = grouper->open.frames
+                                  ? grouper->open.evidence == EVIDENCE_CUE &&
+                                        !grouper->open.has_position && !grouper->open.others
+                                  : grouper->announced && looks_like_symbol(reference->name);
+        reference->evidence = is_among_names && !reference->line ? EVIDENCE_CUE : EVIDENCE_NAME;
+        return reference->line ||
+               (is_frame_due(grouper) &&
+                (is_among_names || *skip_symbol(reference->name.text) || reference->module.length));
+    }
+    /* After a word, as in "caller 0x4011d6", an address needs a heading or others like it. */
+    if (reference->lead == LEAD_WORD && reference->evidence == EVIDENCE_ADDRESS &&
+        reference->place == PLACE_ABSOLUTE)
+        return grouper->open.frames ? grouper->open.lead == LEAD_WORD : grouper->announced;
     if (grouper->announced)
         reference->evidence = EVIDENCE_CUE;
     return reference->evidence == EVIDENCE_CUE || grouper->open.evidence < EVIDENCE_CUE ||
@@ -159,8 +181,8 @@ static bool kernel_continues(const struct grouper *grouper, const struct referen
 static bool number_continues(const struct grouper *grouper, const struct reference *reference)
 {
     uint64_t last = grouper->open.last_number;
-    bool may_descend = grouper->open.frames == 1 && grouper->open.form != FORM_GDB &&
-                       reference->number + 1 == last;
+    bool may_descend = grouper->open.frames == 1 && !grouper->open.at_gap &&
+                       grouper->open.form != FORM_GDB && reference->number + 1 == last;
     return grouper->open.descending ? reference->number < last
                                     : reference->number > last || may_descend;
 }
@@ -176,7 +198,7 @@ static bool unnumbered_continues(const struct grouper *grouper, const struct ref
                      SYM_MIN(reference->evidence, grouper->open.evidence) < EVIDENCE_SURE;
     bool is_apart = is_set_apart(grouper) && (reference->form != FORM_GLIBC ||
                                               grouper->open.in_libc || grouper->open.others);
-    is_unlike |= grouper->open.evidence == EVIDENCE_NAME && reference->form == FORM_GLIBC;
+    is_unlike |= !grouper->open.has_position && reference->place != PLACE_NONE;
     return !grouper->open.at_root && !starts_again && !is_unlike && !is_apart &&
            (!grouper->open.others || grouper->open.evidence >= EVIDENCE_CUE);
 }
@@ -264,6 +286,7 @@ static unsigned patience_after(const struct grouper *grouper, const struct refer
                : grouper->open.evidence == EVIDENCE_CUE ? KERNEL_PATIENCE
                                                         : 0;
     if ((reference->flags & REFERENCE_REPEATED) || reference->form == FORM_BPFTRACE ||
+        reference->form == FORM_SEGFAULT ||
         (grouper->open.evidence < EVIDENCE_CUE && grouper->open.frames == 1))
         return 0;
     if (grouper->open.frames == 1 && grouper->open.evidence < EVIDENCE_SURE)
@@ -303,8 +326,9 @@ void grouper_add(struct grouper *grouper, struct reference *reference)
     grouper->open.evidence = SYM_MAX(grouper->open.evidence,
                                      grouper->announced ? SYM_MAX(reference->evidence, EVIDENCE_CUE)
                                                         : reference->evidence);
+    grouper->open.has_position |= reference->place != PLACE_NONE || (reference->flags & NUMBERING);
     grouper->open.lead = reference->lead ?: grouper->open.lead;
-    grouper->open.last_name = hash(reference->name, 0);
+    grouper->open.last_name = reference->name.length ? hash(reference->name, 0) : 0;
     grouper->open.others = grouper->open.unread = grouper->open.blanks = grouper->announced =
         grouper->alarmed = 0;
     grouper->open.at_gap = is_gap;

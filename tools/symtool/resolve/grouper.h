@@ -22,7 +22,7 @@ struct grouper {
         unsigned others, patience; /* lines since its last frame, and how many may come */
         unsigned unread;           /* those of them that may have been frames */
         unsigned blanks, spacing;  /* blank lines since its last frame, and after its first */
-        bool headline, recursive, in_libc, at_root, below_root, at_gap, descending;
+        bool has_position, headline, recursive, in_libc, at_root, below_root, at_gap, descending;
     } open;
     struct heading heading; /* of that backtrace, or of the next */
     unsigned announced;     /* a heading holds for so many more lines */
@@ -70,10 +70,10 @@ bool grouper_lacks_callee(const struct grouper *grouper, const struct reference 
 /* May correct the reference's kind and flags. */
 void grouper_add(struct grouper *grouper, struct reference *reference);
 
-/* Takes any other line, without its prefixes and indentation. At a boundary, end the backtrace, and
- * only then give the line to grouper_read_heading(). */
-enum boundary grouper_pass(struct grouper *grouper, const char *text);
-void grouper_read_heading(struct grouper *grouper, const char *text);
+/* Takes any other line, without its prefixes and indentation, and its words' cues. At a boundary,
+ * end the backtrace, and only then give the line to grouper_read_heading(). */
+enum boundary grouper_pass(struct grouper *grouper, const char *text, unsigned cues);
+void grouper_read_heading(struct grouper *grouper, const char *text, unsigned cues);
 void grouper_end(struct grouper *grouper);
 
 #endif

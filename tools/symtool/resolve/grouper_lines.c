@@ -44,7 +44,7 @@ static bool begins_thread(const char *text)
            matches(text, "Stack trace of thread %d:");
 }
 
-enum boundary grouper_pass(struct grouper *grouper, const char *text)
+enum boundary grouper_pass(struct grouper *grouper, const char *text, unsigned cues)
 {
     if (!*text) {
         grouper->open.blanks++;
@@ -78,16 +78,15 @@ enum boundary grouper_pass(struct grouper *grouper, const char *text)
         return BOUNDARY_NONE;
     grouper->open.unread++;
     /* A title or a rule parts two backtraces, unless their numbers do. */
-    bool is_title =
-        !grouper->open.numbering && !grouper->open.headline &&
-        (forms_is_heading(text) ||
-         (!grouper->in_task && (text[strlen(text) - 1] == ':' || mentions(text, "thread|") ||
-                                matches(text, "---") || matches(text, "==="))));
+    bool is_title = !grouper->open.numbering && !grouper->open.headline &&
+                    ((cues & CUE_HEADING) ||
+                     (!grouper->in_task && (text[strlen(text) - 1] == ':' || (cues & CUE_THREAD) ||
+                                            matches(text, "---") || matches(text, "==="))));
     return is_title || grouper->open.others > grouper->open.patience ? BOUNDARY_BACKTRACE
                                                                      : BOUNDARY_NONE;
 }
 
-void grouper_read_heading(struct grouper *grouper, const char *text)
+void grouper_read_heading(struct grouper *grouper, const char *text, unsigned cues)
 {
     const char *fingerprint = strstr(text, "Build fingerprint: ");
     uint64_t version = 0;
@@ -97,8 +96,7 @@ void grouper_read_heading(struct grouper *grouper, const char *text)
     grouper->in_hs_err |= strstr(text, "detected by the Java") != NULL;
     /* In an oops, "Stack:" comes before raw words. */
     bool is_raw = grouper->open.form == FORM_KERNEL && !strcasestr(text, "trace");
-    if (forms_is_heading(text) && !is_raw && !grouper->in_hs_err &&
-        grouper->open.form != FORM_GDB) {
+    if ((cues & CUE_HEADING) && !is_raw && !grouper->in_hs_err && grouper->open.form != FORM_GDB) {
         grouper->announced = HEADING_REACH;
         grouper->heading.outermost_first =
             !grouper->open.frames && strstr(text, "most recent call last");
@@ -106,9 +104,7 @@ void grouper_read_heading(struct grouper *grouper, const char *text)
         grouper->announced--;
     }
     grouper->in_report |= strstr(text, "Sanitizer") != NULL;
-    bool is_alarm = mentions(text, "signal 4|signal 6|signal 7|signal 8|signal 11|sigsegv|"
-                                   "segmentation|assertion|panic|unhandled|");
-    grouper->alarmed = is_alarm ? HEADING_REACH : grouper->alarmed - (grouper->alarmed > 0);
+    grouper->alarmed = cues & CUE_ALARM ? HEADING_REACH : grouper->alarmed - (grouper->alarmed > 0);
     if (!begins_thread(text))
         return;
     struct heading *heading = &grouper->heading;

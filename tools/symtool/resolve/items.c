@@ -38,14 +38,17 @@ char *items_next_line(char **rest)
 /* The end of "0x4011d6", "0x4011d6:0x3ffb1f30" (with the stack pointer) or "/lib/x.so+0x3dbaf". */
 static const char *scan_element(const char *at, uint64_t *value)
 {
-    const char *end = at + strcspn(at, " \t,;|[]\"()}"), *plus = find_last(at, end, "+0x");
+    const char *end = at + strcspn(at, " \t,;|[]\"()}");
+    if (is_one_of(*end, "([") || end == at)
+        return NULL;
+    const char *plus = find_last(at, end, "+0x");
     if (plus && !looks_like_module(slice_between(at, plus)))
         return NULL;
     const char *digits = plus ? plus + 1 : at;
     if ((!has_0x(digits) && end - at < 6) || !scan_hex(&digits, value))
         return NULL;
     scan(&digits, ":0x%h");
-    return digits == end && !is_one_of(*end, "([") ? end : NULL;
+    return digits == end ? end : NULL;
 }
 
 static const char *skip_separator(const char *at)
@@ -77,7 +80,11 @@ static bool begins_list(const char *at)
 
 static bool ends_in_address(const char *line, const char *at)
 {
-    return at - line > 8 && at[-1] == ']' && strspn(at - 7, "0123456789abcdefABCDEF") == 6;
+    const char *end = at - (at > line && at[-1] == ']'), *digits = end;
+    while (digits > line && end - digits < 16 && hex_digit(digits[-1]) >= 0)
+        digits--;
+    return end < at ? end - digits >= 6
+                    : digits - line > 3 && digits < end && matches(digits - 3, "+0x");
 }
 
 /* The length of what parts two items here, or 0. */
@@ -89,7 +96,8 @@ static size_t separator_length(const char *line, const char *at)
         return (size_t)(end - at);
     /* Frames that follow each other with only a blank between, in a program's or a kernel's form.
      */
-    if (*at == ' ' && ends_in_address(line, at) && find_path(at + 1, at + 2) && strstr(at, "[0x"))
+    if (*at == ' ' && ends_in_address(line, at) && at[-1] == ']' && is_one_of(at[1], "/.") &&
+        strstr(at, "[0x"))
         return 1;
     if (*at == ' ' && at > line && hex_digit(at[-1]) >= 0 && matches(at, " [<%h>] ") &&
         find_last(SYM_MAX(line, at - 12), at, "/0x"))

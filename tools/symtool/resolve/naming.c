@@ -212,18 +212,29 @@ static void write_name(struct sym_text *text, const struct reference *reference)
     }
 }
 
+/* Each plugin is asked about a name, which takes longer than all else that is done for a frame. */
+static const struct sym_frame *spell(struct naming *naming, const char *name)
+{
+    sym_context *context = naming->placer.locator->context;
+    uint64_t key = XXH3_64bits(name, strlen(name));
+    struct spelling *spelling = &naming->spellings[key % SYM_COUNT(naming->spellings)];
+    if (spelling->key != key && sym_locate_name(context, name, &spelling->location))
+        return NULL;
+    spelling->key = key;
+    return sym_resolve(context, &spelling->location, 1, naming->placer.stack)
+               ? NULL
+               : outermost_frame(naming->placer.stack);
+}
+
 static int take_printed_name(struct naming *naming, const struct reference *reference,
                              struct sym_frame *frame)
 {
-    sym_context *context = naming->placer.locator->context;
     char name[LONGEST_NAME];
     struct sym_text text = sym_text_in(name, sizeof name);
     write_name(&text, reference);
-    struct sym_location location;
-    int error = sym_locate_name(context, name, &location);
-    if (error || (error = sym_resolve(context, &location, 1, naming->placer.stack)))
-        return error;
-    const struct sym_frame *spelled = outermost_frame(naming->placer.stack);
+    const struct sym_frame *spelled = spell(naming, name);
+    if (!spelled)
+        return SYM_ENOMEM;
     frame->function = spelled->function;
     frame->raw = spelled->raw;
     frame->flags = spelled->flags;
@@ -260,8 +271,10 @@ static const char *module_of(struct naming *naming, const struct reference *refe
 {
     if (reference->frame_kind != SYM_KIND_KERNEL)
         return reference->module.text;
+    if (!reference->module.text)
+        return "[kernel]";
     char name[256];
-    snprintf(name, sizeof name, "[%s]", reference->module.text ?: "kernel");
+    snprintf(name, sizeof name, "[%s]", reference->module.text);
     return sym_arena_string(&naming->arena, name);
 }
 
@@ -356,7 +369,9 @@ static bool is_around(const struct reference *first, const struct reference *nex
         ((next->flags & REFERENCE_NUMBERED) && next->number == first->number))
         return false;
     if (next->place == PLACE_NONE)
-        return next->form == FORM_GDB;
+        return next->form == FORM_GDB ||
+               (first->absolute && next->line &&
+                !(next->flags & (REFERENCE_NUMBERED | REFERENCE_COUNTED | REFERENCE_INLINED)));
     return next->form != FORM_GDB && next->absolute == first->absolute &&
            (next->absolute ||
             (next->value == first->value && same_text(next->module, first->module))) &&

@@ -12,6 +12,10 @@ struct naming {
      * may be the reference's. */
     SYM_VECTOR(struct sym_frame) frames;
     size_t unplaced; /* how many of them nothing says where to look for */
+    struct spelling {
+        uint64_t key;
+        struct sym_location location;
+    } spellings[1024]; /* of printed names, by their hashes */
     struct sym_map warned;
     struct sym_arena arena;
 };

@@ -1,232 +1,281 @@
-#include "resolve/cutter.h"
+#include "resolve/parts_reader.h"
 
-#include <libsym/kit/vector.h>
+#define MOST_TOKENS 256
+#define MARGIN 4 /* of empty tokens, so that a search may look beyond either end */
 
-#define MOST_TRIES 8 /* of a kind of part in one line, which keeps the time linear */
-#define PAGE_MASK 0xfff
+/* ---- The frame's number ---- */
 
-/* ---- What is no part ---- */
-
-/* Go prints arguments as numbers, as in "main.f({0x4011d6, 0x3}, ...)". */
-static void cut_values(struct cutter *cutter)
+/* "#3", "3:", "3.", "[ 3]", "frame 3" and so on. Returns its last token, or NULL. */
+static struct token *match_number(struct token *digits, bool may_be_bare)
 {
-    const char *opening = cutter->end[-1] == ')' ? find_last(cutter->rest, cutter->end, "(") : NULL;
-    if (opening && is_symbol_character(opening[-1]) && !find_last(cutter->rest, opening, ".so") &&
-        opening + 1 + strspn(opening + 1, "0123456789abcdefx{},.?_ ") == cutter->end - 1 &&
-        is_one_of(opening[1], "0{.")) {
-        cutter->parts->arguments = in_text(cutter, opening);
-        cut(cutter, opening, cutter->end);
+    const struct token *opening = digits - 1 - (digits[-1].type == '#' && digits[-2].type == '[');
+    bool is_enclosed = is_one_of((char)opening->type, "[(<");
+    struct token *last = digits + is_enclosed;
+    if (opening[-1].role == ROLE_OTHER_NUMBER || opening->role == ROLE_OTHER_NUMBER ||
+        digits->end - digits->start > (digits[-1].type == '#' ? 6 : 3) ||
+        (is_enclosed && (!is_one_of((char)last->type, "])>") ||
+                         (!opening->blanks && opening[-1].type >= TOKEN_PATH))))
+        return NULL;
+    bool is_marked = is_enclosed || opening->type == '#' || opening->role == ROLE_FRAME ||
+                     (opening->type == ':' && opening[-1].role == ROLE_FRAME);
+    if (!last[1].blanks && is_one_of((char)last[1].type, ":.#),"))
+        is_marked |=
+            is_one_of((char)(++last)->type, ":.#") && (digits->blanks || last->type == '.');
+
+    return (last[1].blanks || !last[1].type) && (is_marked || may_be_bare) ? last : NULL;
+}
+
+/* A logger's prefix may hold numbers too, so it is the last before the frame's other parts. */
+static void find_number(struct reader *reader)
+{
+    struct token *found = NULL, *found_last = NULL, *last;
+    bool after_path = false, after_hex = false;
+    for (struct token *at = reader->first; at < reader->end; at++) {
+        bool has_sign = at[-1].type == '#', found_sign = found && found[-1].type == '#';
+        if (at->type == TOKEN_DIGITS && (has_sign || (!after_path && !found_sign)) &&
+            (last = match_number(
+                 at, at == reader->first || at[-1].type == ']' ||
+                         (!found && at->blanks && is_one_of((char)at[-1].type, ":|-")))) &&
+            (!after_hex || strstr(at->end, "0x"))) {
+            found = at;
+            at = found_last = last;
+        }
+        after_path |= at->type == TOKEN_PATH;
+        after_hex |= at->type == TOKEN_HEX || (at->type == TOKEN_OFFSET && has_0x(at->start + 1));
+        if (found && (after_hex || (found_sign && at->type == TOKEN_SIGNATURE)))
+            break;
+    }
+    if (!found && matches(reader->first->start, "# |")) { /* a zero with no digits */
+        found_last = reader->first;
+        found = found_last + 1;
+    }
+    if (!found)
+        return;
+    bool has_sign = found[-1].type == '#' && found[-2].type != '[';
+    reader->frame->number = in_decimal(found);
+    reader->frame->flags |= has_sign ? REFERENCE_NUMBERED : REFERENCE_COUNTED;
+    reader->parts->number = found[-has_sign].start;
+    take(reader->first, found_last);
+    reader->first = found_last + 1;
+}
+
+/* ---- Addresses ---- */
+
+/* Where x86-64 has the main thread's stack. Libraries lie there only under a debugger. */
+static bool is_near_stack(uint64_t value)
+{
+    return value >> 34 == 0x1fff && value >> 27 != 0xffffe;
+}
+
+static void offer_address(struct reader *reader, struct token *token, enum lead lead)
+{
+    struct reference *frame = reader->frame;
+    uint64_t loser = token->value;
+    /* A module's start is less likely the frame's, and so is an address near the main stack. */
+    unsigned rank =
+        !(loser & PAGE_MASK) && lead <= LEAD_SIGN ? 1 : 2 * lead + !is_near_stack(loser);
+    /* Of equals the first counts, unless a logger's prefix may hold it. */
+    bool may_be_prefix = !reader->parts->number && lead < LEAD_BRACKET &&
+                         token[-1].type != TOKEN_HEX && token[-1].type != ',';
+    if (rank > reader->rank || (rank == reader->rank && may_be_prefix)) {
+        loser = frame->absolute;
+        frame->absolute = token->value;
+        frame->lead = lead;
+        reader->rank = rank;
+        reader->address = token;
+    }
+    if (reader->parts->numbers++ && loser >= LOWEST_CODE && !is_near_stack(loser))
+        frame->others[frame->others[0] != 0] = loser;
+}
+
+static enum lead lead_of(const struct reader *reader, const struct token *token)
+{
+    const struct token *before = token - 1;
+    bool is_numbered = reader->parts->number;
+    if (before->type == '[' && token[1].type == ']') /* a thread's ID may stand so in a prefix */
+        return strstr(token->end, "0x") && before[-1].type != ')' &&
+                       (before->blanks || before[-1].type < TOKEN_PATH)
+                   ? LEAD_PLAIN
+                   : LEAD_BRACKET;
+    if (before->type == '=' || (is_one_of((char)before->type, "(,") && !token->blanks &&
+                                !before->blanks && before[-1].type >= TOKEN_HEX))
+        return LEAD_WORD;
+    /* "object at 0x55d0" is a sentence, and "[h264 @ 0x55d0]" a logger's prefix. */
+    bool has_sign =
+        before->type == '@' || before->role == ROLE_AT || matches(before->start, "from ");
+    before -= has_sign;
+    if (is_free(before) && before->type == TOKEN_WORD && before->role != ROLE_UNKNOWN &&
+        before[1].blanks < 2 && !is_numbered)
+        return LEAD_WORD;
+    return has_sign ? LEAD_SIGN : LEAD_PLAIN;
+}
+
+static void find_addresses(struct reader *reader)
+{
+    FOR_FREE(token, reader)
+    {
+        ptrdiff_t width = token->end - token->start;
+        /* Without 0x, only the width of a pointer tells an address from a hash or a count. */
+        bool is_bare =
+            token->type == TOKEN_DIGITS &&
+            (width == 8 || width == 12 || width == 16 ||
+             (width >= 6 && width < 16 && (token[-1].type == '@' || token == reader->first))) &&
+            (token->blanks || !is_one_of((char)token[-1].type, "#=-"));
+        if ((token->type != TOKEN_HEX && !is_bare) || token[1].type == TOKEN_OFFSET ||
+            matches(token->end, "-0x") || (token[-1].type == '-' && !token->blanks))
+            continue;
+        reader->parts->is_dump |= token[1].type == ':' && !token[1].blanks &&
+                                  token[2].type == token[3].type &&
+                                  token[2].end - token[2].start >= 8 &&
+                                  token[2].type <= TOKEN_DIGITS && token[2].type >= TOKEN_HEX;
+        if (!is_bare || !is_near_stack(token->value))
+            offer_address(reader, token, lead_of(reader, token));
+        bool is_enclosed =
+            is_one_of((char)token[-1].type, "[<") && token[1].type == token[-1].type + 2;
+        take(token - is_enclosed, token + is_enclosed);
     }
 }
 
-/* A debugger prints the values of arguments, which may be addresses, paths or any other text. */
-static void cut_arguments(struct cutter *cutter)
+/* ---- Labels, as in `pc=0x4011d6`, `"line": 14` and `Object "/srv/app"` ---- */
+
+static bool is_value_for(enum role role, struct token *value, bool is_explicit)
 {
-    const char *at = cutter->rest;
-    while ((at = strchr(at, '('))) {
-        const char *name = at + 1, *after = skip_symbol(name);
-        bool is_apart = at[-1] == ' ' && word_start(cutter->rest, at - 1)[-1] != '<';
-        if ((after > name && (*after == '=' || matches(after, "@entry=")) &&
-             (is_apart || !is_listed(slice_between(name, after), "pc|ip|"))) ||
-            (is_apart && (!*name || matches(name, "...)") || matches(name, ")$") ||
-                          matches(name, ") at ") || matches(name, ") from "))))
-            break;
-        at = after;
-    }
-    if (!at)
+    const char *at = value->start;
+    if (role >= ROLE_NAME)
+        return role <= ROLE_FILE &&
+               (is_explicit || (role > ROLE_NAME && value->type == TOKEN_PATH));
+    if (role == ROLE_BUILD_ID)
+        return scan(&at, "%h") && at == value->end;
+    if (role == ROLE_LINE)
+        return scan(&at, "%u", &value->value) && at == value->end;
+    return role && scan_hex(&at, &value->value) && at == value->end &&
+           (is_explicit || value->type == TOKEN_HEX || at - value->start >= 6);
+}
+
+static void read_label(struct reader *reader, struct token *key, struct token *values)
+{
+    struct token *value = key + 1;
+    bool is_json = is_one_of((char)value->type, "\"'") && value[1].type == ':';
+    bool is_assigned = is_json || (value->type == '=' && !is_one_of((char)value[1].type, "=("));
+    value += is_json ? 2 : is_assigned || value->type == ':';
+    bool has_sign = value->type == '@' && value[-1].type == ':';
+    value += has_sign;
+    struct token *last = value;
+    bool is_quoted = is_one_of((char)value->type, "\"'");
+    while (is_quoted && last[1].type && last[1].type != value->type)
+        last++;
+    value += is_quoted;
+    /* Alone, a letter is a key only in JSON, and "caller" may be a function. */
+    bool is_key = is_json || (key->end - key->start > 1 && (is_assigned || *key->start != 'c'));
+    if (last >= value && value->type && is_key &&
+        is_value_for(key->role, value, is_assigned || is_quoted)) {
+        if (key->role <= ROLE_ANY_ADDRESS)
+            offer_address(reader, value,
+                          key->role == ROLE_ANY_ADDRESS ? LEAD_WORD
+                          : has_sign                    ? LEAD_SIGN
+                                                        : LEAD_LABEL);
+        reader->parts->is_pc |= key->role == ROLE_PC && reader->address == value;
+        reader->parts->numbers += key->role == ROLE_OTHER_NUMBER && value->type == TOKEN_HEX;
+        values[key->role] = *value;
+        values[key->role].end = last->end;
+    } else if (!is_assigned) {
         return;
-    const char *end = find_last(at, cutter->end, ") at ") ?: find_last(at, cutter->end, ") from ");
-    cutter->parts->arguments = in_text(cutter, at);
-    cut(cutter, at, end ? end + 1 : cutter->end);
+    } else if (!is_quoted && (value->type == TOKEN_PATH || value[1].type == '(' || !value->type)) {
+        last = value - 1; /* a logger's key, before the frame */
+    } else if (!is_quoted) {
+        last += (value->type == '-') + (value[1].type == TOKEN_LINE);
+    }
+    take(key, last + (is_quoted && last[1].type));
+}
+
+static struct slice known_text(const struct token *value)
+{
+    return !value->type || is_unknown(value) ? (struct slice){0}
+                                             : slice_between(value->start, value->end);
+}
+
+static void find_labelled(struct reader *reader)
+{
+    struct parts *parts = reader->parts;
+    struct reference *frame = reader->frame;
+    struct token values[ROLE_FILE + 1];
+    for (size_t i = 0; i < SYM_COUNT(values); i++)
+        values[i].type = TOKEN_END;
+    FOR_FREE(key, reader)
+    if (key->type >= TOKEN_WORD && (key->role || is_one_of((char)key[1].type, "=\"'")))
+        read_label(reader, key, values);
+    frame->build_id = known_text(&values[ROLE_BUILD_ID]);
+    if ((parts->has_module_offset = values[ROLE_OFFSET].type))
+        parts->module_offset = values[ROLE_OFFSET].value;
+    if (parts->has_module_offset && values[ROLE_BASE].type && !frame->lead) {
+        frame->absolute = values[ROLE_BASE].value + parts->module_offset;
+        frame->lead = LEAD_LABEL;
+    }
+    /* Without a frame's own label or number, the keys are a logger's. */
+    bool is_frames = frame->lead || parts->number || parts->has_module_offset;
+    struct slice file = known_text(&values[ROLE_FILE]), module = known_text(&values[ROLE_MODULE]);
+    if (is_frames && values[ROLE_LINE].type && (frame->line = values[ROLE_LINE].value))
+        frame->file = file;
+    else if (!module.length && !words_suffix(file))
+        module = file;
+    if (is_frames || matches(reader->first->start, "Binary file"))
+        frame->module = module;
+    if (is_frames)
+        frame->name = known_text(&values[ROLE_NAME]);
+    if (frame->name.length && values[ROLE_NAME_OFFSET].type) {
+        frame->name_offset = values[ROLE_NAME_OFFSET].value;
+        frame->flags |= REFERENCE_NAME_OFFSET;
+    }
+}
+
+/* ---- The line ---- */
+
+/* An address's low bits are those of its offset in a module, which is loaded at a page's start. */
+static void find_module_offset(struct reader *reader)
+{
+    struct parts *parts = reader->parts;
+    struct reference *frame = reader->frame;
+    for (size_t i = 0; i < SYM_COUNT(frame->others) && !parts->has_module_offset; i++) {
+        uint64_t high = SYM_MAX(frame->absolute, frame->others[i]);
+        uint64_t low = SYM_MIN(frame->absolute, frame->others[i]);
+        uint64_t offset = low & PAGE_MASK ? low : high - low;
+        if (low < LOWEST_CODE || low == high || offset >> 32 || ((high - offset) & PAGE_MASK) ||
+            !frame->module.length || parts->offset)
+            continue;
+        frame->absolute = high;
+        parts->module_offset = offset;
+        parts->has_module_offset = true;
+    }
 }
 
 /* A frame inside a quoted string, such as a logger's message, ends with that string. */
-static void cut_around_quotes(struct cutter *cutter)
+static const char *find_message(const char *text)
 {
-    const char *hex = strcasestr(cutter->rest, "0x"), *opening = NULL;
-    for (const char *at = cutter->text; hex && at < in_text(cutter, hex); at++)
-        if (*at == '"')
-            opening = opening ? NULL : cutter->rest + (at - cutter->text);
-    if (!opening || (opening + 1 == hex && matches(hex + 2, "%h\"")))
-        return;
-    cut(cutter, strchrnul(hex, '"'), cutter->end);
-    cut(cutter, cutter->rest, opening + 1);
-}
-
-/* ---- The file and line ---- */
-
-/* A folder's name may hold blanks, and then the path's last word begins inside it. */
-static const char *path_start(const char *end)
-{
-    const char *start = run_start(end), *word = word_start(start, end);
-    const char *path = find_path(start, word);
-    bool is_inside = memchr(word, '/', (size_t)(end - word)) && !find_path(word, word + 1);
-    struct slice before = slice_between(path ?: word, word);
-    return path && is_inside && !slice_has(before, ".so") && !slice_has(before, "+0x") ? path
-                                                                                       : word;
-}
-
-static bool looks_like_source(struct slice word)
-{
-    const char *end = slice_end(word), *dot = find_last(word.text, end, ".");
-    bool has_suffix = dot && dot > word.text && end - dot <= 6 && isalpha((unsigned char)dot[1]) &&
-                      skip_symbol(dot) == end && !slice_is(slice_between(dot, end), ".so");
-    return has_suffix ||
-           (slice_has(word, "/") && isalpha((unsigned char)end[-1]) && !slice_has(word, ".so"));
-}
-
-/* a.c:14     a.c:14:3     a.c : 14 + 0x5     a.c(14)     ??:0 */
-static void cut_source(struct cutter *cutter)
-{
-    struct reference *frame = cutter->frame;
-    const char *at = cutter->rest;
-    for (int tries = 0; tries < MOST_TRIES && (at = strpbrk(at, ":(")); at++) {
-        const char *end = at, *file_end = at - (at[-1] == ' ' && *at == ':');
-        uint64_t line = 0, ignored;
-        if (!scan(&end, file_end < at ? ": %u" : ":%u", &line) && !scan(&end, ":?") &&
-            !scan(&end, "(%u)", &line))
-            continue;
-        tries++;
-        if (isalnum((unsigned char)*end) || *end == '/')
-            continue;
-        struct slice file = slice_between(path_start(file_end), file_end);
-        if (file.length ? strspn(file.text, "?") < file.length && !looks_like_source(file) : line)
-            continue;
-        if (!scan(&end, ":%d"))
-            scan(&end, ":?");
-        if (scan(&end, " +~%x", &ignored))
-            cutter->parts->has_hex_offset = true;
-        /* Before the frame, it is where the logger was called. */
-        bool counts = is_numbered(cutter) || file.text == cutter->rest || *end == '(' ||
-                      !cutter->address || cutter->address < at;
-        if (counts && line && file.length && *file.text != '?' && !frame->line) {
-            frame->file = take(cutter, file);
-            frame->line = line;
-        }
-        cut(cutter, counts ? file.text ?: at : run_start(at), end);
-    }
-}
-
-/* ---- Modules and symbols with offsets ---- */
-
-/* Whether the owner of an offset is a module, where its spelling doesn't show that. */
-static bool is_module(const struct cutter *cutter, struct slice owner, uint64_t offset,
-                      bool is_enclosed)
-{
-    uint64_t absolute = cutter->frame->absolute;
-    if (cutter->frame->module.length || cutter->parts->is_dladdr ||
-        cutter->parts->has_module_offset || slice_has(owner, "::") || slice_has(owner, "("))
-        return false;
-    /* A module is loaded at the start of a page, and has no code in its headers. */
-    if (absolute)
-        return !((absolute - offset) & PAGE_MASK) && offset >= (is_enclosed ? 0x100 : 0x1000);
-    return is_enclosed;
-}
-
-static void take_offset(struct cutter *cutter, const char *plus, const char *end, uint64_t offset)
-{
-    struct parts *parts = cutter->parts;
-    struct reference *frame = cutter->frame;
-    const char *last = plus - (plus[-1] == ' ');
-    const char *opening = is_one_of(*end, ")]") ? find_opening(plus) : NULL;
-    const char *start =
-        opening ? opening + 1 : SYM_MIN(name_start(cutter->rest, last), path_start(last));
-    end += opening != NULL;
-    if (!opening && start[-1] == '(' && is_symbol_character(start[-2])) /* the line was cut short */
-        opening = start - 1;
-    struct slice owner = slice_between(start, last);
-    bool is_path = looks_like_module(owner) && !slice_has(owner, "`") &&
-                   (!slice_has(owner, "!") || slice_has(owner, ".apk!"));
-    if (!is_path)
-        owner = has_0x(start) ? (struct slice){0} : split_module(cutter, trim_filler(start, last));
-    if (opening && *opening == '(' && !is_path && opening[-1] != CUT) {
-        struct slice before = slice_between(run_start(opening), opening);
-        struct slice word =
-            slice_between(name_start(before.text, slice_end(before)), slice_end(before));
-        bool is_name = start == plus && (slice_has(word, "::") ||
-                                         (slice_has(word, "!") && !slice_has(word, ".apk")));
-        if (is_name)
-            owner = split_module(cutter, word);
-        else if (!is_blank(opening[-1]) || find_path(before.text, slice_end(before)) ||
-                 slice_has(before, ".so") ||
-                 (frame->lead == LEAD_BRACKET && cutter->address > plus))
-            take_module_before(cutter, opening);
-        else if (start == plus && before.length &&
-                 run_start(opening) > cutter->rest) /* name (+0x26) */
-            owner = trim_filler(word.text, slice_end(word));
-    }
-    if (is_path || !owner.length || (!frame->size && is_module(cutter, owner, offset, opening))) {
-        frame->module = owner.length ? take(cutter, owner) : frame->module;
-        parts->module_offset = offset;
-        parts->has_module_offset = true;
-    } else if (frame->size || !(frame->flags & REFERENCE_NAME_OFFSET)) {
-        frame->name = take(cutter, owner);
-        frame->name_offset = offset;
-        frame->flags |= REFERENCE_NAME_OFFSET;
-    }
-    parts->offset = in_text(cutter, plus);
-    cut(cutter, opening ?: start, end);
-}
-
-/* +0x85     + 0x85     +0x85/0x2a0     +133 */
-static void cut_offsets(struct cutter *cutter)
-{
-    const char *plus = cutter->rest;
-    for (int tries = 0; tries < MOST_TRIES && (plus = strchr(plus, '+')); plus++) {
-        const char *digits = plus + 1 + (plus[1] == ' '), *end = digits;
-        uint64_t offset, size = 0;
-        bool is_hex = has_0x(digits);
-        if (is_hex ? !scan_hex(&end, &offset) : !scan(&end, "%u", &offset))
-            continue;
-        if (!is_hex && hex_digit(*end) >= 0 && (end = digits, !scan_hex(&end, &offset)))
-            continue;
-        if (*end == '/' && has_0x(end + 1))
-            scan(&end, "/%x", &size);
-        /* In decimal it may be a time zone, a version or a sum, unless more shows a frame. */
-        bool may_be_decimal = (is_numbered(cutter) || cutter->frame->lead >= LEAD_PLAIN) &&
-                              plus[-1] != '+' && !is_one_of(*end, "/.:") &&
-                              (!isdigit((unsigned char)plus[-1]) || plus[-3] != ':');
-        if (isalnum((unsigned char)*end) || (!is_hex && !may_be_decimal))
-            continue;
-        /* What follows "module(position) [address]" is no part of the frame. */
-        if (cutter->parts->is_dladdr && (!is_hex || (cutter->address && plus > cutter->address)))
-            break;
-        tries++;
-        cutter->parts->has_hex_offset |= is_hex;
-        cutter->parts->is_prose |= matches(end, ">:"); /* disassembly */
-        cutter->frame->size = size;
-        take_offset(cutter, plus, end, offset);
-    }
+    const char *quote = strchr(text, '"'),
+               *hex = quote ? strcasestr(text, "0x") ?: strchr(text, '\0') : NULL, *opening = NULL;
+    for (; hex && quote && quote < hex; quote = strchr(quote + 1, '"'))
+        opening = opening ? NULL : quote;
+    bool is_value =
+        *text == '#' || (opening && opening + 1 == hex && *hex && matches(hex + 2, "%h\""));
+    return opening && !is_value ? opening + 1 : NULL;
 }
 
 void parts_find(const char *text, struct parts *parts)
 {
     *parts = (struct parts){0};
-    size_t length = strnlen(text, PARTS_LONGEST);
-    if (length == PARTS_LONGEST)
-        return;
-    /* The margins let a search look a few characters beyond either end. */
-    enum { MARGIN = 16 };
-    char copy[MARGIN + PARTS_LONGEST + MARGIN];
-    memset(copy, CUT, MARGIN);
-    memset(mempcpy(copy + MARGIN, text, length), 0, MARGIN);
-    struct cutter cutter = {parts, &parts->frame, text, copy + MARGIN, copy + MARGIN + length};
-    cut_frame_number(&cutter);
-    if ((parts->frame.flags & REFERENCE_NUMBERED) || matches(text, "0x%h in "))
-        cut_arguments(&cutter);
-    else
-        cut_values(&cutter);
-    cut_around_quotes(&cutter);
-    cut_labelled_values(&cutter);
-    cut_addresses(&cutter);
-    cut_source(&cutter);
-    cut_offsets(&cutter);
-    cut_module(&cutter);
-    cut_name(&cutter);
-    /* "/lib/x.so @ 0x7f1000 [0x7f11d6]" gives the module's start. */
-    if (cutter.page && parts->frame.module.length && !parts->offset && !parts->has_module_offset &&
-        parts->frame.absolute - cutter.page - 1 < UINT32_MAX) {
-        parts->module_offset = parts->frame.absolute - cutter.page;
-        parts->has_module_offset = true;
+    struct token tokens[MARGIN + MOST_TOKENS + MARGIN], *first = tokens + MARGIN;
+    const char *message = find_message(text);
+    struct reader reader = {parts, &parts->frame, first,
+                            tokens_split(message ?: text, message ? '"' : 0, first, MOST_TOKENS)};
+    for (size_t i = 0; i < MARGIN; i++)
+        tokens[i] = reader.end[i] = (struct token){"", ""};
+    find_number(&reader);
+    find_labelled(&reader);
+    find_addresses(&reader);
+    parts_find_words(&reader);
+    find_module_offset(&reader);
+    if (reader.address) {
+        parts->address = reader.address->start;
+        parts->digits = (size_t)(reader.address->end - parts->address) - 2 * has_0x(parts->address);
     }
 }

@@ -222,14 +222,28 @@ static void place_absolute(const struct binary *binary, struct reference *refere
     }
 }
 
+/* Of several numbers in a line, the frame's is the one that follows a call. */
+static void choose_address(struct binary *binary, struct reference *reference)
+{
+    if (reference->form != FORM_ANY || reference->lead == LEAD_LABEL ||
+        elf_facts_is_code(&binary->facts, reference->absolute))
+        return;
+    for (size_t i = 0; i < SYM_COUNT(reference->others); i++)
+        if (code_follows_call(binary, reference->others[i]) == CALL_FOUND)
+            reference->value = reference->absolute = reference->others[i];
+}
+
 static int place(struct placer *placer, struct binary *binary, struct reference *reference)
 {
     const struct elf_facts *facts = &binary->facts;
     switch (reference->place) {
     case PLACE_ABSOLUTE:
-        if (!reference->name.text || facts->fixed || mapped_path(placer, reference))
+        if (mapped_path(placer, reference))
             return 0;
-        return placer_place_symbol(placer, binary, reference);
+        choose_address(binary, reference);
+        return reference->name.text && !facts->fixed
+                   ? placer_place_symbol(placer, binary, reference)
+                   : 0;
     case PLACE_SYMBOL:
         return placer_place_symbol(placer, binary, reference);
     case PLACE_MODULE:

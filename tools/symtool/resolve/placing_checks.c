@@ -123,7 +123,7 @@ int placer_place_symbol(struct placer *placer, struct binary *binary, struct ref
         symbols = binary->facts.symbols.items;
         count = binary->facts.symbols.count;
     }
-    uint64_t address = 0, start = 0;
+    uint64_t address = 0, start = 0, size = 0, by_call = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t found = fit_symbol(&symbols[i], reference);
         /* To find a name that does not fit, a large file would need all its names demangled. */
@@ -132,9 +132,21 @@ int placer_place_symbol(struct placer *placer, struct binary *binary, struct ref
             continue;
         named++;
         start = symbols[i].address;
+        size = symbols[i].size;
         fitting += found && found != address;
         address = found ?: address;
     }
+    /* Beside the name, a number may be no address of code, and an offset may lack its 0x. */
+    if (named == 1 && reference->form == FORM_ANY && reference->name_offset &&
+        !binary->facts.is_relocatable &&
+        (!fitting || (reference->offset_in_hex && !reference->absolute))) {
+        uint64_t readings[] = {reference->offset_in_hex, reference->name_offset};
+        for (size_t i = 0; i < SYM_COUNT(readings); i++)
+            if (readings[i] && readings[i] <= size &&
+                code_follows_call(binary, start + readings[i]) == CALL_FOUND)
+                by_call = start + readings[i];
+    }
+    address = fitting ? by_call ?: address : 0;
     /* A name alone leaves much room, so the code must bear it out. */
     if (fitting == 1 && !(reference->flags & REFERENCE_NAME_OFFSET) &&
         code_follows_call(binary, address) != CALL_FOUND &&
@@ -149,13 +161,10 @@ int placer_place_symbol(struct placer *placer, struct binary *binary, struct ref
         reference->flags |= REFERENCE_ALIAS;
         binary->confirmed |= reference->absolute != 0;
     } else if (!fitting) {
-        judge_misfit(binary, reference, named);
-        /* The number beside the name may have been no address of code. */
-        if (named == 1 && reference->form == FORM_ANY && reference->name_offset &&
-            code_follows_call(binary, start + reference->name_offset) == CALL_FOUND) {
-            reference->place = PLACE_ELF;
-            reference->value = start + reference->name_offset;
-        }
+        if (!by_call || reference->absolute)
+            judge_misfit(binary, reference, named);
+        reference->place = by_call ? PLACE_ELF : reference->place;
+        reference->value = by_call ?: reference->value;
     }
     return error == SYM_ENOMEM ? error : 0;
 }

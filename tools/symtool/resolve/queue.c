@@ -2,6 +2,7 @@
 
 #include "formats/text/scan.h"
 #include "resolve/chain_gaps.h"
+#include "resolve/loggers.h"
 
 #define ANNOTATION_INDENT 4
 
@@ -170,26 +171,10 @@ static bool is_backtrace(const struct queued_backtrace *backtrace,
     return false;
 }
 
-/* One line under every frame, of whatever function, is where the logger was called. */
-static void drop_loggers_line(struct reference *references, size_t count)
-{
-    bool is_several = false;
-    for (const struct reference *at = references; at < references + count; at++) {
-        if (!at->line || at->line != references->line || at->place == PLACE_NONE ||
-            at->form > FORM_GLIBC || strcmp(at->file.text ?: "", references->file.text ?: "") != 0)
-            return;
-        is_several |= at->value != references->value;
-    }
-    for (size_t i = 0; is_several && i < count; i++) {
-        references[i].file = (struct slice){0};
-        references[i].line = 0;
-    }
-}
-
 static int answer(struct queue *queue, const struct queued_backtrace *backtrace, size_t *passed)
 {
     struct reference *references = &queue->references.items[backtrace->first];
-    drop_loggers_line(references, backtrace->count);
+    loggers_drop_constants(references, backtrace->count);
     int error = placer_place(&queue->naming.placer, references, backtrace->count);
     if (error || !is_backtrace(backtrace, references))
         return error;

@@ -87,7 +87,9 @@ enum reference_flags {
 struct reference {
     uint64_t value;
     uint64_t absolute;       /* the address in the process, or 0 if it was not printed */
+    uint64_t others[2];      /* other numbers of the line that could be that address, or 0 */
     uint64_t name_offset;    /* how far the address is into the function that `name` names */
+    uint64_t offset_in_hex;  /* another reading of it, if it was printed without 0x */
     uint64_t size;           /* of a kernel function, or of the executable mapping; or 0 */
     uint64_t archive_offset; /* where the module begins inside its file, which is an APK; or 0 */
     uint64_t number, line, pid;

@@ -15,15 +15,17 @@ static const char *const keywords[] = {
     "core was gen", "attaching to p",  "build fingerprint",
     "(lwp ",        ", tid: ",         "caught signal",
     "sanitizer",    "signal 6",        "unhandled",
-    "signal 11",    "sigsegv",         "segmentation",
-    "assertion",    "panic",           " r--p",
-    " r-xp",        " rw-p",           " rwxp",
-    " ---p",        "{{{re",           "{{{mo",
-    "{{{mm",        "{{{bt",           "{{{pc",
-    "{{{sy",        "\"a\":\"",        "\"o\":\"",
-    "\"pc\":",      " pc 0",           "[inlined]",
-    "(inlined)",    "unknown  ",       "<unknown>",
-    "(unknown)",
+    "signal 11",    "signal 4",        "signal 7",
+    "signal 8",     "sigabrt",         "sigsegv",
+    "segmentation", "assertion",       "panic",
+    " r--p",        " r-xp",           " rw-p",
+    " rwxp",        " ---p",           "{{{re",
+    "{{{mo",        "{{{mm",           "{{{bt",
+    "{{{pc",        "{{{sy",           "\"a\":\"",
+    "\"o\":\"",     "\"pc\":",         " pc 0",
+    "[inlined]",    "(inlined)",       "unknown  ",
+    "<unknown>",    "(unknown)",       "  0: ",
+    "  1: ",
 };
 
 static uint32_t slot_of(const char *at)
@@ -78,9 +80,9 @@ static bool is_frames_address(const struct screen *screen, const char *text, con
         return false;
     if (isdigit((unsigned char)*word))
         return lead - word < 3;
-    return lead - word <= 3 &&
-           is_listed(slice_between(word, lead),
-                     is_code || *end == ':' ? "pc|ip|rip|at|by|" : "pc|ip|rip|");
+    enum role role =
+        lead - word > 1 && lead - word <= 3 ? words_role(slice_between(word, lead)) : 0;
+    return role == ROLE_PC || role == ROLE_ADDRESS || (role == ROLE_AT && (is_code || *end == ':'));
 }
 
 static bool is_of_frame(const struct screen *screen, const char *text, const char *at)
@@ -93,13 +95,14 @@ static bool is_of_frame(const struct screen *screen, const char *text, const cha
         return at[1] == '0' || (at[1] == '1' && !isdigit((unsigned char)at[2])) ||
                (at > text && at[-1] == '0') || matches(at, "# 0");
     case '@':
-        return at == text || at[1] == '[' || matches(at, "@ 0000");
+        return at == text || at[1] == '[' ||
+               (at[1] == ' ' && strspn(at + 2, "0123456789abcdef") >= 6);
     default:
         return at > text && at[-1] == '0' && is_frames_address(screen, text, at - 1);
     }
 }
 
-static bool has_keyword(const struct screen *screen, const char *text, const char *end)
+bool screen_has_keyword(const struct screen *screen, const char *text, const char *end)
 {
     for (const char *at = text; end - at >= 4; at += 2) {
         uint8_t starts = screen->starts[slot_of(at)];
@@ -116,7 +119,9 @@ bool screen_passes(const struct screen *screen, const char *text)
     for (; *(at += strcspn(at, "+#@xX")); at++)
         if (is_of_frame(screen, start, at))
             return true;
-    if (has_keyword(screen, text, at) || (start > text && *start == 'i' && matches(start, "in ")))
+    if (screen_has_keyword(screen, text, at) ||
+        (is_one_of(*start, "01") && is_one_of(start[1], ":. ") && is_blank(start[2])) ||
+        (start > text && *start == 'i' && matches(start, "in ")))
         return true;
     /* A bare address, perhaps after a prefix; eu-stack's "TID 7:"; and a method in hs_err. */
     const char *word = at;

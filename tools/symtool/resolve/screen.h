@@ -18,4 +18,7 @@ void screen_init(struct screen *screen);
 /* False if the line can't begin a backtrace or a list of mappings, nor say anything of one. */
 bool screen_passes(const struct screen *screen, const char *text);
 
+/* False if the text holds no heading, and no word of a crash. */
+bool screen_has_keyword(const struct screen *screen, const char *text, const char *end);
+
 #endif

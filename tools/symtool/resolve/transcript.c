@@ -3,6 +3,7 @@
 #include "formats/text/prefixes.h"
 #include "resolve/forms.h"
 #include "resolve/items.h"
+#include "resolve/loggers.h"
 #include "resolve/words.h"
 
 #include <jansson.h>
@@ -211,11 +212,19 @@ static int take_markup(struct transcript *transcript, const char *text)
 static int take_sequel(struct transcript *transcript, const char *body)
 {
     struct queue *queue = &transcript->queue;
-    if (!queue->open || transcript->grouper.open.others > MOST_WRAPPED_LINES)
+    const struct grouper *grouper = &transcript->grouper;
+    if (!queue->open ||
+        (grouper->open.others > MOST_WRAPPED_LINES && grouper->open.form != FORM_GDB))
         return 0;
     struct reference last = queue->references.items[queue->references.count - 1];
-    if (!forms_parse_sequel(body, &last))
+    /* addr2line puts the name on a line between the frame and its source. */
+    char both[2 * sizeof transcript->model];
+    bool has_name =
+        grouper->open.others == 1 && !last.name.length &&
+        snprintf(both, sizeof both, "%s %s", transcript->model, body) < (int)sizeof both;
+    if (!(has_name && forms_parse_sequel(both, &last)) && !forms_parse_sequel(body, &last))
         return 0;
+    transcript->grouper.open.has_position |= last.evidence == EVIDENCE_SURE;
     return pass_line(transcript) ?: queue_amend_frame(queue, &last) ?: 1;
 }
 
@@ -234,26 +243,43 @@ static int take_whole(struct transcript *transcript, struct reference *reference
                                                             : 0;
 }
 
+static int take_single(struct transcript *transcript, const char *text, const char *body)
+{
+    struct reference reference;
+    enum form open = transcript->grouper.open.form;
+    bool is_frame = forms_parse_body(text, body, &reference);
+    bool is_numbered = is_frame && (reference.flags & (REFERENCE_NUMBERED | REFERENCE_COUNTED));
+    /* Most lines have no source, and need not be parsed again. */
+    bool may_go_on = reference.line || *body == '(' || open == FORM_GDB || open == FORM_EU_STACK ||
+                     open == FORM_SEGFAULT || (!is_frame && strstr(body, "??:"));
+    int result = !is_numbered && may_go_on ? take_sequel(transcript, body) : 0;
+    return result || !is_frame
+               ? result
+               : take_whole(transcript, &reference, reference.evidence > EVIDENCE_NAME);
+}
+
 /* Takes the line apart, in a copy. */
 static int take_frames(struct transcript *transcript, const char *text, const char *body)
 {
+    if (*body == '#' && !strchr(body, '"'))
+        return take_single(transcript, text, body);
     struct reference reference;
     char *copy = strdup(body), *item;
     struct items items = {copy};
     int result = copy ? 0 : SYM_ENOMEM;
-    bool has_title = false, is_announced = false;
+    bool has_title = false, has_list = false, is_announced = false;
     while (result >= 0 && (item = items_next(&items))) {
         if (item == copy && !items.rest && !items.in_list) {
-            if (forms_parse_body(text, body, &reference))
-                result = take_whole(transcript, &reference, reference.evidence > EVIDENCE_NAME);
+            result = take_single(transcript, text, body);
             break;
         }
+        has_list |= items.in_list;
         if (!forms_parse(item, &reference) ||
             (items.before_list && reference.evidence < EVIDENCE_SURE) ||
             (reference.form == FORM_BARE ? !items.in_list
                                          : reference.evidence == EVIDENCE_NAME && !result)) {
             has_title |= !result && strpbrk(item, "aeiouAEIOU");
-            is_announced |= forms_is_heading(item) || strchr(item, '@');
+            is_announced |= (words_cues(slice_of(item)) & CUE_HEADING) || strchr(item, '@');
             continue;
         }
         if (reference.form == FORM_BARE)
@@ -261,9 +287,9 @@ static int take_frames(struct transcript *transcript, const char *text, const ch
         if (is_announced)
             reference.evidence = SYM_MAX(reference.evidence, EVIDENCE_CUE);
         if (!(reference.flags & (REFERENCE_NUMBERED | REFERENCE_COUNTED)))
-            reference.flags |= result                       ? REFERENCE_JOINED
-                               : has_title && items.in_list ? REFERENCE_FIRST
-                                                            : 0;
+            reference.flags |= result                  ? REFERENCE_JOINED
+                               : has_title && has_list ? REFERENCE_FIRST
+                                                       : 0;
         if (result || grouper_accepts(&transcript->grouper, &reference))
             result = take_frame(transcript, &reference) ?: 1;
     }
@@ -271,44 +297,71 @@ static int take_frames(struct transcript *transcript, const char *text, const ch
     return result;
 }
 
-static int take_other(struct transcript *transcript, const char *body)
+static int take_other(struct transcript *transcript, const char *body, const char *whole)
 {
     if (grouper_misses_frame(&transcript->grouper, body))
         return add_gap(transcript);
     count_lines(&transcript->unknown, *body != '\0', transcript->queue.file,
                 transcript->line->number);
     int error = *body ? end_listing(transcript) : 0;
-    enum boundary boundary = grouper_pass(&transcript->grouper, body);
+    if (*body)
+        *(char *)mempcpy(transcript->model, body, strnlen(body, sizeof transcript->model - 1)) =
+            '\0';
+    struct slice text = slice_of(*body ? body : whole);
+    bool may_matter = transcript->grouper.open.frames ||
+                      screen_has_keyword(&transcript->screen, text.text, slice_end(text));
+    unsigned cues = may_matter ? words_cues(text) : 0;
+    enum boundary boundary = grouper_pass(&transcript->grouper, body, cues);
     if (!error && boundary)
         error = end_backtrace(transcript);
     if (!error && boundary == BOUNDARY_RUN)
         error = end_run(transcript);
-    grouper_read_heading(&transcript->grouper, body);
+    grouper_read_heading(&transcript->grouper, body, cues);
     return error;
 }
 
 static int take_text(struct transcript *transcript, const char *text)
 {
-    const char *body = skip_blanks(prefixes_skip(text));
+    const char *whole = skip_blanks(prefixes_skip(text));
+    const char *body =
+        transcript->grouper.in_map ? whole : loggers_skip_fields(whole, whole > skip_blanks(text));
     struct reference reference;
     struct sym_mapping mapping;
     if (!*body)
-        return take_other(transcript, body);
+        return take_other(transcript, body, whole);
     if (listing_parse(body, &mapping))
         return take_mapping(transcript, &mapping);
     if (grouper_wants_name(&transcript->grouper) && forms_parse_bpftrace(body, true, &reference))
         return take_frame(transcript, &reference);
-    int result = strstr(body, "{{{") ? take_markup(transcript, body)
-                                     : take_sequel(transcript, body) ?: take_frames(transcript, text, body);
-    return result ? SYM_MIN(result, 0) : take_other(transcript, body);
+    const char *own = loggers_skip_shared(transcript->model, body);
+    int result =
+        strstr(body, "{{{") ? take_markup(transcript, body) : take_frames(transcript, text, own);
+    return result ? SYM_MIN(result, 0) : take_other(transcript, body, whole);
 }
 
-/* Docker's log files and `journalctl -o json` hold each line in a JSON object. */
+/* A logger's object has plain fields, and only its message holds frames. */
+static const char *find_message(json_t *object)
+{
+    const char *key, *message = NULL;
+    json_t *value;
+    json_object_foreach(object, key, value)
+    {
+        const char *text = json_string_value(value);
+        if (text && (!strcasecmp(key, "message") || !strcmp(key, "msg")))
+            message = text;
+        else if (json_is_object(value) || json_is_array(value) ||
+                 (text && (has_0x(text) || strchr(text, '\n'))))
+            return NULL;
+    }
+    return message;
+}
+
 static char *unwrap(const char *text)
 {
     json_t *object = json_loads(text, 0, NULL);
     const char *message =
-        json_string_value(json_object_get(object, "log") ?: json_object_get(object, "MESSAGE"));
+        json_string_value(json_object_get(object, "log") ?: json_object_get(object, "MESSAGE"))
+            ?: find_message(object);
     char *copy = message ? strdup(message) : NULL;
     json_decref(object);
     if (copy)

@@ -21,6 +21,7 @@ struct transcript {
     bool in_listing;
     bool listing_used;    /* frames have come since it */
     bool listings_follow; /* the last one came after the frames that it was for */
+    char model[256];      /* the last line that was read and was no frame */
     bool advanced;        /* a frame or mapping has come since the last pause */
     uint64_t advanced_at_ns;
 };

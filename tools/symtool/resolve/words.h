@@ -1,4 +1,4 @@
-/* Telling the words of a line apart: paths, the names of functions, and what only joins them. */
+/* The words that mean something in a crash log, and slices of a line. */
 #ifndef SYMTOOL_RESOLVE_WORDS_H
 #define SYMTOOL_RESOLVE_WORDS_H
 
@@ -7,9 +7,6 @@
 
 #include <ctype.h>
 #include <string.h>
-
-/* Stands for each character of a part that has been taken out of a line. */
-#define CUT '\1'
 
 /* The sets are constants, so this unrolls into a few comparisons. */
 static inline __attribute__((always_inline)) bool is_one_of(char c, const char *set)
@@ -22,9 +19,17 @@ static inline __attribute__((always_inline)) bool is_one_of(char c, const char *
     return false;
 }
 
+enum { CHARACTER_OF_SYMBOL = 1, CHARACTER_OF_WORD = 2, CHARACTER_AFTER_PATH = 4 };
+extern const uint8_t character_classes[256];
+
 static inline bool is_symbol_character(char c)
 {
-    return isalnum((unsigned char)c) || c == '_' || c == '.' || c == '$';
+    return character_classes[(uint8_t)c] & CHARACTER_OF_SYMBOL;
+}
+
+static inline bool is_word_character(char c)
+{
+    return character_classes[(uint8_t)c] & CHARACTER_OF_WORD;
 }
 
 static inline const char *skip_symbol(const char *at)
@@ -49,35 +54,74 @@ static inline bool slice_is(struct slice slice, const char *text)
     return slice.length == strlen(text) && !memcmp(slice.text, text, slice.length);
 }
 
+/* The last place from `start` up to `end` at which `word` begins, or NULL. */
+static inline const char *find_last(const char *start, const char *end, const char *word)
+{
+    size_t length = strlen(word);
+    if (end <= start || (size_t)(end - start) < length)
+        return NULL;
+    for (const char *at = end - length + 1; (at = memrchr(start, *word, (size_t)(at - start)));)
+        if (!memcmp(at, word, length))
+            return at;
+    return NULL;
+}
+
 static inline bool slice_has(struct slice slice, const char *text)
 {
-    return slice.length && memmem(slice.text, slice.length, text, strlen(text));
+    return find_last(slice.text, slice_end(slice), text);
+}
+
+static inline struct slice slice_of(const char *text)
+{
+    return (struct slice){text, strlen(text)};
 }
 
 /* Without blanks at either end. */
 struct slice slice_between(const char *start, const char *end);
 
-/* The last place from `start` up to `end` at which `word` begins, or NULL. */
-const char *find_last(const char *start, const char *end, const char *word);
-
-/* Lists are in lower case, with a `|` after each entry, and match any case. The second looks for
- * whole words anywhere in the text. */
-bool is_listed(struct slice word, const char *list);
-bool mentions(const char *text, const char *list);
-
-/* Where the word that ends at `end` begins. A word goes on through brackets, blanks in them too. */
-const char *word_start(const char *start, const char *end);
-/* The same for a function's name, which may have a blank before `const` or after `operator`. */
-const char *name_start(const char *start, const char *end);
-/* The first word that begins with "/", "./" or "../", or NULL. */
-const char *find_path(const char *start, const char *end);
-
-/* Without the punctuation at either end. Brackets that match stay. */
-struct slice trim_punctuation(const char *start, const char *end);
-/* And without words such as "in" and "<unknown>" there. */
-struct slice trim_filler(const char *start, const char *end);
-
 bool looks_like_module(struct slice word);
 bool looks_like_symbol(struct slice word);
+
+/* What a word says of the value after it. */
+enum role {
+    ROLE_NONE,
+    ROLE_PC,
+    ROLE_ADDRESS,
+    ROLE_ANY_ADDRESS,
+    ROLE_BASE,
+    ROLE_OFFSET,
+    ROLE_NAME_OFFSET,
+    ROLE_OTHER_NUMBER,
+    ROLE_BUILD_ID,
+    ROLE_LINE,
+    ROLE_NAME,
+    ROLE_MODULE,
+    ROLE_FILE,
+    ROLE_FRAME,
+    /* These only join the parts of a frame, or stand for one that is not known. */
+    ROLE_AT,
+    ROLE_IN,
+    ROLE_UNKNOWN,
+    ROLE_COUNT,
+};
+
+/* What a word says of its line, wherever it stands. */
+enum cue {
+    CUE_HEADING = 1 << 0, /* a backtrace follows */
+    CUE_ALARM = 1 << 1,   /* a crash, so that one may follow */
+    CUE_FAULT = 1 << 2,   /* an address is the instruction that failed */
+    CUE_THREAD = 1 << 3,
+    CUE_PC = 1 << 4, /* the kernel's names for two registers */
+    CUE_LINK = 1 << 5,
+    CUE_LEVEL = 1 << 6, /* of a logger */
+                        /* These two classify the suffix of a file's name. */
+    CUE_SOURCE = 1 << 7,
+    CUE_MANAGED = 1 << 8, /* of a language whose frames other tools know */
+};
+
+/* These take any case. */
+enum role words_role(struct slice word);
+unsigned words_suffix(struct slice file);
+unsigned words_cues(struct slice text);
 
 #endif

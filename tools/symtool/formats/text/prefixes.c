@@ -2,6 +2,7 @@
 
 #include "formats/text/scan.h"
 
+#include <ctype.h>
 #include <libsym/kit/vector.h>
 
 #define MOST_PREFIXES 16
@@ -46,12 +47,12 @@ static bool scan_tag(const char **at)
     const char *text = *at;
     for (int words = 0; words < 2; words++) {
         const char *end = text + strcspn(text, "[ \t");
-        if (scan(&text, "kernel:") || (end > text && scan(&end, "[%d]:"))) {
+        if (scan(&text, "kernel:") ||
+            (end > text && *end && isdigit((unsigned char)end[1]) && scan(&end, "[%d]:"))) {
             *at = SYM_MAX(text, end);
             return true;
         }
-        if (!scan(&text, "%w "))
-            break;
+        text = skip_blanks(end + strcspn(end, " \t"));
     }
     return false;
 }
@@ -63,10 +64,19 @@ static bool scan_prefix(const char **at)
         *at = start + 1;
         return true;
     }
+    /* Most patterns are ruled out by the sign after the first letters or digits. */
+    const char *sign = start;
+    char class = scan(&sign, "%d") ? 'd' : scan(&sign, "%a") ? 'a' : '\0';
     /* "#3 |" is a frame's number, and no name of a container. */
-    for (size_t i = 0; *start != '#' && i < SYM_COUNT(patterns); i++) {
-        const char *end = start;
-        if (scan(&end, patterns[i]) && (!*end || is_blank(*end))) {
+    bool may_be_stamp =
+        *start != '#' && (class || *start == '[' || *start == '<' || strchr(start, '|'));
+    for (size_t i = 0; may_be_stamp && i < SYM_COUNT(patterns); i++) {
+        const char *end = start, *pattern = patterns[i];
+        bool may_match = *pattern != '%' ? *pattern == *start
+                         : pattern[1] == 'w'
+                             ? strchr(start, '|') != NULL
+                             : pattern[1] == class && (pattern[2] == *sign || is_blank(*sign));
+        if (may_match && scan(&end, patterns[i]) && (!*end || is_blank(*end))) {
             *at = end;
             return true;
         }

@@ -3,6 +3,11 @@
 #include <stdarg.h>
 #include <stddef.h>
 
+/* Each hexadecimal digit's value, plus 16. */
+static const uint8_t digit_values[256] = {
+    ['0'] = 16, 17, 18, 19, 20, 21,         22, 23, 24, 25, ['A'] = 26,
+    27,         28, 29, 30, 31, ['a'] = 26, 27, 28, 29, 30, 31};
+
 bool scan_hex(const char **at, uint64_t *value)
 {
     const char *text = *at;
@@ -11,10 +16,10 @@ bool scan_hex(const char **at, uint64_t *value)
     if (hex_digit(*text) < 0)
         return false;
     uint64_t number = 0;
-    for (; hex_digit(*text) >= 0; text++) {
+    for (; digit_values[(uint8_t)*text]; text++) {
         if (number >> 60)
             return false;
-        number = number << 4 | (uint64_t)hex_digit(*text);
+        number = number << 4 | (digit_values[(uint8_t)*text] & 0xf);
     }
     *value = number;
     *at = text;
@@ -32,6 +37,8 @@ static bool is_in_class(char class, char c)
         return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
     case ' ':
         return is_blank(c);
+    case 'r':
+        return c && c != '|' && !is_blank(c);
     case 'c':
         return c && c != ':' && !is_blank(c);
     default:
@@ -78,6 +85,10 @@ bool scan_pattern(const char **at, const char *pattern, ...)
             good = scan_hex(&text, va_arg(values, uint64_t *));
         else if (*pattern == 'u')
             good = scan_decimal(&text, va_arg(values, uint64_t *));
+        else if (*pattern == 'd') /* a constant class makes a tight loop */
+            good = scan_class(&text, 'd');
+        else if (*pattern == 'a')
+            good = scan_class(&text, 'a');
         else
             good = scan_class(&text, *pattern);
     }

@@ -36,18 +36,18 @@ bool scan_hex(const char **at, uint64_t *value);
  *   %x     scan_hex(), into a uint64_t %u  a decimal number, into a uint64_t
  *   %h     hexadecimal digits          %d  decimal digits
  *   %a     letters                     %w  a word: all up to a blank
- *   %r     the rest of a word, if any  %c  all up to a colon or a blank
+ *   %r     a word's rest, up to any | %c  all up to a colon or a blank
  *   $      the end of the text
  */
 #define scan(at, pattern, ...)                                                                     \
     (scan_may_begin(*(at), pattern) ? scan_pattern(at, pattern, ##__VA_ARGS__) : false)
 bool scan_pattern(const char **at, const char *pattern, ...);
 
-/* Most tries fail at their first character. With a constant pattern, this is one comparison. */
+/* Most tries fail at their first character after any blanks, which needs no call to find out. */
 static inline __attribute__((always_inline)) bool scan_may_begin(const char *text,
                                                                  const char *pattern)
 {
-    if (*pattern == '~') {
+    if (*pattern == '~' || (*pattern == ' ' && is_blank(*text))) {
         text = skip_blanks(text);
         pattern++;
     }
