@@ -92,7 +92,7 @@ static bool probe_lockdown(void)
         SET(BPF_REG_2),
         SET(BPF_REG_3),
         {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
-        {.code = BPF_ALU64 | BPF_SUB | BPF_K, .dst_reg = BPF_REG_1, .imm = 8},
+        {.code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8},
         {.code = BPF_ST | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_1},
         {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
         EXIT};
