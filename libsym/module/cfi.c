@@ -4,6 +4,7 @@
 
 #include "arch/machine.h"
 #include "module/fde_ranges.h"
+#include "module/sframe.h"
 #include "module/spill.h"
 
 #include <dwarf.h>
@@ -29,6 +30,12 @@ struct cfi {
     atomic_size_t bytes;
     pthread_mutex_t lock; /* guards the rest */
     struct table tables[2];
+    struct {
+        bool opened;
+        uint8_t *bytes;
+        size_t size;
+        uint64_t address;
+    } sframe;
     struct sym_map shared; /* rows and notes, by the hash of their bytes */
     struct sym_map notes;  /* by their keys */
     fde_ranges ranges;
@@ -59,6 +66,7 @@ void cfi_destroy(struct cfi *cfi)
         elf_end(table->elf);
         spill_free(module_spill(cfi->module), table->image);
     }
+    free(cfi->sframe.bytes);
     sym_map_free_with(&cfi->shared, free);
     sym_map_free(&cfi->notes);
     spill_free(module_spill(cfi->module), cfi->ranges.items);
@@ -239,10 +247,33 @@ static int share_row(struct cfi *cfi, const struct cfi_row *row, const struct cf
     return *shared ? 0 : SYM_ENOMEM;
 }
 
+static int find_in_sframe(struct cfi *cfi, const struct machine *machine, uint64_t address,
+                          const struct cfi_row **row)
+{
+    if (!cfi->sframe.opened) {
+        if (module_load_sframe(cfi->module, &cfi->sframe.bytes, &cfi->sframe.size,
+                               &cfi->sframe.address) == SYM_ENOMEM)
+            return SYM_ENOMEM;
+        cfi->sframe.opened = true;
+        cfi->bytes += cfi->sframe.size;
+    }
+    union {
+        struct cfi_row row;
+        char room[sizeof(struct cfi_row) + SFRAME_MAX_OPS * sizeof(struct cfi_op)];
+    } draft;
+    memset(&draft, 0, sizeof draft);
+    struct sym_cursor bytes = sym_cursor_of(cfi->sframe.bytes, cfi->sframe.size);
+    return sframe_find(machine, bytes, cfi->sframe.address, address, &draft.row)
+               ? share_row(cfi, &draft.row, row)
+               : SYM_ENOENT;
+}
+
 static int find_locked(struct cfi *cfi, enum cfi_section section, uint64_t address,
                        const struct cfi_row **row)
 {
     const struct machine *machine = machine_of(module_info(cfi->module)->arch);
+    if (machine && section == CFI_SFRAME)
+        return find_in_sframe(cfi, machine, address, row);
     int error = machine ? open_table(cfi, section) : SYM_ENOENT;
     if (error)
         return error;
@@ -340,6 +371,8 @@ int cfi_present(struct cfi *cfi)
             error = module_go_frame(cfi->module, address, &go);
         if (error == SYM_ENOENT)
             error = cfi_find(cfi, CFI_DEBUG_FRAME, address, &row);
+        if (error == SYM_ENOENT)
+            error = cfi_find(cfi, CFI_SFRAME, address, &row);
         if (error == SYM_ENOMEM)
             return error;
         described += !error;

@@ -1,4 +1,4 @@
-/* A module's unwinding rules, from .eh_frame and .debug_frame. Thread-safe. */
+/* A module's unwinding rules, from .eh_frame, .debug_frame and .sframe. Thread-safe. */
 #ifndef MODULE_CFI_H
 #define MODULE_CFI_H
 
@@ -37,11 +37,12 @@ struct cfi_row {
     struct cfi_rule rules[SYM_REGISTER_COUNT];
     uint16_t rule_count, op_count;
     uint16_t signal; /* the caller was interrupted */
-    uint16_t root;   /* the return address is undefined */
+    uint8_t root;    /* the return address is undefined */
+    uint8_t partial; /* registers other than the frame pointer may be saved with no rule */
     struct cfi_op ops[];
 };
 
-enum cfi_section { CFI_EH_FRAME, CFI_DEBUG_FRAME };
+enum cfi_section { CFI_EH_FRAME, CFI_DEBUG_FRAME, CFI_SFRAME };
 
 /* Reads nothing yet, and does not call the module. NULL when memory ran out. */
 struct cfi *cfi_create(struct module *module);

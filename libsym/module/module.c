@@ -229,6 +229,21 @@ int module_unwind_image(struct module *module, bool debug, void **image, size_t 
     return image_build(module_spill(module), elf, sections, SYM_COUNT(sections), image, size);
 }
 
+int module_load_sframe(struct module *module, uint8_t **bytes, size_t *size, uint64_t *address)
+{
+    const uint32_t segment_type = 0x6474e554; /* PT_GNU_SFRAME, which older headers lack */
+    const GElf_Shdr *named = elf_section(module->binary, ".sframe");
+    const GElf_Phdr *segment = elf_segment(module->binary, segment_type);
+    if (!named && !segment)
+        return SYM_ENOENT;
+    GElf_Shdr section = named ? *named
+                              : (GElf_Shdr){.sh_addr = segment->p_vaddr,
+                                            .sh_offset = segment->p_offset,
+                                            .sh_size = segment->p_filesz};
+    *address = section.sh_addr;
+    return section_load(module->binary, &section, bytes, size);
+}
+
 struct cfi *module_cfi(struct module *module)
 {
     struct cfi *cfi = atomic_load_explicit(&module->cfi, memory_order_acquire), *other = NULL;

@@ -144,6 +144,8 @@ enum language demangle(const char *name, char *buffer, size_t size);
  * with `debug`, .debug_frame from the binary or its debug file. It is for spill_free(). SYM_ENOENT
  * if there are none. */
 int module_unwind_image(struct module *module, bool debug, void **image, size_t *size);
+/* .sframe, also where only its segment shows it, and its ELF address. The caller frees `bytes`. */
+int module_load_sframe(struct module *module, uint8_t **bytes, size_t *size, uint64_t *address);
 
 struct spill *module_spill(const struct module *module);
 

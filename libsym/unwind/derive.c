@@ -261,6 +261,8 @@ static struct description find_description(const struct mapping *mapping, uint64
         found.error = module_go_frame(mapping->module, address - mapping->bias, &found.go);
     if (found.error == SYM_ENOENT)
         found.error = find_row(mapping, CFI_DEBUG_FRAME, address, &found.row);
+    if (found.error == SYM_ENOENT)
+        found.error = find_row(mapping, CFI_SFRAME, address, &found.row);
     return found;
 }
 

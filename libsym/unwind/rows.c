@@ -205,7 +205,7 @@ uint32_t row_step(const struct machine *machine, const struct stack_copy *stack,
         return evaluation.reason;
 
     *caller = *callee;
-    caller->known &= machine->preserved;
+    caller->known &= row->partial ? register_bit(machine->fp) : machine->preserved;
     sym_register_set(caller, machine->sp, evaluation.cfa);
     for (const struct cfi_rule *rule = row->rules; rule < row->rules + row->rule_count; rule++) {
         evaluation.reason = 0;

@@ -327,6 +327,22 @@ static uint32_t find_arm64_sp(struct unwinder *unwinder, struct frame *caller)
     return 0;
 }
 
+/* A frame that gcc realigned has a copy of its return address in its record, some way below the
+ * caller's stack pointer. The caller's rule then finds no code where its own return address is. */
+static uint32_t check_x86_sp(struct unwinder *unwinder, const struct frame *caller)
+{
+    struct rules *rules = &unwinder->rules;
+    struct rule rule;
+    uint64_t next;
+    if (!rules_find(rules, caller->pc, false, &rule) || rule.method != METHOD_OFFSETS ||
+        rule.from_fp ||
+        !stack_read(&unwinder->stack, caller->sp + (uint64_t)(rule.cfa_offset + rule.return_offset),
+                    &next))
+        return 0;
+    const struct mapping *mapping = space_find(rules->space, next, rules->time_ns);
+    return mapping && mapping->flags & SYM_MAPPING_EXECUTABLE ? 0 : SYM_REASON_NO_UNWIND_INFO;
+}
+
 static uint32_t step_by_frame_pointer(struct unwinder *unwinder)
 {
     static const struct rule chain = {
@@ -338,6 +354,8 @@ static uint32_t step_by_frame_pointer(struct unwinder *unwinder)
     uint32_t reason = follow_offsets(unwinder, &chain, &caller);
     if (!reason && unwinder->rules.machine->arch == SYM_ARCH_ARM64)
         reason = find_arm64_sp(unwinder, &caller);
+    else if (!reason)
+        reason = check_x86_sp(unwinder, &caller);
     return reason ? reason : accept_guess(unwinder, &caller);
 }
 
