@@ -5,7 +5,8 @@ core_dependencies = [
   libelf, dependency('libdw'), dependency('capstone', include_type: 'system'), xxhash, libdeflate,
   zstd, dependency('zlib'), dependency('liblzma'), threads, dependency('dl'),
 ]
-iberty = cc.find_library('iberty', static: true, has_headers: 'libiberty/demangle.h')
+iberty = cc.find_library('iberty', static: true,
+  has_headers: cc.has_header('demangle.h') ? 'demangle.h' : 'libiberty/demangle.h')
 
 foreach folder : ['base', 'arch', 'module', 'process', 'host', 'unwind', 'tracker', 'api']
   subdir(folder)
@@ -24,11 +25,16 @@ core = static_library('symcore', core_sources,
 core_dep = declare_dependency(link_with: core, include_directories: core_include,
   dependencies: core_dependencies + iberty)
 
+# musl gives a thread 128 KB of stack, unless the program or a library asks for more. libdw and the
+# demanglers recurse deeply, so this asks for what glibc gives.
+thread_stack = cc.get_define('__GLIBC__', prefix: '#include <stdlib.h>') == '' ? [
+  '-Wl,-z,stack-size=8388608'] : []
+
 version_script = meson.current_source_dir() / 'libsym.map'
 libsym = shared_library('sym',
   link_whole: core,
   dependencies: core_dependencies + iberty,
-  link_args: '-Wl,--version-script=' + version_script,
+  link_args: ['-Wl,--version-script=' + version_script, thread_stack],
   link_depends: version_script,
   version: meson.project_version(),
   install: true,
@@ -73,10 +79,14 @@ pc_settings = {
   'libdir': '${prefix}' / get_option('libdir'),
   'version': meson.project_version(),
 }
+# In the order of a static link. They are plain flags, because libdw's own .pc file asks for libraries
+# that only its other half, libdwfl, needs.
+private_libraries = ['-ldw', '-lelf', '-lcapstone', '-lxxhash', '-ldeflate', '-lzstd', '-llzma', '-lz']
+private_libraries += (jansson.found() ? ['-ljansson'] : []) + ['-ldl', '-pthread'] + thread_stack
 configure_file(input: 'libsym.pc.in', output: 'libsym.pc', install_dir: pc_folder,
   configuration: pc_settings + {
     'plugindir': '${libdir}' / plugin_subdir,
-    'jansson': jansson.found() ? '-ljansson' : '',
+    'private_libraries': ' '.join(private_libraries),
   },
 )
 

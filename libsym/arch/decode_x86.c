@@ -109,7 +109,11 @@ static bool decode_flow(const cs_insn *decoded, struct instruction *instruction)
     case X86_INS_HLT:
     case X86_INS_UD0:
     case X86_INS_UD2:
+#if CS_API_MAJOR >= 5
+    case X86_INS_UD1:
+#else
     case X86_INS_UD2B:
+#endif
     case X86_INS_LJMP:
     case X86_INS_RETF:
     case X86_INS_RETFQ:

@@ -2,7 +2,11 @@
  * only in their raw names. */
 #include "module/module.h"
 
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* as on Fedora */
+#endif
 #include <libsym/kit/text.h>
 #include <setjmp.h>
 

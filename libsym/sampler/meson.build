@@ -78,5 +78,6 @@ libsym_sampler_static_dep = declare_dependency(
   dependencies: [libsym_static_dep, sampler_dependencies])
 meson.override_dependency('libsym-sampler', libsym_sampler_static_dep, static: true)
 
+sampler_private_libraries = (have_bpf ? ['-lbpf'] : []) + ['-pthread']
 configure_file(input: 'libsym-sampler.pc.in', output: 'libsym-sampler.pc', install_dir: pc_folder,
-  configuration: pc_settings + {'libbpf': have_bpf ? '-lbpf -lz' : ''})
+  configuration: pc_settings + {'private_libraries': ' '.join(sampler_private_libraries)})

@@ -4,6 +4,7 @@ from __future__ import annotations
 import shutil
 import zlib
 from pathlib import Path
+from typing import Sequence
 
 import debians
 from harness import ROOT, cached, program, run
@@ -40,7 +41,7 @@ def compiler() -> list[str]:
             "-isystem", f"{root}/usr/include"]  # or half of libc's would be the compiler's own
 
 
-def build(folder: Path, *options: str) -> None:
+def build(folder: Path, *options: str, targets: Sequence[str] = ()) -> None:
     """Builds in `folder` with these options of meson's. A second call rebuilds what has changed."""
     folder.mkdir(parents=True, exist_ok=True)
     cache = ["ccache"] if shutil.which("ccache") else []
@@ -63,5 +64,5 @@ endian = 'little'
 """)
         run("meson", "setup", folder, ROOT, "--cross-file", folder / "cross.ini", "-Dwerror=true",
             "-Dbpf=enabled", "-Doptimization=1", "-Ddebug=false", *options)
-    done = run("ninja", "-C", folder, check=False, timeout=3600)
+    done = run("ninja", "-C", folder, *targets, check=False, timeout=3600)
     assert not done.returncode, done.stdout[-4000:]

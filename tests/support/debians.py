@@ -61,3 +61,10 @@ class Archive:
             if link.is_symlink() and (target := os.readlink(link)).startswith("/"):
                 link.unlink()
                 link.symlink_to(os.path.relpath(f"{root}{target}", link.parent))
+
+
+def link_into_usr(root: Path) -> None:
+    """From Debian 13, packages keep everything in /usr, and count on these links."""
+    for name in "bin", "sbin", "lib", "lib64":
+        if (root / "usr" / name).exists() and not (root / name).exists():
+            (root / name).symlink_to(f"usr/{name}")

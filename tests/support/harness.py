@@ -17,7 +17,7 @@ from typing import Any, Callable, Iterator, Mapping, Optional, TypeVar, Union
 ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "tests" / "workloads"
 BUILD = Path(os.environ.get("SYM_BUILD", ROOT / "build")).resolve()
-SYMTOOL = BUILD / "tools" / "symtool" / "symtool"
+SYMTOOL = Path(os.environ.get("SYM_SYMTOOL", BUILD / "tools" / "symtool" / "symtool"))
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "libsym-dev"
 DEBIAN_PYTHON = "/usr/bin/python3.11"
 PATIENCE = 180.0  # seconds; only a broken test waits this long

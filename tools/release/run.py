@@ -1,5 +1,5 @@
-"""The checks that are too slow for CI. They need root. Those under qemu take the build, and
-the others check the last commit."""
+"""The checks that are too slow for CI. They need root. Those that make a system of Debian 12
+or a tarball check the last commit, and the others take the working tree and its build."""
 from __future__ import annotations
 
 import argparse
@@ -10,17 +10,22 @@ import traceback
 from pathlib import Path
 from typing import Callable
 
+import containers
 import cpus
 import debs
+import distributions
 import old_kernel
 import readme
 import sources
+import static
 import unit
 
 Check = Callable[[Path], str]  # gets an empty folder, and returns what is worth saying
 ALL: list[Check] = [sources.dist, sources.no_tools, sources.subproject, debs.debs, debs.user,
                     old_kernel.linux_5_10, old_kernel.linux_6_1, old_kernel.linux_6_12,
                     cpus.hotplug, cpus.throttling, unit.unit,
+                    static.static, static.static_tests, static.static_arm64,
+                    containers.runc, containers.deploy, distributions.debian_13, distributions.musl,
                     readme.demo, readme.test_tools, readme.test]
 CHECKS = {check.__name__.replace("_", "-"): check for check in ALL}
 

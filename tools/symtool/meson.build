@@ -13,7 +13,9 @@ symtool_parts = static_library('symtool-parts', symtool_sources,
   c_args: symtool_c_args,
   dependencies: symtool_dependencies,
 )
-symtool_parts_dep = declare_dependency(link_with: symtool_parts,
+shared_linkage = static_library('shared-linkage', 'cli/linkage_shared.c',
+  include_directories: public_include)
+symtool_parts_dep = declare_dependency(link_with: [symtool_parts, shared_linkage],
   include_directories: symtool_include, dependencies: symtool_dependencies)
 
 command_list = ''
@@ -32,6 +34,23 @@ symtool = executable('symtool', 'main.c',
   dependencies: symtool_parts_dep,
   install: true,
   install_rpath: up_to_prefix / get_option('libdir'),
+)
+
+# `tools/dev static` builds this, from the same objects. The shared library loads its plugins in the
+# order of their names, which is also that of `keys()`.
+plugin_list = ''
+foreach name : plugin_parts.keys()
+  plugin_list += 'PLUGIN(@0@)'.format(name)
+endforeach
+executable('symtool-static', 'main.c', 'cli/linkage_static.c', sealed, sealed_sampler,
+  c_args: ['-DSYMTOOL_COMMANDS=' + command_list, '-DSYMTOOL_PLUGINS=' + plugin_list],
+  include_directories: public_include,
+  objects: [symtool_parts.extract_all_objects(recursive: false),
+            core.extract_objects(procfs_source)],
+  link_args: ['-static-pie', '-Wl,--wrap=dlopen', '-liberty', '-lprotobuf-c', '-lncursesw', '-ltinfo',
+              sampler_private_libraries, private_libraries, '-lm'],
+  pie: true,
+  build_by_default: false,
 )
 
 # The links have a folder of their own, so that they hide the originals only for those who ask.

@@ -74,6 +74,13 @@ def test_the_archive_holds_every_plugin(prefix, tmp_path):
     assert run(tmp_path / "linked").stdout.split() == names != []
 
 
+def test_pkg_config_names_all_that_a_static_program_needs(prefix, tmp_path):
+    flags = pkg_config(prefix, "--static", "--cflags", "--libs", "libsym-sampler")
+    run("cc", "-static", "-s", ROOT / "examples/tree_profiler.c", *flags, "-o", tmp_path / "tree")
+    assert "NEEDED" not in run("readelf", "-d", tmp_path / "tree").stdout
+    assert "usage" in run(tmp_path / "tree", check=False).stderr.lower()
+
+
 def test_the_headers_and_the_manual_are_installed(prefix):
     run("diff", "-r", ROOT / "libsym/include", prefix / "include")
     run("diff", "-r", "--exclude=man", "--exclude=examples", ROOT / "docs",

@@ -1,3 +1,4 @@
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -30,7 +31,10 @@ def installed(public):
     """The prefix of a `meson install` tree."""
     harness.run("meson", "install", "-C", harness.BUILD, "--no-rebuild", "--quiet",
                 "--destdir", public / "root")
-    return next((public / "root").glob("**/bin/symtool")).parents[1]
+    binary = next((public / "root").glob("**/bin/symtool"))
+    if "SYM_SYMTOOL" in os.environ:
+        shutil.copy(harness.SYMTOOL, binary)
+    return binary.parents[1]
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,11 @@
 #ifndef SYMTOOL_CLI_DEMANGLE_H
 #define SYMTOOL_CLI_DEMANGLE_H
 
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* as on Fedora */
+#endif
 #include <libsym/kit/text.h>
 
 typedef int demangler(const char *mangled, int options, demangle_callbackref collect, void *user);

@@ -2,6 +2,7 @@
  * short run takes in all. So it is opened only when a server is set. */
 #include "cli/download.h"
 
+#include "cli/linkage.h"
 #include "cli/messages.h"
 
 #include <errno.h>
@@ -87,11 +88,11 @@ struct download {
 
 bool download_load_library(void)
 {
-    void *handle = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
+    void *handle = linkage_open("libdebuginfod.so.1");
 #define LOAD(name) &&(library.name = (__typeof__(library.name))dlsym(handle, "debuginfod_" #name))
     bool is_loaded = handle FUNCTIONS(LOAD);
     if (!is_loaded)
-        message_warning("DEBUGINFOD_URLS is ignored: %s; install libdebuginfod1", dlerror());
+        message_warning("DEBUGINFOD_URLS is ignored: %s", LINKAGE_PROBLEM("libdebuginfod1"));
     return is_loaded;
 }
 

@@ -24,7 +24,7 @@ const char *secret_read(const char *path, char secret[static SECRET_SIZE])
     for (size_t i = 0; i < length; i++)
         if ((unsigned char)secret[i] < ' ')
             return "it is not one line of text";
-    if (sym_starts_with(secret, BYTE_ORDER_MARK))
+    if (length && sym_starts_with(secret, BYTE_ORDER_MARK))
         memmove(secret, secret + strlen(BYTE_ORDER_MARK), length + 1 - strlen(BYTE_ORDER_MARK));
     return *secret ? NULL : "it is empty";
 }

@@ -2,6 +2,7 @@
 
 #include "cli/cache.h"
 #include "cli/debuginfod.h"
+#include "cli/linkage.h"
 #include "cli/messages.h"
 
 #include <errno.h>
@@ -106,7 +107,7 @@ static int create_context(struct symbols *symbols, const struct symbol_options *
         .cache_dir = !options->no_cache && cache_find_folder(cache) ? cache : NULL,
         .cache_limit = cache_limit(),
     };
-    int error = sym_context_create(&context_options, &symbols->context);
+    int error = linkage_create_context(&context_options, &symbols->context);
     return error ? message_error("cannot start libsym: %s", sym_strerror(error)) : STATUS_OK;
 }
 
@@ -119,13 +120,8 @@ int symbols_open(struct symbols *symbols, const struct symbol_options *options)
     if (!options->no_downloads)
         symbols->debuginfod = debuginfod_create(options->debug_file_came);
     status = create_context(symbols, options);
-    for (size_t i = 0; !status && i < options->plugins.count; i++) {
-        int error = sym_context_load_plugin(symbols->context, options->plugins.items[i]);
-        if (error)
-            status = message_error("cannot load the plugin %s: %s; give the path of a shared "
-                                   "object built against this libsym's plugin.h",
-                                   options->plugins.items[i], sym_strerror(error));
-    }
+    for (size_t i = 0; !status && i < options->plugins.count; i++)
+        status = linkage_load_plugin(symbols->context, options->plugins.items[i]);
     if (status)
         symbols_close(symbols);
     return status;

@@ -1,6 +1,7 @@
 /* libcurl brings in some thirty libraries, so it is opened only when there is something to push. */
 #include "push/ingest.h"
 
+#include "cli/linkage.h"
 #include "cli/messages.h"
 #include "cli/secret.h"
 #include "cli/writer.h"
@@ -147,7 +148,7 @@ static bool set_headers(struct ingest *ingest, struct ingest_reply *reply)
 
 static bool load_library(struct ingest *ingest)
 {
-    void *library = dlopen("libcurl.so.4", RTLD_LAZY | RTLD_NODELETE);
+    void *library = linkage_open("libcurl.so.4");
 #define LOAD(name)                                                                                 \
     &&(ingest->curl.name = (__typeof__(ingest->curl.name))dlsym(library, "curl_" #name))
     return library FUNCTIONS(LOAD);
@@ -161,7 +162,7 @@ static int prepare(struct ingest *ingest)
     if (ca_file && access(ca_file, R_OK))
         return message_error("cannot read %s: %s; check --push-ca-file", ca_file, strerror(errno));
     if (!load_library(ingest))
-        return message_error("cannot push: %s; install libcurl4", dlerror());
+        return message_error("cannot push: %s", LINKAGE_PROBLEM("libcurl4"));
     ingest->handle = ingest->curl.easy_init();
     if (!ingest->handle || !SET(ingest, NOSIGNAL, 1L) || !SET(ingest, ERRORBUFFER, ingest->error) ||
         !SET(ingest, CONNECTTIMEOUT, CONNECT_SECONDS) || !SET(ingest, TIMEOUT, REQUEST_SECONDS) ||

@@ -2,6 +2,7 @@
  * here. */
 #include "serve/http.h"
 
+#include "cli/linkage.h"
 #include "cli/messages.h"
 #include "serve/worker.h"
 
@@ -249,7 +250,7 @@ static void on_completion(void *user, struct MHD_Connection *connection, void **
 
 static bool load_library(struct http *http)
 {
-    void *library = dlopen("libmicrohttpd.so.12", RTLD_LAZY | RTLD_NODELETE);
+    void *library = linkage_open("libmicrohttpd.so.12");
 #define LOAD(name) &&(http->name = (__typeof__(http->name))dlsym(library, "MHD_" #name))
     return library FUNCTIONS(LOAD);
 }
@@ -267,7 +268,7 @@ struct http *http_create(int listener, const struct guard *guard, const struct r
     sem_init(&http->turns, 0, HEAVY_AT_ONCE);
     if (load_library(http))
         return http;
-    message_error("cannot serve: %s; install libmicrohttpd12", dlerror());
+    message_error("cannot serve: %s", LINKAGE_PROBLEM("libmicrohttpd12"));
     http_destroy(http);
     return NULL;
 }

@@ -1,9 +1,9 @@
 #include "standins/session.h"
 
+#include "cli/demangle.h" /* libiberty, for expandargv() */
 #include "cli/messages.h"
 #include "formats/text/lines.h"
 
-#include <libiberty/libiberty.h>
 #include <unistd.h>
 
 int standin_open(struct standin *standin, const struct symbol_options *options)
