@@ -32,7 +32,8 @@ static const struct {
          "The binary is stripped: install its debug package, or point to its debug file."},
     [SYM_REASON_NO_MAPPING] =
         {"no-mapping",
-         "No code is mapped at the address: check that the mappings are those of this run."},
+         "No code is mapped at the address: check that the mappings are those of this run. "
+         "A process that has just entered the recorded cgroup has none yet."},
     [SYM_REASON_NO_FILE] = {"no-file", "The binary was not found: give the root that holds it, or "
                                        "run as root if it was deleted."},
     [SYM_REASON_BAD_FILE] = {"bad-file",

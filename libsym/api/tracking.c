@@ -160,8 +160,9 @@ int sym_tracker_perf(sym_tracker *tracker, const struct perf_event_attr *attribu
 int sym_tracker_bpf(sym_tracker *tracker, const void *record, size_t length, uint64_t weight_ns,
                     uint32_t flags, void *cookie)
 {
-    int error = flags & ~(uint32_t)(FEED_FLAGS | SYM_FEED_AHEAD) ? SYM_EUNSUPPORTED
-                                                                 : record_check(record, length);
+    int error = flags & ~(uint32_t)(FEED_FLAGS | SYM_FEED_AHEAD | SYM_FEED_UNMAPPED)
+                    ? SYM_EUNSUPPORTED
+                    : record_check(record, length);
     return error ?: tracker_feed_bpf(tracker, record, weight_ns, flags, cookie);
 }
 

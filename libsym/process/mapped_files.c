@@ -57,7 +57,11 @@ int space_open_mapped(const struct space *space, const struct mapping *mapping)
 {
     if (!mapping->path)
         return SYM_ENOENT;
-    int fd = open_through_proc(space, mapping);
+    const char *held = mapping->inode ? space->held_file : NULL;
+    int fd = held ? keep_if_mapped(guard_open(space->memory.guard, NULL, held), mapping, held)
+                  : SYM_ENOENT;
+    if (fd < 0 && fd != GUARD_STALLED)
+        fd = open_through_proc(space, mapping);
     if (fd >= 0 || fd == GUARD_STALLED || mapping->path[0] == '[')
         return fd;
     return keep_if_mapped(guard_open(space->memory.guard, space->root, mapping->path), mapping,

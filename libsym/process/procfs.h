@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #define THREAD_NAME_SIZE 64
+#define PROCFS_CGROUPS_SIZE 8192
 
 typedef SYM_VECTOR(int32_t) id_list;
 

@@ -22,7 +22,8 @@ struct space {
     bool root_given; /* by the caller */
     struct mappings mappings;
     struct memory memory;
-    char *chroot_prefix; /* what /proc puts before the paths inside a chroot; or NULL */
+    const char *held_file; /* a path to the file of the mapping that is being added; or NULL */
+    char *chroot_prefix;   /* what /proc puts before the paths inside a chroot; or NULL */
     uint64_t refreshed_ns, checked_ns;
     uint64_t modules_added; /* counts up, so that plugins know when to look again */
     struct sym_map inner_tids;

@@ -1,8 +1,8 @@
 sampler_sources = files(
-  'api.c', 'choice.c', 'inquiries.c', 'outbox.c', 'sampler.c', 'worker.c',
+  'api.c', 'choice.c', 'inquiries.c', 'outbox.c', 'priority.c', 'sampler.c', 'worker.c',
   'bpf/causes.c', 'bpf/waits.c',
   'perf/cpu_events.c', 'perf/events.c', 'perf/follower.c', 'perf/hotplug.c', 'perf/interpreters.c',
-  'perf/method.c', 'perf/rings.c', 'perf/throttle.c',
+  'perf/exec_watch.c', 'perf/method.c', 'perf/rings.c', 'perf/throttle.c',
   'ptrace/activity.c', 'ptrace/ledger.c', 'ptrace/method.c', 'ptrace/report_watch.c',
   'ptrace/snapshot.c', 'ptrace/stops.c', 'ptrace/ticker.c', 'ptrace/tracer.c',
   'targets/access.c', 'targets/cgroup.c', 'targets/process_scan.c', 'targets/selection.c',

@@ -5,6 +5,7 @@
  */
 #include "tracker/tracker.h"
 
+#include "host/context.h"
 #include "process/procfs.h"
 
 #include <libsym/kit/clock.h>
@@ -155,7 +156,7 @@ static int on_exec(sym_tracker *tracker, const struct sym_event *event)
     process->born_ns = event->time_ns;
     process->born_by_exec = true;
     if (processes_are_live(table))
-        labels_read_cgroup(&process->labels, event->pid, event->pid);
+        labels_read_cgroup(&process->labels, event->pid, event->pid, event->cgroups);
     if (lacks_mappings && processes_are_followed(table))
         return make_stale(tracker, process);
     return processes_are_followed(table) ? 0 : request_plan(tracker, event->pid);
@@ -189,7 +190,12 @@ static int on_name(sym_tracker *tracker, const struct sym_event *event, uint64_t
 static int on_mapping(sym_tracker *tracker, const struct sym_event *event)
 {
     struct tracked_process *process = tracker_process_of(tracker, event);
-    if (!process || sym_process_map(process->handle, event->mapping) == SYM_ENOMEM)
+    if (!process)
+        return SYM_ENOMEM;
+    process->handle->space.held_file = event->file;
+    int error = sym_process_map(process->handle, event->mapping);
+    process->handle->space.held_file = NULL;
+    if (error == SYM_ENOMEM)
         return SYM_ENOMEM;
     processes_note_change(&tracker->processes, process);
     process->mapped_ns = SYM_MAX(process->mapped_ns, event->time_ns);

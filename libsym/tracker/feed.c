@@ -37,11 +37,11 @@ static int handle_bpf(sym_tracker *tracker, const struct queued *item)
         return error == SYM_ENOMEM ? error : 0;
     }
     tracker->item_sample = &sample;
-    return tracker_handle(tracker, &(struct sym_event){sizeof(struct sym_event), SYM_EVENT_SAMPLE,
-                                                       (int32_t)record->pid, sample.tid,
-                                                       .time_ns = sample.time_ns, .sample = &sample,
-                                                       .weight_ns = item->weight_ns,
-                                                       .cookie = item->cookie});
+    return tracker_handle(
+        tracker, &(struct sym_event){sizeof(struct sym_event), SYM_EVENT_SAMPLE,
+                                     (int32_t)record->pid, sample.tid, .gap = item->gap,
+                                     .time_ns = sample.time_ns, .sample = &sample,
+                                     .weight_ns = item->weight_ns, .cookie = item->cookie});
 }
 
 static int handle(sym_tracker *tracker, const struct queued *item)
@@ -130,8 +130,10 @@ int tracker_feed_perf(sym_tracker *tracker, const struct perf_event_attr *attrib
 int tracker_feed_bpf(sym_tracker *tracker, const struct sym_record *record, uint64_t weight_ns,
                      uint32_t flags, void *cookie)
 {
-    struct queued item = {record->time_ns, .bytes = record, .cookie = cookie,
-                          .weight_ns = weight_ns, .kind = QUEUED_BPF};
+    struct queued item = {
+        record->time_ns,    .bytes = record,
+        .cookie = cookie,   .weight_ns = weight_ns,
+        .kind = QUEUED_BPF, .gap = flags & SYM_FEED_UNMAPPED ? SYM_REASON_NO_MAPPING : 0};
     if (flags & SYM_FEED_AHEAD)
         return ahead_is_needed(tracker->ahead) && offer(tracker, &item) ? 0 : SYM_EAGAIN;
     return feed_record(tracker, &item, record->length, flags);

@@ -57,10 +57,12 @@ static void set_cgroup(struct process_labels *labels, const struct container *co
 }
 
 /* Under version 1, a process that has ended shows the root of each hierarchy until it is reaped. */
-void labels_read_cgroup(struct process_labels *labels, int32_t pid, int32_t tid)
+void labels_read_cgroup(struct process_labels *labels, int32_t pid, int32_t tid, const char *given)
 {
-    char text[8192];
-    if (!procfs_read(pid, tid, "cgroup", text, sizeof text))
+    char text[PROCFS_CGROUPS_SIZE];
+    if (given)
+        snprintf(text, sizeof text, "%s", given);
+    else if (!procfs_read(pid, tid, "cgroup", text, sizeof text))
         return;
     struct container found = container_of_cgroups(text);
     bool loses = (!*found.id && labels->values[LABEL_CONTAINER]) ||
@@ -112,7 +114,7 @@ void labels_update(struct process_labels *labels, int32_t pid, int32_t tid, cons
     if (now_ns < labels->stale_at_ns)
         return;
     labels->stale_at_ns = now_ns + FRESH_NS;
-    labels_read_cgroup(labels, pid, tid);
+    labels_read_cgroup(labels, pid, tid, NULL);
     if (!labels->knows_program)
         read_program(labels, pid, tid, name);
 }

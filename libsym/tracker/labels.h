@@ -29,8 +29,9 @@ struct process_labels {
  * `name` is the kernel's for the process as the events have it, or NULL. */
 void labels_update(struct process_labels *labels, int32_t pid, int32_t tid, const char *name,
                    uint64_t now_ns);
-/* Only that part, at once. A container's runtime moves a process there just before its exec. */
-void labels_read_cgroup(struct process_labels *labels, int32_t pid, int32_t tid);
+/* Only that part, at once. A container's runtime moves a process there just before its exec.
+ * `given` is the text of its file, or NULL to read that. */
+void labels_read_cgroup(struct process_labels *labels, int32_t pid, int32_t tid, const char *given);
 
 /* These fill empty labels, for a process that may end before it can be asked. */
 void labels_inherit_at_exec(struct process_labels *labels, const struct process_labels *earlier);

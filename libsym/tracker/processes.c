@@ -10,13 +10,17 @@
 #define MOST_UNSWEPT_THREADS 4096
 #define MANY_MAPPINGS 256
 
-static void destroy(void *pointer)
+void tracked_process_deinit(struct tracked_process *process)
 {
-    struct tracked_process *process = pointer;
     sym_process_destroy(process->handle);
     threads_free(&process->threads);
     labels_free(&process->labels);
     free(process->name);
+}
+
+static void destroy(void *process)
+{
+    tracked_process_deinit(process);
     free(process);
 }
 

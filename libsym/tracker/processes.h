@@ -28,6 +28,8 @@ struct tracked_process {
     bool recent;    /* it had an event since the last sweep */
 };
 
+void tracked_process_deinit(struct tracked_process *process);
+
 /* Set the first two, and zero the rest. */
 struct process_table {
     sym_context *context;

@@ -71,7 +71,8 @@ static const struct sym_sample *pack_sample(struct packer *packer, struct sym_sa
 static void pack_event(struct packer *packer, struct sym_event event)
 {
     packer->used = sizeof event;
-    const char **strings[] = {&event.name, &event.unit, &event.event_name, &event.state};
+    const char **strings[] = {&event.name,  &event.unit,    &event.event_name,
+                              &event.state, &event.cgroups, &event.file};
     for (size_t i = 0; i < SYM_COUNT(strings); i++)
         *strings[i] = pack_string(packer, *strings[i]);
     event.mapping = event.type == SYM_EVENT_MAP ? pack_mapping(packer, *event.mapping) : NULL;

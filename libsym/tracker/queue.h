@@ -21,6 +21,7 @@ struct queued {
         uint64_t weight_ns; /* of an eBPF record */
     };
     uint8_t kind; /* enum queued_kind */
+    uint8_t gap;  /* of an eBPF record */
     bool owned;   /* `bytes` is from malloc */
 };
 

@@ -88,6 +88,13 @@ static int unwind_in_turn(sym_tracker *tracker, const struct tracked_process *pr
     return error;
 }
 
+static struct sym_sample kernel_part_of(const struct sym_sample *sample)
+{
+    return (struct sym_sample){sizeof *sample, sample->tid, .time_ns = sample->time_ns,
+                               .kernel_chain = sample->kernel_chain,
+                               .kernel_count = sample->kernel_count};
+}
+
 static int unwind(sym_tracker *tracker, const struct tracked_process *process,
                   const struct sym_event *event)
 {
@@ -95,9 +102,7 @@ static int unwind(sym_tracker *tracker, const struct tracked_process *process,
     struct sym_sample kernel_part;
     /* After the report of an exit, the mappings that we know may not be the process's. */
     if (process->exited && processes_are_followed(&tracker->processes)) {
-        kernel_part = (struct sym_sample){
-            sizeof kernel_part, sample->tid, .time_ns = sample->time_ns,
-            .kernel_chain = sample->kernel_chain, .kernel_count = sample->kernel_count};
+        kernel_part = kernel_part_of(sample);
         sample = &kernel_part;
     }
     int error = unwind_in_turn(tracker, process, sample);
@@ -155,8 +160,36 @@ static int lose(sym_tracker *tracker, const struct sym_event *event, int error)
     return error == SYM_ENOMEM ? error : 0;
 }
 
+/* /proc may show a later program, so the stack has no label but those of the cgroup. */
+static int handle_unmapped(sym_tracker *tracker, const struct sym_event *event, uint64_t time_ns)
+{
+    struct tracked_process stranger = {event->pid, .labels.knows_program = true, .exited = true};
+    struct sym_process_options options = {
+        sizeof options, event->pid,
+        .flags = processes_are_live(&tracker->processes) ? SYM_PROCESS_EVENTS : SYM_PROCESS_OFFLINE,
+        .arch = tracker->options.arch};
+    struct sym_sample kernel_part = kernel_part_of(event->sample);
+    struct thread *thread = threads_get(&stranger.threads, event->tid);
+    int error = thread ? sym_process_create(tracker->processes.context, &options, &stranger.handle)
+                       : SYM_ENOMEM;
+    error = error ?: sym_unwind(stranger.handle, &kernel_part, tracker->stack);
+    location_vector *locations = &tracker->stack->locations;
+    while (!error && locations->count &&
+           (locations->items[locations->count - 1].flags & SYM_LOCATION_GAP))
+        locations->count--;
+    if (!error &&
+        !sym_vector_push(locations, (struct sym_location){event->gap, 0, SYM_LOCATION_GAP}))
+        error = SYM_ENOMEM;
+    error =
+        error ? lose(tracker, event, error) : deliver(tracker, &stranger, thread, event, time_ns);
+    tracked_process_deinit(&stranger);
+    return error;
+}
+
 int tracker_handle_sample(sym_tracker *tracker, const struct sym_event *event, uint64_t time_ns)
 {
+    if (event->gap == SYM_REASON_NO_MAPPING)
+        return handle_unmapped(tracker, event, time_ns);
     const struct sym_sample *sample = event->sample;
     struct tracked_process *process = tracker_process_of(tracker, event);
     struct thread *thread = process ? threads_get(&process->threads, event->tid) : NULL;

@@ -44,8 +44,9 @@ enum sym_sampler_flags {
     SYM_SAMPLER_PAUSED = 1 << 3,  /* at first */
     SYM_SAMPLER_PROMPT = 1 << 4,  /* stacks are shown as they come, so batches stay short */
     SYM_SAMPLER_ENDLESS = 1 << 5, /* as SYM_TRACKER_ENDLESS */
-    /* In wall mode with hundreds of threads, the polling thread may be given nice -20, if it has 0.
-     * Without that, waits can lose their stacks when all those threads wake at once. */
+    /* The polling thread may be given nice -20, if it has 0: in wall mode with hundreds of threads,
+     * and once it has fallen behind the kernel's records. The sampler's own thread that holds the
+     * files of brief programs may take the lowest real-time priority. */
     SYM_SAMPLER_MAY_HURRY = 1 << 6,
     SYM_SAMPLER_TASKS = 1 << 7, /* in wall mode: suspended async tasks too, as SYM_EVENT_TASKS */
     SYM_SAMPLER_WHOLE_PROCESS = 1 << 8, /* as SYM_TRACKER_WHOLE_PROCESS */

@@ -52,7 +52,9 @@ struct sym_event {
     int32_t tid; /* with 0, that of `sample`, or in any other event the main thread */
     int32_t parent_pid;
     int32_t parent_tid; /* whose name a fork inherits, if it has no `name`; or 0 */
-    /* An enum sym_reason, or 0: why the sample ends where it does, unless that is a root. */
+    /* An enum sym_reason, or 0: why the sample ends where it does, unless that is a root. With
+     * SYM_REASON_NO_MAPPING, its process's mappings at that time are unknown. Only its kernel
+     * frames are used then, and the process is not attached. */
     uint32_t gap;
     /* Events are handled in the order of this. One that has 0 is handled at once. With a mapping or
      * a name, 0 also says that the process was there already, and that its mappings follow. */
@@ -65,6 +67,10 @@ struct sym_event {
     uint64_t count, weight_ns, weight;
     const char *unit, *event_name, *state;
     void *cookie;
+
+    /* For a process that may have gone before its events are handled. Each may be NULL. */
+    const char *cgroups; /* with an exec: the text of /proc/PID/cgroup just after it */
+    const char *file;    /* with a mapping: a path that still opens its file, as in /proc/self/fd */
 };
 
 enum sym_perf_record_flags {
@@ -244,6 +250,8 @@ enum sym_feed_flags {
      * will be soon, from the same address. Other threads may unwind it meanwhile. SYM_EAGAIN means
      * that no more of these are wanted until the earlier ones have been fed. */
     SYM_FEED_AHEAD = 1 << 2,
+    /* For sym_tracker_bpf(): the sample has the `gap` SYM_REASON_NO_MAPPING. */
+    SYM_FEED_UNMAPPED = 1 << 3,
 };
 
 /* `flags` is enum sym_feed_flags in these three. */

@@ -135,13 +135,17 @@ static int on_stack(void *sampler, const struct sym_stack_trace *unwound)
 
 static void take_sample(struct bpf_sampler *self, const struct sym_record *record, size_t length)
 {
-    if (!follower_admit(&self->follower, (int32_t)record->pid, record->time_ns)) {
+    bool is_unmapped =
+        follower_missed_entry(&self->follower, (int32_t)record->pid, record->time_ns);
+    if (!is_unmapped && !follower_admit(&self->follower, (int32_t)record->pid, record->time_ns)) {
         pacing_note_spawn(&self->pacing, self->drained_to_ns); /* which went unseen */
         return;
     }
     pacing_note_record(&self->pacing, record);
-    sampler_note(&self->base, sym_tracker_bpf(self->base.tracker, record, length,
-                                              self->base.period_ns, SYM_FEED_NOW, (void *)record));
+    sampler_note(&self->base,
+                 sym_tracker_bpf(self->base.tracker, record, length, self->base.period_ns,
+                                 SYM_FEED_NOW | (is_unmapped ? SYM_FEED_UNMAPPED : 0),
+                                 (void *)record));
 }
 
 /* Lets the tracker unwind this record and the next ones on several CPUs, if it has fallen behind.
@@ -275,6 +279,7 @@ static uint64_t step_bpf(struct sampler *sampler)
 {
     struct bpf_sampler *self = (struct bpf_sampler *)sampler;
     uint64_t records = self->follower.records;
+    follower_begin_step(&self->follower);
     if (sampler->paused && self->enabled)
         obey_pause(self);
     else

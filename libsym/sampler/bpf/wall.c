@@ -1,14 +1,11 @@
 #include "sampler/bpf/wall.h"
 
 #include "sampler/bpf/causes.h"
+#include "sampler/priority.h"
 #include "sampler/ptrace/snapshot.h"
 #include <libsym/kit/perf.h>
 
-#include <sched.h>
-#include <sys/resource.h>
-
-#define CROWD 256 /* threads */
-#define HIGHEST_PRIORITY (-20)
+#define CROWD 256                                   /* threads */
 #define STOP_PATIENCE_NS (200 * SYM_MILLISECOND_NS) /* for threads in a run queue to get a CPU */
 #define STOP_POLL_NS (5 * SYM_MILLISECOND_NS)
 
@@ -227,16 +224,14 @@ static void end_process(struct wall *wall, int32_t pid, uint64_t time_ns)
 }
 
 /* When a crowd of threads wakes at once, a fair share of the CPU is too little to empty the ring in
- * time. A priority that the user chose is left alone, and children don't inherit the new one. */
+ * time. */
 static void hurry_if_crowded(struct wall *wall)
 {
     if (!sampler_has(wall->sampler, SYM_SAMPLER_MAY_HURRY) || wall->has_hurried ||
         (wall->new_threads < CROWD && wall->waits.open.count < CROWD))
         return;
     wall->has_hurried = true;
-    if (sched_getscheduler(0) == SCHED_OTHER && !getpriority(PRIO_PROCESS, 0) &&
-        !sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){0}))
-        setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
+    priority_take_more_time();
 }
 
 void wall_note_event(struct wall *wall, const struct sym_event *event)

@@ -1,5 +1,6 @@
 #include "sampler/perf/follower.h"
 
+#include "sampler/priority.h"
 #include "sampler/targets/access.h"
 
 #include <errno.h>
@@ -89,6 +90,7 @@ bool follower_open(struct follower *follower, struct sampler *sampler, struct sy
 
 void follower_close(struct follower *follower)
 {
+    exec_watch_stop(follower->watch);
     cpu_events_close(&follower->machine);
     rings_close(&follower->rings);
     process_scan_free(&follower->scan);
@@ -96,6 +98,39 @@ void follower_close(struct follower *follower)
     sym_vector_free(&follower->stale);
     sym_map_free(&follower->processes);
     sym_map_free(&follower->stale_until);
+    sym_map_free(&follower->entered_at);
+}
+
+/* ---- The rings ------------------------------------------------------------------------------- */
+
+static void note_missing_records(struct follower *follower, uint64_t since_ns)
+{
+    if (!follower->missing_since_ns || since_ns < follower->missing_since_ns)
+        follower->missing_since_ns = since_ns;
+}
+
+static void note_overflow(struct follower *follower, uint64_t since_ns)
+{
+    note_missing_records(follower, since_ns);
+    if (follower->warned)
+        return;
+    follower->warned = true;
+    sampler_log(follower->sampler, SYM_LOG_WARNING,
+                "the kernel dropped records of mappings and processes, as the profiler fell "
+                "behind; that time's samples are lost");
+    if (sampler_has(follower->sampler, SYM_SAMPLER_MAY_HURRY))
+        priority_take_more_time();
+}
+
+/* Copies the records into the tracker's queue, which can't be done during a flush. This sees every
+ * overflow, so the kernel's own report of it, which comes later, is no news. */
+static void empty_rings(struct follower *follower)
+{
+    struct sampler *sampler = follower->sampler;
+    uint64_t full_ns = rings_full_since(&follower->rings, LARGEST_RECORD);
+    sampler_note(sampler, rings_feed(&follower->rings, &follower->attributes, sampler->tracker, 0));
+    if (rings_release_and_check(&follower->rings, LARGEST_RECORD))
+        note_overflow(follower, full_ns ?: SYM_MAX(follower->advanced_ns, 1));
 }
 
 /* ---- Attaching and dropping ------------------------------------------------------------------ */
@@ -134,6 +169,26 @@ static void read_from_proc(struct follower *follower, int32_t pid)
         follower->on_attach(follower->sampler, pid);
 }
 
+/* Reading hundreds takes long enough for the rings to overflow, and then all must be read again. */
+static void read_one_of_many(struct follower *follower, int32_t pid)
+{
+    read_from_proc(follower, pid);
+    empty_rings(follower);
+}
+
+static bool is_in_known_cgroup(const struct follower *follower)
+{
+    const struct selection *selection = follower->sampler->selection;
+    return selection && selection->kind == SELECT_CGROUP && selection_is_known_to_kernel(selection);
+}
+
+static void note_entry(struct follower *follower, int32_t pid)
+{
+    uint64_t now = sym_now_ns();
+    if (is_in_known_cgroup(follower) && sym_map_put(&follower->entered_at, pid, now))
+        follower->expiry_ns = now + STALE_MEMORY_NS;
+}
+
 static void drop(struct follower *follower, int32_t pid, uint64_t time_ns)
 {
     sym_tracker_detach(follower->sampler->tracker, pid);
@@ -166,7 +221,7 @@ static void reattach_process(struct follower *follower, int32_t pid, uint64_t ti
     bool attached = attach_late(follower, pid);
     uint64_t now = sym_now_ns();
     sym_map_put(&follower->stale_until, pid, now);
-    follower->stale_until_expiry_ns = now + STALE_MEMORY_NS;
+    follower->expiry_ns = now + STALE_MEMORY_NS;
     if (attached)
         read_from_proc(follower, pid);
 }
@@ -196,11 +251,14 @@ void follower_note_stale(struct follower *follower, int32_t pid)
         sampler_note(follower->sampler, SYM_ENOMEM);
 }
 
-static void recover_stale(struct follower *follower, uint64_t time_ns)
+static void recover_stale(struct follower *follower, uint64_t time_ns, bool is_between_flushes)
 {
-    for (size_t i = 0; i < follower->stale.count; i++)
+    for (size_t i = 0; i < follower->stale.count; i++) {
         if (state_of(follower, follower->stale.items[i]) == SYM_TRACKED_STALE)
             read_again(follower, follower->stale.items[i], time_ns);
+        if (is_between_flushes)
+            empty_rings(follower);
+    }
     follower->stale.count = 0;
 }
 
@@ -216,7 +274,7 @@ static void adopt_descendants(struct follower *follower)
         int32_t pid = pids.items[i];
         if (follows(follower, pid) || pid == getpid())
             continue;
-        read_from_proc(follower, pid);
+        read_one_of_many(follower, pid);
         if (follows(follower, pid))
             procfs_children(pid, &pids);
     }
@@ -230,9 +288,12 @@ void follower_review(struct follower *follower)
     struct scan_findings found = {0};
     if (follower->sampler->selection)
         process_scan_run(&follower->scan, &follower->processes, &found);
-    for (size_t i = 0; i < found.entered.count; i++)
-        if (!follows(follower, found.entered.items[i]))
-            read_from_proc(follower, found.entered.items[i]);
+    for (size_t i = 0; i < found.entered.count; i++) {
+        if (follows(follower, found.entered.items[i]))
+            continue;
+        read_one_of_many(follower, found.entered.items[i]);
+        note_entry(follower, found.entered.items[i]);
+    }
     for (size_t i = 0; i < found.left.count; i++) {
         int32_t pid = found.left.items[i];
         if (sym_map_get(&follower->processes, pid) == MISSED_ONCE || procfs_live_thread(pid))
@@ -250,8 +311,9 @@ bool follower_start(struct follower *follower, struct sym_text *problem)
     if (!follower->before_exec && !sampler->selection)
         read_from_proc(follower, sampler->options.pid);
     for (size_t i = 0; i < follower->descendants.count; i++)
-        read_from_proc(follower, follower->descendants.items[i]);
+        read_one_of_many(follower, follower->descendants.items[i]);
     follower_review(follower);
+    follower->wants_watch = sampler->selection;
     return rings_watch(&follower->rings, sampler, true) ||
            sampler_describe_shortage(errno, problem);
 }
@@ -260,6 +322,11 @@ bool follower_start(struct follower *follower, struct sym_text *problem)
 
 static void pass_on(struct follower *follower, const struct sym_event *event)
 {
+    /* The watch couldn't tell a tree's processes from the rest of the machine's. */
+    bool is_birth = event->type == SYM_EVENT_FORK && event->pid != event->parent_pid;
+    follower->wants_watch |= is_birth && !follower->is_machine_wide;
+    if (is_birth || event->type == SYM_EVENT_EXEC)
+        sym_map_remove(&follower->entered_at, event->pid);
     sampler_push(follower->sampler, *event);
     observe(follower, event);
 }
@@ -277,7 +344,7 @@ static bool is_wanted_after_exec(const struct follower *follower, const struct s
     const struct selection *selection = follower->sampler->selection;
     if (!selection)
         return follows(follower, exec->pid);
-    return selection_wants(selection, exec->pid, exec->name) ||
+    return exec->cgroups || selection_wants(selection, exec->pid, exec->name) ||
            (selection->kind == SELECT_CGROUP && follows(follower, exec->pid) &&
             !procfs_live_thread(exec->pid));
 }
@@ -316,30 +383,19 @@ static void take_fork(struct follower *follower, const struct sym_event *event)
                                                                     event->time_ns);
 }
 
-static void warn_of_overflow(struct follower *follower)
-{
-    if (!follower->warned)
-        sampler_log(follower->sampler, SYM_LOG_WARNING,
-                    "the kernel dropped records of mappings and processes, as the profiler fell "
-                    "behind; that time's samples are lost");
-    follower->warned = true;
-}
-
-/* None of the records that were dropped is a sample, so none counts as a lost one. */
-static void make_all_stale(struct follower *follower)
-{
-    follower->may_lack_forks = follower->is_machine_wide && !follower->sampler->selection;
-    sampler_push(follower->sampler, (struct sym_event){.type = SYM_EVENT_OVERFLOW});
-}
-
 void follower_take_record(struct follower *follower, const struct sym_perf_record *record)
 {
-    const struct sym_event *event = record->event;
+    struct sym_event completed = *record->event;
+    const struct sym_event *event = &completed;
+    struct held held;
+    char link[48];
+    if (exec_watch_take(follower->watch, event, &held)) {
+        snprintf(link, sizeof link, "/proc/thread-self/fd/%d", held.file);
+        completed.file = held.file >= 0 ? link : NULL;
+        completed.cgroups = held.cgroups;
+    }
     follower->records++;
-    if (event->type == SYM_EVENT_OVERFLOW) {
-        warn_of_overflow(follower);
-        make_all_stale(follower);
-    } else if (event->type == SYM_EVENT_EXEC || event->type == SYM_EVENT_NAME) {
+    if (event->type == SYM_EVENT_EXEC || event->type == SYM_EVENT_NAME) {
         take_name(follower, event);
     } else if (event->type == SYM_EVENT_FORK) {
         take_fork(follower, event);
@@ -352,13 +408,8 @@ void follower_take_record(struct follower *follower, const struct sym_perf_recor
             !record_is_stale(follower, event->pid, event->time_ns, false))
             pass_on(follower, event);
     }
-    recover_stale(follower, event->time_ns);
-}
-
-static void note_missing_records(struct follower *follower, uint64_t since_ns)
-{
-    if (!follower->missing_since_ns || since_ns < follower->missing_since_ns)
-        follower->missing_since_ns = since_ns;
+    held_release(&held);
+    recover_stale(follower, event->time_ns, false);
 }
 
 /* A thread's own events need nothing: they work on any CPU that is online. */
@@ -369,34 +420,46 @@ int follower_add_cpu(struct follower *follower, int cpu, uint64_t since_ns)
     return cpu_events_renew(&follower->machine, cpu);
 }
 
-/* The records are copied, which frees the rings at once. */
-static void feed_and_flush(struct follower *follower, uint64_t until_ns)
+static void flush(struct follower *follower, uint64_t until_ns)
 {
-    struct sampler *sampler = follower->sampler;
-    sampler_note(sampler, rings_feed(&follower->rings, &follower->attributes, sampler->tracker, 0));
-    rings_release(&follower->rings);
-    sampler_note(sampler, sym_tracker_flush(sampler->tracker, until_ns));
+    sampler_note(follower->sampler, sym_tracker_flush(follower->sampler->tracker, until_ns));
+}
+
+/* None of the records that were dropped is a sample, so none counts as a lost one. */
+static void read_all_again(struct follower *follower, uint64_t time_ns)
+{
+    follower->may_lack_forks = follower->is_machine_wide && !follower->sampler->selection;
+    sampler_push(follower->sampler, (struct sym_event){.type = SYM_EVENT_OVERFLOW});
+    recover_stale(follower, time_ns, true);
+}
+
+void follower_begin_step(struct follower *follower)
+{
+    struct held none;
+    if (follower->wants_watch && !follower->watch)
+        follower->watch = exec_watch_start(&follower->rings, follower->sampler);
+    exec_watch_acknowledge(follower->watch);
+    exec_watch_take(follower->watch, &(struct sym_event){.time_ns = follower->advanced_ns}, &none);
 }
 
 void follower_advance(struct follower *follower, uint64_t until_ns)
 {
-    uint64_t full_ns = rings_full_since(&follower->rings, LARGEST_RECORD);
-    if (full_ns) {
-        warn_of_overflow(follower);
-        note_missing_records(follower, full_ns);
-    }
+    empty_rings(follower);
     uint64_t since_ns = follower->missing_since_ns;
-    feed_and_flush(follower, since_ns ? SYM_MIN(since_ns, until_ns) : until_ns);
+    flush(follower, since_ns ? SYM_MIN(since_ns, until_ns) : until_ns);
     if (since_ns && until_ns > since_ns) {
         /* No sample from then until now can be trusted to meet its own mappings. */
-        follower->missing_since_ns = 0;
         follower->missing_until_ns = sym_now_ns();
-        feed_and_flush(follower, follower->missing_until_ns);
-        make_all_stale(follower);
-        recover_stale(follower, follower->missing_until_ns);
+        empty_rings(follower);
+        follower->missing_since_ns = 0;
+        flush(follower, follower->missing_until_ns);
+        read_all_again(follower, follower->missing_until_ns);
     }
-    if (until_ns > follower->stale_until_expiry_ns)
+    follower->advanced_ns = until_ns;
+    if (until_ns > follower->expiry_ns) {
         sym_map_free(&follower->stale_until);
+        sym_map_free(&follower->entered_at);
+    }
 }
 
 /* ---- Samples --------------------------------------------------------------------------------- */
@@ -411,6 +474,17 @@ static bool adopt_unknown_process(struct follower *follower, int32_t pid)
     if (state_of(follower, pid) == SYM_TRACKED_UNKNOWN)
         read_from_proc(follower, pid);
     return true;
+}
+
+bool follower_missed_entry(struct follower *follower, int32_t pid, uint64_t time_ns)
+{
+    if (!is_in_known_cgroup(follower))
+        return false;
+    if (!follows(follower, pid) && state_of(follower, pid) == SYM_TRACKED_UNKNOWN) {
+        read_from_proc(follower, pid);
+        note_entry(follower, pid);
+    }
+    return time_ns < sym_map_get(&follower->entered_at, pid);
 }
 
 bool follower_admit(struct follower *follower, int32_t pid, uint64_t time_ns)

@@ -5,6 +5,7 @@
 #define SAMPLER_PERF_FOLLOWER_H
 
 #include "sampler/perf/cpu_events.h"
+#include "sampler/perf/exec_watch.h"
 #include "sampler/sampler.h"
 #include "sampler/targets/process_scan.h"
 
@@ -23,14 +24,18 @@ struct follower {
     struct perf_event_attr attributes;
     struct rings rings;
     struct cpu_events machine; /* for the records of every process, if `is_machine_wide` */
+    struct exec_watch *watch;  /* or NULL */
     struct process_scan scan;
     id_list descendants; /* those that the target had at the start */
     bool before_exec, warned, is_machine_wide;
+    bool wants_watch;
     bool may_lack_forks;        /* of a tree that is followed machine-wide */
     struct sym_map processes;   /* those that run */
     id_list stale;              /* as the tracker has just reported */
     struct sym_map stale_until; /* times by PID, before which only some of its records came */
-    uint64_t stale_until_expiry_ns;
+    struct sym_map entered_at;  /* times by PID, when it was found in the cgroup */
+    uint64_t expiry_ns;         /* of those two */
+    uint64_t advanced_ns;
     uint64_t missing_since_ns, missing_until_ns; /* around a time whose records are missing */
     uint64_t records;                            /* that it has taken */
     size_t late_attachments;
@@ -41,6 +46,9 @@ struct follower {
 bool follower_open(struct follower *follower, struct sampler *sampler, struct sym_text *problem);
 bool follower_start(struct follower *follower, struct sym_text *problem);
 void follower_close(struct follower *follower);
+
+/* Call this first in each step. Where targets start programs, it starts the watch for those. */
+void follower_begin_step(struct follower *follower);
 
 /* Feeds the tracker the records that have come, and flushes it up to that time. */
 void follower_advance(struct follower *follower, uint64_t until_ns);
@@ -53,6 +61,10 @@ int follower_add_cpu(struct follower *follower, int cpu, uint64_t since_ns);
 
 /* Begins and ceases to follow the processes that have entered or left the selection. */
 void follower_review(struct follower *follower);
+
+/* Whether a sample is from after its process entered the cgroup, and before we knew of that. Its
+ * mappings are unknown. Ask this first, once the tracker has been flushed up to its time. */
+bool follower_missed_entry(struct follower *follower, int32_t pid, uint64_t time_ns);
 
 /* Whether a sample, up to whose time the tracker has been flushed, is to be given to it. One that
  * is a target's and can't be counts as lost. */

@@ -244,6 +244,7 @@ static uint64_t step_perf(struct sampler *sampler)
 {
     struct perf_sampler *self = (struct perf_sampler *)sampler;
     struct stops *stops = &self->interpreters.stops;
+    follower_begin_step(&self->follower);
     if (sampler->stops_threads)
         stops_begin_step(stops);
     drain_and_obey(self);

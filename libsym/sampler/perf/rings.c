@@ -254,3 +254,44 @@ void rings_release(const struct rings *rings)
             __atomic_store_n(&ring->control->data_tail, ring->fed_to, __ATOMIC_RELEASE);
     }
 }
+
+bool rings_release_and_check(const struct rings *rings, size_t size)
+{
+    bool was_full = false;
+    for (size_t i = 0; i < rings->cpus.count; i++) {
+        const struct ring *ring = &rings->cpus.items[i];
+        uint64_t tail = ring->control->data_tail;
+        if (tail == ring->fed_to)
+            continue;
+        __atomic_store_n(&ring->control->data_tail, ring->fed_to, __ATOMIC_SEQ_CST);
+        was_full |= head_of(ring) > tail + rings->ring_size - size;
+    }
+    return was_full;
+}
+
+/* The kernel writes only behind the tail, and may have begun to write a little past the head. */
+static bool is_intact(const struct rings *rings, const struct ring *ring, uint64_t position)
+{
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return position >= __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE) ||
+           head_of(ring) - position < rings->ring_size / 2;
+}
+
+bool rings_peek(const struct rings *rings, size_t index, uint64_t *position, void *start,
+                size_t size, uint64_t *time_ns)
+{
+    const struct ring *ring = &rings->cpus.items[index];
+    while (*position < head_of(ring)) {
+        struct perf_event_header header;
+        for (size_t at = 0; at + 8 <= size; at += 8)
+            memcpy((char *)start + at, bytes_at(rings, ring, *position + at), 8);
+        memcpy(&header, start, sizeof header);
+        memcpy(time_ns, bytes_at(rings, ring, (*position + header.size - 8) & ~(uint64_t)7), 8);
+        if (is_intact(rings, ring, *position)) {
+            *position += header.size;
+            return true;
+        }
+        *position = __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+    }
+    return false;
+}

@@ -47,9 +47,17 @@ int rings_feed(struct rings *rings, const struct perf_event_attr *attributes, sy
                uint32_t flags);
 void rings_release(const struct rings *rings);
 
-/* Not for rings of samples. The time since which a ring has had no room for a record of `size`
+/* These three are not for rings of samples.
+ *
+ * The time since which a ring has had no room for a record of `size`
  * bytes, or 0. The kernel reports a loss only with the next record that fits, which may never come.
  */
 uint64_t rings_full_since(const struct rings *rings, size_t size);
+/* As rings_release(), and says whether a ring had no such room up to that very moment. */
+bool rings_release_and_check(const struct rings *rings, size_t size);
+/* For another thread. Copies the start and the time of the record at that position of a ring, and
+ * moves the position on. It passes over records that were written over. False at the end. */
+bool rings_peek(const struct rings *rings, size_t index, uint64_t *position, void *start,
+                size_t size, uint64_t *time_ns);
 
 #endif

@@ -1,7 +1,4 @@
 """A stream of programs that each live for 3 ms and are then deleted."""
-import contextlib
-import os
-
 import harness
 
 SOURCES = harness.WORKLOADS / "fleet"
@@ -17,13 +14,6 @@ def jobs_command(folder, count, pause=0, *cgroup):
     """It begins when it is sent a line."""
     return [harness.DEBIAN_PYTHON, SOURCES / "jobs.py", compiled("job", folder), folder, count,
             pause, *cgroup]
-
-
-def favour(pid):
-    """So that the other tests' load doesn't keep symtool's sampling thread waiting for longer than
-    a job lives. A nice value wouldn't do, since it counts only within a session."""
-    with contextlib.suppress(PermissionError):
-        os.sched_setscheduler(pid, os.SCHED_RR | os.SCHED_RESET_ON_FORK, os.sched_param(1))
 
 
 def of_jobs(stacks):

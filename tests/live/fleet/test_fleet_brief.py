@@ -6,12 +6,12 @@ import pytest
 
 import harness
 import machines
-from brief_support import compiled, favour, jobs_command, misnamed, of_jobs, own_frames
+from brief_support import compiled, jobs_command, misnamed, of_jobs, own_frames
 from harness import Target, functions, gaps, share
 
 
-def record_jobs(tmp_path, enters):
-    """The shares of their samples that have the container, and that are named."""
+@pytest.mark.parametrize("enters", [False, True], ids=["born there", "enters"])
+def test_brief_programs_keep_their_container_and_their_names(tmp_path, enters):
     identifier = random.randbytes(32).hex()
     with machines.cgroup() as top:
         box = top.child(f"docker-{identifier}.scope")
@@ -19,24 +19,18 @@ def record_jobs(tmp_path, enters):
                    box.command(*jobs_command(tmp_path, 400)))
         with Target(*command) as jobs, \
                 machines.Recording("--cgroup", top.folder, "-F", 999) as recording:
-            favour(recording.pid)
             jobs.send()
             jobs.expect("DONE")
-            found = of_jobs(recording.stop())
+            everything = recording.stop()
+    found = of_jobs(everything)
+    if enters:  # between entering and the exec
+        assert any(gaps(stack) == ["no-mapping"] and stack["frames"][0].get("function") and
+                   not stack.get("process") for stack in everything)
     in_own_code = [stack for stack in found if own_frames(stack)]
     assert len({stack["pid"] for stack in in_own_code}) > 300
     assert not any(map(misnamed, found))
-    return (share(found, lambda stack: stack.get("container") == identifier),
-            share(in_own_code, lambda stack: "function" in own_frames(stack)[0]))
-
-
-@pytest.mark.parametrize("enters", [False, True], ids=["born there", "enters"])
-def test_brief_programs_keep_their_container_and_their_names(tmp_path, enters):
-    """symtool must run while a job lives, which other tests can prevent. So it has four tries."""
-    tries = []
-    while not tries or min(tries[-1]) < 0.99:
-        assert len(tries) < 4, tries
-        tries.append(record_jobs(tmp_path, enters))
+    assert share(found, lambda stack: stack.get("container") == identifier) >= 0.99
+    assert share(in_own_code, lambda stack: "function" in own_frames(stack)[0]) >= 0.99
 
 
 def in_leaf(stack):

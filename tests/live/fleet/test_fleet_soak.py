@@ -15,7 +15,7 @@ import pytest
 
 import harness
 import machines
-from brief_support import favour, jobs_command, misnamed, of_jobs, own_frames
+from brief_support import jobs_command, misnamed, of_jobs, own_frames
 from harness import Target, functions, gaps, share
 from machine.test_machine_runtimes import MANAGED, PATHS, follows
 from serve.serve_support import Receiver, finished_files
@@ -82,9 +82,7 @@ def check_names(found):
     def is_named(stack):
         return "function" in own_frames(stack)[0]
 
-    # In its first seconds the server reads large files, and a job can come and go meanwhile.
     return {**shares, "named jobs": share(jobs, is_named),
-            "named later jobs": share(jobs[len(jobs) // 3:], is_named),
             "whole": share(found, lambda stack: not gaps(stack))}
 
 
@@ -104,7 +102,6 @@ def test_memory_and_descriptors_level_off_and_nothing_is_lost_or_misnamed(tmp_pa
         receiver = stack.enter_context(Receiver().start())
         server = stack.enter_context(Server(tmp_path / "store", "--cgroup", top.folder,
                                             "--push-otlp", receiver.url))
-        favour(server.pid)
         jobs.send()
         server.await_samples(1)
         before = top.cpu_seconds()
@@ -134,7 +131,7 @@ def test_memory_and_descriptors_level_off_and_nothing_is_lost_or_misnamed(tmp_pa
         print("  shares:", {name: round(value, 4) for name, value in shares.items()})
     assert lost == 0 and pushed == harness.total(found)
     assert machines.seconds(found) == pytest.approx(used, rel=0.15)
-    assert shares["named later jobs"] >= 0.99 and shares["whole"] >= 0.95
+    assert shares["named jobs"] >= 0.99 and shares["whole"] >= 0.95
     assert peak < MOST_MB
     _, middle, last = medians(memory, 3)
     assert last <= middle + 8 and max(middle, last) <= BUDGET_MB

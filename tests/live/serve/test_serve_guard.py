@@ -1,6 +1,7 @@
 """Who may ask, how much, and with which privileges the server runs."""
 import contextlib
 import json
+import os
 import re
 import shutil
 import socket
@@ -197,6 +198,11 @@ def strangers():
             yield group
 
 
+def is_real_time(task):
+    with contextlib.suppress(ProcessLookupError):
+        return os.sched_getscheduler(int(task.name)) & ~os.SCHED_RESET_ON_FORK == os.SCHED_FIFO
+
+
 def shortcomings(folder, group, capabilities):
     """What the profile lacks if root has only those capabilities, as under the unit."""
     prefix = ["setpriv", "--no-new-privs", "--inh-caps=-all",
@@ -207,10 +213,12 @@ def shortcomings(folder, group, capabilities):
             found = wait_until(
                 lambda: len({stack["pid"] for stack in server.await_samples(200)}) > 1
                 and server.stacks(), "samples of both processes")
+            is_prompt = any(map(is_real_time, Path(f"/proc/{server.pid}/task").iterdir()))
     except AssertionError as refusal:
         assert re.search("permission|forbidden", str(refusal))
         return ["a sampler"]
     shown = {
+        "a prompt thread": is_prompt,
         "Python": any("fill" in functions(stack, "python") for stack in found),
         "the kernel": any(any(functions(stack, "kernel")) for stack in found),
         "a replaced file": any("was_replaced" in functions(stack) and not harness.gaps(stack)

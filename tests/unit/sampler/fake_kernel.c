@@ -252,6 +252,9 @@ FAKE(int, sym_process_refresh, sym_process *handle)
     int32_t pid = 0;
     for (sym_process *found = NULL; found != handle;)
         sym_tracker_find(kernel.tracker, ++pid, &found);
+    kernel.readings++;
+    if (kernel.while_reading)
+        kernel.while_reading();
     struct sym_mapping text = {.size = sizeof text,
                                .start = TEXT_START,
                                .end = TEXT_START + TEXT_SIZE,

@@ -28,10 +28,11 @@ struct fake_kernel {
     unsigned machine_events[FAKE_CPUS];
     /* Called once, when a process has its event on the first CPU but not yet on the second. */
     void (*while_attaching)(void);
+    void (*while_reading)(void); /* called whenever a process is read from /proc */
     struct rings *rings;
     sym_tracker *tracker;
     uint64_t dropped[FAKE_CPUS]; /* records that a full ring has not yet reported */
-    size_t attachments, warnings;
+    size_t attachments, readings, warnings;
 };
 
 extern struct fake_kernel kernel;

@@ -12,6 +12,7 @@ enum { TARGET = 10, CHILD, GRANDCHILD, THREAD, STRANGER };
 #define LOST "lost"
 #define IGNORED "ignored"
 #define KERNEL_ONLY "kernel only"
+#define UNMAPPED "unmapped"
 #define UNNAMED "unnamed"
 
 static struct fixture {
@@ -41,6 +42,8 @@ static int name_sample(void *user, const struct sym_stack_trace *trace)
             program = frame->module;
         else if (frame->address == SAMPLED_ADDRESS)
             program = UNNAMED;
+        else if (frame->kind == SYM_KIND_GAP && frame->reason == SYM_REASON_NO_MAPPING && i == 1)
+            program = UNMAPPED;
     }
     snprintf(fixture.program, sizeof fixture.program, "%s", program);
     sym_stack_destroy(stack);
@@ -162,11 +165,14 @@ static const char *deliver(struct tick tick)
                                 .kernel_count = 1};
     strcpy(fixture.program, IGNORED);
     follower_advance(&fixture.follower, tick.time_ns);
-    if (follower_admit(&fixture.follower, tick.pid, tick.time_ns))
-        sampler_push(&fixture.sampler, (struct sym_event){.type = SYM_EVENT_SAMPLE,
-                                                          tick.pid,
-                                                          .time_ns = tick.time_ns,
-                                                          .sample = &sample});
+    bool is_unmapped = follower_missed_entry(&fixture.follower, tick.pid, tick.time_ns);
+    if (is_unmapped || follower_admit(&fixture.follower, tick.pid, tick.time_ns))
+        sampler_push(&fixture.sampler,
+                     (struct sym_event){.type = SYM_EVENT_SAMPLE,
+                                        tick.pid,
+                                        .gap = is_unmapped ? SYM_REASON_NO_MAPPING : 0,
+                                        .time_ns = tick.time_ns,
+                                        .sample = &sample});
     return count_lost() > lost ? LOST : fixture.program;
 }
 
@@ -379,6 +385,34 @@ TEST(an_overflow_is_noticed_before_the_kernel_reports_it)
     catch_up();
     assert_sampled(TARGET, "/new");
     assert_int_equal(kernel.warnings, 1);
+    assert_int_equal(kernel.readings, 2); /* at the start, and once after the overflow */
+}
+
+/* Twenty readings take as long as the machine needs to fill a ring. */
+static void map_a_lot(void)
+{
+    for (int i = 0; i < 40; i++)
+        kernel_map(TARGET);
+}
+
+TEST(reading_hundreds_of_processes_causes_no_overflow_of_its_own)
+{
+    const size_t count = 301;
+    for (int32_t pid = CHILD; pid < TARGET + (int32_t)count; pid++)
+        kernel_start(pid, TARGET, "/worker");
+    kernel.while_reading = map_a_lot;
+    follow_selection((struct selection){SELECT_ALL});
+    assert_sampled(CHILD, "/worker");
+    assert_int_equal(kernel.warnings, 0);
+
+    kernel_overflow(TARGET);
+    kernel_exec(CHILD, CHILD, "/new");
+    assert_sampled(CHILD, LOST);
+    for (int i = 0; i < 3; i++) {
+        map_a_lot();
+        assert_sampled(CHILD, "/new");
+    }
+    assert_int_equal(kernel.readings, 2 * count);
 }
 
 TEST(a_child_that_was_forked_in_an_overflow_is_found)
@@ -443,11 +477,24 @@ TEST(a_sample_shows_that_a_process_has_entered_the_cgroup)
     follow_selection((struct selection){SELECT_CGROUP, .cgroup.unified = true});
     assert_false(lives(TARGET));
     kernel.processes[TARGET].in_cgroup = true;
-    assert_sampled(TARGET, LOST);
+    assert_sampled(TARGET, UNMAPPED);
     assert_sampled(TARGET, "/old");
     kernel.processes[TARGET].in_cgroup = false;
     review_later();
     assert_false(lives(TARGET));
+}
+
+TEST(a_sample_between_entering_the_cgroup_and_an_exec_is_kept)
+{
+    follow_selection((struct selection){SELECT_CGROUP, .cgroup.unified = true});
+    kernel_fork(TARGET, CHILD);
+    kernel.processes[CHILD].in_cgroup = true;
+    struct tick first = tick(CHILD), second = tick(CHILD);
+    kernel_exec(CHILD, CHILD, "/job");
+    struct tick third = tick(CHILD);
+    assert_delivered(first, UNMAPPED);
+    assert_delivered(second, UNMAPPED);
+    assert_delivered(third, "/job");
 }
 
 TEST(a_process_that_comes_back_to_the_cgroup_is_read_again)
@@ -574,11 +621,13 @@ int main(void)
         SCRIPT(late_attachments_are_bounded),
         SCRIPT(records_are_whole_across_the_end_of_a_ring),
         SCRIPT(an_overflow_is_noticed_before_the_kernel_reports_it),
+        SCRIPT(reading_hundreds_of_processes_causes_no_overflow_of_its_own),
         SCRIPT(a_child_that_was_forked_in_an_overflow_is_found),
         SCRIPT(a_cpu_that_comes_online_may_have_run_an_exec),
         SCRIPT(a_process_is_followed_while_it_matches_a_pattern),
         SCRIPT(a_stranger_does_not_inherit_a_targets_pid),
         SCRIPT(a_sample_shows_that_a_process_has_entered_the_cgroup),
+        SCRIPT(a_sample_between_entering_the_cgroup_and_an_exec_is_kept),
         SCRIPT(a_process_that_comes_back_to_the_cgroup_is_read_again),
         SCRIPT(a_brief_member_of_the_cgroup_is_named_after_it_has_gone),
         SCRIPT(a_review_waits_for_the_last_samples_of_a_process),
