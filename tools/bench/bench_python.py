@@ -58,8 +58,8 @@ def sampling(label: str, python: harness.Argument) -> Iterator[Ratio]:
         with cache_filled_by(harness.SYMTOOL, "dump", "-p", target.pid):
             cached, _ = cost.measure_steady(target.pid, SECONDS, hz=999)
         work = f"A mixed sample of Python {label} at 999 Hz"
-        for name, theirs, *bounds in (("py-spy record --native", py_spy_sample(target.pid), 20, 50),
-                                      ("austin", austin_sample(target.pid), 2, 5)):
+        for name, theirs, *bounds in (("py-spy record --native", py_spy_sample(target.pid), 50, 100),
+                                      ("austin", austin_sample(target.pid), 6, 12)):
             for part, ours in ((f"for {SECONDS} s", whole),
                                (f"for {SECONDS} s with the cache", cached), ("once warm", steady)):
                 yield Ratio(f"{work}, {part}", name, ours.microseconds_per_sample, theirs, "µs",
@@ -88,10 +88,10 @@ def first_dumps(label: str, python: harness.Argument) -> Iterator[Ratio]:
         theirs = least(peer("py-spy"), "dump", "--native")
         for work, *options in ["First dump"], ["First dump without DWARF", "--no-debug-info"]:
             yield Ratio(f"{work}, Python {label}", "py-spy dump --native",
-                        least(harness.SYMTOOL, "dump", "--no-cache", *options), theirs, "ms", 1)
+                        least(harness.SYMTOOL, "dump", "--no-cache", *options), theirs, "ms", 1, 2)
         with cache_filled_by(harness.SYMTOOL, "dump", "-p", target.pid):
             yield Ratio(f"A later dump with the cache, Python {label}", "py-spy dump --native",
-                        least(harness.SYMTOOL, "dump"), theirs, "ms", 1)
+                        least(harness.SYMTOOL, "dump"), theirs, "ms", 1, 2)
 
 
 def run() -> Iterator[Ratio]:

@@ -57,19 +57,23 @@ def check_against_perf(program: Path, script: list[Argument], ours: Cost) -> Non
         f"{(paths - theirs).most_common(1)}, and only perf {(theirs - paths).most_common(1)}")
 
 
-def against_peers(data: Path, ours: Cost) -> Iterator[Ratio]:
-    folder, work = data.parent, "perf.data with stack copies to named stacks"
-    script: list[Argument] = [harness.program("perf"), "script", "--no-inline", "-i", data]
-    check_against_perf(folder / "busy", script, ours)
+def perf_script(data: Path) -> list[Argument]:
+    return [harness.program("perf"), "script", "--no-inline", "-i", data]
+
+
+def against_peers(work: str, data: Path, ours: Cost, beside_samply: tuple[float, float],
+                  beside_perf: tuple[float, float]) -> Iterator[Ratio]:
+    """The pairs are what a ratio must reach, and its goal."""
+    folder = data.parent
     samply = best(folder, harness.conda("samply") / "bin" / "samply", "import", data, "--save-only",
                   "--unstable-presymbolicate", "-o", folder / "samply.json")
     threads = json.loads((folder / "samply.json").read_text())["threads"]
     imported = sum(thread["samples"]["length"] for thread in threads)
     assert imported >= LEAST_AGREEMENT * samples_in(ours), f"samply has only {imported} samples"
-    yield Ratio(work, "samply import", ours.cpu, samply.cpu, "s", 2, 5)
+    yield Ratio(work, "samply import", ours.cpu, samply.cpu, "s", *beside_samply)
     yield Ratio("Peak memory of that", "samply import", ours.peak_mb, samply.peak_mb, "MB")
-    perf = best(folder, *script, keep_output=False)
-    yield Ratio(work, "perf script --no-inline", ours.cpu, perf.cpu, "s", 8, 20)
+    perf = best(folder, *perf_script(data), keep_output=False)
+    yield Ratio(work, "perf script --no-inline", ours.cpu, perf.cpu, "s", *beside_perf)
 
 
 def growth(kind: str, small: Cost, large: Cost) -> Iterator[Ratio]:
@@ -100,7 +104,9 @@ def run() -> Iterator[Ratio]:
         small, large = (record(folder, f"{samples}.data", "dwarf", samples)
                         for samples in (SAMPLES // 10, SAMPLES))
         small_cost, large_cost = report(small), report(large)
-        yield from against_peers(large, large_cost)
+        check_against_perf(folder / "busy", perf_script(large), large_cost)
+        yield from against_peers("perf.data with stack copies to named stacks", large, large_cost,
+                                 (3, 6), (12, 25))
         yield from growth("Samples in perf.data", small_cost, large_cost)
         large.unlink()
         yield from repeated("perf script's text", folder / "text",

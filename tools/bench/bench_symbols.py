@@ -81,7 +81,7 @@ class Comparison:
         ours = runs.pop("libsym").cpu
         fastest, peer = min((run.cpu, name) for name, run in runs.items())
         return Ratio(f"First answer, {self.target.name}", peer, ours * 1e3, fastest * 1e3, "ms",
-                     1.5, 2)
+                     3, 5)
 
     def cached(self, tool: list[Argument]) -> Ratio:
         """Whole runs of symtool, from exec to exit, by the clock on the wall."""
@@ -97,16 +97,15 @@ class Comparison:
     def ratios(self) -> Iterator[Ratio]:
         name = self.target.name
         yield Ratio(f"Warm look-up, {name}", "libbacktrace", self.figures("libsym", "warm")[0],
-                    self.figures("libbacktrace", "warm")[0], "ns", 4,
-                    10 if name == "libjvm" else None)
+                    self.figures("libbacktrace", "warm")[0], "ns", 9, 20)
         yield self.first_answer()
 
         ours, theirs = (self.best(self.lookup(library, "cold"), self.all)
                         for library in ("libsym", "libbacktrace"))
         yield Ratio(f"{ADDRESSES:,} from cold, {name}", "libbacktrace", ours.cpu * 1e3,
-                    theirs.cpu * 1e3, "ms", 1.3, 2)
+                    theirs.cpu * 1e3, "ms", 3, 5)
         yield Ratio(f"Peak memory of that, {name}", "libbacktrace", ours.peak_mb, theirs.peak_mb,
-                    "MB", 1, 2)
+                    "MB", 2, 4)
 
         ours, theirs = (self.best(command, self.all, False)
                         for command in (self.tool(), self.llvm()))

@@ -88,15 +88,19 @@ def measure_steady(pid: int, seconds: float, *arguments: harness.Argument, hz: i
             Cost(round(samples * part), late_own, ebpf * part, (target - ebpf) * part))
 
 
-def recording_row(name: str, part: str, spent: Cost) -> Ratio:
+def recording_row(name: str, part: str, spent: Cost, must: float = 0.005,
+                  goal: float = 0.002) -> Ratio:
     return Share(f"Recording {name} at 99 Hz, {part}", "the target's CPU", 1e3 * spent.seconds,
-                 1e3 * spent.target, "ms", 0.008, 0.003)
+                 1e3 * spent.target, "ms", must, goal)
+
+
+def rows_of(name: str, seconds: int, whole: Cost, steady: Cost) -> Iterator[Ratio]:
+    yield recording_row(name, f"for {seconds} s", whole)
+    yield recording_row(name, "once warm", steady, 0.0025, 0.001)
 
 
 def recording_rows(name: str, pid: int, seconds: int = 30) -> Iterator[Ratio]:
-    whole, steady = measure_steady(pid, seconds)
-    yield recording_row(name, f"for {seconds} s", whole)
-    yield recording_row(name, "once warm", steady)
+    return rows_of(name, seconds, *measure_steady(pid, seconds))
 
 
 def main(pid: str, seconds: str = "10", hz: str = "99", sampler: str = "bpf") -> None:
