@@ -180,6 +180,14 @@ static void schedule_ask(struct thread *thread, uint64_t now_ns)
     thread->ask_at_ns = now_ns + thread->ask_interval_ns;
 }
 
+/* A listing also answers for the threads that it leaves out, such as a collector's. */
+static bool is_time_to_ask(const struct thread_set *set, const struct thread *thread,
+                           uint64_t time_ns)
+{
+    return time_ns >= thread->ask_at_ns &&
+           (!thread->ask_interval_ns || time_ns >= set->listed_ns + thread->ask_interval_ns);
+}
+
 static int take_name(void *user, const struct sym_thread *listed)
 {
     const struct listing *listing = user;
@@ -214,9 +222,9 @@ const char *threads_name_sample(struct thread_set *set, struct thread *thread, s
         return late ? thread_name_at(thread, time_ns) : walked;
     }
     /* The stack had none of the runtime's frames, or its plugin only lists names. */
-    bool due =
-        time_ns >= thread->ask_at_ns || (thread->latest.name && time_ns > thread->latest.last_ns &&
-                                         !runtime_name_at(thread, time_ns));
+    bool due = is_time_to_ask(set, thread, time_ns) ||
+               (thread->latest.name && time_ns > thread->latest.last_ns &&
+                !runtime_name_at(thread, time_ns));
     if (process && due && time_ns >= set->quiet_until_ns)
         list_names(set, thread, process, sym_now_ns());
     return thread_name_at(thread, time_ns);
