@@ -58,8 +58,9 @@ def sampling(label: str, python: harness.Argument) -> Iterator[Ratio]:
         with cache_filled_by(harness.SYMTOOL, "dump", "-p", target.pid):
             cached, _ = cost.measure_steady(target.pid, SECONDS, hz=999)
         work = f"A mixed sample of Python {label} at 999 Hz"
-        for name, theirs, *bounds in (("py-spy record --native", py_spy_sample(target.pid), 50, 100),
-                                      ("austin", austin_sample(target.pid), 6, 12)):
+        for name, theirs, *bounds in (
+                ("py-spy record --native", py_spy_sample(target.pid), 50, 100),
+                ("austin", austin_sample(target.pid), 6, 12)):
             for part, ours in ((f"for {SECONDS} s", whole),
                                (f"for {SECONDS} s with the cache", cached), ("once warm", steady)):
                 yield Ratio(f"{work}, {part}", name, ours.microseconds_per_sample, theirs, "µs",
