@@ -7,8 +7,14 @@
 #define MAX_RECORDED_PAGES 16384U
 #define MAX_REMOTE_RANGES 4096U
 
+struct recorded_page {
+    uint8_t bytes[MEMORY_PAGE];
+    uint64_t epoch; /* the recording's, when it was fetched */
+};
+
 void memory_forget(struct memory *memory)
 {
+    memory->recording.epoch++;
     if (memory->pages)
         memset(memory->page_tags, 0, sizeof memory->page_tags);
 }
@@ -117,17 +123,19 @@ static const struct sym_window *find_window(struct memory *memory, uint64_t addr
 static const uint8_t *recorded_page(struct memory *memory, uint64_t page)
 {
     struct recording *recording = &memory->recording;
-    uint8_t *bytes = sym_map_get_pointer(&recording->pages, page);
-    if (bytes || recording->pages.count >= MAX_RECORDED_PAGES)
-        return bytes;
+    struct recorded_page *kept = sym_map_get_pointer(&recording->pages, page);
+    if (kept ? kept->epoch == recording->epoch : recording->pages.count >= MAX_RECORDED_PAGES)
+        return kept ? kept->bytes : NULL;
     uint8_t fetched[MEMORY_PAGE];
     if (memory_read_now(memory, page, fetched, MEMORY_PAGE) != MEMORY_PAGE)
         return NULL;
-    bytes = sym_arena_alloc(&recording->bytes, MEMORY_PAGE);
-    if (bytes && sym_map_put_pointer(&recording->pages, page, bytes))
-        return memcpy(bytes, fetched, MEMORY_PAGE);
-    recording->starved = true;
-    return NULL;
+    if (!kept && (!(kept = sym_arena_alloc(&recording->bytes, sizeof *kept)) ||
+                  !sym_map_put_pointer(&recording->pages, page, kept))) {
+        recording->starved = true;
+        return NULL;
+    }
+    kept->epoch = recording->epoch;
+    return memcpy(kept->bytes, fetched, MEMORY_PAGE);
 }
 
 static bool has_cache(struct memory *memory)

@@ -19,6 +19,7 @@ struct recording {
     window_vector windows;
     struct sym_map pages; /* address to bytes */
     struct sym_arena bytes;
+    uint64_t epoch; /* moves on with memory_forget(), after which a page is fetched again */
     bool on, starved;
 };
 

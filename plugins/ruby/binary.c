@@ -80,11 +80,12 @@ static const struct layout *read_version(const struct sym_host *host, struct bin
                           SYM_MIN(symbol.length, sizeof binary->version - 1)))
         binary->version[0] = '\0';
     binary->version[strspn(binary->version, "0123456789.")] = '\0';
-    for (size_t i = 0; i < SYM_COUNT(layouts); i++) {
+    for (size_t i = SYM_COUNT(layouts); i--;) {
         char series[24];
         snprintf(series, sizeof series, "%u.%u.", layouts[i].version / 100,
                  layouts[i].version % 100);
-        if (sym_starts_with(binary->version, series))
+        if (sym_starts_with(binary->version, series) &&
+            strtoul(binary->version + strlen(series), NULL, 10) >= layouts[i].first_patch)
             return &layouts[i];
     }
     return NULL;

@@ -6,6 +6,7 @@ Usage: generate_layouts.py PREFIX[:SOURCE]...
 PREFIX is where a Ruby is installed; give the oldest first. Up to 3.2 it holds the VM's structs, in
 MJIT's header. From 3.3 they are only in the source tree, SOURCE. Without either, the row is the one
 before it, with the members that moved in 4.0 measured in the code of an unstripped libruby.
+A second Ruby of one version gives a row for its own release and those after it.
 """
 from __future__ import annotations
 
@@ -171,13 +172,14 @@ def from_code(library: Path, earlier: Row) -> Row:
 def main(arguments: list[str]) -> None:
     print("/* Written by generate_layouts.py. */")
     row: Row = {}
+    version = 0
     for argument in arguments:
         prefix, _, tree = argument.partition(":")
         release, headers, arch_headers, folder, library = output(
             Path(prefix, "bin", "ruby"), "-e", "puts RUBY_VERSION, RbConfig::CONFIG.values_at("
             "*%w[rubyhdrdir rubyarchhdrdir libdir LIBRUBY_SO])").splitlines()
-        major, minor, _ = map(int, release.split("."))
-        version = major * 100 + minor
+        major, minor, patch = map(int, release.split("."))
+        earlier, version = version, major * 100 + minor
         if mjit := list(Path(arch_headers).glob("rb_mjit_min_header-*.h")):
             row = from_headers(version, f'#include "{mjit[0]}"', [])
             origin = f"MJIT's header of {release}"
@@ -188,6 +190,7 @@ def main(arguments: list[str]) -> None:
             origin = f"the source of {Path(tree).name}"
         else:
             row, origin = from_code(Path(folder, library), row), f"the code of {release}"
+        row = {"first_patch": 0} | row | {"first_patch": patch * (version == earlier)}
         print(f"{{\n    /* From {origin} */\n    .version = {version},")
         print("".join(f"    .{name} = {value:{'#x' if name.endswith('_mask') else ''}},\n"
                       for name, value in row.items() if value) + "},")

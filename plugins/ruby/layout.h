@@ -109,7 +109,8 @@ enum {
 
 /* A member that a version lacks is 0. */
 struct layout {
-    uint32_t version; /* 304 is 3.4 */
+    uint32_t version;     /* 304 is 3.4 */
+    uint32_t first_patch; /* the row is of this release and those after it */
     uint32_t frame_size;
     uint32_t thread_ractor, thread_vm, thread_context, thread_name;
     uint32_t thread_native;  /* a struct of its own, from 3.2 */

@@ -27,6 +27,8 @@ struct mock {
 /* analyze_code is given no handle. */
 static _Thread_local struct mock *current;
 
+void (*replay_on_forget)(void);
+
 const uint8_t *replay_next(const void *tape, size_t length, size_t *position,
                            struct tape_entry *entry)
 {
@@ -254,7 +256,7 @@ static sym_process *process_of(sym_walk *walk) { return (sym_process *)current; 
 static int32_t inner_tid(sym_process *process, int32_t tid) { return tid; }
 static void log_message(sym_context *c, int level, const char *message) {}
 static const char *setting(sym_context *c, const char *key) { return NULL; }
-static void forget_reads(sym_process *process) {}
+static void forget_reads(sym_process *process) { if (replay_on_forget) replay_on_forget(); }
 static void end_native(sym_walk *walk, size_t count) {}
 static void recover_registers(sym_walk *walk, struct sym_registers *registers) {}
 static int open_file(sym_process *process, const char *path) { return SYM_ENOENT; }

@@ -19,6 +19,9 @@
 void replay(const struct sym_plugin *plugin, const void *tape, size_t length,
             struct sym_text *output);
 
+/* If set, is called when the plugin forgets its reads, and may change the tape's data. */
+extern void (*replay_on_forget)(void);
+
 /* Reads a file whole, or returns NULL. The caller frees it. */
 uint8_t *replay_load(const char *path, size_t *length);
 

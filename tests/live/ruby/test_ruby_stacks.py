@@ -58,6 +58,14 @@ def test_wall_mode_equals_the_backtraces(build):
     assert_equal_to_backtraces(found, rubies.backtraces(target), build)
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("build", ["3.3.3", "3.4.1", "4.0.2"])
+def test_the_earliest_releases_that_can_be_had(build):
+    test_dump_equals_the_backtraces(build, "live", None)
+    test_wall_mode_equals_the_backtraces(build)
+    test_each_thread_has_its_own_stack_name_and_lock(build)
+
+
 def impossible_calls(stack):
     """By the comments of calls.rb. Each block there calls one method."""
     lines = (SOURCES / "calls.rb").read_text().split("\n")

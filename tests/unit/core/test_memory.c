@@ -67,11 +67,33 @@ TEST(a_recording_keeps_what_was_read)
     memory_deinit(&memory);
 }
 
+TEST(a_recording_fetches_a_forgotten_page_again)
+{
+    static _Alignas(MEMORY_PAGE) volatile char page[MEMORY_PAGE] = "a";
+    struct memory memory = own_memory();
+    struct sym_sample sample = {.flags = SYM_SAMPLE_STOPPED};
+    char got;
+    memory_start_recording(&memory);
+    memory_begin(&memory, &sample);
+    for (int i = 0; i < 3; i++) {
+        if (i == 2)
+            memory_forget(&memory);
+        assert_int_equal(memory_read(&memory, (uintptr_t)page, &got, 1, SYM_READ_VOLATILE), 0);
+        assert_int_equal(got, i == 2 ? 'b' : 'a');
+        page[0] = 'b';
+    }
+    assert_int_equal(memory_finish_recording(&memory, 0), 0);
+    assert_int_equal(memory.recording.windows.count, 1);
+    assert_string_equal(memory.recording.windows.items[0].bytes, "b");
+    memory_deinit(&memory);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(windows_come_before_memory),
         cmocka_unit_test(a_recording_keeps_what_was_read),
+        cmocka_unit_test(a_recording_fetches_a_forgotten_page_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -64,11 +64,9 @@ TEST(each_version_gives_the_backtrace)
     free(expected);
 }
 
-/* Up to 3.2 a class whose name can't be found is taken to have none. */
 static bool is_known(const char *frame)
 {
-    return sym_starts_with(frame, "?|") || sym_starts_with(frame, "<compiled>|") ||
-           strstr(intact.output, strrchr(frame, ' ') ? strrchr(frame, ' ') + 1 : frame);
+    return sym_starts_with(frame, "?|") || strstr(intact.output, frame);
 }
 
 TEST(lost_memory_gives_no_other_frame)
@@ -94,11 +92,44 @@ TEST(lost_memory_gives_no_other_frame)
     }
 }
 
+static const char *unsteady;
+
+/* Turns the first letter of each copy of that word into '@', or back. */
+static void swap_word(void)
+{
+    size_t length = strlen(unsteady) - 1, next = 0;
+    struct tape_entry entry;
+    for (const uint8_t *data; (data = replay_next(intact.tape, intact.length, &next, &entry));)
+        for (size_t at = 0; entry.kind == TAPE_MEMORY && at + length < entry.length; at++)
+            if (data[at] == *unsteady && !memcmp(data + at + 1, unsteady + 1, length))
+                damaged.tape[data + at - intact.tape] ^= *unsteady ^ '@';
+}
+
+/* While one thread is stopped, another may compact, and put a string where the name was. */
+TEST(a_name_that_changes_while_it_is_read_is_not_given)
+{
+    static const char *const words[] = {"Shop::Cart", "with_tax", "long.rb", "each_pair"};
+    for (size_t i = 0; i < SYM_COUNT(builds); i++) {
+        load_build(builds[i]);
+        for (size_t word = 0; word < SYM_COUNT(words); word++) {
+            unsteady = words[word];
+            damaged = intact;
+            replay_on_forget = swap_word;
+            play(&damaged);
+            replay_on_forget = NULL;
+            assert_non_null(strstr(intact.output, unsteady));
+            if (strstr(damaged.output, unsteady + 1) || !strstr(damaged.output, "frame ?|"))
+                fail_msg("%s, changing %s:\n%s", builds[i], unsteady, damaged.output);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_version_gives_the_backtrace),
         cmocka_unit_test(lost_memory_gives_no_other_frame),
+        cmocka_unit_test(a_name_that_changes_while_it_is_read_is_not_given),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
