@@ -79,7 +79,7 @@ static int add_function(struct runtime *runtime, const struct callee *callee, bo
         function.words = (uint32_t)word_in(identity->body, BODY_WORDS);
         int32_t first_line = (int32_t)word_in(identity->body, layout->body_first_line);
         function.first_line = (uint32_t)SYM_MAX(first_line, 0) >> layout->first_line_is_tagged;
-        if (!lines_keep(runtime, &function.lines))
+        if (!lines_keep(runtime, identity->body, &function.lines))
             return SYM_ENOMEM;
     } else {
         function.code = word_in(identity->definition, DEFINITION_CODE);

@@ -79,5 +79,5 @@ bool identity_read_code(struct runtime *runtime, struct sym_reader *reader,
         path = array_entry(reader, layout, path, 0);
     string_read(reader, layout, path, &identity->path);
     *digest = string_digest(*digest, &identity->path);
-    return lines_read(runtime, reader, identity->body, as_planned, digest);
+    return lines_read(runtime, reader, identity->body, as_planned || !identity->has_key, digest);
 }

@@ -205,7 +205,7 @@ static void plan_lines(struct writer *w, int done)
 {
     struct sym_planner *p = &w->planner;
     int direct = plan_label(w), block = plan_label(w), counted = plan_label(w);
-    sym_planner_if(p, SYM_PLAN_IF_ABOVE, WORDS, ZERO, WORDS_PLANNED, done);
+    sym_planner_if(p, SYM_PLAN_IF_ABOVE, WORDS, ZERO, WORDS_DIGESTED, done);
     sym_planner_if(p, SYM_PLAN_IF_ABOVE, COUNT, WORDS, 0, done);
     sym_planner_add(p, LENGTH, ZERO, COUNT, (int)w->layout->line_size);
     plan_table(w, LINES);

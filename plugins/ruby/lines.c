@@ -44,38 +44,59 @@ static uint64_t digest_table(uint64_t digest, const __u64 *words, size_t size)
     return digest;
 }
 
-bool lines_read(struct runtime *runtime, struct sym_reader *reader, const void *body,
-                bool as_planned, uint64_t *digest)
+static size_t entries_size(const struct runtime *runtime)
+{
+    return (size_t)runtime->tables.count * runtime->binary.layout->line_size;
+}
+
+/* Leaves no lines if they can't be read. */
+static bool fetch_tables(struct runtime *runtime, struct sym_reader *reader, const void *body)
 {
     const struct layout *layout = runtime->binary.layout;
     struct line_tables *tables = &runtime->tables;
     uint32_t words = (uint32_t)word_in(body, BODY_WORDS);
     uint32_t count = (uint32_t)word_in(body, layout->body_line_count);
-    tables->is_unproven = as_planned && words > WORDS_PLANNED;
+    uint64_t entries = word_in(body, layout->body_lines);
     tables->count = count <= words && words <= WORDS_MAX ? count : 0;
-    size_t size = (size_t)tables->count * layout->line_size;
     tables->ranks_size = tables->count > 1 ? ranks_size(words) : 0;
-    if (!tables->count)
-        return true;
-    if (!sym_vector_reserve(&tables->entries, size / 8 + 1) ||
-        !sym_vector_reserve(&tables->ranks, tables->ranks_size / 8 + 1))
-        return false;
-    struct sym_reader trial = *reader;
-    struct sym_reader *source = tables->is_unproven ? &trial : reader;
-    sym_read_bytes(source, word_in(body, layout->body_lines), tables->entries.items, size);
-    if (tables->ranks_size)
-        sym_read_bytes(source, word_in(body, layout->body_ranks), tables->ranks.items,
-                       tables->ranks_size);
-    if (!tables->is_unproven)
-        *digest = digest_table(digest_table(*digest, tables->entries.items, size),
-                               tables->ranks.items, tables->ranks_size);
+    size_t size = entries_size(runtime);
+    if (size)
+        sym_read_u8(reader, entries + size - 1); /* before memory is spent on a wild count */
+    if (size && !reader->failed) {
+        if (!sym_vector_reserve(&tables->entries, size / 8 + 1) ||
+            !sym_vector_reserve(&tables->ranks, tables->ranks_size / 8 + 1))
+            return false;
+        sym_read_bytes(reader, entries, tables->entries.items, size);
+        if (tables->ranks_size)
+            sym_read_bytes(reader, word_in(body, layout->body_ranks), tables->ranks.items,
+                           tables->ranks_size);
+    }
+    if (reader->failed)
+        tables->count = tables->ranks_size = 0;
     return true;
 }
 
-bool lines_keep(struct runtime *runtime, struct lines *lines)
+bool lines_read(struct runtime *runtime, struct sym_reader *reader, const void *body,
+                bool is_limited, uint64_t *digest)
+{
+    struct line_tables *tables = &runtime->tables;
+    tables->is_left_out = is_limited && (uint32_t)word_in(body, BODY_WORDS) > WORDS_DIGESTED;
+    if (tables->is_left_out)
+        return true;
+    if (!fetch_tables(runtime, reader, body))
+        return false;
+    *digest = digest_table(*digest, tables->entries.items, entries_size(runtime));
+    *digest = digest_table(*digest, tables->ranks.items, tables->ranks_size);
+    return true;
+}
+
+bool lines_keep(struct runtime *runtime, const void *body, struct lines *lines)
 {
     const struct line_tables *tables = &runtime->tables;
-    *lines = (struct lines){.flags = tables->is_unproven ? SYM_FRAME_APPROXIMATE : 0};
+    struct sym_reader reader = stable_reader(runtime);
+    *lines = (struct lines){.flags = tables->is_left_out ? SYM_FRAME_APPROXIMATE : 0};
+    if (tables->is_left_out && !fetch_tables(runtime, &reader, body))
+        return false;
     if (!tables->count)
         return true;
     uint32_t *numbers = sym_arena_alloc(&runtime->arena, tables->count * sizeof *numbers);

@@ -8,7 +8,7 @@
 #define DIRECT_PER_WORD 9U
 #define BLOCK_POSITIONS 512U
 #define BLOCK_SIZE 80U
-#define WORDS_PLANNED 16384U /* a plan leaves the tables of a longer sequence to be read later */
+#define WORDS_DIGESTED 16384U /* the tables of a longer sequence are too much for every sample */
 
 struct lines {
     uint32_t count;
@@ -18,10 +18,11 @@ struct lines {
 };
 
 /* Reads the tables of the body whose bytes are given into the runtime's `tables`, and moves the
- * digest on. The second function keeps those. Both are false when memory ran out. */
+ * digest on. With `is_limited`, long tables are left out. The second function keeps the tables, and
+ * reads those that were left out, whose lines are then approximate. False when memory ran out. */
 bool lines_read(struct runtime *runtime, struct sym_reader *reader, const void *body,
-                bool as_planned, uint64_t *digest);
-bool lines_keep(struct runtime *runtime, struct lines *lines);
+                bool is_limited, uint64_t *digest);
+bool lines_keep(struct runtime *runtime, const void *body, struct lines *lines);
 
 /* The position must be inside the sequence. 0 if it has no line. */
 uint32_t lines_find(const struct lines *lines, uint32_t position);

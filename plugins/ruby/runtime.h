@@ -51,7 +51,7 @@ struct line_tables {
     SYM_VECTOR(__u64) entries, ranks;
     uint32_t count;
     size_t ranks_size;
-    bool is_unproven; /* they were read after the sample, and are not in its digest */
+    bool is_left_out; /* of the digest, and not read */
 };
 
 struct runtime {

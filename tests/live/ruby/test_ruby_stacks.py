@@ -193,6 +193,17 @@ def test_a_thousand_frames_are_whole(build):
                for stack in found)
 
 
+@builds("debian")
+@pytest.mark.parametrize("lines, flags", [(2000, []), (6000, ["approximate"])])
+def test_a_long_method_has_its_line(build, lines, flags):
+    script = (f'def spin = (puts :READY; $stdout.flush; 1 while true); eval "def long(i)\\n" + '
+              f'"i += 1\\n" * {lines} + "spin\\nend"; long(0)')
+    with launch(f"{build} --disable-gems", "-e", script) as target:
+        found = record(target.pid, 5, keep=lambda stack: "Object#long" in functions(stack))
+    assert {(frame["line"], *frame.get("flags", [])) for stack in found for frame in
+            ruby_frames(stack) if frame.get("function") == "Object#long"} == {(lines + 2, *flags)}
+
+
 def test_a_stack_beyond_the_plans_limit_has_a_gap():
     with launch("debian", "threads.rb", "deep", 3000) as target:
         found = record(target.pid, 10, hz=99,
