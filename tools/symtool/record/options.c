@@ -27,7 +27,7 @@ const struct option_spec session_option_specs[] = {
     {0, "sampler", "auto|bpf|perf|ptrace", OPTION_CHOICE, FIELD(sampler),
      "how to sample (default: the best that is allowed)"},
     {0, "gil", NULL, OPTION_FLAG, FIELD(gil),
-     "keep only the samples of threads that hold Python's GIL"},
+     "keep only the samples of threads that hold Python's GIL or Ruby's GVL"},
     {0, "memory", "SIZE", OPTION_STRING, FIELD(memory),
      "the budget for buffers, tables and caches (default: 64M)"},
     {0, "service", "NAME", OPTION_STRING, FIELD(service), "label the samples with this service"},
