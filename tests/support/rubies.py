@@ -5,16 +5,35 @@ import json
 from pathlib import Path
 from typing import Any
 
+import debians
 import harness
 
 SOURCES = harness.WORKLOADS / "ruby"
-# Each build, and each with its JIT. conda-forge's 3.2 has none.
+# Each build, and each with its JIT. conda-forge's 3.2 and Debian 13's 3.3 have none.
 BUILDS = ["debian", "debian --yjit", "3.2", "3.3", "3.3 --yjit", "3.4", "3.4 --yjit", "4.0",
-          "4.0 --yjit"]
+          "4.0 --yjit", "debian-13"]
+
+
+def _from_debian_13(folder: Path) -> None:
+    """A stripped 3.3, which exports less than 3.1, and a script that runs it where it lies."""
+    root = folder / "root"
+    with debians.Archive("trixie") as archive:
+        archive.unpack(root, "ruby3.3")
+        archive.unpack(root, "ruby3.3-dev", dependencies=False)
+    loader = next(root.glob("usr/lib/*-linux-gnu/ld-linux*"))
+    harness.run(harness.program("patchelf"), "--set-interpreter", loader, "--force-rpath",
+                "--set-rpath", loader.parent, root / "usr/bin/ruby3.3")
+    libraries = [root / "usr/lib/ruby/vendor_ruby", root / "usr/lib/ruby/3.3.0",
+                 loader.parent / "ruby/3.3.0"]
+    (folder / "ruby").write_text(f"#!/bin/sh\nRUBYLIB='{':'.join(map(str, libraries))}' "
+                                 f"exec '{root}/usr/bin/ruby3.3' \"$@\"\n")
+    (folder / "ruby").chmod(0o755)
 
 
 def program(build: str) -> Path:
     version = build.split()[0]
+    if version == "debian-13":
+        return harness.cached("ruby-debian-13", _from_debian_13) / "ruby"
     if version != "debian":
         return harness.conda(f"ruby={version}") / "bin" / "ruby"
     harness.need(Path("/usr/bin/ruby").exists(), "needs ruby")

@@ -101,7 +101,7 @@ static void swap_word(void)
     struct tape_entry entry;
     for (const uint8_t *data; (data = replay_next(intact.tape, intact.length, &next, &entry));)
         for (size_t at = 0; entry.kind == TAPE_MEMORY && at + length < entry.length; at++)
-            if (data[at] == *unsteady && !memcmp(data + at + 1, unsteady + 1, length))
+            if (data[at] == (uint8_t)*unsteady && !memcmp(data + at + 1, unsteady + 1, length))
                 damaged.tape[data + at - intact.tape] ^= *unsteady ^ '@';
 }
 
