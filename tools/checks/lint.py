@@ -13,7 +13,7 @@ import node_tools
 from harness import BUILD, ROOT
 from includes import violations
 
-FOLDERS = [".ci", "examples", "libsym", "plugins", "tests", "tools"]
+FOLDERS = [".ci", "bindings", "examples", "libsym", "plugins", "tests", "tools"]
 
 
 def files(*suffixes: str) -> list[Path]:
