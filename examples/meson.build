@@ -1,6 +1,8 @@
 executable('profiler', 'profiler.c', dependencies: libsym_dep)
 executable('perf_profiler', 'perf_profiler.c', dependencies: libsym_dep)
 executable('tree_profiler', 'tree_profiler.c', dependencies: libsym_sampler_dep)
+shared_module('self_profiler', 'self_profiler.c', name_prefix: '',
+  dependencies: [libsym_dep, threads, dependency('dl'), cc.find_library('rt')])
 
 if have_bpf
   executable('bpf_profiler', 'bpf_profiler.c', dependencies: [libsym_dep, libbpf])

@@ -8,7 +8,8 @@ core_dependencies = [
 iberty = cc.find_library('iberty', static: true,
   has_headers: cc.has_header('demangle.h') ? 'demangle.h' : 'libiberty/demangle.h')
 
-foreach folder : ['base', 'arch', 'module', 'process', 'host', 'unwind', 'tracker', 'api']
+foreach folder : ['base', 'arch', 'module', 'process', 'capture', 'host', 'unwind', 'self',
+                  'tracker', 'api']
   subdir(folder)
 endforeach
 

@@ -1,12 +1,13 @@
 /* A process handle's life and mappings. */
 #include "host/runtimes.h"
+#include "self/self.h"
 #include "unwind/unwind.h"
 
 #define PROCESS_FLAGS (SYM_PROCESS_OFFLINE | SYM_PROCESS_EVENTS)
 #define MAPPING_FLAGS                                                                              \
     (SYM_MAPPING_EXECUTABLE | SYM_MAPPING_WRITABLE | SYM_MAPPING_REMOVED | SYM_MAPPING_UNVERIFIED)
 
-static sym_process *allocate(sym_context *context)
+sym_process *process_allocate(sym_context *context)
 {
     sym_process *process = calloc(1, sizeof *process);
     if (!process)
@@ -42,7 +43,7 @@ int process_create(sym_context *context, const struct sym_process_options *their
     if ((options.flags & ~(uint32_t)PROCESS_FLAGS) || options.arch > SYM_ARCH_OTHER ||
         options.reserved)
         return SYM_EUNSUPPORTED;
-    if (!(*process = allocate(context)))
+    if (!(*process = process_allocate(context)))
         return SYM_ENOMEM;
     struct space *space = &(*process)->space;
     error = space_init(space, context->modules, &context->logger, &options);
@@ -62,7 +63,7 @@ int sym_process_create(sym_context *context, const struct sym_process_options *o
 
 int sym_process_fork(sym_process *parent, int32_t pid, sym_process **child)
 {
-    if (!(*child = allocate(parent->context)))
+    if (!(*child = process_allocate(parent->context)))
         return SYM_ENOMEM;
     int error = space_init_fork(&(*child)->space, &parent->space, pid);
     (*child)->space.memory.spare_pages = &parent->context->spare_pages;
@@ -81,6 +82,8 @@ void sym_process_destroy(sym_process *process)
     runtimes_detach(process);
     process_drop_rules(process);
     sym_stack_destroy(process->scratch);
+    free(process->stops.planned);
+    self_destroy(process->self);
     space_deinit(&process->space);
     free(process);
 }
@@ -124,7 +127,7 @@ int sym_process_open_file(sym_process *process, const char *path)
 
 int sym_process_refresh(sym_process *process)
 {
-    int error = space_refresh(&process->space);
+    int error = runtimes_follow_fork(process) ?: space_refresh(&process->space);
     if (error)
         return error;
     memory_begin(&process->space.memory, NULL);
@@ -136,5 +139,7 @@ int sym_process_refresh(sym_process *process)
     }
     /* The mappings are current even so, and the runtimes are attached later. */
     error = runtimes_conclude(process, error);
-    return error == SYM_ESTALLED ? 0 : error;
+    if (error == SYM_ESTALLED)
+        error = 0;
+    return error || !process->self ? error : survey_update(process);
 }

@@ -1,6 +1,8 @@
 /* Capturing and unwinding. */
 #include "arch/machine.h"
 #include "process/record.h"
+#include "self/self.h"
+#include "unwind/planned.h"
 #include "unwind/unwind.h"
 
 #include <libsym/kit/clock.h>
@@ -53,6 +55,9 @@ int sym_unwind(sym_process *process, const struct sym_sample *sample, sym_stack 
         (sample->kernel_count && !sample->kernel_chain) ||
         (sample->user_count && !sample->user_chain))
         return SYM_EINVAL;
+    if (process->self && sample_own_window(sample, WINDOW_OF_MODULES))
+        return self_unwind(process, sample, stack);
+    planned_note_unwound(process, sample);
     const struct space *space = &process->space;
     if (!space_is_polled(space))
         return unwind_sample(process, sample, stack);
@@ -77,6 +82,8 @@ int sym_capture(sym_process *process, int32_t tid, struct sym_sample *theirs)
     sample.tid = tid;
     sample.flags = SYM_SAMPLE_STOPPED;
     sample.time_ns = sym_now_ns();
+    if (planned_capture(process, &sample))
+        return sized_copy_out(theirs, &sample, sizeof sample);
 
     struct memory *memory = &space->memory;
     memory_start_recording(memory);

@@ -45,6 +45,14 @@ int file_status(int fd, struct stat *status)
     return 0;
 }
 
+bool file_is_still_open(int fd, uint64_t device, uint64_t inode)
+{
+    struct stat status;
+    if (file_status(fd, &status))
+        return errno != EBADF;
+    return status.st_dev == device && status.st_ino == inode;
+}
+
 /* Two mount namespaces can have one directory as their root, with other mounts below it, so the
  * mount counts too. */
 static bool identify(int fd, struct root_identity *identity)

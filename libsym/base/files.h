@@ -30,6 +30,10 @@ int file_open_handle(int handle, const struct root *root, const char *path);
 /* As fstat(), but it takes what the kernel knows, and never waits for a file server. */
 int file_status(int fd, struct stat *status);
 
+/* Whether the descriptor is still open on that file. A program that libsym runs inside may have
+ * closed it, and may since have given its number to a file of its own. */
+bool file_is_still_open(int fd, uint64_t device, uint64_t inode);
+
 /* Reads exactly `length` bytes, or fails with SYM_ETRUNCATED. Files are never mapped, because one
  * that is truncated under a mapping raises SIGBUS. */
 int file_read_at(int fd, uint64_t offset, void *buffer, size_t length);

@@ -55,8 +55,15 @@ struct sym_process {
     uint64_t unwindings;
     _Atomic size_t bytes; /* all that it holds, as of footprint_update() */
     sym_stack *scratch;   /* for sym_capture() and unwind_task() */
+    struct self *self;    /* NULL unless sym_process_self() made it */
+    struct {
+        struct planned *planned; /* or NULL */
+        uint64_t count, walks_until, backoff;
+    } stops; /* see unwind/planned.c */
 };
 
+/* A handle whose space has yet to be set up, or NULL. */
+sym_process *process_allocate(sym_context *context);
 /* As sym_process_create(). With a `relative`, see space_borrow_mappings(). */
 int process_create(sym_context *context, const struct sym_process_options *options,
                    const sym_process *relative, sym_process **process);

@@ -169,11 +169,22 @@ static int update(sym_process *process, uint64_t time_ns)
     return 0;
 }
 
+int runtimes_follow_fork(sym_process *process)
+{
+    if (!space_has_forked(&process->space))
+        return 0;
+    runtimes_detach(process);
+    process->modules_seen = UINT64_MAX;
+    return space_follow_fork(&process->space);
+}
+
 int runtimes_update(sym_process *process, uint64_t time_ns)
 {
     process->shortages_seen = process->context->shortages;
     process->stalls_seen = guard_stalls(process->space.memory.guard);
-    int error = process->space.has_stalled_files ? space_retry_stalled(&process->space) : 0;
+    int error = runtimes_follow_fork(process);
+    if (!error && process->space.has_stalled_files)
+        error = space_retry_stalled(&process->space);
     return runtimes_conclude(process, error ?: update(process, time_ns));
 }
 

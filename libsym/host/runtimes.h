@@ -26,4 +26,7 @@ void describe_mapped_module(const struct mapping *mapping, struct sym_mapped_mod
 /* Whether a runtime steps through this address of a module by itself. */
 bool runtimes_claim(const sym_process *process, const struct mapping *mapping, uint64_t address);
 
+/* In the child of a fork, this makes the calling process's handle the child's. */
+int runtimes_follow_fork(sym_process *process);
+
 #endif

@@ -135,9 +135,17 @@ static bool has_path(struct file *file)
     return fd >= 0;
 }
 
+/* An unshared file's descriptor is as young as the call that uses it. */
+static bool has_descriptor(const struct file *file)
+{
+    return file->fd >= 0 &&
+           (!file->descriptors || file->remote ||
+            file_is_still_open(file->fd, file->identity.device, file->identity.inode));
+}
+
 static bool is_reachable(struct file *file)
 {
-    return file->fd >= 0 ? has_same_content(file, file->fd) : has_path(file);
+    return has_descriptor(file) ? has_same_content(file, file->fd) : has_path(file);
 }
 
 static void close_descriptor(struct file *file)
@@ -146,7 +154,7 @@ static void close_descriptor(struct file *file)
     for (size_t i = 0; descriptors && i < descriptors->open.count; i++)
         if (descriptors->open.items[i] == file)
             descriptors->open.items[i] = descriptors->open.items[--descriptors->open.count];
-    if (file->fd >= 0)
+    if (has_descriptor(file))
         guard_close(file->guard, file->remote, file->fd);
     file->fd = -1;
 }
@@ -263,6 +271,8 @@ void file_deinit(struct file *file)
 
 static void take_over(struct file *file, struct file *twin)
 {
+    if (file->fd == twin->fd) /* the program had closed it */
+        file->fd = -1;
     close_descriptor(file);
     root_unref(file->root);
     free(file->path);
@@ -320,7 +330,7 @@ bool file_can_reopen(struct file *file)
 bool file_is_overwritten(struct file *file)
 {
     lock(file);
-    bool overwritten = file->fd >= 0 && !has_same_content(file, file->fd);
+    bool overwritten = file->fd >= 0 && !has_same_content(file, file->fd) && has_descriptor(file);
     unlock(file);
     return overwritten;
 }

@@ -452,7 +452,7 @@ const struct mapping *gdb_jit_recall(struct space *space, uint64_t address, uint
 const struct mapping *gdb_jit_find(struct space *space, uint64_t address, uint64_t time_ns,
                                    bool thorough)
 {
-    if (space->memory.fd < 0 && !space->memory.read)
+    if (!memory_is_open(&space->memory))
         return NULL;
     if (!space->gdb_jit && !(space->gdb_jit = calloc(1, sizeof *space->gdb_jit))) {
         space->starved = true;

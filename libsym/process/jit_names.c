@@ -36,8 +36,37 @@ int jit_names_use_dump(struct jit_names *names, int fd)
     return (names->dump = jitdump_create(fd)) ? 0 : SYM_ENOMEM;
 }
 
+struct jit_file jit_file_of(const struct space *space, int fd)
+{
+    struct stat status = {0};
+    if (space->memory.is_own)
+        file_status(fd, &status);
+    return (struct jit_file){fd, guard_device(space->memory.guard, fd), status.st_dev,
+                             status.st_ino};
+}
+
+static bool is_closed(const struct jit_file *file)
+{
+    return file->inode && !file_is_still_open(file->fd, file->device, file->inode);
+}
+
+/* A perf map is then looked for again. */
+static void drop_closed_files(struct jit_names *names)
+{
+    if (names->map && is_closed(&names->map_file)) {
+        perf_map_abandon(names->map);
+        names->map = NULL;
+        names->looked_ns = 0;
+    }
+    if (names->dump && is_closed(&names->dump_file)) {
+        jitdump_abandon(names->dump);
+        names->dump = NULL;
+    }
+}
+
 void jit_names_deinit(struct jit_names *names)
 {
+    drop_closed_files(names);
     perf_map_destroy(names->map);
     jitdump_destroy(names->dump);
     sym_map_free(&names->known);
@@ -155,7 +184,7 @@ static bool poll_files(struct space *space)
         if (fd >= 0) {
             perf_map_destroy(names->map);
             sym_map_free(&names->known);
-            names->map_file = (struct jit_file){fd, guard_device(space->memory.guard, fd)};
+            names->map_file = jit_file_of(space, fd);
             if (!(names->map = perf_map_create(fd)))
                 return false;
         }
@@ -171,6 +200,7 @@ bool jit_names_find(struct space *space, uint64_t address, uint64_t time_ns,
                     struct jit_entry *entry)
 {
     struct jit_names *names = &space->jit_names;
+    drop_closed_files(names);
     bool due = space_is_live(space) ? !time_ns || time_ns > names->polled_ns
                                     : sym_now_ns() - names->polled_ns >= LOOK_PAUSE;
     if ((due || !names->polled_ns) && !poll_files(space)) {

@@ -13,7 +13,10 @@ struct space;
 struct jit_file {
     int fd;
     uint64_t remote;
+    uint64_t device, inode; /* only of the calling process's, which may close the descriptor */
 };
+
+struct jit_file jit_file_of(const struct space *space, int fd);
 
 struct jit_names {
     struct perf_map *map;

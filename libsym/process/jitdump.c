@@ -68,10 +68,17 @@ void jitdump_destroy(struct jitdump *dump)
 {
     if (!dump)
         return;
-    close(dump->fd);
+    if (dump->fd >= 0)
+        close(dump->fd);
     free(dump->loads.items);
     sym_map_free(&dump->origins);
     free(dump);
+}
+
+void jitdump_abandon(struct jitdump *dump)
+{
+    dump->fd = -1;
+    jitdump_destroy(dump);
 }
 
 static bool read_header(struct jitdump *dump)

@@ -11,6 +11,8 @@ bool jitdump_recognise(int fd);
 /* Takes over the descriptor. NULL when memory ran out. */
 struct jitdump *jitdump_create(int fd);
 void jitdump_destroy(struct jitdump *dump);
+/* The same, where its descriptor has been closed by someone else. */
+void jitdump_abandon(struct jitdump *dump);
 
 /* Reads the whole records that are new. False when memory ran out. */
 bool jitdump_update(struct jitdump *dump);

@@ -168,7 +168,7 @@ static int load_module(struct space *space, struct mapping *mapping, const char 
         /* A JIT maps its dump to announce it. */
         int fd = module_store_note(space->store, space_open_mapped(space, mapping));
         if (fd >= 0 && !space->jit_names.dump)
-            space->jit_names.dump_file = (struct jit_file){fd, guard_device(guard, fd)};
+            space->jit_names.dump_file = jit_file_of(space, fd);
         return jit_names_use_dump(&space->jit_names, fd);
     }
     void *vdso = NULL;

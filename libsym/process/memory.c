@@ -1,6 +1,8 @@
 #include "process/memory.h"
 
 #include <stdatomic.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* Past this, a capture's further pages are left out, and its stack ends in a gap. */
@@ -76,8 +78,17 @@ static uint64_t remote_device(const struct memory *memory, uint64_t address, siz
     return 0;
 }
 
+size_t memory_read_thread(int32_t tid, uint64_t address, void *buffer, size_t length)
+{
+    const struct iovec to = {buffer, length}, from = {(void *)address, length};
+    long got = syscall(SYS_process_vm_readv, tid, &to, 1L, &from, 1L, 0L);
+    return got > 0 ? (size_t)got : 0;
+}
+
 size_t memory_read_now(const struct memory *memory, uint64_t address, void *buffer, size_t length)
 {
+    if (memory->is_own) /* the main thread may have exited */
+        return memory_read_thread((int32_t)syscall(SYS_gettid), address, buffer, length);
     if (memory->read) {
         size_t got = memory->read(memory->user, address, buffer, length);
         return got <= length ? got : 0;
@@ -95,7 +106,8 @@ bool memory_is_there(const struct memory *memory)
 {
     /* An unmapped address is an error, but an address space that has gone reads as empty. */
     char byte;
-    return memory->read || (memory->fd >= 0 && pread(memory->fd, &byte, 1, 0) != 0);
+    return memory->read || memory->is_own ||
+           (memory->fd >= 0 && pread(memory->fd, &byte, 1, 0) != 0);
 }
 
 /* Prefers a window that holds the whole range, to one that holds its beginning. */
@@ -163,7 +175,8 @@ static bool read_past_windows(struct memory *memory, uint64_t address, uint8_t *
 {
     /* The caller's reader may hold only parts of pages, and has no system call to save. */
     bool record = memory->recording.on && (mode != SYM_READ_STABLE || length <= MEMORY_PAGE);
-    if (memory->fd < 0 || (!record && (length > MEMORY_PAGE || !has_cache(memory))))
+    bool by_kernel = memory->fd >= 0 || memory->is_own;
+    if (!by_kernel || (!record && (length > MEMORY_PAGE || !has_cache(memory))))
         return memory_read_now(memory, address, buffer, length) == length;
     while (length) {
         uint64_t offset = address % MEMORY_PAGE;

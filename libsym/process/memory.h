@@ -29,7 +29,8 @@ struct remote_range {
 };
 
 struct memory {
-    int fd; /* or -1 */
+    int fd;      /* or -1 */
+    bool is_own; /* the calling process's, which is read with no descriptor */
     size_t (*read)(void *user, uint64_t address, void *buffer, size_t length);
     void *user;
     struct guard *guard;
@@ -58,6 +59,16 @@ bool memory_add_remote(struct memory *memory, struct remote_range range);
 
 /* Memory as it is now, past windows and caches. Returns how many of the first bytes it read. */
 size_t memory_read_now(const struct memory *memory, uint64_t address, void *buffer, size_t length);
+/* The same of any thread's memory, by process_vm_readv(). It is async-signal-safe, but sets errno.
+ */
+size_t memory_read_thread(int32_t tid, uint64_t address, void *buffer, size_t length);
+
+/* Whether there is a way to read the memory at all. */
+static inline bool memory_is_open(const struct memory *memory)
+{
+    return memory->fd >= 0 || memory->read || memory->is_own;
+}
+
 /* Whether there is memory to read: false once the process has exited or called exec. */
 bool memory_is_there(const struct memory *memory);
 

@@ -58,7 +58,7 @@ static int adopt_from(struct space *space, struct mapping *orphan, const struct 
     int error = 0;
     if (origin->has_bias) {
         module_ref(file.module);
-    } else if (space->memory.fd >= 0 || space->memory.read) {
+    } else if (memory_is_open(&space->memory)) {
         /* None of the code is still mapped from the file, so the orphan starts where the code does.
          */
         error = space_load_file(space, &file);

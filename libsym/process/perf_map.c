@@ -48,10 +48,17 @@ void perf_map_destroy(struct perf_map *map)
 {
     if (!map)
         return;
-    close(map->fd);
+    if (map->fd >= 0)
+        close(map->fd);
     free(map->sorted.items);
     free(map->recent.items);
     free(map);
+}
+
+void perf_map_abandon(struct perf_map *map)
+{
+    map->fd = -1;
+    perf_map_destroy(map);
 }
 
 bool perf_map_is_unlinked(const struct perf_map *map)

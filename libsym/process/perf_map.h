@@ -10,6 +10,8 @@ struct perf_map;
 /* Takes over the descriptor. NULL when memory ran out. */
 struct perf_map *perf_map_create(int fd);
 void perf_map_destroy(struct perf_map *map);
+/* The same, where its descriptor has been closed by someone else. */
+void perf_map_abandon(struct perf_map *map);
 
 bool perf_map_is_unlinked(const struct perf_map *map);
 /* Reads the whole lines that are new, or all of them if the file was written anew. False when

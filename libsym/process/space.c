@@ -68,7 +68,7 @@ static int open_live(struct space *space)
     space->nested = status.nested;
     space->owner = status.owner;
     space->started_ns = procfs_start_time(space->pid);
-    if (!space->memory.read) {
+    if (!space->memory.read && !space->memory.is_own) {
         char path[PROC_PATH_SIZE];
         space->memory.fd = open(proc_path(path, space->view_tid, "mem"), O_RDONLY | O_CLOEXEC);
         if (space->memory.fd < 0)
@@ -110,6 +110,40 @@ int space_init(struct space *space, struct module_store *store, const struct log
     if (!error && options->perf_map)
         error = jit_names_use_file(&space->jit_names, options->perf_map);
     return error ?: open_if_live(space);
+}
+
+/* /proc may be that of an outer PID namespace, while samples have the IDs of the caller's own. */
+static int open_own(struct space *space)
+{
+    char link[16] = "";
+    if (readlink("/proc/self", link, sizeof link - 1) < 0)
+        return error_from_errno(errno);
+    space->pid = (int32_t)strtol(link, NULL, 10);
+    int error = module_store_note(space->store, open_live(space));
+    space->nested = false;
+    return error;
+}
+
+int space_init_own(struct space *space, struct module_store *store, const struct logger *logger)
+{
+    int error = space_init(space, store, logger,
+                           &(struct sym_process_options){.flags = SYM_PROCESS_OFFLINE});
+    space->flags = 0;
+    space->memory.is_own = true;
+    char byte;
+    if (!error && !memory_read_now(&space->memory, (uintptr_t)&error, &byte, 1))
+        error = errno == ENOSYS ? SYM_EUNSUPPORTED : error_from_errno(errno);
+    return error ?: open_own(space);
+}
+
+int space_follow_fork(struct space *space)
+{
+    jit_names_deinit(&space->jit_names);
+    space->jit_names = (struct jit_names){0};
+    space->modules_added++; /* so that the plan is made again */
+    int error = open_own(space);
+    *space->is_unforked = !error;
+    return error;
 }
 
 int space_init_fork(struct space *space, const struct space *parent, int32_t pid)
@@ -338,6 +372,13 @@ void space_check_modules(struct space *space, const struct sym_location *locatio
             return;
         }
     }
+}
+
+uint64_t space_main_stack_end(const struct space *space, uint64_t address)
+{
+    /* The stack may have grown down since the mappings were read. */
+    const struct mapping *mapping = mappings_next_above(&space->mappings, address);
+    return mapping && mapping->path && !strcmp(mapping->path, "[stack]") ? mapping->end : 0;
 }
 
 int32_t space_inner_tid(struct space *space, int32_t tid)

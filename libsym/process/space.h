@@ -30,6 +30,7 @@ struct space {
     struct jit_names jit_names;
     struct gdb_jit *gdb_jit;
     uint64_t retry_at_ns;
+    bool *is_unforked;      /* for the calling process, in memory that a fork zeroes; else NULL */
     bool has_stalled_files; /* some module is absent for that reason */
     bool borrows_mappings;  /* they are another process's, until the refresh */
     bool starved; /* a look-up ran out of memory, so its answer may be out of date or incomplete */
@@ -38,6 +39,8 @@ struct space {
 /* A space whose mappings are polled has none until space_refresh(). */
 int space_init(struct space *space, struct module_store *store, const struct logger *logger,
                const struct sym_process_options *options);
+/* Of the calling process. It holds no descriptor for the memory, and needs no privilege. */
+int space_init_own(struct space *space, struct module_store *store, const struct logger *logger);
 int space_init_fork(struct space *space, const struct space *parent, int32_t pid);
 void space_deinit(struct space *space);
 size_t space_bytes(const struct space *space);
@@ -68,6 +71,14 @@ static inline int space_take_error(struct space *space)
     space->starved = false;
     return starved ? SYM_ENOMEM : 0;
 }
+
+static inline bool space_has_forked(const struct space *space)
+{
+    return space->is_unforked && !*space->is_unforked;
+}
+
+/* Makes the calling process's space that of the child which the caller now is. */
+int space_follow_fork(struct space *space);
 
 static inline bool space_is_live(const struct space *space)
 {
@@ -112,6 +123,9 @@ int space_retry_stalled(struct space *space);
 
 /* A descriptor of the file behind a mapping, or an error. */
 int space_open_mapped(const struct space *space, const struct mapping *mapping);
+
+/* Where the main thread's stack ends, if the address lies in it; else 0. */
+uint64_t space_main_stack_end(const struct space *space, uint64_t address);
 
 int32_t space_inner_tid(struct space *space, int32_t tid);
 

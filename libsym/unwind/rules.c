@@ -3,6 +3,7 @@
 #include "host/footprint.h"
 #include "host/runtimes.h"
 #include "unwind/derive.h"
+#include "unwind/planned.h"
 #include "unwind/unwind.h"
 
 #include <xxhash.h>
@@ -18,6 +19,7 @@ void process_measure(sym_process *process)
                                  : (cache->mask + 1) * sizeof *cache->slots +
                                        sym_map_bytes(&cache->rows) + sym_map_bytes(&cache->roles) +
                                        sym_vector_bytes(&cache->placed);
+    process->rule_bytes += planned_bytes(process);
     footprint_update(process);
 }
 

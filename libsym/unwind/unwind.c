@@ -113,6 +113,16 @@ int unwind_sample(sym_process *process, const struct sym_sample *sample, sym_sta
     return error ? error : walk_error;
 }
 
+int unwind_machine_stack(sym_process *process, const struct sym_sample *sample, sym_stack *stack)
+{
+    struct unwinder unwinder;
+    walk_begin(&unwinder.walk, process->context, process, sample, stack);
+    int error = begin_rules(&unwinder);
+    if (!error)
+        unwind_native(&unwinder, true, false);
+    return walk_end(&unwinder.walk) ?: error;
+}
+
 int unwind_task(sym_process *process, const struct sym_step *start, sym_stack *stack)
 {
     struct sym_sample sample = {

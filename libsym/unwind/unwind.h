@@ -6,6 +6,8 @@
 
 /* As sym_unwind(), for a sample of the current size. */
 int unwind_sample(sym_process *process, const struct sym_sample *sample, sym_stack *stack);
+/* The same from the sample's registers, but with no frames of the kernel or of an interpreter. */
+int unwind_machine_stack(sym_process *process, const struct sym_sample *sample, sym_stack *stack);
 
 /* Frees what the unwinder remembers of a process. */
 void process_drop_rules(sym_process *process);

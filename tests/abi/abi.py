@@ -19,7 +19,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 INCLUDE = ROOT / "libsym" / "include"
 LIBRARY = Path(os.environ.get("SYM_BUILD", ROOT / "build")).resolve() / "libsym" / "libsym.so"
-HEADERS = ["sym.h", "tracker.h", "sampler.h", "plugin.h", "plan.h", "record.h"]
+HEADERS = ["sym.h", "self.h", "tracker.h", "sampler.h", "plugin.h", "plan.h", "record.h"]
 PARTS = ["exports.abi", "types.abi"]
 
 

@@ -1,7 +1,7 @@
 # Each folder adds its cmocka programs: name -> {'sources': [...], 'dependencies': [...]}.
 unit_tests = {}
 foreach folder : ['core', 'module', 'unwind', 'python', 'jvm', 'dotnet', 'node', 'symtool', 'inputs',
-                  'exports', 'faults', 'tracker', 'sampler', 'ruby', 'php']
+                  'exports', 'faults', 'tracker', 'sampler', 'ruby', 'php', 'self']
   subdir(folder)
 endforeach
 

@@ -1,8 +1,10 @@
 /* Unwinds one hot stack of 46 frames with libunwind, libdw and libsym in turn, checks that they
- * agree, and prints each one's best time in nanoseconds a frame. The last two read a copy. */
+ * agree, and prints each one's best time in nanoseconds a frame. The last two read a copy.
+ * A fourth time is that of sym_unwind_here(). */
 #define UNW_LOCAL_ONLY
 #include <elfutils/libdwfl.h>
 #include <libsym/plugin.h>
+#include <libsym/self.h>
 #include <libunwind.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -118,13 +120,17 @@ __attribute__((noinline)) static int level0(void)
     require(!sym_context_create(NULL, &context) &&
                 !sym_process_create(context, &options, &process) && !sym_stack_create(&stack),
             "libsym can't read this process");
+    sym_process *self;
+    sym_stack *own;
+    require(!sym_process_self(context, &self) && !sym_stack_create(&own), "no handle of itself");
     Dwfl *dwfl = open_libdw();
 
-    double libunwind = 0, libdw = 0, libsym = 0;
+    double libunwind = 0, libdw = 0, libsym = 0, in_place = 0;
     size_t depth = 0, count;
     for (int round = 0; round < ROUNDS; round++) {
         KEEP_BEST(libunwind, 20000, depth = (size_t)unw_backtrace(by_libunwind, MAX_DEPTH));
         KEEP_BEST(libsym, 20000, sym_unwind(process, &sample, stack));
+        KEEP_BEST(in_place, 20000, sym_unwind_here(self, own));
         KEEP_BEST(libdw, 500,
                   (libdw_count = 0, dwfl_getthread_frames(dwfl, getpid(), note_frame, NULL)));
     }
@@ -136,7 +142,14 @@ __attribute__((noinline)) static int level0(void)
         require(by_libdw[i] == (uintptr_t)by_libunwind[i] &&
                     (by_libdw[i] - locations[i].value) % 4096 == 0,
                 "the callers differ");
-    printf("%f %f %f\n", libsym / (double)depth, libunwind / (double)depth, libdw / (double)depth);
+    const struct sym_location *own_locations = sym_stack_locations(own, &count);
+    require(count == depth &&
+                !memcmp(own_locations + 1, locations + 1, (depth - 1) * sizeof *locations),
+            "sym_unwind_here() finds other callers");
+    printf("%f %f %f %f\n", libsym / (double)depth, libunwind / (double)depth,
+           libdw / (double)depth, in_place / (double)depth);
+    sym_stack_destroy(own);
+    sym_process_destroy(self);
     dwfl_end(dwfl);
     sym_stack_destroy(stack);
     sym_process_destroy(process);

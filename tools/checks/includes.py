@@ -6,7 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import Iterable, Iterator, Optional
 
 # Each from the bottom. A folder may include those before it.
-CORE = ["base", "arch", "module", "process", "host", "unwind", "tracker", "api"]
+CORE = ["base", "arch", "module", "process", "capture", "host", "unwind", "self", "tracker",
+        "api"]
 SYMTOOL = ["cli", "profile", "formats/text", "formats/pprof", "formats/write", "formats/read",
            "formats/perf", "formats/symrec", "spans", "formats/otlp", "resolve", "standins",
            "cores", "record", "top", "store", "push", "serve", "commands"]

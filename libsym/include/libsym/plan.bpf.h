@@ -208,69 +208,22 @@ __noinline int sym_plan_next(__u64 cpu, __u64 truncated)
     return 0;
 }
 
-static __always_inline int sym_plan_step(struct sym_record_scratch *scratch,
-                                         struct sym_plan_machine *machine,
-                                         const struct sym_plan_op *op)
+static __always_inline __u64 sym_plan_field(struct sym_record_scratch *scratch,
+                                            struct sym_plan_machine *machine, __s64 offset)
 {
-    __u64 code = op->code, value = op->value;
-    /* A third of the operations, and the cheapest. */
-    if (code == SYM_PLAN_FIELD) {
-        __u64 *field = sym_scratch_at(scratch, machine->copy + op->offset);
-        *sym_plan_at(machine, op->to) = *field & value;
-        return SYM_PLAN_GO_ON;
-    }
-    __u64 from = *sym_plan_at(machine, op->from), with = *sym_plan_at(machine, op->with);
-    if (code == SYM_PLAN_IF_EQUAL)
-        return from == with + value ? SYM_PLAN_JUMP : SYM_PLAN_GO_ON;
-    __asm__ volatile("" : "+r"(code)); /* or clang joins that test to the switch */
-    __u64 *to = sym_plan_at(machine, op->to);
-    __s64 offset = op->offset;
-
-    switch (code) {
-    case SYM_PLAN_STOP:
-        return value ? SYM_PLAN_CUT_SHORT : SYM_PLAN_DONE;
-    case SYM_PLAN_ADD:
-        *to = from + with * offset + value;
-        return SYM_PLAN_GO_ON;
-    case SYM_PLAN_LOAD:
-        if (bpf_probe_read_user(to, sizeof *to, (const void *)(from + offset)))
-            return SYM_PLAN_JUMP;
-        *to &= op->value;
-        return SYM_PLAN_GO_ON;
-    case SYM_PLAN_COPY:
-        return sym_plan_copy(scratch, machine, from + offset,
-                             op->with && with < value ? with : value);
-    case SYM_PLAN_IF_NOT_EQUAL:
-        return from != with + value ? SYM_PLAN_JUMP : SYM_PLAN_GO_ON;
-    case SYM_PLAN_IF_ABOVE:
-        return from > with + value ? SYM_PLAN_JUMP : SYM_PLAN_GO_ON;
-    case SYM_PLAN_MARK:
-        *to = sym_scratch_mark(scratch);
-        return SYM_PLAN_GO_ON;
-    case SYM_PLAN_REWIND:
-        if ((__u32)from < sizeof scratch->record || (__u32)from > scratch->record.length)
-            return SYM_PLAN_CUT_SHORT;
-        sym_scratch_rewind(scratch, from);
-        return SYM_PLAN_GO_ON;
-    case SYM_PLAN_DIGEST:
-        sym_plan_digest_copy(scratch->cpu, op->to, from, value);
-        return SYM_PLAN_GO_ON;
-    case SYM_PLAN_NOTE:
-        return sym_plan_note(scratch, from, with);
-    case SYM_PLAN_REMEMBER:
-        sym_plan_remember(scratch, machine, from, with);
-        return SYM_PLAN_GO_ON;
-    case SYM_PLAN_RECALL:
-        return sym_plan_recall(scratch, machine, from, op->to);
-    case SYM_PLAN_REGISTER:
-        return sym_plan_register(scratch, from + value, to);
-    case SYM_PLAN_NEXT:
-        sym_plan_next(scratch->cpu, value);
-        return SYM_PLAN_JUMP;
-    default:
-        return SYM_PLAN_CUT_SHORT;
-    }
+    return *(__u64 *)sym_scratch_at(scratch, machine->copy + offset);
 }
+
+static __always_inline long sym_plan_load(struct sym_plan_machine *machine, __u64 address,
+                                          __u64 *to)
+{
+    return bpf_probe_read_user(to, sizeof *to, (const void *)address);
+}
+
+/* A global function gets the CPU's number, and finds the buffer and the machine by that. */
+#define SYM_PLAN_STATE(scratch, machine) (scratch)->cpu
+
+#include <libsym/plan_step.bpf.h>
 
 __noinline int sym_plan_slice(__u64 cpu)
 {

@@ -54,7 +54,7 @@ def exports(library, *options):
 
 
 @pytest.mark.parametrize("library, headers, node", [
-    ("libsym", ["sym.h", "tracker.h"], "LIBSYM_1."),
+    ("libsym", ["sym.h", "self.h", "tracker.h"], "LIBSYM_1."),
     ("libsym-sampler", ["sampler.h"], "LIBSYM_SAMPLER_1.")])
 def test_only_the_declared_functions_are_exported(library, headers, node, tree):
     text = "".join((tree.include / "libsym" / header).read_text() for header in headers)

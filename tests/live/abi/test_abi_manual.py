@@ -37,7 +37,7 @@ def test_static_linking(tree, tmp_path):
     assert "libsym" not in harness.run("readelf", "-d", tmp_path / "alone").stdout
 
 
-@pytest.mark.parametrize("page", ["linking.md", "plugins.md"])
+@pytest.mark.parametrize("page", ["inside.md", "linking.md", "plugins.md"])
 def test_all_other_code_is_taken_from_the_examples(page):
     """Those are compiled and run by their own tests."""
     sources = [path.read_text().split() for path in (harness.ROOT / "examples").rglob("*.c")]
