@@ -35,7 +35,7 @@ int walker_emit(struct walker *walker, struct sym_location location)
 bool frame_follow(struct walker *walker, const struct sym_step_frame *frame,
                   struct sym_code_rule rule, struct sym_step_frame *caller)
 {
-    if (!rule.cfa_offset)
+    if (!shape_is_known(rule))
         return false;
     uint32_t reason = walker->jvm->target.host->apply_rule(walker->walk, &rule, frame, caller);
     walker->off_the_copy |=
@@ -47,7 +47,7 @@ const struct method *frame_method(struct walker *walker, const struct sym_step_f
                                   uint32_t *index)
 {
     uint64_t address, bytecode;
-    uint64_t bytecode_at = frame->fp - 8 * (uint64_t)walker->jvm->layout.release->bytecode_slot;
+    uint64_t bytecode_at = frame->fp - 8 * (uint64_t)walker->jvm->layout.bytecode_slot;
     if (frame->fp % 8 || frame->fp <= frame->sp || bytecode_at < frame->sp ||
         !walker_read(walker, frame->fp - 8 * (uint64_t)SLOT_METHOD, &address) ||
         !walker_read(walker, bytecode_at, &bytecode))
@@ -80,7 +80,7 @@ bool frame_find_interpreted(struct walker *walker, struct sym_step_frame *frame)
 {
     struct walker trial = *walker;
     struct sym_step_frame found = *frame;
-    uint64_t fixed_part = 8 * (uint64_t)walker->jvm->layout.release->bytecode_slot, pc, last_sp;
+    uint64_t fixed_part = 8 * (uint64_t)walker->jvm->layout.bytecode_slot, pc, last_sp;
     uint32_t index;
     for (found.fp = frame->sp + fixed_part; found.fp - frame->sp < INTERPRETED_REACH;
          found.fp += 8) {

@@ -4,7 +4,10 @@
 
 #include "methods.h"
 
-#define R13 (SYM_X86_R8 + 5)
+/* How many callers must be sound before a frame's expected shape is believed, and a guessed one. */
+#define USUAL_PROOF 2
+#define GUESS_PROOF 6
+#define MAX_STACK_ARGUMENTS 4096 /* bytes, with an adapter's copy of them */
 
 /* One call of the step hook. A frame's `sp` is from before any adapter or interpreted callee moved
  * it. */
@@ -18,7 +21,7 @@ struct walker {
 };
 
 /* Words from an interpreted frame's frame pointer. */
-enum interpreter_slot { SLOT_SENDER_SP = 1, SLOT_LAST_SP, SLOT_METHOD, SLOT_LOCALS = 7 };
+enum interpreter_slot { SLOT_SENDER_SP = 1, SLOT_LAST_SP, SLOT_METHOD };
 
 bool walker_read(struct walker *walker, uint64_t address, uint64_t *value);
 /* 0 if unknown. Above the leaf, only registers that calls preserve can be known. */

@@ -7,6 +7,7 @@
 #include "history.h"
 #include "interpreter.h"
 #include "layout.h"
+#include "machine.h"
 #include "stubs.h"
 
 #include <libsym/kit/arena.h>
@@ -27,6 +28,7 @@ struct jvm {
     char version[64], remedy[192];
     int error; /* SYM_ENOMEM, once memory has run out in the current hook */
 
+    const struct jvm_machine *machine;
     struct layout layout;
     struct options options;
     struct history history;

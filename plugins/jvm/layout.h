@@ -7,7 +7,7 @@
 
 struct release {
     uint32_t first, last;      /* the JDK versions that the row holds for */
-    uint8_t bytecode_slot;     /* words below an interpreted frame's frame pointer */
+    uint8_t bytecode_slot;     /* words below an interpreted frame's frame pointer, on x86-64 */
     uint8_t lowest_byte;       /* of UNSIGNED5 */
     uint8_t stub_range_offset; /* of the begin and end of a StubCodeDesc */
     uint8_t hidden_offset;     /* of the @Hidden bit's word, from `method.hidden_near` */
@@ -27,6 +27,7 @@ struct zgc_layout {
 struct layout {
     const struct release *release; /* NULL until the VM has started */
     uint32_t version;              /* the JDK's, likewise */
+    unsigned bytecode_slot;        /* the release's, on this machine; the locals' comes before it */
     struct {
         struct sym_field major, security, name, flags, flag_count, flag_name, flag_address;
         struct sym_field collected_heap, collections, counters, call_stub_return;

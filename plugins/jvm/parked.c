@@ -125,11 +125,12 @@ static bool take_interpreted(struct thaw *thaw)
     if (fp <= thaw->sp || fp > thaw->end)
         return false;
     const struct method *method = method_at(thaw->jvm, read_slot(thaw, fp, SLOT_METHOD));
-    uint64_t bytecode = read_slot(thaw, fp, thaw->jvm->layout.release->bytecode_slot);
+    uint64_t bytecode = read_slot(thaw, fp, thaw->jvm->layout.bytecode_slot);
     uint64_t index = method && !method->is_native ? bytecode - method->code : 0;
     if (!method || (index && index >= method->identity.code_size))
         return false;
-    bool is_last = fp + 8 * (read_slot(thaw, fp, SLOT_LOCALS) + 1) >= thaw->end;
+    uint64_t locals = read_slot(thaw, fp, thaw->jvm->layout.bytecode_slot - 1);
+    bool is_last = fp + 8 * (locals + 1) >= thaw->end;
     thaw->own_sp = fp + 8 * read_slot(thaw, fp, SLOT_SENDER_SP);
     thaw->sp = is_last ? thaw->end : fp + 16;
     return add_frame(

@@ -5,12 +5,12 @@
  * address to its blob. Tables that libjvm exports for debuggers give the layout of nearly every
  * structure (tables.c, layout.c).
  *
- *  - A *compiled* frame has a fixed size, which its blob states; rbp is an ordinary register. At
+ *  - A *compiled* frame has a fixed size, which its blob states, and no frame pointer. At
  *    each call the blob describes a chain of scopes, the methods that were inlined there (sites.c).
  *    When the VM deoptimises a frame, it swaps the return address for a handler's, and keeps the
  *    original in the frame.
- *  - An *interpreted* frame hangs from rbp, and holds its Method, its place in the bytecodes
- *    and its caller's stack pointer (interpreter.c).
+ *  - An *interpreted* frame hangs from the frame pointer, and holds its Method, its place in the
+ *    bytecodes and its caller's stack pointer (interpreter.c).
  *  - Native code enters Java through the *call stub*, and is called through wrappers and stubs. The
  *    core unwinds it by its own tables, and hands back when a return address leaves the ELF
  *    modules.
@@ -20,7 +20,7 @@
  *
  * The VM itself looks at a stack only at calls and polls, but a sample falls anywhere: in a
  * prologue, an adapter, a stub with no description. There the frame's shape comes from the code
- * (shapes.c), and counts only if it leads to callers that are sound (frames.c, step.c).
+ * (machine.h), and counts only if it leads to callers that are sound (frames.c, step.c).
  *
  * The stack and the thread's name (plan.c) are read from the sample, and all else from the process,
  * later. By then code may have been freed, and classes unloaded, and others put in their place
@@ -47,7 +47,7 @@ static int probe(void *plugin, uint32_t object)
 static void refuse(struct jvm *jvm, const char *cause, const char *detail)
 {
     struct sym_text text = sym_text_in(jvm->remedy, sizeof jvm->remedy);
-    sym_text_printf(&text, "%s%s. HotSpot 8 and 11 to 27 on x86-64 can be read; %s", cause, detail,
+    sym_text_printf(&text, "%s%s. HotSpot 11 to 27 can be read, and 8 on x86-64; %s", cause, detail,
                     "a perf map names the frames of any other JVM.");
     jvm->state = SYM_RUNTIME_UNSUPPORTED;
 }
@@ -108,6 +108,8 @@ static bool is_ready(struct jvm *jvm)
                     sizeof jvm->version);
     const char *missing;
     int error = layout_choose_release(&jvm->target, layout, &missing);
+    if (!error && layout->version < jvm->machine->first_version)
+        error = SYM_EUNSUPPORTED;
     if (error == SYM_EFORMAT)
         refuse(jvm, "This JVM does not describe ", missing);
     if (error == SYM_EUNSUPPORTED)
@@ -121,6 +123,7 @@ static bool is_ready(struct jvm *jvm)
             refuse(jvm, "This JVM lacks the option ", missing);
         return false;
     }
+    layout->bytecode_slot = layout->release->bytecode_slot + jvm->machine->extra_slots;
     threads_prepare(jvm);
     stubs_start(jvm);
     history_start(jvm);
@@ -142,13 +145,13 @@ static int attach(void *plugin, sym_process *process, const struct sym_mapped_mo
     jvm->history.offline = info.flags & SYM_PROCESS_OFFLINE;
 
     const char *missing = NULL;
-    int error =
-        info.arch == SYM_ARCH_X86_64 ? layout_read(&jvm->target, &jvm->layout, &missing) : 0;
+    jvm->machine = jvm_machine_of(info.arch);
+    int error = jvm->machine ? layout_read(&jvm->target, &jvm->layout, &missing) : 0;
     if (error && error != SYM_EFORMAT) {
         free(jvm);
         return error;
     }
-    if (info.arch != SYM_ARCH_X86_64)
+    if (!jvm->machine)
         refuse(jvm, "This JVM runs on another architecture", "");
     else if (error)
         refuse(jvm, "This JVM does not describe ", missing);

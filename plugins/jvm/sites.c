@@ -102,7 +102,8 @@ static bool describe_method(struct draft *draft, uint64_t pc, bool exact)
         return add_frame(draft, blob->identity.method, UINT32_MAX, 0);
     }
     enum method_part part =
-        exact ? shape_in_method(draft->jvm, blob, pc, &site->expected) : PART_BODY;
+        exact ? draft->jvm->machine->shape_in_method(draft->jvm, blob, pc, &site->expected)
+              : PART_BODY;
     if (part == PART_CALL_STUB) {
         uint32_t object = jvm_intern(draft->jvm, stub_function("static call stub", true));
         site->frames[site->count++] = sym_location_line(object, 0, 0);
@@ -134,7 +135,7 @@ static bool describe_stub(struct draft *draft, uint64_t pc, bool exact)
     site->frames[site->count++] = sym_location_line(stub.object, 0, 0);
     site->thaws = stub.thaws;
     if (blob->kind == BLOB_DISPATCH)
-        site->expected = shape_of_height(8);
+        site->expected = draft->jvm->machine->no_frame;
     else if (pc == draft->jvm->call_stub_return)
         site->expected = shape_of_frame_pointer();
     else if (!exact)

@@ -4,9 +4,6 @@
 #include "shapes.h"
 #include "sites.h"
 
-/* How many callers must be sound before a frame's expected shape is believed, and a guessed one. */
-#define USUAL_PROOF 2
-#define GUESS_PROOF 6
 /* The stack arguments of a virtual thread's oldest thawed frame, and the carrier's record of it. */
 #define CARRIER_REACH 4096
 #define THAWING_REACH 65536
@@ -59,47 +56,26 @@ static bool try_rule(struct walker *walker, const struct site *site, struct sym_
            frame_is_sound(&trial, walker->caller, blob_is_method(site->blob), proof);
 }
 
-/* An adapter holds the return address on the top of the stack or in rax. One that leads into the
- * interpreter has the caller's stack pointer in r13, or just below it while it patches the call. */
-static bool leave_adapter(struct walker *walker)
-{
-    const struct sym_step_frame *frame = &walker->frame;
-    uint64_t rax = walker->exact ? walker_register(walker, SYM_X86_RAX) : 0;
-    uint64_t r13 = walker_register(walker, R13), on_top = 0, at_r13 = 0;
-    struct walker trial = *walker;
-    if (walker->exact)
-        walker_read(&trial, frame->sp, &on_top);
-    walker_read(&trial, r13, &at_r13);
-    const struct sym_step_frame candidates[] = {
-        {on_top, frame->sp + 8, frame->fp}, {on_top, r13, frame->fp},
-        {rax, frame->sp, frame->fp},        {rax, r13, frame->fp},
-        {at_r13, r13 + 8, frame->fp},
-    };
-    for (size_t i = 0; i < SYM_COUNT(candidates); i++) {
-        walker->caller = candidates[i];
-        if (walker->caller.sp - frame->sp < CARRIER_REACH &&
-            frame_is_sound(&trial, walker->caller, true, GUESS_PROOF))
-            return true;
-    }
-    return false;
-}
-
 static bool guess_caller(struct walker *walker, const struct site *site)
 {
-    const struct sym_code_rule guesses[] = {shape_of_height(walker->exact ? 8 : 0),
+    const struct jvm_machine *machine = walker->jvm->machine;
+    /* A link register that leads back into this code may be left over from a call that it made. */
+    bool may_lack_frame =
+        walker->exact && walker->frame.link - site->begin > site->end - site->begin;
+    const struct sym_code_rule guesses[] = {may_lack_frame ? machine->no_frame : shape_of_height(0),
                                             shape_of_height(site->blob->frame_size),
                                             shape_of_height(16), shape_of_frame_pointer()};
-    /* A compiled method's rbp may still be that of an interpreted frame far above. */
+    /* A compiled method's frame pointer may still be that of an interpreted frame far above. */
     size_t count = SYM_COUNT(guesses) - (site->blob->kind == BLOB_COMPILED);
     walker->step->guessed = true;
     for (size_t i = 0; i < count; i++)
         if (try_rule(walker, site, guesses[i], GUESS_PROOF))
             return true;
-    /* The stubs that pass an exception on hold its return address in rdx. */
+    /* The stubs that pass an exception on hold its return address in a register. */
     if (!walker->exact || site->blob->kind != BLOB_STUB)
         return false;
     walker->caller = walker->frame;
-    walker->caller.pc = walker_register(walker, SYM_X86_RDX);
+    walker->caller.pc = walker_register(walker, machine->thrown_at_register);
     return frame_is_sound(walker, walker->caller, true, GUESS_PROOF);
 }
 
@@ -117,7 +93,7 @@ static void check_frame_pointer(struct walker *walker)
 static bool find_caller(struct walker *walker, struct site *site)
 {
     if (site->blob->kind == BLOB_ADAPTER)
-        return leave_adapter(walker);
+        return walker->jvm->machine->leave_adapter(walker);
     bool followed = frame_follow(walker, &walker->frame, site->expected, &walker->caller);
     if (followed && walker->jvm->options.jvmci && site->blob->kind == BLOB_COMPILED)
         check_frame_pointer(walker);
@@ -244,9 +220,9 @@ int step_frame(struct jvm *jvm, sym_walk *walk, struct sym_step *step)
     if (result)
         return step_give_up(jvm, walk, step, (uint32_t)result, true);
 
-    /* The interpreter calls routines that keep to the C convention, and relies on it for r13. */
-    bool keeps_r13 = walker.in_routine && interpreter_holds(&jvm->interpreter, walker.caller.pc);
-    step->preserved = (uint64_t)keeps_r13 << R13;
+    /* The interpreter calls routines that keep to the C convention, and relies on it. */
+    if (walker.in_routine && interpreter_holds(&jvm->interpreter, walker.caller.pc))
+        step->preserved = jvm->machine->kept_by_routines;
     step->frame = walker.caller;
     return SYM_STEP_FRAME;
 }

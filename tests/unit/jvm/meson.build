@@ -10,3 +10,7 @@ unit_tests += {'jvm_history': {
   'sources': files('test_history.c'),
   'dependencies': [plugin_static_deps['jvm']],
 }}
+unit_tests += {'jvm_arm64': {
+  'sources': files('test_arm64.c'),
+  'dependencies': [plugin_static_deps['jvm']],
+}}

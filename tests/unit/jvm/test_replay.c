@@ -67,7 +67,7 @@ TEST(another_architecture_is_refused)
     const uint8_t *data;
     for (size_t next = 0; (data = replay_next(tape, tape_length, &next, &entry));)
         if (entry.kind == TAPE_PROCESS)
-            tape[data - tape + offsetof(struct sym_process_info, arch)] = SYM_ARCH_ARM64;
+            tape[data - tape + offsetof(struct sym_process_info, arch)] = SYM_ARCH_OTHER;
     char gap[32];
     snprintf(gap, sizeof gap, "\ngap %d\n", SYM_REASON_UNSUPPORTED_RUNTIME);
     assert_non_null(strstr(play(output), gap));
