@@ -218,10 +218,12 @@ void stops_answer(struct stops *stops, const siginfo_t *report, sym_process *pro
 {
     struct stoppable *thread = stops_find(stops, report->si_pid);
     uint64_t count = 0;
+    if (thread)
+        thread->had_signal |= tracer_stop_signal(report) || tracer_is_group_stop(report);
     if (thread && thread->interrupted) {
         thread->interrupted = false; /* any stop answers the interrupt */
         stops->awaited--;
-        tracer_undo_interruption(report);
+        tracer_undo_interruption(report, stops->seized && !thread->had_signal);
         ticker_note_stop(&stops->ticker, thread->slept);
         thread->slept = false;
         if (stopped_at_work(thread) && !stops->paused) {

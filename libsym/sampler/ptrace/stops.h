@@ -19,6 +19,7 @@ struct stoppable {
     enum activity_state seen;
     bool slept; /* since its last stop */
     bool interrupted;
+    bool had_signal;
     bool refused; /* it may not be seized, as when a debugger has it */
 };
 

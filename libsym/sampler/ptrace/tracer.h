@@ -25,7 +25,8 @@ int tracer_stop_signal(const siginfo_t *report);
 /* Of a stop: whether it is one of job control. */
 bool tracer_is_group_stop(const siginfo_t *report);
 /* Of a stop that answers PTRACE_INTERRUPT: has a call that the interrupt failed with EINTR start
- * again. Also waits until the thread has left its CPU, which it may not have at the report. */
-void tracer_undo_interruption(const siginfo_t *report);
+ * again. Also waits until the thread has left its CPU, which it may not have at the report.
+ * `had_no_signal` says that the thread has been watched, and was given none. arm64 needs that. */
+void tracer_undo_interruption(const siginfo_t *report, bool had_no_signal);
 
 #endif

@@ -9,6 +9,7 @@ unit_tests += {
                      declare_dependency(link_args: '-Wl,--wrap=' + ',--wrap='.join(faked))],
   },
   'throttle': {'sources': files('test_throttle.c'), 'dependencies': [sampler_core_dep]},
+  'tracer': {'sources': files('test_tracer.c'), 'dependencies': [sampler_core_dep]},
   'waits': {'sources': files('test_waits.c'),
             'dependencies': [sampler_core_dep, cc.find_library('m')]},
 }
