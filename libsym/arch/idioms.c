@@ -33,6 +33,8 @@ static const struct pattern patterns[] = {
     PATTERN(X86_64, CLONE_RETURN, 2, 7, "\x0f\x05\x48\x85\xc0\x7c?\x74\x01\xc3"),
     /* mov x8, #139; svc #0 */
     PATTERN(ARM64, SIGNAL_RETURN, 0, 4, "\x68\x11\x80\xd2\x01\0\0\xd4"),
+    /* glibc: nop or bti c; stp x8, x9, [sp, #-208]! */
+    PATTERN(ARM64, BINDER_ENTRY, 0, 0, "?\?\x03\xd5\xe8\x27\xb3\xa9"),
     /* musl: ldp x1, x0, [sp], #16; blr x1; mov x8, #93; svc #0 */
     PATTERN(ARM64, THREAD_START, 0, 12,
             "\xe1\x03\xc1\xa8\x20\0\x3f\xd6\xa8\x0b\x80\xd2\x01\0\0\xd4"),

@@ -15,6 +15,7 @@ enum idiom {
     IDIOM_CONTEXT_START, /* the one that a coroutine's first function returns to */
     IDIOM_THREAD_START,  /* the part of clone that only the new thread runs */
     IDIOM_CLONE_RETURN,  /* the part that both run; the new thread has a result of zero */
+    IDIOM_BINDER_ENTRY,  /* the first instruction of the lazy binder, which has two words pushed */
 };
 
 enum idiom idiom_at(const struct sym_code *code, uint64_t pc);

@@ -209,6 +209,22 @@ static bool copy_register(const struct machine *machine, Dwarf_Frame *frame, uns
     return true;
 }
 
+/* On arm64, the linkage table pushes two words before it jumps to glibc's lazy binder. The binder's
+ * rules leave those out of its frame, and so put the return address above the CFA. */
+static void mend_lazy_binder(struct cfi_row *row)
+{
+    const int32_t pushed = 16;
+    struct cfi_rule *link = &row->rules[0];
+    if (row->signal || row->cfa.kind != CFI_REGISTER || row->cfa.source != SYM_ARM64_SP ||
+        link->kind != CFI_AT_CFA || link->offset != 8)
+        return;
+    row->cfa.offset += pushed;
+    for (size_t i = 0; i < row->rule_count; i++)
+        row->rules[i].offset -= row->rules[i].kind == CFI_AT_CFA ? pushed : 0;
+    if (!row->cfa.offset) /* all has been popped */
+        *link = (struct cfi_rule){SYM_REGISTER_PC, CFI_REGISTER, SYM_ARM64_LR};
+}
+
 static bool copy_row(const struct machine *machine, Dwarf_Frame *frame, struct cfi_row *row)
 {
     bool signal = false;
@@ -223,7 +239,11 @@ static bool copy_row(const struct machine *machine, Dwarf_Frame *frame, struct c
         if ((signal || number != machine->link) &&
             !copy_register(machine, frame, number, number, row))
             return false;
-    return copy_cfa(machine, frame, row);
+    if (!copy_cfa(machine, frame, row))
+        return false;
+    if (machine->arch == SYM_ARCH_ARM64)
+        mend_lazy_binder(row);
+    return true;
 }
 
 /* The one copy of these bytes. NULL when memory ran out. */

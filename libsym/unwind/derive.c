@@ -4,6 +4,8 @@
 #include "arch/idioms.h"
 #include "host/roles.h"
 
+#include <libsym/kit/arm64.h>
+
 #define ANALYSIS_REACH 16384 /* on each side of the pc, in code with no known bounds */
 #define MAX_FUNCTION_BYTES (1 << 18)
 #define MAX_ENTRY_BYTES 256
@@ -273,9 +275,33 @@ int derive_row(const struct mapping *mapping, uint64_t address, const struct cfi
     return given.error == SYM_ENOMEM ? SYM_ENOMEM : 0;
 }
 
+/* For a fault of the Cortex-A53, linkers move a load or a store out of its function, into a veneer
+ * that jumps back. Nothing describes a veneer, but its frame is that of the place it leads to. */
+static bool rule_from_veneer(const struct site *site, struct rule *rule, int *error)
+{
+    const struct machine *machine = site->rules->machine;
+    uint32_t code[2];
+    if (machine->arch != SYM_ARCH_ARM64 || !site->exact || !site->mapping->has_bias ||
+        space_read_code(site->rules->space, site->pc, code, sizeof code) != sizeof code)
+        return false;
+    bool accesses = (code[0] & 0x3b000000) == 0x39000000; /* at an unsigned offset */
+    const struct cfi_row *row;
+    struct sym_code_rule offsets;
+    if (!sym_a64_is_b(code[accesses]))
+        return false;
+    int result = find_row(site->mapping, CFI_EH_FRAME,
+                          sym_a64_target(site->pc + 4 * (uint64_t)accesses, code[accesses]), &row);
+    *error = result == SYM_ENOMEM ? result : 0;
+    return !result && !row->root && row_offsets(machine, row, &offsets) &&
+           set_offsets(machine, &offsets, METHOD_ANALYZED, rule);
+}
+
 static int rule_from_module(const struct site *site, const struct description *given,
                             struct rule *rule, bool *is_signal)
 {
+    int error = 0;
+    if (given->error == SYM_ENOENT && (rule_from_veneer(site, rule, &error) || error))
+        return error;
     if (given->error == SYM_ENOENT)
         return site->mapping->has_bias ? rule_from_code(site, rule) : analyze_unbounded(site, rule);
     if (given->error)
@@ -301,7 +327,10 @@ static bool rule_from_idiom(enum idiom idiom, struct rule *rule)
 {
     if (idiom == IDIOM_NONE || idiom == IDIOM_CLONE_RETURN)
         return false;
-    rule->method = idiom == IDIOM_SIGNAL_RETURN ? METHOD_SIGNAL : METHOD_ROOT;
+    if (idiom == IDIOM_BINDER_ENTRY)
+        *rule = (struct rule){.method = METHOD_ANALYZED, .cfa_offset = 16, .return_offset = -8};
+    else
+        rule->method = idiom == IDIOM_SIGNAL_RETURN ? METHOD_SIGNAL : METHOD_ROOT;
     return true;
 }
 

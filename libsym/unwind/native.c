@@ -104,6 +104,8 @@ static uint32_t take_module_frame(struct unwinder *unwinder, const struct rule *
     if (rule->method == METHOD_SWITCHED)
         return leave_switching_frame(unwinder, rule);
     uint32_t reason = follow_rule(unwinder, rule);
+    if (reason && step_at_arguments(unwinder, rule))
+        return WALK_OVER;
     if (reason != SYM_REASON_NO_UNWIND_INFO)
         return reason;
     /* A missing file is the better explanation. */

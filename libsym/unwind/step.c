@@ -6,6 +6,7 @@
 #define MAX_GUESSED_FRAME (1 << 20)
 /* Interrupted code that lies this near the end of a window is on the stack that it copies. */
 #define MAX_SIGNAL_FRAME (16 << 10)
+#define MAX_ARGUMENT_BYTES (8 << 20)
 
 static struct frame frame_of(const struct machine *machine, const struct sym_registers *registers,
                              bool exact)
@@ -383,6 +384,20 @@ bool step_at_root(const struct unwinder *unwinder, const struct rule *rule)
     uint64_t result;
     return rule->method == METHOD_ROOT ||
            (rule->method == METHOD_CLONE && get_at_hand(unwinder, SYM_X86_RAX, &result) && !result);
+}
+
+/* On arm64, musl's entry code only jumps, so the caller of main() has a null return address. Zeros
+ * prove little, but its frame also ends where the kernel put the program's arguments. */
+bool step_at_arguments(struct unwinder *unwinder, const struct rule *rule)
+{
+    struct frame caller;
+    uint64_t count, first;
+    return !unwinder->rules.machine->call_push &&
+           (rule->method == METHOD_OFFSETS || rule->method == METHOD_ANALYZED) &&
+           !follow_offsets(unwinder, rule, &caller) && !caller.pc && !caller.fp &&
+           stack_read(&unwinder->stack, caller.sp, &count) && count - 1 < MAX_ARGUMENT_BYTES / 8 &&
+           stack_read(&unwinder->stack, caller.sp + 8, &first) &&
+           first - (caller.sp + 8 * count) < MAX_ARGUMENT_BYTES;
 }
 
 uint32_t step_by_rule(struct unwinder *unwinder, const struct rule *rule)

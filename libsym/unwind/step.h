@@ -52,6 +52,8 @@ uint32_t step_to_other_stack(struct unwinder *unwinder, const struct sym_registe
 uint64_t step_strip_signature(struct unwinder *unwinder, uint64_t pc);
 
 /* Whether the rule makes the frame its thread's root. */
+/* Whether a frame that could not be left is the first on the main thread's stack. */
+bool step_at_arguments(struct unwinder *unwinder, const struct rule *rule);
 bool step_at_root(const struct unwinder *unwinder, const struct rule *rule);
 
 #endif
