@@ -57,15 +57,18 @@ static struct extent find(const struct sym_host *host, const struct sym_mapped_m
 }
 
 /* zend_vm_kind() returns a constant. Only the hybrid VM keeps its frame in a known register. */
-static bool is_hybrid(const struct sym_host *host, const struct sym_mapped_module *module)
+static bool is_hybrid(const struct sym_host *host, const struct sym_mapped_module *module,
+                      bool is_arm64)
 {
     static const uint8_t set_result[] = {0xb8, VM_HYBRID, 0, 0, 0}; /* mov $4, %eax */
+    static const uint32_t set_w0 = 0x52800000 | VM_HYBRID << 5;
     uint8_t code[PROLOGUE_MAX];
     struct extent kind = find(host, module, "zend_vm_kind");
     size_t length = SYM_MIN(kind.length, sizeof code);
     return !host->read_module(host->context, module->object, kind.start - module->bias, code,
                               length) &&
-           memmem(code, length, set_result, sizeof set_result);
+           (is_arm64 ? memmem(code, length, &set_w0, sizeof set_w0)
+                     : memmem(code, length, set_result, sizeof set_result));
 }
 
 /* A stripped file has no name for execute_ex.cold, but conditional jumps leave for nowhere else.
@@ -105,8 +108,9 @@ static void inspect_loop(const struct sym_host *host, const struct sym_mapped_mo
         loop.length >= PROLOGUE_MAX && loop.length <= LOOP_MAX ? malloc(loop.length) : NULL;
     if (code && !host->read_module(host->context, module->object, loop.start - module->bias, code,
                                    loop.length)) {
-        binary->loop_rule = prologue_rule(code);
-        binary->cold_loop = find_cold_part(host, module, loop, code);
+        binary->loop_rule = (binary->is_arm64 ? arm64_prologue_rule : prologue_rule)(code);
+        if (!binary->is_arm64) /* where GCC splits no function */
+            binary->cold_loop = find_cold_part(host, module, loop, code);
     }
     free(code);
 }
@@ -135,9 +139,13 @@ static uint64_t find_fiber_root(const struct sym_host *host, const struct sym_ma
 }
 
 void binary_inspect(const struct sym_host *host, const struct sym_mapped_module *module,
-                    struct binary *binary)
+                    uint32_t arch, struct binary *binary)
 {
+    bool is_arm64 = arch == SYM_ARCH_ARM64;
     *binary = (struct binary){
+        .is_arm64 = is_arm64,
+        .frame_register = is_arm64 ? 27 : SYM_X86_R14,
+        .op_register = is_arm64 ? 28 : SYM_X86_R15,
         .object = module->object,
         .bias = module->bias,
         .globals = find(host, module, "executor_globals").start,
@@ -158,13 +166,13 @@ void binary_inspect(const struct sym_host *host, const struct sym_mapped_module 
         binary->remedy = "Use PHP 7.4, 8.0, 8.1, 8.2, 8.4 or 8.5.";
     else if (!binary->globals || !binary->request)
         binary->remedy = "Use a build of PHP without thread safety (NTS).";
-    else if (!is_hybrid(host, module))
-        binary->remedy = "Use a PHP that GCC built for x86-64, which has the hybrid VM.";
+    else if (!is_hybrid(host, module, is_arm64))
+        binary->remedy = "Use a PHP that GCC built, which has the hybrid VM.";
     else
         binary->layout = layout;
     if (binary->layout)
         inspect_loop(host, module, binary);
-    if (binary->layout && binary->layout->fiber_caller)
+    if (binary->layout && binary->layout->fiber_caller && !is_arm64)
         binary->fiber_root = find_fiber_root(host, module);
 }
 

@@ -91,7 +91,7 @@ static void plan_globals(struct sym_planner *p, const struct runtime *runtime)
     sym_planner_copy(p, GLOBALS, layout->globals_thrown_at,
                      (uint32_t)(layout->globals_exception_op + OP_SIZE - layout->globals_thrown_at),
                      DONE);
-    sym_planner_register(p, OP, ZERO, SYM_X86_R15, HAVE_OPS);
+    sym_planner_register(p, OP, ZERO, binary->op_register, HAVE_OPS);
     sym_planner_copy(p, OP, OP_TAIL, sizeof(struct php_op_tail), HAVE_OPS);
     sym_planner_label(p, HAVE_OPS);
 

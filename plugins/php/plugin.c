@@ -55,7 +55,9 @@ static int attach(void *plugin, sym_process *process, const struct sym_mapped_mo
     if (!found.labels_path && strcmp(label, "script") != 0)
         host->log(host->context, SYM_LOG_WARNING,
                   LABEL_SETTING " takes script or path; samples are labelled with the script");
-    binary_inspect(host, module, &found.binary);
+    struct sym_process_info info = {.size = sizeof info};
+    host->process_info(process, &info);
+    binary_inspect(host, module, info.arch, &found.binary);
     binary_check(&found);
     return create_runtime(&found, process, attached);
 }

@@ -1,5 +1,7 @@
-/* The frame that a plain x86-64 prologue builds: some pushes, and then one subtraction. */
+/* The frame that a plain prologue builds. On x86-64: some pushes, and then one subtraction. */
 #include "runtime.h"
+
+#include <libsym/kit/arm64.h>
 
 #define REX_B 0x41
 #define PUSH 0x50
@@ -34,4 +36,21 @@ struct sym_code_rule prologue_rule(const uint8_t *code)
         }
     }
     return (struct sym_code_rule){0};
+}
+
+/* One or two subtractions, and a store of x29 and x30, before any branch. */
+struct sym_code_rule arm64_prologue_rule(const uint8_t *code)
+{
+    struct sym_code_rule rule = {SYM_RULE_SP};
+    for (ptrdiff_t i = 0; i < PROLOGUE_MAX / 4; i++) {
+        uint32_t word = sym_a64_at(code, i);
+        if ((word & 0x1c000000) == 0x14000000 && word >> 24 != 0xd5) /* but for hints */
+            break;
+        if (sym_a64_stores_record(word)) {
+            rule.fp_offset = sym_a64_pair_offset(word) - rule.cfa_offset;
+            rule.return_offset = rule.fp_offset + 8;
+        }
+        rule.cfa_offset += sym_a64_pushed(word);
+    }
+    return rule.return_offset < 0 ? rule : (struct sym_code_rule){0};
 }

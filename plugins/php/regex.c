@@ -59,6 +59,8 @@ bool regex_find_caller(struct runtime *runtime, sym_walk *walk, const struct sym
                        struct sym_step *step)
 {
     uint64_t pc = step->frame.pc;
+    if (runtime->binary.is_arm64) /* where the code has a frame pointer, which the host follows */
+        return false;
     if (leave(runtime, walk, sym_map_get(&runtime->regexes, pc), step))
         return true;
     uint64_t prologue = find_prologue(runtime, mapping->start, pc);

@@ -26,6 +26,8 @@ static inline bool extent_holds(struct extent extent, uint64_t address)
 struct binary {
     uint32_t object;
     uint64_t bias;
+    bool is_arm64;
+    unsigned frame_register, op_register; /* of the hybrid VM */
     char version[32];
     const struct layout *layout;         /* NULL if this PHP can't be read */
     const char *remedy;                  /* for that */
@@ -104,7 +106,7 @@ static inline struct sym_reader reader_of(const struct runtime *runtime, int mod
 
 /* Leaves `layout` NULL, with a remedy, for a PHP that can't be read. */
 void binary_inspect(const struct sym_host *host, const struct sym_mapped_module *module,
-                    struct binary *binary);
+                    uint32_t arch, struct binary *binary);
 /* Compares the layout with the process, once the engine has started, and drops one that differs. */
 void binary_check(struct runtime *runtime);
 
@@ -112,10 +114,11 @@ void binary_check(struct runtime *runtime);
 
 #define PROLOGUE_MAX 64
 
-/* The rule for the body of the x86-64 function that begins with these PROLOGUE_MAX bytes. It is
+/* The rule for the body of the function that begins with these PROLOGUE_MAX bytes. It is
  * from the stack pointer even if there is a frame pointer, which a JIT may reuse. All zeros if
  * unknown. */
 struct sym_code_rule prologue_rule(const uint8_t *code);
+struct sym_code_rule arm64_prologue_rule(const uint8_t *code);
 
 /* ---- regex.c ---- */
 

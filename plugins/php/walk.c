@@ -1,8 +1,6 @@
 /* The `walk` hook: pairs PHP's frames off with the machine's calls of execute_ex, here *loops*. */
 #include "runtime.h"
 
-#define FRAME_REGISTER SYM_X86_R14
-#define OP_REGISTER SYM_X86_R15
 #define NO_SCRIPT "(between scripts)"
 
 struct walker {
@@ -41,10 +39,10 @@ static int read_registers(struct walker *walker)
     if (!runtime->loops.count)
         return 0;
     int error = runtime->host->native_registers(walker->walk, runtime->loops.items[0], &registers);
-    if (!error && sym_register_known(&registers, FRAME_REGISTER))
-        walker->running_frame = registers.value[FRAME_REGISTER];
-    if (!error && sym_register_known(&registers, OP_REGISTER))
-        walker->running_op = registers.value[OP_REGISTER];
+    if (!error && sym_register_known(&registers, runtime->binary.frame_register))
+        walker->running_frame = registers.value[runtime->binary.frame_register];
+    if (!error && sym_register_known(&registers, runtime->binary.op_register))
+        walker->running_op = registers.value[runtime->binary.op_register];
     return error == SYM_ENOMEM ? error : 0;
 }
 

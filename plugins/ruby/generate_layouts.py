@@ -115,6 +115,12 @@ CONSTANTS: list[tuple[Any, ...]] = [
     ("SHAPE_PARENT", "offsetof(rb_shape_t, parent_id)", 302, 302),
 ]
 
+# A mutex is larger on arm64. For the versions that were checked there: how many precede a member.
+LOCKS_BEFORE = {
+    301: {"thread_name": 1, "ractor_threads": 1, "ractor_running": 1, "ractor_main": 2},
+    303: {"thread_name": 1, "ractor_threads": 1, "ractor_running": 2, "ractor_main": 2},
+}
+
 # A member, a function that uses it, and the instruction that does.
 PROBES = [
     ("thread_name", "rb_thread_getname", r"mov +0x(\w+)\(%rax\),%rax"),
@@ -192,8 +198,12 @@ def main(arguments: list[str]) -> None:
             row, origin = from_code(Path(folder, library), row), f"the code of {release}"
         row = {"first_patch": 0} | row | {"first_patch": patch * (version == earlier)}
         print(f"{{\n    /* From {origin} */\n    .version = {version},")
-        print("".join(f"    .{name} = {value:{'#x' if name.endswith('_mask') else ''}},\n"
-                      for name, value in row.items() if value) + "},")
+        locks = LOCKS_BEFORE.get(version, {})
+        for name, value in (row | {"fits_arm64": int(bool(locks))}).items():
+            growth = f" + {locks[name]} * LOCK_GROWTH" if name in locks else ""
+            if value:
+                print(f"    .{name} = {value:{'#x' if name.endswith('_mask') else ''}}{growth},")
+        print("},")
 
 
 if __name__ == "__main__":

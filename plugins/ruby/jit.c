@@ -148,7 +148,7 @@ uint64_t jit_current_frame(const struct runtime *runtime, const struct sym_sampl
 int runtime_step(void *attached, sym_walk *walk, struct sym_step *step)
 {
     struct runtime *runtime = attached;
-    if (!runtime->binary.layout || !is_compiled(runtime, walk, step))
+    if (!runtime->binary.layout || runtime->binary.is_arm64 || !is_compiled(runtime, walk, step))
         return SYM_STEP_NOT_MINE;
     int error = emit_compiled(runtime, walk);
     if (error || may_be_zjit(runtime, &step->frame))

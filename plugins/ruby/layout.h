@@ -1,4 +1,4 @@
-/* Where CRuby keeps things, on x86-64. generate_layouts.py checks the constants against each
+/* Where CRuby keeps things. generate_layouts.py checks the constants against each
  * version's headers, and writes the rows of `struct layout`. */
 #ifndef RUBY_LAYOUT_H
 #define RUBY_LAYOUT_H
@@ -111,6 +111,7 @@ enum {
 struct layout {
     uint32_t version;     /* 304 is 3.4 */
     uint32_t first_patch; /* the row is of this release and those after it */
+    uint32_t fits_arm64;
     uint32_t frame_size;
     uint32_t thread_ractor, thread_vm, thread_context, thread_name;
     uint32_t thread_native;  /* a struct of its own, from 3.2 */

@@ -14,10 +14,12 @@ static void plan_context(struct sym_planner *p, const struct binary *binary, int
     sym_planner_copy(p, A, 0, 16, done);
     sym_planner_field(p, A, 0, UINT64_MAX);
     sym_planner_field(p, LENGTH, 8, UINT64_MAX);
-    follow(p, B, SYM_PLAN_THREAD_POINTER, TLS_VECTOR, done);
-    sym_planner_add(p, B, B, A, TLS_VECTOR_ENTRY);
-    follow(p, B, B, 0, done);
-    sym_planner_add(p, B, B, LENGTH, 1);
+    if (!binary->is_arm64) {
+        follow(p, B, SYM_PLAN_THREAD_POINTER, TLS_VECTOR, done);
+        sym_planner_add(p, B, B, A, TLS_VECTOR_ENTRY);
+        follow(p, B, B, 0, done);
+    }
+    sym_planner_add(p, B, binary->is_arm64 ? SYM_PLAN_THREAD_POINTER : B, LENGTH, 1);
     follow(p, B, B, 0, done);
     if_is(p, B, 0, done);
     sym_planner_copy(p, B, 0, CONTEXT_SPAN, done);

@@ -1,4 +1,4 @@
-/* CRuby 3.1 to 4.0, on x86-64.
+/* CRuby 3.1 to 4.0.
  *
  * How its stacks work
  *
@@ -99,7 +99,8 @@ static void status(void *attached, struct sym_runtime *status)
     if (runtime->binary.layout && !runtime->layout_misfits)
         return;
     status->state = SYM_RUNTIME_UNSUPPORTED;
-    status->remedy = "Ruby frames need a release of CRuby 3.1 to 4.0 for x86-64, built with "
+    status->remedy = "Ruby frames need a release of CRuby 3.1 to 4.0 for x86-64, or 3.1 or 3.3 for "
+                     "arm64, built with "
                      "--enable-shared and no debugging checks; this process gives native frames "
                      "only.";
 }

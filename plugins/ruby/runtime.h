@@ -20,7 +20,10 @@ struct binary {
     const struct layout *layout; /* NULL if this Ruby can't be read */
     uint32_t object;
     uint64_t bias, start, end;
-    uint64_t context_index; /* ruby_current_ec's module number and offset, for __tls_get_addr() */
+    bool is_arm64;
+    /* Two words about ruby_current_ec: its module's number and its offset there. On arm64 they are
+     * a TLS descriptor, whose second is the offset from the thread pointer. */
+    uint64_t context_index;
     uint64_t exec_start, exec_end; /* vm_exec() */
     uint64_t data_start, data_end;
     uint64_t sole_ractor; /* ruby_single_main_ractor, or 0 */

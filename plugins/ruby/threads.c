@@ -1,6 +1,7 @@
 #include "threads.h"
 
 #define THREADS_MAX 65536
+#define STATIC_TLS_MAX (1U << 22)
 #define STACK_WORDS_MAX (UINT64_C(1) << 32)
 #define LATE_REACH (64U << 10) /* how far a thread that ran on may be from where it was sampled */
 
@@ -26,8 +27,13 @@ bool context_of_thread_pointer(const struct runtime *runtime, struct sym_reader 
     *context = (struct context){0};
     uint64_t index[2]; /* the module, and the offset in its variables */
     sym_read_bytes(reader, runtime->binary.context_index, index, sizeof index);
-    uint64_t vector = sym_read_nonnull(reader, thread_pointer + TLS_VECTOR);
-    uint64_t variables = sym_read_nonnull(reader, vector + index[0] * TLS_VECTOR_ENTRY);
+    uint64_t variables = thread_pointer;
+    if (runtime->binary.is_arm64) { /* a library that was loaded late may have a pointer there */
+        sym_reader_require(reader, index[1] && index[1] < STATIC_TLS_MAX);
+    } else {
+        uint64_t vector = sym_read_nonnull(reader, thread_pointer + TLS_VECTOR);
+        variables = sym_read_nonnull(reader, vector + index[0] * TLS_VECTOR_ENTRY);
+    }
     if (variables == UINT64_MAX) /* the thread has never used them */
         return true;
     uint64_t address = sym_read_pointer(reader, variables + index[1]);

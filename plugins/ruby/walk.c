@@ -105,13 +105,26 @@ static int emit_frames(struct runtime *runtime, sym_walk *walk, const struct nat
     return error;
 }
 
+/* On arm64, jit.c can't tell which control frame YJIT's code is running. */
+static bool has_generated_code(const struct native_stack *native)
+{
+    for (size_t i = 0; i < native->count; i++) {
+        const struct sym_native_frame *frame = &native->frames[i];
+        /* A fiber's stack may end in any number. */
+        bool is_last = i && i + 1 == native->count;
+        if (frame->location.flags & SYM_LOCATION_LINE || (!frame->location.object && !is_last))
+            return true;
+    }
+    return false;
+}
+
 int runtime_walk(void *attached, sym_walk *walk)
 {
     struct runtime *runtime = attached;
     const struct sym_sample *sample = runtime->host->sample(walk);
     struct native_stack native = {0};
     native.frames = runtime->host->native_frames(walk, &native.count);
-    if (!runtime->binary.layout)
+    if (!runtime->binary.layout || (runtime->binary.is_arm64 && has_generated_code(&native)))
         return emit_all_missing(runtime, walk, &native, SYM_REASON_UNSUPPORTED_RUNTIME);
 
     struct sym_reader reader = sample_reader(runtime, sample);
