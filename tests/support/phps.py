@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import socket
@@ -112,3 +113,35 @@ def apache(folder: Path, root: Path) -> Iterator[tuple[int, int]]:
                 ready=None, env={"PHP_INI_SCAN_DIR": ""}) as server:
         harness.wait_until((folder / "pid").exists, "Apache to listen")
         yield server.pid, port
+
+
+def php_frames(stack: harness.Stack) -> list[dict[str, Any]]:
+    return [frame for frame in stack["frames"] if frame.get("language") == "php"]
+
+
+CALLBACKS = {"usort": ["compare"], "array_map": ["guarded", "Guard::__destruct", "leaf"],
+             "Fiber::resume": ["task"]}
+
+
+@functools.cache
+def source_of(file: str) -> list[str]:
+    return Path(file).read_text().split("\n")
+
+
+def impossible_calls(stack: harness.Stack) -> list[object]:
+    """The neighbouring frames that the program's comments do not allow."""
+    frames = php_frames(stack)
+    has_root = harness.gaps(stack) or frames[-1]["function"] == "{main}"
+    wrong: list[object] = [] if has_root else ["no root"]
+    for callee, caller in zip(frames, frames[1:]):
+        if "file" in caller:
+            allowed = source_of(caller["file"])[caller["line"] - 1].partition("// > ")[2].split()
+        else:
+            allowed = CALLBACKS.get(caller["function"], [])
+        if callee["function"] not in allowed:
+            wrong.append((caller["function"], caller.get("line"), callee["function"]))
+    return wrong
+
+
+def is_complete(stack: harness.Stack) -> bool:
+    return not harness.gaps(stack) and all("function" in frame for frame in php_frames(stack))

@@ -3,7 +3,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 import debians
 import harness
@@ -58,3 +58,29 @@ def ruby_frames(stack: harness.Stack) -> list[dict[str, Any]]:
 def is_complete(stack: harness.Stack) -> bool:
     names = harness.functions(stack, "ruby")
     return bool(names) and all(names) and not harness.gaps(stack)
+
+
+def impossible_calls(stack: harness.Stack) -> Iterator[str]:
+    """By the comments of calls.rb. Each block there calls one method."""
+    lines = (SOURCES / "calls.rb").read_text().split("\n")
+    blocks = {"block in Left#guarded": ("Array#each_index", "Left#other"),
+              "block in Left#escape": ("Kernel#catch", "Left#deeper"),
+              "block in Right.top": ("Right.yielding", "Right.leaf")}
+    frames = [frame for frame in stack["frames"]
+              if frame["kind"] == "gap" or frame["language"] == "ruby"]
+    for callee, caller in zip(frames, frames[1:]):
+        inner, outer = callee.get("function"), caller.get("function")
+        if not inner or not outer:
+            continue
+        if inner in blocks:
+            possible = outer == blocks[inner][0]
+        elif outer in blocks:
+            possible = inner == blocks[outer][1]
+        elif outer == "<main>":
+            possible = inner == "Object#spin"
+        elif caller.get("file") == "calls.rb":
+            possible = inner in lines[caller["line"] - 1].partition(" # ")[2].split()
+        else:  # throw makes no exception here, and nothing else calls on
+            possible = False
+        if not possible:
+            yield f"{outer}:{caller.get('line')} calls {inner}"

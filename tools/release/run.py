@@ -10,6 +10,7 @@ import traceback
 from pathlib import Path
 from typing import Callable
 
+import arm64_stacks
 import containers
 import cpus
 import debs
@@ -23,7 +24,7 @@ import unit
 Check = Callable[[Path], str]  # gets an empty folder, and returns what is worth saying
 ALL: list[Check] = [sources.dist, sources.no_tools, sources.subproject, debs.debs, debs.user,
                     old_kernel.linux_5_10, old_kernel.linux_6_1, old_kernel.linux_6_12,
-                    cpus.hotplug, cpus.throttling, unit.unit,
+                    arm64_stacks.arm64, cpus.hotplug, cpus.throttling, unit.unit,
                     static.static, static.static_tests, static.static_arm64,
                     containers.runc, containers.deploy, distributions.debian_13, distributions.musl,
                     readme.demo, readme.test_tools, readme.test]

@@ -1,5 +1,4 @@
 """PHP's stacks equal its own backtraces, and samples show only the calls that a program makes."""
-import functools
 import json
 import re
 import shutil
@@ -10,7 +9,7 @@ import pytest
 import phps
 from cores.core_files import allow_cores, dump_core
 from harness import Target, functions, gaps, record, share, stacks, symtool, total
-from phps import backtrace, park
+from phps import backtrace, impossible_calls, is_complete, park, php_frames
 
 QUICK = [(phps.DEBIAN, "plain"), (phps.DEBIAN, "tracing")]
 BUILDS = [(version, tier) for version in phps.VERSIONS
@@ -23,10 +22,6 @@ HOT_BUILDS = [*QUICK, ("7.4", "plain"), ("8.0", "tracing"), ("8.1", "function"),
 def each_of(builds):
     return pytest.mark.parametrize("version, tier", [
         pytest.param(*build, marks=[] if build in QUICK else pytest.mark.full) for build in builds])
-
-
-def php_frames(stack):
-    return [frame for frame in stack["frames"] if frame.get("language") == "php"]
 
 
 def places(stack):
@@ -59,33 +54,6 @@ def test_cores_and_wall_mode_equal_debug_backtrace(tmp_path):
     for stack in *waiting, *stacks("dump", "--core", core):
         assert places(stack) == backtrace(target)
         assert not gaps(stack)
-
-
-CALLBACKS = {"usort": ["compare"], "array_map": ["guarded", "Guard::__destruct", "leaf"],
-             "Fiber::resume": ["task"]}
-
-
-@functools.cache
-def source_of(file):
-    return Path(file).read_text().split("\n")
-
-
-def impossible_calls(stack):
-    """The neighbouring frames that the program's comments do not allow."""
-    frames = php_frames(stack)
-    wrong = [] if gaps(stack) or frames[-1]["function"] == "{main}" else ["no root"]
-    for callee, caller in zip(frames, frames[1:]):
-        if "file" in caller:
-            allowed = source_of(caller["file"])[caller["line"] - 1].partition("// > ")[2].split()
-        else:
-            allowed = CALLBACKS.get(caller["function"], [])
-        if callee["function"] not in allowed:
-            wrong.append((caller["function"], caller.get("line"), callee["function"]))
-    return wrong
-
-
-def is_complete(stack):
-    return not gaps(stack) and all("function" in frame for frame in php_frames(stack))
 
 
 @each_of(HOT_BUILDS)

@@ -8,7 +8,7 @@ import harness
 import rubies
 from cores.core_files import allow_cores, dump_core
 from harness import functions, gaps, holding, record, run, share, stacks
-from rubies import SOURCES, is_complete, launch, ruby_frames
+from rubies import SOURCES, impossible_calls, is_complete, launch, ruby_frames
 from ruby_support import builds
 
 OWNER = re.compile(r"[\w:]+[#.](?=[^ ]+$)")
@@ -64,32 +64,6 @@ def test_the_earliest_releases_that_can_be_had(build):
     test_dump_equals_the_backtraces(build, "live", None)
     test_wall_mode_equals_the_backtraces(build)
     test_each_thread_has_its_own_stack_name_and_lock(build)
-
-
-def impossible_calls(stack):
-    """By the comments of calls.rb. Each block there calls one method."""
-    lines = (SOURCES / "calls.rb").read_text().split("\n")
-    blocks = {"block in Left#guarded": ("Array#each_index", "Left#other"),
-              "block in Left#escape": ("Kernel#catch", "Left#deeper"),
-              "block in Right.top": ("Right.yielding", "Right.leaf")}
-    frames = [frame for frame in stack["frames"]
-              if frame["kind"] == "gap" or frame["language"] == "ruby"]
-    for callee, caller in zip(frames, frames[1:]):
-        inner, outer = callee.get("function"), caller.get("function")
-        if not inner or not outer:
-            continue
-        if inner in blocks:
-            possible = outer == blocks[inner][0]
-        elif outer in blocks:
-            possible = inner == blocks[outer][1]
-        elif outer == "<main>":
-            possible = inner == "Object#spin"
-        elif caller.get("file") == "calls.rb":
-            possible = inner in lines[caller["line"] - 1].partition(" # ")[2].split()
-        else:  # throw makes no exception here, and nothing else calls on
-            possible = False
-        if not possible:
-            yield f"{outer}:{caller.get('line')} calls {inner}"
 
 
 @builds("debian --yjit")
