@@ -25,7 +25,7 @@ static bool in_prologue(struct jvm *jvm, const struct blob *blob, uint64_t entry
                         struct sym_code_rule *rule)
 {
     struct sym_reader reader = jvm_reader(jvm);
-    uint32_t code[MAX_PROLOGUE];
+    uint32_t code[MAX_PROLOGUE] = {0};
     if (pc - entry > sizeof code ||
         (pc > entry && !sym_read_bytes(&reader, entry, code, pc - entry)))
         return false;

@@ -49,13 +49,32 @@ static uint32_t check_context(struct runtime *runtime, struct sym_reader *reader
     return context->tag && layout_misfits(runtime, ractor) ? SYM_REASON_UNSUPPORTED_RUNTIME : 0;
 }
 
+/* On arm64 a fiber is started by a return, so its first function seems to be called from its own
+ * first instruction. Returns how many frames lead up to that function, or 0. */
+static size_t count_to_fiber_entry(const struct runtime *runtime, const struct context *context,
+                                   const struct native_stack *native)
+{
+    const struct sym_host *host = runtime->host;
+    for (size_t i = 1; runtime->binary.is_arm64 && i < native->count; i++) {
+        const struct sym_native_frame *frame = &native->frames[i - 1];
+        struct sym_symbol function;
+        if (context->stack - frame->sp < FIBER_ENTRY_MAX && native_is_ruby(runtime, frame) &&
+            !host->function_at(host->context, frame->location.object, frame->location.value - 1,
+                               &function) &&
+            runtime->binary.bias + function.address == native->frames[i].pc)
+            return i;
+    }
+    return 0;
+}
+
 /* A fiber's machine stack begins just under its VM stack, with a null return address. The host
  * knows the fiber's first function only by name, so in a stripped library the stack looks broken.
  */
 static void find_root(struct runtime *runtime, sym_walk *walk, struct sym_reader reader,
                       const struct context *context, struct native_stack *native)
 {
-    size_t count = native->count;
+    size_t to_entry = count_to_fiber_entry(runtime, context, native);
+    size_t count = to_entry ?: native->count;
     count -= count && !native->frames[count - 1].location.object;
     if (!count || !native_is_ruby(runtime, &native->frames[count - 1])) {
         native->is_whole = count && count == native->count;
@@ -63,8 +82,8 @@ static void find_root(struct runtime *runtime, sym_walk *walk, struct sym_reader
     }
     struct sym_native_frame *last = &native->frames[count - 1];
     struct sym_symbol symbol;
-    bool is_fiber = context->stack - last->sp < FIBER_ENTRY_MAX &&
-                    !sym_read_u64(&reader, context->stack - 8) && !reader.failed;
+    bool is_fiber = to_entry || (context->stack - last->sp < FIBER_ENTRY_MAX &&
+                                 !sym_read_u64(&reader, context->stack - 8) && !reader.failed);
     /* An M:N thread has a stack of its own too, which lies elsewhere. */
     native->is_whole =
         is_fiber || (!runtime->host->symbol_at(runtime->host->context, last->location.object,

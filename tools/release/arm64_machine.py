@@ -149,7 +149,7 @@ class Machine:
             self.shell(f"kill -9 {pid} || true")
 
     def stacks(self, *arguments: Argument) -> list[harness.Stack]:
-        """What a command of /opt/bin/symtool prints as JSON. Paths of workloads are this machine's."""
+        """What a command of /opt/bin/symtool prints as JSON, with this machine's paths."""
         self.shell(f"/opt/bin/symtool {shlex.join(map(str, arguments))} -f json >/tmp/stacks\n"
                    "cp /tmp/stacks /work")
         text = (self.work / "stacks").read_text()

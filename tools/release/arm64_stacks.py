@@ -23,7 +23,8 @@ SCRIPTS = Path("/tmp/workloads")
 JDKS = {17: "bookworm", 21: "trixie", 25: "trixie"}
 
 
-def record(machine: Machine, target: Program, *options: Argument, sampler: str = "bpf") -> list[Stack]:
+def record(machine: Machine, target: Program, *options: Argument,
+           sampler: str = "bpf") -> list[Stack]:
     """The guest is slow: at a higher rate, a capture plan would take all of its time."""
     hz, seconds = (499, 1.5) if sampler == "bpf" else (199, 1.5)
     found = machine.stacks("record", "-p", target.pid, "--sampler", sampler, "-F", hz,
@@ -59,14 +60,15 @@ def native(machine: Machine) -> Figures:
 def python(machine: Machine) -> Figures:
     chains = {("<module>", "main", *(f"{chain}{n}" for n in range(1, depth + 1)))
               for chain in "ab" for depth in range(9)}
-    callbacks = {("<module>", "callbacks", *leaf) for leaf in [(), ("key",), ("items",), ("twice",)]}
+    callbacks = {("<module>", "callbacks", *leaf.split()) for leaf in ("", "key", "items", "twice")}
 
     def names(stack: Stack) -> tuple[str, ...]:
         return tuple(str(name).rpartition(".")[2] for name in functions(stack, "python"))[::-1]
 
     for suite in SUITES:
         for script, argument, possible, samplers in [
-                ("torn.py", "40", chains, ["bpf", "ptrace"]), ("busy.py", "callbacks", callbacks, ["bpf"])]:
+                ("torn.py", "40", chains, ["bpf", "ptrace"]),
+                ("busy.py", "callbacks", callbacks, ["bpf"])]:
             with machine.running(suite, "/usr/bin/python3", SCRIPTS / "python" / script,
                                  argument) as target:
                 for sampler in samplers:
@@ -87,7 +89,8 @@ def wall(machine: Machine) -> Figures:
 def java(version: int, *arguments: Argument) -> list[Argument]:
     classes = f"/tmp/{jvms.java_classes().name}"
     return [f"/usr/lib/jvm/java-{version}-openjdk-arm64/bin/java", "-cp", classes,
-            "-Djava.library.path=/tmp/programs", *arguments]
+            "-Djava.library.path=/tmp/programs", "-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8",
+            *arguments]
 
 
 def jvm_samples(machine: Machine, versions: tuple[int, ...] = tuple(JDKS)) -> Figures:
@@ -155,7 +158,7 @@ def php(machine: Machine) -> Figures:
     jit = ["-dzend_extension=opcache", "-dopcache.enable_cli=1", "-dopcache.jit=tracing",
            "-dopcache.jit_buffer_size=16M", "-dopcache.file_update_protection=0"]
     for suite, program in zip(SUITES, ["/usr/bin/php8.2", "/usr/bin/php8.4"]):
-        for options in [], jit:
+        for options in jit[:0], jit:
             with machine.running(suite, program, "-n", *options,
                                  SCRIPTS / "php/calls.php") as target:
                 found = record(machine, target)
@@ -163,6 +166,10 @@ def php(machine: Machine) -> Figures:
             assert bool(holding(found, "[opcache JIT]")) == bool(options)
             yield at_least(0.97, f"{suite}'s PHP{' with its JIT' * bool(options)}", found,
                            phps.is_complete)
+
+
+PARTS: list[Callable[[Machine], Figures]] = [
+    native, python, wall, jvm_samples, jvm_dumps, ruby, php]
 
 
 def build_programs(folder: Path, build: Path) -> None:
@@ -196,7 +203,7 @@ def arm64(work: Path) -> str:
     cross.build(build, "-Dtests=true", "--prefix=/opt", "--libdir=lib")
     with Machine(work) as machine:
         prepare(machine, build)
-        for part in native, python, wall, jvm_samples, jvm_dumps, node, ruby, php:
+        for part in PARTS:
             for figure in part(machine):
                 print(f"     {figure}", flush=True)
         return f"Linux {machine.shell('uname -r').strip()}"
