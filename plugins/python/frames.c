@@ -162,6 +162,16 @@ static int read_list(struct chain *chain, uint64_t address)
     return result;
 }
 
+/* A compiler may publish a call's first frame before it has filled in the entry frame under it, as
+ * GCC does for arm64. That one then holds what an earlier call left. */
+static bool is_unfinished_entry(const struct chain *chain, uint64_t address)
+{
+    const struct frame_source *source = chain->source;
+    return address >= source->prologue_start && address < source->prologue_end &&
+           (!chain->is_entry ||
+            (source->is_before_dispatch && chain->runtime->binary.arch == SYM_ARCH_ARM64));
+}
+
 /* From 3.13: an entry frame lies on the C stack, and so anchors the frames that it precedes. */
 static int read_by_entries(struct chain *chain, const struct state *state)
 {
@@ -172,6 +182,10 @@ static int read_by_entries(struct chain *chain, const struct state *state)
         int result = append_frame(chain, address, 0);
         if (result)
             return result;
+        if (is_unfinished_entry(chain, address)) {
+            runtime->frames.count--;
+            return BROKEN;
+        }
         while (chain->is_entry && unanchored < runtime->frames.count)
             runtime->frames.items[unanchored++].anchor = address;
     }
