@@ -55,7 +55,12 @@ void draft_add_stack(struct draft *draft, uint64_t main_top)
     const struct sym_record *record = draft->record;
     uint64_t low = draft->stack_pointer - RED_ZONE, limit = draft->capacity / 2;
     uint64_t top = stack_top_above(low, main_top, record->thread_pointer);
+    /* A fiber's stack often lies below the main thread's control block, which ends no stack. */
+    if (record->pid == record->tid && top != main_top && top - low > limit)
+        top = 0;
     uint64_t end = low + (top ? SYM_MIN(top - low, limit) : SYM_MIN(OTHER_STACK_COPY, limit / 2));
+    if ((!top || end < top) && draft->hole_start - low < limit)
+        end = draft->hole_start;
     draft->stack_end = add_piece(draft, low, end);
     if (top && draft->stack_end == end) {
         draft->stack_top = end < top ? top : 0;
@@ -70,8 +75,11 @@ void draft_add_stack(struct draft *draft, uint64_t main_top)
 void draft_add_outer_stack(struct draft *draft)
 {
     uint64_t top = draft->stack_top, room = (draft->capacity - draft->record->length) / 2;
+    uint64_t low = SYM_MAX(top - SYM_MIN(top, room), draft->stack_end);
+    if (draft->hole_start <= low && low < draft->hole_end && draft->hole_end < top)
+        low = draft->hole_end;
     if (top)
-        add_piece(draft, SYM_MAX(top - SYM_MIN(top, room), draft->stack_end), top);
+        add_piece(draft, low, top);
 }
 
 const struct sym_window *sample_own_window(const struct sym_sample *sample, uint64_t address)

@@ -16,6 +16,7 @@ struct draft {
     struct sym_record *record;
     uint32_t capacity;
     uint64_t stack_pointer, stack_end; /* of the stack in use, as far as it was copied */
+    uint64_t hole_start, hole_end;     /* what the stack's copy leaves out, or 0 */
     uint64_t stack_top;                /* of a stack that goes on past that; else 0 */
 };
 

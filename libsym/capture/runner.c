@@ -96,6 +96,13 @@ static uint64_t hash_of(uint64_t key)
     return sym_plan_mix(0, key) | UINT64_C(1) << 63;
 }
 
+static bool look_up(const struct plan_memory *memory, uint64_t hash, uint64_t *value)
+{
+    const struct plan_slot *slot = &memory->slots[hash % PLAN_MEMORY_SLOTS];
+    *value = atomic_load_explicit(&slot->value, memory_order_relaxed);
+    return (atomic_load_explicit(&slot->check, memory_order_relaxed) ^ *value) == hash;
+}
+
 static void sym_plan_remember(struct sym_record_scratch *scratch, struct sym_plan_machine *machine,
                               uint64_t key, uint64_t value)
 {
@@ -110,9 +117,8 @@ static int sym_plan_recall(struct sym_record_scratch *scratch, struct sym_plan_m
 {
     (void)scratch;
     uint64_t hash = hash_of(key);
-    const struct plan_slot *slot = &machine->memory->slots[hash % PLAN_MEMORY_SLOTS];
-    uint64_t value = atomic_load_explicit(&slot->value, memory_order_relaxed);
-    bool found = (atomic_load_explicit(&slot->check, memory_order_relaxed) ^ value) == hash;
+    uint64_t value;
+    bool found = look_up(machine->memory, hash, &value);
     const struct runner *runner = machine->runner;
     for (uint32_t i = 1; !found && i <= SYM_MIN(RECENT, runner->pending_count); i++) {
         value = runner->pending[runner->pending_count - i].value;
@@ -145,6 +151,15 @@ static void sym_plan_next(struct sym_record_scratch *scratch, struct sym_plan_ma
 #include <libsym/plan_step.bpf.h>
 
 /* ---- Running --------------------------------------------------------------------------------- */
+
+void plan_memory_recall_hole(const struct plan_memory *memory, int32_t inner_tid,
+                             struct draft *draft)
+{
+    uint64_t key = SYM_STACK_HOLE_KEY(inner_tid);
+    if (!look_up(memory, hash_of(key), &draft->hole_start) ||
+        !look_up(memory, hash_of(key + 1), &draft->hole_end))
+        draft->hole_start = draft->hole_end = 0;
+}
 
 void runner_run(struct runner *runner, const struct sym_plan *plan,
                 const struct plan_memory *memory, struct draft *draft, int32_t inner_tid)

@@ -30,6 +30,10 @@ struct runner {
     struct fetcher fetcher;
 };
 
+/* Gives the draft the hole that the plan has named in the thread's stack (SYM_STACK_HOLE_KEY). */
+void plan_memory_recall_hole(const struct plan_memory *memory, int32_t inner_tid,
+                             struct draft *draft);
+
 /* Adds the plan's windows to the record, and sets its flags. Call fetch_begin() and
  * draft_add_stack() first. */
 void runner_run(struct runner *runner, const struct sym_plan *plan,

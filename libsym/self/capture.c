@@ -33,6 +33,7 @@ static void fill(const struct self *self, const struct survey *survey, struct ru
                  struct draft *draft)
 {
     const struct fetch_source source = {.tid = (int32_t)draft->record->tid, .is_own = true};
+    plan_memory_recall_hole(&self->shared->memory, source.tid, draft);
     draft_add_stack(draft, self->main_top);
     uint32_t stack_length = draft->record->length;
     draft->capacity -= WITNESS_ROOM;

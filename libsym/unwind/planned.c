@@ -77,10 +77,11 @@ static bool run(sym_process *process, struct planned *planned, struct sym_sample
     const struct fetch_source source = {.tid = sample->tid};
     struct draft draft;
     draft_begin(&draft, planned->record, sizeof planned->record, space->pid, sample);
+    int32_t inner_tid = space_inner_tid(space, sample->tid);
+    plan_memory_recall_hole(&planned->memory, inner_tid, &draft);
     draft_add_stack(&draft, space_main_stack_end(space, draft.stack_pointer));
     fetch_begin(&planned->runner.fetcher, source);
-    runner_run(&planned->runner, &planned->plan, &planned->memory, &draft,
-               space_inner_tid(space, sample->tid));
+    runner_run(&planned->runner, &planned->plan, &planned->memory, &draft, inner_tid);
     draft_add_outer_stack(&draft);
     runner_add_pending(&planned->runner, &draft);
 

@@ -4,6 +4,7 @@
  * It stops each thread, and unwinds it once with all of its memory at hand. Then it runs the plan,
  * and replays that record to a walker that has seen nothing else, as if the thread had run on. Each
  * line of output is "TID PASS frame TEXT", or "TID PASS missed MODE" for a read that was refused.
+ * "TID PASS bytes N" is the size of a record.
  *
  *   walk   with all of the memory
  *   bare   from the stack alone, which shows what the plan is needed for
@@ -82,6 +83,7 @@ static void replay(const struct reader *reader, const struct sym_plan *plan,
     struct draft draft;
     draft_begin(&draft, record, sizeof record, space->pid, thread);
     draft.record->time_ns = sym_now_ns();
+    plan_memory_recall_hole(&memory, space_inner_tid(space, tid), &draft);
     draft_add_stack(&draft, space_main_stack_end(space, draft.stack_pointer));
     if (plan) {
         fetch_begin(&runner.fetcher, source);
@@ -92,6 +94,7 @@ static void replay(const struct reader *reader, const struct sym_plan *plan,
     struct sym_sample sample = {.size = sizeof sample};
     check(sym_capture_decode(reader->process, record, sizeof record, &sample));
     print(reader, &sample);
+    printf("%d %s bytes %u\n", tid, pass, draft.record->length);
     plan_memory_commit(&memory, &sample);
 }
 

@@ -27,7 +27,7 @@ def replay(plugin, target, *threads):
 
 
 def check(plugin, target, language, *threads, needs_plan=True, probes=False):
-    for passes in replay(plugin, target, *threads):
+    for passes in (found := replay(plugin, target, *threads)):
         truth = passes["walk", "frame"]
         assert any(frame.startswith(f"{language}|") for frame in truth), truth
         assert not [frame for frame in truth if frame.startswith("gap|")]
@@ -35,6 +35,7 @@ def check(plugin, target, language, *threads, needs_plan=True, probes=False):
             assert passes[name, "frame"] == truth
             assert probes or "volatile" not in passes[name, "missed"]
         assert not needs_plan or passes["bare", "frame"] != truth
+    return found
 
 
 def cases(quick, everything):
@@ -59,7 +60,8 @@ def test_php(version):
 @pytest.mark.parametrize("build", cases("debian", ["debian", "3.2", "3.3", "3.4 --yjit", "4.0"]))
 def test_ruby(build):
     with rubies.launch(build, "parked.rb") as target:
-        check("plugins/ruby.so", target, "ruby", "every kind of frame, größer")
+        passes, = check("plugins/ruby.so", target, "ruby", "every kind of frame, größer")
+    assert int(passes["warm", "bytes"][0]) < 128 << 10  # a megabyte of VM stack is left out
 
 
 @pytest.mark.parametrize("version", cases(None, [None, *nodes.VERSIONS]))
