@@ -2,6 +2,8 @@
 
 #include "functions.h"
 
+#define REBUILDING_REACH 96 /* bytes */
+
 enum site site_of(const uint8_t *bytes, bool exact)
 {
     /* push rbp; mov rbp, rsp */
@@ -37,6 +39,25 @@ uint64_t builtin_address(struct runtime *runtime, uint64_t pc, bool exact)
     return pc - module.bias;
 }
 
+/* Both of the deoptimizer's builtins are known by the instructions after their second call. */
+static enum site deoptimizer_site(const struct runtime *runtime, uint64_t address, bool exact)
+{
+    const struct sym_host *host = runtime->host;
+    const struct layout *layout = &runtime->layout;
+    uint8_t bytes[2 * REBUILDING_REACH + sizeof(uint64_t)];
+    size_t length = exact ? sizeof bytes : sizeof(uint64_t);
+    address += exact ? -(uint64_t)REBUILDING_REACH : (uint64_t)layout->deoptimizer_tail;
+    if (host->read_module(host->context, runtime->object, address, bytes, length))
+        return SITE_BODY;
+    for (size_t at = 0; at + sizeof(uint64_t) <= length; at++) {
+        uint64_t word;
+        memcpy(&word, bytes + at, sizeof word);
+        if ((word & DEOPTIMIZER_TAIL_MASK) == DEOPTIMIZER_TAIL(layout))
+            return exact ? SITE_REBUILDING : SITE_DEOPTIMIZER;
+    }
+    return SITE_BODY;
+}
+
 enum site builtin_site(struct walker *walker, uint64_t address, bool exact)
 {
     struct runtime *runtime = walker->runtime;
@@ -47,6 +68,8 @@ enum site builtin_site(struct walker *walker, uint64_t address, bool exact)
     if (site || host->read_module(host->context, runtime->object, address - 8, bytes, sizeof bytes))
         return site ?: SITE_BODY;
     site = site_of(bytes + 8, exact);
+    if (site == SITE_BODY)
+        site = deoptimizer_site(runtime, address, exact);
     walker_allocated(walker, sym_map_put(&runtime->builtin_sites, key, site));
     return site;
 }

@@ -9,6 +9,8 @@ enum site {
     SITE_NO_FRAME,    /* the return address is on top of the stack */
     SITE_PUSHED_FP,   /* it is under the caller's frame pointer */
     SITE_INTERPRETER, /* the return address of the interpreter's call of a bytecode's handler */
+    SITE_DEOPTIMIZER, /* that of the call which computes new frames, once the old one is gone */
+    SITE_REBUILDING,  /* the instructions around that call, which pop and push those frames */
 };
 
 /* `bytes` may be read for 8 bytes on each side. */

@@ -33,6 +33,47 @@ static struct sym_reader volatile_reader(const struct walker *walker)
     return sym_reader_of(walker->runtime->host, walker->runtime->process, SYM_READ_VOLATILE);
 }
 
+/* Saved words are notes and not windows, which the host would mix into reads of the live heap. */
+static int read_saved(sym_process *walker, uint64_t address, void *buffer, size_t length, int mode)
+{
+    (void)mode;
+    for (size_t done = 0; done < length;) {
+        uint64_t at = address + done, word;
+        if (at >> 56 || !find_note((struct walker *)walker, NOTE_WORD + at / 8 * 8, &word))
+            return SYM_EFAULT;
+        size_t part = SYM_MIN(length - done, 8 - at % 8);
+        memcpy((char *)buffer + done, (const char *)&word + at % 8, part);
+        done += part;
+    }
+    return 0;
+}
+
+static void describe_saved(sym_process *walker, struct sym_process_info *info)
+{
+    const struct runtime *runtime = ((const struct walker *)walker)->runtime;
+    runtime->host->process_info(runtime->process, info);
+    info->flags &= ~(uint32_t)SYM_PROCESS_OFFLINE; /* no file stands in for a missing word */
+}
+
+struct sym_reader saved_reader(struct walker *walker)
+{
+    static const struct sym_host host = {.read = read_saved, .process_info = describe_saved};
+    return sym_reader_of(&host, (sym_process *)walker, SYM_READ_CAPTURED);
+}
+
+struct sym_reader captured_reader(struct walker *walker)
+{
+    return walker->sample->flags & SYM_SAMPLE_PLAN_RAN
+               ? saved_reader(walker)
+               : sym_reader_of(walker->runtime->host, walker->runtime->process, SYM_READ_CAPTURED);
+}
+
+uint64_t saved_shared(struct walker *walker, const struct identity *identity)
+{
+    uint64_t shared;
+    return identity->slot && find_note(walker, NOTE_SHARED + identity->slot, &shared) ? shared : 0;
+}
+
 uint64_t identity_read(struct sym_reader *reader, const struct layout *layout, uint64_t shared,
                        struct identity *identity)
 {
@@ -53,12 +94,11 @@ uint64_t identity_read(struct sym_reader *reader, const struct layout *layout, u
 bool captured_function(struct walker *walker, const struct sym_step *step, uint64_t slot,
                        struct identity *identity)
 {
-    *identity = (struct identity){0};
+    *identity = (struct identity){.slot = slot};
     if (walker->sample->flags & SYM_SAMPLE_PLAN_RAN &&
         find_note(walker, NOTE_IDS + slot, &identity->ids))
         return !identity->ids ||
-               (find_note(walker, NOTE_SOURCE_LENGTH + slot, &identity->source_length) &&
-                find_note(walker, NOTE_SHARED + slot, &identity->shared));
+               find_note(walker, NOTE_SOURCE_LENGTH + slot, &identity->source_length);
     const struct layout *layout = &walker->runtime->layout;
     struct sym_reader reader = volatile_reader(walker);
     uint64_t function =
@@ -72,9 +112,9 @@ bool captured_function(struct walker *walker, const struct sym_step *step, uint6
 
 uint64_t fingerprint_of(const uint8_t *bytes)
 {
-    uint64_t words[2];
+    __u64 words[2];
     memcpy(words, bytes, sizeof words);
-    return words[0] * FINGERPRINT_FACTOR + words[1];
+    return sym_plan_digest(0, words, sizeof words, UINT64_MAX);
 }
 
 bool captured_fingerprint(struct walker *walker, uint64_t pc, uint64_t *fingerprint)

@@ -2,6 +2,7 @@
  * from the pc, by searching back for its header. */
 #include "code.h"
 
+#include "isolate.h"
 #include "safepoints.h"
 
 #include <libsym/kit/clock.h>
@@ -12,10 +13,13 @@
 #define STREAM_CODE 8
 #define CODE_STREAM 32
 #define WRAPPER_SHARED 8
+#define DATA_NUMBER (-1) /* of the compilation; counted from the function's index */
 #define KIND_MASK 15
 #define INLINING_SIZE 16
 #define EXIT_SIZE 4
 #define MAX_NOT_CODE 65536
+#define NOT_CODE_NS                                                                                \
+    (60000 * SYM_MILLISECOND_NS) /* WebAssembly has no header, however often it is sought */
 
 static void destroy(struct code *code)
 {
@@ -56,6 +60,13 @@ static uint64_t find_stream(const struct heap *heap, uint64_t address)
             return start - header + HEAP_TAG;
     }
     return 0;
+}
+
+static uint64_t read_anchor(struct heap *heap, uint64_t object, int64_t offset, struct code *code)
+{
+    struct pointer_read anchor = {field_address(object, offset), heap_field(heap, object, offset)};
+    code->life.anchors[code->life.anchor_count++] = anchor;
+    return anchor.value;
 }
 
 static void read_inlinings(struct heap *heap, uint64_t data, struct code *code)
@@ -104,6 +115,7 @@ static void read_optimized(struct heap *heap, uint64_t object, struct code *code
 {
     const struct layout *layout = heap->layout;
     uint64_t data = heap_field(heap, object, layout->code_deoptimization);
+    read_anchor(heap, data, ARRAY_DATA + 8 * (layout->deoptimization_shared + DATA_NUMBER), code);
     uint64_t shared = heap_element(heap, data, layout->deoptimization_shared);
     if (heap_type(heap, shared) != layout->type_shared)
         shared = heap_field(heap, shared, WRAPPER_SHARED);
@@ -128,10 +140,13 @@ static uint64_t read_instructions(struct heap *heap, uint64_t stream, struct cod
     const struct layout *layout = heap->layout;
     uint64_t object = stream;
     heap_require(heap, heap_type(heap, stream) == layout->type_stream);
+    read_anchor(heap, stream, 0, code);
     if (layout->type_stream != layout->type_code) {
-        object = heap_typed(heap, stream, STREAM_CODE, layout->type_code);
-        heap_require(heap, heap_field(heap, object, CODE_STREAM) == stream);
+        object = read_anchor(heap, stream, STREAM_CODE, code);
+        heap_require(heap, heap_type(heap, object) == layout->type_code &&
+                               heap_field(heap, object, CODE_STREAM) == stream);
     }
+    read_anchor(heap, object, layout->code_deoptimization, code);
     code->start = field_address(stream, layout->stream_header);
     code->size = sym_read_u32(&heap->reader, field_address(object, layout->code_size));
     int32_t kind =
@@ -166,24 +181,56 @@ static bool keep(struct runtime *runtime, struct code *code)
     return true;
 }
 
+/* False if a new look shows that the code has gone. None is needed until a full collection runs. */
+static bool is_still_there(struct walker *walker, struct code_life *life)
+{
+    const struct runtime *runtime = walker->runtime;
+    uint32_t collections = 0;
+    bool is_counted = isolate_count_then(walker, &collections);
+    if (is_counted && life->is_counted && life->collections == collections &&
+        (life->was_alive || walker->moment_ns <= life->to_ns)) {
+        life->was_alive = true;
+        life->from_ns = SYM_MIN(life->from_ns, walker->moment_ns);
+        life->to_ns = SYM_MAX(life->to_ns, walker->moment_ns);
+        return true;
+    }
+    if (!sym_needs_look(life->looked_ns, walker->moment_ns))
+        return true;
+    life->looked_ns = sym_now_ns();
+    runtime->host->forget_reads(runtime->process);
+    struct sym_reader reader = sym_reader_of(runtime->host, runtime->process, SYM_READ_STABLE);
+    for (size_t i = 0; i < life->anchor_count; i++)
+        if (sym_read_u64(&reader, life->anchors[i].address) != life->anchors[i].value ||
+            reader.failed)
+            return false;
+    life->was_alive = true; /* since the sample ran it, later than it was read */
+    life->is_counted = is_counted;
+    life->collections = collections;
+    life->to_ns = life->looked_ns;
+    return true;
+}
+
+static void note_not_code(struct walker *walker, uint64_t site, uint64_t until_ns)
+{
+    struct sym_map *not_code = &walker->runtime->not_code;
+    if (not_code->count >= MAX_NOT_CODE)
+        sym_map_free(not_code);
+    if (!walker->error)
+        walker_allocated(walker, sym_map_put(not_code, site, until_ns));
+}
+
 static const struct code *load(struct walker *walker, uint64_t pc, bool exact, uint64_t fingerprint)
 {
     struct runtime *runtime = walker->runtime;
     uint64_t site = sym_plan_mix(pc, fingerprint);
-    if (sym_map_get(&runtime->not_code, site))
+    if (walker->moment_ns < sym_map_get(&runtime->not_code, site))
         return NULL;
-    struct heap heap = heap_begin(walker);
-    uint64_t stream = find_stream(&heap, pc - !exact);
-    if (!stream) {
-        if (runtime->not_code.count >= MAX_NOT_CODE)
-            sym_map_free(&runtime->not_code);
-        walker_allocated(walker, sym_map_put(&runtime->not_code, site, 1));
-        return NULL;
-    }
     struct code *code = calloc(1, sizeof *code);
     if (!walker_allocated(walker, code))
         return NULL;
-    code->read_ns = sym_now_ns();
+    uint64_t began_ns = sym_now_ns();
+    struct heap heap = heap_begin(walker);
+    uint64_t stream = find_stream(&heap, pc - !exact);
     uint64_t object = read_instructions(&heap, stream, code);
     if (heap_require(&heap, code->bytes && holds(code, pc, exact, fingerprint))) {
         if (code->tier == TIER_OPTIMIZED)
@@ -191,13 +238,23 @@ static const struct code *load(struct walker *walker, uint64_t pc, bool exact, u
         else if (code->tier == TIER_BASELINE)
             positions_read_baseline(&heap, object, &code->positions);
     }
-    if (heap_verify(&heap) && walker_allocated(walker, keep(runtime, code)))
-        return code;
-    destroy(code);
-    return NULL;
+    if (!heap_end(&heap) || !walker_allocated(walker, keep(runtime, code))) {
+        note_not_code(walker, site, stream ? began_ns : began_ns + NOT_CODE_NS);
+        destroy(code);
+        return NULL;
+    }
+    struct code_life *life = &code->life;
+    code->tid = walker->sample->tid;
+    life->is_counted = heap.is_counted;
+    life->collections = heap.collections;
+    life->was_alive = !heap.may_change;
+    life->from_ns = life->to_ns = life->looked_ns =
+        heap.may_change ? sym_now_ns() : walker->moment_ns;
+    is_still_there(walker, life);
+    return code;
 }
 
-const struct code *code_find(struct walker *walker, uint64_t pc, bool exact, bool again)
+const struct code *code_find(struct walker *walker, uint64_t pc, bool exact)
 {
     const struct runtime *runtime = walker->runtime;
     uint64_t fingerprint;
@@ -205,11 +262,12 @@ const struct code *code_find(struct walker *walker, uint64_t pc, bool exact, boo
         return NULL;
     size_t count = sym_count_up_to(runtime->codes.items, runtime->codes.count,
                                    sizeof(struct code_slot), pc - !exact);
-    const struct code *code = count ? runtime->codes.items[count - 1].code : NULL;
-    if (code && holds(code, pc, exact, fingerprint) &&
-        !(again && sym_needs_look(code->read_ns, walker->sample->time_ns)))
+    struct code *code = count ? runtime->codes.items[count - 1].code : NULL;
+    if (!code || code->tid != walker->sample->tid || !holds(code, pc, exact, fingerprint))
+        return load(walker, pc, exact, fingerprint);
+    if (is_still_there(walker, &code->life))
         return code;
-    return load(walker, pc, exact, fingerprint);
+    return load(walker, pc, exact, fingerprint) ?: code;
 }
 
 const struct function *code_runs(struct walker *walker, const struct code *code,
@@ -236,11 +294,16 @@ void code_emit(struct walker *walker, const struct code *code, const struct func
     struct position position = positions_find(&code->positions, (int64_t)offset - !exact);
     if (!is_known || position.inlining >= (int64_t)code->inlinings.count)
         position = (struct position){-1, -1};
+    /* Another compilation with the same bytes here can differ only in what it has inlined. */
+    const struct code_life *life = &code->life;
+    bool was_there = life->from_ns <= walker->moment_ns && walker->moment_ns <= life->to_ns;
+    bool is_sure = life->was_alive && (was_there || position.inlining < 0);
     while (position.inlining >= 0) {
         const struct inlining *inlining = &code->inlinings.items[position.inlining];
         function_emit(walker, inlining->function, SYM_KIND_JIT, position.character,
-                      SYM_FRAME_INLINED);
+                      SYM_FRAME_INLINED | (is_sure ? 0 : SYM_FRAME_LATE));
         position = inlining->call;
     }
-    function_emit(walker, function, SYM_KIND_JIT, position.character, 0);
+    function_emit(walker, function, SYM_KIND_JIT, position.character,
+                  is_sure ? 0 : SYM_FRAME_APPROXIMATE);
 }

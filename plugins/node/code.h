@@ -15,13 +15,29 @@ struct inlining {
     struct position call;
 };
 
+/* The collector may free code, and V8 may then compile the same function into the same place, with
+ * the same bytes at some addresses and other calls inlined there. */
+#define MAX_ANCHORS 4
+struct code_life {
+    struct pointer_read anchors[MAX_ANCHORS]; /* words that lead to this compilation's number */
+    size_t anchor_count;
+    uint64_t from_ns, to_ns; /* it was in this place all the while */
+    uint64_t looked_ns;
+    bool was_alive; /* when it was read, so that its pointers led to its own tables */
+    /* It is what was here for as long as the count of collections was this. If it was not known to
+     * be alive, that holds only until it was read. */
+    bool is_counted;
+    uint32_t collections;
+};
+
 struct code {
     uint64_t start, size;
-    uint64_t read_ns;
+    int32_t tid;
     int32_t kind; /* V8's own number */
     enum tier tier;
     uint8_t *bytes; /* with FINGERPRINT_REACH more on each side */
     struct positions positions;
+    struct code_life life;
 
     /* Of optimized code. */
     const struct function *function;
@@ -31,15 +47,15 @@ struct code {
 };
 
 /* Code that has the bytes that the sample had at `pc`, or NULL. Two functions may have the same, so
- * ask code_runs() too. The result is valid until the next call. With `again`, code that was read
- * before the sample is read anew. */
-const struct code *code_find(struct walker *walker, uint64_t pc, bool exact, bool again);
+ * ask code_runs() too. The result is valid until the next call. */
+const struct code *code_find(struct walker *walker, uint64_t pc, bool exact);
 void codes_free(struct runtime *runtime);
 
 /* The function of that identity, if this is its code; else NULL. */
 const struct function *code_runs(struct walker *walker, const struct code *code,
                                  const struct identity *identity);
-/* Emits the calls that are inlined at `pc`, and then the function. */
+/* Emits the calls that are inlined at `pc`, and then the function. Whatever may be that of
+ * other code than was sampled is flagged. */
 void code_emit(struct walker *walker, const struct code *code, const struct function *function,
                uint64_t pc, bool exact);
 

@@ -1,41 +1,45 @@
 #include "heap.h"
 
+#include "captured.h"
+#include "isolate.h"
+
 #define MAX_ARRAY (16U << 20)
 #define MAX_STRING_PARTS 4096
 #define MAX_STRING_DEPTH 64
 
-/* A string's instance type is a set of fields. */
-enum {
-    STRING_SEQUENTIAL = 0,
-    STRING_CONS = 1,
-    STRING_EXTERNAL = 2,
-    STRING_SLICED = 3,
-    STRING_THIN = 5,
-    STRING_REPRESENTATION = 7,
-    STRING_ONE_BYTE = 8,
-    STRING_UNCACHED = 16, /* an external string whose resource alone points to the characters */
-    FIRST_NONSTRING = 128,
-};
-
-enum { STRING_FIRST = 16, STRING_SECOND = 24, RESOURCE_DATA = 8 };
+enum { STRING_SECOND = 24, RESOURCE_DATA = 8 };
 
 struct heap heap_begin(struct walker *walker)
 {
     struct runtime *runtime = walker->runtime;
-    runtime->reads.count = 0;
-    return (struct heap){sym_reader_of(runtime->host, runtime->process, SYM_READ_STABLE), walker,
-                         &runtime->layout};
+    struct heap heap = {.reader = sym_reader_of(runtime->host, runtime->process, SYM_READ_STABLE),
+                        .walker = walker,
+                        .layout = &runtime->layout,
+                        .may_change = !(walker->sample->flags & SYM_SAMPLE_STOPPED),
+                        .is_counted = isolate_count(walker)};
+    heap.collections = heap.is_counted ? walker->isolate->collections : 0;
+    return heap;
 }
 
-bool heap_verify(struct heap *heap)
+struct heap heap_begin_saved(struct walker *walker)
 {
-    const struct runtime *runtime = heap->walker->runtime;
-    if (heap->walker->sample->flags & SYM_SAMPLE_STOPPED)
-        return !heap->reader.failed;
-    runtime->host->forget_reads(runtime->process);
-    for (size_t i = runtime->reads.count; i-- && !heap->reader.failed;)
-        heap_require(heap, sym_read_u64(&heap->reader, runtime->reads.items[i].address) ==
-                               runtime->reads.items[i].value);
+    return (struct heap){
+        .reader = saved_reader(walker), .walker = walker, .layout = &walker->runtime->layout};
+}
+
+/* Two full collections could take an object away and bring it back, so not one is allowed. */
+bool heap_end(struct heap *heap)
+{
+    struct walker *walker = heap->walker;
+    if (heap->may_change && !heap->reader.failed) {
+        bool is_counted = isolate_count(walker);
+        heap_require(heap, !heap->is_counted ||
+                               (is_counted && walker->isolate->collections == heap->collections));
+    }
+    for (size_t i = heap->reads.count; i-- && !heap->reader.failed;)
+        heap_require(heap, sym_read_u64(&heap->reader, heap->reads.items[i].address) ==
+                               heap->reads.items[i].value);
+    sym_vector_free(&heap->reads);
     return !heap->reader.failed;
 }
 
@@ -50,14 +54,18 @@ int32_t object_type(struct sym_reader *reader, uint64_t object)
     return reader->failed ? -1 : type;
 }
 
+uint64_t heap_word(struct heap *heap, uint64_t address)
+{
+    struct pointer_read read = {address, sym_read_u64(&heap->reader, address)};
+    if (heap->may_change && !heap->reader.failed)
+        heap_allocated(heap, sym_vector_push(&heap->reads, read));
+    return read.value;
+}
+
 uint64_t heap_field(struct heap *heap, uint64_t object, int64_t offset)
 {
     heap_require(heap, is_object(object));
-    struct pointer_read read = {.address = field_address(object, offset)};
-    read.value = sym_read_u64(&heap->reader, read.address);
-    if (!heap->reader.failed)
-        heap_allocated(heap, sym_vector_push(&heap->walker->runtime->reads, read));
-    return read.value;
+    return heap_word(heap, field_address(object, offset));
 }
 
 int32_t heap_type(struct heap *heap, uint64_t object)

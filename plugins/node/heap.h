@@ -1,22 +1,32 @@
 /* Reading V8's objects while its collector may be moving them. Objects are tagged pointers.
  *
- * Every pointer that is followed is logged, and heap_verify() reads them all again. The collector
- * updates the pointers to an object before it reuses the object's memory. So if none has changed,
- * all that was read belongs together. One such reading runs at a time. */
+ * Every pointer that is followed is logged, and heap_end() reads them all again. The collector
+ * updates the pointers of live objects before it reuses any memory. So if the reading began at a
+ * live object and no pointer has changed, all that was read belongs together. */
 #ifndef NODE_HEAP_H
 #define NODE_HEAP_H
 
 #include "runtime.h"
 
+struct pointer_read {
+    uint64_t address, value;
+};
+
 struct heap {
     struct sym_reader reader;
     struct walker *walker;
     const struct layout *layout;
+    bool may_change;
+    bool is_counted, is_gone; /* the latter: what was looked for is dead, so don't try again */
+    uint32_t collections;     /* at the beginning, if it is counted */
+    SYM_VECTOR(struct pointer_read) reads;
 };
 
+/* The heap as it is now, and the words of it that the plan saved at the interrupt. */
 struct heap heap_begin(struct walker *walker);
-/* Whether all that has been read so far can be trusted. The reading may go on. */
-bool heap_verify(struct heap *heap);
+struct heap heap_begin_saved(struct walker *walker);
+/* Whether all that has been read can be trusted. */
+bool heap_end(struct heap *heap);
 
 static inline bool is_object(uint64_t word)
 {
@@ -47,6 +57,7 @@ static inline bool heap_allocated(struct heap *heap, bool succeeded)
 /* The instance type, or -1 for what is no object. It logs nothing. */
 int32_t object_type(struct sym_reader *reader, uint64_t object);
 
+uint64_t heap_word(struct heap *heap, uint64_t address);
 /* These read a tagged field, and fail unless it holds what they name. */
 uint64_t heap_field(struct heap *heap, uint64_t object, int64_t offset);
 uint64_t heap_typed(struct heap *heap, uint64_t object, int64_t offset, int32_t type);

@@ -11,11 +11,11 @@
 static const struct version {
     int32_t major, minor, node;
     int32_t bytecode_positions, code_deoptimization, code_flags, code_size, position_flag_bits;
-    int32_t kind_regexp, kind_without_positions;
+    int32_t kind_regexp, kind_without_positions, deoptimizer_caller, deoptimizer_tail;
 } versions[] = {
-    {10, 2, 18, 32, 16, 48, 40, 0, 3, 0}, {11, 3, 20, 32, 16, 48, 56, 0, 3, 0},
-    {12, 4, 22, 24, 8, 48, 52, 0, 3, 0},  {13, 6, 24, 24, 8, 52, 56, 0, 3, 11},
-    {14, 6, 26, 24, 8, 52, 56, 2, 4, 0},
+    {10, 2, 18, 32, 16, 48, 40, 0, 3, 0, 80, 15}, {11, 3, 20, 32, 16, 48, 56, 0, 3, 0, 96, 12},
+    {12, 4, 22, 24, 8, 48, 52, 0, 3, 0, 96, 12},  {13, 6, 24, 24, 8, 52, 56, 0, 3, 11, 104, 15},
+    {14, 6, 26, 24, 8, 52, 56, 2, 4, 0, 104, 15},
 };
 
 /* A constant's name ends with a C++ type, which changes. Of several rows for one member, the last
@@ -62,6 +62,7 @@ static const struct {
     CONSTANT(type_bytes, "type_ByteArray__BYTE_ARRAY_TYPE"),
     CONSTANT(type_trusted_bytes, "type_ByteArray__BYTE_ARRAY_TYPE"),
     CONSTANT(type_trusted_bytes, "type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE"),
+    CONSTANT(type_weak_list, "type_WeakArrayList__WEAK_ARRAY_LIST_TYPE"),
 };
 
 struct binary {
@@ -182,6 +183,8 @@ static const char *read_constants(const struct binary *binary, const struct vers
     layout->position_flag_bits = version->position_flag_bits;
     layout->kind_regexp = version->kind_regexp;
     layout->kind_without_positions = version->kind_without_positions;
+    layout->deoptimizer_caller = version->deoptimizer_caller;
+    layout->deoptimizer_tail = version->deoptimizer_tail;
     layout->deoptimization_literals = 2;
     layout->deoptimization_shared = 6;
     layout->deoptimization_inlinings = 7;

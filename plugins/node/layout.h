@@ -18,6 +18,10 @@ enum {
     SCRIPT_NAME = 16,
     SCRIPT_LINE_OFFSET = 24,
     SCRIPT_ID = 64,
+    SCRIPT_FUNCTIONS = 88, /* a weak array, by their numbers */
+    STRING_FIRST = 16,     /* its characters, or the string that holds them */
+    INTERPRETER_DATA_BYTECODE = 8,
+    DEOPTIMIZER_FUNCTION = 8,
 
     /* From the frame pointer. A frame of V8's own has a marker in place of a context. */
     FRAME_CONTEXT = -8,
@@ -26,6 +30,30 @@ enum {
     FRAME_BYTECODE_OFFSET = -40,
     MAX_MARKER = 126,
 };
+
+/* A string's instance type is a set of fields. */
+enum {
+    STRING_SEQUENTIAL = 0,
+    STRING_CONS = 1,
+    STRING_EXTERNAL = 2,
+    STRING_SLICED = 3,
+    STRING_THIN = 5,
+    STRING_REPRESENTATION = 7,
+    STRING_ONE_BYTE = 8,
+    STRING_UNCACHED = 16, /* an external string whose resource alone points to the characters */
+    FIRST_NONSTRING = 128,
+};
+
+/* Slots of a ScopeInfo. The start is here where the locals begin later. */
+enum { SCOPE_LOCAL_COUNT = 2, SCOPE_START = 3 };
+#define MAX_INLINE_NAMES 75 /* from this many locals on, one hash table holds their names */
+
+/* What the deoptimizer's builtin does once the new frames have been computed: pop rax;
+ * mov rsp, [rax + deoptimizer_caller]; mov edx, [rax + ...]. The mask leaves out that last offset.
+ */
+#define DEOPTIMIZER_TAIL(layout)                                                                   \
+    (UINT64_C(0x508b00608b4858) | (uint64_t)(layout)->deoptimizer_caller << 32)
+#define DEOPTIMIZER_TAIL_MASK (UINT64_MAX >> 8)
 
 #define MAX_BYTECODES 256
 
@@ -44,7 +72,9 @@ struct layout {
     int32_t frame_regexp; /* 0 where it has no marker */
     int32_t type_script, type_shared, type_scope, type_debug_info, type_bytecode;
     int32_t type_interpreter_data, type_code, type_stream; /* one type, before V8 11 */
-    int32_t type_bytes, type_trusted_bytes;
+    int32_t type_bytes, type_trusted_bytes, type_weak_list;
+    int32_t deoptimizer_caller; /* in a Deoptimizer: the caller's stack pointer, fp and pc */
+    int32_t deoptimizer_tail;   /* from the return address of the call that computes the frames */
 
     uint64_t builtins_start, builtins_end;    /* ELF addresses; equal if they weren't found */
     bool names_builtins;                      /* the module has their symbols */

@@ -5,10 +5,16 @@
  *     Sparkplug          compiles each bytecode by itself, and keeps the length of each piece
  *     Maglev, TurboFan   inline calls, and keep a table from the pc to a position in the source
  *
- * The collector moves functions, their bytecode and their machine code, and a sample is unwound
- * some time after it was taken. So no address is trusted. At the interrupt, plan.c notes each
- * function's identity, which no collection changes, and a fingerprint of the code at each pc. What
- * is read later is used only if it has that identity or fingerprint, and is cached under it.
+ * The collector moves and frees functions, their bytecode and their machine code, and a sample is
+ * unwound some time after it was taken. A dead object stays in memory for a while, and its pointers
+ * lead to whatever has taken the place of their targets. So no address is trusted:
+ *
+ *     A function   is known by its identity, which plan.c notes at the interrupt. It is read from
+ *                  the copy that plan_saving.c made when it first saw that identity, or else
+ *                  reached from the isolate's list of live scripts.
+ *     Code         is known by its address and a fingerprint. It is flagged unless no full
+ *                  collection ran between the sample and the reading, or it was seen both before
+ *                  the sample and after.
  *
  * step.c walks the frames. functions.c, scripts.c and code.c hold what has been read, heap.c reads
  * it, and layout.c knows where things are, mostly from the constants that V8 exports for debuggers.
@@ -33,7 +39,7 @@ static void trim(void *state)
     sym_map_free(&runtime->objects);
     sym_map_free(&runtime->builtin_sites);
     sym_map_free(&runtime->not_code);
-    sym_vector_free(&runtime->reads);
+    sym_map_free_with(&runtime->isolates, free);
     memset(runtime->stubs, 0, sizeof runtime->stubs);
     runtime->cached_bytes = 0;
 }
@@ -44,7 +50,7 @@ static size_t runtime_bytes(void *state)
     return runtime->cached_bytes + sym_vector_bytes(&runtime->codes) +
            sym_map_bytes(&runtime->functions) + sym_map_bytes(&runtime->scripts) +
            sym_map_bytes(&runtime->objects) + sym_map_bytes(&runtime->builtin_sites) +
-           sym_map_bytes(&runtime->not_code) + sym_vector_bytes(&runtime->reads);
+           sym_map_bytes(&runtime->not_code) + sym_map_bytes(&runtime->isolates);
 }
 
 static void detach(void *runtime)

@@ -1,6 +1,5 @@
 #include "positions.h"
 
-#define INTERPRETER_DATA_BYTECODE 8
 #define ENTRY_OFFSET (-1) /* of the stack check before a function's first bytecode */
 #define PREFIXES 4        /* the first bytecodes: wide and extra wide, and both for the debugger */
 

@@ -14,10 +14,6 @@ struct code_slot {
     struct code *code;
 };
 
-struct pointer_read {
-    uint64_t address, value;
-};
-
 enum stub { STUB_BUILTIN, STUB_REGEXP, STUB_WASM, STUB_UNLOADED, STUB_NOT_CAPTURED, STUB_COUNT };
 
 struct runtime {
@@ -29,23 +25,25 @@ struct runtime {
     size_t bias_count;
 
     /* Caches, which `trim` empties. */
+    struct sym_map isolates;            /* by thread */
     struct sym_map scripts, functions;  /* by thread and identity */
     struct sym_map objects;             /* by function, source file and kind */
     struct sym_map builtin_sites;       /* by ELF address */
-    struct sym_map not_code;            /* by address and fingerprint */
+    struct sym_map not_code;            /* until when, by address and fingerprint */
     SYM_VECTOR(struct code_slot) codes; /* sorted, with no overlaps */
     uint32_t stubs[STUB_COUNT];
     size_t cached_bytes; /* of what those point to */
 
-    SYM_VECTOR(struct pointer_read) reads; /* see struct heap */
-    size_t note_hint;                      /* the window where the last note was */
+    size_t note_hint; /* the window where the last note was */
 };
 
 struct walker {
     struct runtime *runtime;
     sym_walk *walk;
     const struct sym_sample *sample;
-    int error; /* of the first emit or allocation that failed */
+    uint64_t moment_ns;      /* the sample's time, or now if it has none */
+    struct isolate *isolate; /* or NULL */
+    int error;               /* of the first emit or allocation that failed */
 };
 
 /* Returns `succeeded`, which is of an allocation. */

@@ -6,8 +6,8 @@
 
 #define MAX_SOURCE (128U << 20)
 #define MAX_MAP_FILE (256 << 20)
-#define MAP_COMMENT "//# sourceMappingURL="
-#define LAST_LINES 4 /* that the comment may be among */
+#define NO_FILE "<eval>"
+#define LAST_LINES 4 /* that a comment for tools may be among */
 
 static bool ends_line(const uint16_t *source, size_t at)
 {
@@ -25,16 +25,16 @@ static bool find_lines(struct script *script, const uint16_t *source, size_t len
     return true;
 }
 
-/* The caller frees it. NULL if there is none. */
-static char *find_map_url(struct heap *heap, const struct script *script, const uint16_t *source,
-                          size_t length)
+/* The URL that follows `comment`, for the caller to free. NULL if there is none. */
+static char *find_url(struct heap *heap, const struct script *script, const uint16_t *source,
+                      size_t length, const char *comment)
 {
     size_t count = script->line_starts.count;
     for (size_t line = count; line-- && count - line <= LAST_LINES;) {
         size_t start = script->line_starts.items[line], matched = 0;
-        while (MAP_COMMENT[matched] && source[start + matched] == MAP_COMMENT[matched])
+        while (comment[matched] && source[start + matched] == comment[matched])
             matched++;
-        if (MAP_COMMENT[matched])
+        if (comment[matched])
             continue;
         size_t end = start += matched;
         while (end < length && source[end] > ' ')
@@ -105,52 +105,81 @@ static char *read_file_name(struct heap *heap, uint64_t address)
     if (heap_is_string(heap, string))
         heap_text(heap, string, &text);
     if (!sym_starts_with(name, "file:///"))
-        return strdup(*name ? name : "<eval>");
+        return strdup(*name ? name : NO_FILE);
     text = sym_text_in(path, sizeof path);
     url_resolve(name, "", &text);
     return strdup(path);
 }
 
-static void read_script(struct heap *heap, uint64_t address, struct script *script)
+struct script *script_read(struct heap *heap, uint64_t address)
 {
+    struct script *script = calloc(1, sizeof *script);
+    heap_allocated(heap, script);
+    if (!script)
+        return NULL;
     script->first_line = heap_integer(heap, address, SCRIPT_LINE_OFFSET);
     script->file = read_file_name(heap, address);
     heap_allocated(heap, script->file);
-    uint64_t string = heap_field(heap, address, SCRIPT_SOURCE);
-    size_t length = 0;
+    return script;
+}
+
+static void forget_text(struct script *script)
+{
+    sym_vector_free(&script->line_starts);
+    classes_free(&script->classes);
+    source_map_destroy(script->map);
+    script->map = NULL;
+}
+
+void script_read_text(struct heap *heap, uint64_t address, struct script *script)
+{
+    size_t length;
     uint16_t *source =
-        heap_is_string(heap, string) ? heap_units(heap, string, MAX_SOURCE, &length) : NULL;
-    if (heap_verify(heap) && source && length < MAX_SOURCE &&
+        heap_units(heap, heap_field(heap, address, SCRIPT_SOURCE), MAX_SOURCE, &length);
+    if (heap_end(heap) && length < MAX_SOURCE &&
         heap_allocated(heap, find_lines(script, source, length) &&
                                  classes_find(source, length, &script->classes))) {
-        char *url = find_map_url(heap, script, source, length);
+        char *url = strcmp(script->file, NO_FILE)
+                        ? NULL
+                        : find_url(heap, script, source, length, "//# sourceURL=");
+        if (url) {
+            free(script->file);
+            script->file = url;
+        }
+        url = find_url(heap, script, source, length, "//# sourceMappingURL=");
         if (url)
             load_map(heap, script, url);
         free(url);
     }
     free(source);
+    if (heap->reader.failed)
+        forget_text(script);
+    heap->walker->runtime->cached_bytes += sym_vector_bytes(&script->line_starts) +
+                                           sym_vector_bytes(&script->classes.spans) +
+                                           source_map_bytes(script->map);
 }
 
-const struct script *script_find(struct heap *heap, uint64_t address,
-                                 const struct identity *identity)
+static uint64_t script_key(const struct walker *walker, const struct identity *identity)
 {
-    struct runtime *runtime = heap->walker->runtime;
-    struct identity whole = {identity->ids >> 32, identity->source_length, 0};
-    uint64_t key = identity_key(heap->walker, &whole);
-    struct script *script = sym_map_get_pointer(&runtime->scripts, key);
-    if (script)
-        return script;
-    script = calloc(1, sizeof *script);
-    if (heap_allocated(heap, script))
-        read_script(heap, address, script);
-    if (heap->reader.failed ||
-        !heap_allocated(heap, sym_map_put_pointer(&runtime->scripts, key, script))) {
+    struct identity whole = {.ids = identity->ids >> 32, .source_length = identity->source_length};
+    return identity_key(walker, &whole);
+}
+
+struct script *script_known(const struct walker *walker, const struct identity *identity)
+{
+    return sym_map_get_pointer(&walker->runtime->scripts, script_key(walker, identity));
+}
+
+struct script *script_keep(struct walker *walker, const struct identity *identity,
+                           struct script *script)
+{
+    struct runtime *runtime = walker->runtime;
+    if (!walker_allocated(
+            walker, sym_map_put_pointer(&runtime->scripts, script_key(walker, identity), script))) {
         script_destroy(script);
         return NULL;
     }
-    runtime->cached_bytes += sizeof *script + sym_vector_bytes(&script->line_starts) +
-                             sym_vector_bytes(&script->classes.spans) +
-                             source_map_bytes(script->map);
+    runtime->cached_bytes += sizeof *script + strlen(script->file);
     return script;
 }
 
@@ -160,9 +189,7 @@ void script_destroy(void *pointer)
     if (!script)
         return;
     free(script->file);
-    sym_vector_free(&script->line_starts);
-    classes_free(&script->classes);
-    source_map_destroy(script->map);
+    forget_text(script);
     free(script);
 }
 

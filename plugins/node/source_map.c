@@ -110,11 +110,17 @@ static bool take_delta(const char **text, uint32_t *value)
     return false;
 }
 
-static bool take_mappings(struct source_map *map, const char *text, bool *starved)
+/* A whole map, or a section of an index map, which begins at `start`. */
+static bool take_section(struct source_map *map, const json_t *root, struct place start,
+                         const char *base, bool *starved)
 {
+    const char *text = json_string_value(json_object_get(root, "mappings"));
+    size_t first_source = map->sources.count, first_name = map->names.count;
+    if (!text || (*starved = !take_strings(map, root, base)))
+        return false;
     enum { COLUMN, SOURCE, SOURCE_LINE, SOURCE_COLUMN, NAME, FIELDS };
-    uint32_t fields[FIELDS] = {0};
-    for (uint64_t line = 0; *text;) {
+    uint32_t fields[FIELDS] = {[COLUMN] = start.column};
+    for (uint64_t line = start.line; *text;) {
         if (*text == ';') {
             line++;
             fields[COLUMN] = 0;
@@ -127,29 +133,68 @@ static bool take_mappings(struct source_map *map, const char *text, bool *starve
         for (; *text && *text != ';' && *text != ','; count++)
             if (count == FIELDS || !take_delta(&text, &fields[count]))
                 return false;
+        bool has_source =
+            count > SOURCE_COLUMN && fields[SOURCE] < map->sources.count - first_source;
+        bool has_name = count > NAME && fields[NAME] < map->names.count - first_name;
         struct segment segment = {line << 32 | fields[COLUMN],
-                                  count > SOURCE_COLUMN ? fields[SOURCE] : NONE,
-                                  count > NAME ? fields[NAME] : NONE,
+                                  has_source ? (uint32_t)first_source + fields[SOURCE] : NONE,
+                                  has_name ? (uint32_t)first_name + fields[NAME] : NONE,
                                   {fields[SOURCE_LINE], fields[SOURCE_COLUMN]}};
         if ((*starved = !sym_vector_push(&map->segments, segment)))
             return false;
     }
-    sym_vector_sort(&map->segments, sym_compare_keys);
     return true;
+}
+
+/* A section's start ends the last segment of the section before. */
+static bool take_sections(struct source_map *map, const json_t *sections, const char *base,
+                          bool *starved)
+{
+    for (size_t i = 0; i < json_array_size(sections); i++) {
+        const json_t *section = json_array_get(sections, i);
+        const json_t *offset = json_object_get(section, "offset");
+        uint64_t line = (uint64_t)json_integer_value(json_object_get(offset, "line"));
+        uint64_t column = (uint64_t)json_integer_value(json_object_get(offset, "column"));
+        const json_t *part = json_object_get(section, "map"); /* else it has a URL, of old */
+        size_t first = map->segments.count;
+        if (!offset || (line | column) > INT32_MAX ||
+            (part && !take_section(map, part, (struct place){(uint32_t)line, (uint32_t)column},
+                                   base, starved)))
+            return false;
+        struct segment end = {line << 32 | column, NONE, NONE, {0, 0}};
+        if ((first == map->segments.count || map->segments.items[first].key != end.key) &&
+            (*starved = !sym_vector_push(&map->segments, end)))
+            return false;
+    }
+    return true;
+}
+
+/* A byte order mark, and the line by which a server keeps a map from being run as a script. */
+static size_t preamble_length(const char *json, size_t length)
+{
+    size_t skipped = length >= 3 && !memcmp(json, "\xef\xbb\xbf", 3) ? 3 : 0;
+    if (length - skipped >= 4 && !memcmp(json + skipped, ")]}'", 4))
+        while (skipped < length && json[skipped] != '\n')
+            skipped++;
+    return skipped;
 }
 
 struct source_map *source_map_parse(const char *json, size_t length, const char *base,
                                     bool *starved)
 {
     json_error_t error;
-    json_t *root = json_loadb(json, length, JSON_ALLOW_NUL, &error);
+    size_t skipped = preamble_length(json, length);
+    json_t *root = json_loadb(json + skipped, length - skipped, JSON_ALLOW_NUL, &error);
     *starved = !root && json_error_code(&error) == json_error_out_of_memory;
-    const char *mappings = json_string_value(json_object_get(root, "mappings"));
+    const json_t *sections = json_object_get(root, "sections");
     struct source_map *map = NULL;
-    if (mappings && json_integer_value(json_object_get(root, "version")) == 3) {
+    if (json_integer_value(json_object_get(root, "version")) == 3) {
         map = calloc(1, sizeof *map);
-        *starved = !map || !take_strings(map, root, base);
-        if (*starved || !take_mappings(map, mappings, starved)) {
+        *starved = !map;
+        if (map && (sections ? take_sections(map, sections, base, starved)
+                             : take_section(map, root, (struct place){0, 0}, base, starved))) {
+            sym_vector_sort(&map->segments, sym_compare_keys);
+        } else {
             source_map_destroy(map);
             map = NULL;
         }

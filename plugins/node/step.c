@@ -4,6 +4,9 @@
  * epilogue. A step then emits both the leaf and the frame's function. */
 #include "builtins.h"
 #include "code.h"
+#include "isolate.h"
+
+#include <libsym/kit/clock.h>
 
 #define MAX_STRING (1U << 29)
 #define MAX_PUSHED 2 /* words on top of the stack whose fingerprints the plan notes */
@@ -118,6 +121,15 @@ static const struct function *frame_function(struct stepper *stepper)
                                          : NULL;
 }
 
+static void emit_without_place(struct stepper *stepper)
+{
+    const struct function *function = frame_function(stepper);
+    if (function)
+        function_emit(&stepper->walker, function, SYM_KIND_JIT, -1, 0);
+    else
+        emit_unnamed(stepper);
+}
+
 /* `offset` counts from the tagged pointer to the bytecode. */
 static void emit_interpreted(struct stepper *stepper, int64_t offset, uint32_t flags)
 {
@@ -141,17 +153,13 @@ static int64_t saved_offset(const struct stepper *stepper)
 static bool emit_returned_to(struct stepper *stepper, uint64_t pc)
 {
     struct walker *walker = &stepper->walker;
-    for (int again = 0; again < 2 && stepper->kind == FRAME_SCRIPT; again++) {
-        const struct code *code = code_find(walker, pc, false, again);
-        if (code && code->tier == TIER_OPTIMIZED && pc - code->start > code->exits)
-            return false; /* the leaf is the deoptimizer, and this is the end of an exit */
-        const struct function *function = code ? code_runs(walker, code, &stepper->identity) : NULL;
-        if (function)
-            code_emit(walker, code, function, pc, false);
-        if (function || !code)
-            return function;
-    }
-    return false;
+    const struct code *code = stepper->kind == FRAME_SCRIPT ? code_find(walker, pc, false) : NULL;
+    if (!code || (code->tier == TIER_OPTIMIZED && pc - code->start > code->exits))
+        return false; /* in the latter case the leaf is the deoptimizer, and this ends an exit */
+    const struct function *function = code_runs(walker, code, &stepper->identity);
+    if (function)
+        code_emit(walker, code, function, pc, false);
+    return function;
 }
 
 static bool is_interpreter(struct stepper *stepper, uint64_t pc)
@@ -184,21 +192,59 @@ static bool emit_under_leaf(struct stepper *stepper)
     return false;
 }
 
+/* The builtins that resume a deoptimized frame are jumped to. So a frame that they build on top of
+ * it has the accumulator in place of a return address. */
+static void skip_uncalled_frame(struct stepper *stepper)
+{
+    struct sym_step_frame *frame = &stepper->step->frame;
+    uint64_t pc = stack_word(stepper, frame->fp + 8), fp = stack_word(stepper, frame->fp);
+    if (builtin_address(stepper->walker.runtime, pc, false) || fp <= frame->fp ||
+        !(is_object(pc) || is_small_integer(pc)) ||
+        !is_object(stack_word(stepper, fp + (uint64_t)FRAME_CONTEXT)) || is_executable(stepper, pc))
+        return;
+    frame->sp = frame->fp + 16;
+    frame->fp = fp;
+    stepper->kind = classify(stepper);
+}
+
 /* Emits the frame, after code that may be running on it. */
 static int finish_borrowed(struct stepper *stepper)
 {
+    if (stepper->kind == FRAME_MACHINERY)
+        skip_uncalled_frame(stepper);
     if (stepper->kind == FRAME_WASM)
         stub_emit(&stepper->walker, STUB_WASM);
     if (stepper->kind == FRAME_NOT_CAPTURED)
         emit_unnamed(stepper);
-    if (stepper->kind == FRAME_SCRIPT && !(stepper->step->exact && emit_under_leaf(stepper))) {
-        const struct function *function = frame_function(stepper);
-        if (function)
-            function_emit(&stepper->walker, function, SYM_KIND_JIT, -1, 0);
-        else
-            emit_unnamed(stepper);
-    }
+    if (stepper->kind == FRAME_SCRIPT && !(stepper->step->exact && emit_under_leaf(stepper)))
+        emit_without_place(stepper);
     return leave(stepper, &chain);
+}
+
+/* The deoptimizer has taken the function's frame off the stack, and holds the way to its caller.
+ * The builtin has pushed the Deoptimizer's address, and then aligned the stack. */
+static int step_deoptimizer(struct stepper *stepper, enum site site)
+{
+    struct walker *walker = &stepper->walker;
+    struct sym_step_frame *frame = &stepper->step->frame;
+    uint64_t deoptimizer = stack_word(stepper, stack_word(stepper, frame->sp));
+    uint64_t at = deoptimizer + (uint64_t)walker->runtime->layout.deoptimizer_caller;
+    struct sym_reader reader = captured_reader(walker);
+    sym_reader_require(&reader, site == SITE_DEOPTIMIZER);
+    struct sym_step_frame caller = {.sp = sym_read_u64(&reader, at)};
+    caller.fp = sym_read_u64(&reader, at + 8);
+    caller.pc = sym_read_u64(&reader, at + 16);
+    if (reader.failed || !caller.pc || caller.sp <= frame->sp || caller.fp < caller.sp) {
+        walker_emit(walker, sym_location_gap(SYM_REASON_NOT_CAPTURED));
+        return SYM_STEP_END;
+    }
+    stepper->kind = captured_function(walker, stepper->step, deoptimizer + DEOPTIMIZER_FUNCTION,
+                                      &stepper->identity)
+                        ? FRAME_SCRIPT
+                        : FRAME_NOT_CAPTURED;
+    emit_without_place(stepper);
+    *frame = caller;
+    return SYM_STEP_FRAME;
 }
 
 static int step_stub(struct stepper *stepper, enum site site)
@@ -206,6 +252,8 @@ static int step_stub(struct stepper *stepper, enum site site)
     const struct sym_code_rule *rule = rule_of(stepper, site);
     if (rule)
         return leave(stepper, rule);
+    if (site == SITE_DEOPTIMIZER || site == SITE_REBUILDING)
+        return step_deoptimizer(stepper, site);
     if (site != SITE_INTERPRETER)
         return finish_borrowed(stepper);
     emit_interpreted(stepper, saved_offset(stepper), 0);
@@ -281,25 +329,22 @@ static int step_generated(struct stepper *stepper)
 {
     struct walker *walker = &stepper->walker;
     const struct sym_step *step = stepper->step;
-    for (int again = 0; again < 2; again++) {
-        const struct code *code = stepper->kind == FRAME_WASM && !step->exact
-                                      ? NULL
-                                      : code_find(walker, step->frame.pc, step->exact, again);
-        if (!code)
-            break;
-        if (code->tier == TIER_REGEXP) {
-            if (!emit_from_perf_map(stepper))
-                stub_emit(walker, STUB_REGEXP);
-            return leave(stepper, leaf_rule(stepper, code) ?: &chain);
-        }
-        if (code->tier == TIER_STUB) {
-            stub_emit(walker, STUB_BUILTIN);
-            return step_stub(stepper, site_of(code_bytes_at(code, step->frame.pc), step->exact));
-        }
-        int result = step_compiled(stepper, code);
-        if (result != SYM_STEP_NOT_MINE)
-            return result;
+    frame_function(stepper); /* what the plan has saved of it is in this sample alone */
+    const struct code *code = stepper->kind == FRAME_WASM && !step->exact
+                                  ? NULL
+                                  : code_find(walker, step->frame.pc, step->exact);
+    if (code && code->tier == TIER_REGEXP) {
+        if (!emit_from_perf_map(stepper))
+            stub_emit(walker, STUB_REGEXP);
+        return leave(stepper, leaf_rule(stepper, code) ?: &chain);
     }
+    if (code && code->tier == TIER_STUB) {
+        stub_emit(walker, STUB_BUILTIN);
+        return step_stub(stepper, site_of(code_bytes_at(code, step->frame.pc), step->exact));
+    }
+    int result = code ? step_compiled(stepper, code) : SYM_STEP_NOT_MINE;
+    if (result != SYM_STEP_NOT_MINE)
+        return result;
     if (stepper->kind != FRAME_WASM && stepper->kind != FRAME_REGEXP)
         return step_lost(stepper);
     if (!emit_from_perf_map(stepper))
@@ -329,19 +374,24 @@ static int step_unsupported(struct stepper *stepper, uint64_t builtin)
 int step_frame(void *state, sym_walk *walk, struct sym_step *step)
 {
     struct runtime *runtime = state;
-    struct stepper stepper = {.walker = {runtime, walk, runtime->host->sample(walk), 0},
+    const struct sym_sample *sample = runtime->host->sample(walk);
+    struct stepper stepper = {.walker = {.runtime = runtime,
+                                         .walk = walk,
+                                         .sample = sample,
+                                         .moment_ns = sample->time_ns ?: sym_now_ns()},
                               .step = step};
+    struct walker *walker = &stepper.walker;
     uint64_t builtin = builtin_address(runtime, step->frame.pc, step->exact);
     int result;
     if (*runtime->layout.refusal) {
         result = step_unsupported(&stepper, builtin);
-    } else if (builtin) {
-        builtin_emit(&stepper.walker, builtin, step->exact);
-        stepper.kind = classify(&stepper);
-        result = step_stub(&stepper, builtin_site(&stepper.walker, builtin, step->exact));
-    } else {
-        stepper.kind = classify(&stepper);
-        result = step_generated(&stepper);
+        return walker->error ?: result;
     }
-    return stepper.walker.error ?: result;
+    if (builtin)
+        builtin_emit(walker, builtin, step->exact);
+    stepper.kind = classify(&stepper);
+    isolate_enter(walker, step);
+    result = builtin ? step_stub(&stepper, builtin_site(walker, builtin, step->exact))
+                     : step_generated(&stepper);
+    return walker->error ?: result;
 }

@@ -86,6 +86,12 @@ static int native_registers(sym_walk *walk, size_t index, struct sym_registers *
     return error;
 }
 
+static void recover_registers(sym_walk *walk, struct sym_registers *registers)
+{
+    real->recover_registers(walk, registers);
+    put(TAPE_RECOVERED, 0, registers->value[SYM_X86_RSP], NULL, registers, sizeof *registers);
+}
+
 static int read_module(sym_context *c, uint32_t object, uint64_t address, void *to, size_t length)
 {
     int error = real->read_module(c, object, address, to, length);
@@ -162,6 +168,7 @@ static int create(const struct sym_host *host, void **state)
     taping.symbol_at = symbol_at;
     taping.function_at = function_at;
     taping.native_registers = native_registers;
+    taping.recover_registers = recover_registers;
     taping.read_module = read_module;
     taping.read = read_memory;
     taping.module_at = module_at;

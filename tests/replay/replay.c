@@ -140,6 +140,11 @@ static int native_registers(sym_walk *walk, size_t index, struct sym_registers *
     return 0;
 }
 
+static void recover_registers(sym_walk *walk, struct sym_registers *registers)
+{
+    look_up(TAPE_RECOVERED, 0, registers->value[SYM_X86_RSP], NULL, registers, sizeof *registers);
+}
+
 static int read_module(sym_context *c, uint32_t object, uint64_t address, void *to, size_t length)
 {
     return gather(TAPE_MODULE_BYTES, object, address, to, length);
@@ -258,7 +263,6 @@ static void log_message(sym_context *c, int level, const char *message) {}
 static const char *setting(sym_context *c, const char *key) { return NULL; }
 static void forget_reads(sym_process *process) { if (replay_on_forget) replay_on_forget(); }
 static void end_native(sym_walk *walk, size_t count) {}
-static void recover_registers(sym_walk *walk, struct sym_registers *registers) {}
 static int open_file(sym_process *process, const char *path) { return SYM_ENOENT; }
 static int open_mapped(sym_process *process, uint64_t address) { return SYM_ENOENT; }
 static int emit_from_perf_map(sym_walk *walk, uint64_t at, uint32_t kind) { return SYM_ENOENT; }

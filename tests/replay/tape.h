@@ -33,6 +33,7 @@ enum tape_kind {
     TAPE_CODE_RULE,    /* a struct sym_code_rule, by the pc */
     TAPE_FUNCTION_AT,  /* as TAPE_SYMBOL_AT, but perhaps without a name */
     TAPE_REGISTERS,    /* a struct sym_registers, by the native frame's index */
+    TAPE_RECOVERED,    /* a struct sym_registers, by the stack pointer of a step */
 };
 
 struct tape_entry {

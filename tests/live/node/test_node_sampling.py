@@ -92,6 +92,17 @@ def test_a_deep_stack_is_whole_or_says_so(depth):
     assert counts[-1][1] == (depth == 1000)
 
 
+@pytest.mark.parametrize("version", [None, *map(full, (18, 22, 24, 26))])
+def test_the_deoptimizer_has_its_callers(version):
+    """All but the few instructions that move the frames, which have a gap."""
+    with Target(nodes.binary(version), "--allow-natives-syntax", SOURCES / "scenes.js",
+                "deoptimize") as target:
+        found = harness.record(target.pid, 100, hz=1999, keep=lambda stack: any(
+            "ComputeOutputFrames" in (name or "") for name in functions(stack)))
+    assert share(found, lambda stack: nodes.is_whole(stack) and names(stack)[0] == "victim" and
+                 "deoptimize" in names(stack)) > 0.8
+
+
 def test_wall_mode():
     with Target(nodes.binary(), SOURCES / "scenes.js", "sleep") as target:
         found = record_main(target, 50, "--mode", "wall", hz=99)

@@ -1,10 +1,10 @@
 /* Tapes of a thread with generic, emitted and precompiled frames, whole and with memory lost. */
 #include "unit.h"
 
+#include "files.h"
 #include "replay.h"
 
 #include <libsym/kit/vector.h>
-#include <zlib.h>
 
 #define FOLDER TEST_SOURCE_DIR "/replay/dotnet/"
 #define MAX_TAPE (2 << 20)
@@ -28,12 +28,7 @@ static void load(const char *version)
 {
     char path[4096];
     snprintf(path, sizeof path, FOLDER "%s.tape.gz", version);
-    gzFile file = gzopen(path, "rb");
-    assert_non_null(file);
-    int length = gzread(file, tape, sizeof tape);
-    gzclose(file);
-    assert_in_range(length, 1, sizeof tape - 1);
-    tape_length = (size_t)length;
+    tape_length = replay_unzip(path, tape, sizeof tape);
     play(intact);
 }
 
@@ -41,14 +36,7 @@ TEST(each_version_gives_the_threads_own_stack_trace)
 {
     for (size_t i = 0; i < SYM_COUNT(versions); i++) {
         load(versions[i]);
-        FILE *expected = fopen(FOLDER "expected.txt", "r");
-        assert_non_null(expected);
-        const char *rest = intact;
-        size_t count = 0;
-        for (char line[256]; rest && fgets(line, sizeof line, expected); count++)
-            rest = strstr(rest, line);
-        fclose(expected);
-        if (!rest || count < 5 || strstr(intact, "\ngap "))
+        if (assert_has_lines(intact, FOLDER "expected.txt") < 5 || strstr(intact, "\ngap "))
             fail_msg("%s", intact);
         assert_true(sym_starts_with(intact + strlen("runtime "), versions[i]));
         assert_non_null(strstr(intact, "Shelf<int>.Slot.Rest<double>|"));

@@ -1,9 +1,8 @@
 /* A tape of each version, of a thread with frames of every tier, whole and with parts missing. */
 #include "unit.h"
 
+#include "files.h"
 #include "replay.h"
-
-#include <zlib.h>
 
 #define FOLDER TEST_SOURCE_DIR "/replay/node/"
 #define MAX_TAPE (1 << 20)
@@ -26,12 +25,7 @@ static void load(int version)
 {
     char path[sizeof FOLDER + 32];
     snprintf(path, sizeof path, FOLDER "%d.tape.gz", version);
-    gzFile file = gzopen(path, "rb");
-    assert_non_null(file);
-    int length = gzread(file, tape, sizeof tape);
-    gzclose(file);
-    assert_in_range(length, 1, sizeof tape - 1);
-    tape_length = (size_t)length;
+    tape_length = replay_unzip(path, tape, sizeof tape);
     play(intact);
 }
 
@@ -44,16 +38,7 @@ TEST(each_tape_gives_the_threads_own_stack_trace)
         assert_true(sym_starts_with(intact, line));
         assert_null(strstr(intact, "\ngap "));
         snprintf(line, sizeof line, FOLDER "%d.txt", version);
-        FILE *expected = fopen(line, "r");
-        assert_non_null(expected);
-        size_t count = 0;
-        const char *rest = intact;
-        for (; rest && fgets(line, sizeof line, expected); count++)
-            rest = strstr(rest, line);
-        fclose(expected);
-        if (!rest)
-            fail_msg("Node %d lacks %s", version, line);
-        assert_true(count > 15);
+        assert_true(assert_has_lines(intact, line) > 15);
     }
 }
 

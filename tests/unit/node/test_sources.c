@@ -85,6 +85,37 @@ TEST(a_map_says_nothing_of_what_it_does_not_cover)
     assert_null(parse("AAAAAA"));
 }
 
+static void assert_origin(const struct source_map *map, struct place place, const char *expected)
+{
+    struct origin origin;
+    char found[64] = "";
+    if (source_map_find(map, place, &origin))
+        snprintf(found, sizeof found, "%s:%u %s", origin.file, origin.place.line,
+                 origin.name ?: "-");
+    assert_string_equal(found, expected);
+}
+
+#define SECTION(line, column, source, mappings)                                                    \
+    "{\"offset\":{\"line\":" #line ",\"column\":" #column                                          \
+    "},\"map\":{\"version\":3,\"sources\":[\"" source ".ts\"],\"names\":[\"" source                \
+    "\"],\"mappings\":\"" mappings "\"}}"
+
+TEST(each_section_of_an_index_map_has_its_own_sources_and_start)
+{
+    const char json[] = "\xef\xbb\xbf)]}'\r\n{\"version\":3,\"sections\":[" SECTION(
+        0, 0, "a", "AAAAA,ECAA;ADCA") "," SECTION(1, 10, "b", "EAEAA;EACA") "]}";
+    bool starved;
+    struct source_map *map = source_map_parse(json, strlen(json), "/a.js", &starved);
+    assert_non_null(map);
+    assert_origin(map, (struct place){0, 0}, "/a.ts:0 a");
+    assert_origin(map, (struct place){0, 2}, ""); /* a source that its own section lacks */
+    assert_origin(map, (struct place){1, 9}, "/a.ts:1 -");
+    assert_origin(map, (struct place){1, 11}, "");
+    assert_origin(map, (struct place){1, 12}, "/b.ts:2 b");
+    assert_origin(map, (struct place){2, 2}, "/b.ts:3 -");
+    source_map_destroy(map);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +123,7 @@ int main(void)
         cmocka_unit_test(other_functions_have_no_class),
         cmocka_unit_test(a_url_is_resolved_against_its_file),
         cmocka_unit_test(a_map_says_nothing_of_what_it_does_not_cover),
+        cmocka_unit_test(each_section_of_an_index_map_has_its_own_sources_and_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,6 +12,18 @@ const scenes = {
       new Worker(code, { eval: true }).on("message", () => ++started === 2 && ready());
     }
   },
+  cluster() {
+    const cluster = require("cluster");
+    function north() { for (;;) Math.random(); }
+    function south() { for (;;) Math.random(); }
+    if (cluster.isWorker) {
+      process.send(0, cluster.worker.id === 1 ? north : south);
+      return;
+    }
+    const pids = [cluster.fork(), cluster.fork()].map((worker) => worker.process.pid);
+    let started = 0;
+    cluster.on("message", () => ++started === 2 && fs.writeSync(1, `READY ${pids.join(" ")}\n`));
+  },
   // A function that counts its argument down to zero.
   wasm() {
     const bytes = Buffer.from("0061736d0100000001050160017f000302010007080104737069" +
@@ -32,6 +44,27 @@ const scenes = {
     function descend(n) { while (!n) Math.random(); return descend(n - 1) + 1; }
     ready();
     descend(Number(process.argv[3]));
+  },
+  // Needs --allow-natives-syntax. Each round's code is thrown away under a deep recursion, so each
+  // of its frames returns into the deoptimizer.
+  deoptimize() {
+    const [prepare, optimize, never] = ["PrepareFunctionForOptimization",
+      "OptimizeFunctionOnNextCall", "NeverOptimizeFunction"].map(
+      (call) => new Function("f", `%${call}(f)`));
+    const discard = new Function("f", "%DeoptimizeFunction(f)");
+    let armed = false;
+    function bottom() { if (armed) discard(victim); return 0; }
+    function victim(n) { return (n ? victim(n - 1) : bottom()) + 1; }
+    never(bottom);
+    for (ready(); ;) {
+      armed = false;
+      prepare(victim);
+      victim(3);
+      optimize(victim);
+      victim(3);
+      armed = true;
+      victim(200);
+    }
   },
   sleep() {
     const cell = new Int32Array(new SharedArrayBuffer(4));

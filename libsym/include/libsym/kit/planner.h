@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#define SYM_PLANNER_LABELS 64
+#define SYM_PLANNER_LABELS 128
 
 struct sym_planner {
     struct sym_plan *plan;
