@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define HANDLES 20
+#define HANDLES 6
 #define CAPTURES 100 /* on each handle, which walks at first */
 #define WARM_FROM 4
 

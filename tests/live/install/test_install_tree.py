@@ -100,7 +100,7 @@ def test_the_manual_pages_are_sound_and_whole(prefix):
         assert long_options(command) <= set(re.findall(r"--[\w-]+", shown[f"symtool-{command}"]))
     assert "DEBUGINFOD_URLS" in shown["symtool"] and "Wrong usage" in shown["symtool"]
     header = "".join((prefix / "include/libsym" / name).read_text()
-                     for name in ("sym.h", "tracker.h", "sampler.h"))
+                     for name in ("sym.h", "self.h", "tracker.h", "sampler.h"))
     assert all(name in header for name in re.findall(r"sym_\w+\(", shown["libsym"]))
 
 
