@@ -138,14 +138,17 @@ int sym_object_allocators(sym_context *context, uint32_t object,
     if (module_info(listing.module)->reason || module_info(listing.module)->is_32_bit)
         return 0;
     int result = 0;
+    bool is_partial = false;
     for (size_t i = 0; !result && i < SYM_COUNT(prefixes); i++)
         result = list_family(&listing, prefixes[i]);
     for (uint64_t wanted = runtimes_probe(context, object); wanted && !result;
          wanted &= wanted - 1) {
         const struct plugin *plugin = &context->plugins[__builtin_ctzll(wanted)];
+        is_partial |= !plugin->hooks.allocators;
         if (plugin->hooks.allocators)
             result = plugin->hooks.allocators(plugin->state, object, pass_entry, &listing);
     }
+    result = result ?: is_partial ? SYM_EUNSUPPORTED : 0;
     sym_map_free(&listing.offsets);
     return result;
 }

@@ -15,13 +15,14 @@
 #include <unistd.h>
 
 #define DEFAULT_FREQUENCY 99
-#define KNOWN_FLAGS (2 * SYM_SAMPLER_WHOLE_PROCESS - 1)
+#define KNOWN_FLAGS (2 * SYM_SAMPLER_LIVE - 1)
 #define COLLECTION_INTERVAL_NS (100 * SYM_MILLISECOND_NS)
 
 struct sym_sampler {
     struct sampler *sampler;
     struct worker *worker; /* or NULL */
     struct selection selection;
+    struct event event;
     struct sym_sampler_stats stats;
     /* `fd` is an epoll descriptor of the others. `target` is a pidfd, or -1 before Linux 5.3. */
     int fd, timer, target, watched;
@@ -146,6 +147,8 @@ static int before_trim(void *user)
     const struct sampler *sampler = user;
     if (sampler->stops_threads && !worker_may_trim(sampler->driver))
         return SYM_EAGAIN;
+    if (sampler->holds_locations)
+        return SYM_ELIMIT;
     int refusal =
         sampler->options.before_trim ? sampler->options.before_trim(sampler->options.user) : 0;
     return refusal == SYM_EAGAIN && sampler->stops_threads ? SYM_ELIMIT : refusal;
@@ -177,7 +180,10 @@ static int create_tracker(struct sampler *sampler, const char *root, const char 
         .on_stale = method->on_stale,
         .on_plan = method->on_plan,
         .plan_format = SYM_PLAN_FORMAT,
-        .before_trim = sampler->options.before_trim || sampler->stops_threads ? before_trim : NULL,
+        .before_trim = sampler->options.before_trim || sampler->stops_threads ||
+                               sampler_has(sampler, SYM_SAMPLER_LIVE)
+                           ? before_trim
+                           : NULL,
         .after_trim = after_trim,
         .spill_dir = spill_dir,
     };
@@ -213,8 +219,8 @@ static int check_options(struct sym_sampler_options *options, struct sym_text *p
 static int select_targets(const struct sym_sampler_options *options, struct selection *selection,
                           struct sym_text *problem)
 {
-    /* Each wait of our own would make work for us, and so another wait. */
-    if (options->flags & SYM_SAMPLER_WALL)
+    /* Each wait or event of our own would make work for us, and so another. */
+    if (options->flags & SYM_SAMPLER_WALL || options->event)
         selection->excluded_pid = getpid();
     if (options->flags & SYM_SAMPLER_ALL)
         selection->kind = SELECT_ALL;
@@ -275,17 +281,19 @@ static int open_sampler(sym_sampler *self, sym_context *context, struct sym_samp
                         struct sym_text *problem)
 {
     int error = check_options(&options, problem);
+    error = error ?: event_parse(&self->event, &options, problem);
     error = error ?: select_targets(&options, &self->selection, problem);
     error = error ?: open_descriptors(self, options.pid, problem);
     if (error)
         return error;
     const char *root = options.root, *spill_dir = options.spill_dir;
-    options.spill_dir = NULL;
+    options.spill_dir = options.event = NULL;
     options.cgroup = options.pattern = options.pattern_option = options.root = NULL;
     if (options.method != SYM_SAMPLER_PTRACE)
         preload_kernel_symbols(context);
     struct sampler settings = {.options = options,
                                .selection = self->selection.kind ? &self->selection : NULL,
+                               .event = self->event.kind ? &self->event : NULL,
                                .context = context,
                                .watched = self->watched,
                                .paused = options.flags & SYM_SAMPLER_PAUSED};
@@ -293,6 +301,8 @@ static int open_sampler(sym_sampler *self, sym_context *context, struct sym_samp
         return SYM_EPERM;
     *problem = sym_text_in(problem->chars, problem->capacity);
     error = create_tracker(self->sampler, root, spill_dir, problem);
+    if (!error && settings.event)
+        sampler_begin_event_problem(&settings, problem);
     return error ?: start(self, problem) ? 0 : target_has_exited(self) ? SYM_ESRCH : SYM_EPERM;
 }
 
@@ -323,11 +333,13 @@ int sym_sampler_open(sym_context *context, const struct sym_sampler_options *the
     }
     *self = (sym_sampler){.fd = -1, .timer = -1, .target = -1, .watched = -1};
     error = open_sampler(self, context, options, &text);
-    if (error)
+    if (error) {
         destroy(self);
-    else
-        *sampler = self;
-    return error;
+        return error;
+    }
+    *text.chars = '\0';
+    *sampler = self;
+    return 0;
 }
 
 /* ---- The rest -------------------------------------------------------------------------------- */

@@ -91,6 +91,31 @@ static struct sampler *open_only_bpf(const struct sampler *settings, struct sym_
     return NULL;
 }
 
+void sampler_begin_event_problem(const struct sampler *settings, struct sym_text *problem)
+{
+    sym_text_printf(problem, "can't record %.200s: ", settings->event->name);
+}
+
+/* perf can sample its own events, though it reads an interpreter's frames late. */
+static struct sampler *open_for_event(const struct sampler *settings, struct sym_text *problem)
+{
+    uint32_t method = settings->options.method;
+    bool perf_can = settings->event->kind == EVENT_COUNTER && !settings->selection;
+    sampler_begin_event_problem(settings, problem);
+    if (method == SYM_SAMPLER_PTRACE || (method == SYM_SAMPLER_PERF && !perf_can)) {
+        sym_text_printf(problem, "it needs the bpf sampler; don't ask for %s",
+                        sym_sampler_method_name(method));
+        return NULL;
+    }
+    struct sampler *sampler = sampler_try(method ?: SYM_SAMPLER_BPF, settings, problem);
+    struct sym_problem reason;
+    struct sym_text text = sym_text_in(reason.text, sizeof reason.text);
+    if (!sampler && !method && perf_can &&
+        (sampler = sampler_try(SYM_SAMPLER_PERF, settings, &text)))
+        sampler_log(sampler, SYM_LOG_INFO, "sampling with perf, since bpf %s", problem->chars);
+    return sampler;
+}
+
 static void warn_of_throttling(const struct sampler *sampler)
 {
     int limit = procfs_setting("perf_event_max_sample_rate", SYM_SAMPLER_MAX_FREQUENCY);
@@ -105,7 +130,9 @@ struct sampler *sampler_choose(const struct sampler *settings, struct sym_text *
 {
     uint32_t method = settings->options.method;
     struct sampler *sampler;
-    if (sampler_has(settings, SYM_SAMPLER_WALL) || settings->selection) {
+    if (settings->event) {
+        sampler = open_for_event(settings, problem);
+    } else if (sampler_has(settings, SYM_SAMPLER_WALL) || settings->selection) {
         sampler = open_only_bpf(settings, problem);
     } else if (method) {
         sym_text_printf(problem, "can't use the %s sampler: ", sym_sampler_method_name(method));
@@ -115,7 +142,7 @@ struct sampler *sampler_choose(const struct sampler *settings, struct sym_text *
     }
     if (!sampler)
         return NULL;
-    if (!method && sampler->method == &bpf_method)
+    if (!method && sampler->method == &bpf_method && !settings->event)
         sampler_log(sampler, SYM_LOG_INFO, "sampling with bpf at %u Hz",
                     settings->options.frequency);
     if (sampler->limitation)

@@ -15,4 +15,7 @@ struct sampler *sampler_try(uint32_t method, const struct sampler *settings,
 
 void sampler_free(struct sampler *sampler);
 
+/* Begins the description of why the event can't be sampled. */
+void sampler_begin_event_problem(const struct sampler *settings, struct sym_text *problem);
+
 #endif

@@ -1,11 +1,17 @@
 sampler_sources = files(
   'api.c', 'choice.c', 'inquiries.c', 'outbox.c', 'priority.c', 'sampler.c', 'worker.c',
   'bpf/causes.c', 'bpf/waits.c',
+  'events/event.c',
   'perf/cpu_events.c', 'perf/events.c', 'perf/follower.c', 'perf/hotplug.c', 'perf/interpreters.c',
   'perf/exec_watch.c', 'perf/method.c', 'perf/rings.c', 'perf/throttle.c',
   'ptrace/activity.c', 'ptrace/ledger.c', 'ptrace/method.c', 'ptrace/report_watch.c',
   'ptrace/snapshot.c', 'ptrace/stops.c', 'ptrace/ticker.c', 'ptrace/tracer.c',
   'targets/access.c', 'targets/cgroup.c', 'targets/process_scan.c', 'targets/selection.c',
+)
+sampler_sources += custom_target('calls.inc',
+  output: 'calls.inc',
+  capture: true,
+  command: [find_program('events/list_calls.sh'), cc.cmd_array(), get_option('c_args')],
 )
 sampler_dependencies = [threads]
 
@@ -37,6 +43,8 @@ if have_bpf
   )
   sampler_sources += files('bpf/doorbells.c', 'bpf/kernel_types.c', 'bpf/loader.c', 'bpf/method.c',
     'bpf/pacing.c', 'bpf/ring.c', 'bpf/support.c', 'bpf/thread_filter.c', 'bpf/wall.c')
+  sampler_sources += files('bpf/events.c', 'events/closer.c', 'events/kernel_probes.c',
+    'events/probes.c', 'events/uprobes.c')
   sampler_dependencies += libbpf
 else
   sampler_sources += files('bpf/absent.c')

@@ -15,4 +15,7 @@ struct outbox {
 bool outbox_add(struct outbox *outbox, const struct sym_stack_trace *trace);
 void outbox_free(struct outbox *outbox);
 
+/* A copy with all that it points to, for free(). NULL when memory ran out. */
+struct sym_stack_trace *trace_copy(const struct sym_stack_trace *trace);
+
 #endif

@@ -6,6 +6,7 @@
 #ifndef SAMPLER_SAMPLER_H
 #define SAMPLER_SAMPLER_H
 
+#include "sampler/events/event.h"
 #include "sampler/targets/selection.h"
 
 #include <libsym/kit/clock.h>
@@ -17,6 +18,7 @@ struct sampler {
     const struct sampler_method *method;
     struct sym_sampler_options options; /* without its strings */
     const struct selection *selection;  /* or NULL, for `pid` and its descendants */
+    const struct event *event;          /* or NULL, for time */
     sym_context *context;
     sym_tracker *tracker; /* from `start` on */
     uint64_t period_ns;
@@ -33,9 +35,11 @@ struct sampler {
     /* A step sets these. */
     uint64_t rest_until_ns;           /* no input brings on a step before this */
     uint64_t lost, throttled, bpf_ns; /* besides the tracker's */
-    int error;                        /* the first since the driver took it */
-    bool expects_stops;               /* a tracee may report, which brings on a step too */
-    bool target_ended;                /* and its exit status is left to its parent */
+    uint64_t event_ns;
+    int error;            /* the first since the driver took it */
+    bool expects_stops;   /* a tracee may report, which brings on a step too */
+    bool holds_locations; /* so the context must not be trimmed */
+    bool target_ended;    /* and its exit status is left to its parent */
 };
 
 struct sampler_method {

@@ -36,6 +36,7 @@ struct sym_sampler_stats sampler_stats(const struct sampler *sampler)
     return (struct sym_sampler_stats){.lost = tracked.lost + sampler->lost,
                                       .throttled = tracked.throttled + sampler->throttled,
                                       .bpf_ns = sampler->bpf_ns,
+                                      .event_ns = sampler->event_ns,
                                       .method = sampler->method->number};
 }
 

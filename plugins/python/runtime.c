@@ -133,7 +133,7 @@ int runtime_allocators(void *plugin, uint32_t object,
     struct binary binary = {0};
     read_layout(plugin, &(struct sym_mapped_module){.object = object}, &binary);
     return binary.supported && binary.layout.free_threaded
-               ? 0
+               ? SYM_EUNSUPPORTED
                : visit(user,
                        &(struct sym_entry){sizeof(struct sym_entry), .kind = SYM_ENTRY_ARENAS});
 }

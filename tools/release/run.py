@@ -16,6 +16,7 @@ import cpus
 import debs
 import distributions
 import old_kernel
+import probes
 import readme
 import sources
 import static
@@ -24,6 +25,7 @@ import unit
 Check = Callable[[Path], str]  # gets an empty folder, and returns what is worth saying
 ALL: list[Check] = [sources.dist, sources.no_tools, sources.subproject, debs.debs, debs.user,
                     old_kernel.linux_5_10, old_kernel.linux_6_1, old_kernel.linux_6_12,
+                    probes.events_5_10, probes.events_6_1,
                     arm64_stacks.arm64, cpus.hotplug, cpus.throttling, unit.unit,
                     static.static, static.static_tests, static.static_arm64,
                     containers.runc, containers.deploy, distributions.debian_13, distributions.musl,

@@ -13,9 +13,11 @@
  *
  * Needs Linux 5.10 with BTF, a GPL-compatible licence, and -D__TARGET_ARCH_x86 or _arm64. Include
  * it in one source file of a program. A CPU has one scratch buffer, so the programs that use it
- * must not interrupt each other, which perf_event and kprobe programs never do.
+ * must not interrupt each other, which perf_event and kprobe programs never do. A uprobe's or a
+ * tracepoint's may be preempted, so it must claim a buffer, and pass that to
+ * sym_capture_begin_in().
  *
- * The three functions and two maps above, `record` in the scratch buffer, SYM_STACK_MAX,
+ * The four functions and two maps above, `record` in the scratch buffer, SYM_STACK_MAX,
  * SYM_RUNTIME_STACK_MAX, SYM_RECORD_MAX, SYM_PLANS_MAX and SYM_PLAN_MEMORY_SLOTS are the interface.
  * The rest of the .bpf.h files may change.
  */
@@ -65,12 +67,10 @@ struct {
     __type(value, struct sym_plan);
 } sym_plans SEC(".maps");
 
-/* Starts a record, with its time, PID and TID. `pid_namespace` is the inode number of the
- * profiler's /proc/self/ns/pid, or 0 for the machine's. NULL for the idle task, and for one that
- * the namespace can't see. */
-static __always_inline struct sym_record_scratch *sym_capture_begin(__u64 pid_namespace)
+/* As sym_capture_begin(), in the scratch buffer of any CPU, or in one past the last CPU's. */
+static __always_inline struct sym_record_scratch *sym_capture_begin_in(__u32 cpu,
+                                                                       __u64 pid_namespace)
 {
-    __u32 cpu = bpf_get_smp_processor_id();
     struct sym_record_scratch *scratch = sym_scratch_of(cpu);
     int level = sym_namespace_level(pid_namespace);
     if (!scratch || level < 0)
@@ -95,6 +95,14 @@ static __always_inline struct sym_record_scratch *sym_capture_begin(__u64 pid_na
                               ? sym_task_id(SYM_READ(parent, group_leader), level)
                               : 0;
     return scratch->record.pid && scratch->record.tid ? scratch : NULL;
+}
+
+/* Starts a record, with its time, PID and TID. `pid_namespace` is the inode number of the
+ * profiler's /proc/self/ns/pid, or 0 for the machine's. NULL for the idle task, and for one that
+ * the namespace can't see. */
+static __always_inline struct sym_record_scratch *sym_capture_begin(__u64 pid_namespace)
+{
+    return sym_capture_begin_in(bpf_get_smp_processor_id(), pid_namespace);
 }
 
 #if defined(__TARGET_ARCH_x86)

@@ -44,12 +44,15 @@ enum sym_sampler_flags {
     SYM_SAMPLER_PAUSED = 1 << 3,  /* at first */
     SYM_SAMPLER_PROMPT = 1 << 4,  /* stacks are shown as they come, so batches stay short */
     SYM_SAMPLER_ENDLESS = 1 << 5, /* as SYM_TRACKER_ENDLESS */
-    /* The polling thread may be given nice -20, if it has 0: in wall mode with hundreds of threads,
-     * and once it has fallen behind the kernel's records. The sampler's own thread that holds the
-     * files of brief programs may take the lowest real-time priority. */
+    /* The polling thread may be given nice -20, if it has 0: with an event, in wall mode with
+     * hundreds of threads, and once it has fallen behind the kernel's records. The sampler's own
+     * thread that holds the files of brief programs may take the lowest real-time priority. */
     SYM_SAMPLER_MAY_HURRY = 1 << 6,
     SYM_SAMPLER_TASKS = 1 << 7, /* in wall mode: suspended async tasks too, as SYM_EVENT_TASKS */
     SYM_SAMPLER_WHOLE_PROCESS = 1 << 8, /* as SYM_TRACKER_WHOLE_PROCESS */
+    /* With the event "alloc": only the native blocks that are not freed. Their stacks all come at a
+     * pause or at the end. While any is held, the context is not trimmed. */
+    SYM_SAMPLER_LIVE = 1 << 9,
 };
 
 #define SYM_SAMPLER_MAX_FREQUENCY 20000
@@ -82,6 +85,16 @@ struct sym_sampler_options {
      * the context's own callbacks may run on a thread of the sampler's. */
     void (*log)(void *user, int level, const char *message);
     const char *spill_dir; /* as in struct sym_tracker_options */
+
+    /* What to sample in place of CPU time: one of perf's names such as "page-faults",
+     * "syscall:NAME", "tracepoint:GROUP:NAME", "kprobe:FUNCTION", "uprobe:PATH:SYMBOL" or "alloc".
+     * Each stack then has a `weight` and a `unit`. All but perf's need eBPF. The last two set
+     * uprobes in the targets, until the sampler is closed or its process ends. */
+    const char *event;
+    /* Takes one event in so many, or for "alloc" one sample in so many bytes. With 0, every call,
+     * tracepoint and probe is taken, hardware events come at `frequency`, and others are thinned
+     * only when they are frequent. Whatever floods the sampler is thinned further. */
+    uint64_t every;
 };
 
 struct sym_sampler_stats {
@@ -92,11 +105,14 @@ struct sym_sampler_stats {
     uint64_t bpf_ns;    /* for which the eBPF program has run */
     uint32_t method;    /* enum sym_sampler_method, but not SYM_SAMPLER_AUTO */
     uint32_t reserved;
+    uint64_t
+        event_ns; /* about how much CPU time sampling an event with eBPF has cost the targets */
 };
 
 /* Sampling has begun when this returns. The context outlives the sampler. On an error, `problem`
  * is set unless it is NULL: SYM_EINVAL for the options, SYM_ESRCH or SYM_ENOENT for a target that
- * isn't there, SYM_EPERM if no method can be used. */
+ * isn't there, SYM_EUNSUPPORTED for a hardware event that the machine lacks, SYM_EPERM if no
+ * method can be used. */
 SYM_API int sym_sampler_open(sym_context *context, const struct sym_sampler_options *options,
                              sym_sampler **sampler, struct sym_problem *problem);
 /* Ends the sampling, calls back with the last stacks, and releases the target. */

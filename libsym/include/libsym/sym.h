@@ -679,8 +679,8 @@ struct sym_entry {
  * whose code is chosen when it is loaded. */
 SYM_API int sym_object_entries(sym_context *context, uint32_t object, const char *name,
                                int (*visit)(void *user, const struct sym_entry *), void *user);
-/* The module's malloc family, and where a runtime in it allocates. SYM_ENOENT, after the rest, if
- * such a runtime's functions can't be found. */
+/* The module's malloc family, and where a runtime in it allocates. After the rest, it returns
+ * SYM_ENOENT if the runtime's can't be found, or SYM_EUNSUPPORTED if its plugin knows none. */
 SYM_API int sym_object_allocators(sym_context *context, uint32_t object,
                                   int (*visit)(void *user, const struct sym_entry *), void *user);
 

@@ -15,7 +15,9 @@
 #define SMALLEST_RING (4U << 20)
 #define LARGEST_RING (128U << 20)
 #define TYPICAL_RECORD (32U << 10)
-#define TYPICAL_WAIT_RATE 500 /* captures in a second on one CPU */
+#define TYPICAL_WAIT_RATE 500   /* captures in a second on one CPU */
+#define TYPICAL_EVENT_RATE 4000 /* likewise; events also come in bursts */
+#define LEAST_BYTE_STRIDE 4096
 #define THREADS_PER_BATCH 256
 #define PREALLOCATED_PLANS 1024 /* of 8 KB each */
 #define HASH_ENTRY_OVERHEAD 72
@@ -28,7 +30,7 @@ extern const size_t program_size;
 /* Room for about a quarter of a second on every CPU, within half of the budget. */
 static uint32_t ring_size(const struct sampler *sampler)
 {
-    uint64_t rate = sampler->options.frequency +
+    uint64_t rate = sampler->options.frequency + (sampler->event ? TYPICAL_EVENT_RATE : 0) +
                     (sampler_has(sampler, SYM_SAMPLER_WALL) ? TYPICAL_WAIT_RATE : 0);
     uint64_t wanted = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * rate * TYPICAL_RECORD / 4;
     uint32_t size = SMALLEST_RING;
@@ -72,16 +74,50 @@ static struct bpf_object *open_object(int types)
     return bpf_object__open_mem(program_bytes, program_size, NULL);
 }
 
-static bool prepare_wall_mode(const struct program *program, bool wall)
+static void load_nothing(const struct program *program)
+{
+    for (struct bpf_program *each = NULL; (each = bpf_object__next_program(program->object, each));)
+        bpf_program__set_autoload(each, false);
+}
+
+static bool prepare_wall_mode(const struct program *program)
 {
     static const char *const names[] = {"on_switch",   "on_interrupt", "on_arrival",
                                         "adopt_waits", "mark_woken",   "list_registers"};
     for (size_t i = 0; i < SYM_COUNT(names); i++)
-        if (bpf_program__set_autoload(code(program, names[i]), wall))
+        if (bpf_program__set_autoload(code(program, names[i]), true))
             return false;
-    return !wall ||
-           (!bpf_map__set_max_entries(map(program, "threads"), PROGRAM_MAX_THREADS) &&
-            !bpf_map__set_max_entries(map(program, "doorbells"), (uint32_t)program->cpu_count));
+    return !bpf_map__set_max_entries(map(program, "threads"), PROGRAM_MAX_THREADS) &&
+           !bpf_map__set_max_entries(map(program, "doorbells"), (uint32_t)program->cpu_count);
+}
+
+/* Hardware thins its events by itself. */
+static void describe_event(struct program_settings *settings, const struct event *event)
+{
+    bool is_counter = event->kind == EVENT_COUNTER, is_alloc = event->kind == EVENT_ALLOC;
+    bool program_thins = !is_counter || event_counts_singly(event);
+    settings->every = (program_thins ? event->every : 1) ?: is_alloc ? LEAST_BYTE_STRIDE : 1;
+    settings->adapts = program_thins && !event->every && (is_counter || is_alloc);
+    settings->call = (uint64_t)event->call;
+    settings->keeps_blocks = event->is_live;
+}
+
+static bool prepare_handler(const struct program *program, const char *name)
+{
+    return !bpf_program__set_autoload(code(program, name), true) &&
+           !bpf_program__set_expected_attach_type(code(program, name), program->attach_type);
+}
+
+static bool prepare_event(const struct program *program, const struct event *event)
+{
+    uint32_t scratches = (uint32_t)program->cpu_count + PROGRAM_SPARE_SCRATCHES;
+    return prepare_handler(program, program->handler_name) &&
+           !bpf_map__set_max_entries(map(program, "sym_scratches"), scratches) &&
+           !bpf_map__set_max_entries(map(program, "claims"), scratches) &&
+           !bpf_map__set_max_entries(map(program, "event_threads"), PROGRAM_EVENT_THREADS) &&
+           (!event->is_live ||
+            (prepare_handler(program, "on_allocated") &&
+             !bpf_map__set_max_entries(map(program, "blocks"), PROGRAM_MAX_BLOCKS)));
 }
 
 static int attach_wall_mode(struct program *program)
@@ -157,15 +193,22 @@ static int load(struct program *program, const struct sampler *sampler, struct s
         .began_ns = sym_now_ns(),
         .wake_bytes = ring / 4,
         .room_bytes = ring - ring / 4,
+        .ring_bytes = ring,
+        .cpu_count = (uint32_t)cpus,
     };
     if (sampler->selection)
         choose_targets(&settings, sampler->selection);
+    if (sampler->event)
+        describe_event(&settings, sampler->event);
+    load_nothing(program);
     if (bpf_map__set_initial_value(map(program, ".rodata.settings"), &settings, sizeof settings) ||
         bpf_map__set_max_entries(map(program, "samples"), ring) ||
         bpf_map__set_max_entries(map(program, "sym_scratches"), (uint32_t)cpus) ||
         bpf_map__set_max_entries(map(program, "skipped"),
                                  settings.skips_threads ? PROGRAM_MAX_SKIPPED : 1) ||
-        !prepare_wall_mode(program, wall) ||
+        !(sampler->event ? prepare_event(program, sampler->event)
+                         : prepare_handler(program, "on_timer")) ||
+        (wall && !prepare_wall_mode(program)) ||
         (support->needs_preallocation && !preallocate_maps(program)))
         return errno;
     if (!support_has_room(support, memory_needed(program)))
@@ -181,6 +224,10 @@ static int load(struct program *program, const struct sampler *sampler, struct s
     program->skipped = bpf_map__fd(map(program, "skipped"));
     program->threads = bpf_map__fd(map(program, "threads"));
     program->controls = bpf_map__fd(map(program, "controls"));
+    program->event_controls = bpf_map__fd(map(program, "event_controls"));
+    program->blocks = bpf_map__fd(map(program, "blocks"));
+    program->handler = bpf_program__fd(code(program, program->handler_name ?: "on_timer"));
+    program->return_handler = bpf_program__fd(code(program, "on_allocated"));
     program->doorbells.map = bpf_map__fd(map(program, "doorbells"));
     return wall ? attach_wall_mode(program) : 0;
 }
@@ -195,13 +242,18 @@ static int open_doorbell(struct program *program, int cpu)
  * would also have to be set at every context switch. */
 static int open_events(struct program *program, const struct sampler *sampler)
 {
-    const struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
-                                          .config = PERF_COUNT_SW_CPU_CLOCK,
-                                          .sample_period = sampler->period_ns,
-                                          .disabled = 1,
-                                          .exclude_idle = 1};
-    int error =
-        cpu_events_open(&program->timers, timer, bpf_program__fd(code(program, "on_timer")));
+    const struct event *event = sampler->event;
+    if (event && event->kind != EVENT_COUNTER)
+        return 0;
+    struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_CPU_CLOCK,
+                                    .sample_period = sampler->period_ns};
+    if (event)
+        timer = event_attributes(event, event_counts_singly(event) ? 0 : event->every, 1,
+                                 sampler->options.frequency);
+    timer.disabled = 1;
+    timer.exclude_idle = timer.type == PERF_TYPE_SOFTWARE; /* some hardware refuses it */
+    int error = cpu_events_open(&program->timers, timer, program->handler);
     for (size_t cpu = 0; cpu < program->cpu_count && !error; cpu++)
         error = open_doorbell(program, (int)cpu);
     return error;
@@ -260,6 +312,8 @@ struct program_counts program_count(const struct program *program)
     for (size_t cpu = 0; cpu < program->cpu_count; cpu++) {
         total.lost += program->per_cpu[cpu].lost;
         total.busy_ns += program->per_cpu[cpu].busy_ns;
+        for (size_t i = 0; i < SYM_COUNT(total.traps); i++)
+            total.traps[i] += program->per_cpu[cpu].traps[i];
     }
     return total;
 }

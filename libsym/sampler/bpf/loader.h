@@ -11,7 +11,12 @@
 
 /* All zeros is an unloaded one. */
 struct program {
+    /* For an event, set these before loading: the program to run, and its expected attach type. */
+    const char *handler_name;
+    uint32_t attach_type;
+
     struct bpf_object *object;
+    int handler, return_handler, event_controls, blocks;                      /* for an event */
     int samples, targets, plans, counts, cgroups, skipped, threads, controls; /* the maps' */
     struct cpu_events timers;
     struct bpf_link *switches, *interrupts, *arrivals, *adopter, *marker,

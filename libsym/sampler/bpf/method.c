@@ -2,6 +2,7 @@
  * wait, and are drained in batches. A mapping or an exec wakes us at once: the file must be opened
  * while it exists, and a new interpreter needs its capture plan. */
 #include "sampler/bpf/causes.h"
+#include "sampler/bpf/events.h"
 #include "sampler/bpf/pacing.h"
 #include "sampler/bpf/ring.h"
 #include "sampler/bpf/thread_filter.h"
@@ -25,6 +26,7 @@ struct bpf_sampler {
     struct thread_filter thread_filter;
     struct pacing pacing;
     struct wall wall;
+    struct events events;
     uint64_t drained_to_ns, cgroup_at_ns;
     uint64_t tasks_at_ns;  /* the latest tick for them */
     uint64_t program_lost; /* as far as it has been counted */
@@ -51,6 +53,7 @@ static void on_attach(struct sampler *sampler, int32_t pid)
     if (is_wall(self) && self->enabled)
         wall_expect_waiting_threads(&self->wall);
     add_target(self, pid);
+    events_note_attach(&self->events, pid);
 }
 
 static void on_event(struct sampler *sampler, const struct sym_event *event)
@@ -67,6 +70,7 @@ static void on_event(struct sampler *sampler, const struct sym_event *event)
         add_target(self, event->pid);
         pacing_note_spawn(&self->pacing, self->drained_to_ns);
     }
+    events_note_event(&self->events, event);
 }
 
 static void on_plan(void *sampler, int32_t pid, const struct sym_plan *plan)
@@ -125,6 +129,11 @@ static int on_stack(void *sampler, const struct sym_stack_trace *unwound)
         return wanted ? sampler_emit(sampler, unwound) : 0;
     if (!wanted && !(record->flags & SYM_RECORD_PLAN_RAN))
         thread_filter_refuse(&self->thread_filter, unwound->tid);
+    if (self->base.event) {
+        if (wanted)
+            events_take(&self->events, record, unwound);
+        return 0;
+    }
     if (wall_wait_of(record).began_ns) /* which a new name may yet make wanted */
         return wall_hold(&self->wall, record, unwound, wanted);
     struct sym_stack_trace trace = *unwound;
@@ -161,9 +170,24 @@ static void offer_records(struct bpf_sampler *self, struct ring_record next)
     } while (sample_ring_peek(&self->ring, &next));
 }
 
-/* Returns the record's time. */
+/* Returns the record's time, or 0 if it has none. */
+static uint64_t take_event_record(struct bpf_sampler *self, const void *bytes, size_t length)
+{
+    const struct sym_record *record = bytes;
+    if (record->format == PROGRAM_WAKE_FORMAT) {
+        events_note_free(&self->events, bytes);
+        return 0;
+    }
+    follower_advance(&self->follower, record->time_ns);
+    take_sample(self, record, length);
+    return record->time_ns;
+}
+
+/* Likewise. */
 static uint64_t take_record(struct bpf_sampler *self, const void *bytes, size_t length)
 {
+    if (self->base.event)
+        return take_event_record(self, bytes, length);
     const struct sym_record *record = bytes;
     bool is_wake = record->format == PROGRAM_WAKE_FORMAT;
     struct program_wait wait =
@@ -210,6 +234,7 @@ static void drain(void *sampler)
     }
     self->base.bpf_ns = counts.busy_ns;
     follower_advance(&self->follower, self->drained_to_ns);
+    events_update(&self->events, &counts);
 }
 
 /* ---- Steps ----------------------------------------------------------------------------------- */
@@ -220,12 +245,15 @@ static void obey_pause(struct bpf_sampler *self)
     if (enabled == self->enabled)
         return;
     program_enable(&self->program, enabled);
+    events_enable(&self->events, enabled);
     if (is_wall(self) && enabled)
         wall_start(&self->wall, self->follower.processes.count);
     else if (is_wall(self))
         wall_stop(&self->wall, drain, self);
     else if (!enabled)
         drain(self);
+    if (!enabled)
+        events_settle(&self->events);
     self->enabled = enabled;
     self->tasks_at_ns = sym_now_ns();
 }
@@ -310,7 +338,7 @@ static bool start_bpf(struct sampler *sampler, struct sym_text *problem)
         !sampler_watch(sampler, self->program.samples) ||
         !sampler_watch(sampler, self->hotplug.uevents) || !wall_open(&self->wall))
         return sampler_describe_shortage(errno, problem);
-    if (!follower_start(&self->follower, problem))
+    if (!events_start(&self->events, problem) || !follower_start(&self->follower, problem))
         return false;
     review_targets(self);
     obey_pause(self);
@@ -322,7 +350,8 @@ static bool open_bpf(struct sampler *sampler, struct sym_text *problem)
     struct bpf_sampler *self = (struct bpf_sampler *)sampler;
     int error = hotplug_open(&self->hotplug); /* the loader explains a missing privilege better */
     self->follower.may_follow_machine = true;
-    if (!program_load(&self->program, sampler, problem) ||
+    if ((sampler->event && !events_open(&self->events, sampler, &self->program, problem)) ||
+        !program_load(&self->program, sampler, problem) ||
         !follower_open(&self->follower, sampler, problem))
         return false;
     sampler->buffer_bytes += self->program.ring_size;
@@ -336,6 +365,7 @@ static bool open_bpf(struct sampler *sampler, struct sym_text *problem)
 static void close_bpf(struct sampler *sampler)
 {
     struct bpf_sampler *self = (struct bpf_sampler *)sampler;
+    events_close(&self->events);
     sample_ring_close(&self->ring);
     wall_close(&self->wall);
     sym_map_free(&self->thread_filter.refusals);

@@ -43,14 +43,14 @@ uint64_t pacing_end_batch(struct pacing *pacing, struct sampler *sampler, uint64
     if (stats.flush_by_ns != UINT64_MAX) /* a runtime is starting */
         pacing->calm_since_ns = began_ns;
     /* With a selection, every process of the machine makes events. */
-    if (had_events)
+    if (had_events && (!sampler->event || pacing->hears_strangers))
         sampler->rest_until_ns =
             began_ns + (!pacing->hears_strangers || began_ns < pacing->spawning_until_ns ? REST_NS
                         : pacing->targets_changed ? SELECTION_REST_NS
                                                   : STRANGER_REST_NS);
     pacing->targets_changed = false;
     bool is_calm = pacing->sampled_ns > pacing->calm_since_ns + CALM_AFTER_NS &&
-                   !pacing->has_plain_plan && !sampler->selection &&
+                   !pacing->has_plain_plan && !sampler->selection && !sampler->event &&
                    !sampler_has(sampler, SYM_SAMPLER_WALL | SYM_SAMPLER_PROMPT);
     return SYM_MIN(sym_now_ns() + (is_calm ? CALM_BATCH_NS : BATCH_NS), stats.flush_by_ns);
 }

@@ -28,7 +28,7 @@ void pacing_note_spawn(struct pacing *pacing, uint64_t time_ns);
 
 /* Ends the batch that began at `began_ns`, and returns when the next is due. If the batch had any
  * events, a stranger's too, the sampler rests a while, so that a storm of them can't wake it for
- * each. */
+ * each. A tree whose events are sampled gets no rest, since a new process's first ones count. */
 uint64_t pacing_end_batch(struct pacing *pacing, struct sampler *sampler, uint64_t began_ns,
                           bool had_events);
 

@@ -1,5 +1,6 @@
 /* The bpf sampler's programs. They run on every CPU's timer and, in wall mode, at every context
- * switch (program_waits.bpf.h), and capture only the targets. */
+ * switch (program_waits.bpf.h), or else at an event (program_events.bpf.h). They capture only the
+ * targets. */
 
 /* Before 3.11 each of Python's frames has a call of the eval loop, and it allows a thousand. */
 #define SYM_RUNTIME_STACK_MAX (704U << 10)
@@ -109,3 +110,5 @@ int on_timer(void *context)
 }
 
 #include "program_waits.bpf.h"
+
+#include "program_events.bpf.h"

@@ -24,6 +24,14 @@ struct program_settings {
     __u32 filter;
     __u32 excluded_pid;
     __u32 main_threads_only, skips_threads;
+
+    /* For an event. */
+    __u64 ring_bytes;
+    __u64 every; /* the least stride */
+    __u64 call;  /* the system call's number */
+    __u32 cpu_count;
+    __u16 adapts; /* the stride grows with the rate */
+    __u16 keeps_blocks;
 };
 
 enum program_watch {
@@ -40,6 +48,7 @@ struct program_controls {
 
 struct program_counts {
     __u64 lost, busy_ns;
+    __u64 traps[2]; /* of uprobes, on instructions that were emulated and that were stepped */
 };
 
 /* A thread's time from one switch until it is on a CPU again. */
@@ -79,5 +88,54 @@ struct program_wake {
 /* A record with a wait's stack has the wait in `user`. In a timer's record, all four words are 0.
  */
 enum { PROGRAM_USER_BEGAN, PROGRAM_USER_ENDED, PROGRAM_USER_QUEUED, PROGRAM_USER_COUNT_AND_CALL };
+
+/* ---- Events ---------------------------------------------------------------------------------- */
+
+#define PROGRAM_SPARE_SCRATCHES 8
+#define PROGRAM_EVENT_THREADS 16384
+#define PROGRAM_MAX_BLOCKS 131072
+
+struct program_event_controls {
+    __u32 enabled;
+    __u32 doublings; /* of the stride */
+};
+
+/* As enum sym_entry_kind, whose header the program can't include. */
+enum program_entry_kind {
+    PROGRAM_PLAIN,
+    PROGRAM_MALLOC,
+    PROGRAM_CALLOC,
+    PROGRAM_REALLOC,
+    PROGRAM_POSIX_MEMALIGN,
+    PROGRAM_FREE,
+    PROGRAM_MMAP,
+    PROGRAM_ARENAS,
+    PROGRAM_COLLECTED,
+    PROGRAM_BUFFERED,
+};
+
+/* What a probe tells the program of its function, as in struct sym_entry. */
+union program_site {
+    struct {
+        __u8 kind, size_argument;
+        __u16 steps; /* the kernel can't emulate its first instruction */
+        __u16 length, buffer_bytes;
+    };
+    __u64 cookie;
+};
+
+/* The keys of `blocks`, which has those that were captured and not yet freed. */
+struct program_block {
+    __u64 address, process;
+};
+
+/* With an event, the ring holds this in place of struct program_wake. */
+struct program_free {
+    __u64 format; /* PROGRAM_WAKE_FORMAT */
+    __u64 serial;
+};
+
+/* The words of `user` in an event's record. */
+enum { PROGRAM_USER_WEIGHT, PROGRAM_USER_DRAWN, PROGRAM_USER_KIND, PROGRAM_USER_SERIAL };
 
 #endif

@@ -12,7 +12,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define DESCRIPTORS_TO_LOAD 28 /* the maps, the programs, and libbpf's probes */
+#define DESCRIPTORS_TO_LOAD 33 /* the maps, the programs, and libbpf's probes */
 #define LOCKDOWN_PATH "/sys/kernel/security/lockdown"
 
 #define SET(reg)                                                                                   \

@@ -1,5 +1,5 @@
-/* The arithmetic that chooses which short waits to capture. The eBPF program uses it, and so does a
- * unit test, so it calls nothing. */
+/* The arithmetic that chooses which short waits and which events to capture. The eBPF program uses
+ * it, and so does a unit test, so it calls nothing. */
 #ifndef SAMPLER_BPF_THINNING_H
 #define SAMPLER_BPF_THINNING_H
 
@@ -48,6 +48,19 @@ static inline int thinning_is_calm(struct thinning_meter *thread, struct thinnin
     return 1;
 }
 
+/* Moves along the line by a chance below THINNING_ONE, and returns how many points it passed. */
+static inline __u32 thinning_advance(struct thinning_line *line, __u64 chance, __u32 random)
+{
+    __u64 end = line->position + chance;
+    __u32 points = line->point >= line->position && line->point < end;
+    line->position = (__u32)end;
+    if (end >= THINNING_ONE) {
+        line->point = random;
+        points += line->point < line->position;
+    }
+    return points;
+}
+
 /* For a short wait that has just ended: how many like it a capture would stand for, or 0 to pass it
  * over. The mean of the result is 1. */
 static inline __u32 thinning_draw(struct thinning_line *line, struct thinning_meter *cpu,
@@ -60,16 +73,62 @@ static inline __u32 thinning_draw(struct thinning_line *line, struct thinning_me
         stride *= (demand - 1) / THINNING_CPU_ALLOWANCE + 1;
         chance = THINNING_ONE / stride;
     }
-    if (stride == 1)
-        return 1;
-    __u64 end = line->position + chance;
-    __u32 points = line->point >= line->position && line->point < end;
-    line->position = (__u32)end;
-    if (end >= THINNING_ONE) {
-        line->point = random;
-        points += line->point < line->position;
+    return stride == 1 ? 1 : thinning_advance(line, chance, random) * (__u32)stride;
+}
+
+/* ---- Events ---------------------------------------------------------------------------------- */
+
+#define THINNING_MOST_STRIDE 0x7fffffffULL
+#define THINNING_FIRST_ALLOWANCE 4096 /* captures on one CPU in a window */
+#define THINNING_LAST_ALLOWANCE 128
+#define THINNING_HALVING 8192            /* captures after which the allowance has halved */
+#define THINNING_USUAL_REFILL (4U << 20) /* bytes, at most */
+
+/* One CPU's events. All zeros is the start. */
+struct thinning_pace {
+    struct thinning_meter meter, refills;
+    __u64 stride, captures;
+    __u64 clock_ns; /* for a caller that keeps a time of its own */
+};
+
+/* A runtime refills its threads' buffers so seldom that traps and captures together can be kept to
+ * about 2% of a CPU. A capture costs as much as two traps. The first captures are not held back,
+ * since they cost some milliseconds in all, and a short recording has no others. */
+static inline __u64 thinning_refill_allowance(struct thinning_pace *pace, __u64 now_ns)
+{
+    const __u64 most = 896, least = 256, first = 6144;
+    __u64 spent = thinning_demand(&pace->refills, now_ns, 1) / 2;
+    if (pace->captures < first)
+        return THINNING_FIRST_ALLOWANCE;
+    return spent < most - least ? most - spent : least;
+}
+
+/* The stride, of `least` or more, that keeps this CPU's captures within their allowance. That falls
+ * as captures add up, so that a short recording is precise and a long one is cheap. An amount above
+ * the stride is one capture however large it is, so it adds no more to the demand. */
+static inline __u64 thinning_stride(struct thinning_pace *pace, __u64 now_ns, __u64 amount,
+                                    __u64 least, int is_refill)
+{
+    __u64 allowance =
+        (__u64)THINNING_FIRST_ALLOWANCE * THINNING_HALVING / (THINNING_HALVING + pace->captures);
+    __u64 most = pace->stride > least ? pace->stride : least;
+    allowance = allowance > THINNING_LAST_ALLOWANCE ? allowance : THINNING_LAST_ALLOWANCE;
+    if (is_refill) {
+        __u64 room = thinning_refill_allowance(pace, now_ns);
+        allowance = room < allowance ? room : allowance;
+        most = most > THINNING_USUAL_REFILL ? most : THINNING_USUAL_REFILL;
     }
-    return points * (__u32)stride;
+    __u64 stride = thinning_demand(&pace->meter, now_ns, amount < most ? amount : most) / allowance;
+    stride = stride > least ? stride : least;
+    return pace->stride = stride < THINNING_MOST_STRIDE ? stride : THINNING_MOST_STRIDE;
+}
+
+/* For an amount below the stride: what its capture would weigh, or 0 to pass it over. The mean of
+ * the result is the amount. The chance is rounded up, so that N events complete a stride of N. */
+static inline __u64 thinning_weigh(struct thinning_line *line, __u64 amount, __u64 stride,
+                                   __u32 random)
+{
+    return thinning_advance(line, (amount * THINNING_ONE + stride - 1) / stride, random) * stride;
 }
 
 #endif

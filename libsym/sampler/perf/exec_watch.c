@@ -186,7 +186,9 @@ static void *run(void *argument)
         if (!atomic_exchange(&watch->has_news, true))
             eventfd_write(watch->news, 1);
         uint64_t work_ns = sym_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-        struct timespec rest = sym_timespec(SYM_MAX(LEAST_REST_NS, REST_FACTOR * work_ns));
+        uint64_t least_ns =
+            watch->sampler->event ? 0 : LEAST_REST_NS; /* a child needs its probes */
+        struct timespec rest = sym_timespec(SYM_MAX(least_ns, REST_FACTOR * work_ns));
         ppoll(&watch->polled[count], 1, &rest, NULL);
     }
     return NULL;

@@ -14,6 +14,8 @@
 #define SMALLEST_RING (128U << 10)
 #define LARGEST_RING (8U << 20)
 #define SAMPLES_PER_RING 16
+/* Of an event that is counted singly. A prime keeps in step with few loops. */
+#define EVENT_PERIOD 101
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, from Linux 6.0 */
 
 struct perf_sampler {
@@ -46,7 +48,11 @@ static void adapt_to_kernel(struct perf_sampler *self, struct perf_event_attr *a
         else
             attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
     }
-    if (attributes->exclude_kernel)
+    const struct event *event = self->base.event;
+    if (event && attributes->exclude_kernel && !event->counter.exclude_kernel)
+        self->base.limitation = "events in the kernel aren't sampled; for those, run with sudo, or "
+                                "run: sudo sysctl kernel.perf_event_paranoid=1";
+    else if (!event && attributes->exclude_kernel)
         self->base.limitation = "time in the kernel isn't sampled; for that, run with sudo, or "
                                 "run: sudo sysctl kernel.perf_event_paranoid=1";
 }
@@ -60,16 +66,19 @@ static bool open_perf(struct sampler *sampler, struct sym_text *problem)
                            perf_ring_size(SMALLEST_RING, LARGEST_RING, sampler_budget(sampler)));
     sampler->buffer_bytes += self->rings.cpus.count * self->rings.ring_size;
     if (!error) {
-        struct perf_event_attr attributes = {
-            .type = PERF_TYPE_SOFTWARE,
-            .config = PERF_COUNT_SW_CPU_CLOCK,
-            .sample_period = sampler->period_ns,
-            .sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-            .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | FORMAT_LOST,
-            .exclude_callchain_user = 1,
-            .sample_regs_user = sym_perf_register_mask(SYM_ARCH_NATIVE),
-            .sample_stack_user = SYM_MIN(STACK_COPY, self->rings.ring_size / SAMPLES_PER_RING),
-        };
+        const struct event *event = sampler->event;
+        struct perf_event_attr attributes =
+            event ? event_attributes(event, event->every, EVENT_PERIOD, sampler->options.frequency)
+                  : (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                             .config = PERF_COUNT_SW_CPU_CLOCK,
+                                             .sample_period = sampler->period_ns};
+        attributes.sample_type |=
+            PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attributes.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | FORMAT_LOST;
+        attributes.exclude_callchain_user = 1;
+        attributes.sample_regs_user = sym_perf_register_mask(SYM_ARCH_NATIVE);
+        attributes.sample_stack_user =
+            SYM_MIN(STACK_COPY, self->rings.ring_size / SAMPLES_PER_RING);
         adapt_to_kernel(self, &attributes);
         self->attributes = perf_complete(attributes);
         error = rings_attach(&self->rings, attributes, sampler->options.pid,
@@ -98,7 +107,7 @@ static bool is_duplicate(struct perf_sampler *self, const struct sym_event *even
 {
     const size_t most_remembered = 65536;
     const struct ring *ring = event->cookie;
-    if (!self->rings.overlapping)
+    if (!self->rings.overlapping || self->base.event)
         return false;
     uint64_t key = (uint64_t)ring->cpu << 32 | (uint32_t)event->tid;
     if (event->time_ns - sym_map_get(&self->last_sampled, key) < self->base.period_ns / 8 * 7)
@@ -121,7 +130,8 @@ static void take_sample(struct perf_sampler *self, struct sym_event event)
         self->replaced++;
         return;
     }
-    event.event_name = NULL;
+    event.event_name = self->base.event ? self->base.event->name : NULL;
+    event.unit = self->base.event ? self->base.event->unit : NULL;
     event.cookie = NULL;
     sampler_push(&self->base, event);
 }

@@ -21,7 +21,7 @@ TEST(a_picture_has_losses_marks_estimates_and_a_row_for_each_thread)
     add(&tables, (struct origin){.labels[LABEL_THREAD] = "second", .pid = 1, .tid = 7}, "/a.c",
         SYM_FRAME_LATE);
     add(&tables, (struct origin){.pid = 2, .tid = 7, .flags = ORIGIN_ESTIMATED}, "/b.c", 0);
-    struct picture *picture = picture_create(&(struct view){.tables = &tables}, SECOND);
+    struct picture *picture = picture_create(&(struct view){.tables = &tables}, SECOND, NULL);
     assert_non_null(picture);
 
     assert_non_null(strstr(picture->heading, "~75% CPU"));

@@ -8,6 +8,7 @@ unit_tests += {
     'dependencies': [sampler_core_dep,
                      declare_dependency(link_args: '-Wl,--wrap=' + ',--wrap='.join(faked))],
   },
+  'thinning': {'sources': files('test_thinning.c'), 'dependencies': [sampler_core_dep]},
   'throttle': {'sources': files('test_throttle.c'), 'dependencies': [sampler_core_dep]},
   'tracer': {'sources': files('test_tracer.c'), 'dependencies': [sampler_core_dep]},
   'waits': {'sources': files('test_waits.c'),

@@ -8,6 +8,12 @@ static const struct option_spec pause_option_specs[] = {
     {0},
 };
 
+static const struct option_spec live_option_specs[] = {
+    {0, "live", NULL, OPTION_FLAG, offsetof(struct session_options, live),
+     "with --event alloc, keep only the native memory that is not freed by the end"},
+    {0},
+};
+
 static int create_profile(void *output, const struct profile_options *options, sym_context *context,
                           struct profile **profile)
 {
@@ -21,6 +27,7 @@ static int run(const struct command *command, int argc, char **argv)
     options.program =
         options_parse(command, argc, argv,
                       (struct option_group[]){{session_option_specs, &options},
+                                              {live_option_specs, &options},
                                               {control_option_specs, &options.control},
                                               {pause_option_specs, &options.control},
                                               {output_option_specs, &output},
@@ -48,7 +55,8 @@ const struct command record_command = {
         "Without -o or -f, the profile goes to profile.symrec.\n"
         "\n"
         "  symtool record -- python3 app.py\n"
-        "  symtool record -p 4242 -d 30 -o app.folded",
+        "  symtool record -p 4242 -d 30 -o app.folded\n"
+        "  symtool record --event syscall:fsync -p 4242 -d 30 -f text",
     .runs_program = true,
     .run = run,
 };

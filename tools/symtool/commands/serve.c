@@ -189,7 +189,8 @@ static int check_without_target(const struct command *command, const struct sett
     const struct session_options *session = &settings->session;
     store->max_bytes = store->max_age_ms = 0;
     if (settings->paused || session->control.path || session->frequency || session->mode ||
-        session->sampler || session->gil || session->service || session->label_pairs.count)
+        session->sampler || session->event || session->every_text || session->gil ||
+        session->service || session->label_pairs.count)
         return message_usage(command,
                              "give one of -p PID, -a, --cgroup DIR, --target and -- COMMAND");
     if (!store_has_recordings(store->path))

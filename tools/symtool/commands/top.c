@@ -22,6 +22,7 @@ struct moment {
 
 struct top {
     struct sink sink;
+    const char *event; /* or NULL */
     bool show_internal;
     struct option_strings languages;
     struct terminal *terminal; /* NULL for plain text */
@@ -94,7 +95,7 @@ static struct picture *take_picture(struct top *top, const struct tables *tables
     top->has_news = false;
     struct view view = {
         .tables = &recent, .show_internal = top->show_internal, .languages = &top->languages};
-    struct picture *picture = picture_create(&view, span_ns);
+    struct picture *picture = picture_create(&view, span_ns, top->event);
     if (!picture)
         top->out.error = ENOMEM;
     return picture;
@@ -189,6 +190,7 @@ static int run(const struct command *command, int argc, char **argv)
     int status = session_check(command, &options);
     if (status)
         return status;
+    top.event = options.event;
     char title[SESSION_TITLE_SIZE];
     session_describe(&options, title);
     if (terminal_is_usable() && !(top.terminal = terminal_create(title)))

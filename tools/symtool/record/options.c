@@ -21,6 +21,10 @@ const struct option_spec session_option_specs[] = {
      "wall adds the time that threads wait, and why (default: cpu)"},
     {0, "tasks", NULL, OPTION_FLAG, FIELD(tasks),
      "in wall mode, add what suspended async tasks await"},
+    {0, "event", "EVENT", OPTION_STRING, FIELD(event),
+     "sample this in place of time: alloc, page-faults, syscall:NAME, uprobe:PATH:SYMBOL..."},
+    {0, "every", "N", OPTION_STRING, FIELD(every_text),
+     "take one event in N, or for alloc one sample in N bytes"},
     {'d', "duration", "SECONDS", OPTION_SECONDS, FIELD(seconds), "stop after this long"},
     {'F', "frequency", "HZ", OPTION_NUMBER, FIELD(frequency),
      "samples in a second of CPU time (default: 99)"},
@@ -42,6 +46,13 @@ const char *session_why_empty(const struct session_options *options)
         return "no span that --only-span names was open while the target ran";
     if (options->control.paused)
         return "no 'resume' came while the target ran";
+    if (options->live)
+        return "all that the target allocated meanwhile was freed, or too little to be sampled; "
+               "lower --every";
+    if (options->event && options->every)
+        return "the target had too few such events; record for longer, or lower --every";
+    if (options->event)
+        return "the target had no such event; record for longer, or check the event's name";
     if (options->gil)
         return "no thread ran while it held a GIL; record without --gil";
     if (options->pattern)
@@ -91,6 +102,24 @@ int session_count_targets(const struct session_options *options)
            !!options->program[0];
 }
 
+static int check_event(const struct command *command, struct session_options *options)
+{
+    if (options->every_text && !options->event)
+        return message_usage(command, "--every needs --event");
+    if (options->every_text &&
+        (!parse_size(options->every_text, &options->every) || !options->every))
+        return message_usage(command,
+                             "--every takes a number above zero, such as 100 or 512K, not '%s'",
+                             options->every_text);
+    if (options->event && options->mode == MODE_WALL)
+        return message_usage(command, "--event can't be used with --mode wall");
+    if (options->live && (!options->event || strcmp(options->event, "alloc") != 0))
+        return message_usage(command, "--live needs --event alloc");
+    if (options->live && options->control.path)
+        return message_usage(command, "--live can't be used with --control");
+    return STATUS_OK;
+}
+
 int session_check(const struct command *command, struct session_options *options)
 {
     if (session_count_targets(options) != 1)
@@ -101,6 +130,8 @@ int session_check(const struct command *command, struct session_options *options
                              options->control.paused ? "paused" : "only-span");
     if (options->tasks && options->mode != MODE_WALL)
         return message_usage(command, "--tasks needs --mode wall");
+    if (check_event(command, options))
+        return STATUS_USAGE;
     if (options->frequency > SYM_SAMPLER_MAX_FREQUENCY)
         return message_usage(command, "-F can be at most %d", SYM_SAMPLER_MAX_FREQUENCY);
     options->labels[LABEL_SERVICE] = options->service;

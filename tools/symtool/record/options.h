@@ -18,7 +18,9 @@ struct session_options {
     double seconds;
     int sampler; /* enum sym_sampler_method */
     int mode;    /* enum session_mode */
-    bool gil, all, tasks;
+    bool gil, all, tasks, live;
+    const char *event, *every_text;
+    uint64_t every; /* from `every_text`, by session_check() */
     const char *cgroup, *pattern;
     const char *service;
     struct option_strings label_pairs;

@@ -6,6 +6,7 @@
 #include "record/exit.h"
 #include "record/supervisor.h"
 
+#include <libsym/kit/text.h>
 #include <malloc.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
@@ -13,6 +14,8 @@
 
 /* For a debug file that is being downloaded, where nothing is written until the end anyway. */
 #define DOWNLOAD_PATIENCE_NS (6 * SYM_SECOND_NS)
+#define LARGE_SLOWDOWN 0.05 /* of one CPU */
+#define LEAST_COST_NS (20 * SYM_MILLISECOND_NS)
 #define LARGE_BLOCK (128 << 10)
 
 struct session {
@@ -29,6 +32,7 @@ struct session {
     int error;                      /* the sampler's first */
     struct coverage coverage;
     uint64_t resumed_ns; /* when sampling last began; 0 while it is paused */
+    bool warned_of_slowdown;
 };
 
 /* ---- The sampler's callbacks ----------------------------------------------------------------- */
@@ -86,7 +90,7 @@ static int open_sampler(struct session *session)
         .flags = SYM_SAMPLER_MAY_HURRY | SYM_SAMPLER_WHOLE_PROCESS |
                  (options->all ? SYM_SAMPLER_ALL : 0) |
                  (options->mode == MODE_WALL ? SYM_SAMPLER_WALL : 0) |
-                 (options->tasks ? SYM_SAMPLER_TASKS : 0) |
+                 (options->tasks ? SYM_SAMPLER_TASKS : 0) | (options->live ? SYM_SAMPLER_LIVE : 0) |
                  (session->child ? SYM_SAMPLER_FROM_EXEC : 0) |
                  (event_loop_is_paused(&session->loop) ? SYM_SAMPLER_PAUSED : 0) |
                  (is_prompt ? SYM_SAMPLER_PROMPT : 0) | (is_long ? SYM_SAMPLER_ENDLESS : 0),
@@ -103,12 +107,17 @@ static int open_sampler(struct session *session)
         .after_trim = after_trim,
         .log = log_message,
         .spill_dir = getenv("TMPDIR") ?: "/var/tmp",
+        .event = options->event,
+        .every = options->every,
     };
     struct sym_problem problem;
     session_raise_descriptor_limit();
     int error = sym_sampler_open(session->context, &sampling, &session->sampler, &problem);
-    if (!error)
+    if (!error) {
+        session->stats.size = sizeof session->stats;
+        sym_sampler_stats(session->sampler, &session->stats);
         return STATUS_OK;
+    }
     message_error("%s", problem.text);
     return error == SYM_EINVAL ? STATUS_USAGE : STATUS_FAILED;
 }
@@ -139,18 +148,46 @@ static void note_sampling(struct session *session, bool is_sampling)
     session->resumed_ns = is_sampling ? now_ns : 0;
 }
 
+/* Warns once as soon as the cost shows, for a user who may want to stop, and gives it at the end.
+ */
+static void report_slowdown(struct session *session, bool has_ended)
+{
+    double cost_ns = (double)session->stats.event_ns;
+    double length_ns = (double)(sym_now_ns() - session->loop.began_ns);
+    bool is_large = cost_ns >= LEAST_COST_NS && cost_ns >= LARGE_SLOWDOWN * length_ns;
+    const char *event = session->options->event;
+    if (cost_ns > 0 && has_ended && (is_large || session->options->symbols.verbose)) {
+        message_info(
+            "estimated slowdown: sampling %s took %.3f s of the target's CPU time in %.1f s, "
+            "which is %.0f%% of a CPU",
+            event, cost_ns / SYM_SECOND_NS, length_ns / SYM_SECOND_NS, 100 * cost_ns / length_ns);
+    } else if (is_large && !has_ended && !session->warned_of_slowdown &&
+               length_ns >= SYM_SECOND_NS) {
+        message_warning("sampling %s slows the target down, by about %.0f%% of a CPU; %s", event,
+                        100 * cost_ns / length_ns,
+                        !strcmp(event, "alloc") || sym_starts_with(event, "uprobe:")
+                            ? "each call costs a trap, so keep the recording short"
+                            : "raise --every");
+        session->warned_of_slowdown = true;
+    }
+}
+
 static void sample_until_the_end(struct session *session)
 {
     struct event_loop *loop = &session->loop;
     sym_sampler *sampler = session->sampler;
     event_loop_begin(loop);
     note_sampling(session, !event_loop_is_paused(loop));
+    if (session->options->event && session->options->symbols.verbose)
+        message_info("sampling %s has begun, with %s", session->options->event,
+                     sym_sampler_method_name(session->stats.method));
     if (session->child)
         child_release(session->child);
     while (!loop->ending) {
         event_loop_wait(loop, sym_sampler_fd(sampler), UINT64_MAX);
         if (!loop->ending)
             note_result(session, sym_sampler_poll(sampler, 0));
+        report_slowdown(session, false);
         bool was_paused = event_loop_is_paused(loop);
         if (!loop->ending)
             event_loop_call_hooks(loop);
@@ -162,6 +199,7 @@ static void sample_until_the_end(struct session *session)
     }
     note_sampling(session, false);
     note_result(session, sym_sampler_pause(sampler));
+    report_slowdown(session, true);
     if (session->options->symbols.verbose && session->stats.method == SYM_SAMPLER_BPF)
         message_info("the eBPF program ran for %.3f ms",
                      (double)session->stats.bpf_ns / SYM_MILLISECOND_NS);

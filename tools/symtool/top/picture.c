@@ -4,17 +4,19 @@
 #include "formats/write/functions.h"
 #include "formats/write/text.h"
 #include "formats/write/thread_rows.h"
+#include "profile/event_names.h"
 #include "profile/summary.h"
 
 #include <inttypes.h>
 
+#define THREAD_COLUMNS "      PID      TID  PROCESS          THREAD                "
 #define MOST_ROWS 500
 #define MOST_FRAMES 500
 #define PLAIN_THREADS 10
 #define PLAIN_FUNCTIONS 20
 
 struct thread_use {
-    uint64_t cpu_ns;
+    uint64_t amount; /* of CPU time, or of the event */
     bool estimated;
     const struct origin *origin; /* these two are of its latest sample */
     uint32_t stack;
@@ -24,6 +26,8 @@ struct painter {
     struct picture *picture;
     const struct view *view;
     uint64_t span_ns;
+    const char *event;
+    uint64_t whole; /* of which a thread's amount is a share */
     struct function_totals totals;
     shown_frames shown;
     struct writer line; /* in hand */
@@ -54,7 +58,7 @@ static void end_line(struct painter *painter, picture_lines *lines, const struct
 static int compare_use(const void *left, const void *right)
 {
     const struct thread_use *a = left, *b = right;
-    int order = sym_compare_keys(&b->cpu_ns, &a->cpu_ns);
+    int order = sym_compare_keys(&b->amount, &a->amount);
     return order ? order : (a->origin->tid > b->origin->tid) - (a->origin->tid < b->origin->tid);
 }
 
@@ -74,7 +78,7 @@ static bool add_up_threads(struct painter *painter)
             break;
         struct thread_use *thread = &painter->threads.items[id];
         if (origin_is_on_cpu(origin)) {
-            thread->cpu_ns += sample->weight_ns;
+            thread->amount += painter->event ? sample->weight : sample->weight_ns;
             thread->estimated |= (origin->flags & ORIGIN_ESTIMATED) != 0;
         }
         thread->origin = origin;
@@ -120,7 +124,7 @@ static void paint_thread(struct painter *painter, const struct thread_use *threa
     painter->failed |= !sym_vector_push(&picture->thread_details, details);
 
     char cpu[AMOUNT_SIZE];
-    percent_describe(SYM_MIN(thread->cpu_ns, painter->span_ns), painter->span_ns, thread->estimated,
+    percent_describe(SYM_MIN(thread->amount, painter->whole), painter->whole, thread->estimated,
                      cpu);
     write_format(line, "%6s %8d %8d  ", cpu, origin->pid, origin->tid);
     write_padded(line, origin_label(origin), 15);
@@ -187,10 +191,10 @@ static void paint_functions(struct painter *painter, picture_lines *lines)
 
 static void paint_heading(struct painter *painter)
 {
-    uint64_t cpu_ns = 0;
+    uint64_t amount = 0;
     bool estimated = false;
     for (size_t i = 0; i < painter->threads.count; i++) {
-        cpu_ns += painter->threads.items[i].cpu_ns;
+        amount += painter->threads.items[i].amount;
         estimated |= painter->threads.items[i].estimated;
     }
     struct summary summary = summary_of(painter->view->tables);
@@ -200,9 +204,26 @@ static void paint_heading(struct painter *painter)
     if (summary.lost.throttled)
         sym_text_printf(&text, "; %" PRIu64 " throttled", summary.lost.throttled);
     bool is_idle = !summary.samples && !summary.lost.samples && !summary.lost.spans;
-    write_format(&painter->line, "%s%.0f%% CPU in the last %.1f s; %s", estimated ? "~" : "",
-                 percent(cpu_ns, painter->span_ns), (double)painter->span_ns / 1e9,
-                 is_idle ? "no samples, so the target is idle" : buffer);
+    struct writer *line = &painter->line;
+    write_string(line, estimated ? "~" : "");
+    if (painter->event) {
+        const char *unit =
+            amount ? measure_weight_unit(&painter->totals.weighing.measures[0]) : "events";
+        write_format(line, "%" PRIu64 " %s", amount, unit);
+        if (strcmp(unit, painter->event) != 0) {
+            write_string(line, " of ");
+            write_escaped(line, painter->event, ESCAPE_TERMINAL);
+        }
+    } else {
+        write_format(line, "%.0f%% CPU", percent(amount, painter->span_ns));
+    }
+    write_format(line, " in the last %.1f s; %s", (double)painter->span_ns / 1e9,
+                 !is_idle         ? buffer
+                 : painter->event ? "no samples"
+                                  : "no samples, so the target is idle");
+    painter->whole = painter->event ? amount : painter->span_ns;
+    painter->picture->threads_heading =
+        painter->event ? "SHARE%" THREAD_COLUMNS "LAST IN" : "  CPU%" THREAD_COLUMNS "NOW IN";
     painter->picture->heading = keep_line(painter);
 }
 
@@ -222,9 +243,10 @@ static bool paint(struct painter *painter)
     return !painter->failed;
 }
 
-struct picture *picture_create(const struct view *view, uint64_t span_ns)
+struct picture *picture_create(const struct view *view, uint64_t span_ns, const char *event)
 {
-    struct painter painter = {calloc(1, sizeof *painter.picture), view, span_ns};
+    struct painter painter = {calloc(1, sizeof *painter.picture), view, span_ns,
+                              event_is_clock(event ?: "cpu-clock") ? NULL : event};
     bool painted = painter.picture && paint(&painter);
     function_totals_free(&painter.totals);
     sym_vector_free(&painter.shown);
@@ -261,7 +283,7 @@ static void write_rows(struct writer *out, const char *heading, const picture_li
 void picture_write(const struct picture *picture, struct writer *out)
 {
     write_format(out, "%s\n", picture->heading);
-    write_rows(out, THREADS_HEADING, &picture->threads, PLAIN_THREADS);
+    write_rows(out, picture->threads_heading, &picture->threads, PLAIN_THREADS);
     write_rows(out, FUNCTIONS_HEADING, &picture->by_own, PLAIN_FUNCTIONS);
     write_char(out, '\n');
 }

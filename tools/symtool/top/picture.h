@@ -4,7 +4,6 @@
 
 #include "formats/write/format.h"
 
-#define THREADS_HEADING "  CPU%      PID      TID  PROCESS          THREAD                NOW IN"
 #define FUNCTIONS_HEADING "  OWN%  TOTAL%  LANGUAGE    FUNCTION"
 
 struct picture_line {
@@ -22,15 +21,15 @@ struct picture_thread {
 
 /* It owns its text, so another thread may show it while the tables change. */
 struct picture {
-    const char *heading;
+    const char *heading, *threads_heading;
     picture_lines threads, by_own, by_total, frames;
     SYM_VECTOR(struct picture_thread) thread_details; /* one for each of `threads` */
     struct sym_arena text;
 };
 
 /* Of the view's totals, which are the single samples of the last `span_ns` in the order of their
- * time. NULL when memory ran out. */
-struct picture *picture_create(const struct view *view, uint64_t span_ns);
+ * time. `event` is what they are of, or NULL for time. NULL when memory ran out. */
+struct picture *picture_create(const struct view *view, uint64_t span_ns, const char *event);
 void picture_destroy(struct picture *picture);
 
 /* Its first rows, as plain text. */

@@ -7,7 +7,7 @@
 #define KEY_CONTROL_L 12
 #define FAR 1000000
 
-static const struct picture no_picture = {.heading = "waiting for the first samples"};
+static const struct picture no_picture = {"waiting for the first samples", ""};
 
 /* With only eight colours, a channel is on if it is among the colour's strongest. */
 static short basic_color(uint8_t color)
@@ -99,7 +99,7 @@ static void draw_tables(struct screen *screen, const struct picture *picture)
     long room = LINES - 7; /* but for the headings, the keys and two blank rows */
     long threads = clamp((long)picture->threads.count, 1, room * 2 / 5);
     long chosen = SYM_MAX(chosen_row(screen, picture), 0);
-    draw_text(screen, 3, THREADS_HEADING, heading_style(screen, PANE_THREADS));
+    draw_text(screen, 3, picture->threads_heading, heading_style(screen, PANE_THREADS));
     draw_pane(screen, PANE_THREADS, 4, threads, picture->threads.items, picture->threads.count,
               screen->focus == PANE_THREADS ? chosen : -1);
     const picture_lines *functions = screen->by_total ? &picture->by_total : &picture->by_own;
@@ -111,7 +111,7 @@ static void draw_tables(struct screen *screen, const struct picture *picture)
 static void draw_stack(struct screen *screen, const struct picture *picture)
 {
     long chosen = chosen_row(screen, picture);
-    draw_text(screen, 3, THREADS_HEADING, A_UNDERLINE);
+    draw_text(screen, 3, picture->threads_heading, A_UNDERLINE);
     if (chosen < 0) {
         draw_text(screen, 4, "  This thread has not run lately.", A_NORMAL);
         return;
