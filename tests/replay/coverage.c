@@ -1,5 +1,5 @@
 /* Shows whether a plugin's capture plan covers what its walker reads.
- * Usage: plan-coverage PLUGIN.so PID TID...
+ * Usage: plan-coverage [--hold] PLUGIN.so PID TID...
  *
  * It stops each thread, and unwinds it once with all of its memory at hand. Then it runs the plan,
  * and replays that record to a walker that has seen nothing else, as if the thread had run on. Each
@@ -9,7 +9,10 @@
  *   walk   with all of the memory
  *   bare   from the stack alone, which shows what the plan is needed for
  *   cold   from the plan's first record
- *   warm   from its second, which has digests in place of names */
+ *   warm   from its second, which has digests in place of names
+ *
+ * With --hold, the thread runs on after the warm pass. For each line of input, that record is then
+ * replayed to a new walker, as the pass "held". "READY" says that a line may follow. */
 #include "arch/machine.h"
 #include "capture/runner.h"
 #include "host/context.h"
@@ -29,6 +32,7 @@ static int (*host_read)(sym_process *, uint64_t, void *, size_t, int);
 static const char *pass;
 static int32_t tid;
 static sym_stack *stack;
+static uint64_t record[4 * SYM_CAPTURE_CAPACITY / 8];
 
 static void check(int error)
 {
@@ -75,7 +79,6 @@ static void print(const struct reader *reader, const struct sym_sample *sample)
 static void replay(const struct reader *reader, const struct sym_plan *plan,
                    const struct sym_sample *thread)
 {
-    static uint64_t record[4 * SYM_CAPTURE_CAPACITY / 8];
     static struct runner runner;
     static struct plan_memory memory;
     struct space *space = &reader->process->space;
@@ -98,10 +101,28 @@ static void replay(const struct reader *reader, const struct sym_plan *plan,
     plan_memory_commit(&memory, &sample);
 }
 
+static int hold(const char *plugin, int32_t pid)
+{
+    ptrace(PTRACE_DETACH, tid, 0, 0);
+    pass = "held";
+    for (char line[8]; puts("READY") >= 0 && !fflush(stdout) && fgets(line, sizeof line, stdin);) {
+        struct reader reader = open_reader(plugin, pid);
+        struct sym_sample sample = {.size = sizeof sample};
+        check(sym_capture_decode(reader.process, record, sizeof record, &sample));
+        print(&reader, &sample);
+        sym_process_destroy(reader.process);
+        sym_context_destroy(reader.context);
+    }
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
+    bool holds = argc > 1 && !strcmp(argv[1], "--hold");
+    argc -= holds;
+    argv += holds;
     if (argc < 4)
-        return fputs("usage: plan-coverage PLUGIN.so PID TID...\n", stderr), 2;
+        return fputs("usage: plan-coverage [--hold] PLUGIN.so PID TID...\n", stderr), 2;
     int32_t pid = (int32_t)strtol(argv[2], NULL, 10);
     struct reader walker = open_reader(argv[1], pid), replayer = open_reader(argv[1], pid);
     static struct sym_plan plan;
@@ -120,6 +141,8 @@ int main(int argc, char **argv)
         replay(&replayer, &plan, &thread);
         pass = "warm";
         replay(&replayer, &plan, &thread);
+        if (holds)
+            return hold(argv[1], pid);
         pass = "walk";
         print(&walker, &thread);
         pass = "bare";

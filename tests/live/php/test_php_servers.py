@@ -1,4 +1,5 @@
 """PHP under PHP-FPM and Apache, where each request frees its functions."""
+import os
 import shutil
 import sys
 import tempfile
@@ -8,6 +9,7 @@ import pytest
 
 import phps
 from harness import Target, functions, gaps, need, record, share
+from held_samples import HeldSample, await_read
 
 PAGES = ["/apple.php?token=secret", "/melon.php?token=secret"]
 WIKI = Path("/usr/share/dokuwiki")
@@ -52,6 +54,25 @@ def test_a_request_never_has_the_names_of_the_last(tier, sampler, folder):
         found = record(worker, 800 if sampler == "bpf" else 100, sampler=sampler,
                        hz=2999 if sampler == "bpf" else 499)
     check_pages(found, folder / "site")
+
+
+def test_names_that_are_read_in_the_next_request_are_absent(folder):
+    for page in (folder / "site").glob("*.php"):
+        os.mkfifo(f"{page}.fifo")
+        wait = "(int) fgets(fopen(__FILE__ . '.fifo', 'r'));"
+        page.write_text(page.read_text().replace("$sum;", wait))
+    with phps.fpm(folder, "plain") as (worker, address), Target(
+            sys.executable, phps.SOURCES / "load.py", address, folder / "site", *PAGES, ready=None):
+        for page in "apple", "melon":  # from here on they take turns in the same memory
+            (folder / f"site/{page}.php.fifo").write_text("1\n")
+        with open(folder / "site/apple.php.fifo", "w", buffering=1) as apple:
+            await_read(worker)
+            with HeldSample("php", worker) as sample:
+                assert "php|Apple::apple_inner|6" in sample.truth
+                assert sample.count_lost() == 0
+                apple.write("1\n")
+                with open(folder / "site/melon.php.fifo", "w"):
+                    assert sample.count_lost() == 3
 
 
 def test_the_path_is_the_label_on_request(folder):

@@ -5,6 +5,7 @@ import signal
 
 import harness
 import rubies
+from held_samples import HeldSample, await_read
 from record.record_support import Recorder
 from rubies import launch
 from ruby_support import builds
@@ -50,3 +51,20 @@ def test_a_reader_that_was_held_back_names_each_round_rightly(build, tmp_path):
     # Each of the three ways burns for two samples' time in each round.
     for way in True, False, "copy":
         assert sum(key[0] == way for key in seen) > ROUNDS / 2
+
+
+@builds("debian")
+def test_names_that_are_read_later_are_right_or_absent(build):
+    with launch(f"{build} --disable-gems", "rounds.rb") as target:
+        for _ in range(4):  # until the rounds take turns in the same memory
+            target.send()
+            target.expect("READY")
+        await_read(target.pid)
+        with HeldSample("ruby", target.pid) as sample:
+            assert "ruby|block in Class104#method104|5" in sample.truth
+            assert (lost := sample.count_lost()) == 0
+            for _ in range(12):
+                target.send()
+                target.expect("READY")
+                lost += sample.count_lost()
+    assert lost
