@@ -29,6 +29,7 @@ SYM_SAMPLER_ALL = 1
 SYM_SAMPLER_WALL = 2
 SYM_SAMPLER_FROM_EXEC = 4
 SYM_SAMPLER_ENDLESS = 32
+SYM_SAMPLER_LIVE = 512
 
 
 class Sized(Structure):
@@ -99,7 +100,7 @@ class sym_sampler_options(Sized):
                 *_fields(c_char_p, "cgroup pattern pattern_option root"),
                 ("memory_budget", c_uint64), ("user", c_void_p), ("on_stack", Visit),
                 ("before_trim", BeforeTrim), ("after_trim", AfterTrim), ("log", Log),
-                ("spill_dir", c_char_p)]
+                *_fields(c_char_p, "spill_dir event"), ("every", c_uint64)]
 
 
 class sym_sampler_stats(Sized):

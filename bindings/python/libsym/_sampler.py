@@ -39,8 +39,9 @@ class Sampler:
     are the fields and flags of struct sym_sampler_options, and those of Symbolizer."""
 
     def __init__(self, pid: int = 0, *, cgroup: Optional[Path] = None,
-                 pattern: Optional[str] = None, everything: bool = False, frequency: int = 99,
+                 pattern: Optional[str] = None, everything: bool = False, frequency: int = 0,
                  method: Literal["auto", "bpf", "perf", "ptrace"] = "auto", wall: bool = False,
+                 event: Optional[str] = None, every: int = 0, live: bool = False,
                  from_exec: bool = False, memory_budget: int = 256 << 20,
                  debug_dirs: Iterable[Path] = (), debug_info: bool = True) -> None:
         if method not in _METHODS:
@@ -54,7 +55,9 @@ class Sampler:
             pid=in_range(pid, 31, "the PID"), cgroup=c_string(cgroup), pattern=c_string(pattern),
             frequency=in_range(frequency, 32, "the frequency"), method=_METHODS[method],
             flags=(_abi.SYM_SAMPLER_ENDLESS | everything * _abi.SYM_SAMPLER_ALL
-                   | wall * _abi.SYM_SAMPLER_WALL | from_exec * _abi.SYM_SAMPLER_FROM_EXEC),
+                   | wall * _abi.SYM_SAMPLER_WALL | from_exec * _abi.SYM_SAMPLER_FROM_EXEC
+                   | live * _abi.SYM_SAMPLER_LIVE),
+            event=c_string(event), every=in_range(every, 64, "`every`"),
             memory_budget=in_range(memory_budget, 64, "the budget"), log=log,
             on_stack=_abi.Visit(wrap(lambda trace: stacks.append(stack_at(trace, context)))),
             before_trim=_abi.BeforeTrim(wrap(context.before_trim)),

@@ -117,6 +117,26 @@ def test_stacks_outlive_trims_and_their_sampler(python, sampler):
     assert sum("main" in stack and "<module>" in stack for stack in names) >= 50
 
 
+def test_an_event_has_its_weight(python):
+    harness.need_root()
+    assert python("""
+        import subprocess
+        script = "import os\\ndef ask(): os.getppid()\\nprint(flush=True); input()\\n"
+        script += "ask()\\n" * 7
+        child = subprocess.Popen([sys.executable, "-c", script + "input()"], stdin=-1, stdout=-1)
+        child.stdout.readline()
+        with libsym.Sampler(child.pid, event="syscall:getppid", debug_info=False) as sampler:
+            child.stdin.write(b"\\n")
+            child.stdin.flush()
+            stacks = []
+            while len(stacks) < 7:
+                stacks += sampler.poll()
+        child.communicate(b"\\n")
+        show([[stack.weight, "ask" in [frame.function for frame in stack.frames]]
+              for stack in stacks + list(sampler)])
+    """) == [[1, True]] * 7
+
+
 def test_an_interrupt_reaches_the_loop(env, tmp_path):
     script = """if 1:
         import sys, libsym
