@@ -20,6 +20,7 @@ struct sym_stack {
     location_vector locations;
     frame_vector frames;
     uint32_t thread_flags;
+    uint64_t return_slot;                                         /* as in struct sym_stack_trace */
     char thread_name[256], virtual_thread[256], awaited_by[1024]; /* empty if unknown */
 
     /* Scratch space of the unwinder, kept here so that a warm unwinding allocates nothing. */

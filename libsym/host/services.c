@@ -5,7 +5,9 @@
 #include "host/runtimes.h"
 #include "host/walk.h"
 
+#include <libsym/kit/clock.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 static void host_log(sym_context *context, int level, const char *message)
 {
@@ -194,6 +196,32 @@ static int host_open_file(sym_process *process, const char *path)
                              guard_open(process->space.memory.guard, process->space.root, path));
 }
 
+static int host_load_file(sym_process *process, const char *path, size_t most, char **bytes,
+                          size_t *length, uint64_t *changed_ns)
+{
+    struct guard *guard = process->space.memory.guard;
+    struct stat status;
+    *bytes = NULL;
+    int fd = host_open_file(process, path);
+    if (fd < 0)
+        return fd;
+    uint64_t device = guard_device(guard, fd);
+    int error = file_status(fd, &status)          ? SYM_ENOENT
+                : (uint64_t)status.st_size > most ? SYM_ELIMIT
+                                                  : 0;
+    *length = error ? 0 : (size_t)status.st_size;
+    char *copy = error ? NULL : calloc(*length + 1, 1);
+    error = error ?: copy ? guard_read(guard, device, fd, 0, copy, *length) : SYM_ENOMEM;
+    guard_close(guard, device, fd);
+    if (error) {
+        free(copy);
+        return error;
+    }
+    *bytes = copy;
+    *changed_ns = sym_nanoseconds(status.st_ctim);
+    return 0;
+}
+
 int process_open_mapped(sym_process *process, uint64_t address)
 {
     const struct mapping *mapping = find_mapping(process, address);
@@ -325,5 +353,6 @@ void services_init(sym_context *context)
         .fold_callers = host_fold_callers,
         .set_task = host_set_task,
         .mapping_from = host_mapping_from,
+        .load_file = host_load_file,
     };
 }

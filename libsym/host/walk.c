@@ -13,6 +13,7 @@ void walk_begin(sym_walk *walk, sym_context *context, sym_process *process,
     *walk = (sym_walk){.context = context, .process = process, .sample = sample, .stack = stack};
     stack->locations.count = stack->native.count = stack->interpreted.count = 0;
     stack->thread_flags = 0;
+    stack->return_slot = 0;
     stack->thread_name[0] = stack->virtual_thread[0] = stack->awaited_by[0] = '\0';
     if (!process)
         return;

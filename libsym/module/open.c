@@ -352,7 +352,7 @@ int module_open(struct module_store *store, const struct module_source *given,
     if (is_member)
         error = open_member(store, &source, module);
     if (source.fd >= 0 && (source.image || is_member || !well_formed))
-        close(source.fd);
+        guard_close(guard, guard_device(guard, source.fd), source.fd);
     if (well_formed && !is_member && !source.is_stalled)
         error = source.image ? open_image(&source, &elf)
                              : open_file(store, &source, build_id, module, &elf);

@@ -13,16 +13,27 @@
 #define ZIP_HEADER_SIZE 30
 #define MAX_ZIP_HEADER (ZIP_HEADER_SIZE + 2 * 65535)
 
+struct archive {
+    struct guard *guard;
+    uint64_t device;
+    int fd;
+};
+
+static int read_at(const struct archive *archive, uint64_t offset, void *buffer, size_t length)
+{
+    return guard_read(archive->guard, archive->device, archive->fd, offset, buffer, length);
+}
+
 /* The size of the ELF file at `start`, if it has code at `offset`; else 0. A library's data may
  * hold other ELF files. */
-static uint64_t member_size(int fd, uint64_t start, uint64_t offset)
+static uint64_t member_size(const struct archive *archive, uint64_t start, uint64_t offset)
 {
     Elf64_Ehdr header;
     Elf64_Phdr segments[32];
-    if (file_read_at(fd, start, &header, sizeof header) ||
+    if (read_at(archive, start, &header, sizeof header) ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
         header.e_phnum > SYM_COUNT(segments) ||
-        file_read_at(fd, start + header.e_phoff, segments, header.e_phnum * sizeof *segments))
+        read_at(archive, start + header.e_phoff, segments, header.e_phnum * sizeof *segments))
         return 0;
     uint64_t size = header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr);
     bool has_code = false;
@@ -35,7 +46,7 @@ static uint64_t member_size(int fd, uint64_t start, uint64_t offset)
     /* Linkers put the section headers last, but a tool that edits the file may not. */
     for (size_t i = 0; has_code && i < header.e_shnum; i++) {
         Elf64_Shdr section;
-        if (file_read_at(fd, start + header.e_shoff + i * sizeof section, &section, sizeof section))
+        if (read_at(archive, start + header.e_shoff + i * sizeof section, &section, sizeof section))
             break;
         if (section.sh_type != SHT_NOBITS)
             size = SYM_MAX(size, section.sh_offset + section.sh_size);
@@ -44,11 +55,11 @@ static uint64_t member_size(int fd, uint64_t start, uint64_t offset)
 }
 
 /* In a zip, a member follows its header, its name, and an extra field that holds the padding. */
-static void read_zip_name(int fd, uint64_t start, char *name, size_t size)
+static void read_zip_name(const struct archive *archive, uint64_t start, char *name, size_t size)
 {
     size_t length = SYM_MIN(start, MAX_ZIP_HEADER);
     uint8_t *bytes = malloc(length + 1);
-    bool is_read = bytes && !file_read_at(fd, start - length, bytes, length);
+    bool is_read = bytes && !read_at(archive, start - length, bytes, length);
     for (size_t back = ZIP_HEADER_SIZE; is_read && !*name && back <= length; back++) {
         const uint8_t *header = bytes + length - back;
         struct sym_cursor lengths = sym_cursor_of(header + ZIP_NAME_LENGTH, 4);
@@ -60,20 +71,23 @@ static void read_zip_name(int fd, uint64_t start, char *name, size_t size)
     free(bytes);
 }
 
-bool archive_find_member(int fd, uint64_t offset, struct file_range *member, char *name,
-                         size_t size)
+bool archive_find_member(struct guard *guard, int fd, uint64_t offset, struct file_range *member,
+                         char *name, size_t size)
 {
+    struct archive archive = {guard, guard_device(guard, fd), fd};
+    size_t stalls = guard_stalls(guard);
     struct stat status;
     *name = '\0';
     if (file_status(fd, &status) || offset >= (uint64_t)status.st_size)
         return false;
-    for (uint64_t back = offset % MEMORY_PAGE; back < SYM_MIN(offset, MAX_DATA_BEFORE_CODE);
+    for (uint64_t back = offset % MEMORY_PAGE;
+         back < SYM_MIN(offset, MAX_DATA_BEFORE_CODE) && stalls == guard_stalls(guard);
          back += MEMORY_PAGE) {
-        uint64_t start = offset - back, length = member_size(fd, start, offset);
+        uint64_t start = offset - back, length = member_size(&archive, start, offset);
         if (!length)
             continue;
         *member = (struct file_range){start, SYM_MIN(length, (uint64_t)status.st_size - start)};
-        read_zip_name(fd, start, name, size);
+        read_zip_name(&archive, start, name, size);
         return true;
     }
     return false;

@@ -133,9 +133,17 @@ static int load_member(struct space *space, struct mapping *mapping, int fd)
 {
     char name[NAME_MAX + 1], path[PATH_MAX];
     struct module_source source = {.path = path, .root = space->root, .fd = fd};
-    if (!archive_find_member(fd, mapping->offset, &source.member, name, sizeof name)) {
-        close(fd);
-        return 0;
+    struct guard *guard = space->memory.guard;
+    size_t stalls = guard_stalls(guard);
+    bool is_found =
+        archive_find_member(guard, fd, mapping->offset, &source.member, name, sizeof name);
+    if (!is_found || stalls != guard_stalls(guard)) {
+        guard_close(guard, guard_device(guard, fd), fd);
+        if (stalls == guard_stalls(guard))
+            return 0;
+        source = (struct module_source){
+            .path = mapping->path, .root = space->root, .fd = -1, .is_stalled = true};
+        return module_open(space->store, &source, &mapping->module) == SYM_ENOMEM ? SYM_ENOMEM : 0;
     }
     if (*name)
         snprintf(path, sizeof path, "%s!/%s", mapping->path, name);

@@ -33,6 +33,10 @@ int record_decode(const struct sym_record *record, window_vector *windows,
     struct sym_cursor cursor = sym_cursor_of(record + 1, record->length - sizeof *record);
     sample->kernel_chain = (const void *)sym_cursor_take(&cursor, sample->kernel_count * 8);
 
+    if (!windows) {
+        sample->window_count = 0;
+        return cursor.failed ? SYM_ETRUNCATED : 0;
+    }
     windows->count = 0;
     if (!sym_vector_reserve(windows, sample->window_count))
         return SYM_ENOMEM;

@@ -115,8 +115,8 @@ int space_revisit_neighbours(struct space *space, uint64_t start, uint64_t end);
 
 /* Where the ELF file that holds the code at `offset` lies in an archive. Its name goes into `name`,
  * which is left empty if the archive doesn't give it. False if there is none. */
-bool archive_find_member(int fd, uint64_t offset, struct file_range *member, char *name,
-                         size_t size);
+bool archive_find_member(struct guard *guard, int fd, uint64_t offset, struct file_range *member,
+                         char *name, size_t size);
 
 /* Loads again the modules whose files had stalled, though not often. */
 int space_retry_stalled(struct space *space);

@@ -26,7 +26,8 @@ struct offer {
     uint64_t version; /* of its process; else 0 */
     const struct sym_location *locations;
     size_t count;
-    const char *thread_name;
+    const char *thread_name, *virtual_thread, *awaited_by;
+    uint64_t return_slot;
     uint32_t thread_flags;
 };
 
@@ -90,7 +91,11 @@ static void unwind_process(struct worker *worker, struct offer *offer)
                                                         offer->count * sizeof *offer->locations);
         offer->thread_name = sym_arena_string(&worker->kept, stack->thread_name);
         offer->thread_flags = stack->thread_flags;
-        offer->version = offer->locations && offer->thread_name ? process->version : 0;
+        offer->virtual_thread = sym_arena_string(&worker->kept, stack->virtual_thread);
+        offer->awaited_by = sym_arena_string(&worker->kept, stack->awaited_by);
+        offer->return_slot = stack->return_slot;
+        if (offer->locations && offer->thread_name && offer->virtual_thread && offer->awaited_by)
+            offer->version = process->version;
     }
     worker->busy_ns += sym_now_ns() - began_ns;
 }
@@ -289,5 +294,8 @@ bool ahead_take(struct ahead *ahead, const struct queued *item,
     stack->locations.count = offer->count;
     stack->thread_flags = offer->thread_flags;
     memcpy(stack->thread_name, offer->thread_name, strlen(offer->thread_name) + 1);
+    memcpy(stack->virtual_thread, offer->virtual_thread, strlen(offer->virtual_thread) + 1);
+    memcpy(stack->awaited_by, offer->awaited_by, strlen(offer->awaited_by) + 1);
+    stack->return_slot = offer->return_slot;
     return true;
 }

@@ -31,7 +31,9 @@ static int handle_bpf(sym_tracker *tracker, const struct queued *item)
 {
     const struct sym_record *record = item->bytes;
     struct sym_sample sample;
-    int error = record_decode(record, &tracker->windows, &sample);
+    /* Listing the windows touches all of the record, which another core may have unwound. */
+    bool is_offered = tracker->ahead && ahead_has(tracker->ahead, item);
+    int error = record_decode(record, is_offered ? NULL : &tracker->windows, &sample);
     if (error) {
         tracker->stats.lost++;
         return error == SYM_ENOMEM ? error : 0;

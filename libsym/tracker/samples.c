@@ -82,8 +82,14 @@ static int unwind_in_turn(sym_tracker *tracker, const struct tracked_process *pr
     if (sample == tracker->item_sample &&
         ahead_take(tracker->ahead, tracker->item, process, tracker->stack))
         return 0;
+    struct sym_sample whole;
+    int error = 0;
+    if (sample == tracker->item_sample && tracker->item->kind == QUEUED_BPF && !sample->windows) {
+        error = record_decode(tracker->item->bytes, &tracker->windows, &whole);
+        sample = &whole;
+    }
     uint64_t began_ns = sym_now_ns();
-    int error = sym_unwind(process->handle, sample, tracker->stack);
+    error = error ?: sym_unwind(process->handle, sample, tracker->stack);
     ahead_note_work(tracker->ahead, began_ns, sym_now_ns());
     return error;
 }
@@ -134,6 +140,7 @@ static int deliver(sym_tracker *tracker, struct tracked_process *process, struct
         .virtual_thread = sym_stack_virtual_thread(stack),
         .awaited_by = sym_stack_awaited_by(stack),
         .cookie = event->cookie,
+        .return_slot = stack->return_slot,
         .flags = sym_trace_flags_of(stack->thread_flags),
     };
     replace_name(&thread->kernel_name, event->name);

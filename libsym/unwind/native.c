@@ -263,6 +263,8 @@ void unwind_native(struct unwinder *unwinder, bool exact, bool with_extents)
         walk->recover_registers = NULL;
         walk->apply_rule = NULL;
         walk_finish_fold(walk);
+        if (reason != SYM_REASON_MEMORY_UNREADABLE)
+            walk->stack->return_slot = 0;
         if (reason == WALK_OVER || end_at_named_root(unwinder, first, reason))
             return;
         if (reason == PROCESS_GONE)

@@ -5,6 +5,7 @@
 /* A frame pointer that is further from the stack pointer is taken for some other value. */
 #define MAX_GUESSED_FRAME (1 << 20)
 /* Interrupted code that lies this near the end of a window is on the stack that it copies. */
+#define HUGE_FRAME (8U << 10)
 #define MAX_SIGNAL_FRAME (16 << 10)
 #define MAX_ARGUMENT_BYTES (8 << 20)
 
@@ -184,6 +185,8 @@ static uint32_t follow_offsets(struct unwinder *unwinder, const struct rule *rul
         if (!get_at_hand(unwinder, unwinder->rules.machine->link, &caller->pc))
             return SYM_REASON_MISSING_REGISTER;
     } else if (!stack_read(&unwinder->stack, cfa + (uint64_t)rule->return_offset, &caller->pc)) {
+        if (cfa > frame->sp && cfa - frame->sp >= HUGE_FRAME)
+            unwinder->walk.stack->return_slot = cfa + (uint64_t)rule->return_offset;
         return SYM_REASON_MEMORY_UNREADABLE;
     }
     caller->pc = strip_signature(unwinder, caller->pc);

@@ -82,7 +82,8 @@ static bool may_be_another_build(const struct target *target, uint64_t address)
     if (fd < 0)
         return false;
     struct statx status;
-    bool known = !statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status);
+    bool known = !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS | STATX_BTIME,
+                        &status);
     close(fd);
     return known && status.stx_nlink && (status.stx_mask & STATX_BTIME) &&
            time_of(status.stx_btime) <= process.started_ns + START_SLACK_NS &&

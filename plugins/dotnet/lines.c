@@ -4,8 +4,6 @@
 
 #include <libdeflate.h>
 #include <limits.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define MAX_PDB_SIZE (128U << 20)
 #define MAX_DEFLATE_RATIO 1032U
@@ -54,17 +52,14 @@ static int open_embedded(struct runtime *runtime, struct assembly *assembly,
 static int open_path(struct runtime *runtime, struct assembly *assembly,
                      const struct pe_debug *debug, const char *path)
 {
-    int fd = runtime->target.host->open_file(runtime->target.process, path);
-    if (fd < 0)
-        return fd == SYM_ENOMEM ? fd : 0;
-    struct stat status;
-    size_t size = fstat(fd, &status) || status.st_size > MAX_PDB_SIZE ? 0 : (size_t)status.st_size;
-    void *bytes = malloc(size + 1);
-    int error = bytes ? 0 : SYM_ENOMEM;
-    if (bytes)
-        adopt(runtime, assembly, debug, bytes, sym_read_file(fd, 0, bytes, size) ? size : 0);
-    close(fd);
-    return error;
+    char *bytes = NULL;
+    size_t size = 0;
+    uint64_t changed_ns;
+    int error = runtime->target.host->load_file(runtime->target.process, path, MAX_PDB_SIZE, &bytes,
+                                                &size, &changed_ns);
+    if (!error || error == SYM_ELIMIT || error == SYM_ETRUNCATED)
+        adopt(runtime, assembly, debug, bytes, size);
+    return error == SYM_ENOMEM ? error : 0;
 }
 
 /* The PDB keeps the name that the compiler gave it, perhaps on Windows. An assembly in a

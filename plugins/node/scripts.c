@@ -2,7 +2,6 @@
 
 #include <libsym/kit/clock.h>
 #include <limits.h>
-#include <sys/stat.h>
 
 #define MAX_SOURCE (128U << 20)
 #define MAX_MAP_FILE (256 << 20)
@@ -52,33 +51,27 @@ static char *find_url(struct heap *heap, const struct script *script, const uint
 
 /* A map that was written after the process began may be that of a later build. The start is known
  * only to a clock tick, and never too late. */
-static bool predates_process(const struct runtime *runtime, const struct stat *status)
+static bool predates_process(const struct runtime *runtime, uint64_t changed_ns)
 {
     struct sym_process_info info = {.size = sizeof info};
     runtime->host->process_info(runtime->process, &info);
-    uint64_t changed_ns = (uint64_t)status->st_ctim.tv_sec * 1000 * SYM_MILLISECOND_NS +
-                          (uint64_t)status->st_ctim.tv_nsec;
     return changed_ns <= info.started_ns + 20 * SYM_MILLISECOND_NS;
 }
 
 static struct source_map *read_map_file(const struct runtime *runtime, const char *path,
                                         bool *starved)
 {
-    int fd = *path == '/' ? runtime->host->open_file(runtime->process, path) : SYM_ENOENT;
-    *starved = fd == SYM_ENOMEM;
-    if (fd < 0)
-        return NULL;
-    struct source_map *map = NULL;
-    struct stat status;
-    if (!fstat(fd, &status) && status.st_size <= MAX_MAP_FILE &&
-        predates_process(runtime, &status)) {
-        char *json = malloc((size_t)status.st_size + 1);
-        *starved = !json;
-        if (json && sym_read_file(fd, 0, json, (size_t)status.st_size))
-            map = source_map_parse(json, (size_t)status.st_size, path, starved);
-        free(json);
-    }
-    close(fd);
+    char *json = NULL;
+    size_t size;
+    uint64_t changed_ns;
+    int error = *path == '/' ? runtime->host->load_file(runtime->process, path, MAX_MAP_FILE, &json,
+                                                        &size, &changed_ns)
+                             : SYM_ENOENT;
+    *starved = error == SYM_ENOMEM;
+    struct source_map *map = !error && predates_process(runtime, changed_ns)
+                                 ? source_map_parse(json, size, path, starved)
+                                 : NULL;
+    free(json);
     return map;
 }
 

@@ -264,6 +264,8 @@ static const char *setting(sym_context *c, const char *key) { return NULL; }
 static void forget_reads(sym_process *process) { if (replay_on_forget) replay_on_forget(); }
 static void end_native(sym_walk *walk, size_t count) {}
 static int open_file(sym_process *process, const char *path) { return SYM_ENOENT; }
+static int load_file(sym_process *process, const char *path, size_t most, char **bytes,
+                     size_t *length, uint64_t *changed_ns) { return SYM_ENOENT; }
 static int open_mapped(sym_process *process, uint64_t address) { return SYM_ENOENT; }
 static int emit_from_perf_map(sym_walk *walk, uint64_t at, uint32_t kind) { return SYM_ENOENT; }
 static void fold_callers(sym_walk *walk, int (*is_own)(void *, uint32_t), void *runtime) {}
@@ -344,6 +346,7 @@ void replay(const struct sym_plugin *plugin, const void *tape, size_t length,
         .mapping_at = mapping_at,
         .module_at = module_at,
         .open_file = open_file,
+        .load_file = load_file,
         .open_mapped = open_mapped,
         .sample = sample,
         .process = process_of,

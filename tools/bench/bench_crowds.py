@@ -1,6 +1,8 @@
-"""How a recording's cost grows with threads, and with the order of mappings."""
+"""How a recording's cost grows with threads and mappings, and what a second core adds."""
 from __future__ import annotations
 
+import contextlib
+import os
 import tempfile
 from pathlib import Path
 from typing import Iterator
@@ -8,7 +10,7 @@ from typing import Iterator
 import harness
 import machines
 from harness import DEBIAN_PYTHON, SYMTOOL, Target
-from measure import Ratio, Share, cost
+from measure import Ratio, Share, cost, driver
 
 MAPPINGS = 200_000
 PAGE = 4096
@@ -33,11 +35,33 @@ def mappings(pages: range) -> float:
         return min(cost(SYMTOOL, "resolve", "--maps", maps, stdin=addresses).cpu for _ in range(3))
 
 
+def second_core() -> Ratio:
+    """The targets are stopped, so that both cores are free to unwind."""
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    harness.need(len(cpus) == 2, "needs two CPUs")
+    with contextlib.ExitStack() as stack:
+        pids = [stack.enter_context(Target(DEBIAN_PYTHON, harness.WORKLOADS / "python" / "deep.py")
+                                    ).pid for _ in range(8)]
+        for pid in pids:
+            harness.suspend(pid)
+
+        def microseconds(allowed: list[int]) -> float:
+            rate, depth = harness.run("taskset", "-c", ",".join(map(str, allowed)),
+                                      driver("unwinders"), 1, *pids).stdout.split()
+            assert int(depth) > 30, "a stack was cut short"
+            return 1e6 / float(rate)
+
+        runs = [(microseconds(cpus), microseconds(cpus[:1])) for _ in range(3)]
+    return Ratio("A deep Python sample, with none lost, on two cores", "one core",
+                 min(run[0] for run in runs), min(run[1] for run in runs), "µs", 1.7)
+
+
 def run() -> Iterator[Ratio]:
     ascending = range(1, MAPPINGS + 1)
     yield Ratio(f"{MAPPINGS:,} mappings in descending order", "ascending order",
                 mappings(ascending[::-1]) * 1e3, mappings(ascending) * 1e3, "ms", 0.7)
     harness.need_root()
+    yield second_core()
     small, large = wall_mode(500), wall_mode(5000)
     work = "Wall mode, 5,000 blocked Python threads"
     yield Ratio(work, "10 times 500", large, 10 * small, "s", 0.8)

@@ -25,4 +25,5 @@ executable('processes', 'processes.c', dependencies: libsym_dep)
 shared_module('pacer', '../../tests/workloads/self/pacer.c', name_prefix: '',
   include_directories: public_include, dependencies: [threads, dependency('dl')])
 executable('stop-time', 'stop_time.c', dependencies: libsym_dep)
+executable('unwinders', 'unwinders.c', dependencies: libsym_dep)
 executable('timed', 'timed.c')

@@ -230,6 +230,11 @@ struct sym_host {
     void (*set_task)(sym_walk *walk, const char *virtual_thread, const char *awaited_by);
     /* As `mapping_at`, but where nothing is mapped, the next mapping above. */
     int (*mapping_from)(sym_process *process, uint64_t address, struct sym_mapping *mapping);
+    /* All of a file inside the process's root, with a NUL after it, which the plugin frees. Unlike
+     * a read of its own, this doesn't wait for a file server that hangs. `changed_ns` is the file's
+     * change time on CLOCK_REALTIME. SYM_ELIMIT if it is larger than `most`. */
+    int (*load_file)(sym_process *process, const char *path, size_t most, char **bytes,
+                     size_t *length, uint64_t *changed_ns);
 };
 
 /* A thread or task as its runtime knows it. */

@@ -141,6 +141,9 @@ struct sym_stack_trace {
     void *cookie;
     uint32_t flags; /* enum sym_stack_trace_flags */
     uint32_t reserved;
+    /* If the copy of the stack ended inside a frame of 8 KB or more: where that frame keeps its
+     * return address. Otherwise 0. */
+    uint64_t return_slot;
 };
 
 /* The flags of a trace that follow from enum sym_thread_flags. */

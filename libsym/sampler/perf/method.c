@@ -2,6 +2,7 @@
  * interpreter's frames lie outside that span. Where stops are allowed, they take the place of an
  * interpreter's samples. Otherwise its frames are read late, so every sample wakes us. */
 #include "sampler/perf/follower.h"
+#include "sampler/perf/huge_frames.h"
 #include "sampler/perf/interpreters.h"
 #include "sampler/perf/throttle.h"
 #include "sampler/ptrace/tracer.h"
@@ -25,7 +26,10 @@ struct perf_sampler {
     struct rings rings;
     struct interpreters interpreters; /* if it stops threads */
     struct throttle throttle;
-    struct sym_map last_sampled; /* by thread, where events overlap */
+    struct huge_frames huge_frames;
+    const struct sym_sample *sample; /* that the tracker is unwinding, or NULL */
+    sym_process *process;            /* of that sample */
+    struct sym_map last_sampled;     /* by thread, where events overlap */
     uint64_t taken, lost, reported_lost;
     uint64_t replaced;    /* of those taken, by stops */
     bool paused, running; /* what was asked for, and whether the events may be on */
@@ -96,6 +100,7 @@ static void close_perf(struct sampler *sampler)
     struct perf_sampler *self = (struct perf_sampler *)sampler;
     rings_close(&self->rings);
     follower_close(&self->follower);
+    huge_frames_free(&self->huge_frames);
     sym_map_free(&self->last_sampled);
 }
 
@@ -133,7 +138,20 @@ static void take_sample(struct perf_sampler *self, struct sym_event event)
     event.event_name = self->base.event ? self->base.event->name : NULL;
     event.unit = self->base.event ? self->base.event->unit : NULL;
     event.cookie = NULL;
+    self->sample = event.sample;
+    self->process = sampler_process(&self->base, event.pid);
     sampler_push(&self->base, event);
+    self->sample = NULL;
+}
+
+static int on_stack(void *sampler, const struct sym_stack_trace *unwound)
+{
+    struct perf_sampler *self = sampler;
+    if (!unwound->return_slot || !self->sample)
+        return sampler_emit(sampler, unwound);
+    struct sym_stack_trace trace = *unwound;
+    huge_frames_complete(&self->huge_frames, self->process, self->sample, &trace);
+    return sampler_emit(sampler, &trace);
 }
 
 /* Samples that stops would have replaced are no loss. */
@@ -199,6 +217,7 @@ static uint64_t drain(struct perf_sampler *self)
     uint64_t now = sym_now_ns();
     follower_advance(&self->follower, now);
     rings_release(&self->rings);
+    huge_frames_expire(&self->huge_frames, now);
     throttle_settle(&self->throttle, &self->rings, self->taken + self->lost);
     return now;
 }
@@ -300,6 +319,7 @@ const struct sampler_method perf_method = {
     .step = step_perf,
     .finish = finish_perf,
     .close = close_perf,
+    .on_stack = on_stack,
     .on_perf = on_perf,
     .on_stale = on_stale,
 };

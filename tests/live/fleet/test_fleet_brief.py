@@ -1,4 +1,5 @@
 """Programs that live for milliseconds, and stacks with one huge frame."""
+import contextlib
 import random
 import re
 
@@ -45,3 +46,22 @@ def test_a_stack_is_whole_and_true_across_a_huge_frame(tmp_path):
     assert not any(map(gaps, found))
     assert {re.search(r"\w+_leaf huge \w+ work", " ".join(map(str, functions(stack))))[0]
             for stack in found} == {"left_leaf huge left work", "right_leaf huge right work"}
+
+
+@pytest.mark.parametrize("arguments", [[], ["long"]], ids=["brief calls", "long calls"])
+def test_perf_reads_past_a_huge_frame_only_while_its_call_lasts(tmp_path, arguments):
+    def paths(stacks):
+        return {" ".join(map(str, functions(stack))).partition("_leaf ")[0].split()[-1] + " " +
+                functions(stack)[functions(stack).index("huge") + 1]
+                for stack in stacks if in_leaf(stack) and not gaps(stack)}
+
+    true = {"left left", "right right"}
+    with Target(compiled("huge_frame", tmp_path), *arguments) as target, \
+            contextlib.ExitStack() as endings:
+        recording = endings.push(machines.Recording("-p", target.pid, "--sampler", "perf",
+                                                    "-F", 999))
+        harness.wait_until(lambda: paths(recording.stacks()) >= true if arguments else
+                           len(recording.stacks()) >= 500, "whole stacks, or many")
+        found = list(filter(in_leaf, recording.stop()))
+    assert paths(found) <= true
+    assert {tuple(gaps(stack)) for stack in found} <= {(), ("stack-copy-exhausted",)}

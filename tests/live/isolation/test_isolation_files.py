@@ -1,6 +1,7 @@
 """A file system that hangs costs only the processes that run from it, and a dead program's volume
 is let go. Every mount is in a namespace of the test's own."""
 import contextlib
+import json
 import os
 import shutil
 import signal
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import nodes
 from harness import DEBIAN_PYTHON, Target, functions, gaps, run, total, wait_until
 from machines import SOURCES, Namespace, Recording, inner_pid
 
@@ -133,6 +135,22 @@ def test_an_interpreter_on_a_hung_mount_is_a_gap_and_then_has_its_frames(volume)
             await_more(recording, python,
                        lambda stack: "serve" in functions(stack, "python") and not gaps(stack), 3)
             recording.stop()
+
+
+def test_a_plugin_does_not_wait_for_a_slow_file(volume, tmp_path):
+    """The source map opens at once, and only its reading is slow."""
+    script = tmp_path / "min.js"
+    script.write_text('function a(){for(;;)Date.now()}require("fs").writeSync(1,"READY\\n");a()\n'
+                      f"//# sourceMappingURL={volume.front}/min.map\n")
+    (volume.back / "min.map").write_text(json.dumps(
+        {"version": 3, "sources": ["/src/shop.js"], "names": [], "mappings": "AAAA"}))
+    (volume.back / "slow").touch()
+    inside = volume.inside
+    with inside.start(nodes.binary(), script) as node, \
+            Recording("-p", pid_of(node), prefix=inside.prefix) as recording:
+        await_more(recording, node, lambda stack: any(
+            frame.get("file") == "/src/shop.js" for frame in stack["frames"]), 1)
+        assert any(gaps(stack) == [STALLED] for stack in recording.stop())
 
 
 @pytest.mark.parametrize("trouble", ["hung", "slow"])

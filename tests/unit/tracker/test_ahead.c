@@ -24,6 +24,9 @@ static int describe_slowly(void *plugin, sym_walk *walk, uint64_t address, uint3
     (void)kind;
     elsewhere += !pthread_equal(pthread_self(), caller);
     sym_sleep_until(sym_now_ns() + SYM_MILLISECOND_NS / 10);
+    char name[24];
+    snprintf(name, sizeof name, "%d", (int)(address - KERNEL_ADDRESS));
+    host->set_task(walk, name, name);
     return host->emit(walk, (struct sym_location){address}, 0);
 }
 
@@ -40,6 +43,8 @@ static int check_stack(void *user, const struct sym_stack_trace *trace)
     assert_true(pthread_equal(pthread_self(), caller));
     assert_int_equal((uintptr_t)trace->cookie, run->next);
     assert_int_equal(trace->locations[0].value, KERNEL_ADDRESS + run->next);
+    assert_int_equal(strtoul(trace->virtual_thread ?: "-1", NULL, 10), run->next);
+    assert_string_equal(trace->awaited_by, trace->virtual_thread);
     assert_int_equal(sym_resolve(run->context, trace->locations + 1, 1, run->stack), 0);
     assert_string_equal(sym_stack_frame(run->stack, 0)->module, run->expected[run->next++]);
     return 0;
