@@ -14,6 +14,7 @@ from harness import Target, share
 from nodes import SOURCES, script_frames
 
 SHOP = SOURCES / "express" / "shop.js"
+INTERVAL_US = 250
 
 
 @contextlib.contextmanager
@@ -41,14 +42,18 @@ def short_name(name):
 
 
 def v8_self_times(profile, start_ns, end_ns):
-    """A builtin or native function counts for the JavaScript that called it."""
+    """A builtin or native function counts for the JavaScript that called it. A thread that was
+    waiting for a CPU gets a late sample where it lost it, and the scheduler mostly takes it away in
+    a system call. Those samples stand for no CPU time, and are left out."""
     frames = {node["id"]: node["callFrame"] for node in profile["nodes"]}
     parents = {child: node["id"] for node in profile["nodes"] for child in node.get("children", ())}
     times = collections.Counter()
-    for number, offset in zip(profile["samples"], itertools.accumulate(profile["timeDeltas"])):
+    deltas = profile["timeDeltas"]
+    for number, delta, offset in zip(profile["samples"], deltas, itertools.accumulate(deltas)):
         while not frames[number]["url"] and number in parents:
             number = parents[number]
-        if frames[number]["url"] and start_ns <= 1000 * (profile["startTime"] + offset) <= end_ns:
+        if (frames[number]["url"] and delta < 2 * INTERVAL_US
+                and start_ns <= 1000 * (profile["startTime"] + offset) <= end_ns):
             times[short_name(frames[number]["functionName"])] += 1
     return times
 
@@ -59,7 +64,7 @@ def test_express_against_v8s_profiler(tmp_path, version):
     harness.need_root()
     output = tmp_path / "stacks.json"
     with shop_under_load(version, "--cpu-prof", "--cpu-prof-name=shop.cpuprofile",
-                         "--cpu-prof-interval=250", cwd=tmp_path) as server:
+                         f"--cpu-prof-interval={INTERVAL_US}", cwd=tmp_path) as server:
         command = [harness.SYMTOOL, "record", "-p", str(server.pid), "-F", "2999", "-f", "json"]
         with output.open("w") as file, output.open("rb") as written, \
                 harness.Background(command, stdout=file) as recorder:
