@@ -2,7 +2,8 @@
 
 #include "functions.h"
 
-#define REBUILDING_REACH 96 /* bytes */
+#define PIECE 2048U
+#define REBUILDING_REACH 96U /* bytes on each side of the deoptimizer's tail */
 
 enum site site_of(const uint8_t *bytes, bool exact)
 {
@@ -40,37 +41,63 @@ uint64_t builtin_address(struct runtime *runtime, uint64_t pc, bool exact)
 }
 
 /* Both of the deoptimizer's builtins are known by the instructions after their second call. */
-static enum site deoptimizer_site(const struct runtime *runtime, uint64_t address, bool exact)
+static bool is_deoptimizer_tail(const struct layout *layout, const uint8_t *bytes)
 {
-    const struct sym_host *host = runtime->host;
-    const struct layout *layout = &runtime->layout;
-    uint8_t bytes[2 * REBUILDING_REACH + sizeof(uint64_t)];
-    size_t length = exact ? sizeof bytes : sizeof(uint64_t);
-    address += exact ? -(uint64_t)REBUILDING_REACH : (uint64_t)layout->deoptimizer_tail;
-    if (host->read_module(host->context, runtime->object, address, bytes, length))
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return (word & DEOPTIMIZER_TAIL_MASK) == DEOPTIMIZER_TAIL(layout);
+}
+
+static bool read_builtins(const struct runtime *runtime, uint64_t address, void *bytes,
+                          size_t length)
+{
+    return !runtime->host->read_module(runtime->host->context, runtime->object, address, bytes,
+                                       length);
+}
+
+/* Any instruction may be interrupted, so those are judged a piece of code at a time. */
+static enum site interrupted_site(struct walker *walker, uint64_t address)
+{
+    struct runtime *runtime = walker->runtime;
+    uint8_t *sites = sym_map_get_pointer(&runtime->builtin_pieces, address / PIECE);
+    if (sites)
+        return sites[address % PIECE];
+    uint8_t bytes[PIECE + 2 * REBUILDING_REACH + sizeof(uint64_t)];
+    if (!read_builtins(runtime, address / PIECE * PIECE - REBUILDING_REACH, bytes, sizeof bytes))
         return SITE_BODY;
-    for (size_t at = 0; at + sizeof(uint64_t) <= length; at++) {
-        uint64_t word;
-        memcpy(&word, bytes + at, sizeof word);
-        if ((word & DEOPTIMIZER_TAIL_MASK) == DEOPTIMIZER_TAIL(layout))
-            return exact ? SITE_REBUILDING : SITE_DEOPTIMIZER;
+    sites = malloc(PIECE);
+    if (!sites || !sym_map_put_pointer(&runtime->builtin_pieces, address / PIECE, sites)) {
+        free(sites);
+        walker_allocated(walker, false);
+        return SITE_BODY;
     }
-    return SITE_BODY;
+    runtime->cached_bytes += PIECE;
+    for (size_t i = 0; i < PIECE; i++)
+        sites[i] = (uint8_t)site_of(bytes + REBUILDING_REACH + i, true);
+    for (size_t i = 0; i < PIECE + 2 * REBUILDING_REACH; i++)
+        if (is_deoptimizer_tail(&runtime->layout, bytes + i)) {
+            size_t first = i - SYM_MIN(i, 2 * REBUILDING_REACH);
+            memset(sites + first, SITE_REBUILDING, SYM_MIN(i, PIECE) - first);
+        }
+    return sites[address % PIECE];
 }
 
 enum site builtin_site(struct walker *walker, uint64_t address, bool exact)
 {
+    if (exact)
+        return interrupted_site(walker, address);
     struct runtime *runtime = walker->runtime;
-    const struct sym_host *host = runtime->host;
-    uint64_t key = 2 * address + exact;
-    enum site site = (enum site)sym_map_get(&runtime->builtin_sites, key);
+    const struct layout *layout = &runtime->layout;
+    enum site site = (enum site)sym_map_get(&runtime->builtin_sites, address);
     uint8_t bytes[16];
-    if (site || host->read_module(host->context, runtime->object, address - 8, bytes, sizeof bytes))
+    if (site || !read_builtins(runtime, address - 8, bytes, sizeof bytes))
         return site ?: SITE_BODY;
-    site = site_of(bytes + 8, exact);
-    if (site == SITE_BODY)
-        site = deoptimizer_site(runtime, address, exact);
-    walker_allocated(walker, sym_map_put(&runtime->builtin_sites, key, site));
+    site = site_of(bytes + 8, false);
+    if (site == SITE_BODY &&
+        read_builtins(runtime, address + (uint64_t)layout->deoptimizer_tail, bytes, 8) &&
+        is_deoptimizer_tail(layout, bytes))
+        site = SITE_DEOPTIMIZER;
+    walker_allocated(walker, sym_map_put(&runtime->builtin_sites, address, site));
     return site;
 }
 

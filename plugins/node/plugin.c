@@ -38,6 +38,7 @@ static void trim(void *state)
     sym_map_free_with(&runtime->scripts, script_destroy);
     sym_map_free(&runtime->objects);
     sym_map_free(&runtime->builtin_sites);
+    sym_map_free_with(&runtime->builtin_pieces, free);
     sym_map_free(&runtime->not_code);
     sym_map_free_with(&runtime->isolates, free);
     memset(runtime->stubs, 0, sizeof runtime->stubs);
@@ -50,7 +51,8 @@ static size_t runtime_bytes(void *state)
     return runtime->cached_bytes + sym_vector_bytes(&runtime->codes) +
            sym_map_bytes(&runtime->functions) + sym_map_bytes(&runtime->scripts) +
            sym_map_bytes(&runtime->objects) + sym_map_bytes(&runtime->builtin_sites) +
-           sym_map_bytes(&runtime->not_code) + sym_map_bytes(&runtime->isolates);
+           sym_map_bytes(&runtime->not_code) + sym_map_bytes(&runtime->isolates) +
+           sym_map_bytes(&runtime->builtin_pieces);
 }
 
 static void detach(void *runtime)

@@ -28,7 +28,8 @@ struct runtime {
     struct sym_map isolates;            /* by thread */
     struct sym_map scripts, functions;  /* by thread and identity */
     struct sym_map objects;             /* by function, source file and kind */
-    struct sym_map builtin_sites;       /* by ELF address */
+    struct sym_map builtin_sites;       /* of return addresses, by ELF address */
+    struct sym_map builtin_pieces;      /* the sites of all of a piece's addresses */
     struct sym_map not_code;            /* until when, by address and fingerprint */
     SYM_VECTOR(struct code_slot) codes; /* sorted, with no overlaps */
     uint32_t stubs[STUB_COUNT];

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+import debians
 import harness
 
 SOURCES = harness.WORKLOADS / "node"
@@ -18,6 +19,23 @@ def binary(version: int | None = None) -> str:
     if version is None:
         return harness.program("node")
     return str(harness.conda(f"nodejs={version}") / "bin" / "node")
+
+
+def debians_own(suite: str) -> list[harness.Argument]:
+    """A command for Debian's Node, whose libnode is stripped. It needs its own root for the modules
+    that Debian keeps outside it, and finds SOURCES at their usual path there."""
+    def unpack(root: Path) -> None:
+        with debians.Archive(suite) as archive:
+            archive.unpack(root, "nodejs")
+        debians.link_into_usr(root)
+
+    harness.need_root()
+    script = """root=$1; for folder in /proc /dev "$2"; do
+            mkdir -p "$root$folder"; mount --rbind "$folder" "$root$folder"
+        done
+        shift 2; exec chroot "$root" /usr/bin/node "$@" """
+    return ["unshare", "-m", "sh", "-ec", script, "sh",
+            harness.cached(f"debian-{suite}-nodejs", unpack), SOURCES]
 
 
 def script_frames(stack: harness.Stack) -> list[Frame]:

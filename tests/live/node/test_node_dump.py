@@ -76,6 +76,12 @@ def test_a_stripped_library(tmp_path):
 
 
 @pytest.mark.full
+def test_debians_stripped_build():
+    with Parked(*nodes.debians_own("bookworm"), *PARKED) as target:
+        assert_is_trace(main_stack(target.pid), target.trace)
+
+
+@pytest.mark.full
 def test_a_core(tmp_path):
     with Parked(nodes.binary(), *PARKED, env={"MALLOC_ARENA_MAX": "1"}) as target:
         harness.run(harness.program("gcore"), "-o", tmp_path / "core", target.pid)

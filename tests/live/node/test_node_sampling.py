@@ -36,15 +36,17 @@ def test_only_the_calls_of_the_source(version, sampler):
 
 
 @pytest.mark.parametrize("version, mode", [
-    (None, "compact"), *(full(version, "evaluate") for version in nodes.VERSIONS),
-    full(26, "compact")])
+    (None, "compact"),
+    *(full(version, mode) for version in (*nodes.VERSIONS, "bookworm")
+      for mode in ("compact", "evaluate"))])
 def test_the_collector_gives_no_wrong_name(version, mode):
-    """How many functions move before they are first read depends on the machine's load."""
-    flags = ["--compact-on-every-full-gc"] if mode == "compact" else []
-    with Target(nodes.binary(version), "--expose-gc", *flags, SOURCES / "calls.js", mode) as target:
-        found = record_main(target, 1000)
+    node = nodes.debians_own(version) if version == "bookworm" else [nodes.binary(version)]
+    with Target(*node, "--expose-gc", "--compact-on-every-full-gc", SOURCES / "calls.js",
+                mode) as target:
+        found = record_main(target, 2000, hz=1999)
     assert not [call for stack in found for call in nodes.false_calls(stack)]
     assert share(found, lambda stack: "turn" in names(stack)) > 0.5
+    assert share(found, nodes.is_whole) >= 0.99
 
 
 def test_late_reads_are_marked():
