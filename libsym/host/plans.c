@@ -20,26 +20,29 @@ static int append(struct sym_plan *plan, const struct sym_plan *part)
     return 0;
 }
 
-static int add_runtime(sym_process *process, const struct runtime *runtime, struct sym_plan *plan)
+static int add_runtime(sym_process *process, const struct runtime *runtime, uint32_t room,
+                       struct sym_plan *plan)
 {
     if (!runtime->plugin->hooks.capture_plan)
         return SYM_ENOENT;
     if (!runtime->attached)
         return memory_is_there(&process->space.memory) ? SYM_EAGAIN : SYM_ENOENT;
-    struct sym_plan part = {.format = SYM_PLAN_FORMAT};
+    struct sym_plan part = {.format = SYM_PLAN_FORMAT, .op_count = room};
     int error = runtime->plugin->hooks.capture_plan(runtime->state, &part);
     return error ? error : append(plan, &part);
 }
 
 /* A runtime that can't be read, or whose plan doesn't fit, must not cost the others theirs. */
-int plans_gather(sym_process *process, struct sym_plan *plan)
+static int gather(sym_process *process, uint32_t room, struct sym_plan *plan, bool *fits)
 {
+    *fits = true;
     memset(plan, 0, sizeof *plan);
     plan->format = SYM_PLAN_FORMAT;
     int failure = SYM_ENOENT;
     bool starting = false;
     for (size_t i = 0; i < process->runtimes.count; i++) {
-        int error = add_runtime(process, &process->runtimes.items[i], plan);
+        int error = add_runtime(process, &process->runtimes.items[i], room, plan);
+        *fits &= error != SYM_ELIMIT;
         if (error == SYM_ENOMEM)
             return error;
         starting |= error == SYM_EAGAIN;
@@ -47,4 +50,14 @@ int plans_gather(sym_process *process, struct sym_plan *plan)
             failure = error;
     }
     return starting ? SYM_EAGAIN : plan->op_count ? 0 : failure;
+}
+
+/* Where the plans don't fit together, a runtime may have a shorter one. */
+int plans_gather(sym_process *process, struct sym_plan *plan)
+{
+    bool fits;
+    int error = gather(process, 0, plan, &fits);
+    if (!fits)
+        error = gather(process, SYM_PLAN_OPS / 2, plan, &fits);
+    return fits ? error : gather(process, 0, plan, &fits);
 }

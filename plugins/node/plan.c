@@ -325,7 +325,8 @@ int plan_build(void *state, struct sym_plan *plan)
     const struct runtime *runtime = state;
     if (*runtime->layout.refusal)
         return SYM_ENOENT;
-    struct builder builder = {.layout = &runtime->layout, .next_label = FIRST_LOCAL_LABEL};
+    struct builder builder = {
+        .layout = &runtime->layout, .next_label = FIRST_LOCAL_LABEL, .is_short = plan->op_count};
     struct sym_planner *p = &builder.planner;
     sym_planner_init(p, plan);
     builder.function = plan_routine(&builder, FUNCTION_CALLER);
@@ -340,7 +341,8 @@ int plan_build(void *state, struct sym_plan *plan)
     follow_chain(&builder);
     search_for_exit_frames(&builder);
     sym_planner_label(p, DONE);
-    save_collections(&builder);
+    if (!builder.is_short)
+        save_collections(&builder);
     sym_planner_stop(p, false);
     return sym_planner_finish(p) ? 0 : SYM_ELIMIT;
 }

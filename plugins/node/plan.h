@@ -54,6 +54,7 @@ struct builder {
     struct sym_planner planner;
     const struct layout *layout;
     int next_label;
+    bool is_short;           /* it shares the process with a long plan, and so saves no function */
     struct routine function; /* notes the identity of the function in A */
     struct routine range;    /* saves the words from B up to END */
 };

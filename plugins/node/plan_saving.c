@@ -167,15 +167,19 @@ void plan_save_function(struct builder *builder, int end)
     struct sym_planner *p = &builder->planner;
     struct saver saver = {builder, p, builder->next_label++, {0}, end};
     saver.string = plan_routine(builder, STRING_CALLER);
-    sym_planner_if(p, SYM_PLAN_IF_ABOVE, SAVED_BYTES, ZERO, MAX_SAMPLE_BYTES, end);
-    sym_planner_remember(p, B, ZERO);
-    note(p, NOTE_SHARED, SLOT, SHARED);
-    sym_planner_set(p, OBJECT, SHARED, 0);
-    save_object(&saver, (builder->layout->shared_literal_id | 7) + 1);
-    save_script(&saver);
-    save_positions(&saver);
-    save_names(&saver);
-    sym_planner_goto(p, end);
-    write_string_routine(&saver);
+    if (builder->is_short) {
+        sym_planner_goto(p, end);
+    } else {
+        sym_planner_if(p, SYM_PLAN_IF_ABOVE, SAVED_BYTES, ZERO, MAX_SAMPLE_BYTES, end);
+        sym_planner_remember(p, B, ZERO);
+        note(p, NOTE_SHARED, SLOT, SHARED);
+        sym_planner_set(p, OBJECT, SHARED, 0);
+        save_object(&saver, (builder->layout->shared_literal_id | 7) + 1);
+        save_script(&saver);
+        save_positions(&saver);
+        save_names(&saver);
+        sym_planner_goto(p, end);
+        write_string_routine(&saver);
+    }
     write_range_routine(&saver);
 }

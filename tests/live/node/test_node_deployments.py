@@ -120,3 +120,17 @@ def test_in_a_container(tmp_path):
     assert share(found, lambda stack: nodes.is_whole(stack) and [
         (frame["function"], frame["file"], frame["line"]) for frame in script_frames(stack)[:1]
     ] == [("spin", str(inside / "app.ts"), 7)]) > 0.8
+
+
+def test_with_python_in_the_same_process(tmp_path):
+    """Both runtimes' plans must fit in one."""
+    addon = tmp_path / "python.node"
+    harness.run("cc", "-shared", "-fPIC", SOURCES / "python.c", "-l:libpython3.11.so.1.0",
+                "-o", addon)
+    with Target(nodes.binary(), SOURCES / "scenes.js", "python", addon) as target:
+        found = harness.record(target.pid, 100, keep=lambda stack: stack["tid"] == target.pid)
+    assert share(found, lambda stack: nodes.is_whole(stack) and
+                 "spin" in harness.functions(stack, "python") and
+                 "python" in harness.functions(stack, "javascript") and
+                 not any("late" in frame.get("flags", ()) for frame in stack["frames"]
+                         if frame["language"] == "python")) > 0.8

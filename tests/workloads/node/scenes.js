@@ -40,6 +40,9 @@ const scenes = {
     function inner() { relay(); }
     for (ready(); ;) relay(inner);
   },
+  python() {
+    require(process.argv[3]);
+  },
   deep() {
     function descend(n) { while (!n) Math.random(); return descend(n - 1) + 1; }
     ready();
