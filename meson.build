@@ -11,6 +11,11 @@ add_project_arguments('-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',
     '-Wformat=2', '-Wundef', '-Wno-missing-field-initializers', '-Wno-format-truncation'),
   language: 'c')
 
+is_musl = cc.get_define('__GLIBC__', prefix: '#include <stdlib.h>') == ''
+if is_musl
+  add_project_arguments('-include', meson.project_source_root() / 'libsym/base/musl.h', language: 'c')
+endif
+
 xxhash = dependency('libxxhash')
 libdeflate = dependency('libdeflate', required: false)
 if not libdeflate.found()

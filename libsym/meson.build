@@ -28,8 +28,7 @@ core_dep = declare_dependency(link_with: core, include_directories: core_include
 
 # musl gives a thread 128 KB of stack, unless the program or a library asks for more. libdw and the
 # demanglers recurse deeply, so this asks for what glibc gives.
-thread_stack = cc.get_define('__GLIBC__', prefix: '#include <stdlib.h>') == '' ? [
-  '-Wl,-z,stack-size=8388608'] : []
+thread_stack = is_musl ? ['-Wl,-z,stack-size=8388608'] : []
 
 version_script = meson.current_source_dir() / 'libsym.map'
 libsym = shared_library('sym',

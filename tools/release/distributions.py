@@ -1,6 +1,7 @@
 """The working tree builds without a warning on other systems, and what it builds there works."""
 from __future__ import annotations
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -34,8 +35,8 @@ def unpack_debian_13(root: Path) -> None:
         archive.unpack(root, *packages("library", "build"), *ESSENTIAL)
     debians.link_into_usr(root)
     (root / "usr/bin/cc").symlink_to("gcc")
-    for folder in "proc", "sys", "dev", "mnt", "tmp", "src":
-        (root / folder).mkdir(exist_ok=True)
+    for folder in "proc", "sys", "dev", "mnt", "tmp", "var/tmp", "src":
+        (root / folder).mkdir(parents=True, exist_ok=True)
 
 
 def debian_13(_: Path) -> str:
@@ -47,7 +48,10 @@ def debian_13(_: Path) -> str:
                               "bash", "-ec", ENTER, "enter", root, "/src"]
     if not (root / "src/build/build.ninja").exists():
         run(*inside, "meson", "setup", "build", "-Dtests=true", *OPTIONS)
-    for command in "ninja --quiet -k0 -C build", "meson test -C build -t10 --print-errorlogs":
+    # The fuzzers' seeds would need the compilers of the whole test suite.
+    listing = run(*inside, "meson", "introspect", "--tests", "build").stdout
+    tests = [test["name"] for test in json.loads(listing) if test["name"] != "fuzz-corpus"]
+    for command in "ninja --quiet -k0 -C build", f"meson test -C build -t10 {' '.join(tests)}":
         done = run(*inside, *command.split(), check=False, timeout=HOUR)
         assert not done.returncode, done.stdout[-12000:]
     versions = run(*inside, "sh", "-c", "gcc -dumpversion; pkg-config --modversion capstone libdw")
@@ -71,8 +75,10 @@ def musl(work: Path) -> str:
     folder = cached("musl-libraries", link_libraries)
     compiler = [program("musl-gcc"), "-idirafter", f"{folder}/include", f"-L{folder}/lib"]
     run(*compiler, "-O2", "-c", Path(__file__).with_name("glibc_names.c"), "-o", work / "names.o")
+    multiarch = run("gcc", "-print-multiarch").stdout.strip()  # libcurl's flags name glibc's folder
     run("meson", "setup", work / "build", ROOT, *OPTIONS, f"-Dc_link_args={work}/names.o",
-        env={"CC": " ".join(["ccache"] * bool(shutil.which("ccache")) + compiler)})
+        env={"CC": " ".join(["ccache"] * bool(shutil.which("ccache")) + compiler),
+             "PKG_CONFIG_SYSTEM_INCLUDE_PATH": f"/usr/include:/usr/include/{multiarch}"})
     done = run("ninja", "--quiet", "-k0", "-C", work / "build", TARGET, check=False, timeout=HOUR)
     assert not done.returncode, done.stdout[-12000:]
     return check_samplers([work / "build" / TARGET], DEBIAN_PYTHON, ZEROS)

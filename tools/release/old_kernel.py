@@ -63,7 +63,8 @@ def check(work: Path, version: str) -> str:
                          [WORKLOADS / "record/zeros.py", WORKLOADS / "machine/service.py"],
                          [*guest.COUNTED_TIME, "-smp", "1,maxcpus=4"], version=version)
     assert answers["release"].startswith(f"{version}."), answers["release"]
-    assert answers["offline"].strip() == "1-3", answers["offline"]
+    # Linux 6.12 doesn't count the CPUs that this qemu could add.
+    assert version == "6.12" or answers["offline"].strip() == "1-3", answers["offline"]
     counts = check_recordings(answers["recorded"])
     check_obstacles(answers["hindered"], counts_locked_memory=version == "5.10")
     return f"Linux {answers['release']}: {counts}"

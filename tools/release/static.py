@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import arm64
+import arm64_machine
 import harness
 from harness import (BUILD, DEBIAN_PYTHON, ROOT, WORKLOADS, Argument, Target, functions, holding,
                      parse_stacks, run, share)
@@ -36,7 +37,7 @@ def licences(system: Path) -> str:
 
 def build(for_arm64: bool = False) -> Path:
     if for_arm64:
-        objects, folder = BUILD / "arm64", BUILD / "static/arm64"
+        objects, folder = BUILD / "arm64-static", BUILD / "static/arm64"
         arm64.build(objects, "-Doptimization=2", targets=[TARGET])
     else:
         objects, folder = BUILD, BUILD / "static"
@@ -61,6 +62,15 @@ def address_of_main(work: Path) -> tuple[Path, str]:
     return work / "crash", f"0x{address}"
 
 
+def check_outputs(resolved: str, dumped: str, recorded: str, page: str) -> None:
+    frame = parse_stacks(resolved)[0]["frames"][-1]
+    assert frame["function"] == "main" and frame["line"], frame
+    assert functions(parse_stacks(dumped)[0], "python")[-2:] == ["main", "<module>"], dumped
+    reading = holding(parse_stacks(recorded), "read_zero")
+    assert share(reading, lambda stack: "fill" in functions(stack, "python")) > 0.9
+    assert "</html>" in page
+
+
 def static(work: Path) -> str:
     """the static symtool records, dumps, resolves and writes the page in a bare chroot"""
     binary = build()
@@ -73,17 +83,12 @@ def static(work: Path) -> str:
                    check=check, input=address)
 
     program, address = address_of_main(work)
-    resolved, = parse_stacks(symtool("resolve", "-f", "json", "-e", program.name).stdout)
-    assert resolved["frames"][-1]["function"] == "main" and resolved["frames"][-1]["line"], resolved
     with Target(DEBIAN_PYTHON, WORKLOADS / "record/zeros.py") as target:
         symtool("record", "--sampler", "bpf", "-p", target.pid, "-d", 3, "-o", "zeros.symrec")
-        dumped, = parse_stacks(symtool("dump", "-f", "json", "-p", target.pid).stdout)
-    assert functions(dumped, "python")[-2:] == ["main", "<module>"], dumped
-    reading = holding(parse_stacks(symtool("report", "-f", "json", "zeros.symrec").stdout),
-                      "read_zero")
-    assert share(reading, lambda stack: "fill" in functions(stack, "python")) > 0.9
-    symtool("report", "zeros.symrec", "-o", "page.html")
-    assert "</html>" in (work / "page.html").read_text()
+        check_outputs(symtool("resolve", "-f", "json", "-e", program.name).stdout,
+                      symtool("dump", "-f", "json", "-p", target.pid).stdout,
+                      symtool("report", "-f", "json", "zeros.symrec").stdout,
+                      symtool("report", "-f", "html", "zeros.symrec").stdout)
     for left_out in "serve --dir /store -- /symtool", "resolve --plugin /symtool":
         refused = symtool(*left_out.split(), check=False)
         assert refused.returncode == 1 and "is static" in refused.stderr, refused
@@ -99,11 +104,26 @@ def static_tests(_: Path) -> str:
 
 
 def static_arm64(work: Path) -> str:
-    """the one for arm64 resolves as this machine's symtool does, under qemu"""
+    """the one for arm64 does the same on an arm64 kernel, under qemu"""
     binary, (program, address) = build(for_arm64=True), address_of_main(work)
-    resolve: list[Argument] = ["resolve", "-f", "json", "-e", program]
-    theirs = run(harness.program("qemu-aarch64"), binary, *resolve, input=address).stdout
-    assert theirs == harness.symtool(*resolve, input=address).stdout and "main" in theirs
+    (work / "bare/proc").mkdir(parents=True)
+    (work / "bare/sys").mkdir()
+    for file in binary, program, WORKLOADS / "record/zeros.py":
+        shutil.copy(file, work / "bare")
+    with arm64_machine.Machine(work) as machine:
+        machine.install(work / "bare")
+        with machine.running("bookworm", "/usr/bin/python3", "-S", "/tmp/bare/zeros.py") as target:
+            machine.shell(f"""
+                mount -t proc proc /tmp/bare/proc
+                mount -t sysfs sysfs /tmp/bare/sys
+                symtool() {{ chroot /tmp/bare /symtool "$@"; }}
+                symtool record --sampler bpf -p {target.pid} -d 1 -o zeros.symrec
+                symtool dump -f json -p {target.pid} >/work/dumped
+                symtool report -f json zeros.symrec >/work/recorded
+                symtool report -f html zeros.symrec >/work/page
+                echo {address} | symtool resolve -f json -e {program.name} >/work/resolved""")
+    names = "resolved", "dumped", "recorded", "page"
+    check_outputs(*((work / name).read_text() for name in names))
     return describe(binary)
 
 

@@ -43,7 +43,7 @@ static inline struct timespec sym_time_until(uint64_t time_ns)
 #endif
 
 /* A signal's handler ends the sleep early. */
-#if defined(TIMER_ABSTIME) && _POSIX_C_SOURCE + 0 >= 200112L
+#if defined(TIMER_ABSTIME) && (!defined(__GLIBC__) || _POSIX_C_SOURCE + 0 >= 200112L)
 static inline void sym_sleep_until(uint64_t time_ns)
 {
     struct timespec until = sym_timespec(time_ns);

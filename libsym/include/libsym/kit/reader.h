@@ -154,7 +154,7 @@ static inline struct sym_cursor sym_read_some(struct sym_reader *reader, uint64_
 /* ---- Constants and strings ------------------------------------------------------------------- */
 
 /* Strict ISO C can't read a file at an offset: define _POSIX_C_SOURCE for these. */
-#if _POSIX_C_SOURCE + 0 >= 200809L
+#if defined(_GNU_SOURCE) || defined(_XOPEN_SOURCE) || _POSIX_C_SOURCE + 0 >= 200809L
 
 /* All of the bytes, from a descriptor that the host opened. */
 static inline bool sym_read_file(int fd, uint64_t offset, void *buffer, size_t length)
