@@ -25,7 +25,7 @@ struct options {
 struct jvm {
     struct target target;
     uint32_t state; /* enum sym_runtime_state */
-    char version[64], remedy[192];
+    char version[64], remedy[256];
     int error; /* SYM_ENOMEM, once memory has run out in the current hook */
 
     const struct jvm_machine *machine;

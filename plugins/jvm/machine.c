@@ -3,6 +3,7 @@
 static const struct jvm_machine x86_64 = {
     .arch = SYM_ARCH_X86_64,
     .first_version = 8,
+    .last_version = UINT32_MAX,
     .bytecode_register = SYM_X86_R13,
     .thrown_at_register = SYM_X86_RDX,
     .kept_by_routines = 1U << SYM_X86_R13,
@@ -15,7 +16,8 @@ static const struct jvm_machine x86_64 = {
 
 static const struct jvm_machine arm64 = {
     .arch = SYM_ARCH_ARM64,
-    .first_version = 11,
+    .first_version = 17,
+    .last_version = 25,
     .extra_slots = 1,
     .bytecode_register = 22,
     .thrown_at_register = 3,

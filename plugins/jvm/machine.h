@@ -8,8 +8,8 @@
 
 struct jvm_machine {
     uint32_t arch;
-    uint32_t first_version; /* of the JDK */
-    unsigned extra_slots;   /* in an interpreted frame, above its bytecode pointer */
+    uint32_t first_version, last_version; /* of the JDK */
+    unsigned extra_slots;                 /* in an interpreted frame, above its bytecode pointer */
     unsigned bytecode_register;
     unsigned thrown_at_register;   /* the return address, while an exception is passed on */
     uint64_t kept_by_routines;     /* a bit for each register that the interpreter needs again */

@@ -95,7 +95,8 @@ static void plan_wide(struct sym_planner *p, const struct jvm *jvm, const struct
         /* The address stands above the colour's bit. A plan has no shift, so it takes the upper six
          * bytes, and doubles them for each place that this bit is below the sixteenth. */
         sym_planner_field(p, OBJECT, offset + 2, UINT64_MAX >> 16);
-        for (uint64_t color = 0x8000; color > 0x1000; color >>= 1) {
+        bool varies = jvm->machine->arch != SYM_ARCH_ARM64;
+        for (uint64_t color = 0x8000; varies && color > 0x1000; color >>= 1) {
             sym_planner_if(p, SYM_PLAN_IF_EQUAL, A, ZERO, color, label);
             sym_planner_add(p, OBJECT, OBJECT, OBJECT, 1);
         }

@@ -47,8 +47,9 @@ static int probe(void *plugin, uint32_t object)
 static void refuse(struct jvm *jvm, const char *cause, const char *detail)
 {
     struct sym_text text = sym_text_in(jvm->remedy, sizeof jvm->remedy);
-    sym_text_printf(&text, "%s%s. HotSpot 11 to 27 can be read, and 8 on x86-64; %s", cause, detail,
-                    "a perf map names the frames of any other JVM.");
+    sym_text_printf(&text,
+                    "%s%s. HotSpot 8 and 11 to 27 can be read on x86-64, and 17 to 25 on arm64; %s",
+                    cause, detail, "a perf map names the frames of any other JVM.");
     jvm->state = SYM_RUNTIME_UNSUPPORTED;
 }
 
@@ -108,7 +109,8 @@ static bool is_ready(struct jvm *jvm)
                     sizeof jvm->version);
     const char *missing;
     int error = layout_choose_release(&jvm->target, layout, &missing);
-    if (!error && layout->version < jvm->machine->first_version)
+    if (!error && (layout->version < jvm->machine->first_version ||
+                   layout->version > jvm->machine->last_version))
         error = SYM_EUNSUPPORTED;
     if (error == SYM_EFORMAT)
         refuse(jvm, "This JVM does not describe ", missing);

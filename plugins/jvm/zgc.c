@@ -5,7 +5,8 @@
 #define MAX_HEAP_WORDS 65536
 
 /* A generational pointer's low bits: two for the remembered set, and one of four that says which
- * relocations of each generation it has been corrected for. The address stands above that bit. */
+ * relocations of each generation it has been corrected for. The address stands above that bit.
+ * On arm64 those four are inverted, and the address stands above them all. */
 #define REMEMBERED_BITS 0x30U
 #define REMAP_SHIFT 12
 #define FIRST_YOUNG_PHASE 0x5U
@@ -104,12 +105,14 @@ static bool same_phase(uint64_t remap, uint64_t good, uint64_t first_phase)
 static uint64_t locate_generational(struct jvm *jvm, struct sym_reader *reader, uint64_t pointer)
 {
     const struct zgc_layout *layout = &jvm->layout.zgc;
-    uint64_t remap = pointer >> REMAP_SHIFT & 0xf;
-    uint64_t good = read_global(layout, reader, layout->load_good_mask) >> REMAP_SHIFT;
+    bool is_arm64 = jvm->machine->arch == SYM_ARCH_ARM64;
+    uint64_t inverted = is_arm64 ? 0xf : 0;
+    uint64_t remap = (pointer >> REMAP_SHIFT & 0xf) ^ inverted;
+    uint64_t good = read_global(layout, reader, layout->load_good_mask) >> REMAP_SHIFT ^ inverted;
     if (!remap)
         return 0;
     /* The bits above the one that is set belong to the address, and are zero by its alignment. */
-    uint64_t address = pointer >> (REMAP_SHIFT + 1 + __builtin_ctzll(remap));
+    uint64_t address = pointer >> (REMAP_SHIFT + 1 + (is_arm64 ? 3 : __builtin_ctzll(remap)));
     if (remap == good)
         return address;
     const uint64_t *tables = jvm->heap.zgc_tables;
