@@ -2,11 +2,39 @@
 
 #include "functions.h"
 
+#include <libsym/kit/arm64.h>
+
 #define PIECE 2048U
 #define REBUILDING_REACH 96U /* bytes on each side of the deoptimizer's tail */
+#define EPILOGUE_REACH 48    /* bytes, from popping the frame to the return */
 
-enum site site_of(const uint8_t *bytes, bool exact)
+static enum site arm64_site_of(const uint8_t *bytes, size_t before, bool exact)
 {
+    static const uint32_t dispatch[] = {0xf8616aa2, 0xd63f0040}; /* ldr x2, [x21, x1]; blr x2 */
+    if (!exact)
+        return memcmp(bytes - sizeof dispatch, dispatch, sizeof dispatch) ? SITE_BODY
+                                                                          : SITE_INTERPRETER;
+    uint32_t next = sym_a64_at(bytes, 0), last = sym_a64_at(bytes, -1);
+    if (last == SYM_A64_PUSH_RECORD)
+        return SITE_PUSHED_FP;
+    if (sym_a64_at(bytes, -2) == SYM_A64_SET_FP && sym_a64_pushed(last) == 32)
+        return SITE_UNFILLED;
+    if (next == SYM_A64_RET || next == SYM_A64_PUSH_RECORD)
+        return SITE_NO_FRAME;
+    for (size_t back = 4; back <= SYM_MIN(before, EPILOGUE_REACH); back += 4) {
+        uint32_t word = sym_a64_at(bytes - back, 0);
+        if (word == SYM_A64_POP_RECORD)
+            return SITE_NO_FRAME;
+        if (sym_a64_ends_block(word) || sym_a64_stores_record(word))
+            break;
+    }
+    return SITE_BODY;
+}
+
+enum site site_of(const struct layout *layout, const uint8_t *bytes, size_t before, bool exact)
+{
+    if (layout->machine.is_arm64)
+        return arm64_site_of(bytes, before, exact);
     /* push rbp; mov rbp, rsp */
     static const uint8_t enter[] = {0x55, 0x48, 0x89, 0xe5};
     /* mov rcx, [r15 + r10 * 8]; call rcx */
@@ -45,7 +73,7 @@ static bool is_deoptimizer_tail(const struct layout *layout, const uint8_t *byte
 {
     uint64_t word;
     memcpy(&word, bytes, sizeof word);
-    return (word & DEOPTIMIZER_TAIL_MASK) == DEOPTIMIZER_TAIL(layout);
+    return !layout->machine.is_arm64 && (word & DEOPTIMIZER_TAIL_MASK) == DEOPTIMIZER_TAIL(layout);
 }
 
 static bool read_builtins(const struct runtime *runtime, uint64_t address, void *bytes,
@@ -73,7 +101,8 @@ static enum site interrupted_site(struct walker *walker, uint64_t address)
     }
     runtime->cached_bytes += PIECE;
     for (size_t i = 0; i < PIECE; i++)
-        sites[i] = (uint8_t)site_of(bytes + REBUILDING_REACH + i, true);
+        sites[i] = (uint8_t)site_of(&runtime->layout, bytes + REBUILDING_REACH + i,
+                                    REBUILDING_REACH, true);
     for (size_t i = 0; i < PIECE + 2 * REBUILDING_REACH; i++)
         if (is_deoptimizer_tail(&runtime->layout, bytes + i)) {
             size_t first = i - SYM_MIN(i, 2 * REBUILDING_REACH);
@@ -92,7 +121,7 @@ enum site builtin_site(struct walker *walker, uint64_t address, bool exact)
     uint8_t bytes[16];
     if (site || !read_builtins(runtime, address - 8, bytes, sizeof bytes))
         return site ?: SITE_BODY;
-    site = site_of(bytes + 8, false);
+    site = site_of(layout, bytes + 8, 8, false);
     if (site == SITE_BODY &&
         read_builtins(runtime, address + (uint64_t)layout->deoptimizer_tail, bytes, 8) &&
         is_deoptimizer_tail(layout, bytes))

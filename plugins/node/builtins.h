@@ -6,15 +6,16 @@
 
 enum site {
     SITE_BODY = 1,    /* says nothing */
-    SITE_NO_FRAME,    /* the return address is on top of the stack */
+    SITE_NO_FRAME,    /* the return address is where the call put it */
     SITE_PUSHED_FP,   /* it is under the caller's frame pointer */
+    SITE_UNFILLED,    /* the frame is linked, but its function's slot is yet to be written */
     SITE_INTERPRETER, /* the return address of the interpreter's call of a bytecode's handler */
     SITE_DEOPTIMIZER, /* that of the call which computes new frames, once the old one is gone */
     SITE_REBUILDING,  /* the instructions around that call, which pop and push those frames */
 };
 
-/* `bytes` may be read for 8 bytes on each side. */
-enum site site_of(const uint8_t *bytes, bool exact);
+/* `bytes` may be read from `before` bytes earlier, which is 8 or more, to 8 bytes later. */
+enum site site_of(const struct layout *layout, const uint8_t *bytes, size_t before, bool exact);
 
 /* The ELF address of a pc in the builtins, or 0. */
 uint64_t builtin_address(struct runtime *runtime, uint64_t pc, bool exact);

@@ -101,8 +101,8 @@ bool captured_function(struct walker *walker, const struct sym_step *step, uint6
                find_note(walker, NOTE_SOURCE_LENGTH + slot, &identity->source_length);
     const struct layout *layout = &walker->runtime->layout;
     struct sym_reader reader = volatile_reader(walker);
-    uint64_t function =
-        slot == SLOT_OF_CALLEE ? step->registers.value[SYM_X86_RDI] : sym_read_u64(&reader, slot);
+    uint64_t function = slot == SLOT_OF_CALLEE ? step->registers.value[layout->machine.callee]
+                                               : sym_read_u64(&reader, slot);
     sym_reader_require(&reader, is_object(function));
     identity_read(&reader, layout,
                   sym_read_u64(&reader, field_address(function, layout->function_shared)),

@@ -14,8 +14,6 @@
 
 /* Stands for the register that passes a callee its own function. */
 #define SLOT_OF_CALLEE 0
-/* From the stack pointer: where a function's slot still is, once its frame has been popped. */
-#define POPPED_FUNCTION (FRAME_FUNCTION - 8)
 
 /* Code is told apart by a digest of this many bytes on each side of an address. */
 #define FINGERPRINT_REACH 8

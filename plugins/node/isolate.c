@@ -91,15 +91,15 @@ void isolate_enter(struct walker *walker, const struct sym_step *step)
     /* The root changes when a thread ID is used again. A leaf may have anything in its register. */
     if (walker->moment_ns > isolate->searched_ns) {
         const struct sym_registers *registers = &step->registers;
+        unsigned root = runtime->layout.machine.root;
         struct sym_registers recovered;
         if (!isolate->script_list || isolate->is_in_doubt) {
             recovered = *registers;
             runtime->host->recover_registers(walker->walk, &recovered);
             registers = &recovered;
         }
-        if (sym_register_known(registers, SYM_X86_R13) &&
-            registers->value[SYM_X86_R13] != isolate->root)
-            search(walker, isolate, registers->value[SYM_X86_R13]);
+        if (sym_register_known(registers, root) && registers->value[root] != isolate->root)
+            search(walker, isolate, registers->value[root]);
     }
     walker->isolate = isolate->script_list ? isolate : NULL;
 }

@@ -14,7 +14,7 @@ enum { HEAP_COUNTS, HEAP_INEFFECTIVE, HEAP_MMAP_BASE, HEAP_UNMAPPED_INDEX, HEAP_
 #define ISOLATE_BYTES (96U << 10) /* from the root, which hold those words */
 
 struct isolate {
-    uint64_t root;        /* what generated code keeps in r13 */
+    uint64_t root;        /* what generated code keeps in a register */
     uint64_t script_list; /* the address of the pointer to it; 0 until that has been found */
     uint64_t counter;     /* the address of the count; 0 if that wasn't found */
     uint64_t searched_ns;

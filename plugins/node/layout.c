@@ -65,6 +65,11 @@ static const struct {
     CONSTANT(type_weak_list, "type_WeakArrayList__WEAK_ARRAY_LIST_TYPE"),
 };
 
+static const struct conventions x86_64 = {
+    false, SYM_X86_RBP, SYM_X86_R13, SYM_X86_RDI, SYM_X86_R12, SYM_X86_R9, -64, FRAME_FUNCTION - 8};
+static const struct conventions arm64 = {true, SYM_ARM64_FP, 26,  1,
+                                         20,   19,           -24, FRAME_FUNCTION - 16};
+
 struct binary {
     const struct sym_host *host;
     uint32_t object;
@@ -203,7 +208,7 @@ static const char *read_constants(const struct binary *binary, const struct vers
 void layout_load(const struct sym_host *host, uint32_t object, uint32_t arch, struct layout *layout)
 {
     const struct binary binary = {host, object};
-    *layout = (struct layout){0};
+    *layout = (struct layout){.machine = arch == SYM_ARCH_ARM64 ? arm64 : x86_64};
     int32_t major = number_named(&binary, "_ZN2v88internal7Version6major_E", true);
     int32_t minor = number_named(&binary, "_ZN2v88internal7Version6minor_E", true);
     const struct version *version = NULL;
@@ -221,8 +226,8 @@ void layout_load(const struct sym_host *host, uint32_t object, uint32_t arch, st
     const char *missing;
     if (!version)
         sym_text_add(&refusal, "only Node 18, 20, 22, 24 and 26 are read");
-    else if (arch != SYM_ARCH_X86_64)
-        sym_text_add(&refusal, "Node is read only on x86-64");
+    else if (arch != SYM_ARCH_X86_64 && (arch != SYM_ARCH_ARM64 || version->node > 20))
+        sym_text_add(&refusal, "only Node 18 and 20 are read on arm64");
     else if (number_named(&binary, "v8dbg_TaggedSize", true) != 8)
         sym_text_add(&refusal, "this build compresses its pointers");
     else if ((missing = read_constants(&binary, version, layout)))

@@ -28,6 +28,8 @@ enum {
     FRAME_FUNCTION = -16,
     FRAME_BYTECODE = -32,
     FRAME_BYTECODE_OFFSET = -40,
+    ENTRY_MARKER = 2,
+    CONSTRUCT_ENTRY_MARKER = 4,
     MAX_MARKER = 126,
 };
 
@@ -57,7 +59,17 @@ enum { SCOPE_LOCAL_COUNT = 2, SCOPE_START = 3 };
 
 #define MAX_BYTECODES 256
 
+/* What differs in the code that V8 generates for each machine. */
+struct conventions {
+    bool is_arm64;
+    unsigned fp, root, callee;          /* registers; the last passes a function to its own code */
+    unsigned bytecode, bytecode_offset; /* those with which a bytecode's handler starts */
+    int32_t entry_previous_exit;        /* from an entry frame's frame pointer */
+    int32_t popped_function; /* from the stack pointer, just after a frame has been popped */
+};
+
 struct layout {
+    struct conventions machine;
     int32_t function_shared;
     int32_t shared_scope, shared_script, shared_literal_id;
     int32_t scope_locals; /* the slot of the first, counted from ARRAY_LENGTH */

@@ -15,9 +15,6 @@
 #define NEAR_BYTES 384  /* which hold the frames of a function like malloc() */
 #define MAX_LINK 8192   /* from a frame pointer to the next, there */
 #define MAX_EXIT_FRAME 1024
-#define ENTRY_MARKER 2
-#define CONSTRUCT_ENTRY_MARKER 4
-#define ENTRY_PREVIOUS_EXIT (-64)
 #define FIRST_COUNTER (40 << 10)                /* bytes from the root */
 #define COUNTER_KEY (UINT64_C(0xc011ec7) << 36) /* plus the thread's ID */
 #define LOWEST_ADDRESS 65536
@@ -109,7 +106,12 @@ static void note_possible_function(struct builder *builder, int end)
 static void note_leaf(struct builder *builder)
 {
     struct sym_planner *p = &builder->planner;
-    for (int offset = 0; offset <= 8; offset += 8) {
+    bool is_arm64 = builder->layout->machine.is_arm64;
+    if (is_arm64) {
+        sym_planner_register(p, PC, ZERO, SYM_ARM64_LR, DONE);
+        note_fingerprint(builder);
+    }
+    for (int offset = 0; offset <= 8 && !is_arm64; offset += 8) {
         int next = builder->next_label++;
         sym_planner_op(p, SYM_PLAN_LOAD, A, SP, 0, offset, UINT32_MAX & -LOWEST_ADDRESS, next);
         sym_planner_if(p, SYM_PLAN_IF_EQUAL, A, ZERO, 0, next);
@@ -118,7 +120,7 @@ static void note_leaf(struct builder *builder)
         sym_planner_label(p, next);
     }
     int popped = builder->next_label++, end = builder->next_label++;
-    sym_planner_register(p, A, ZERO, SYM_X86_RDI, popped);
+    sym_planner_register(p, A, ZERO, builder->layout->machine.callee, popped);
     sym_planner_set(p, B, ZERO, UINT32_MAX);
     sym_planner_if(p, SYM_PLAN_IF_ABOVE, B, A, 0, popped);
     sym_planner_add(p, B, ZERO, A, 4);
@@ -129,7 +131,7 @@ static void note_leaf(struct builder *builder)
     note_possible_function(builder, popped);
 
     sym_planner_label(p, popped);
-    sym_planner_set(p, SLOT, SP, (uint64_t)POPPED_FUNCTION);
+    sym_planner_set(p, SLOT, SP, (uint64_t)builder->layout->machine.popped_function);
     sym_planner_op(p, SYM_PLAN_LOAD, A, SLOT, 0, 0, 3, end);
     sym_planner_if(p, SYM_PLAN_IF_NOT_EQUAL, A, ZERO, HEAP_TAG, end);
     sym_planner_load(p, A, SLOT, 0, end);
@@ -174,7 +176,7 @@ static void stop_at_outermost_entry(struct builder *builder)
     sym_planner_if(p, SYM_PLAN_IF_NOT_EQUAL, MARKER, ZERO, CONSTRUCT_ENTRY_MARKER, CALLER);
     sym_planner_label(p, is_entry);
     sym_planner_if(p, SYM_PLAN_IF_EQUAL, SCRIPT, ZERO, 0, CALLER);
-    sym_planner_load(p, A, FP, ENTRY_PREVIOUS_EXIT, BROKEN);
+    sym_planner_load(p, A, FP, builder->layout->machine.entry_previous_exit, BROKEN);
     sym_planner_if(p, SYM_PLAN_IF_NOT_EQUAL, A, ZERO, 0, CALLER);
     sym_planner_if(p, SYM_PLAN_IF_EQUAL, SEARCH_END, ZERO, 0, DONE);
     /* This chain may have begun at the remains of an old exit frame, so the search goes on. */
@@ -196,10 +198,12 @@ static void follow_chain(struct builder *builder)
     sym_planner_field(p, MARKER, 8, UINT64_MAX);
     sym_planner_field(p, B, 8, 3);
     sym_planner_field(p, CALLER_FP, 16, UINT64_MAX);
-    sym_planner_field(p, CALLER_PC, 24, UINT64_MAX);
+    bool is_arm64 = builder->layout->machine.is_arm64; /* where C++ may sign a return address */
+    sym_planner_field(p, CALLER_PC, 24, is_arm64 ? UINT64_MAX >> 16 : UINT64_MAX);
     sym_planner_field(p, END, 32, UINT64_MAX);
     sym_planner_rewind(p, MARK);
-    pass_deoptimizer(builder);
+    if (!is_arm64)
+        pass_deoptimizer(builder);
     sym_planner_if(p, SYM_PLAN_IF_EQUAL, B, ZERO, HEAP_TAG, has_context);
     stop_at_outermost_entry(builder);
 
@@ -294,7 +298,7 @@ static void save_collections(struct builder *builder)
     sym_planner_goto(p, save);
 
     sym_planner_label(p, unknown); /* and the leaf may have put anything in the register */
-    sym_planner_register(p, END, ZERO, SYM_X86_R13, end);
+    sym_planner_register(p, END, ZERO, builder->layout->machine.root, end);
     for (int offset = SOME_ROOT; offset <= SOME_ROOT + 8; offset += 8) {
         sym_planner_op(p, SYM_PLAN_LOAD, A, END, 0, offset, 7, end);
         sym_planner_if(p, SYM_PLAN_IF_NOT_EQUAL, A, ZERO, HEAP_TAG, end);
@@ -334,7 +338,7 @@ int plan_build(void *state, struct sym_plan *plan)
     note_leaf(&builder);
     sym_planner_register(p, PC, ZERO, SYM_REGISTER_PC, DONE);
     note_fingerprint(&builder);
-    sym_planner_register(p, FP, ZERO, SYM_X86_RBP, DONE);
+    sym_planner_register(p, FP, ZERO, runtime->layout.machine.fp, DONE);
     sym_planner_set(p, CURSOR, SP, 0);
     sym_planner_set(p, PREVIOUS_FP, SP, 0);
     sym_planner_if(p, SYM_PLAN_IF_ABOVE, SP, FP, 0, BROKEN);

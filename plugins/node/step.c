@@ -6,6 +6,7 @@
 #include "code.h"
 #include "isolate.h"
 
+#include <libsym/kit/arm64.h>
 #include <libsym/kit/clock.h>
 
 #define MAX_STRING (1U << 29)
@@ -13,6 +14,7 @@
 
 static const struct sym_code_rule chain = {SYM_RULE_FP, 16, -8, -16};
 static const struct sym_code_rule no_frame = {SYM_RULE_SP, 8, -8, 0};
+static const struct sym_code_rule in_link = {SYM_RULE_SP, 0, 0, 0};
 static const struct sym_code_rule pushed_fp = {SYM_RULE_SP, 16, -8, -16};
 
 /* What the frame pointer leads to. */
@@ -46,6 +48,31 @@ static uint64_t slot_at(const struct stepper *stepper, int64_t offset)
     return stepper->step->frame.fp + (uint64_t)offset;
 }
 
+static const struct conventions *machine_of(const struct stepper *stepper)
+{
+    return &stepper->walker.runtime->layout.machine;
+}
+
+/* Where a leaf with no frame returns to, if it has pushed so many words. */
+static uint64_t leaf_return(const struct stepper *stepper, uint64_t pushed)
+{
+    const struct sym_step_frame *frame = &stepper->step->frame;
+    if (machine_of(stepper)->is_arm64)
+        return pushed ? 0 : frame->link;
+    return stack_word(stepper, frame->sp + 8 * pushed);
+}
+
+static bool is_unfilled(const struct stepper *stepper)
+{
+    const struct runtime *runtime = stepper->walker.runtime;
+    const struct sym_step *step = stepper->step;
+    struct sym_reader reader = sym_reader_of(runtime->host, runtime->process, SYM_READ_STABLE);
+    uint8_t bytes[16];
+    return machine_of(stepper)->is_arm64 && step->exact && step->frame.fp == step->frame.sp + 32 &&
+           sym_read_bytes(&reader, step->frame.pc - 8, bytes, sizeof bytes) &&
+           site_of(&runtime->layout, bytes + 8, 8, true) == SITE_UNFILLED;
+}
+
 static enum frame_kind classify(struct stepper *stepper)
 {
     const struct layout *layout = &stepper->walker.runtime->layout;
@@ -53,7 +80,8 @@ static enum frame_kind classify(struct stepper *stepper)
     if (frame->fp < frame->sp || frame->fp % 8)
         return FRAME_FOREIGN;
     uint64_t context = stack_word(stepper, slot_at(stepper, FRAME_CONTEXT));
-    if (frame->fp == frame->sp || (frame->fp == frame->sp + 8 && is_object(context)))
+    if (frame->fp == frame->sp || (frame->fp == frame->sp + 8 && is_object(context)) ||
+        is_unfilled(stepper))
         return FRAME_UNFINISHED;
     if (context == 2 * (uint64_t)layout->frame_wasm ||
         context == 2 * (uint64_t)layout->frame_wasm_to_js)
@@ -71,11 +99,37 @@ static enum frame_kind classify(struct stepper *stepper)
     return length && length < MAX_STRING ? FRAME_SCRIPT : FRAME_MACHINERY;
 }
 
+static bool is_cpp(const struct stepper *stepper, uint64_t pc)
+{
+    struct runtime *runtime = stepper->walker.runtime;
+    struct sym_mapped_module module = {.size = sizeof module};
+    return !builtin_address(runtime, pc, false) &&
+           !runtime->host->module_at(runtime->process, pc, &module);
+}
+
+/* On arm64, the code that C++ calls saves registers above its frame's record. Returns how many
+ * bytes they take, or 0 if that is not known. */
+static uint64_t saved_for_cpp(const struct stepper *stepper, const struct sym_code_rule *rule)
+{
+    uint64_t marker = stack_word(stepper, slot_at(stepper, FRAME_CONTEXT));
+    if (rule != &chain)
+        return 0;
+    if (stepper->kind == FRAME_REGEXP)
+        return 10 * sizeof(uint64_t);
+    return marker == ENTRY_MARKER || marker == CONSTRUCT_ENTRY_MARKER ? 18 * sizeof(uint64_t) : 0;
+}
+
 static int leave(struct stepper *stepper, const struct sym_code_rule *rule)
 {
+    bool may_enter = machine_of(stepper)->is_arm64 && stepper->kind != FRAME_SCRIPT;
+    uint64_t saved = may_enter ? saved_for_cpp(stepper, rule) : 0;
     struct walker *walker = &stepper->walker;
     struct sym_step_frame *frame = &stepper->step->frame;
     uint32_t reason = walker->runtime->host->apply_rule(walker->walk, rule, frame, frame);
+    if (!reason && may_enter && is_cpp(stepper, frame->pc)) {
+        frame->sp += saved;
+        reason = saved ? 0 : SYM_REASON_NO_UNWIND_INFO;
+    }
     if (!reason)
         return SYM_STEP_FRAME;
     walker_emit(walker, sym_location_gap(reason));
@@ -93,12 +147,11 @@ static bool is_executable(const struct stepper *stepper, uint64_t address)
 /* The rule of an instruction that has no frame, or NULL. */
 static const struct sym_code_rule *rule_of(const struct stepper *stepper, enum site site)
 {
-    const struct sym_code_rule *rule = site == SITE_NO_FRAME    ? &no_frame
-                                       : site == SITE_PUSHED_FP ? &pushed_fp
-                                                                : NULL;
-    uint64_t sp = stepper->step->frame.sp;
-    return rule && is_executable(stepper, stack_word(stepper, sp + (uint64_t)rule->cfa_offset - 8))
-               ? rule
+    if (site == SITE_NO_FRAME && is_executable(stepper, leaf_return(stepper, 0)))
+        return machine_of(stepper)->is_arm64 ? &in_link : &no_frame;
+    return site == SITE_PUSHED_FP &&
+                   is_executable(stepper, stack_word(stepper, stepper->step->frame.sp + 8))
+               ? &pushed_fp
                : NULL;
 }
 
@@ -168,20 +221,21 @@ static bool is_interpreter(struct stepper *stepper, uint64_t pc)
     return address && builtin_site(&stepper->walker, address, false) == SITE_INTERPRETER;
 }
 
-/* The interpreter saves its offset only for calls. A handler starts with the offset in r9, and the
- * bytecode in r12, but may use both for other things. */
+/* The interpreter saves its offset only for calls. A handler starts with the offset and the
+ * bytecode in registers, but may use both for other things. */
 static bool emit_under_leaf(struct stepper *stepper)
 {
     const struct sym_step *step = stepper->step;
     for (uint64_t i = 0; i < MAX_PUSHED; i++) {
-        uint64_t pc = stack_word(stepper, step->frame.sp + 8 * i);
+        uint64_t pc = leaf_return(stepper, i);
         if (is_interpreter(stepper, pc)) {
             const uint64_t *registers = step->registers.value;
-            bool is_live =
-                !(registers[SYM_X86_R9] >> 24) &&
-                registers[SYM_X86_R12] == stack_word(stepper, slot_at(stepper, FRAME_BYTECODE));
+            bool is_live = !(registers[machine_of(stepper)->bytecode_offset] >> 24) &&
+                           registers[machine_of(stepper)->bytecode] ==
+                               stack_word(stepper, slot_at(stepper, FRAME_BYTECODE));
             emit_interpreted(stepper,
-                             is_live ? (int64_t)registers[SYM_X86_R9] : saved_offset(stepper),
+                             is_live ? (int64_t)registers[machine_of(stepper)->bytecode_offset]
+                                     : saved_offset(stepper),
                              SYM_FRAME_APPROXIMATE);
             return true;
         }
@@ -264,7 +318,8 @@ static int step_stub(struct stepper *stepper, enum site site)
 static bool emit_frameless(struct stepper *stepper, const struct code *code)
 {
     const struct sym_step *step = stepper->step;
-    const uint64_t slots[] = {SLOT_OF_CALLEE, step->frame.sp + (uint64_t)POPPED_FUNCTION,
+    const uint64_t slots[] = {SLOT_OF_CALLEE,
+                              step->frame.sp + (uint64_t)machine_of(stepper)->popped_function,
                               slot_at(stepper, FRAME_FUNCTION)};
     for (size_t i = 0; i < SYM_COUNT(slots); i++) {
         struct identity identity;
@@ -280,13 +335,19 @@ static bool emit_frameless(struct stepper *stepper, const struct code *code)
     return false;
 }
 
+static enum site site_in(const struct stepper *stepper, const struct code *code)
+{
+    const struct sym_step *step = stepper->step;
+    return site_of(&stepper->walker.runtime->layout, code_bytes_at(code, step->frame.pc),
+                   FINGERPRINT_REACH + step->frame.pc - code->start, step->exact);
+}
+
 static const struct sym_code_rule *leaf_rule(const struct stepper *stepper, const struct code *code)
 {
     uint64_t pc = stepper->step->frame.pc;
     if (!stepper->step->exact)
         return NULL;
-    return rule_of(stepper,
-                   pc == code->start ? SITE_NO_FRAME : site_of(code_bytes_at(code, pc), true));
+    return rule_of(stepper, pc == code->start ? SITE_NO_FRAME : site_in(stepper, code));
 }
 
 /* SYM_STEP_NOT_MINE if the code isn't that of any function that the sample shows. */
@@ -314,7 +375,7 @@ static int step_lost(struct stepper *stepper)
     if (stepper->kind != FRAME_SCRIPT && stepper->kind != FRAME_NOT_CAPTURED)
         return SYM_STEP_NOT_MINE;
     /* A leaf that is seen to have been called by the frame's function has no frame of its own. */
-    uint64_t top = stack_word(stepper, stepper->step->frame.sp);
+    uint64_t top = leaf_return(stepper, 0);
     const struct function *function = frame_function(stepper);
     if (stepper->step->exact && is_interpreter(stepper, top))
         return SYM_STEP_NOT_MINE;
@@ -323,6 +384,18 @@ static int step_lost(struct stepper *stepper)
     else if (!emit_from_perf_map(stepper))
         emit_unnamed(stepper);
     return leave(stepper, &chain);
+}
+
+/* On arm64, an expression's code saves x19 to x28 before it links its frame. */
+static const struct sym_code_rule *regexp_rule(const struct stepper *stepper,
+                                               const struct code *code)
+{
+    if (machine_of(stepper)->is_arm64 && stepper->step->exact) {
+        uint32_t next = sym_a64_at(code_bytes_at(code, stepper->step->frame.pc), 0);
+        if (sym_a64_is_stack_pair(next) && (next & 31) >= 19 && (next & 31) < SYM_ARM64_FP)
+            return &in_link;
+    }
+    return leaf_rule(stepper, code) ?: &chain;
 }
 
 static int step_generated(struct stepper *stepper)
@@ -334,13 +407,14 @@ static int step_generated(struct stepper *stepper)
                                   ? NULL
                                   : code_find(walker, step->frame.pc, step->exact);
     if (code && code->tier == TIER_REGEXP) {
+        stepper->kind = FRAME_REGEXP;
         if (!emit_from_perf_map(stepper))
             stub_emit(walker, STUB_REGEXP);
-        return leave(stepper, leaf_rule(stepper, code) ?: &chain);
+        return leave(stepper, regexp_rule(stepper, code));
     }
     if (code && code->tier == TIER_STUB) {
         stub_emit(walker, STUB_BUILTIN);
-        return step_stub(stepper, site_of(code_bytes_at(code, step->frame.pc), step->exact));
+        return step_stub(stepper, site_in(stepper, code));
     }
     int result = code ? step_compiled(stepper, code) : SYM_STEP_NOT_MINE;
     if (result != SYM_STEP_NOT_MINE)

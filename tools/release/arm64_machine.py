@@ -131,10 +131,12 @@ class Machine:
 
     @contextlib.contextmanager
     def running(self, suite: str, *command: Argument) -> Iterator[Program]:
-        """A program in one of the systems, once it has printed READY. Its input never comes."""
+        """A program in one of the systems, once it has printed READY. Its input never comes,
+        and it looks for libraries in /tmp/programs first."""
         pid, *lines = self.shell(f"""
             [ -p /tmp/input ] || mkfifo /tmp/input
             : >/tmp/output
+            export LD_LIBRARY_PATH=/tmp/programs
             chroot /{suite} {shlex.join(map(str, command))} <>/tmp/input >>/tmp/output 2>&1 &
             until grep -q READY /tmp/output; do
                 kill -0 $! || {{ cat /tmp/output; exit 1; }}

@@ -97,7 +97,8 @@ def jvm_samples(machine: Machine, versions: tuple[int, ...] = tuple(JDKS)) -> Fi
     allowed = {"KnownStack": jvm_calls.edges("KnownStack", jvm_calls.KNOWN_STACK,
                                              jvm_calls.KNOWN_STACK_LIBRARY),
                "Scenes": jvm_calls.edges("Scenes", jvm_calls.SCENES)}
-    scenes = [("KnownStack", "3600", ""), ("KnownStack", "3600", "-Xint"), ("Scenes", "jni", ""),
+    scenes = [("KnownStack", "3600", ""), ("KnownStack", "3600", "-Xint"),
+              ("Scenes", "jni", "-XX:+UseZGC -Xmx200m"),
               ("Scenes", "adapters", "-Xbatch -XX:CompileCommand=exclude,Scenes::pong"),
               ("Scenes", "throws", "-XX:-Inline"), ("Scenes", "throws", "-Xint")]
     for version in versions:
@@ -108,6 +109,7 @@ def jvm_samples(machine: Machine, versions: tuple[int, ...] = tuple(JDKS)) -> Fi
                 for sampler in ["bpf", "perf", "ptrace"] if scene == scenes[0] else ["bpf"]:
                     found = list(filter(jvms.on_main_thread,
                                         record(machine, target, sampler=sampler)))
+                    assert found, f"no sample is of the main thread: {version}, {scene}"
                     jvm_calls.check_calls(found, owner, allowed[owner])
                     yield at_least(0.97, f"JDK {version}, {' '.join(scene)}, {sampler}", found,
                                    lambda stack: jvms.reaches(stack, f"{owner}.main"))
@@ -116,7 +118,8 @@ def jvm_samples(machine: Machine, versions: tuple[int, ...] = tuple(JDKS)) -> Fi
 def jvm_dumps(machine: Machine) -> Figures:
     parked = ["-XX:CompileCommand=dontinline,Parked$Door::pass", "Parked"]
     virtual = ["Virtual", "parked"]
-    for version, arguments in (17, parked), (25, parked), (21, virtual), (25, virtual):
+    for version, arguments in ((17, parked), (25, ["-XX:+UseZGC", "-Xmx200m", *parked]),
+                               (21, virtual), (25, virtual)):
         with machine.running(JDKS[version], *java(version, "-Xbatch", *arguments)) as target:
             found = {stack.get("task") or stack["thread"]: stack
                      for stack in machine.stacks("dump", "-p", target.pid, "--virtual-threads")}
@@ -131,6 +134,8 @@ def jvm_dumps(machine: Machine) -> Figures:
 
 def node(machine: Machine) -> Figures:
     for suite in SUITES:
+        # Finding a stripped library's builtins takes many reads, which are slow over 9p.
+        machine.shell(f"cp /{suite}/usr/lib/{cross.TRIPLET}/libnode.so.* /tmp/programs")
         with machine.running(suite, "/usr/bin/node", SCRIPTS / "node/calls.js") as target:
             found = [stack for stack in record(machine, target) if stack["tid"] == target.pid]
         assert not [call for stack in found for call in nodes.false_calls(stack)]
@@ -169,7 +174,7 @@ def php(machine: Machine) -> Figures:
 
 
 PARTS: list[Callable[[Machine], Figures]] = [
-    native, python, wall, jvm_samples, jvm_dumps, ruby, php]
+    native, python, wall, jvm_samples, jvm_dumps, node, ruby, php]
 
 
 def build_programs(folder: Path, build: Path) -> None:
