@@ -142,6 +142,15 @@ static __always_inline void sym_copy_registers(struct sym_record *record,
 }
 #endif
 
+/* Apart from its caller, whose frame is below the plan's in the 512 bytes that a program has. */
+__noinline int sym_copy_current_registers(__u64 cpu)
+{
+    struct sym_record_scratch *scratch = sym_scratch_of(cpu);
+    if (scratch)
+        sym_copy_registers(&scratch->record, sym_current_task());
+    return 0;
+}
+
 /* Copies stack up to `end` or the end of the page. A read of several pages would fail whole on one
  * that was never touched. Neighbouring pieces share a window. */
 __noinline int sym_append_stack_page(__u64 cpu, __u64 address, __u64 end)
@@ -283,7 +292,7 @@ static __always_inline void sym_capture_fill(void *context, struct sym_record_sc
     struct mm_struct___sym *memory = SYM_READ(task, mm);
     if (SYM_READ(task, flags) & SYM_PF_KTHREAD || !memory || !SYM_READ(memory, start_code))
         return;
-    sym_copy_registers(record, task);
+    sym_copy_current_registers(scratch->cpu);
     if (!record->registers[SYM_PC_SLOT]) { /* a worker that the kernel runs for the process */
         record->known = 0;
         return;

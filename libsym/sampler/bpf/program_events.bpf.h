@@ -15,7 +15,7 @@
 
 #if defined(__TARGET_ARCH_x86)
 enum { ARGUMENT_0 = 14, ARGUMENT_1 = 13, ARGUMENT_2 = 12, ARGUMENT_3 = 11, RESULT = 10 };
-enum { PC = 16, CODE_SEGMENT = 17, SP = 19, RETURN_ADDRESS_SIZE = 8 };
+enum { LINK /* unused */, PC = 16, CODE_SEGMENT = 17, SP = 19, RETURN_ADDRESS_SIZE = 8 };
 #else
 enum { ARGUMENT_0, ARGUMENT_1, ARGUMENT_2, ARGUMENT_3, RESULT = 0 };
 enum { LINK = 30, SP, PC, RETURN_ADDRESS_SIZE = 0 };
@@ -39,6 +39,7 @@ struct call {
 struct event_thread {
     struct thinning_line line;
     __u64 cpu_ns;       /* at its latest refill */
+    __u64 arguments[4]; /* of the call in hand */
     struct call latest; /* with `keeps_blocks`, the outermost that has not returned */
     __u64 serial;       /* of that call's block, if it was captured */
     __u64 result_at;    /* where that call stores its block; 0 if it returns it */
@@ -62,14 +63,21 @@ struct {
     __type(value, __u64); /* its serial number */
 } blocks SEC(".maps");
 
+/* This and other global functions keep their variables out of the frames that capture, since a
+ * chain of calls has only 512 bytes of stack. */
+__noinline int add_event_thread(__u32 tid)
+{
+    const struct event_thread fresh = {.line.point = bpf_get_prandom_u32()};
+    return bpf_map_update_elem(&event_threads, &tid, &fresh, BPF_NOEXIST);
+}
+
 static __always_inline struct event_thread *current_thread(void)
 {
     __u32 tid = (__u32)bpf_get_current_pid_tgid();
     struct event_thread *thread = bpf_map_lookup_elem(&event_threads, &tid);
     if (thread)
         return thread;
-    const struct event_thread fresh = {.line.point = bpf_get_prandom_u32()};
-    bpf_map_update_elem(&event_threads, &tid, &fresh, BPF_NOEXIST);
+    add_event_thread(tid);
     return bpf_map_lookup_elem(&event_threads, &tid);
 }
 
@@ -339,30 +347,40 @@ static __always_inline int is_nested(const struct call *outer, const struct call
            call->bytes == outer->bytes;
 }
 
-static __always_inline void take_allocation(__u64 *registers, union program_site site, __u64 now)
+/* Makes the current call the thread's latest. True if its bytes are an allocation. */
+__noinline int note_call(__u64 cookie, __u64 pc, __u64 sp, __u64 link)
 {
-    const __u64 arguments[] = {registers[ARGUMENT_0], registers[ARGUMENT_1], registers[ARGUMENT_2],
-                               registers[ARGUMENT_3]};
-    if (settings.keeps_blocks && (site.kind == PROGRAM_FREE || site.kind == PROGRAM_REALLOC))
-        end_block(arguments[0]);
-    struct event_thread *thread = site.kind == PROGRAM_FREE ? NULL : current_thread();
+    union program_site site = {.cookie = cookie};
+    struct event_thread *thread = current_thread();
     if (!thread)
-        return;
-    struct call call = {registers[PC], registers[SP], 0, bytes_of(site, arguments), site.length};
-#if defined(__TARGET_ARCH_x86)
-    bpf_probe_read_user(&call.returns_to, sizeof call.returns_to, (const void *)call.sp);
-#else
-    call.returns_to = registers[LINK];
-#endif
+        return 0;
+    const __u64 *arguments = thread->arguments;
+    struct call call = {pc, sp, link, bytes_of(site, arguments), site.length};
+    if (RETURN_ADDRESS_SIZE)
+        bpf_probe_read_user(&call.returns_to, sizeof call.returns_to, (const void *)sp);
     int nested = site.kind < PROGRAM_COLLECTED && is_nested(&thread->latest, &call);
     if (!nested || !settings.keeps_blocks)
         thread->latest = call;
     if (nested)
-        return;
+        return 0;
     thread->serial = 0;
     thread->result_at = site.kind == PROGRAM_POSIX_MEMALIGN ? arguments[0] : 0;
-    if (call.bytes && !(call.bytes >> MOST_BYTES_SHIFT))
-        thread->serial = draw_and_capture(registers, now, call.bytes, 1, site.kind);
+    return call.bytes && !(call.bytes >> MOST_BYTES_SHIFT);
+}
+
+static __always_inline void take_allocation(__u64 *registers, union program_site site, __u64 now)
+{
+    if (settings.keeps_blocks && (site.kind == PROGRAM_FREE || site.kind == PROGRAM_REALLOC))
+        end_block(registers[ARGUMENT_0]);
+    struct event_thread *thread = site.kind == PROGRAM_FREE ? NULL : current_thread();
+    if (!thread)
+        return;
+    thread->arguments[0] = registers[ARGUMENT_0];
+    thread->arguments[1] = registers[ARGUMENT_1];
+    thread->arguments[2] = registers[ARGUMENT_2];
+    thread->arguments[3] = registers[ARGUMENT_3];
+    if (note_call(site.cookie, registers[PC], registers[SP], registers[LINK]))
+        thread->serial = draw_and_capture(registers, now, thread->latest.bytes, 1, site.kind);
 }
 
 /* A thread that a pattern doesn't want may free what a wanted thread allocated. */

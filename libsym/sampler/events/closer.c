@@ -40,7 +40,10 @@ static void add_thread(struct closer *closer)
 
 static bool send_number(const struct closer *closer, int number)
 {
-    return TEMP_FAILURE_RETRY(write(closer->pipe[1], &number, sizeof number)) == sizeof number;
+    ssize_t written;
+    while ((written = write(closer->pipe[1], &number, sizeof number)) < 0 && errno == EINTR)
+        continue;
+    return written == sizeof number;
 }
 
 /* Grace periods that are waited for together pass together. */

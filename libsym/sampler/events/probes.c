@@ -94,7 +94,7 @@ static void note_steps(struct probed_file *file)
 {
     for (size_t i = 0; i < file->count; i++) {
         union program_site site = {.cookie = file->cookies[i]};
-        site.steps = uprobes_must_step(file->fd, file->offsets[i]);
+        site.steps = uprobes_must_step(file->fd, &file->offsets[i], site.kind != PROGRAM_PLAIN);
         file->cookies[i] = site.cookie;
     }
 }

@@ -140,12 +140,33 @@ void uprobes_describe_error(int error, struct sym_text *problem)
 
 #if defined(__x86_64__)
 /* Of the instructions with which functions begin, the kernel emulates pushes and jumps. */
-bool uprobes_must_step(int file, uint64_t offset)
+static bool is_emulated(const uint8_t *code)
 {
-    uint8_t code[2] = {0};
-    if (pread(file, code, sizeof code, (off_t)offset) != sizeof code)
+    return (code[code[0] == 0x41] & 0xf8) == 0x50 || code[0] == 0xe9 || code[0] == 0xeb ||
+           (code[0] & 0xf0) == 0x70 || (code[0] == 0x0f && (code[1] & 0xf0) == 0x80);
+}
+
+/* The length of an endbr64, or of a test or comparison of a register; else 0. */
+static size_t harmless_length(const uint8_t *code)
+{
+    if (!memcmp(code, "\xf3\x0f\x1e\xfa", 4) ||
+        (code[0] == 0x48 && code[1] == 0x83 && code[2] >= 0xf8))
+        return 4;
+    return code[0] == 0x48 && code[1] == 0x85 && code[2] >= 0xc0 ? 3 : 0;
+}
+
+bool uprobes_must_step(int file, uint64_t *offset, bool may_move)
+{
+    uint8_t code[16];
+    if (pread(file, code, sizeof code, (off_t)*offset) != sizeof code)
         return true;
-    return (code[code[0] == 0x41] & 0xf8) != 0x50 && code[0] != 0xe9 && code[0] != 0xeb;
+    size_t at = 0;
+    for (int i = 0; may_move && i < 2; i++)
+        at += harmless_length(code + at);
+    if (!is_emulated(code + at))
+        return true;
+    *offset += at;
+    return false;
 }
 
 __asm__(".pushsection .text\n"
@@ -153,8 +174,10 @@ __asm__(".pushsection .text\n"
         "timed_stepped: mov %rdi, %rax; ret\n"
         ".popsection");
 #else
-bool uprobes_must_step(int file, uint64_t offset)
+/* NOLINTNEXTLINE(readability-non-const-parameter): x86-64 writes to it */
+bool uprobes_must_step(int file, uint64_t *offset, bool may_move)
 {
+    (void)may_move;
     (void)file;
     (void)offset;
     return true;

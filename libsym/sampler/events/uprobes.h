@@ -34,8 +34,10 @@ int uprobes_set(const struct uprobes *uprobes, const struct uprobe_set *set, int
 bool uprobes_may_kill_at_return(int32_t pid);
 void uprobes_describe_error(int error, struct sym_text *problem);
 
-/* A probe costs much more on an instruction that the kernel can't emulate. */
-bool uprobes_must_step(int file, uint64_t offset);
+/* A probe can cost ten times as much on an instruction that the kernel can't emulate. With
+ * `may_move`, this avoids that by passing over instructions that change no register but the flags.
+ */
+bool uprobes_must_step(int file, uint64_t *offset, bool may_move);
 /* Times a probe of that kind in this process. 0 if it can't. */
 uint64_t uprobes_measure(const struct uprobes *uprobes, int program, bool steps, fd_list *fds);
 

@@ -74,9 +74,9 @@ def test_every_takes_one_in_n():
 def test_without_tracefs(event):
     harness.need_root()
     done = harness.run(*WITHOUT_TRACEFS, harness.SYMTOOL, "record", "-f", "json", "--event", event,
-                       "--", DEBIAN_PYTHON, CALLS)
-    # The kernel skips a raw tracepoint's program on a CPU where a run of it was preempted.
-    assert 0 < weight(harness.parse_stacks(done.stdout), "fsync") <= 300
+                       "--memory", "128M", "--", DEBIAN_PYTHON, "-S", CALLS)
+    found = harness.parse_stacks(done.stdout)
+    assert weight(found, "fsync") == 300 and (len(found) == 300) == (event == "syscall:fsync")
 
 
 def test_a_flood_is_thinned_and_not_lost():
