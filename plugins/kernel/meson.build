@@ -1,4 +1,5 @@
 plugin_parts += {'kernel': {
-  'sources': files('extents.c', 'kallsyms.c', 'oracle.c', 'plugin.c', 'vmlinux.c'),
+  'sources': files('extents.c', 'kallsyms.c', 'modules.c', 'oracle.c', 'plugin.c',
+                   'vmlinux.c'),
   'dependencies': [threads],
 }}

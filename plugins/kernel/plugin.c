@@ -4,12 +4,14 @@
  * the image, of modules and of eBPF programs at their addresses of this boot. The image never
  * changes, but the others come and go, so an address outside the image may cause the list to be
  * read again. Where vmlinux is at hand, the image's frames are that ELF module's, with lines.
+ * So are those of a module whose file lies near vmlinux.
  *
  * Without vmlinux, and with the privilege, the running kernel is asked for each name instead.
  *
  * Settings: kernel.kallsyms, a saved list to use in place of the running kernel's, and
  * kernel.vmlinux.
  */
+#include "modules.h"
 #include "oracle.h"
 #include "vmlinux.h"
 
@@ -35,6 +37,7 @@ struct kernel {
     time_t read_at, pause;
     struct kallsyms table;
     struct vmlinux image;
+    struct modules modules;
 
     bool tried_oracle, has_oracle;
     struct oracle oracle;
@@ -50,6 +53,7 @@ static int load(struct kernel *kernel)
 {
     const char *path = kernel->saved ? kernel->saved : "/proc/kallsyms";
     kallsyms_free(&kernel->table);
+    modules_forget_places(&kernel->modules);
     int error = kallsyms_read(&kernel->table, path);
     kernel->loaded = error != SYM_ENOMEM && error != SYM_EMFILE;
     kernel->read_at = now();
@@ -150,6 +154,10 @@ static int locate(struct kernel *kernel, uint64_t address, struct sym_location *
         return intern(kernel, NULL, reason, &location->object);
     }
     const struct sym_host *host = kernel->host;
+    if (symbol->module && kernel->image.object &&
+        (error = modules_locate(&kernel->modules, host, &kernel->table, symbol, kernel->image.path,
+                                !kernel->saved, location)) != SYM_ENOENT)
+        return error;
     struct sym_symbol known;
     error = symbol->module || !kernel->image.object
                 ? SYM_ENOENT
@@ -212,7 +220,8 @@ static size_t plugin_bytes(void *plugin)
     struct kernel *kernel = plugin;
     pthread_mutex_lock(&kernel->lock);
     size_t bytes = sym_map_bytes(&kernel->answers) + sym_vector_bytes(&kernel->table.symbols) +
-                   kernel->table.names.bytes;
+                   kernel->table.names.bytes + sym_map_bytes(&kernel->modules.places) +
+                   kernel->modules.names.bytes;
     pthread_mutex_unlock(&kernel->lock);
     return bytes;
 }
@@ -237,6 +246,7 @@ static void destroy(void *plugin)
         oracle_close(&kernel->oracle);
     sym_map_free(&kernel->answers);
     kallsyms_free(&kernel->table);
+    modules_free(&kernel->modules);
     free(kernel);
 }
 

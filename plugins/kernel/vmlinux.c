@@ -1,17 +1,15 @@
 #include "vmlinux.h"
 
 #include <libsym/kit/notes.h>
-#include <limits.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define BUILD_ID_SIZE 129
 #define PROBES 64
 
-static bool read_running_build_id(char id[BUILD_ID_SIZE])
+bool read_build_id(const char *path, char id[BUILD_ID_SIZE])
 {
     uint8_t notes[4096];
-    FILE *file = fopen("/sys/kernel/notes", "re");
+    FILE *file = fopen(path, "re");
     if (!file)
         return false;
     struct sym_cursor cursor = sym_cursor_of(notes, fread(notes, 1, sizeof notes, file));
@@ -49,6 +47,7 @@ static struct vmlinux try_file(const struct sym_host *host, const struct kallsym
 {
     struct sym_object_options options = {sizeof options, path, NULL, build_id};
     struct vmlinux image = {0};
+    snprintf(image.path, sizeof image.path, "%s", path);
     int error = host->open_module(host->context, &options, &image.object);
     /* The first look-up reads the symbols, and so is the one that needs memory. */
     struct sym_symbol unused;
@@ -95,7 +94,7 @@ bool vmlinux_may_exist(const struct sym_host *host)
 struct vmlinux vmlinux_find(const struct sym_host *host, const struct kallsyms *table, bool running)
 {
     char id[BUILD_ID_SIZE], path[PATH_MAX];
-    const char *build_id = running && read_running_build_id(id) ? id : NULL;
+    const char *build_id = running && read_build_id("/sys/kernel/notes", id) ? id : NULL;
     const char *given = host->setting(host->context, "kernel.vmlinux");
     if (given)
         return try_file(host, table, given, build_id);

@@ -4,11 +4,19 @@
 
 #include "kallsyms.h"
 
+#include <limits.h>
+
+#define BUILD_ID_SIZE 129
+
 struct vmlinux {
     bool starved;    /* memory ran out, so there may be one after all */
     uint32_t object; /* 0 if there is none */
     uint64_t slide;  /* how far KASLR moved the kernel from its ELF addresses */
+    char path[PATH_MAX];
 };
+
+/* From a file of ELF notes, as sysfs has for the kernel and each module. */
+bool read_build_id(const char *path, char id[BUILD_ID_SIZE]);
 
 /* Whether the settings name a file, or the running kernel's lies in one of the usual places. */
 bool vmlinux_may_exist(const struct sym_host *host);

@@ -1,13 +1,15 @@
 """The kernel plugin, on the running kernel and on a saved list with a generated image."""
 import random
+import shutil
 from pathlib import Path
 
 import pytest
 
 from harness import (SYMTOOL, Target, functions, need, need_root, parse_stacks, run, symtool,
                      wait_until)
+from recordings.recordings_support import PerfPipe
 
-BASE, SLIDE = 0xffffffff81000000, 0x1a000000
+BASE, SLIDE, MODULE = 0xffffffff81000000, 0x1a000000, 0xffffffffc0a80000
 IMAGE = """\
 asm(".text; .globl _stext; _stext:");
 static inline __attribute__((always_inline)) int inner(volatile int *p)
@@ -94,6 +96,38 @@ def test_the_vmlinux_of_another_build_is_refused(saved, tmp_path):
     frame, = parse_stacks(done.stdout)[0]["frames"]
     assert frame["function"] == "third" and "line" not in frame
     assert "not the kernel that kallsyms describes" in done.stderr
+
+
+def build_module(path, padding):
+    path.parent.mkdir(exist_ok=True)
+    source = IMAGE.replace("_stext", "_begin").replace("_etext", "_end")
+    run("gcc", "-x", "c", "-", "-c", "-O2", "-g", "-fno-toplevel-reorder", f"-DPADDING={padding}",
+        "-o", path, input=source)
+    return {name: MODULE + int(address, 16) for address, _, name in
+            map(str.split, run("nm", path).stdout.splitlines()) if name[0] != "_"}
+
+
+@pytest.mark.parametrize("is_same_build", [True, False])
+def test_a_module_near_vmlinux_gives_lines_to_a_recording(saved, tmp_path, is_same_build):
+    folder, symbols = saved
+    shutil.copy(folder / "vmlinux", tmp_path)
+    loaded = build_module(tmp_path / "sound" / "snd-pcm.ko", "")
+    if not is_same_build:
+        build_module(tmp_path / "sound" / "snd-pcm.ko", 'asm(".fill 200, 1, 0x90")')
+    (tmp_path / "kallsyms").write_text((folder / "kallsyms").read_text() + "".join(
+        f"{address:x} t {name}\t[snd_pcm]\n"
+        for name, address in (loaded | {"last": MODULE + 0x1800}).items()))
+    pipe = PerfPipe()
+    pipe.map(-1, symbols["_stext"], 0x1000, "[kernel.kallsyms]_stext", offset=symbols["_stext"])
+    pipe.map(-1, MODULE, 0x2000, "/lib/modules/x/snd-pcm.ko.xz")
+    pipe.sample(0, 10, kernel=[loaded["first"], loaded["third"] + 1, symbols["second"] + 1])
+    done = symtool("report", "-f", "json", pipe.save(tmp_path), "--kallsyms", tmp_path / "kallsyms",
+                   "--vmlinux", tmp_path / "vmlinux")
+    stack, = parse_stacks(done.stdout)
+    assert [(f["function"], f.get("line")) for f in stack["frames"]] == (
+        [("inner", 4), ("first", 6), ("third", 8), ("second", 7)] if is_same_build else
+        [("first", None), ("third", None), ("second", 7)])
+    assert ("not the build of the module" in done.stderr) != is_same_build
 
 
 def running_symbols():

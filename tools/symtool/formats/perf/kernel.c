@@ -9,6 +9,7 @@
 #define IMAGE_PREFIX "[kernel.kallsyms]"
 #define PAGE 4096
 #define UNREGISTERED 1
+#define LONGEST_MODULE 128
 
 static void forget_frames(struct recorded_kernel *kernel)
 {
@@ -35,6 +36,19 @@ static void put_range(struct recorded_kernel *kernel, range_list *ranges, uint64
     forget_frames(kernel);
 }
 
+/* kallsyms spells ".../snd-pcm.ko.xz" as "[snd_pcm]". False for any other file than a module. */
+static bool spell_module(const char *path, char name[static LONGEST_MODULE])
+{
+    const char *file = sym_base_name(path);
+    if (*file != '[' && !strstr(file, ".ko"))
+        return false;
+    file += *file == '[';
+    snprintf(name, LONGEST_MODULE, "[%.*s]", (int)strcspn(file, ".]"), file);
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return true;
+}
+
 void recorded_kernel_map(struct recorded_kernel *kernel, const struct sym_mapping *mapping)
 {
     if (sym_starts_with(mapping->path, IMAGE_PREFIX)) {
@@ -44,16 +58,9 @@ void recorded_kernel_map(struct recorded_kernel *kernel, const struct sym_mappin
             kernel->header->kernel_build_id = sym_arena_string(&kernel->names, mapping->build_id);
         return;
     }
-    /* kallsyms spells ".../snd-pcm.ko.xz" as "[snd_pcm]". */
-    const char *file = sym_base_name(mapping->path);
-    if (*file != '[' && !strstr(file, ".ko"))
-        return;
-    char name[128];
-    file += *file == '[';
-    snprintf(name, sizeof name, "[%.*s]", (int)strcspn(file, ".]"), file);
-    for (char *dash = name; (dash = strchr(dash, '-'));)
-        *dash = '_';
-    put_range(kernel, &kernel->modules, mapping->start, mapping->end, name);
+    char name[LONGEST_MODULE];
+    if (spell_module(mapping->path, name))
+        put_range(kernel, &kernel->modules, mapping->start, mapping->end, name);
 }
 
 void recorded_kernel_change(struct recorded_kernel *kernel, const struct sym_perf_record *record)
@@ -141,7 +148,9 @@ static void seek_list(struct recorded_kernel *kernel)
 
 static bool is_of_module(const struct sym_frame *frame, const char *module)
 {
-    return frame && frame->function && frame->module && !strcmp(frame->module, module);
+    char name[LONGEST_MODULE];
+    return frame && frame->function && frame->module && spell_module(frame->module, name) &&
+           !strcmp(name, module);
 }
 
 /* A module may have been loaded again elsewhere, between the recording and the list. */
@@ -167,7 +176,9 @@ static bool list_names(struct recorded_kernel *kernel, const struct range *modul
         return false;
     if (module)
         return is_of_module(frame, module->owner);
-    bool in_image = !frame->module || *frame->module != '[' || !strcmp(frame->module, "[kernel]");
+    char name[LONGEST_MODULE];
+    bool in_image =
+        !frame->module || !spell_module(frame->module, name) || !strcmp(name, "[kernel]");
     return in_image || kernel->list_given;
 }
 
