@@ -1,5 +1,7 @@
 """symtool addr2line and symtool llvm-symbolizer, against the originals."""
 import json
+import os
+import re
 import shutil
 import subprocess
 
@@ -151,18 +153,56 @@ def test_bad_files(arguments, words):
     assert (done.returncode, done.stdout) == (1, "") and words in done.stderr
 
 
-def agrees_with_gnu(ours, gnu, llvm):
-    """GNU 2.40 has two faults, and where it differs, LLVM must side with the stand-in. In DWARF 5
-    it may give a unit's own file for an included one. And its name for a C++ function without a
-    linkage name depends on earlier requests, and may be that of the function that holds it."""
-    def base(path):
-        return path.rpartition(":")[0].rpartition("/")[2]
+ASK_GDB = """python
+for word in open("addresses"):
+    address = int(word, 16)
+    block = gdb.block_for_pc(address)
+    while block and not block.function:
+        block = block.superblock
+    source = gdb.find_pc_line(address).symtab
+    print("AT", source.filename if source else "?", block.function.name if block else "?")
+end
+"""
 
-    return len(ours) == len(gnu) and (ours == gnu or len(ours) == len(llvm) and all(
-        name in (their_name, judge["FunctionName"])
-        and place.rpartition(":")[2] == their_place.rpartition(":")[2]
-        and (place == their_place or base(place) == judge["FileName"].rpartition("/")[2])
-        for (name, place), (their_name, their_place), judge in zip(ours, gnu, llvm)))
+
+def ask_gdb(binary, addresses, folder):
+    """The innermost file and function of each address."""
+    (folder / "addresses").write_text(address_lines(addresses))
+    (folder / "ask.gdb").write_text(ASK_GDB)
+    text = run(program("gdb"), "-q", "-nx", "-batch", "-x", "ask.gdb", binary, cwd=folder).stdout
+    answers = re.findall(r"(?m)^AT (\S+) (.*)", text)
+    assert len(answers) == len(addresses)
+    return answers
+
+
+def gnu_is_wrong(ours, gnu, llvm, gdb):
+    """GNU 2.40 has two faults, both in the innermost frame. In DWARF 5 it may give a unit's own
+    file for an included one. And for an inlined function without a linkage name, it may give the
+    function that holds it. LLVM and gdb must both side with the stand-in."""
+    if not ours or len(ours) != len(gnu) or ours[1:] != gnu[1:]:
+        return False
+    (name, place), (their_name, their_place) = ours[0], gnu[0]
+    (file, _, line), (their_file, _, their_line) = (p.rpartition(":") for p in (place, their_place))
+    judges = {os.path.basename(path) for path in (file, llvm[0]["FileName"], gdb[0])}
+    return (line == their_line and (file == their_file or len(judges) == 1)
+            and (name == their_name or name == llvm[0]["FunctionName"] and name in gdb[1]))
+
+
+def compare_with_gnu(links, binary, addresses, llvm, folder):
+    """The shares that are equal byte for byte, and in which GNU is proved wrong."""
+    ours, gnu = map(gnu_answers, both(links, "addr2line", "-aif", "-e", binary,
+                                      input=address_lines(addresses)))
+    assert len(ours) == len(gnu) == len(llvm) == len(addresses)
+    others = [row for row in zip(addresses, ours, gnu, llvm) if row[1] != row[2]]
+    gdb = ask_gdb(binary, [row[0] for row in others], folder)
+    wrong = sum(gnu_is_wrong(*row[1:], answer) for row, answer in zip(others, gdb))
+    return 1 - len(others) / len(addresses), wrong / len(addresses)
+
+
+def llvm_answers(links, binary, addresses):
+    return [[json.loads(line)["Symbol"] for line in text.splitlines()] for text in both(
+        links, "llvm-symbolizer", "--output-style=JSON", "--no-demangle", "-e", binary,
+        input=address_lines(addresses))]
 
 
 def agrees_with_llvm(ours, llvm):
@@ -174,19 +214,13 @@ def agrees_with_llvm(ours, llvm):
 
 
 @pytest.mark.parametrize("name", ["libc", pytest.param("python3.11", marks=pytest.mark.full)])
-def test_agreement_on_what_distributions_ship(links, name, full):
+def test_agreement_on_what_distributions_ship(links, name, full, tmp_path):
     target = subject(name)
-    count = 100_000 if full else 10_000
-    requests = {"input": address_lines(target.addresses(count))}
-    ours, llvm = ([json.loads(line)["Symbol"] for line in text.splitlines()] for text in both(
-        links, "llvm-symbolizer", "--output-style=JSON", "--no-demangle", "-e", target.binary,
-        **requests))
-    as_gnu, gnu = map(gnu_answers,
-                      both(links, "addr2line", "-aif", "-e", target.binary, **requests))
-    assert len(ours) == len(llvm) == len(as_gnu) == len(gnu) == count
-    with_llvm = sum(map(agrees_with_llvm, ours, llvm)) / count
-    with_gnu = sum(map(agrees_with_gnu, as_gnu, gnu, llvm)) / count
-    same = sum(a == b for a, b in zip(as_gnu, gnu)) / count
-    print(f"{name}: {with_llvm:.3%} with LLVM, {with_gnu:.3%} with GNU, {same:.3%} byte for byte")
-    assert sum(len(frames) > 1 for frames in ours) > count / 10
-    assert with_llvm >= 0.999 and with_gnu >= 0.999
+    addresses = target.addresses(100_000 if full else 10_000)
+    ours, llvm = llvm_answers(links, target.binary, addresses)
+    assert len(ours) == len(llvm) == len(addresses)
+    with_llvm = sum(map(agrees_with_llvm, ours, llvm)) / len(addresses)
+    same, wrong = compare_with_gnu(links, target.binary, addresses, llvm, tmp_path)
+    print(f"{name}: {with_llvm:.3%} as LLVM, {same:.3%} as GNU, {wrong:.3%} wrong in GNU")
+    assert sum(len(frames) > 1 for frames in ours) > len(addresses) / 10
+    assert with_llvm >= 0.999 and same + wrong >= 0.999
