@@ -31,10 +31,12 @@ class Calls:
             self.frames.append(dict(
                 whole, a=o - base + start, a1=o - base + start - 1, o=o, o1=o - 1, m=o - base,
                 s=function.name, d=run("c++filt", function.name).stdout.strip(), q=name,
-                so=o - function.start, z=function.size, l=line, l0=line - 1, l2=line + 1,
+                so=o - function.start, so1=o - function.start - 1,
+                z=function.size, l=line, l0=line - 1, l2=line + 1,
                 i=i, j=i + 1, k=3 - i, sp=0x7ffd58345770 + 64 * i,
                 ka=0xffffffff81000000 + o - base, ksp=0xffffff887fc52920 + 64 * i))
-        self.whole = whole | {f"{key}_0": value for key, value in self.frames[0].items()}
+        self.whole = whole | {f"{key}_{i}": value for i, frame in enumerate(self.frames)
+                              for key, value in frame.items()}
 
     def in_shape(self, shape: str, outermost_first: bool = False) -> str:
         heading, frame, between, end = [*(shape if "§" in shape else "§" + shape).split("§"),

@@ -40,6 +40,19 @@ def test_a_modules_frames_get_lines(compiler, tmp_path):
         assert {frame["language"] for frame in stack["frames"]} == {"kernel"}
 
 
+@pytest.mark.parametrize("packer", ["xz --check=crc32", "zstd -q --rm", "gzip"])
+def test_a_compressed_module_is_read(packer, tmp_path):
+    text = Text(build_module(tmp_path / "snd_my_card.ko", "gcc"))
+    name, *flags = packer.split()
+    run(program(name), *flags, tmp_path / "snd_my_card.ko")
+    [stack] = text.stacks("--debug-dir", tmp_path)
+    assert lines_of(stack) == EXPECTED and stack["frames"][0]["module"] == "[snd_my_card]"
+    [packed] = tmp_path.iterdir()
+    packed.write_bytes(packed.read_bytes()[:-20])
+    [stack] = text.stacks("--debug-dir", tmp_path)
+    assert not any("line" in frame for frame in stack["frames"])
+
+
 def test_modules_are_found_where_vmlinux_is(app, tmp_path):
     for image, folder in ("tree/vmlinux", "tree/sound"), ("boot/vmlinux-6.1", "lib/modules/6.1/a"):
         text = Text(build_module(tmp_path / folder / "snd_my_card.ko", "gcc"))

@@ -44,6 +44,7 @@ def assert_read(group, name, subject, save=str):
     right = [(function, None if group == "names" else line, None)
              for function, line in zip(NAMES, LINES)]
     right = right[:1] if name in reports.ONE_FRAME else right
+    right += [("gap", None, None)] * (name in reports.WITH_GAP)
     assert found == [right] or name in reports.WITH_HEADLINE and found == [right[:1], right], text
 
 

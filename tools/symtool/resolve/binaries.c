@@ -1,5 +1,7 @@
 #include "resolve/binaries.h"
 
+#include "resolve/unpacking.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libsym/kit/text.h>
@@ -89,7 +91,9 @@ static void try_file(struct search *search, const char *root, const char *path)
     bool named = root || (given && !strcmp(path, given->path));
     char link[32];
     uint64_t offset = search->request->archive_offset;
-    int copy = offset ? elf_extract(fd, offset) : -1;
+    int copy = offset                                ? unpack_member(fd, offset)
+               : strstr(sym_base_name(path), ".ko.") ? unpack_module(fd)
+                                                     : -1;
     if (copy >= 0) {
         close(fd);
         fd = copy;
@@ -308,7 +312,7 @@ static void list_kernel_tree(struct search *search, const char *image)
 /* The kernel prints "_" for each "-" of a module's file, and a name may have both. */
 static void try_module(struct search *search, const char *name)
 {
-    static const char *const suffixes[] = {".ko.debug", ".ko"};
+    static const char *const suffixes[] = {".ko.debug", ".ko", ".ko.xz", ".ko.zst", ".ko.gz"};
     const struct binary *given = search->binaries->given;
     for (unsigned dashes = 0, count = 0; dashes < 1U << SYM_MIN(count, MOST_WORDS); dashes++) {
         for (size_t i = 0; i < SYM_COUNT(suffixes); i++) {

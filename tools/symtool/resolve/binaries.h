@@ -13,7 +13,7 @@ enum fit { FIT_GOOD, FIT_DOUBTFUL, FIT_WRONG };
 struct binary {
     uint32_t object;         /* gives frames with a reason if the file was not found */
     const char *root, *path; /* where it was found; `path` is NULL if it was not */
-    int extracted;           /* its copy from an APK, or -1 */
+    int extracted;           /* its copy from an APK or a compressed file, or -1 */
     bool assumed;            /* only -e says that this is the file */
     bool vouched_for;        /* the user named it, or the folder or process that it is in */
     bool symbols_read;

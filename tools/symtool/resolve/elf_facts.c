@@ -1,9 +1,6 @@
 #include "resolve/elf_facts.h"
 
 #include <gelf.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
-#include <unistd.h>
 
 #define SMALLEST_PAGE 4096
 
@@ -140,31 +137,4 @@ uint64_t elf_facts_page_size(const struct elf_facts *facts, uint64_t size)
             return page;
     }
     return 0;
-}
-
-/* Linkers and strip put the table of sections last. */
-static uint64_t length_at(int fd, uint64_t offset)
-{
-    union {
-        Elf32_Ehdr narrow;
-        Elf64_Ehdr wide;
-    } header;
-    if (offset > INT64_MAX || pread(fd, &header, sizeof header, (off_t)offset) != sizeof header ||
-        memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
-        return 0;
-    bool wide = header.wide.e_ident[EI_CLASS] == ELFCLASS64;
-    uint64_t table = wide ? header.wide.e_shoff : header.narrow.e_shoff;
-    uint64_t length = wide ? header.wide.e_shnum * sizeof(Elf64_Shdr)
-                           : header.narrow.e_shnum * sizeof(Elf32_Shdr);
-    return table ? table + length : UINT32_MAX;
-}
-
-int elf_extract(int fd, uint64_t offset)
-{
-    uint64_t left = length_at(fd, offset);
-    int copy = left ? memfd_create("library", MFD_CLOEXEC) : -1;
-    off_t at = (off_t)offset;
-    for (ssize_t done = 1; copy >= 0 && left && done > 0; left -= (uint64_t)SYM_MAX(done, 0))
-        done = sendfile(copy, fd, &at, SYM_MIN(left, INT32_MAX));
-    return copy;
 }

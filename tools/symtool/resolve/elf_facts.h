@@ -49,7 +49,4 @@ static inline bool elf_facts_is_code(const struct elf_facts *facts, uint64_t add
 /* The size of the pages with which the code's mapping is `size` bytes long, or 0 if none. */
 uint64_t elf_facts_page_size(const struct elf_facts *facts, uint64_t size);
 
-/* A file in memory with a copy of the ELF file that begins at `offset`, or -1. */
-int elf_extract(int fd, uint64_t offset);
-
 #endif

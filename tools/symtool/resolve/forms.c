@@ -22,13 +22,11 @@ static bool parse_bare_address(const char *text, struct reference *reference)
 /* The lines with which a tool says that it left frames out. */
 static bool parse_gap(const char *text, struct reference *reference)
 {
-    static const char *const too_deep[] = {"(More stack frames follow", "...<more frames>...",
-                                           "<truncated rest of calls>", "...%a frames elided",
-                                           "...%d frames elided"};
     *reference = (struct reference){.place = PLACE_GAP, .value = SYM_REASON_TOO_DEEP};
-    for (size_t i = 0; i < SYM_COUNT(too_deep); i++)
-        if (matches(text, too_deep[i]))
-            return true;
+    if (matches(text, "<truncated rest of calls>") ||
+        (strstr(text, " frames") && !strstr(text, "0x") &&
+         (words_cues(slice_of(text)) & CUE_OMISSION)))
+        return true;
     reference->value = SYM_REASON_BAD_FRAME;
     return matches(text, "Backtrace stopped:");
 }
@@ -51,7 +49,8 @@ static enum evidence weigh(const char *text, const struct parts *parts)
     if (parts->number || frame->lead == LEAD_LABEL || ends_line || in_file ||
         (has_address && (parts->offset || frame->line)) ||
         (frame->lead == LEAD_SIGN && strchr(text, '@')) ||
-        (has_address && (parts->has_unknown || (words_cues(slice_of(text)) & CUE_HEADING))))
+        (has_address &&
+         (parts->has_unknown || (!parts->is_prose && (words_cues(slice_of(text)) & CUE_HEADING)))))
         return EVIDENCE_CUE;
     return EVIDENCE_ADDRESS;
 }
@@ -194,14 +193,15 @@ static void refine_dladdr(const struct parts *parts, struct reference *reference
 /* A report of a fault names the instruction itself, and is no part of a backtrace. */
 static void refine_fault(const char *text, const struct parts *parts, struct reference *reference)
 {
-    bool is_fault = !parts->offset && !looks_like_symbol(reference->name) &&
+    bool is_fault = reference->lead >= LEAD_PLAIN && !parts->offset &&
+                    !looks_like_symbol(reference->name) &&
                     (!reference->name.length || reference->lead == LEAD_LABEL) &&
                     (words_cues(slice_of(text)) & CUE_FAULT);
     if (is_fault)
         reference->name = (struct slice){0};
     if (parts->is_pc || is_fault)
         reference->kind = SYM_ADDRESS_EXACT;
-    if (is_fault && reference->lead >= LEAD_PLAIN) {
+    if (is_fault) {
         reference->flags |= REFERENCE_FIRST | REFERENCE_LAST;
         reference->evidence = SYM_MAX(reference->evidence, EVIDENCE_CUE);
     }
@@ -228,10 +228,8 @@ static bool may_be_named_frame(const char *text, const struct parts *parts,
     }
     if (parts->is_prose || !name.length)
         return false;
-    if (reference->line) /* a logger's own line comes before its message */
-        return reference->file.text > name.text;
-    return reference->module.length || parts->arguments || slice_has(name, "::") ||
-           *skip_symbol(name.text) == '(' ||
+    return reference->line || reference->module.length || parts->arguments ||
+           slice_has(name, "::") || *skip_symbol(name.text) == '(' ||
            (name.text == text && !*slice_end(name) && !isupper((unsigned char)*text));
 }
 

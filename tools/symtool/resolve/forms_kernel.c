@@ -13,7 +13,8 @@ bool forms_is_kernel_entry(const char *name)
         "el0t_",     "el0_sync",    "__secondary_switched", "__primary_switched",
     };
     for (size_t i = 0; name && i < SYM_COUNT(entries); i++)
-        if (sym_starts_with(name, entries[i]))
+        if (name[0] == entries[i][0] && name[1] == entries[i][1] &&
+            sym_starts_with(name, entries[i]))
             return true;
     return false;
 }
@@ -68,7 +69,7 @@ bool forms_refine_kernel(const char *text, const struct parts *parts, struct ref
     if ((reference->flags & REFERENCE_HEADLINE) ||
         strstr(after, " (P)")) /* arm64's saved registers */
         reference->kind = SYM_ADDRESS_EXACT;
-    if (scan(&after, " [") && *after != '<') {
+    if (scan(&after, " [") && *after != '<' && is_one_of(*skip_symbol(after), " ]-")) {
         const char *end = after + strcspn(after, " ]"), *digits = end;
         reference->module = slice_between(after, end);
         if (scan(&digits, " %h]") && digits - end > 40)

@@ -132,10 +132,18 @@ bool grouper_accepts(const struct grouper *grouper, struct reference *reference)
                                         !grouper->open.has_position && !grouper->open.others
                                   : grouper->announced && looks_like_symbol(reference->name);
         reference->evidence = is_among_names && !reference->line ? EVIDENCE_CUE : EVIDENCE_NAME;
-        return reference->line ||
-               (is_frame_due(grouper) &&
-                (is_among_names || *skip_symbol(reference->name.text) || reference->module.length));
+        /* A logger's own line comes before its message. */
+        if (reference->line)
+            return reference->file.text > reference->name.text || grouper->announced ||
+                   (grouper->open.frames && !grouper->open.has_position && !grouper->open.others);
+        return is_frame_due(grouper) && (is_among_names || *skip_symbol(reference->name.text) ||
+                                         looks_like_module(reference->module));
     }
+    /* Registers stand between frames where a trap was taken. */
+    if (reference->lead == LEAD_LABEL && grouper->open.frames && grouper->open.lead != LEAD_LABEL &&
+        !grouper->open.others && !reference->name.length && !reference->module.length &&
+        !(reference->flags & REFERENCE_LAST) && grouper->open.has_position)
+        return false;
     /* After a word, as in "caller 0x4011d6", an address needs a heading or others like it. */
     if (reference->lead == LEAD_WORD && reference->evidence == EVIDENCE_ADDRESS &&
         reference->place == PLACE_ABSOLUTE)

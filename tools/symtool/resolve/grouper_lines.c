@@ -74,7 +74,8 @@ enum boundary grouper_pass(struct grouper *grouper, const char *text, unsigned c
         return BOUNDARY_RUN;
     if (begins_thread(text))
         return BOUNDARY_BACKTRACE;
-    if (!grouper->open.frames || (grouper->open.form == FORM_KERNEL && is_kernel_detail(text)))
+    if (!grouper->open.frames || (grouper->open.form == FORM_KERNEL && is_kernel_detail(text)) ||
+        (matches(text, "--- ") && strstr(text, " = 0x")))
         return BOUNDARY_NONE;
     grouper->open.unread++;
     /* A title or a rule parts two backtraces, unless their numbers do. */

@@ -3,7 +3,10 @@
 #include "resolve/words.h"
 
 #include <libsym/kit/vector.h>
+#include <limits.h>
+#include <stdio.h>
 
+#define LONGEST_FRAME 4096
 #define NEARBY 64 /* characters. Looking no further keeps the time linear. */
 
 char *items_next_line(char **rest)
@@ -19,6 +22,9 @@ char *items_next_line(char **rest)
         }
         if (scan(&at, "\\t") || (!matches(at, "#011 ") && scan(&at, "#011"))) {
             *to = ' ';
+        } else if (*at == '\xe2' && (at[1] & 0xfc) == 0x94 && at[2]) { /* a line of a box */
+            *to = ' ';
+            at += 3;
         } else if (matches(at, "\\u00") && hex_digit(at[4]) > 1 && hex_digit(at[5]) >= 0) {
             *to = (char)(hex_digit(at[4]) * 16 + hex_digit(at[5]));
             at += 6;
@@ -38,7 +44,10 @@ char *items_next_line(char **rest)
 /* The end of "0x4011d6", "0x4011d6:0x3ffb1f30" (with the stack pointer) or "/lib/x.so+0x3dbaf". */
 static const char *scan_element(const char *at, uint64_t *value)
 {
-    const char *end = at + strcspn(at, " \t,;|[]\"()}");
+    const char *end = at;
+    for (size_t left = hex_digit(*at) >= 0 ? NEARBY : PATH_MAX;
+         left && (is_word_character(*end) || (*end && !is_one_of(*end, " \t,;|[]\"()}"))); left--)
+        end++;
     if (is_one_of(*end, "([") || end == at)
         return NULL;
     const char *plus = find_last(at, end, "+0x");
@@ -87,20 +96,36 @@ static bool ends_in_address(const char *line, const char *at)
                     : digits - line > 3 && digits < end && matches(digits - 3, "+0x");
 }
 
+/* Whether the next frame's number stands here, as in a backtrace that has lost its line endings. */
+static bool begins_next_frame(const char *line, const char *at)
+{
+    uint64_t number;
+    const char *end = at;
+    bool has_sign = scan(&end, " #%u ", &number);
+    if ((!has_sign && !(is_blank(at[1]) && scan(&end, " %u: ", &number))) || !number)
+        return false;
+    char last[32];
+    snprintf(last, sizeof last, has_sign ? "#%u " : "%u: ", (unsigned)number - 1);
+    return find_last(SYM_MAX(line, at - LONGEST_FRAME), at, last);
+}
+
 /* The length of what parts two items here, or 0. */
 static size_t separator_length(const char *line, const char *at)
 {
     const char *end = at;
-    if (ends_in_address(line, at) &&
+    bool has_address = is_one_of(at[is_blank(*at)], "-<;|/.") && ends_in_address(line, at);
+    if (has_address &&
         (scan(&end, " -> ") || scan(&end, "~<-~") || scan(&end, "~;~") || scan(&end, "~|~")))
         return (size_t)(end - at);
     /* Frames that follow each other with only a blank between, in a program's or a kernel's form.
      */
-    if (*at == ' ' && ends_in_address(line, at) && at[-1] == ']' && is_one_of(at[1], "/.") &&
-        strstr(at, "[0x"))
+    if (*at == ' ' && has_address && at[-1] == ']' && is_one_of(at[1], "/.") && strstr(at, "[0x"))
         return 1;
     if (*at == ' ' && at > line && hex_digit(at[-1]) >= 0 && matches(at, " [<%h>] ") &&
         find_last(SYM_MAX(line, at - 12), at, "/0x"))
+        return 1;
+    if (*at == ' ' && at > line && at[-1] != ' ' && is_one_of(at[1], " #") &&
+        begins_next_frame(line, at))
         return 1;
     if (*at == '{')
         return matches(at, "{~\"");

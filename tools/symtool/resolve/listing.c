@@ -28,7 +28,12 @@ static bool parse_gdb_line(const char *text, struct sym_mapping *mapping)
 
 bool listing_parse(const char *text, struct sym_mapping *mapping)
 {
-    return sym_parse_mapping(text, mapping) || parse_gdb_line(text, mapping);
+    const char *end = text;
+    uint64_t start;
+    if (!scan_hex(&end, &start))
+        return false;
+    return *end == '-' ? sym_parse_mapping(text, mapping)
+                       : is_blank(*end) && parse_gdb_line(text, mapping);
 }
 
 static int add_file(struct listing *listing, const char *path, uint64_t code_size, bool verified)

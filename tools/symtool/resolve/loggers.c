@@ -3,6 +3,7 @@
 #include "resolve/words.h"
 
 #define SHORTEST_ADDRESS 6 /* digits */
+#define LONGEST_LEAD 80    /* characters before a time */
 
 /* A frame's number or position, which may look like a field. */
 static bool may_be_frames(const char *start, const char *end)
@@ -14,32 +15,51 @@ static bool may_be_frames(const char *start, const char *end)
            words_role(slice_between(inside, skip_symbol(inside))) == ROLE_UNKNOWN;
 }
 
-static const char *skip_field(const char *at, bool has_time)
+static const char *skip_field(const char *at, bool has_time, bool follows_group)
 {
     const char *end = at + strcspn(at, " \t");
-    if (*at == '[' || (has_time && is_one_of(*at, "(<{"))) {
+    if (*at == '[' || (is_one_of(*at, "(<{") && (has_time || follows_group)) ||
+        (*at == '(' && strcspn(at, "=") < strcspn(at, ")"))) {
         end = strchr(at, *at + (*at == '(' ? 1 : 2));
         return end && !memchr(at + 1, *at, (size_t)(end - at)) && !is_word_character(end[1]) &&
                        !matches(end + 1, "::")
                    ? end + 1 + (end[1] == ':')
                    : NULL;
     }
-    bool is_time = matches(at, "%d:%d:%d") || matches(skip_blanks(end), "%d:%d:%d");
-    bool is_level = words_cues(slice_between(at, end)) & CUE_LEVEL &&
-                    strcspn(at, "(+") >= (size_t)(end - at) &&
-                    (isupper((unsigned char)*at) || end[-1] == ':') && skip_symbol(at) + 1 >= end;
+
+    bool is_level = (isupper((unsigned char)*at) || end[-1] == ':') &&
+                    skip_symbol(at) + (end[-1] == ':') == end &&
+                    (words_cues(slice_between(at, end)) & CUE_LEVEL);
     bool is_field = isdigit((unsigned char)*at) || end[-1] == ']' || matches(at, "- ") ||
                     (matches(end, " - ") && memchr(at, '.', (size_t)(end - at)) && *at != '/');
-    return (is_time && *at != '#') || is_level || (has_time && is_field) ? end : NULL;
+    return is_level || (has_time && is_field) ? end : NULL;
+}
+
+/* All before a time of day is a logger's too. Returns its end or its bracket, or NULL. */
+static const char *skip_time(const char *text)
+{
+    const char *at = strchr(text, ':');
+    while (at && at - text < LONGEST_LEAD &&
+           !(at > text && isdigit((unsigned char)at[-1]) && matches(at, ":%d:%d") && at[3] == ':'))
+        at = strchr(at + 1, ':');
+    if (!at || at - text >= LONGEST_LEAD || find_last(text, at, "0x") || is_one_of(*text, "#/"))
+        return NULL;
+    const char *opening = memrchr(text, '[', (size_t)(at - text));
+    if (opening && !memchr(opening, ']', (size_t)(at - opening)))
+        return opening;
+    at += strcspn(at, " \t|[\"");
+    return matches(at, " 20%d$") ? strchr(at, '\0') : at; /* a date may end in its year */
 }
 
 const char *loggers_skip_fields(const char *text, bool has_time)
 {
-    const char *rest = text;
-    for (const char *at = text, *end; *at && !is_one_of(*at, "#/.") &&
-                                      (end = skip_field(at, has_time)) && !may_be_frames(at, end);
+    const char *after_time = skip_time(text), *rest = text = skip_blanks(after_time ?: text);
+    has_time |= after_time != NULL;
+    for (const char *at = text, *end;
+         *at && !is_one_of(*at, "#/.") &&
+         (end = skip_field(at, has_time, at > text && at[-1] == ']')) && !may_be_frames(at, end);
          at = skip_blanks(end)) {
-        has_time |= matches(at + (*at == '['), "%d:%d:%d") || end - at > 16;
+        has_time |= end - at > 16; /* a date, or seconds since 1970 */
         /* A short number is a field only if another follows it. */
         if (strspn(at, "0123456789#:.[]() -") < (size_t)(end - at) || end - at > 6 ||
             (*at == '-' && rest == at))
@@ -78,7 +98,10 @@ const char *loggers_skip_shared(const char *model, const char *text)
         /* Words alone may be a module's name, and a short number may be the frame's. */
         size_t length = (size_t)(end - at), numerals = strspn(at, "0123456789#:.[]()");
         bool is_number = numerals == length && length <= 4;
-        has_stamp |= !is_number && (*at == '[' || strcspn(at, "0123456789") < length);
+        has_stamp |=
+            !is_number &&
+            (*at == '[' || strcspn(at, "0123456789") < length ||
+             (end[-1] == ':' && !words_role(slice_between(at, end - 1)) && !strstr(end, "[0x")));
         rest = has_stamp && !is_number ? skip_blanks(end) : rest;
     }
     return rest;

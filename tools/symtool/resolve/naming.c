@@ -167,6 +167,17 @@ static bool is_better(const sym_stack *stack, const struct call *call)
     return leaf->file || (call->inlined + call->count == 1 && !call->references->line);
 }
 
+static const char *module_of(struct naming *naming, const struct reference *reference)
+{
+    if (reference->frame_kind != SYM_KIND_KERNEL)
+        return reference->module.text;
+    if (!reference->module.text)
+        return "[kernel]";
+    char name[256];
+    snprintf(name, sizeof name, "[%s]", reference->module.text);
+    return sym_arena_string(&naming->arena, name);
+}
+
 static int add_resolved(struct naming *naming, const struct call *call)
 {
     const struct reference *reference = call->references;
@@ -187,8 +198,8 @@ static int add_resolved(struct naming *naming, const struct call *call)
         if (binary && binary->path)
             frame.flags &= (uint8_t)~SYM_FRAME_GUESSED;
         frame.flags |= doubtful || unverified ? SYM_FRAME_GUESSED : 0;
-        if (reference->archive_offset)
-            frame.module = reference->module.text;
+        if (reference->archive_offset || (binary && binary->extracted >= 0))
+            frame.module = module_of(naming, reference);
         error = add_frame(naming, frame, call, reference);
     }
     return error;
@@ -265,17 +276,6 @@ static uint32_t why_not_resolved(struct placer *placer, const struct call *call)
     bool absent = !call->binary->path &&
                   !placer_resolve(placer, call->binary, UINT64_MAX, SYM_ADDRESS_EXACT, 0);
     return absent ? outermost_frame(placer->stack)->reason : SYM_REASON_NO_SYMBOL;
-}
-
-static const char *module_of(struct naming *naming, const struct reference *reference)
-{
-    if (reference->frame_kind != SYM_KIND_KERNEL)
-        return reference->module.text;
-    if (!reference->module.text)
-        return "[kernel]";
-    char name[256];
-    snprintf(name, sizeof name, "[%s]", reference->module.text);
-    return sym_arena_string(&naming->arena, name);
 }
 
 /* All that is known of the frame but its name. */

@@ -158,8 +158,7 @@ static void read_label(struct reader *reader, struct token *key, struct token *v
     bool is_json = is_one_of((char)value->type, "\"'") && value[1].type == ':';
     bool is_assigned = is_json || (value->type == '=' && !is_one_of((char)value[1].type, "=("));
     value += is_json ? 2 : is_assigned || value->type == ':';
-    bool has_sign = value->type == '@' && value[-1].type == ':';
-    value += has_sign;
+    value += value->type == '@' && value[-1].type == ':';
     struct token *last = value;
     bool is_quoted = is_one_of((char)value->type, "\"'");
     while (is_quoted && last[1].type && last[1].type != value->type)
@@ -170,10 +169,7 @@ static void read_label(struct reader *reader, struct token *key, struct token *v
     if (last >= value && value->type && is_key &&
         is_value_for(key->role, value, is_assigned || is_quoted)) {
         if (key->role <= ROLE_ANY_ADDRESS)
-            offer_address(reader, value,
-                          key->role == ROLE_ANY_ADDRESS ? LEAD_WORD
-                          : has_sign                    ? LEAD_SIGN
-                                                        : LEAD_LABEL);
+            offer_address(reader, value, key->role == ROLE_ANY_ADDRESS ? LEAD_WORD : LEAD_LABEL);
         reader->parts->is_pc |= key->role == ROLE_PC && reader->address == value;
         reader->parts->numbers += key->role == ROLE_OTHER_NUMBER && value->type == TOKEN_HEX;
         values[key->role] = *value;

@@ -84,8 +84,10 @@ static bool is_module(const struct reader *reader, const struct token *offset, b
 static void take_offset(struct reader *reader, struct token *offset)
 {
     struct parts *parts = reader->parts;
+    bool has_colon = offset[-1].type == ':' && !offset->blanks; /* "libc:+0x42520" */
     struct reference *frame = reader->frame;
-    struct token *owner = offset - 1 - (offset[-1].type == TOKEN_ARGUMENTS), *opening = owner;
+    struct token *owner = offset - 1 - (offset[-1].type == TOKEN_ARGUMENTS || has_colon),
+                 *opening = owner;
     while (is_free(opening) && !is_one_of((char)opening->type, "([") &&
            (is_one_of((char)offset[1].type, ")]") || opening == owner))
         opening--;
@@ -109,7 +111,8 @@ static void take_offset(struct reader *reader, struct token *offset)
         name = take(start, owner);
     else if (is_name(owner))
         name = take_name(reader, owner);
-    if (is_path || !name.length || is_module(reader, offset, opening && owner > opening)) {
+    if (is_path || has_colon || !name.length ||
+        is_module(reader, offset, opening && owner > opening)) {
         frame->module = name.length ? name : frame->module;
         parts->module_offset = offset->value;
         parts->has_module_offset = true;
@@ -244,7 +247,10 @@ static void find_name(struct reader *reader)
         reader->parts->has_unknown |= is_unknown(word);
         if (word->type == TOKEN_ARGUMENTS && word[-1].type != TOKEN_PATH)
             reader->parts->arguments = word->start;
-        if (!is_name(word) || may_be_prefix(reader, word) || is_one_of(*word->end, "!`"))
+        bool is_register =
+            frame->lead == LEAD_LABEL && word[1].type == TOKEN_HEX && word + 1 != reader->address;
+        if (!is_name(word) || is_register || may_be_prefix(reader, word) ||
+            is_one_of(*word->end, "!`"))
             continue;
         if (!frame->module.length && stands_as_module(reader, word, after_name || best)) {
             frame->module = take(word, word);

@@ -151,7 +151,9 @@ static const char *read_word(struct lexer *lexer, const char *at, struct token *
     if (dot && ((end - dot == 3 && matches(dot, ".so")) || slice_has(word, ".so.")))
         token->type = TOKEN_PATH;
     else if (skip_line(end, &token->value)
-                 ? isalpha((unsigned char)end[-1]) && (dot ? end - dot <= 6 : slice_has(word, "/"))
+                 ? isalpha((unsigned char)end[-1]) &&
+                       (dot ? end - dot <= 6
+                            : slice_has(word, "/") || lexer->previous->role == ROLE_AT)
                  : dot && words_suffix(word))
         token->type = TOKEN_SOURCE;
     else if (token->type != TOKEN_PATH)

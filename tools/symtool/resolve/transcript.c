@@ -261,7 +261,7 @@ static int take_single(struct transcript *transcript, const char *text, const ch
 /* Takes the line apart, in a copy. */
 static int take_frames(struct transcript *transcript, const char *text, const char *body)
 {
-    if (*body == '#' && !strchr(body, '"'))
+    if (*body == '#' ? !strpbrk(body + 1, "\"#") : !strpbrk(body, " \t;|,{<"))
         return take_single(transcript, text, body);
     struct reference reference;
     char *copy = strdup(body), *item;
@@ -276,8 +276,11 @@ static int take_frames(struct transcript *transcript, const char *text, const ch
         has_list |= items.in_list;
         if (!forms_parse(item, &reference) ||
             (items.before_list && reference.evidence < EVIDENCE_SURE) ||
-            (reference.form == FORM_BARE ? !items.in_list
-                                         : reference.evidence == EVIDENCE_NAME && !result)) {
+            (reference.form == FORM_BARE
+                 ? !items.in_list
+                 : reference.evidence == EVIDENCE_NAME && !result &&
+                       !(reference.line &&
+                         (reference.flags & (REFERENCE_NUMBERED | REFERENCE_COUNTED))))) {
             has_title |= !result && strpbrk(item, "aeiouAEIOU");
             is_announced |= (words_cues(slice_of(item)) & CUE_HEADING) || strchr(item, '@');
             continue;
@@ -308,7 +311,7 @@ static int take_other(struct transcript *transcript, const char *body, const cha
         *(char *)mempcpy(transcript->model, body, strnlen(body, sizeof transcript->model - 1)) =
             '\0';
     struct slice text = slice_of(*body ? body : whole);
-    bool may_matter = transcript->grouper.open.frames ||
+    bool may_matter = (transcript->grouper.open.frames && !transcript->grouper.open.numbering) ||
                       screen_has_keyword(&transcript->screen, text.text, slice_end(text));
     unsigned cues = may_matter ? words_cues(text) : 0;
     enum boundary boundary = grouper_pass(&transcript->grouper, body, cues);
@@ -369,10 +372,23 @@ static char *unwrap(const char *text)
     return copy;
 }
 
+/* The same in logfmt, whose escapes are left as they are. */
+static char *unwrap_logfmt(const char *text)
+{
+    const char *start = strstr(text, " msg=\""), *end = start ? start += strlen(" msg=\"") : NULL;
+    while (end && *end && *end != '"')
+        end += 1 + (*end == '\\' && end[1]);
+    return start && !strstr(end, "\\n") && (find_last(start, end, "0x") || !strstr(text, "0x"))
+               ? strndup(start, (size_t)(end - start))
+               : NULL;
+}
+
 static int take_escaped(struct transcript *transcript, const char *text)
 {
-    char *copy = text[0] == '{' && matches(text, "{~\"") ? unwrap(text) : NULL;
-    if (!copy && !strchr(text, '\\') && !strstr(text, "#01"))
+    char *copy = text[0] == '{' && matches(text, "{~\"") ? unwrap(text)
+                 : strchr(text, '"')                     ? unwrap_logfmt(text)
+                                                         : NULL;
+    if (!copy && !strpbrk(text, "\\\xe2") && !strstr(text, "#01"))
         return take_text(transcript, text);
     copy = copy ?: strdup(text);
     int error = copy ? 0 : SYM_ENOMEM;

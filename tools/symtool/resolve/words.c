@@ -45,7 +45,7 @@ bool looks_like_symbol(struct slice word)
 }
 
 /* Beside those of enum cue: "stack trace" is a heading, and so is "stack:". */
-enum { CUE_OPENS = 1 << 9, CUE_CLOSES = 1 << 10, CUE_KEY = 1 << 11, CUE_END = 1 << 12 };
+enum { CUE_OPENS = 1 << 10, CUE_CLOSES = 1 << 11, CUE_KEY = 1 << 12, CUE_END = 1 << 13 };
 
 static const struct meaning {
     const char *words;
@@ -53,8 +53,8 @@ static const struct meaning {
     unsigned cues;
 } meanings[] = {
     {"pc rip eip epc mepc sepc nip", ROLE_PC, CUE_PC},
-    {"a ip ra abs caller retaddr return_address instruction_addr", ROLE_ADDRESS},
-    {"addr address lr", ROLE_ANY_ADDRESS},
+    {"a ip abs caller retaddr return_address instruction_addr", ROLE_ADDRESS},
+    {"addr address lr ra", ROLE_ANY_ADDRESS},
     {"b base image_addr", ROLE_BASE},
     {"o offset module_offset rel_pc virt", ROLE_OFFSET},
     {"s+ function_offset symbol_offset", ROLE_NAME_OFFSET},
@@ -79,6 +79,7 @@ static const struct meaning {
     {"signal sigsegv sigabrt segmentation assertion panic unhandled", .cues = CUE_ALARM},
     {"fault faulting segfault signal sigsegv sigbus sigill sigfpe crashed", .cues = CUE_FAULT},
     {"debug info notice warn warning err error crit critical fatal", .cues = CUE_LEVEL},
+    {"more elided omitted skipped skipping truncated hidden", .cues = CUE_OMISSION},
     {"thread", .cues = CUE_THREAD},
     {"ip psw", .cues = CUE_PC},
     {"lr ra", .cues = CUE_LINK},

@@ -113,10 +113,11 @@ enum cue {
     CUE_THREAD = 1 << 3,
     CUE_PC = 1 << 4, /* the kernel's names for two registers */
     CUE_LINK = 1 << 5,
-    CUE_LEVEL = 1 << 6, /* of a logger */
-                        /* These two classify the suffix of a file's name. */
-    CUE_SOURCE = 1 << 7,
-    CUE_MANAGED = 1 << 8, /* of a language whose frames other tools know */
+    CUE_LEVEL = 1 << 6,    /* of a logger */
+    CUE_OMISSION = 1 << 7, /* of frames */
+                           /* These two classify the suffix of a file's name. */
+    CUE_SOURCE = 1 << 8,
+    CUE_MANAGED = 1 << 9, /* of a language whose frames other tools know */
 };
 
 /* These take any case. */

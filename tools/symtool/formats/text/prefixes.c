@@ -66,10 +66,13 @@ static bool scan_prefix(const char **at)
     }
     /* Most patterns are ruled out by the sign after the first letters or digits. */
     const char *sign = start;
-    char class = scan(&sign, "%d") ? 'd' : scan(&sign, "%a") ? 'a' : '\0';
+    char class = isdigit((unsigned char)*sign) ? 'd' : isalpha((unsigned char)*sign) ? 'a' : '\0';
+    while (class == 'd' ? isdigit((unsigned char)*sign) : isalpha((unsigned char)*sign))
+        sign++;
     /* "#3 |" is a frame's number, and no name of a container. */
     bool may_be_stamp =
-        *start != '#' && (class || *start == '[' || *start == '<' || strchr(start, '|'));
+        *start != '#' && ((class && (is_blank(*sign) || *sign == '-' || *sign == '/')) ||
+                          *start == '[' || *start == '<' || strchr(start, '|'));
     for (size_t i = 0; may_be_stamp && i < SYM_COUNT(patterns); i++) {
         const char *end = start, *pattern = patterns[i];
         bool may_match = *pattern != '%' ? *pattern == *start
@@ -81,7 +84,7 @@ static bool scan_prefix(const char **at)
             return true;
         }
     }
-    if (!scan_tag(&start))
+    if (!strchr(start, ':') || !scan_tag(&start))
         return false;
     *at = start;
     return true;

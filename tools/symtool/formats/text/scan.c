@@ -87,6 +87,8 @@ bool scan_pattern(const char **at, const char *pattern, ...)
             good = scan_decimal(&text, va_arg(values, uint64_t *));
         else if (*pattern == 'd') /* a constant class makes a tight loop */
             good = scan_class(&text, 'd');
+        else if (*pattern == 'h')
+            good = scan_class(&text, 'h');
         else if (*pattern == 'a')
             good = scan_class(&text, 'a');
         else
