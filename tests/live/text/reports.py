@@ -21,6 +21,7 @@ WITH_GAP = {
 # The first frame also stands above the backtrace.
 WITH_HEADLINE = {
     "glog's whole report", "KCrash", "Abseil, with sizes", "gdb at a signal", "Zephyr's trace",
+    "KeyDB", "Redis with no offset",
 }
 
 HAS_SOURCE = {
@@ -108,6 +109,10 @@ HAS_SOURCE = {
     "gdb's last frames":
         "~~~\n§#2{i} {a:#018x} in {q} (argc=9, argv=0x7fffffffdae8)\n    at {f}:{l}§\n§\n(gdb) \n"
         "~~~",
+    "ROOT's split arguments":
+        " *** Break *** segmentation violation\n===========\nThis is the entire stack trace of "
+        "all threads:\n===========\n§#{i}  {a:#018x} in {q} (pid=5922, stat_loc=stat_loc\n"
+        "entry=0x7ffc4c1e3d68, options=options\nentry=0) at {g}:{l}",
     "a numbered heading":
         "~~1~~ Error #1: UNADDRESSABLE ACCESS\n§~~1~~ # {i} {n}!{q}               [{f}:{l}]",
     "tabs between columns": "{i} \t{n} \t{d} \t{g}:{l} \tcfi",
@@ -227,6 +232,14 @@ NEEDS_FIXED = {
         "00001880\nE: \nE: call trace:\n§E:       {i}: ra: {a:08x} [{s}+{so:#x}]§\n§\nE: \nE: "
         "Current thread: 0x20031f10 (main)",
     "ESP32": "Backtrace:§{a:#010x}:0x3ffb1f30§ ",
+    "Redis with no offset":
+        "122522:122529:M 28 Mar 2025 20:50:38.439 # Crashed running the instruction at: "
+        "{a1_0:#x}\n\n------ STACK TRACE ------\nEIP:\n./{n} *:36379[{a1_0:#x}]\n\nBacktrace:\n"
+        "§./{n} *:36379[{a:#x}]",
+    "ROOT":
+        "from above as an attachment. Please post the ENTIRE stack trace\n"
+        "=======================\n§#1{i} {a:#018x} in {d} () from {p}§\n§\n"
+        "=======================",
     "a dot before each name":
         "CPU 0000 Backtrace:\n§ S: 0000000031c03b30 R: {a:016x}   .{s}+{so:#x}",
     "arguments before the offset":
@@ -389,6 +402,20 @@ HAS_SYMBOL = {
     "Android Studio":
         "2023-10-30 13:42:18.187 29434-29434/? A/DEBUG:       #{i:02} pc {o1:016x}  "
         "/data/app/~~j-sngh_A==/com.brave-kaP==/{n} (BuildId: {id})",
+    "KeyDB":
+        "122522:122529:M 28 Mar 2025 20:50:38.439 # KeyDB 255 crashed by signal: 11, si_code: 1\n"
+        "122522:122529:M 28 Mar 2025 20:50:38.439 # Accessing address: 0x771330bfd75f\n\n------ "
+        "STACK TRACE ------\nEIP:\nsrc/{n} *:6379(+{o1_0:#x}) [{a1_0:#x}]\n\nBacktrace:\n"
+        "§src/{n} *:6379(+{o:#x}) [{a:#x}]",
+    "KeyDB's child": "Backtrace:\n§keydb-rdb-bgsave *:6389({d}+{so:#x}) [{a:#x}]",
+    "KeyDB with no folder": "Backtrace:\n§{n} 0.0.0.0:17379 [cluster](+{o:#x}) [{a:#x}]",
+    "Node, with names":
+        "<--- JS stacktrace --->\n\nFATAL ERROR: Reached heap limit Allocation failed - "
+        "JavaScript heap out of memory\n----- Native stack trace -----\n\n§ {j}: {a:#x} {d} [{n}]",
+    "Node on macOS": "    FATAL ERROR: Reached heap limit\n§     {j}: {a:#x} {d} (.cold.1) [{p}]",
+    "Node under a manager":
+        "04:54:13 08-01 30 PE10 D: TC-2071:  FATAL ERROR: out of memory\n§04:54:13 08-01 30 PE10 "
+        "D: TC-2071:    {j}: {a:#x} {d} [{n}]",
     "a module, a colon and no 0x": "{sp:016x} {n}:{s}+{so:x} ()",
     "columns after a decimal offset":
         "----- Call Stack Trace -----\n§{q}()+{so}        call     skdstdst()           "
@@ -415,6 +442,14 @@ HAS_NAMES = {
     "Boost, with a module":
         "terminate called without an active exception\nSignal (6) received.\n§ {i}# {d} in "
         "/opt/absent/bin/server",
+    "GEOS":
+        "***** Rank 0\nterminate called without an active exception\n\n***** StackTrace of 4 "
+        "frames\n§  - Frame {i:2}:  {d} ",
+    "Node with no addresses":
+        "FATAL ERROR: invalid array length\n§ {j}: {d} [/home/iojs/out/Release/absent]",
+    "old V8":
+        "# Fatal error in ../deps/v8/src/heap/marking.cc, line 488\n# \n\nWorker 1982 died\n\n"
+        "==== C stack trace ===============================\n\n§ {j}: {d}",
     "names under a heading": "*** Begin stack trace ***\n§\t{d}§\n§\n*** End stack trace ***",
 }
 
@@ -447,6 +482,9 @@ HAS_MODULE = {
         "(fp=0x7ee3b4049c20, stack=0x55d5bd230000, stacksize=0x20000)\nTrying system backtrace:\n"
         "begin of system symbols:\n§{p}({s}+{so:#x})[{a:#x}]",
     "LLVM, with names": "#{j:<2} {a:#018x} {d} ({p}+{o:#x})",
+    "KeyDB in a cluster":
+        "Backtrace:\n§{p} 0.0.0.0:7000 [cluster]({d}+{so:#x}) [{a:#x}]§\n§\n\n------ INFO OUTPUT "
+        "------\n# Server\nredis_version:6.0.16",
     "bars between fields": "2020-01-01T10:00:00.000Z|00012|backtrace|ERR|{p}(+{o:#x}) [{a:#x}]",
 }
 
@@ -468,5 +506,38 @@ NEEDS_VMLINUX = {
         "ffffff80091f0e2c 00000000804003c5 000000000000003d\n§[ 6020.126793@0] [{ksp:x}+  "
         "32][<{ka:x}>] {s}+{so:#x}/{z:#x}",
     "a padded console": "[  392.755190]  {s}+{so:#x}/{z:#x}                                    ",
+    "a hung task":
+        "Jul 20 01:23:07 h kernel: [33222.777409] lsyncd        D ffff8803cf88f0d0     0  8886   "
+        "8422  104 0x00000000\nJul 20 01:23:07 h kernel: [33222.777409]  ffff8803c7e03b38 "
+        "0000000000000082 0000000000000000 0000000000000001\nJul 20 01:23:07 h kernel: "
+        "[33222.777409] Call Trace:\n§Jul 20 01:23:07 h kernel: [33222.777409]  [<{ka:x}>] "
+        "{s}+{so:#x}/{z:#x}",
+    "a soft lockup":
+        "[  830.783280] CR2: 00000000098491b0 CR3: 0000000001c0e000 CR4: 00000000001407e0\n[  "
+        "830.783282] Stack:\n[  830.783284]  0000000700000018 ffffe8ffffd819b0 ffffffff81cb00e8 "
+        "000000c1397a811f\n[  830.783290]  ffff88066465ff00 ffff88066465fec0 ffffffff8162643c "
+        "0000000400000008\n[  830.783299] Call Trace:\n§[  830.783307]  [<{ka:x}>] "
+        "{s}+{so:#x}/{z:#x}§\n§\n[  830.783332] Code: 31 d2 65 48 <65> 48 8b\n[  856.997897] "
+        "BUG: soft lockup - CPU#0 stuck for 23s! [z_rd_int/0:4393]",
+    "ZFS":
+        "[39307.894754] VERIFY3(rs_get_end(rs, rt) >= end) failed (498722471936 >= "
+        "498724454400)\n[39307.894768] PANIC at range_tree.c:503:range_tree_remove_impl()\n"
+        "[39307.894775] Showing stack for process 11931\n[39307.894779] CPU: 1 UID: 0 PID: 11931 "
+        "Comm: z_wr_iss Tainted: P   6.12.53-0-lts #1-Alpine\n[39307.894790] Call Trace:\n"
+        "[39307.894793]  <TASK>\n§[39307.894796]  {s}+{so:#x}/{z:#x}",
+    "ZFS in a journal":
+        "kernel: PANIC at dmu.c:1096:dmu_write()\nkernel: Showing stack for process 31100\n"
+        "kernel: CPU: 11 PID: 31100 Comm: txg_sync Tainted: P    O    4.14.166-1-bdis #1\n"
+        "kernel: Call Trace:\n§kernel:  {s}+{so:#x}/{z:#x}",
+    "a blocked task":
+        "[69059.096353] RIP: 0033:0x7f6a0696971d\n[69059.096354] Code: Bad RIP value.\n"
+        "[69059.096355] RSP: 002b:00007f69e6fdbaa0 EFLAGS: 00000293 ORIG_RAX: 0000000000000000\n"
+        "[69059.096365] INFO: task ffmpeg:62710 blocked for more than 122 seconds.\n"
+        "[69059.096366] ffmpeg          D    0 62710  62690 0x00000080\n[69059.096366] Call "
+        "Trace:\n§[69059.096368]  {s}+{so:#x}/{z:#x}",
+    "a trace in HTML":
+        "<pre>[464792.581099] Showing stack for process 31381\n[464792.581956]  ffffc90026c4b6e0 "
+        "ffffffff81315dec ffffffffa0930f83 0000000000000eaf\n[464792.583013] Call Trace:\n"
+        "§[464792.583205]  [&lt;{ka:x}&gt;] {s}+{so:#x}/{z:#x}",
     "a letter before the name": "(XEN) Xen call trace:\n§(XEN)    [<{ka:x}>] F {s}+{so:#x}/{z:#x}",
 }

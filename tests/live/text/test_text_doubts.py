@@ -40,6 +40,7 @@ def test_a_line_that_cant_be_read_is_a_gap(shape, fixed_app):
 def test_a_damaged_last_frame_and_a_missing_number_are_gaps(fixed_app):
     text = fixed_app.in_shape("{p}(+{o:#x}) [{a:#x}]") + "/lib/libc.so.6(+0x\n"
     assert shown(*Text(text).stacks()) == ["caller", "main", "main", "gap"]
+    assert shown(*Text("#0  f () at a.c:1\n#1  0x401000 in g\0 ()\n").stacks()) == ["f", "gap"]
     assert shown(*Text("#0  f () at a.c:1\n#2  0x401000 in g () at a.c:2\n").stacks()) == [
         "f", "gap", "g"]
     assert shown(*Text(" f+0x1/0x9\nusb 1-1: reset\n g+0x1/0x9\n").stacks()) == ["f", "gap", "g"]

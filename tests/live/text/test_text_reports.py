@@ -45,7 +45,8 @@ def assert_read(group, name, subject, save=str):
              for function, line in zip(NAMES, LINES)]
     right = right[:1] if name in reports.ONE_FRAME else right
     right += [("gap", None, None)] * (name in reports.WITH_GAP)
-    assert found == [right] or name in reports.WITH_HEADLINE and found == [right[:1], right], text
+    headlines = [right[:1]] * (len(found) - 1) if name in reports.WITH_HEADLINE else []
+    assert found == [*headlines, right], text
 
 
 @pytest.mark.parametrize("group", GROUPS)

@@ -223,6 +223,10 @@ bool grouper_continues(const struct grouper *grouper, const struct reference *re
         return false;
     if (repeats_headline(grouper, reference))
         return true;
+    /* A number that happens to come next does not join unlike frames across other lines. */
+    if (open == REFERENCE_COUNTED && grouper->open.others > 1 && reference->lead &&
+        grouper->open.lead && reference->lead != grouper->open.lead)
+        return false;
     if ((numbering | open) & REFERENCE_NUMBERED)
         return numbering == open && number_continues(grouper, reference);
     if (numbering && open && (reference->number != grouper->open.last_number || grouper->announced))

@@ -426,7 +426,13 @@ int transcript_take(struct transcript *transcript, const struct line *line)
             return answer_address(transcript, value);
         is_idle = false;
     }
-    if (is_idle && !screen_passes(&transcript->screen, text))
+    /* A line with a NUL in it has no text, and may have been a frame. */
+    const struct grouper *grouper = &transcript->grouper;
+    if (!*text && grouper->open.frames && !grouper->open.others && !grouper->open.blanks &&
+        !grouper->open.at_gap && !grouper->open.at_root &&
+        (line->length > LONGEST_LINE || memchr(line->bytes, 0, line->length)))
+        error = add_gap(transcript);
+    else if (is_idle && !screen_passes(&transcript->screen, text))
         count_lines(&transcript->unknown, *text != '\0', transcript->queue.file, line->number);
     else
         error = take_escaped(transcript, text);
