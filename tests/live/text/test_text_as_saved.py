@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from crashes import Text
+from crashes import CALLERS, Text, places
 from harness import SYMTOOL, program, run, stacks
 
 
@@ -64,6 +64,14 @@ def test_text_as_people_save_it_gives_the_same_stacks(form, app, request, tmp_pa
         (tmp_path / "log").write_bytes(saved if isinstance(saved, bytes) else saved.encode())
         found = stacks("resolve", *clean.options, tmp_path / "log")
         assert json.dumps(found).lower() == json.dumps(expected).lower(), name
+
+
+def test_mappings_are_read_after_a_prefix(app):
+    frames, maps = app.eu_stack("-q")
+    expected = Text(frames + maps).stacks()
+    assert places(*expected)[1:] == CALLERS
+    for name in "quoted", "journald", "dmesg":
+        assert Text(SAVED_AS[name](frames + maps)).stacks() == expected, name
 
 
 def peak_memory(path):

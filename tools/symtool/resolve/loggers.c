@@ -5,13 +5,14 @@
 #define SHORTEST_ADDRESS 6 /* digits */
 #define LONGEST_LEAD 80    /* characters before a time */
 
-/* A frame's number or position, which may look like a field. */
+/* A frame's position or a mapping's range, which may look like a field. */
 static bool may_be_frames(const char *start, const char *end)
 {
     const char *inside = skip_blanks(start + strspn(start, "[(<"));
     size_t digits = strspn(inside, "0123456789abcdefABCDEF");
     return find_last(start, end, "0x") || *inside == '"' || *inside == '/' ||
-           (digits >= SHORTEST_ADDRESS && !is_one_of(inside[digits], ".:-")) ||
+           (digits >= SHORTEST_ADDRESS &&
+            (!is_one_of(inside[digits], ".:-") || matches(inside, "%h-%h "))) ||
            words_role(slice_between(inside, skip_symbol(inside))) == ROLE_UNKNOWN;
 }
 
