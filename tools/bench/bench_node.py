@@ -13,4 +13,7 @@ def run() -> Iterator[Ratio]:
     with harness.Target(nodes.binary(), nodes.SOURCES / "calls.js") as target:
         whole = harness.share(harness.record(target.pid, 1000), nodes.is_whole)
         assert whole >= 0.99, f"only {whole:.1%} of the stacks are whole"
-        yield from cost.recording_rows("Node making many calls", target.pid, 16)
+        name = "Node making many calls"
+        everything, steady = cost.measure_steady(target.pid, 16)
+        yield cost.recording_row(name, "for 16 s", everything, 0.008, 0.003)
+        yield cost.recording_row(name, "once warm", steady, 0.005, 0.0025)

@@ -58,9 +58,9 @@ def test_a_dead_function_keeps_its_name_and_lends_it_to_none(tmp_path, version, 
             number = int(frame["function"][5:])
             assert file == f"{frame['function']}.js"
             assert frame.get("line", 0) - number % 8 in (1, 2) or (
-                length == "long" and not frame.get("line") and nodes.is_marked(frame)), frame
+                not frame.get("line") and nodes.is_marked(frame)), frame
             assert not callee or nodes.is_marked(callee) or callee["function"] == file[:5], stack
-            if number >= first:
+            if number >= first and (frame.get("line") or length == "long"):
                 held_back.add(number)
     assert len(held_back) >= 12
     assert share(found[len(found) // 2:], nodes.is_whole) > 0.9

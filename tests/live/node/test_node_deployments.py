@@ -14,7 +14,6 @@ from harness import Target, share
 from nodes import SOURCES, script_frames
 
 SHOP = SOURCES / "express" / "shop.js"
-INTERVAL_US = 250
 
 
 @contextlib.contextmanager
@@ -42,18 +41,14 @@ def short_name(name):
 
 
 def v8_self_times(profile, start_ns, end_ns):
-    """A builtin or native function counts for the JavaScript that called it. A thread that was
-    waiting for a CPU gets a late sample where it lost it, and the scheduler mostly takes it away in
-    a system call. Those samples stand for no CPU time, and are left out."""
+    """A builtin or native function counts for the JavaScript that called it."""
     frames = {node["id"]: node["callFrame"] for node in profile["nodes"]}
     parents = {child: node["id"] for node in profile["nodes"] for child in node.get("children", ())}
     times = collections.Counter()
-    deltas = profile["timeDeltas"]
-    for number, delta, offset in zip(profile["samples"], deltas, itertools.accumulate(deltas)):
+    for number, offset in zip(profile["samples"], itertools.accumulate(profile["timeDeltas"])):
         while not frames[number]["url"] and number in parents:
             number = parents[number]
-        if (frames[number]["url"] and delta < 2 * INTERVAL_US
-                and start_ns <= 1000 * (profile["startTime"] + offset) <= end_ns):
+        if frames[number]["url"] and start_ns <= 1000 * (profile["startTime"] + offset) <= end_ns:
             times[short_name(frames[number]["functionName"])] += 1
     return times
 
@@ -61,17 +56,23 @@ def v8_self_times(profile, start_ns, end_ns):
 @pytest.mark.full
 @pytest.mark.parametrize("version", nodes.VERSIONS)
 def test_express_against_v8s_profiler(tmp_path, version):
+    """V8's profiler counts the time that the thread waits for a CPU where it lost it, which is
+    mostly in the write to the socket. So perf is the judge of that one function."""
     harness.need_root()
     output = tmp_path / "stacks.json"
     with shop_under_load(version, "--cpu-prof", "--cpu-prof-name=shop.cpuprofile",
-                         f"--cpu-prof-interval={INTERVAL_US}", cwd=tmp_path) as server:
+                         "--cpu-prof-interval=250", cwd=tmp_path) as server:
         command = [harness.SYMTOOL, "record", "-p", str(server.pid), "-F", "2999", "-f", "json"]
+        perf = [harness.program("perf"), "record", "-qgN", "-e", "cpu-clock", "-F", "2777",
+                "-t", str(server.pid), "-o", tmp_path / "perf.data"]
         with output.open("w") as file, output.open("rb") as written, \
+                harness.Background(perf) as judge, \
                 harness.Background(command, stdout=file) as recorder:
             counts = []
             harness.wait_until(lambda: counts.append(written.read().count(b"\n")) or
                                sum(counts) > 12000, "enough samples")
             recorder.send_signal(signal.SIGINT)
+            judge.send_signal(signal.SIGINT)
         server.send()
         server.process.wait()
     found = [stack for stack in harness.parse_stacks(output.read_text())
@@ -84,6 +85,13 @@ def test_express_against_v8s_profiler(tmp_path, version):
             ours.update(short_name(frame.get("function", "")) for frame in script_frames(stack)[:1])
     theirs = v8_self_times(json.loads((tmp_path / "shop.cpuprofile").read_text()),
                            found[0]["time_ns"], found[-1]["time_ns"])
+    chains = harness.run("perf", "script", "-i", tmp_path / "perf.data", "-F", "ip,sym",
+                         "--no-inline").stdout.strip().split("\n\n")
+    writing = harness.holding(found, "do_writev")
+    assert share(writing, lambda stack: "writevGeneric" in harness.functions(stack)) > 0.98
+    assert abs(len(writing) / len(found) -
+               sum("do_writev" in chain for chain in chains) / len(chains)) < 0.03
+    del ours["writevGeneric"], theirs["writevGeneric"]
     shares = {name: (ours[name] / ours.total(), theirs[name] / theirs.total())
               for name, _ in ours.most_common(10) + theirs.most_common(10)}
     assert not {name: pair for name, pair in shares.items() if abs(pair[0] - pair[1]) >= 0.03}

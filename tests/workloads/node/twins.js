@@ -4,7 +4,7 @@
 /* global gc */
 const fs = require("fs");
 const vm = require("vm");
-const WORK = 400000;
+const WORK = 1000000;
 
 function north(n) { return n % 7; }
 function south(n) { return n % 5; }
