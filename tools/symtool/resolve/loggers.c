@@ -3,7 +3,8 @@
 #include "resolve/words.h"
 
 #define SHORTEST_ADDRESS 6 /* digits */
-#define LONGEST_LEAD 80    /* characters before a time */
+#define LONGEST_FIELDS 512
+#define LONGEST_LEAD 80 /* characters before a time */
 
 /* A frame's position or a mapping's range, which may look like a field. */
 static bool may_be_frames(const char *start, const char *end)
@@ -57,7 +58,7 @@ const char *loggers_skip_fields(const char *text, bool has_time)
     const char *after_time = skip_time(text), *rest = text = skip_blanks(after_time ?: text);
     has_time |= after_time != NULL;
     for (const char *at = text, *end;
-         *at && !is_one_of(*at, "#/.") &&
+         *at && at - text < LONGEST_FIELDS && !is_one_of(*at, "#/.") &&
          (end = skip_field(at, has_time, at > text && at[-1] == ']')) && !may_be_frames(at, end);
          at = skip_blanks(end)) {
         has_time |= end - at > 16; /* a date, or seconds since 1970 */
