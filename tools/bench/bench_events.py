@@ -11,7 +11,7 @@ import harness
 from harness import SYMTOOL, Argument
 from measure import Ratio, Share, cost
 
-JAVA_RUNS = 3
+JAVA_RUNS = 2
 
 
 def java_loop(most_heap: str, must: Optional[float]) -> Share:
@@ -19,7 +19,7 @@ def java_loop(most_heap: str, must: Optional[float]) -> Share:
     its buffers by the heap's limit: 2 MB for 8 GB, and 512 KB for 1 GB."""
     sampled, plain = [], []
     with events.java(17, "-XX:+UseG1GC", "-Xms1g", f"-Xmx{most_heap}", "-XX:+AlwaysPreTouch",
-                     "Allocating", "objects", 75_000) as target:
+                     "Allocating", "objects", 150_000) as target:
         for _ in range(JAVA_RUNS):
             target.send()
             plain.append(float(target.expect("DONE").split()[2]))

@@ -96,7 +96,7 @@ struct thinning_pace {
  * since they cost some milliseconds in all, and a short recording has no others. */
 static inline __u64 thinning_refill_allowance(struct thinning_pace *pace, __u64 now_ns)
 {
-    const __u64 most = 896, least = 256, first = 6144;
+    const __u64 most = 640, least = 192, first = 4096;
     __u64 spent = thinning_demand(&pace->refills, now_ns, 1) / 2;
     if (pace->captures < first)
         return THINNING_FIRST_ALLOWANCE;
