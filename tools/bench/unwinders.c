@@ -21,6 +21,7 @@ static struct sym_record *encode(pid_t pid, const struct sym_sample *sample)
                                   sizeof *record,
                                   (__u32)pid,
                                   (__u32)pid,
+                                  sample->flags & SYM_RECORD_PLAN_RAN,
                                   .window_count = (__u16)sample->window_count,
                                   .thread_pointer = sample->thread_pointer,
                                   .known = sample->registers.known};
@@ -29,7 +30,7 @@ static struct sym_record *encode(pid_t pid, const struct sym_sample *sample)
         struct sym_record_window window = {sample->windows[i].address,
                                            (__u32)sample->windows[i].length};
         char *end = (char *)record + record->length;
-        if ((record->length += sizeof window + window.length) > SYM_RECORD_MAX)
+        if ((record->length += sizeof window + (window.length + 7) / 8 * 8) > SYM_RECORD_MAX)
             exit(1);
         memcpy(mempcpy(end, &window, sizeof window), sample->windows[i].bytes, window.length);
     }
