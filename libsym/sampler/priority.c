@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdint.h>
 #include <sys/resource.h>
+#include <sys/syscall.h> /* musl's sched_setscheduler() always fails */
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,8 +21,9 @@ struct scheduling {
 
 void priority_take_more_time(void)
 {
-    if (sched_getscheduler(0) == SCHED_OTHER && !getpriority(PRIO_PROCESS, 0) &&
-        !sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){0}))
+    if (syscall(SYS_sched_getscheduler, 0) == SCHED_OTHER && !getpriority(PRIO_PROCESS, 0) &&
+        !syscall(SYS_sched_setscheduler, 0, SCHED_OTHER | SCHED_RESET_ON_FORK,
+                 &(struct sched_param){0}))
         setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
 }
 
@@ -29,8 +31,9 @@ void priority_take_more_time(void)
  * first. From Linux 6.12, anyone may ask for a short slice, which runs sooner. */
 void priority_wake_at_once(void)
 {
-    if ((sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) != SCHED_OTHER ||
-        !sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){1}))
+    if ((syscall(SYS_sched_getscheduler, 0) & ~SCHED_RESET_ON_FORK) != SCHED_OTHER ||
+        !syscall(SYS_sched_setscheduler, 0, SCHED_FIFO | SCHED_RESET_ON_FORK,
+                 &(struct sched_param){1}))
         return;
     struct scheduling brief = {sizeof brief, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
                                .runtime_ns = SHORTEST_SLICE_NS};

@@ -24,8 +24,8 @@ static void take_file_identity(struct perf_decoder *decoder, uint16_t misc, stru
         mapping->build_id = text.length ? decoder->build_id : NULL;
         return;
     }
-    uint32_t major = sym_cursor_u32(body);
-    mapping->device = makedev(major, sym_cursor_u32(body));
+    uint32_t major = sym_cursor_u32(body), minor = sym_cursor_u32(body);
+    mapping->device = makedev(major, minor); /* musl's evaluates its arguments twice */
     mapping->inode = sym_cursor_u64(body);
     decoder->record.generation = sym_cursor_u64(body);
 }

@@ -64,13 +64,15 @@ def libraries(scratch: Path) -> dict[str, bytes]:
 
 
 def unwindable(scratch: Path, found: dict[str, bytes]) -> dict[str, bytes]:
-    """With .eh_frame, with .debug_frame, and with neither."""
+    """With .eh_frame, with .debug_frame, with .sframe, and with none."""
     made = {}
     for name, objcopy in ("dwarf5", "objcopy"), ("arm64", "aarch64-linux-gnu-objcopy"):
         path = scratch / "unwindable.so"
         path.write_bytes(found[name])
         made[name] = output(objcopy, "--strip-debug", path) + path.read_bytes()
         made[f"odd-{name}-bare"] = output(objcopy, "-R", ".eh_frame*", path) + path.read_bytes()
+    output("gcc", *COMPACT, "-O2", "-Wa,--gsframe", C_SOURCES[0], "-o", path)
+    made["odd-sframe"] = output("objcopy", "-R", ".eh_frame*", path) + path.read_bytes()
     output("gcc", *COMPACT, HERE / "unwind_rules.s", "-o", path)
     return made | {"debug-frame": found["dwarf2"], "expressions": path.read_bytes()}
 

@@ -71,10 +71,11 @@ def link_libraries(folder: Path) -> None:
 
 
 def musl(work: Path) -> str:
-    """musl's headers give no warning, and a static symtool on musl samples"""
+    """musl's headers give no warning, and symtool samples with musl as its C library"""
     folder = cached("musl-libraries", link_libraries)
     compiler = [program("musl-gcc"), "-idirafter", f"{folder}/include", f"-L{folder}/lib"]
-    run(*compiler, "-O2", "-c", Path(__file__).with_name("glibc_names.c"), "-o", work / "names.o")
+    run(*compiler, "-O2", "-fno-builtin", "-c", Path(__file__).with_name("glibc_names.c"),
+        "-o", work / "names.o")
     multiarch = run("gcc", "-print-multiarch").stdout.strip()  # libcurl's flags name glibc's folder
     run("meson", "setup", work / "build", ROOT, *OPTIONS, f"-Dc_link_args={work}/names.o",
         env={"CC": " ".join(["ccache"] * bool(shutil.which("ccache")) + compiler),

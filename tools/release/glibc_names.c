@@ -44,6 +44,10 @@ void *rawmemchr(const void *bytes, int byte)
 {
     return memchr(bytes, byte, (size_t)-1 / 2);
 }
+void error(void) /* which libdw calls when memory has run out */
+{
+    abort();
+}
 int fcntl64(int fd, int command, ...)
 {
     RETURN_WITH_ARGUMENTS(command, fcntl(fd, command, va_arg(arguments, long)));

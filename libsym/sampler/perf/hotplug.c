@@ -112,9 +112,13 @@ void hotplug_check(struct hotplug *hotplug, hotplug_handler *handler, struct sam
         else
             close_probe(&hotplug->probes.items[cpu]);
     }
-    /* A virtual machine may have hundreds of spare slots, which are not worth trying each time. */
-    if (online == hotplug->probes.count || (long)online == sysconf(_SC_NPROCESSORS_ONLN))
+    if (online == hotplug->probes.count)
         return;
+#ifdef __GLIBC__ /* musl counts only the CPUs on which this thread may run */
+    /* A virtual machine may have hundreds of spare slots, which are not worth trying each time. */
+    if ((long)online == sysconf(_SC_NPROCESSORS_ONLN))
+        return;
+#endif
     for (int cpu = 0; (size_t)cpu < hotplug->probes.count; cpu++) {
         struct hotplug_probe *probe = &hotplug->probes.items[cpu];
         if (probe->leader >= 0)

@@ -56,7 +56,9 @@ static int before_trim(void *session)
 static void after_trim(void *session)
 {
     profile_after_trim(((struct session *)session)->profile);
+#ifdef __GLIBC__ /* musl's malloc gives pages back by itself */
     malloc_trim(0);
+#endif
 }
 
 static void log_message(void *session, int level, const char *message)
@@ -303,8 +305,10 @@ int session_run(const struct session_options *options, const struct session_clie
     struct symbol_options symbol_options = options->symbols;
     atomic_bool debug_file_came = false;
     symbol_options.debug_file_came = symbol_options.debug_file_came ?: &debug_file_came;
+#ifdef __GLIBC__
     /* Left to itself, malloc raises this limit, and then keeps the tables that a trim frees. */
     mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+#endif
     int status = symbols_open(&symbols, &symbol_options);
     if (status)
         return status;
