@@ -14,14 +14,16 @@ __attribute__((noinline)) static void NAME(void)
         sink++;
 }
 
-/* Uses this much of the thread's CPU time. */
+/* Uses this much of the thread's CPU time. A long run seldom reads the clock, since a busy machine
+ * preempts a thread mostly in that call, and ptrace then finds it there. */
 void work(long milliseconds);
 void work(long milliseconds)
 {
     struct timespec start, now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
     do {
-        NAME();
+        for (long calls = 1 + milliseconds / 1000; calls; calls--)
+            NAME();
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     } while ((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000 <
              milliseconds);
