@@ -9,7 +9,7 @@
 
 #define LOST_REMEDY "lower -F, or record fewer processes"
 #define THROTTLED_REMEDY "lower -F, or raise kernel.perf_event_max_sample_rate"
-#define LATE_REMEDY "Record with --sampler auto for exact ones."
+#define LATE_REMEDY "--sampler ptrace stops the thread, and so has none."
 
 struct shortfall {
     uint64_t samples;
