@@ -9,7 +9,7 @@ from harness import ROOT, run
 OPTION = re.compile(r"(?<![^\s`(\[])(--[a-z][\w-]*|-[a-zA-Z](?![\w-]))")
 OTHER_PROGRAMS_OPTIONS = {
     "--full", "--version", "--perf-basic-prof", "--perf-prof", "--interpreted-frames-native-stack",
-    "--with-pydebug", "--call-graph", "--coverage", "--buildid-mmap",
+    "--with-pydebug", "--call-graph", "--coverage", "--buildid-mmap", "--cpu-prof",
 }
 every_page = pytest.mark.parametrize("page", manual.PAGES, ids=manual.name)
 
