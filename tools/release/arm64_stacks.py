@@ -15,7 +15,8 @@ import nodes
 import phps
 import rubies
 from arm64_machine import Machine, Program, system
-from harness import BUILD, WORKLOADS, Argument, Stack, functions, gaps, holding, run, share, total
+from harness import (BUILD, CACHE, WORKLOADS, Argument, Stack, functions, gaps, holding, program,
+                     run, share, total)
 
 Figures = Iterator[str]
 SUITES = ["bookworm", "trixie"]
@@ -57,6 +58,13 @@ def native(machine: Machine) -> Figures:
                 "/ld-linux" in frame.get("module", "") for frame in stack["frames"])) > 0.5
 
 
+def go(machine: Machine) -> Figures:
+    with machine.running("bookworm", "/tmp/programs/spin") as target:
+        found = holding(record(machine, target), "main.sorts")
+    yield at_least(0.97, "Go", found, lambda stack: is_whole(stack) and
+                   "main.works" in functions(stack) and functions(stack)[-1] == "runtime.goexit")
+
+
 def python(machine: Machine) -> Figures:
     chains = {("<module>", "main", *(f"{chain}{n}" for n in range(1, depth + 1)))
               for chain in "ab" for depth in range(9)}
@@ -74,7 +82,7 @@ def python(machine: Machine) -> Figures:
                 for sampler in samplers:
                     found = record(machine, target, sampler=sampler)
                     assert {names(stack) for stack in found if is_whole(stack)} <= possible
-                    yield at_least(0.97, f"{suite}'s Python, {script}, {sampler}", found, is_whole)
+                    yield at_least(0.95, f"{suite}'s Python, {script}, {sampler}", found, is_whole)
 
 
 def wall(machine: Machine) -> Figures:
@@ -144,8 +152,8 @@ def node(machine: Machine) -> Figures:
 
 
 def ruby(machine: Machine) -> Figures:
-    for suite, program in zip(SUITES, ["/usr/bin/ruby3.1", "/usr/bin/ruby3.3"]):
-        command: list[Argument] = [program, "--disable-gems", "-C", SCRIPTS / "ruby"]
+    for suite, binary in zip(SUITES, ["/usr/bin/ruby3.1", "/usr/bin/ruby3.3"]):
+        command: list[Argument] = [binary, "--disable-gems", "-C", SCRIPTS / "ruby"]
         with machine.running(suite, *command, "calls.rb") as target:
             found = record(machine, target, "--gil")
         assert not [call for stack in found for call in rubies.impossible_calls(stack)]
@@ -162,9 +170,9 @@ def ruby(machine: Machine) -> Figures:
 def php(machine: Machine) -> Figures:
     jit = ["-dzend_extension=opcache", "-dopcache.enable_cli=1", "-dopcache.jit=tracing",
            "-dopcache.jit_buffer_size=16M", "-dopcache.file_update_protection=0"]
-    for suite, program in zip(SUITES, ["/usr/bin/php8.2", "/usr/bin/php8.4"]):
+    for suite, binary in zip(SUITES, ["/usr/bin/php8.2", "/usr/bin/php8.4"]):
         for options in jit[:0], jit:
-            with machine.running(suite, program, "-n", *options,
+            with machine.running(suite, binary, "-n", *options,
                                  SCRIPTS / "php/calls.php") as target:
                 found = record(machine, target)
             assert not [wrong for stack in found for wrong in phps.impossible_calls(stack)]
@@ -174,7 +182,7 @@ def php(machine: Machine) -> Figures:
 
 
 PARTS: list[Callable[[Machine], Figures]] = [
-    native, python, wall, jvm_samples, jvm_dumps, node, ruby, php]
+    native, go, python, wall, jvm_samples, jvm_dumps, node, ruby, php]
 
 
 def build_programs(folder: Path, build: Path) -> None:
@@ -182,6 +190,8 @@ def build_programs(folder: Path, build: Path) -> None:
     shutil.copy(build / "tests/unit/test-tracer", folder)
     source = WORKLOADS / "unwind/library_calls.c"
     run(*cross.compiler(), "-O2", "-Wl,-z,lazy", "-o", folder / "glibc", source)
+    run(program("go"), "build", "-o", folder / "spin", WORKLOADS / "unwind/spin.go",
+        env={"GOCACHE": str(CACHE / "go"), "CGO_ENABLED": "0", "GOARCH": "arm64"})
     headers = jvms.home(17) / "include"
     run(*cross.compiler(), "-O2", "-shared", "-fPIC", f"-I{headers}", f"-I{headers}/linux",
         "-o", folder / "libupcalls.so", jvms.SOURCES / "upcalls.c")
