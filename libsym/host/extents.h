@@ -4,7 +4,7 @@
 
 #include "module/module.h"
 
-/* From the index of the module's .eh_frame. SYM_ENOENT if that doesn't cover the ELF address. */
+/* From the module's .eh_frame. SYM_ENOENT if that doesn't cover the ELF address. */
 int extent_at(struct module *module, uint64_t address, struct sym_symbol *function);
 
 #endif

@@ -67,7 +67,8 @@ static int host_function_at(sym_context *context, uint32_t object, uint64_t addr
     if (!module)
         return SYM_EINVAL;
     int error = note_shortage(context, module_symbol_at(module, address, function));
-    return error == SYM_ENOENT ? extent_at(module, address, function) : error;
+    return error == SYM_ENOENT ? note_shortage(context, extent_at(module, address, function))
+                               : error;
 }
 
 static int host_find_section(sym_context *context, uint32_t object, const char *name,
