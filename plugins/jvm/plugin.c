@@ -47,9 +47,12 @@ static int probe(void *plugin, uint32_t object)
 static void refuse(struct jvm *jvm, const char *cause, const char *detail)
 {
     struct sym_text text = sym_text_in(jvm->remedy, sizeof jvm->remedy);
-    sym_text_printf(&text,
-                    "%s%s. HotSpot 8 and 11 to 27 can be read on x86-64, and 17 to 25 on arm64; %s",
-                    cause, detail, "a perf map names the frames of any other JVM.");
+    if (!jvm->history.offline && target_is_gone(&jvm->target, jvm->target.libjvm.start))
+        sym_text_add(&text, "The process ended before its JVM could be read.");
+    else
+        sym_text_printf(
+            &text, "%s%s. HotSpot 8 and 11 to 27 can be read on x86-64, and 17 to 25 on arm64; %s",
+            cause, detail, "a perf map names the frames of any other JVM.");
     jvm->state = SYM_RUNTIME_UNSUPPORTED;
 }
 
