@@ -33,7 +33,7 @@ class Calls:
                 s=function.name, d=run("c++filt", function.name).stdout.strip(), q=name,
                 so=o - function.start, so1=o - function.start - 1,
                 z=function.size, l=line, l0=line - 1, l2=line + 1,
-                i=i, j=i + 1, k=3 - i, sp=0x7ffd58345770 + 64 * i,
+                i=i, j=i + 1, k=3 - i, x=f"{i + 9:x}", sp=0x7ffd58345770 + 64 * i,
                 ka=0xffffffff81000000 + o - base, ksp=0xffffff887fc52920 + 64 * i))
         self.whole = whole | {f"{key}_{i}": value for i, frame in enumerate(self.frames)
                               for key, value in frame.items()}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from crashes import CALLERS, FAULT, LOAD_ADDRESS, THRICE, Program, Text, places
+from crashes import CALLERS, FAULT, LOAD_ADDRESS, THRICE, Program, Text, gdb, places
 from harness import DEBIAN_PYTHON, SYMTOOL, functions, gaps, program, run, symtool
 from logs import ordinary_log
 
@@ -26,6 +26,18 @@ def test_a_number_that_is_no_code_passes_unchanged(fixed_app):
     text = (f"0xdeadbeef\nfreed {code:#x} today\ncallback={code:#x}\n"
             f"0x7ffd58345770: 0x0000000000000001 {code:#018x}\n")
     assert symtool("resolve", "-e", fixed_app.path, input=text, check=False).stdout == text
+
+
+def test_gdbs_range_of_a_line_passes_unchanged(moved_app, fixed_app):
+    for subject in moved_app, fixed_app:
+        text = gdb(subject.path, *(f"info line crash.c:{line}" for _, line in CALLERS))
+        assert text.count("starts at address") >= 2
+        assert symtool("resolve", "-e", subject.path, input=text, check=False).stdout == text
+
+
+def test_a_number_without_quotes_in_json_is_decimal(fixed_app):
+    text = "".join(f'{{"pc": {address}}}\n' for address in fixed_app.returns)
+    assert places(*Text(f"Backtrace:\n{text}").stacks("-e", fixed_app.path)) == CALLERS
 
 
 @pytest.mark.parametrize("shape", ["{p}(+{o:#x}) [{a:#x}]", "    @ {a:#18x} (unknown)",

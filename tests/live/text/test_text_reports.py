@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import pastes
 import reports
 import shapes
 from calls import LINES, NAMES, Calls
@@ -32,11 +33,14 @@ GROUPS = {
     "source": (reports.HAS_SOURCE | demangled(shapes.WITH_SOURCE, "{q}"), "moved", None),
     "names": (reports.HAS_NAMES, "moved", None),
 }
+PASTED = {"module": pastes.HAS_MODULE, "symbol": pastes.HAS_SYMBOL, "fixed": pastes.NEEDS_FIXED,
+          "kernel": pastes.NEEDS_VMLINUX, "source": pastes.HAS_SOURCE, "names": pastes.HAS_NAMES}
 
 
 def assert_read(group, name, subject, save=str):
     table, _, option = GROUPS[group]
-    text = save(subject.in_shape(table[name], name in reports.OUTERMOST_FIRST))
+    shape = table.get(name) or PASTED[group][name]
+    text = save(subject.in_shape(shape, name in reports.OUTERMOST_FIRST | pastes.OUTERMOST_FIRST))
     options = (option, "/" if option == "--sysroot" else subject.path) if option else ()
     found = [[(re.sub(r"^int |\(.*", "", frame.get("function", frame["kind"])), frame.get("line"),
                frame.get("flags")) for frame in stack["frames"]]
@@ -44,15 +48,16 @@ def assert_read(group, name, subject, save=str):
     right = [(function, None if group == "names" else line, None)
              for function, line in zip(NAMES, LINES)]
     right = right[:1] if name in reports.ONE_FRAME else right
-    right += [("gap", None, None)] * (name in reports.WITH_GAP)
-    headlines = [right[:1]] * (len(found) - 1) if name in reports.WITH_HEADLINE else []
-    assert found == [*headlines, right], text
+    right += [("gap", None, None)] * (name in reports.WITH_GAP | pastes.WITH_GAP)
+    has_headline = name in reports.WITH_HEADLINE | pastes.WITH_HEADLINE
+    headlines = [right[:1]] * (len(found) - 1) if has_headline else []
+    assert found == headlines + [right] * (2 if name in pastes.TWICE else 1), text
 
 
 @pytest.mark.parametrize("group", GROUPS)
 def test_each_shape_is_one_whole_stack(group, programs):
     table, subjects, _ = GROUPS[group]
-    for name in table:
+    for name in [*table, *PASTED.get(group, ())]:
         for subject in subjects.split():
             assert_read(group, name, programs[subject])
 

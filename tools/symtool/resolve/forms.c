@@ -23,12 +23,13 @@ static bool parse_bare_address(const char *text, struct reference *reference)
 static bool parse_gap(const char *text, struct reference *reference)
 {
     *reference = (struct reference){.place = PLACE_GAP, .value = SYM_REASON_TOO_DEEP};
-    if (matches(text, "<truncated rest of calls>") ||
-        (strstr(text, " frames") && !strstr(text, "0x") &&
+    if (matches(text, "<truncated rest of calls>") || matches(text, "[...]$") ||
+        (matches(text, "...") && (!text[3] || strstr(text, " frames"))) ||
+        ((!strchr(text, ' ') || strstr(text, " frames")) && !strstr(text, "0x") &&
          (words_cues(slice_of(text)) & CUE_OMISSION)))
         return true;
     reference->value = SYM_REASON_BAD_FRAME;
-    return matches(text, "Backtrace stopped:");
+    return matches(text, "Backtrace stopped:") || matches(text, "CORRUPTED$");
 }
 
 /* ---- Any form ---- */
@@ -66,8 +67,17 @@ static void describe(const char *text, const struct parts *parts, struct referen
     if ((reference->flags & REFERENCE_NAME_OFFSET) && reference->lead <= LEAD_SIGN &&
         !(reference->absolute & 0xfff))
         reference->absolute = 0;
-    if (parts->has_module_offset &&
-        (reference->module.length || !(reference->flags & REFERENCE_NAME_OFFSET))) {
+    /* After a module, an offset that lacks the address's low bits counts from the name. */
+    if (parts->has_module_offset && parts->numbers == 1 && reference->name.length &&
+        parts->offset && !(reference->flags & REFERENCE_NAME_OFFSET) &&
+        has_0x(parts->address ?: "") &&
+        ((reference->absolute - parts->module_offset + 4) & 0xfff) > 8 &&
+        !strchr(parts->offset, ')')) {
+        reference->place = PLACE_SYMBOL;
+        reference->value = reference->name_offset = parts->module_offset;
+        reference->flags |= REFERENCE_NAME_OFFSET;
+    } else if (parts->has_module_offset &&
+               (reference->module.length || !(reference->flags & REFERENCE_NAME_OFFSET))) {
         reference->place = PLACE_MODULE;
         reference->value = parts->module_offset;
     } else if (reference->flags & REFERENCE_NAME_OFFSET) {
@@ -79,9 +89,11 @@ static void describe(const char *text, const struct parts *parts, struct referen
     }
     if (reference->name.length > 1 && *reference->name.text == '.') /* PowerPC's entry points */
         reference->name = slice_between(reference->name.text + 1, slice_end(reference->name));
-    /* A symbol's version, as in "write@@GLIBC_2.2.5", is no part of its name. */
-    const char *sign = reference->name.length ? skip_symbol(reference->name.text) : "";
-    if (*sign == '@' && sign < slice_end(reference->name) && !matches(sign, "@plt"))
+    /* No part of a name are its version, as in "write@@GLIBC_2.2.5", and "()" if it is mangled. */
+    const char *sign = reference->name.length ? skip_symbol(reference->name.text) : NULL;
+    if (sign && sign < slice_end(reference->name) &&
+        (*sign == '@' ? !matches(sign, "@plt")
+                      : *sign == '(' && matches(reference->name.text, "_Z")))
         reference->name.length = (size_t)(sign - reference->name.text);
 }
 
@@ -118,7 +130,8 @@ static bool is_eu_stacks(const struct parts *parts)
  */
 static bool is_sanitizers(const struct parts *parts, const char *after_number)
 {
-    bool has_module = parts->has_module_offset && parts->offset && strchr(parts->offset, ')');
+    bool has_module = parts->has_module_offset && parts->offset && parts->offset[-1] != ' ' &&
+                      strchr(parts->offset, ')');
     if (after_number[0] != ' ' || after_number[1] == ' ' || parts->digits == 16)
         return false;
     if (!parts->address)
@@ -199,7 +212,12 @@ static void refine_fault(const char *text, const struct parts *parts, struct ref
                     (words_cues(slice_of(text)) & CUE_FAULT);
     if (is_fault)
         reference->name = (struct slice){0};
-    if (parts->is_pc || is_fault)
+    /* "[exception RIP: name+18]" stands between the frames that have numbers. */
+    bool is_interrupted = !parts->address && *text == '[' &&
+                          (reference->flags & REFERENCE_NAME_OFFSET) &&
+                          (words_cues(slice_between(text, reference->name.text)) & CUE_PC);
+    reference->flags |= is_interrupted ? REFERENCE_JOINED : 0;
+    if (parts->is_pc || is_fault || is_interrupted)
         reference->kind = SYM_ADDRESS_EXACT;
     if (is_fault) {
         reference->flags |= REFERENCE_FIRST | REFERENCE_LAST;
@@ -230,12 +248,16 @@ static bool may_be_named_frame(const char *text, const struct parts *parts,
         return false;
     return reference->line || reference->module.length || parts->arguments ||
            slice_has(name, "::") || *skip_symbol(name.text) == '(' ||
-           (name.text == text && !*slice_end(name) && !isupper((unsigned char)*text));
+           (name.text == text + strspn(text, "=>-* ") && !*slice_end(name) &&
+            !isupper((unsigned char)*name.text) && !matches(name.text, "~~"));
 }
 
 static bool may_be_frame(const char *text, const struct parts *parts, struct reference *reference)
 {
-    if (parts->is_dump && !parts->offset)
+    /* Memory, or a sentence such as "starts at 0x11 <f+1> and ends at 0x1b <f+11>". */
+    if (parts->offset ? reference->lead == LEAD_WORD && parts->numbers > 1 && !parts->number &&
+                            strstr(text, " at 0x")
+                      : parts->is_dump)
         return false;
     if (parts->numbers > 3 && !parts->number && !parts->offset &&
         !reference->line) { /* registers */
@@ -315,7 +337,20 @@ bool forms_parse_sequel(const char *text, struct reference *reference)
     }
     if (reference->form == FORM_SEGFAULT && !reference->module.length)
         return forms_parse_mapping(text, reference);
-    if (!form_is_common(reference->form) || reference->place == PLACE_GAP || !strpbrk(text, ":/("))
+    if (!form_is_common(reference->form) || reference->place == PLACE_GAP)
+        return false;
+    /* A mailer has wrapped glibc's form. */
+    if (!reference->lead && (reference->module.length || reference->place) &&
+        scan(&at, "[%x]$", &reference->absolute)) {
+        reference->lead = LEAD_BRACKET;
+        reference->evidence = EVIDENCE_SURE;
+        if (reference->place == PLACE_NONE) {
+            reference->place = PLACE_ABSOLUTE;
+            reference->value = reference->absolute;
+        }
+        return true;
+    }
+    if (!strpbrk(text, ":/("))
         return false;
     /* gdb wraps a frame at the terminal's width: "    b=2) at a.c:14". After a logger's prefix, an
      * arrow or the indentation shows where the rest begins. */
@@ -333,18 +368,29 @@ bool forms_parse_sequel(const char *text, struct reference *reference)
     bool is_own_name = reference->place != PLACE_NONE && !reference->line && !parts.address &&
                        (!reference->name.length ||
                         !strncmp(reference->name.text, more->name.text ?: "", more->name.length));
-    if (parts.number || parts.offset || parts.is_prose || (more->name.length && !is_own_name) ||
+    /* A module's offset is this frame's if it has the low bits of the address. */
+    bool is_own_offset = parts.has_module_offset && reference->place == PLACE_ABSOLUTE &&
+                         !((reference->absolute - parts.module_offset) & 0xfff);
+    bool is_own_module = more->module.length && !reference->module.length &&
+                         (is_own_offset || *text == '(' || matches(text, "from ") ||
+                          (!more->name.length && strstr(text, "in /")));
+    if (parts.number || (parts.offset && !is_own_offset) || parts.is_prose ||
+        (more->name.length && !is_own_name) ||
         (more->lead && (more->lead != LEAD_LABEL || !more->line || reference->lead)) ||
-        !(more->line || (more->module.length && !reference->module.length &&
-                         (matches(text, "from ") || *text == '('))))
+        !(more->line || is_own_module))
         return false;
+    if (is_own_offset) {
+        reference->place = PLACE_MODULE;
+        reference->value = parts.module_offset;
+    }
     if (!reference->line) {
         reference->file = more->file;
         reference->line = more->line;
     }
     reference->name = reference->name.length ? reference->name : more->name;
     reference->module = reference->module.length ? reference->module : more->module;
-    if (parts.has_hex_offset) { /* Go's "/src/a.go:14 +0x1d", under a name with its arguments */
+    if (parts.has_hex_offset &&
+        more->line) { /* Go's "/src/a.go:14 +0x1d", under a name with its arguments */
         reference->evidence = EVIDENCE_SURE;
         end = slice_end(reference->name);
         if (reference->name.length && end[-1] == ')')

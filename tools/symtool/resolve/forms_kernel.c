@@ -60,7 +60,7 @@ bool forms_refine_kernel(const char *text, const struct parts *parts, struct ref
         return false;
     if (cues & CUE_PC)
         reference->flags |= REFERENCE_HEADLINE;
-    else if (lead.length && !from && !is_one_of(slice_end(lead)[-1], "?]:|>)\"") &&
+    else if (lead.length && !from && !is_one_of(slice_end(lead)[-1], "?]:|>)\"+-*") &&
              !parts->address &&
              !(parts->number && skip_blanks(parts->number + strcspn(parts->number, " ")) == name))
         return false;

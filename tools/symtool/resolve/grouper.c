@@ -68,10 +68,22 @@ static bool is_kernels_address(const struct grouper *grouper, const struct refer
 /* Registers and variables stand between the frames of the kernel and of debuggers. */
 static bool is_among_details(const struct grouper *grouper)
 {
-    bool is_counting =
-        grouper->open.numbering && (grouper->open.frames > 1 || grouper->open.last_number <= 1);
+    bool is_counting = grouper->open.numbering &&
+                       (grouper->open.frames > 1 ||
+                        (grouper->open.last_number <= 1 && grouper->open.evidence > EVIDENCE_NAME));
     return (grouper->open.form == FORM_KERNEL || is_counting) && !grouper->announced &&
            grouper->open.others <= 2 * PATIENCE;
+}
+
+/* Rust gives an inlined function no number, and some tools count in hexadecimal. */
+static bool lacks_only_number(const struct grouper *grouper, const struct reference *reference)
+{
+    if (grouper->open.numbering != REFERENCE_COUNTED)
+        return reference->flags & REFERENCE_JOINED;
+    return reference->lead ? reference->lead == grouper->open.lead &&
+                                 (reference->name.length || reference->module.length) &&
+                                 grouper->open.last_number % 10 == 9
+                           : grouper->open.last_name && slice_has(reference->name, "::");
 }
 
 static bool accepts_numbered(const struct grouper *grouper, struct reference *reference)
@@ -123,9 +135,8 @@ bool grouper_accepts(const struct grouper *grouper, struct reference *reference)
         return accepts_numbered(grouper, reference);
     if (reference->place == PLACE_GAP)
         return grouper->open.frames && grouper->open.form != FORM_KERNEL;
-    if (is_among_details(grouper)) /* but Rust gives an inlined function no number */
-        return grouper->open.numbering == REFERENCE_COUNTED && !grouper->open.others &&
-               !reference->lead && grouper->open.last_name && slice_has(reference->name, "::");
+    if (is_among_details(grouper))
+        return !grouper->open.others && lacks_only_number(grouper, reference);
     if (reference->evidence == EVIDENCE_NAME) {
         bool is_among_names = grouper->open.frames
                                   ? grouper->open.evidence == EVIDENCE_CUE &&
@@ -135,7 +146,13 @@ bool grouper_accepts(const struct grouper *grouper, struct reference *reference)
         /* A logger's own line comes before its message. */
         if (reference->line)
             return reference->file.text > reference->name.text || grouper->announced ||
+                   *slice_end(reference->file) == '"' ||
                    (grouper->open.frames && !grouper->open.has_position && !grouper->open.others);
+        if ((grouper->alarmed || is_frame_due(grouper)) && looks_like_module(reference->module) &&
+            matches(slice_end(reference->name), " at /")) {
+            reference->evidence = EVIDENCE_CUE;
+            return true;
+        }
         return is_frame_due(grouper) && (is_among_names || *skip_symbol(reference->name.text) ||
                                          looks_like_module(reference->module));
     }

@@ -52,11 +52,12 @@ enum boundary grouper_pass(struct grouper *grouper, const char *text, unsigned c
     }
     if (grouper->in_map)
         return pass_in_map(grouper, text);
-    /* JSON may give each key of a frame a line, and Go names no function of C. */
-    if (grouper->open.lead == LEAD_LABEL &&
-        (matches(text, "\"%c:") || matches(text, "{$") || matches(text, "},$") ||
-         matches(text, "non-Go function$")) &&
-        !strchr(text, '['))
+    /* A record may give each key of a frame a line, and Go names no function of C. */
+    if ((grouper->open.frames && matches(text, "},$")) ||
+        (grouper->open.lead == LEAD_LABEL &&
+         (matches(text, "\"%c:") || is_one_of(text[strlen(text) - 1], "{,") ||
+          matches(text, "non-Go function$")) &&
+         (!strchr(text, '[') || strstr(text, "[]")) && *text != ']'))
         return BOUNDARY_NONE;
     grouper->after_oops = strstr(text, "---[ end trace");
     grouper->open.others++;

@@ -11,7 +11,9 @@ static bool may_be_frames(const char *start, const char *end)
 {
     const char *inside = skip_blanks(start + strspn(start, "[(<"));
     size_t digits = strspn(inside, "0123456789abcdefABCDEF");
-    return find_last(start, end, "0x") || *inside == '"' || *inside == '/' ||
+    return find_last(start, end, "0x") ||
+           (find_last(start, end, "+") && (words_cues(slice_between(start, end)) & CUE_PC)) ||
+           *inside == '"' || *inside == '/' ||
            (digits >= SHORTEST_ADDRESS &&
             (!is_one_of(inside[digits], ".:-") || matches(inside, "%h-%h "))) ||
            words_role(slice_between(inside, skip_symbol(inside))) == ROLE_UNKNOWN;

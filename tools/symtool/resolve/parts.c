@@ -11,8 +11,11 @@ static struct token *match_number(struct token *digits, bool may_be_bare)
     const struct token *opening = digits - 1 - (digits[-1].type == '#' && digits[-2].type == '[');
     bool is_enclosed = is_one_of((char)opening->type, "[(<");
     struct token *last = digits + is_enclosed;
-    if (opening[-1].role == ROLE_OTHER_NUMBER || opening->role == ROLE_OTHER_NUMBER ||
-        digits->end - digits->start > (digits[-1].type == '#' ? 6 : 3) ||
+    bool is_value =
+        opening->type == ':' &&
+        (opening[-1].type == '"' ? opening[-2].role != ROLE_FRAME : opening[-1].role == ROLE_LINE);
+    if (opening[-1].role == ROLE_OTHER_NUMBER || opening->role == ROLE_OTHER_NUMBER || is_value ||
+        digits->end - digits->start > (digits[-1].type == '#' ? 6 : 3) || digits->end[-1] > '9' ||
         (is_enclosed && (!is_one_of((char)last->type, "])>") ||
                          (!opening->blanks && opening[-1].type >= TOKEN_PATH))))
         return NULL;
@@ -31,15 +34,23 @@ static void find_number(struct reader *reader)
     struct token *found = NULL, *found_last = NULL, *last;
     bool after_path = false, after_hex = false;
     for (struct token *at = reader->first; at < reader->end; at++) {
+        if (at->type < TOKEN_HEX) /* a sign */
+            continue;
         bool has_sign = at[-1].type == '#', found_sign = found && found[-1].type == '#';
-        if (at->type == TOKEN_DIGITS && (has_sign || (!after_path && !found_sign)) &&
+        if (at->type == TOKEN_DIGITS &&
+            (has_sign ||
+             ((!after_path || (at[-1].type == ']' && at[1].type == ':')) && !found_sign)) &&
             (last = match_number(
                  at, at == reader->first || at[-1].type == ']' ||
+                         (at[-1].type == '>' && at[-2].type == '=') ||
                          (!found && at->blanks && is_one_of((char)at[-1].type, ":|-")))) &&
             (!after_hex || strstr(at->end, "0x"))) {
             found = at;
             at = found_last = last;
         }
+        /* What leads up to "Frame:" is a prefix, as what leads up to a number is. */
+        if (at->role == ROLE_FRAME && at[1].type == ':' && !found && !after_hex && !after_path)
+            take(reader->first, at + 1);
         after_path |= at->type == TOKEN_PATH;
         after_hex |= at->type == TOKEN_HEX || (at->type == TOKEN_OFFSET && has_0x(at->start + 1));
         if (found && (after_hex || (found_sign && at->type == TOKEN_SIGNATURE)))
@@ -76,7 +87,8 @@ static void offer_address(struct reader *reader, struct token *token, enum lead 
         !(loser & PAGE_MASK) && lead <= LEAD_SIGN ? 1 : 2 * lead + !is_near_stack(loser);
     /* Of equals the first counts, unless a logger's prefix may hold it. */
     bool may_be_prefix = !reader->parts->number && lead < LEAD_BRACKET &&
-                         token[-1].type != TOKEN_HEX && token[-1].type != ',';
+                         token[-1].type != TOKEN_HEX && token[-1].type != ',' &&
+                         (token[-1].type != ':' || token[-3].type != TOKEN_OFFSET);
     if (rank > reader->rank || (rank == reader->rank && may_be_prefix)) {
         loser = frame->absolute;
         frame->absolute = token->value;
@@ -114,6 +126,8 @@ static void find_addresses(struct reader *reader)
 {
     FOR_FREE(token, reader)
     {
+        if (token->type != TOKEN_HEX && token->type != TOKEN_DIGITS)
+            continue;
         ptrdiff_t width = token->end - token->start;
         /* Without 0x, only the width of a pointer tells an address from a hash or a count. */
         bool is_bare =
@@ -121,7 +135,14 @@ static void find_addresses(struct reader *reader)
             (width == 8 || width == 12 || width == 16 ||
              (width >= 6 && width < 16 && (token[-1].type == '@' || token == reader->first))) &&
             (token->blanks || !is_one_of((char)token[-1].type, "#=-"));
-        if ((token->type != TOKEN_HEX && !is_bare) || token[1].type == TOKEN_OFFSET ||
+        /* In "name [0x4011d6+37]", the offset is already in the address. */
+        if (token->type == TOKEN_HEX && token[-1].type == '[' && matches(token->end, "+%d]")) {
+            offer_address(reader, token, LEAD_BRACKET);
+            take(token - 1, token + 2);
+            continue;
+        }
+        if ((token->type != TOKEN_HEX && !is_bare) ||
+            token[1 + (token[1].type == ']' && !token[-1].blanks)].type == TOKEN_OFFSET ||
             matches(token->end, "-0x") || (token[-1].type == '-' && !token->blanks))
             continue;
         reader->parts->is_dump |= token[1].type == ':' && !token[1].blanks &&
@@ -168,15 +189,25 @@ static void read_label(struct reader *reader, struct token *key, struct token *v
     bool is_key = is_json || (key->end - key->start > 1 && (is_assigned || *key->start != 'c'));
     if (last >= value && value->type && is_key &&
         is_value_for(key->role, value, is_assigned || is_quoted)) {
+        if (is_json && !is_quoted && value->type == TOKEN_DIGITS)
+            value->value = in_decimal(value);
         if (key->role <= ROLE_ANY_ADDRESS)
             offer_address(reader, value, key->role == ROLE_ANY_ADDRESS ? LEAD_WORD : LEAD_LABEL);
         reader->parts->is_pc |= key->role == ROLE_PC && reader->address == value;
         reader->parts->numbers += key->role == ROLE_OTHER_NUMBER && value->type == TOKEN_HEX;
-        values[key->role] = *value;
-        values[key->role].end = last->end;
-    } else if (!is_assigned) {
+        /* Of two offsets, the greater counts from the address space's start. */
+        if (key->role != ROLE_OFFSET || !values[key->role].type ||
+            value->value < values[key->role].value) {
+            values[key->role] = *value;
+            values[key->role].end = last->end;
+        }
+        take(key, last + (is_quoted && last[1].type));
         return;
-    } else if (!is_quoted && (value->type == TOKEN_PATH || value[1].type == '(' || !value->type)) {
+    }
+    if (!is_assigned)
+        return;
+    reader->has_loggers_keys |= !is_json || last > value || value->type == TOKEN_OTHER;
+    if (!is_quoted && (value->type == TOKEN_PATH || value[1].type == '(' || !value->type)) {
         last = value - 1; /* a logger's key, before the frame */
     } else if (!is_quoted) {
         last += (value->type == '-') + (value[1].type == TOKEN_LINE);
@@ -207,9 +238,11 @@ static void find_labelled(struct reader *reader)
         frame->absolute = values[ROLE_BASE].value + parts->module_offset;
         frame->lead = LEAD_LABEL;
     }
-    /* Without a frame's own label or number, the keys are a logger's. */
-    bool is_frames = frame->lead || parts->number || parts->has_module_offset;
+    /* Without a frame's own label or number, a source may be where a logger was called. */
     struct slice file = known_text(&values[ROLE_FILE]), module = known_text(&values[ROLE_MODULE]);
+    bool is_frames = frame->lead || parts->number || parts->has_module_offset ||
+                     (values[ROLE_LINE].type && !reader->has_loggers_keys &&
+                      (!file.length || words_suffix(file) == CUE_SOURCE));
     if (is_frames && values[ROLE_LINE].type && (frame->line = values[ROLE_LINE].value))
         frame->file = file;
     else if (!module.length && !words_suffix(file))

@@ -15,6 +15,7 @@ struct reader {
     struct token *first, *end;
     struct token *address; /* or NULL */
     struct token *offset;  /* the last that was taken, or NULL */
+    bool has_loggers_keys; /* such as a time or a message */
     unsigned rank;         /* of that address among the line's numbers */
 };
 

@@ -12,14 +12,17 @@ static void find_source(struct reader *reader)
             continue;
         struct token *line = file + 1;
         if (line->type != TOKEN_LINE) { /* a column of its own, or a label */
-            line = line->type == TOKEN_DIGITS ? line : file - 1;
-            bool is_column = is_free(line) && line->type == TOKEN_DIGITS && reader->address;
+            bool has_column = line->type == TOKEN_OTHER && matches(line->start, "%d:%d");
+            line = line->type == TOKEN_DIGITS || has_column ? line : file - 1;
+            bool is_column =
+                is_free(line) && (line->type == TOKEN_DIGITS || has_column) && reader->address;
             line = is_column ? line : file;
             line->value = is_column ? in_decimal(line) : frame->line;
         }
         /* Before the frame, it is where the logger was called. */
         bool counts = reader->parts->number || file == reader->first || line[1].type == '(' ||
-                      !reader->address || reader->address < file;
+                      !reader->address || reader->address < file ||
+                      (file[-1].role >= ROLE_AT && line + 2 == reader->address);
         if (counts && line->value && !frame->file.length) {
             frame->file = take(file, file);
             frame->line = line->value;
@@ -60,7 +63,9 @@ static void take_module_up_to(struct reader *reader, struct token *last)
     struct token *first = NULL, *path = NULL;
     for (struct token *token = last; is_free(token); token--) {
         first = token->type >= TOKEN_PATH && token->role < ROLE_AT ? token : first;
-        path = token->type == TOKEN_PATH && (token->blanks || token[-1].type != ':') ? token : path;
+        bool is_title =
+            !token->blanks && token[-1].type == ':' && is_free(token - 1) && !token[-2].role;
+        path = token->type == TOKEN_PATH && !is_title ? token : path;
     }
     if (first && !reader->frame->module.length)
         reader->frame->module = take(path ?: first, last);
@@ -78,7 +83,7 @@ static bool is_module(const struct reader *reader, const struct token *offset, b
     if (absolute)
         return !((absolute - offset->value) & PAGE_MASK) &&
                offset->value >= (is_enclosed ? 0x100 : 0x1000);
-    return is_enclosed;
+    return is_enclosed && offset->value >= (offset[1].type == ']' ? 0x400 : 0x100);
 }
 
 static void take_offset(struct reader *reader, struct token *offset)
@@ -86,8 +91,13 @@ static void take_offset(struct reader *reader, struct token *offset)
     struct parts *parts = reader->parts;
     bool has_colon = offset[-1].type == ':' && !offset->blanks; /* "libc:+0x42520" */
     struct reference *frame = reader->frame;
-    struct token *owner = offset - 1 - (offset[-1].type == TOKEN_ARGUMENTS || has_colon),
-                 *opening = owner;
+    struct token *owner = offset - 1 - (offset[-1].type == TOKEN_ARGUMENTS || has_colon);
+    if (owner->type == ']' && owner[-1].type == TOKEN_HEX &&
+        is_free(owner)) /* "f[0x4011c0]+0x16" */
+        owner -= 3;
+    if (owner->role == ROLE_MACHINE && owner[-1].type == ':')
+        owner -= 2;
+    struct token *opening = owner;
     while (is_free(opening) && !is_one_of((char)opening->type, "([") &&
            (is_one_of((char)offset[1].type, ")]") || opening == owner))
         opening--;
@@ -112,7 +122,7 @@ static void take_offset(struct reader *reader, struct token *offset)
     else if (is_name(owner))
         name = take_name(reader, owner);
     if (is_path || has_colon || !name.length ||
-        is_module(reader, offset, opening && owner > opening)) {
+        is_module(reader, offset, opening && name.text == start->start)) {
         frame->module = name.length ? name : frame->module;
         parts->module_offset = offset->value;
         parts->has_module_offset = true;
@@ -139,8 +149,10 @@ static void find_offsets(struct reader *reader)
         bool is_owned = (offset[-1].type >= TOKEN_PATH || offset[-1].type == TOKEN_HEX ||
                          offset[-1].type == TOKEN_ARGUMENTS) ||
                         is_unknown(offset - 1) || offset[-1].type == '(';
-        if (!is_hex && (!is_owned || (!parts->number && reader->frame->lead < LEAD_PLAIN &&
-                                      offset[-1].type <= TOKEN_WORD && offset[-2].type != ':')))
+        bool is_all = !offset[1].type && (!is_free(offset - 2) || offset[-2].type == ']');
+        if (!is_hex &&
+            (!is_owned || (!parts->number && reader->frame->lead < LEAD_PLAIN &&
+                           offset[-1].type <= TOKEN_WORD && offset[-2].type != ':' && !is_all)))
             continue;
         /* Some tools leave out the 0x. The address's low bits may show that, or else the code. */
         uint64_t in_hex = 0;
@@ -203,13 +215,14 @@ static void find_path(struct reader *reader)
 /* "name [app]", "name (app)", "name in app", and a column of its own before the address or name. */
 static bool stands_as_module(const struct reader *reader, const struct token *word, bool after_name)
 {
-    if (word->type == TOKEN_SIGNATURE)
+    if (word->type == TOKEN_SIGNATURE || word->end == word->start + 1)
         return false;
     if (word[-1].type == '[' && word[1].type == ']')
         return true;
     if ((word[-1].type == '(' && word[1].type == ')') || word[-1].role == ROLE_IN)
         return after_name || (word[1].type == ')' && is_name(word + 2));
-    if (word + 1 == reader->address && reader->frame->lead == LEAD_PLAIN && !reader->frame->line)
+    if (word + 1 == reader->address && reader->frame->lead == LEAD_PLAIN &&
+        (!reader->frame->line || is_name(word + 2)))
         return reader->parts->number ? !(reader->frame->flags & REFERENCE_NUMBERED)
                                      : word[1].blanks > 1;
     const struct token *next = word + 1;
@@ -243,14 +256,19 @@ static void find_name(struct reader *reader)
     struct token *best = NULL;
     bool after_name = false, is_sentence = false;
     for (struct token *word = reader->first; word < reader->end; word++) {
-        after_name |= is_unknown(word) || word->start == frame->name.text;
-        reader->parts->has_unknown |= is_unknown(word);
+        after_name |= word->start == frame->name.text;
+        if (word->type < TOKEN_ARGUMENTS)
+            continue;
+        if (is_unknown(word))
+            after_name = reader->parts->has_unknown = true;
         if (word->type == TOKEN_ARGUMENTS && word[-1].type != TOKEN_PATH)
             reader->parts->arguments = word->start;
+        if (!is_name(word))
+            continue;
+        const struct token *value = word + 1 + (word[1].type == ':');
         bool is_register =
-            frame->lead == LEAD_LABEL && word[1].type == TOKEN_HEX && word + 1 != reader->address;
-        if (!is_name(word) || is_register || may_be_prefix(reader, word) ||
-            is_one_of(*word->end, "!`"))
+            frame->lead == LEAD_LABEL && value->type == TOKEN_HEX && value != reader->address;
+        if (is_register || may_be_prefix(reader, word) || is_one_of(*word->end, "!`"))
             continue;
         if (!frame->module.length && stands_as_module(reader, word, after_name || best)) {
             frame->module = take(word, word);

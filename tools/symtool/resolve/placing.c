@@ -114,13 +114,25 @@ static int find_in_kernel(struct placer *placer, const struct reference *referen
     return module ? 0 : SYM_ENOMEM;
 }
 
-/* A plain word may be either, as in "app+0x1215" and "0x4011d6 in app". */
+/* A plain word may be either, as in "app+0x1215", "0x4011d6 in app" and "f() [0x4011d6]". */
 static void take_name_as_module(struct reference *reference)
 {
     reference->module = reference->name;
     reference->name = (struct slice){0};
     reference->flags &= ~(uint32_t)REFERENCE_NAME_OFFSET;
     reference->place = reference->place == PLACE_SYMBOL ? PLACE_MODULE : reference->place;
+}
+
+static void take_module_as_name(struct reference *reference)
+{
+    reference->name = reference->module;
+    reference->module = (struct slice){0};
+    reference->form = FORM_ANY;
+    reference->place = reference->absolute ? PLACE_ABSOLUTE : PLACE_SYMBOL;
+    if (!reference->absolute) {
+        reference->name_offset = reference->value;
+        reference->flags |= REFERENCE_NAME_OFFSET;
+    }
 }
 
 static int find_binary(struct placer *placer, struct reference *reference, struct binary **binary)
@@ -135,6 +147,14 @@ static int find_binary(struct placer *placer, struct reference *reference, struc
         binary_is_called(given, reference->name.text) &&
         !count_symbols(given, reference->name.text, &count) && !count)
         take_name_as_module(reference);
+    bool may_be_name = reference->form == FORM_GLIBC
+                           ? reference->value == reference->absolute
+                           : reference->form == FORM_ANY && reference->place == PLACE_MODULE &&
+                                 !reference->absolute;
+    if (may_be_name && !reference->name.text && reference->module.text &&
+        !*skip_symbol(reference->module.text) && !binary_is_called(given, reference->module.text) &&
+        !count_symbols(given, reference->module.text, &count) && count)
+        take_module_as_name(reference);
     if (reference->frame_kind == SYM_KIND_KERNEL)
         error = find_in_kernel(placer, reference, binary);
     else if (reference->place == PLACE_SYMBOL && !reference->module.text && !reference->absolute)
@@ -218,6 +238,10 @@ static void place_absolute(const struct binary *binary, struct reference *refere
                (reference->form == FORM_ANY || bias)) {
         /* No library lies so low, so the tool has most likely taken the bias off. */
         set_address(reference, absolute - bias);
+        reference->flags |= REFERENCE_IN_DOUBT;
+    } else if (reference->form == FORM_ANY && reference->module.text && absolute < facts->base &&
+               elf_facts_is_code(facts, facts->base + absolute)) {
+        set_address(reference, facts->base + absolute); /* or the module's start */
         reference->flags |= REFERENCE_IN_DOUBT;
     }
 }
@@ -319,7 +343,11 @@ static void read_code(struct placer *placer, struct binary *binary, struct refer
     reference->flags |= REFERENCE_IN_CODE;
     enum call_search found = binary ? code_follows_call(binary, address) : CALL_UNREADABLE;
     reference->flags |= found == CALL_FOUND ? REFERENCE_CALLED : 0;
-    if (found == CALL_FOUND && reference->form == FORM_ANY)
+    bool needs_proof =
+        reference->evidence < EVIDENCE_CUE || (reference->flags & REFERENCE_IN_DOUBT);
+    if (found == CALL_ABSENT && needs_proof && code_follows_call(binary, address + 1) == CALL_FOUND)
+        reference->flags |= REFERENCE_IN_CALL;
+    if ((reference->flags & (REFERENCE_CALLED | REFERENCE_IN_CALL)) && reference->form == FORM_ANY)
         reference->flags &= ~(uint32_t)REFERENCE_IN_DOUBT;
     if (!(reference->flags & REFERENCE_ANY_KIND) || found == CALL_UNREADABLE ||
         (is_leaf && reference->kind == SYM_ADDRESS_EXACT))

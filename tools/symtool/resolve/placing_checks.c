@@ -146,6 +146,7 @@ int placer_place_symbol(struct placer *placer, struct binary *binary, struct ref
                 code_follows_call(binary, start + readings[i]) == CALL_FOUND)
                 by_call = start + readings[i];
     }
+    fitting += !fitting && by_call && !((by_call - reference->absolute) & PAGE_MASK);
     address = fitting ? by_call ?: address : 0;
     /* A name alone leaves much room, so the code must bear it out. */
     if (fitting == 1 && !(reference->flags & REFERENCE_NAME_OFFSET) &&

@@ -164,7 +164,9 @@ static bool is_backtrace(const struct queued_backtrace *backtrace,
         uint32_t proof = at->evidence == EVIDENCE_CUE ? REFERENCE_IN_CODE : REFERENCE_CALLED;
         if (at->evidence == EVIDENCE_SURE || (at->flags & proof))
             return true;
-        likely = at->evidence == EVIDENCE_CUE || (at->line && at->name.text) ? likely + 1 : 0;
+        bool is_likely = at->evidence == EVIDENCE_CUE || (at->line && at->name.text) ||
+                         (at->flags & REFERENCE_IN_CALL);
+        likely = is_likely ? likely + 1 : 0;
         if (likely > 1)
             return true;
     }

@@ -82,6 +82,7 @@ enum reference_flags {
     REFERENCE_ALIAS = 1 << 17,     /* and a symbol of its name around it */
     REFERENCE_ON_TRIAL = 1 << 18,  /* it is in the file of -e only if it fits there */
     REFERENCE_IN_DOUBT = 1 << 19,  /* what its address counts from is not certain */
+    REFERENCE_IN_CALL = 1 << 20,   /* its address is a call's last byte */
 };
 
 struct reference {

@@ -15,24 +15,29 @@ static const char *const keywords[] = {
     "core was gen", "attaching to p",  "build fingerprint",
     "(lwp ",        ", tid: ",         "caught signal",
     "sanitizer",    "signal 6",        "unhandled",
-    "signal 11",    "signal 4",        "signal 7",
-    "signal 8",     "sigabrt",         "sigsegv",
-    "segmentation", "assertion",       "panic",
-    " r--p",        " r-xp",           " rw-p",
-    " rwxp",        " ---p",           "{{{re",
-    "{{{mo",        "{{{mm",           "{{{bt",
-    "{{{pc",        "{{{sy",           "\"a\":\"",
-    "\"o\":\"",     "\"pc\":",         " pc 0",
-    "[inlined]",    "(inlined)",       "unknown  ",
-    "<unknown>",    "(unknown)",       "  0: ",
-    "  1: ",
+    "signal 11",    "signal (",        "signal 4",
+    "signal 7",     "signal 8",        "sigabrt",
+    "sigsegv",      "segmentation",    "assertion",
+    "panic",        " r--p",           " r-xp",
+    " rw-p",        " rwxp",           " ---p",
+    "{{{re",        "{{{mo",           "{{{mm",
+    "{{{bt",        "{{{pc",           "{{{sy",
+    "\"a\":\"",     "\"o\":\"",        "\"pc\":",
+    " pc 0",        "[inlined]",       "(inlined)",
+    "unknown  ",    "<unknown>",       "(unknown)",
+    "  0: ",        "  1: ",           "frames\":",
 };
 
-static uint32_t slot_of(const char *at)
+static uint32_t letters_at(const char *at)
 {
     uint32_t letters;
     memcpy(&letters, at, sizeof letters);
-    return (letters | 0x20202020) * 0x9e3779b1U >> 18;
+    return letters | 0x20202020;
+}
+
+static uint32_t slot_of(const char *at)
+{
+    return letters_at(at) * 0x9e3779b1U >> 18;
 }
 
 /* Each keyword is entered from its first and from its second letter, so that the search may step
@@ -47,8 +52,9 @@ void screen_init(struct screen *screen)
 
 static bool is_keyword(const char *at)
 {
+    uint32_t letters = letters_at(at);
     for (size_t i = 0; i < SYM_COUNT(keywords); i++)
-        if ((*keywords[i] | 0x20) == (*at | 0x20) &&
+        if (letters_at(keywords[i]) == letters &&
             !strncasecmp(at, keywords[i], strlen(keywords[i])))
             return true;
     return false;

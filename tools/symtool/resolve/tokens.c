@@ -18,6 +18,8 @@ static const char *skip_offset(const char *plus, uint64_t *value)
         return NULL;
     if (!scan(&end, "/0x%h") && !scan(&end, "/0X%h"))
         scan(&end, "/frame 0x%h"); /* the BSDs give its pointer */
+    if (matches(end, "/%h>"))
+        scan(&end, "/%h");
     bool is_time = matches(end, ":%d") || matches(end, ".%d");
     return isalnum((unsigned char)*end) || is_one_of(*end, "/_-") || is_time ? NULL : end;
 }
@@ -89,7 +91,13 @@ static const char *skip_name(struct lexer *lexer, const char *at, uint8_t *type)
                            : !skip_offset(at, &ignored) && ++end)
                 continue;
             return at;
-        } else if (!scan(&end, "::") && *type == TOKEN_SIGNATURE && *at == ' ') {
+        } else if (*at == '#' &&
+                   find_last(at - start > 64 ? at - 64 : start, at, "@")) { /* ESXi's versions */
+            end++;
+            continue;
+        } else if (at[0] == ':' && at[1] == ':') {
+            end += 2;
+        } else if (*type == TOKEN_SIGNATURE && *at == ' ' && is_one_of(at[1], "c&[")) {
             if (!scan(&end, " const") && !scan(&end, " &&") && !scan(&end, " &") &&
                 scan(&end, " [clone "))
                 end = skip_symbol(end) + (*skip_symbol(end) == ']');
@@ -107,7 +115,8 @@ static const char *skip_path(const char *start)
     for (const char *at = start;;) {
         while (!(character_classes[(uint8_t)*at] & CHARACTER_AFTER_PATH))
             at++;
-        if (scan(&at, " (%d)") || scan(&at, " [%d]"))
+        if (*at == ' ' && at[1] && isdigit((unsigned char)at[2]) &&
+            (scan(&at, " (%d)") || scan(&at, " [%d]")))
             continue;
         if ((*at == '+' && !skip_offset(at, &ignored)) || (*at == '@' && !has_0x(at + 1)) ||
             (*at == '!' && at - start > 4 && matches(at - 4, ".apk"))) {
@@ -130,8 +139,10 @@ static const char *skip_path(const char *start)
 
 static const char *skip_line(const char *at, uint64_t *line)
 {
-    if (!scan(&at, ":%u", line) && !scan(&at, " : %u", line) && !scan(&at, ":?") &&
-        !scan(&at, "(%u)", line))
+    /* Mozilla puts the file's revision before its line. */
+    bool has_revision = *at == ':' && strnlen(at, 8) == 8 && hex_digit(at[7]) >= 0;
+    if (!(has_revision && scan(&at, ":%h : %u", line)) && !scan(&at, ":%u", line) &&
+        !scan(&at, " : %u", line) && !scan(&at, ":?") && !scan(&at, "(%u)", line))
         return NULL;
     if (!scan(&at, ":%d"))
         scan(&at, ":?");
@@ -141,7 +152,8 @@ static const char *skip_line(const char *at, uint64_t *line)
 static const char *read_word(struct lexer *lexer, const char *at, struct token *token)
 {
     const char *slash = at + (*at == '.') + (at[0] == '.' && at[1] == '.');
-    token->type = *slash == '/' && is_word_character(slash[1]) ? TOKEN_PATH : TOKEN_WORD;
+    token->type =
+        *slash == '/' && is_word_character(slash[1 + (slash[1] == '/')]) ? TOKEN_PATH : TOKEN_WORD;
     const char *end =
         token->type == TOKEN_PATH ? skip_path(at) : skip_name(lexer, at, &token->type);
     struct slice word = {at, (size_t)(end - at)};

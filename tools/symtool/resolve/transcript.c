@@ -103,10 +103,10 @@ static int add_frame(struct transcript *transcript, struct reference *reference)
         queue->references.items[queue->references.count - 1].flags |= REFERENCE_REPEATED;
         reference->flags &= ~(uint32_t)REFERENCE_REPEATED;
     }
-    if (reference->evidence == EVIDENCE_SURE) {
+    if (reference->evidence == EVIDENCE_SURE ||
+        (transcript->grouper.open.frames > 1 && reference->name.length))
         transcript->last_form = reference->form;
-        transcript->listing_used = true;
-    }
+    transcript->listing_used |= reference->evidence == EVIDENCE_SURE;
     transcript->waiting |= needs_mappings(transcript, reference);
     transcript->advanced = true;
     return queue_add_frame(queue, transcript->line->number, reference);
@@ -175,7 +175,8 @@ static bool is_address_meant(struct transcript *transcript, const struct referen
 {
     struct locator *locator = locator_of(transcript);
     sym_stack *stack = transcript->queue.naming.placer.stack;
-    if (is_address_list(transcript))
+    bool has_prefix = strpbrk(skip_blanks(transcript->line->text), "|");
+    if (is_address_list(transcript) && (!has_prefix || reference->evidence == EVIDENCE_SURE))
         return locator->options->elf || reference->evidence > EVIDENCE_NAME;
     /* A number in decimal digits alone is more likely an ID. */
     return !transcript->grouper.in_hs_err && reference->evidence > EVIDENCE_NAME &&
@@ -250,18 +251,33 @@ static int take_single(struct transcript *transcript, const char *text, const ch
     bool is_frame = forms_parse_body(text, body, &reference);
     bool is_numbered = is_frame && (reference.flags & (REFERENCE_NUMBERED | REFERENCE_COUNTED));
     /* Most lines have no source, and need not be parsed again. */
-    bool may_go_on = reference.line || *body == '(' || open == FORM_GDB || open == FORM_EU_STACK ||
-                     open == FORM_SEGFAULT || (!is_frame && strstr(body, "??:"));
+    bool may_go_on = reference.line || is_one_of(*body, "([") || open == FORM_GDB ||
+                     open == FORM_EU_STACK || open == FORM_SEGFAULT ||
+                     (is_frame ? !reference.lead && reference.module.length
+                               : strstr(body, "??:") || strstr(body, "in /"));
     int result = !is_numbered && may_go_on ? take_sequel(transcript, body) : 0;
     return result || !is_frame
                ? result
                : take_whole(transcript, &reference, reference.evidence > EVIDENCE_NAME);
 }
 
+/* In a part of a line, a name or a number alone is too little to begin with. */
+static bool may_be_item(const struct reference *reference, bool follows_frame, bool is_announced)
+{
+    if (reference->evidence != EVIDENCE_NAME)
+        return true;
+    if (follows_frame)
+        return reference->place != PLACE_GAP || !(reference->flags & REFERENCE_COUNTED);
+    return reference->line &&
+           (is_announced || (reference->flags & (REFERENCE_NUMBERED | REFERENCE_COUNTED)));
+}
+
 /* Takes the line apart, in a copy. */
 static int take_frames(struct transcript *transcript, const char *text, const char *body)
 {
-    if (*body == '#' ? !strpbrk(body + 1, "\"#") : !strpbrk(body, " \t;|,{<"))
+    /* A line has one frame if it has no second number, or no blank but before its last address. */
+    const char *sign = *body == '#' ? strpbrk(body + 1, "\"#") : strpbrk(body, " \t;|,{<");
+    if (!sign || (sign > body && sign[-1] == ')' && matches(sign, " [0x%h]$")))
         return take_single(transcript, text, body);
     struct reference reference;
     char *copy = strdup(body), *item;
@@ -276,17 +292,19 @@ static int take_frames(struct transcript *transcript, const char *text, const ch
         has_list |= items.in_list;
         if (!forms_parse(item, &reference) ||
             (items.before_list && reference.evidence < EVIDENCE_SURE) ||
-            (reference.form == FORM_BARE
-                 ? !items.in_list
-                 : reference.evidence == EVIDENCE_NAME && !result &&
-                       !(reference.line &&
-                         (reference.flags & (REFERENCE_NUMBERED | REFERENCE_COUNTED))))) {
+            (reference.form == FORM_BARE ? !items.in_list
+                                         : !may_be_item(&reference, result, is_announced))) {
             has_title |= !result && strpbrk(item, "aeiouAEIOU");
             is_announced |= (words_cues(slice_of(item)) & CUE_HEADING) || strchr(item, '@');
             continue;
         }
         if (reference.form == FORM_BARE)
             make_frame(&reference, FORM_ANY, EVIDENCE_ADDRESS);
+        if (reference.form == FORM_BPFTRACE) { /* which gives each frame a line */
+            reference.form = FORM_ANY;
+            reference.evidence = EVIDENCE_ADDRESS;
+            reference.flags |= REFERENCE_ANY_KIND;
+        }
         if (is_announced)
             reference.evidence = SYM_MAX(reference.evidence, EVIDENCE_CUE);
         if (!(reference.flags & (REFERENCE_NUMBERED | REFERENCE_COUNTED)))
@@ -342,6 +360,31 @@ static int take_text(struct transcript *transcript, const char *text)
     return result ? SYM_MIN(result, 0) : take_other(transcript, body, whole);
 }
 
+/* Whether the line is a key with a plain value, which is no whole frame. */
+static bool is_field(const char *body, const char *end)
+{
+    return (matches(body, "\"%c:") || matches(skip_symbol(body), ": ")) &&
+           !isdigit((unsigned char)body[*body == '"']) && !is_one_of(end[-1], "[{") &&
+           !strstr(body, "+0x") && !strstr(body, "[0x");
+}
+
+/* Where a frame is due, the lines of a record with a key on each are read as one. */
+static int take_line(struct transcript *transcript, const char *text)
+{
+    char *record = transcript->record;
+    const char *body = skip_blanks(text), *end = strchr(body, '\0');
+    size_t length = strlen(record), room = sizeof transcript->record - length;
+    if (length && is_field(body, end) && (size_t)(end - body) + 1 < room) {
+        snprintf(record + length, room, " %s", body);
+        return 0;
+    }
+    int error = length > 1 ? take_text(transcript, record + 1) : 0;
+    bool opens = end > body && end[-1] == '{' && !strpbrk(body, ":=") &&
+                 (transcript->grouper.announced || transcript->grouper.open.frames);
+    snprintf(record, sizeof transcript->record, "%s", opens ? "{" : "");
+    return error || opens ? error : take_text(transcript, text);
+}
+
 /* A logger's object has plain fields, and only its message holds frames. */
 static const char *find_message(json_t *object)
 {
@@ -388,12 +431,14 @@ static int take_escaped(struct transcript *transcript, const char *text)
     char *copy = text[0] == '{' && matches(text, "{~\"") ? unwrap(text)
                  : strchr(text, '"')                     ? unwrap_logfmt(text)
                                                          : NULL;
-    if (!copy && !strpbrk(text, "\\\xe2") && !strstr(text, "#01"))
-        return take_text(transcript, text);
+    const char *sign = strpbrk(text, "\\\xe2{");
+    if (!copy && !(sign && strpbrk(sign, "\\\xe2")) && !strstr(text, "#01"))
+        return sign || *transcript->record ? take_line(transcript, text)
+                                           : take_text(transcript, text);
     copy = copy ?: strdup(text);
     int error = copy ? 0 : SYM_ENOMEM;
     for (char *rest = copy; !error && rest;)
-        error = take_text(transcript, items_next_line(&rest));
+        error = take_line(transcript, items_next_line(&rest));
     free(copy);
     return error;
 }
@@ -459,6 +504,7 @@ int transcript_end(struct transcript *transcript)
     int error = end_run(transcript);
     transcript->grouper = (struct grouper){0};
     transcript->last_form = FORM_NONE;
+    *transcript->record = '\0';
     markup_clear(&transcript->markup);
     return error;
 }

@@ -22,6 +22,7 @@ struct transcript {
     bool listing_used;    /* frames have come since it */
     bool listings_follow; /* the last one came after the frames that it was for */
     char model[256];      /* the last line that was read and was no frame */
+    char record[4096];    /* "{" and the lines that have followed it, or empty */
     bool advanced;        /* a frame or mapping has come since the last pause */
     uint64_t advanced_at_ns;
 };

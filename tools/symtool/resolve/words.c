@@ -60,11 +60,12 @@ static const struct meaning {
     {"s+ function_offset symbol_offset", ROLE_NAME_OFFSET},
     {"sp fp bp rsp rbp esp ebp cfa tid thread size", ROLE_OTHER_NUMBER},
     {"buildid build_id build-id", ROLE_BUILD_ID},
-    {"line lineno", ROLE_LINE},
-    {"s function func symbol sym name", ROLE_NAME},
-    {"module object obj binary library lib package", ROLE_MODULE},
-    {"file filename source path", ROLE_FILE},
+    {"line lineno line_number", ROLE_LINE},
+    {"s fn function func symbol sym name function_name symbol_name", ROLE_NAME},
+    {"module module_name object obj binary library lib package", ROLE_MODULE},
+    {"file filename file_name source path", ROLE_FILE},
     {"frame", ROLE_FRAME},
+    {"x86_64 x86_64h i386 arm64 arm64e", ROLE_MACHINE},
     {"at by", ROLE_AT},
     {"in from", ROLE_IN},
     {"unknown unknownfunction unresolved unavailable undefined n/a null nil inline inlined mapped "
@@ -148,7 +149,7 @@ unsigned words_cues(struct slice text)
                        (*at == '.' && is_symbol_character(at[1]));
         unsigned cues = is_part ? 0 : look_up(word, (size_t)(at - word)).cues;
         if (((cues & CUE_CLOSES) && (last & CUE_OPENS)) ||
-            ((cues & CUE_KEY) && is_one_of(*at, ":=")))
+            ((cues & CUE_KEY) && (is_one_of(*at, ":=") || matches(at, "\":~["))))
             cues |= CUE_HEADING;
         found |= cues;
         last = is_blank(*at) ? cues : 0;

@@ -102,6 +102,7 @@ enum role {
     ROLE_AT,
     ROLE_IN,
     ROLE_UNKNOWN,
+    ROLE_MACHINE, /* after a module */
     ROLE_COUNT,
 };
 
