@@ -3,7 +3,7 @@
 {x} is a frame's number in hexadecimal, from 9.
 """
 
-OUTERMOST_FIRST = {"TVM like Python"}
+OUTERMOST_FIRST = {"TVM like Python", "backward-cpp's both", "pystack", "GlusterFS's callers"}
 WITH_GAP = {"ESP32, corrupted", "Mojo or GoogleTest"}
 WITH_HEADLINE = {"ESP32, run together"}
 TWICE = {"MongoDB 3"}
@@ -30,6 +30,12 @@ HAS_MODULE = {
     "PyTorch on one line":
         "Exception raised from run at x.cpp:12 (most recent call first): §frame #{i}: {d} + "
         "{so:#x} ({a:#x} in {p})§ ",
+    "GlusterFS's callers":
+        "[2024-01-05 06:27:01.123456 +0000] W [glusterfsd.c:1429:cleanup_and_exit] "
+        "(§-->{p}({s}+{so:#x}) [{a:#x}]§ § ) 0-: received signum (15), shutting down",
+    "GlusterFS's other arrows":
+        "[2024-01-05 06:27:01.123456] E [rpc-clnt.c:346:saved_frames_unwind] §(--> "
+        "{p}({s}+{so:#x})[{a:#x}]§ § ))))) 0-vol-client-0: forced unwinding frame",
     "a module on each line":
         "\"frames\": [\n§  {{\n    \"frame\": {i},\n    \"module\": \"{p}\",\n    "
         "\"module_offset\": \"{m:#x}\",\n    \"offset\": \"{a:#x}\",\n    \"trust\": \"cfi\"\n  "
@@ -72,6 +78,11 @@ HAS_SYMBOL = {
         "2024-01-05T06:27:01.123Z cpu12:2097234)@BlueScreen: #PF Exception 14 in world "
         "2097234:vmm0:vm1 IP 0x4200123 addr 0x18\n§2024-01-05T06:27:01.123Z "
         "cpu12:2097234){sp:#x}:[{a:#x}]{s}@vmkernel#nover+{so:#x} stack: 0x1",
+    "MariaDB with no lines":
+        "stack_bottom = 0x7f160a1eccd0 thread_stack 0x100000\n§   > ??:0({d})[{a:#x}]",
+    "FreeBSD on arm64":
+        "KDB: stack backtrace:\n§{s}() at {s}+{so:#x}\n\t pc = {a:#018x}  lr = "
+        "0xffff000000123456\n\t sp = 0xffff000040123450  fp = 0xffff000040123470\n",
 }
 
 NEEDS_FIXED = {
@@ -135,6 +146,21 @@ HAS_SOURCE = {
         "forrtl: severe (174): SIGSEGV, segmentation fault occurred\nImage              "
         "PC                Routine            Line        Source\n§q_epsilon2.x       {a:016X}  "
         "{s:20}  {l}  {g}",
+    "backward-cpp's both":
+        "Stack trace (most recent call last):\n§#{i}    Object \"/usr/lib/libabsent.so.6\", at "
+        "{a1:#x}, in {d}\n      Source \"{f}\", line {l}, in {q}",
+    "pystack":
+        "Traceback for thread 90266 [] (most recent call last):\n§        (C) File \"{f}\", line "
+        "{l}, in {q} (libc.so.6)",
+    "lldb's signature and line":
+        "§        frame #{i}: {a:#018x} libOptiXRap.dylib`{q}(this=0x00000001190f0720, "
+        "code=RT_ERROR_UNKNOWN) const + {so} at {g}:{l}",
+    "SAP HANA":
+        "[CRASH_STACK]  stacktrace of crash: (2024-01-05 06:27:01 123 Local)\n----> Symbolic "
+        "stack backtrace <----\n§   {i}: {d} + {so:#x}\n         SFrame: IP: {a:#018x} "
+        "({b:#018x}+{m:#x}) FP: {sp:#018x} SP: {sp:#018x} RP: 0x00007f1234567890\n         "
+        "Params: 0x1, 0x2\n         Source: {g}:{l}\n         Module: /usr/sap/libabsent.so\n   "
+        "-----------------------------------------",
     "a key on each line":
         "\"frames\": [\n§  {{\n    \"function\": \"{q}\",\n    \"filename\": \"{f}\",\n    "
         "\"lineno\": {l},\n    \"in_app\": true\n  }}§,\n§\n]",

@@ -247,9 +247,10 @@ static bool may_be_named_frame(const char *text, const struct parts *parts,
     if (parts->is_prose || !name.length)
         return false;
     return reference->line || reference->module.length || parts->arguments ||
+           (name.text - text >= 3 && matches(name.text - 3, "at ") && !*slice_end(name)) ||
            slice_has(name, "::") || *skip_symbol(name.text) == '(' ||
-           (name.text == text + strspn(text, "=>-* ") && !*slice_end(name) &&
-            !isupper((unsigned char)*name.text) && !matches(name.text, "~~"));
+           (name.text == text + strspn(text, "=> ") && !*slice_end(name) &&
+            !isupper((unsigned char)*name.text));
 }
 
 static bool may_be_frame(const char *text, const struct parts *parts, struct reference *reference)

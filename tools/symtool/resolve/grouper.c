@@ -319,7 +319,7 @@ static unsigned patience_after(const struct grouper *grouper, const struct refer
         (grouper->open.evidence < EVIDENCE_CUE && grouper->open.frames == 1))
         return 0;
     if (grouper->open.frames == 1 && grouper->open.evidence < EVIDENCE_SURE)
-        return grouper->open.numbering ? PATIENCE : 1;
+        return grouper->open.numbering ? 2 * PATIENCE : 1;
     if (grouper->open.headline || grouper->in_task || reference->form == FORM_GDB)
         return KERNEL_PATIENCE;
     return grouper->open.numbering ? 6 * PATIENCE : PATIENCE;

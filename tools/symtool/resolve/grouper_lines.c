@@ -59,6 +59,11 @@ enum boundary grouper_pass(struct grouper *grouper, const char *text, unsigned c
           matches(text, "non-Go function$")) &&
          (!strchr(text, '[') || strstr(text, "[]")) && *text != ']'))
         return BOUNDARY_NONE;
+    /* Registers between frames leave none out. */
+    const char *key_end = skip_symbol(text);
+    if (form_is_common(grouper->open.form) && !grouper->open.numbering && key_end - text <= 3 &&
+        matches(key_end, "~=~0x"))
+        return BOUNDARY_NONE;
     grouper->after_oops = strstr(text, "---[ end trace");
     grouper->open.others++;
     if (*text == '@' && strchr(text, '[') && !strstr(text, "]:")) {

@@ -128,10 +128,11 @@ static bool begins_next_frame(const char *line, const char *at)
 static size_t separator_length(const char *line, const char *at)
 {
     const char *end = at;
-    bool has_address = at > line && at[-1] != ')' && is_one_of(at[is_blank(*at)], "-<;|/.[") &&
+    bool has_address = at > line && at[-1] != ')' && is_one_of(at[is_blank(*at)], "-<;|(/.[") &&
                        ends_in_address(line, at);
-    if (has_address && is_one_of(at[is_blank(*at)], "-<;|") &&
-        (scan(&end, " -> ") || scan(&end, "~<-~") || scan(&end, "~;~") || scan(&end, "~|~")))
+    if (has_address && is_one_of(at[is_blank(*at)], "-<;|(") &&
+        (scan(&end, " -> ") || scan(&end, " -->") || scan(&end, " (--> ") || scan(&end, "~<-~") ||
+         scan(&end, "~;~") || scan(&end, "~|~")))
         return (size_t)(end - at);
     /* Frames that follow each other with only a blank between, in a program's or a kernel's form.
      */

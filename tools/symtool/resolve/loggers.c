@@ -23,7 +23,8 @@ static const char *skip_field(const char *at, bool has_time, bool follows_group)
 {
     const char *end = at + strcspn(at, " \t");
     if (*at == '[' || (is_one_of(*at, "(<{") && (has_time || follows_group)) ||
-        (*at == '(' && strcspn(at, "=") < strcspn(at, ")"))) {
+        (*at == '(' && (strcspn(at, "=") < strcspn(at, ")") ||
+                        (isupper((unsigned char)at[1]) && end - at <= 5 && end[-1] == ')')))) {
         end = strchr(at, *at + (*at == '(' ? 1 : 2));
         return end && !memchr(at + 1, *at, (size_t)(end - at)) && !is_word_character(end[1]) &&
                        !matches(end + 1, "::")

@@ -187,6 +187,10 @@ static void find_module_before_address(struct reader *reader)
     if (!is_free(last) || reader->frame->line ||
         (last->type != TOKEN_PATH && (reader->frame->flags & REFERENCE_NUMBERED)))
         return;
+    /* In "??:0(name)[0x4012d0]", a source stands where the module would. */
+    for (const struct token *at = reader->first; at < last && last->type == ')'; at++)
+        if ((at->type == TOKEN_LINE || is_unknown(at)) && at[1].type == '(')
+            return;
     last->end -= has_empty_list ? 2 : 0;
     if (has_brackets || has_empty_list || is_attached || last->type == TOKEN_PATH ||
         (last->type != TOKEN_SIGNATURE && slice_has(word, "/")))
@@ -195,6 +199,8 @@ static void find_module_before_address(struct reader *reader)
 
 static void find_path(struct reader *reader)
 {
+    if (reader->frame->module.length)
+        return;
     FOR_FREE(path, reader)
     {
         struct token *last = path;
@@ -263,7 +269,7 @@ static void find_name(struct reader *reader)
             after_name = reader->parts->has_unknown = true;
         if (word->type == TOKEN_ARGUMENTS && word[-1].type != TOKEN_PATH)
             reader->parts->arguments = word->start;
-        if (!is_name(word))
+        if (!is_name(word) || (word->role && word[1].type == ':'))
             continue;
         const struct token *value = word + 1 + (word[1].type == ':');
         bool is_register =
@@ -287,7 +293,8 @@ static void find_name(struct reader *reader)
     /* With nothing else to show a frame, the name has no other words around it than its type. */
     if (best && !reader->address && !reader->offset && !reader->parts->number)
         FOR_FREE(word, reader)
-    reader->parts->is_prose |= is_name(word) && (word > best || word + 2 < best || !frame->line);
+    reader->parts->is_prose |= is_name(word) && word[1].type != ')' && !word->role &&
+                               (word > best || word + 2 < best || !frame->line);
 }
 
 void parts_find_words(struct reader *reader)

@@ -222,14 +222,18 @@ static const char *read_token(struct lexer *lexer, const char *at, struct token 
         return end;
     token->type = TOKEN_ARGUMENTS;
     if (*at == '(' && previous->type && (end = at[1] == ')' ? at + 2 : skip_arguments(lexer, at)))
-        return end;
+        return *end == ' ' && end[1] == 'c' && matches(end, " const ") ? end + strlen(" const")
+                                                                       : end;
     token->type = TOKEN_OFFSET;
     if (*at == '+' && (end = skip_offset(at, &token->value)))
         return end;
     /* "(anonymous namespace)::f" and "<T as U>::f" begin with brackets. */
     bool is_scope = (matches(at, "(anonymous n") || (*at == '<' && previous->type != '[')) &&
                     (end = skip_group(lexer, at)) && matches(end, "::");
-    if ((is_scope || (is_word_character(*at) && !is_one_of(*at, "-$"))) &&
+    /* A rule of tildes and a comment's slashes are signs. */
+    bool is_word = is_word_character(*at) && !is_one_of(*at, "-$") &&
+                   !(at[1] == *at && (*at == '~' || (*at == '/' && at[2] == ' ')));
+    if ((is_scope || is_word) &&
         (end = read_word(lexer, at, token)) > at + !isalpha((unsigned char)*at))
         return end;
     token->type = (uint8_t)*at & 0x7f ?: TOKEN_OTHER;

@@ -314,6 +314,8 @@ static int take_frames(struct transcript *transcript, const char *text, const ch
         if (result || grouper_accepts(&transcript->grouper, &reference))
             result = take_frame(transcript, &reference) ?: 1;
     }
+    /* GlusterFS draws an arrow from each caller to its callee. */
+    transcript->grouper.heading.outermost_first |= result > 0 && strstr(body, "] -->/");
     free(copy);
     return result;
 }
