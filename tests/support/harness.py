@@ -93,7 +93,9 @@ def record(pid: int, samples: int, *arguments: Argument, sampler: str = "bpf", h
     deadline = time.monotonic() + PATIENCE + 4 * samples / hz
     while drawn(found) < samples:
         assert time.monotonic() < deadline, f"only {drawn(found)} of {samples} samples"
-        seconds = max(0.5, 1.1 * (samples - drawn(found)) / hz)
+        # A busy machine allows fewer stops. Many short recordings would each begin cold.
+        stops_hz = hz * len(found) / total(found) if sampler == "ptrace" and found else hz
+        seconds = max(0.5, 1.1 * (samples - drawn(found)) / max(stops_hz, hz / 8))
         done = symtool("record", "-f", "json", "-p", pid, "-d", f"{seconds:.2f}", "-F", hz,
                        "--sampler", sampler, *arguments, check=False, env=env)
         assert done.returncode == 0 or "no samples" in done.stderr, done.stderr
