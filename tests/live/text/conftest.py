@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from calls import Calls
 from crashes import Program, Text, build, crash_jvm, gdb
 from harness import conda, program, run
 
@@ -19,6 +20,12 @@ def fixed_app(tmp_path_factory):
 @pytest.fixture(scope="session")
 def moved_app(tmp_path_factory):
     return Program(tmp_path_factory.mktemp("text") / "moved")
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("calls")
+    return {"moved": Calls(folder / "moved"), "fixed": Calls(folder / "fixed", "-no-pie")}
 
 
 @pytest.fixture(scope="session")

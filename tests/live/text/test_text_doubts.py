@@ -32,7 +32,8 @@ def test_gdbs_range_of_a_line_passes_unchanged(moved_app, fixed_app):
     for subject in moved_app, fixed_app:
         text = gdb(subject.path, *(f"info line crash.c:{line}" for _, line in CALLERS))
         assert text.count("starts at address") >= 2
-        assert symtool("resolve", "-e", subject.path, input=text, check=False).stdout == text
+        for text in text, text.replace("crash.c", "v2/crash.c"):  # a digit, as in a logger's stamp
+            assert symtool("resolve", "-e", subject.path, input=text, check=False).stdout == text
 
 
 def test_a_number_without_quotes_in_json_is_decimal(fixed_app):

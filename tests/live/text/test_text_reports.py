@@ -7,14 +7,8 @@ import pytest
 import pastes
 import reports
 import shapes
-from calls import LINES, NAMES, Calls
+from calls import LINES, NAMES
 from crashes import Text
-
-
-@pytest.fixture(scope="module")
-def programs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("calls")
-    return {"moved": Calls(folder / "moved"), "fixed": Calls(folder / "fixed", "-no-pie")}
 
 
 def demangled(table, field):

@@ -23,10 +23,10 @@ static bool parse_bare_address(const char *text, struct reference *reference)
 static bool parse_gap(const char *text, struct reference *reference)
 {
     *reference = (struct reference){.place = PLACE_GAP, .value = SYM_REASON_TOO_DEEP};
-    if (matches(text, "<truncated rest of calls>") || matches(text, "[...]$") ||
-        (matches(text, "...") && (!text[3] || strstr(text, " frames"))) ||
-        ((!strchr(text, ' ') || strstr(text, " frames")) && !strstr(text, "0x") &&
-         (words_cues(slice_of(text)) & CUE_OMISSION)))
+    if (matches(text, "[...]$") ||
+        (matches(text, "...") && (!text[strspn(text, ". ")] || strstr(text, " frames"))) ||
+        ((is_one_of(*text, "<.") || !strchr(text, ' ') || strstr(text, " frames")) &&
+         !strstr(text, "0x") && (words_cues(slice_of(text)) & CUE_OMISSION)))
         return true;
     reference->value = SYM_REASON_BAD_FRAME;
     return matches(text, "Backtrace stopped:") || matches(text, "CORRUPTED$");
@@ -44,8 +44,10 @@ static enum evidence weigh(const char *text, const struct parts *parts)
     if (parts->is_dladdr && in_file && frame->lead == LEAD_BRACKET)
         return EVIDENCE_SURE;
     if (!has_address && !parts->offset)
-        return frame->lead && !frame->line && !looks_like_symbol(frame->name) ? EVIDENCE_ADDRESS
-                                                                              : EVIDENCE_NAME;
+        return frame->lead && !frame->line &&
+                       (!looks_like_symbol(frame->name) || *slice_end(frame->name) == '"')
+                   ? EVIDENCE_ADDRESS
+                   : EVIDENCE_NAME;
     bool ends_line = frame->lead == LEAD_BRACKET && !strpbrk(parts->address, " \t");
     if (parts->number || frame->lead == LEAD_LABEL || ends_line || in_file ||
         (has_address && (parts->offset || frame->line)) ||
@@ -248,7 +250,8 @@ static bool may_be_named_frame(const char *text, const struct parts *parts,
         return false;
     return reference->line || reference->module.length || parts->arguments ||
            (name.text - text >= 3 && matches(name.text - 3, "at ") && !*slice_end(name)) ||
-           slice_has(name, "::") || *skip_symbol(name.text) == '(' ||
+           matches(slice_end(name), " at %c:?") || slice_has(name, "::") ||
+           *skip_symbol(name.text) == '(' ||
            (name.text == text + strspn(text, "=> ") && !*slice_end(name) &&
             !isupper((unsigned char)*name.text));
 }
@@ -256,9 +259,10 @@ static bool may_be_named_frame(const char *text, const struct parts *parts,
 static bool may_be_frame(const char *text, const struct parts *parts, struct reference *reference)
 {
     /* Memory, or a sentence such as "starts at 0x11 <f+1> and ends at 0x1b <f+11>". */
-    if (parts->offset ? reference->lead == LEAD_WORD && parts->numbers > 1 && !parts->number &&
-                            strstr(text, " at 0x")
-                      : parts->is_dump)
+    if (parts->offset
+            ? parts->numbers > 1 && !parts->number &&
+                  (reference->lead == LEAD_WORD || strstr(text, "> and ")) && strstr(text, " at 0x")
+            : parts->is_dump)
         return false;
     if (parts->numbers > 3 && !parts->number && !parts->offset &&
         !reference->line) { /* registers */

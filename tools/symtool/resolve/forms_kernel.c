@@ -40,7 +40,7 @@ bool forms_refine_kernel(const char *text, const struct parts *parts, struct ref
                                     .kind = SYM_ADDRESS_RETURN,
                                     .frame_kind = SYM_KIND_KERNEL,
                                     .flags = REFERENCE_NAME_OFFSET,
-                                    .name = slice_between(name, parts->offset)};
+                                    .name = slice_between(name + (*name == '.'), parts->offset)};
     if (name == parts->offset || !scan(&after, "+%x/%x", &reference->value, &reference->size))
         return false;
     reference->name_offset = reference->value;

@@ -55,13 +55,17 @@ bool grouper_wants_name(const struct grouper *grouper)
            (grouper_form_of_address(grouper) == FORM_BPFTRACE && grouper->open.frames > 1);
 }
 
+static bool is_in_kernels_trace(const struct grouper *grouper)
+{
+    return grouper->open.form == FORM_KERNEL && !grouper->open.at_root &&
+           (grouper->announced || (!grouper->open.headline && !grouper->open.others));
+}
+
 /* The kernel prints an address alone where it has no symbol. */
 static bool is_kernels_address(const struct grouper *grouper, const struct reference *reference)
 {
-    bool is_in_trace = grouper->announced || (!grouper->open.headline && !grouper->open.others);
-    return grouper->open.form == FORM_KERNEL && is_in_trace && !grouper->open.at_root &&
-           reference->form == FORM_ANY && reference->absolute >> 63 &&
-           reference->lead != LEAD_LABEL && !reference->name.length &&
+    return is_in_kernels_trace(grouper) && reference->form == FORM_ANY &&
+           reference->absolute >> 63 && reference->lead != LEAD_LABEL && !reference->name.length &&
            !(reference->flags & NUMBERING);
 }
 
@@ -131,10 +135,17 @@ bool grouper_accepts(const struct grouper *grouper, struct reference *reference)
         return false;
     if (reference->evidence == EVIDENCE_SURE)
         return true;
+    /* Each of glibc's frames has an address, so a plain word after one is a title or a key. */
+    if (grouper->open.form == FORM_GLIBC && !grouper->announced &&
+        reference->evidence == EVIDENCE_NAME && reference->name.length && !reference->line &&
+        !looks_like_module(reference->module) &&
+        skip_symbol(reference->name.text) == slice_end(reference->name))
+        return false;
     if (reference->flags & NUMBERING)
         return accepts_numbered(grouper, reference);
     if (reference->place == PLACE_GAP)
-        return grouper->open.frames && grouper->open.form != FORM_KERNEL;
+        return grouper->open.frames &&
+               (grouper->open.form != FORM_KERNEL || is_in_kernels_trace(grouper));
     if (is_among_details(grouper))
         return !grouper->open.others && lacks_only_number(grouper, reference);
     if (reference->evidence == EVIDENCE_NAME) {
@@ -147,6 +158,8 @@ bool grouper_accepts(const struct grouper *grouper, struct reference *reference)
         if (reference->line)
             return reference->file.text > reference->name.text || grouper->announced ||
                    *slice_end(reference->file) == '"' ||
+                   (matches(slice_end(reference->file), ":%d:%d: ") &&
+                    looks_like_symbol(reference->name) && !*slice_end(reference->name)) ||
                    (grouper->open.frames && !grouper->open.has_position && !grouper->open.others);
         if ((grouper->alarmed || is_frame_due(grouper)) && looks_like_module(reference->module) &&
             matches(slice_end(reference->name), " at /")) {
@@ -173,7 +186,9 @@ bool grouper_accepts(const struct grouper *grouper, struct reference *reference)
 
 bool grouper_misses_frame(const struct grouper *grouper, const char *text)
 {
-    if (!*text || !grouper->open.frames || grouper->open.at_gap)
+    if (!grouper->open.frames)
+        return grouper->announced && matches(text, "?? ");
+    if (!*text || grouper->open.at_gap)
         return false;
     if (grouper->in_map)
         return grouper->open.form == FORM_BPFTRACE && !strchr(",@", *text) && !strstr(text, "]:");
@@ -223,7 +238,9 @@ static bool unnumbered_continues(const struct grouper *grouper, const struct ref
                      SYM_MIN(reference->evidence, grouper->open.evidence) < EVIDENCE_SURE;
     bool is_apart = is_set_apart(grouper) && (reference->form != FORM_GLIBC ||
                                               grouper->open.in_libc || grouper->open.others);
-    is_unlike |= !grouper->open.has_position && reference->place != PLACE_NONE;
+    is_unlike |= reference->place == PLACE_NONE
+                     ? grouper->open.in_list && grouper->open.has_position
+                     : !grouper->open.has_position;
     return !grouper->open.at_root && !starts_again && !is_unlike && !is_apart &&
            (!grouper->open.others || grouper->open.evidence >= EVIDENCE_CUE);
 }
@@ -244,6 +261,10 @@ bool grouper_continues(const struct grouper *grouper, const struct reference *re
     if (open == REFERENCE_COUNTED && grouper->open.others > 1 && reference->lead &&
         grouper->open.lead && reference->lead != grouper->open.lead)
         return false;
+    /* A paste may have lost its first sign. */
+    if (numbering && open && grouper->open.frames == 1 && grouper->open.form == reference->form &&
+        !grouper->open.others && reference->number == grouper->open.last_number + 1)
+        return true;
     if ((numbering | open) & REFERENCE_NUMBERED)
         return numbering == open && number_continues(grouper, reference);
     if (numbering && open && (reference->number != grouper->open.last_number || grouper->announced))
@@ -257,7 +278,7 @@ bool grouper_continues(const struct grouper *grouper, const struct reference *re
         return !grouper->open.headline && !(reference->flags & REFERENCE_HEADLINE);
     default:
         return unnumbered_continues(grouper, reference) &&
-               !(numbering && !open && reference->number <= 1);
+               !(numbering && !open && (reference->number <= 1 || grouper->open.in_list));
     }
 }
 
@@ -361,6 +382,8 @@ void grouper_add(struct grouper *grouper, struct reference *reference)
     grouper->open.others = grouper->open.unread = grouper->open.blanks = grouper->announced =
         grouper->alarmed = 0;
     grouper->open.at_gap = is_gap;
+    grouper->open.in_list = reference->flags & REFERENCE_JOINED;
+    grouper->open.wrapping.title_length = 0;
     grouper->open.at_root = is_root(grouper, reference);
     grouper->open.below_root = slice_is(reference->name, "__libc_start_main");
     grouper->open.in_libc = slice_has(reference->module, "libc.so");

@@ -10,6 +10,12 @@ struct heading {
     bool outermost_first;
 };
 
+/* The last line, if it was a list under a title and the next line may go on from it. */
+struct wrapping {
+    uint64_t title, last_word; /* hashes */
+    uint32_t title_length, width;
+};
+
 /* All zeros is the state at the start of a text. */
 struct grouper {
     struct { /* the backtrace that is open */
@@ -23,6 +29,8 @@ struct grouper {
         unsigned unread;           /* those of them that may have been frames */
         unsigned blanks, spacing;  /* blank lines since its last frame, and after its first */
         bool has_position, headline, recursive, in_libc, at_root, below_root, at_gap, descending;
+        bool in_list; /* its last frame followed another on the same line */
+        struct wrapping wrapping;
     } open;
     struct heading heading; /* of that backtrace, or of the next */
     unsigned announced;     /* a heading holds for so many more lines */
@@ -60,6 +68,16 @@ bool grouper_accepts(const struct grouper *grouper, struct reference *reference)
 
 /* Whether a line that is no frame stands where only one can, or looks like a damaged one. */
 bool grouper_misses_frame(const struct grouper *grouper, const char *text);
+
+/* Whether the kernel's report of a fault has broken into a backtrace that a program was printing.
+ */
+static inline bool grouper_is_cut_short(const struct grouper *grouper,
+                                        const struct reference *reference)
+{
+    return reference->form == FORM_SEGFAULT && grouper->open.form == FORM_GLIBC &&
+           !grouper->open.others && !grouper->open.blanks && !grouper->open.at_root &&
+           !grouper->open.at_gap;
+}
 
 /* Whether the frame goes on from the last. If not, end that backtrace before adding it. */
 bool grouper_continues(const struct grouper *grouper, const struct reference *reference);

@@ -70,9 +70,9 @@ enum boundary grouper_pass(struct grouper *grouper, const char *text, unsigned c
         grouper->in_map = true;
         return BOUNDARY_BACKTRACE;
     }
-    if (strstr(text, "<TASK>"))
-        grouper->in_task = true;
-    if (strstr(text, "</TASK>") || grouper->after_oops) {
+    const char *tag = strchr(text, '<');
+    grouper->in_task |= tag && strstr(tag, "<TASK>");
+    if ((tag && strstr(tag, "</TASK>")) || grouper->after_oops) {
         grouper->in_task = false;
         return BOUNDARY_BACKTRACE;
     }
@@ -87,8 +87,9 @@ enum boundary grouper_pass(struct grouper *grouper, const char *text, unsigned c
     /* A title or a rule parts two backtraces, unless their numbers do. */
     bool is_title = !grouper->open.numbering && !grouper->open.headline &&
                     ((cues & CUE_HEADING) ||
-                     (!grouper->in_task && (text[strlen(text) - 1] == ':' || (cues & CUE_THREAD) ||
-                                            matches(text, "---") || matches(text, "==="))));
+                     (!grouper->in_task &&
+                      (text[strlen(text) - 1] == ':' || (cues & (CUE_THREAD | CUE_CHECK)) ||
+                       matches(text, "---") || matches(text, "==="))));
     return is_title || grouper->open.others > grouper->open.patience ? BOUNDARY_BACKTRACE
                                                                      : BOUNDARY_NONE;
 }

@@ -1,6 +1,9 @@
 #include "resolve/loggers.h"
 
+#include "formats/text/lines.h"
 #include "resolve/words.h"
+
+#include <jansson.h>
 
 #define SHORTEST_ADDRESS 6 /* digits */
 #define LONGEST_FIELDS 512
@@ -93,10 +96,9 @@ static const char *skip_like_word(const char **model, const char *text)
     return !*other || is_blank(*other) ? at : NULL;
 }
 
-const char *loggers_skip_shared(const char *model, const char *text)
+const char *loggers_skip_shared(const char *model, const char *text, bool has_stamp)
 {
     const char *rest = text;
-    bool has_stamp = false;
     for (const char *at = text, *end;
          *at && !is_one_of(*at, "#/@") && (end = skip_like_word(&model, at));
          at = skip_blanks(end), model = skip_blanks(model)) {
@@ -134,4 +136,55 @@ void loggers_drop_constants(struct reference *references, size_t count)
         at->file = same_line ? (struct slice){0} : at->file;
         at->name = same_name && count > 2 ? (struct slice){0} : at->name;
     }
+}
+
+/* A logger's object has plain fields, and only its message holds frames. */
+static const char *find_message(json_t *object)
+{
+    const char *key, *message = NULL;
+    json_t *value;
+    json_object_foreach(object, key, value)
+    {
+        const char *text = json_string_value(value);
+        if (text && (!strcasecmp(key, "message") || !strcmp(key, "msg")))
+            message = text;
+        else if (json_is_object(value) || json_is_array(value) ||
+                 (text && (has_0x(text) || strchr(text, '\n'))))
+            return NULL;
+    }
+    return message;
+}
+
+static char *unwrap_json(const char *text)
+{
+    json_t *object = json_loads(text, 0, NULL);
+    const char *message =
+        json_string_value(json_object_get(object, "log") ?: json_object_get(object, "MESSAGE"))
+            ?: find_message(object);
+    char *copy = message ? strdup(message) : NULL;
+    json_decref(object);
+    if (copy)
+        lines_clean(copy, copy, strlen(copy));
+    return copy;
+}
+
+/* The same in logfmt, whose escapes are left as they are. */
+static char *unwrap_logfmt(const char *text)
+{
+    const char *start = strstr(text, " msg=\"");
+    if (!start)
+        return NULL;
+    const char *end = start += strlen(" msg=\"");
+    while (*end && *end != '"')
+        end += 1 + (*end == '\\' && end[1]);
+    return !strstr(end, "\\n") && (find_last(start, end, "0x") || !strstr(text, "0x"))
+               ? strndup(start, (size_t)(end - start))
+               : NULL;
+}
+
+char *loggers_unwrap(const char *text)
+{
+    return matches(text, "{~\"") ? unwrap_json(text)
+           : strchr(text, '"')   ? unwrap_logfmt(text)
+                                 : NULL;
 }

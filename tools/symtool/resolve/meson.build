@@ -3,6 +3,6 @@ symtool_sources += files(
   'forms_bpftrace.c', 'forms_hotspot.c', 'forms_kernel.c', 'grouper.c', 'grouper_lines.c',
   'items.c', 'listing.c', 'locator.c', 'loggers.c', 'markup.c', 'naming.c', 'parts.c',
   'parts_words.c', 'placing.c', 'placing_checks.c', 'queue.c', 'screen.c', 'tokens.c',
-  'transcript.c', 'unpacking.c', 'words.c',
+  'transcript.c', 'transcript_lines.c', 'unpacking.c', 'words.c',
 )
 symtool_dependencies += [libelf, zstd, dependency('liblzma')]

@@ -267,6 +267,12 @@ static void find_name(struct reader *reader)
             continue;
         if (is_unknown(word))
             after_name = reader->parts->has_unknown = true;
+        /* In "outer [inlined] inner", the frame and its line are the inner function's. */
+        if (best && word->type == TOKEN_OTHER && matches(word->start, "[inlined] ") &&
+            is_name(word + 1)) {
+            take_name(reader, best);
+            best = NULL;
+        }
         if (word->type == TOKEN_ARGUMENTS && word[-1].type != TOKEN_PATH)
             reader->parts->arguments = word->start;
         if (!is_name(word) || (word->role && word[1].type == ':'))

@@ -7,25 +7,64 @@
 
 /* Of headings, of frames that have no 0x, and of mappings. Each has five letters or more. */
 static const char *const keywords[] = {
-    "backtrace",    "back trace",      "stack",
-    "call trace",   "callstack",       "traceback",
-    "frames:",      "goroutine ",      "segfault",
-    "traps: ",      "<task>",          "</task>",
-    "---[ end",     "fatal error has", "starting program:",
-    "core was gen", "attaching to p",  "build fingerprint",
-    "(lwp ",        ", tid: ",         "caught signal",
-    "sanitizer",    "signal 6",        "unhandled",
-    "signal 11",    "signal (",        "signal 4",
-    "signal 7",     "signal 8",        "sigabrt",
-    "sigsegv",      "segmentation",    "assertion",
-    "panic",        " r--p",           " r-xp",
-    " rw-p",        " rwxp",           " ---p",
-    "{{{re",        "{{{mo",           "{{{mm",
-    "{{{bt",        "{{{pc",           "{{{sy",
-    "\"a\":\"",     "\"o\":\"",        "\"pc\":",
-    " pc 0",        "[inlined]",       "(inlined)",
-    "unknown  ",    "<unknown>",       "(unknown)",
-    "  0: ",        "  1: ",           "frames\":",
+    "backtrace",
+    "back trace",
+    "stack",
+    "call trace",
+    "calls from",
+    "traceback",
+    "frames:",
+    "goroutine ",
+    "segfault",
+    "traps: ",
+    "<task>",
+    "</task>",
+    "---[ end",
+    "fatal error has",
+    "starting program:",
+    "core was gen",
+    "attaching to p",
+    "build fingerprint",
+    "(lwp ",
+    ", tid: ",
+    "caught signal",
+    "sanitizer",
+    "signal 6",
+    "unhandled",
+    "signal 11",
+    "signal (",
+    "signal 4",
+    "signal 7",
+    "signal 8",
+    "sigabrt",
+    "sigsegv",
+    "segmentation",
+    "assertion",
+    "panic",
+    " r--p",
+    " r-xp",
+    " rw-p",
+    " rwxp",
+    " ---p",
+    "{{{re",
+    "{{{mo",
+    "{{{mm",
+    "{{{bt",
+    "{{{pc",
+    "{{{sy",
+    "\"a\":\"",
+    "\"o\":\"",
+    "\"pc\":",
+    " pc 0",
+    "[inlined]",
+    "(inlined)",
+    "unknown  ",
+    "<unknown>",
+    "(unknown)",
+    "  0: ",
+    "  1: ",
+    "frames\":",
+    "consumption from",
 };
 
 static uint32_t letters_at(const char *at)
@@ -41,19 +80,21 @@ static uint32_t slot_of(const char *at)
 }
 
 /* Each keyword is entered from its first and from its second letter, so that the search may step
- * by two. */
+ * by two. Above those two bits, a slot has the index of its first keyword. */
 void screen_init(struct screen *screen)
 {
-    for (size_t i = 0; i < SYM_COUNT(keywords); i++) {
-        screen->starts[slot_of(keywords[i])] |= 1;
-        screen->starts[slot_of(keywords[i] + 1)] |= 2;
-    }
+    _Static_assert(SYM_COUNT(keywords) <= 64, "a slot has six bits for an index");
+    for (size_t i = 0; i < SYM_COUNT(keywords); i++)
+        for (size_t letter = 0; letter < 2; letter++) {
+            uint8_t *slot = &screen->starts[slot_of(keywords[i] + letter)];
+            *slot |= (uint8_t)((*slot ? 0 : i << 2) | (1 << letter));
+        }
 }
 
-static bool is_keyword(const char *at)
+static bool is_keyword(const char *at, size_t first)
 {
     uint32_t letters = letters_at(at);
-    for (size_t i = 0; i < SYM_COUNT(keywords); i++)
+    for (size_t i = first; i < SYM_COUNT(keywords); i++)
         if (letters_at(keywords[i]) == letters &&
             !strncasecmp(at, keywords[i], strlen(keywords[i])))
             return true;
@@ -113,7 +154,8 @@ bool screen_has_keyword(const struct screen *screen, const char *text, const cha
     for (const char *at = text; end - at >= 4; at += 2) {
         uint8_t starts = screen->starts[slot_of(at)];
         if (__builtin_expect(starts, 0) &&
-            (((starts & 1) && is_keyword(at)) || ((starts & 2) && at > text && is_keyword(at - 1))))
+            (((starts & 1) && is_keyword(at, starts >> 2)) ||
+             ((starts & 2) && at > text && is_keyword(at - 1, starts >> 2))))
             return true;
     }
     return false;
@@ -127,6 +169,7 @@ bool screen_passes(const struct screen *screen, const char *text)
             return true;
     if (screen_has_keyword(screen, text, at) ||
         (is_one_of(*start, "01") && is_one_of(start[1], ":. ") && is_blank(start[2])) ||
+        (*start == '/' && strstr(start, "::")) ||
         (start > text && *start == 'i' && matches(start, "in ")))
         return true;
     /* A bare address, perhaps after a prefix; eu-stack's "TID 7:"; and a method in hs_err. */

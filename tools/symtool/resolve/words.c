@@ -44,8 +44,14 @@ bool looks_like_symbol(struct slice word)
            (slice_end(word)[-1] == ')' || slice_has(word, "_") || slice_has(word, "::"));
 }
 
-/* Beside those of enum cue: "stack trace" is a heading, and so is "stack:". */
-enum { CUE_OPENS = 1 << 10, CUE_CLOSES = 1 << 11, CUE_KEY = 1 << 12, CUE_END = 1 << 13 };
+/* Beside those of enum cue: "stack trace" is a heading, and so are "stack:" and a last "from". */
+enum {
+    CUE_OPENS = 1 << 10,
+    CUE_CLOSES = 1 << 11,
+    CUE_KEY = 1 << 12,
+    CUE_END = 1 << 13,
+    CUE_FROM = 1 << 14
+};
 
 static const struct meaning {
     const char *words;
@@ -76,11 +82,13 @@ static const struct meaning {
     {"stack call back", .cues = CUE_OPENS},
     {"trace stack dump frames", .cues = CUE_CLOSES},
     {"stack frames bt lbt", .cues = CUE_KEY},
+    {"from", .cues = CUE_FROM},
     {"end", .cues = CUE_END},
     {"signal sigsegv sigabrt segmentation assertion panic unhandled", .cues = CUE_ALARM},
     {"fault faulting segfault signal sigsegv sigbus sigill sigfpe crashed", .cues = CUE_FAULT},
     {"debug info notice warn warning err error crit critical fatal", .cues = CUE_LEVEL},
-    {"more elided omitted skipped skipping truncated hidden", .cues = CUE_OMISSION},
+    {"more elided omitted skipped skipping truncated hidden snip snipped", .cues = CUE_OMISSION},
+    {"assertion verification", .cues = CUE_CHECK},
     {"thread", .cues = CUE_THREAD},
     {"ip psw", .cues = CUE_PC},
     {"lr ra", .cues = CUE_LINK},
@@ -149,6 +157,7 @@ unsigned words_cues(struct slice text)
                        (*at == '.' && is_symbol_character(at[1]));
         unsigned cues = is_part ? 0 : look_up(word, (size_t)(at - word)).cues;
         if (((cues & CUE_CLOSES) && (last & CUE_OPENS)) ||
+            ((cues & CUE_FROM) && at + (*at == ':') == end) ||
             ((cues & CUE_KEY) && (is_one_of(*at, ":=") || matches(at, "\":~["))))
             cues |= CUE_HEADING;
         found |= cues;

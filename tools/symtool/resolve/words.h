@@ -119,6 +119,7 @@ enum cue {
                            /* These two classify the suffix of a file's name. */
     CUE_SOURCE = 1 << 8,
     CUE_MANAGED = 1 << 9, /* of a language whose frames other tools know */
+    CUE_CHECK = 1 << 15,  /* has failed, so that what follows is another backtrace */
 };
 
 /* These take any case. */
