@@ -14,7 +14,7 @@ services:
     network_mode: host
     read_only: true
     cap_drop: [ALL]
-    cap_add: [BPF, PERFMON, SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
+    cap_add: [BPF, PERFMON, SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG, SYS_NICE]
     security_opt: [apparmor=unconfined, label=disable, no-new-privileges=true]
     ulimits: {memlock: -1}
     volumes:

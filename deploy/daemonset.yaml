@@ -37,7 +37,7 @@ spec:
             capabilities:
               drop: [ALL]
               # On Linux 5.10, add SYS_RESOURCE.
-              add: [BPF, PERFMON, SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
+              add: [BPF, PERFMON, SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG, SYS_NICE]
           volumeMounts:
             - {name: data, mountPath: /var/lib/symtool}
             - {name: cache, mountPath: /var/cache/symtool}
